@@ -1,0 +1,153 @@
+"""The learner as Python sees it."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modeswarm_edge.learner import scale
+from modeswarm_edge.learner.state import LANES, NOWHERE, STORED, allocate
+from modeswarm_edge.learner.step import learn_rows
+
+_NEIGHBOUR_SLOTS = {"stream": 4, "paper": 64}
+_MOST_VALUES = 2**26  # channels × capacity: about 1.3 GB of state
+_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+
+
+class Summary(NamedTuple):
+    """What the host needs of a swarm, in the input's units."""
+
+    prototypes: np.ndarray  # (n, channels)
+    spreads: np.ndarray  # (n, channels), standard deviations
+    weights: np.ndarray  # (n,), in samples
+    leaps: np.ndarray  # (n,), the share of each weight that arrived by a leap
+    jitters: np.ndarray  # (channels,), the typical change between two samples
+    steps: np.ndarray  # (channels,), the converter step of a channel that flickers, else 0
+    current: int  # the prototype that holds the latest sample
+
+
+class DSOS:
+    """Dynamic self-organising swarm: a stream in, at most `capacity` weighted prototypes out.
+
+    Particles feed on the samples near them, link to those that share their food, and start anew where no particle
+    covers a sample (Nguyen, Tran and Alahakoon, "Dynamic Self-Organising Swarm for Unsupervised Prototype
+    Generation"). Learning allocates no memory. A sample that is not finite is skipped and counted in `rejected`.
+
+    rules: "stream" keeps every mode that a sensor has been in; "paper" is Algorithm 1 as printed.
+    spread_factor, lifetime: the paper's SF and λ.
+    ranges: (low, high) for each channel. Without them the stream rules learn the scale, and the paper's take [0, 1].
+    half_life: samples after which a weight has halved, under the stream rules. By default nothing is forgotten.
+
+    >>> swarm = DSOS(n_features=2, capacity=16)
+    >>> swarm.learn_many(np.random.default_rng(0).normal(size=(1000, 2)))
+    >>> swarm.prototypes.shape, float(swarm.weights.sum())
+    ((16, 2), 1000.0)
+    """
+
+    def __init__(
+        self,
+        n_features: int,
+        capacity: int = 128,
+        *,
+        rules: Literal["stream", "paper"] = "stream",
+        spread_factor: float = 0.2,
+        lifetime: int = 1000,
+        ranges: ArrayLike | None = None,
+        half_life: float | None = None,
+    ) -> None:
+        if rules not in _NEIGHBOUR_SLOTS:
+            raise ValueError(f'rules is {rules!r}; use "stream" or "paper"')
+        if n_features < 1 or capacity < 2 or n_features * capacity > _MOST_VALUES:
+            raise ValueError(f"n_features must be 1 or more, capacity 2 or more, their product {_MOST_VALUES} at most")
+        if not (spread_factor > 0 and lifetime >= 1):
+            raise ValueError("spread_factor and lifetime must be positive")
+        if half_life is not None and not (half_life > 0 and rules == "stream"):
+            raise ValueError("half_life must be positive, and needs the stream rules")
+        bounds = np.array([(0, 1)] * n_features if ranges is None else ranges, float)
+        if bounds.shape != (n_features, 2) or not (np.isfinite(bounds).all() and (bounds[:, 0] < bounds[:, 1]).all()):
+            raise ValueError(f"ranges must be {n_features} pairs of finite (low, high), with low below high")
+
+        self._shape = (n_features,)
+        self._block, self._state = allocate(n_features, capacity, _NEIGHBOUR_SLOTS[rules])
+        self._swarm = swarm = self._state.swarm[0]
+        swarm["capacity"], swarm["extent"], swarm["stream"] = capacity, LANES, rules == "stream"
+        swarm["learns_scale"] = rules == "stream" and ranges is None
+        swarm["lifetime"] = swarm["next_shrink"] = lifetime
+        swarm["spread_factor"], swarm["max_force"] = spread_factor, np.inf
+        swarm["fading"] = 0.5 ** (lifetime / half_life) if half_life else 1
+        channels = self._state.channels
+        channels["origin"], channels["gain"] = bounds[:, 0], 1 / np.ptp(bounds, axis=1) / np.sqrt(n_features)
+        channels["least_change"] = channels["leap"] = np.inf
+        channels["changed_at"] = -np.inf
+        self._state.position[0], self._state.lightness[:], self._state.cost[:] = NOWHERE, 1, np.inf
+
+    def learn_one(self, x: ArrayLike) -> None:
+        """Learn one sample of `n_features` values."""
+        if type(x) is not np.ndarray or x.dtype not in _FLOATS or not x.flags.carray:
+            x = np.array(x, np.float64)
+        if x.shape != self._shape:
+            raise ValueError(f"a sample has {self._shape[0]} values, but this one has shape {x.shape}")
+        learn_rows(self._block, x)
+
+    def learn_many(self, X: ArrayLike) -> None:
+        """Learn the rows of X in order. C-contiguous float32 or float64 is not copied."""
+        rows = np.asarray(X)
+        if rows.shape[1:] != self._shape and rows.shape != (0,):
+            raise ValueError(f"X must have shape (rows, {self._shape[0]}), but has {rows.shape}")
+        learn_rows(self._block, np.require(rows, rows.dtype if rows.dtype in _FLOATS else float, "CAW").reshape(-1))
+
+    @property
+    def prototypes(self) -> np.ndarray:
+        """(n, n_features), in the input's units."""
+        return self._state.mean[self._alive]
+
+    @property
+    def weights(self) -> np.ndarray:
+        """(n,), in samples."""
+        return self._state.particles["weight"][self._alive]
+
+    @property
+    def edges(self) -> np.ndarray:
+        """(m, 2): each pair of neighbours once, as rows of `prototypes`."""
+        to = self._state.links["to"]
+        p, k = np.nonzero(np.arange(to.shape[1]) < self._state.particles["degree"][:, None])
+        pairs = np.c_[p, to[p, k]]
+        return (np.cumsum(self._alive) - 1)[pairs[pairs[:, 0] < pairs[:, 1]]]
+
+    @property
+    def samples(self) -> int:
+        """How many samples were learned."""
+        return int(self._swarm["samples"])
+
+    @property
+    def rejected(self) -> int:
+        """How many samples were skipped as not finite."""
+        return int(self._swarm["rejected"])
+
+    @property
+    def _alive(self) -> np.ndarray:
+        return self._state.particles["weight"] > 0
+
+    def __getstate__(self) -> dict[str, np.ndarray]:
+        return {name: getattr(self._state, name).copy() for name in STORED}
+
+    def __setstate__(self, arrays: Mapping[str, Any]) -> None:
+        self._shape = arrays["channels"].shape
+        self._block, self._state = allocate(self._shape[0], *arrays["links"].shape)
+        for name in STORED:
+            getattr(self._state, name)[:] = arrays[name]
+        self._swarm = self._state.swarm[0]
+
+
+def summarise(swarm: DSOS) -> Summary:
+    state, alive = swarm._state, swarm._alive
+    return Summary(
+        swarm.prototypes,
+        np.sqrt(state.variance[alive]),
+        swarm.weights,
+        np.minimum(state.particles["leaps"][alive] / swarm.weights, 1),
+        np.array([scale.jitter(channel) for channel in state.channels]),
+        np.array([scale.step_size(channel) for channel in state.channels]),
+        int(alive[: swarm._swarm["winner"]].sum()),
+    )

@@ -1,0 +1,82 @@
+"""Stream rules: what each channel does from one sample to the next, and the scale that follows from it."""
+
+from typing import Any
+
+import numpy as np
+
+from modeswarm_edge.learner.particles import place
+from modeswarm_edge.learner.state import State, compiled
+
+JITTERS = 4.0  # a channel's unit is its spread, but at most this many jitters: a far mode must not blur near ones
+SPAN = 8.0  # units that make the paper's distance of 1
+_LEAP = 10.0  # jitters
+_BRIEF = 4  # samples
+_FLICKERING = 0.25  # share of changes that are brief
+_BITS_OF_ONE, _BITS_AN_OCTAVE = 1023 << 52, 1 << 52
+
+
+@compiled
+def watch(s: State) -> bool:
+    """Note how each channel changed, and say whether the sample came by a leap."""
+    leapt = False
+    for c in range(len(s.channels)):
+        channel = s.channels[c]
+        change = abs(s.sample[c] - channel.last)
+        channel.last = s.sample[c]
+        if change > 0 and s.swarm.samples:
+            leapt |= change > channel.leap
+            channel.changes += 1
+            channel.brief_changes += s.swarm.samples - channel.changed_at <= _BRIEF
+            channel.changed_at = s.swarm.samples
+            channel.least_change = min(channel.least_change, change)
+            channel.log_changes += (np.float64(change).view(np.int64) - _BITS_OF_ONE) * (1 / _BITS_AN_OCTAVE)
+            if channel.changes <= 4:  # a channel that has just woken cannot wait for its scale
+                s.swarm.next_rescale = 0
+    return leapt
+
+
+def jitter(channel: Any) -> float:
+    """The typical change between samples: a geometric mean, which no spike can move far."""
+    return 2.0 ** (channel["log_changes"] / channel["changes"]) if channel["changes"] else 0.0
+
+
+def step_size(channel: Any) -> float:
+    """The converter's step if the channel flickers across it; 0 if it dwells on its values, as a switch does."""
+    return channel["least_change"] if channel["brief_changes"] > _FLICKERING * channel["changes"] else 0.0
+
+
+_jitter, _step_size = compiled(jitter), compiled(step_size)
+
+
+@compiled
+def _spread(s: State, c: int) -> tuple[float, float]:
+    """Mean and standard deviation of a channel, without the samples that came by a leap."""
+    total, mean, squares = 1e-30, 0.0, 0.0
+    for p in range(s.swarm.extent):
+        weight = s.particles[p].weight - s.particles[p].leaps
+        if weight > 0:
+            total += weight
+            gap = s.mean[p, c] - mean
+            mean += gap * (weight / total)
+            squares += weight * (s.variance[p, c] + gap * (s.mean[p, c] - mean))
+    return mean, np.sqrt(max(squares, 0.0) / total)
+
+
+@compiled
+def rescale(s: State) -> None:
+    """Set each channel's origin and gain anew, often at first and then once a lifetime."""
+    s.swarm.next_rescale = s.swarm.samples + min(1 + s.swarm.samples // 4, s.swarm.lifetime)
+    for c in range(len(s.channels)):
+        channel = s.channels[c]
+        if channel.changes:
+            typical = _jitter(channel)
+            channel.leap = _LEAP * typical
+            if s.swarm.learns_scale:
+                channel.origin, spread = _spread(s, c)
+                unit = max(min(spread, JITTERS * typical), typical / JITTERS, 2 * _step_size(channel), 1e-30)
+                channel.gain = 1 / (unit * SPAN * np.sqrt(len(s.channels)))
+    for p in range(s.swarm.extent):
+        if s.particles[p].weight:
+            place(s, p)
+            if s.cost[p] < np.inf and s.swarm.samples < s.swarm.lifetime:
+                s.cost[p] = 0

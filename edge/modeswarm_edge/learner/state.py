@@ -1,0 +1,161 @@
+"""The learner's state: named arrays laid out in one block of memory.
+
+One block makes a call from Python cheap, and this is the only module that knows an offset.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def compiled(function: F) -> F:
+    """Compile without numba's runtime, so that code which allocates does not compile at all."""
+    options = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, njit(forceinline=True, **options)(function))  # type: ignore[call-overload]
+
+
+def entry(function: F) -> F:
+    """A compiled function that Python calls."""
+    return cast(F, njit(_nrt=False, error_model="numpy", cache=True)(function))  # type: ignore[call-overload]
+
+
+NOWHERE = np.float32(1e18)  # where empty slots lie, so that the scan needs no test for them
+LANES = 32  # slots come in multiples of this, so that the scan has no scalar tail
+NURSERY = 8
+
+SWARM = np.dtype(
+    [
+        ("capacity", "i8"),
+        ("stream", "i8"),  # 1 for the stream rules, 0 for the paper's
+        ("learns_scale", "i8"),
+        ("lifetime", "i8"),
+        ("spread_factor", "f8"),
+        ("fading", "f8"),  # what a weight keeps over one lifetime
+        ("samples", "i8"),
+        ("rejected", "i8"),
+        ("size", "i8"),
+        ("extent", "i8"),  # slots that the scan covers
+        ("births", "i8"),
+        ("winner", "i8"),  # the particle that holds the latest sample
+        ("next_shrink", "i8"),
+        ("next_rescale", "i8"),
+        ("max_force", "f8"),
+        ("error", "f8"),  # running distance to the nearest particle
+        ("deviation", "f8"),  # and its running absolute deviation
+        ("nursery", "i8", NURSERY),  # the newest particles, which are not yet merged away
+    ]
+)
+PARTICLE = np.dtype(
+    [
+        ("weight", "f8"),  # #Matches; 0 in an empty slot
+        ("leaps", "f8"),  # of the weight, how much arrived by a leap
+        ("starves_at", "f8"),  # energy, as the sample count at which it runs out
+        ("radius", "f4"),
+        ("degree", "i4"),
+    ]
+)
+LINK = np.dtype([("to", "i4"), ("force", "f4")])
+CHANNEL = np.dtype(
+    [
+        ("origin", "f8"),
+        ("gain", "f8"),  # position = (value - origin) * gain
+        ("last", "f8"),
+        ("changed_at", "f8"),
+        ("changes", "f8"),
+        ("brief_changes", "f8"),  # those that came right after another
+        ("least_change", "f8"),
+        ("log_changes", "f8"),  # sum of the changes' rough log2
+        ("leap", "f8"),  # a change this large is a leap
+    ]
+)
+
+
+class State(NamedTuple):
+    swarm: Any  # one SWARM record
+    channels: np.ndarray
+    particles: np.ndarray
+    links: np.ndarray  # (slots, neighbour slots)
+    mean: np.ndarray  # (slots, channels), float64 in the input's units: a step of 1/weight still counts after years
+    variance: np.ndarray
+    position: np.ndarray  # (channels padded to four, slots): the means, scaled, as the scan wants them
+    lightness: np.ndarray  # 1 / the mass that Ward's cost gives a particle
+    cost: np.ndarray  # of its cheapest merge, when last looked at
+    distance: np.ndarray  # squared, from the last scan
+    probe: np.ndarray  # the point to scan for
+    sample: np.ndarray
+
+
+STORED = ("swarm", "channels", "particles", "links", "mean", "variance", "position", "lightness", "cost")
+_HEADER = 16  # int64 words: three sizes, then the offset of each array
+
+
+def allocate(n_channels: int, capacity: int, neighbours: int) -> tuple[np.ndarray, State]:
+    """The block, and Python's view of the arrays in it."""
+    slots, padded = -(-capacity // LANES) * LANES, -(-n_channels // 4) * 4
+    layout: list[tuple[Any, tuple[int, ...]]] = [
+        (SWARM, (1,)),
+        (CHANNEL, (n_channels,)),
+        (PARTICLE, (slots,)),
+        (LINK, (slots, neighbours)),
+        *[("f8", (slots, n_channels))] * 2,
+        ("f4", (padded, slots)),
+        *[("f4", (slots,))] * 3,
+        ("f4", (padded,)),
+        ("f8", (n_channels,)),
+    ]
+    sizes = [-(-np.dtype(kind).itemsize * int(np.prod(shape)) // 64) * 64 for kind, shape in layout]
+    offsets = np.cumsum([_HEADER * 8, *sizes])
+    raw = np.zeros(offsets[-1] + 64, np.uint8)
+    block = raw[-raw.ctypes.data % 64 :][: offsets[-1]].view(np.int64)  # aligned to a cache line
+    block[:_HEADER] = n_channels, slots, neighbours, *offsets
+    swarm, *arrays = (np.ndarray(shape, kind, block, at) for (kind, shape), at in zip(layout, offsets, strict=False))
+    return block, State(swarm, *arrays)
+
+
+@intrinsic(prefer_literal=False)
+def _make_view(_typing: Any, block: Any, index: Any, shape: Any, kind: Any) -> Any:
+    """Array `index` of the block. numba's own `carray` needs the runtime that the kernel does without."""
+    array = types.Array(kind.dtype, len(shape), "C")
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        words = context.make_array(block)(context, builder, arguments[0]).data
+        offset = builder.load(builder.gep(words, [builder.add(arguments[1], arguments[1].type(3))]))
+        view = context.make_array(array)(context, builder)
+        sizes = cgutils.unpack_tuple(builder, arguments[2])
+        item = context.get_constant(types.intp, context.get_abi_sizeof(context.get_data_type(array.dtype)))
+        strides = [*(builder.mul(size, item) for size in sizes[1:]), item]
+        data = cgutils.pointer_add(builder, words, offset, view.data.type)
+        context.populate_array(view, data=data, shape=sizes, strides=strides, itemsize=item, meminfo=None)
+        return view._getvalue()
+
+    return array(block, index, shape, kind), generate
+
+
+_view: Any = _make_view  # compiled code calls it without the typing context
+
+
+@njit(inline="always")  # a compiled function cannot return a record
+def unpack(block: np.ndarray) -> State:
+    """The compiled code's view of the same arrays."""
+    n_channels, slots, neighbours = block[0], block[1], block[2]
+    padded = (n_channels + 3) // 4 * 4
+    return State(
+        _view(block, 0, (1,), SWARM)[0],
+        _view(block, 1, (n_channels,), CHANNEL),
+        _view(block, 2, (slots,), PARTICLE),
+        _view(block, 3, (slots, neighbours), LINK),
+        _view(block, 4, (slots, n_channels), np.float64),
+        _view(block, 5, (slots, n_channels), np.float64),
+        _view(block, 6, (padded, slots), np.float32),
+        _view(block, 7, (slots,), np.float32),
+        _view(block, 8, (slots,), np.float32),
+        _view(block, 9, (slots,), np.float32),
+        _view(block, 10, (padded,), np.float32),
+        _view(block, 11, (n_channels,), np.float64),
+    )

@@ -1,0 +1,158 @@
+"""Algorithm 1 of Nguyen, Tran and Alahakoon, under the printed rules or the stream rules."""
+
+import numpy as np
+
+from modeswarm_edge.learner.merging import fade, make_room, merge_starved, nurse
+from modeswarm_edge.learner.particles import attract, create, empty_slot, energy, move, remove, scaled, set_energy
+from modeswarm_edge.learner.scale import rescale, watch
+from modeswarm_edge.learner.scan import count_within, two_nearest
+from modeswarm_edge.learner.state import State, compiled, entry, unpack
+from modeswarm_edge.learner.topology import connect, disconnect, find_link, update_radius
+
+LARGEST = 1e30  # a sample beyond this counts as not finite
+_EPSILON = 1e-5
+_DEVIATIONS = 2.0  # the stream rules' cap on coverage, above the running error
+_ERROR_RATE = 1 / 256
+_SETTLED = 32  # stream rules: a neighbour this heavy would move by under 0.03% of the way, so it stays
+
+
+@compiled
+def step(s: State) -> None:
+    swarm = s.swarm
+    leapt = False
+    if swarm.stream:
+        leapt = watch(s)
+        if swarm.samples >= swarm.next_rescale:
+            rescale(s)
+    for c in range(len(s.channels)):
+        s.probe[c] = scaled(s, c, s.sample[c])
+
+    p0, p1 = two_nearest(s)
+    paired = swarm.size >= 2
+    if covered(s, p0, p1):
+        move(s, p0)
+        if paired and (not swarm.stream or within_coverage(s, p1)):
+            connect(s, p0, p1)
+        feed(s, p0)
+        repel(s, p0, p1)
+        swarm.winner = p0
+    else:
+        swarm.winner = grow(s)
+    s.particles[swarm.winner].leaps += leapt
+    if paired and not swarm.stream:
+        update_radius(s, p0)
+        update_radius(s, p1)
+    elif swarm.samples % 16 == 0:  # settled particles barely move, and the radius is the dearest part of a step
+        update_radius(s, swarm.winner)
+
+    swarm.samples += 1  # Eq. 2: every particle's energy falls
+    if swarm.samples >= swarm.next_shrink:
+        shrink(s)
+
+
+@compiled
+def within_coverage(s: State, p: int) -> bool:
+    """Eq. 3."""
+    return np.sqrt(s.distance[p]) * (energy(s, p) + _EPSILON) <= s.particles[p].radius
+
+
+@compiled
+def covered(s: State, p0: int, p1: int) -> bool:
+    """Line 8: does the sample go to the nearest particle, rather than start one?"""
+    swarm = s.swarm
+    if not swarm.stream:
+        full = swarm.size == swarm.capacity
+        return full or (swarm.size >= 2 and within_coverage(s, p0) and within_coverage(s, p1))
+    if swarm.size == 0:
+        return False
+    distance = np.sqrt(s.distance[p0])
+    if distance == 0:
+        return True
+    cap = swarm.error + _DEVIATIONS * swarm.deviation
+    rate = max(_ERROR_RATE, 4 / (swarm.births + 4))
+    miss = min(distance, 2 * cap if cap else 1.0) - swarm.error  # clipped: one spike must not open the coverage
+    swarm.error += rate * miss
+    swarm.deviation += rate * (abs(miss) - swarm.deviation)
+    return swarm.births >= 2 * swarm.capacity and distance <= cap and within_coverage(s, p0)
+
+
+@compiled
+def grow(s: State) -> int:
+    """Line 9. Only the stream rules get here at capacity."""
+    p = make_room(s) if s.swarm.size == s.swarm.capacity else empty_slot(s)
+    create(s, p)
+    if s.swarm.stream:
+        nurse(s, p)
+    return p
+
+
+@compiled
+def feed(s: State, p0: int) -> None:
+    """Eq. 1 for the winner and its neighbours, and Eq. 8 for the neighbours."""
+    portion = 1 / (1 + count_within(s, s.swarm.spread_factor))
+    set_energy(s, p0, energy(s, p0) + max(0.0, 1 - np.sqrt(s.distance[p0])) * portion)
+    for k in range(s.particles[p0].degree):
+        q = s.links[p0, k].to
+        set_energy(s, q, energy(s, q) + max(0.0, 1 - np.sqrt(s.distance[q])) * portion)
+        if not s.swarm.stream or 1 <= s.particles[q].weight < _SETTLED:
+            attract(s, q, (1 - energy(s, q)) / (100 * s.particles[q].weight))
+
+
+@compiled
+def repel(s: State, p0: int, p1: int) -> None:
+    """Lines 14 and 15, Eq. 4 and 5, for every edge of the winner but the one just reset."""
+    degree = s.particles[p0].degree
+    total_energy, total_distance = energy(s, p0), 1e-30
+    for k in range(degree):
+        q = s.links[p0, k].to
+        total_energy += energy(s, q)
+        total_distance += np.sqrt(s.distance[q])
+    push = total_energy * degree / total_distance
+    for k in range(degree - 1, -1, -1):
+        q = s.links[p0, k].to
+        if q != p1:
+            force = s.links[p0, k].force + 1 + push * s.particles[q].degree * np.sqrt(s.distance[q])
+            if force > s.swarm.max_force:
+                disconnect(s, p0, k)
+            else:
+                s.links[p0, k].force = s.links[q, find_link(s, q, p0)].force = force
+
+
+@compiled
+def shrink(s: State) -> None:
+    """Lines 19 to 22."""
+    swarm = s.swarm
+    swarm.next_shrink += swarm.lifetime
+    if swarm.stream:
+        merge_starved(s)
+        if swarm.fading < 1:
+            fade(s)
+    else:
+        doomed = s.distance  # free until the next scan; all removals are decided before any is made
+        for p in range(swarm.extent):
+            degree = s.particles[p].degree
+            doomed[p] = s.particles[p].weight > 0 and (degree <= 1 or (degree == 2 and energy(s, p) == 0))
+        for p in range(swarm.extent):
+            if doomed[p]:
+                remove(s, p)
+    total = 0.0
+    for p in range(swarm.extent):
+        if s.particles[p].weight:
+            total += energy(s, p)
+    swarm.max_force = total / 3
+
+
+@entry
+def learn_rows(block: np.ndarray, rows: np.ndarray) -> None:
+    """Learn a flat run of samples, skipping those that are not finite."""
+    s = unpack(block)
+    width = len(s.sample)
+    for row in range(len(rows) // width):
+        finite = True
+        for c in range(width):
+            s.sample[c] = rows[row * width + c]
+            finite &= abs(s.sample[c]) <= LARGEST
+        if finite:
+            step(s)
+        else:
+            s.swarm.rejected += 1
