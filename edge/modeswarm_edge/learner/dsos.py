@@ -1,7 +1,7 @@
 """The learner as Python sees it."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,22 +9,11 @@ from numpy.typing import ArrayLike
 from modeswarm_edge.learner import scale
 from modeswarm_edge.learner.state import LANES, NOWHERE, STORED, allocate
 from modeswarm_edge.learner.step import learn_rows
+from modeswarm_edge.values import Summary
 
 _NEIGHBOUR_SLOTS = {"stream": 4, "paper": 64}
 _MOST_VALUES = 2**26  # channels × capacity: about 1.3 GB of state
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
-
-
-class Summary(NamedTuple):
-    """What the host needs of a swarm, in the input's units."""
-
-    prototypes: np.ndarray  # (n, channels)
-    spreads: np.ndarray  # (n, channels), standard deviations
-    weights: np.ndarray  # (n,), in samples
-    leaps: np.ndarray  # (n,), the share of each weight that arrived by a leap
-    jitters: np.ndarray  # (channels,), the typical change between two samples
-    steps: np.ndarray  # (channels,), the converter step of a channel that flickers, else 0
-    current: int  # the prototype that holds the latest sample
 
 
 class DSOS:

@@ -1,0 +1,45 @@
+"""Forwards the framed snapshots of boards that have a serial line and no network."""
+
+import logging
+import threading
+from contextlib import closing
+
+from modeswarm_edge import config, topics, wire
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.link import Link
+from modeswarm_edge.sources.lines import open_lines
+
+log = logging.getLogger(__name__)
+
+_MOST_BOARDS = 256
+
+
+def forward(address: str, settings: config.Config, stop: threading.Event) -> None:
+    latest: dict[str, bytes] = {}
+    refused = 0
+
+    def repeat(*_: object) -> None:
+        for topic, message in list(latest.items()):
+            link.send(topic, message)
+
+    link = Link(settings.broker, [topics.RESEND], repeat, repeat)
+    with link, closing(open_lines(address, settings.source)) as batches:
+        for batch in batches:
+            for line in (line for line in batch if wire.FRAME in line):
+                try:
+                    where, message = wire.decode_frame(line)
+                    topic = topics.of_device(*where)
+                    if topic not in latest and len(latest) == _MOST_BOARDS:
+                        raise Refusal(f"more than {_MOST_BOARDS} boards share this line")
+                except Refusal as error:
+                    refused += 1
+                    if refused.bit_count() == 1:  # the 1st, 2nd, 4th and so on
+                        log.warning("%d frames refused so far; the last: %s", refused, error)
+                    continue
+                latest[topic] = message
+                link.send(topic, message)
+            if stop.is_set():
+                break
+        while not link.flush(1) and not stop.is_set():
+            if link.hopeless:
+                raise Refusal(f"the last snapshot was not delivered: {link.problem}")

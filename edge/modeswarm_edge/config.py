@@ -1,0 +1,107 @@
+"""The agent's settings, as the TOML file holds them. See docs/gateway.md."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from modeswarm_edge import features as window_features
+from modeswarm_edge.errors import Refusal
+
+Positive = Annotated[float, Meta(gt=0, le=1e15)]
+PASSWORD_VARIABLE = "MODESWARM_PASSWORD"
+
+
+class _Section(Struct, forbid_unknown_fields=True, frozen=True):
+    pass
+
+
+class Broker(_Section, frozen=True):
+    url: str = "mqtt://127.0.0.1:1883"
+    username: str | None = None
+    password_env: str = PASSWORD_VARIABLE
+    password_file: str | None = None
+    ca_file: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+
+    def address(self) -> tuple[str, int]:
+        try:
+            url = urlsplit(self.url)
+            if url.scheme in ("mqtt", "mqtts") and url.hostname:
+                return url.hostname, url.port or (8883 if self.secure else 1883)
+        except ValueError:
+            pass
+        raise Refusal(f"{self.url.rpartition('@')[2]!r} is not a broker URL; write mqtt://host:port or mqtts://host:port")
+
+    @property
+    def secure(self) -> bool:
+        return self.url.lower().startswith("mqtts")
+
+    def login(self) -> tuple[str | None, str | None]:
+        url = urlsplit(self.url)
+        if url.password:
+            raise Refusal(f"other users can read a password in a URL; put it in the variable {self.password_env}")
+        stored = self.password_file and Path(self.password_file).read_text().rstrip("\r\n")
+        return self.username or (url.username and unquote(url.username)), stored or os.environ.get(self.password_env)
+
+
+class Source(_Section, frozen=True):
+    address: str | None = None
+    baud: Annotated[int, Meta(gt=0)] = 115200
+    channels: list[str] = []
+    drop: list[str] = []
+    rename: dict[str, str] = {}
+    units: dict[str, str] = {}
+    ranges: dict[str, tuple[float, float]] = {}
+    missing: list[float] = []
+    where: dict[str, str | int] = {}
+    decimal: Literal[".", ","] | None = None
+    period: Positive | None = None
+    silence: Positive = 60.0
+    broker: Broker = field(default_factory=Broker)  # the login for an mqtt:// source
+
+
+class Learner(_Section, frozen=True):
+    capacity: Annotated[int, Meta(ge=2, le=4096)] = 128
+    half_life: Positive | None = None
+    window: int = 1
+    features: tuple[str, ...] = window_features.DEFAULT
+
+
+class Publish(_Section, frozen=True):
+    interval: Positive = 10.0
+    heartbeat: Positive = 3600.0
+    home_assistant: bool = False
+
+
+class Config(_Section, frozen=True):
+    version: Literal[1] = 1
+    id: str | None = None
+    group: str = "default"
+    state: str | None = None
+    checkpoint_interval: Positive = 300.0
+    source: Source = field(default_factory=Source)
+    learner: Learner = field(default_factory=Learner)
+    broker: Broker = field(default_factory=Broker)
+    publish: Publish = field(default_factory=Publish)
+
+
+def load(path: Path | None = None, **flags: object) -> Config:
+    """The file's settings under the flags that were given. A flag `section__key` goes into that section."""
+    try:
+        settings = msgspec.toml.decode(path.read_text("utf-8-sig")) if path else {}
+        for name, value in flags.items():
+            if value not in (None, [], {}):
+                section, _, key = name.rpartition("__")
+                (settings.setdefault(section, {}) if section else settings)[key] = value
+        return msgspec.convert(settings, Config)
+    except (msgspec.MsgspecError, UnicodeError, TypeError) as error:
+        raise Refusal(f"{path or 'a flag'}: {error}; docs/gateway.md lists the settings") from error
+
+
+def state_home() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "modeswarm")
