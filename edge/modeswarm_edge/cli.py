@@ -46,7 +46,14 @@ def run(
     """Learn from SOURCE and publish snapshots, until it ends or the agent is stopped."""
     given = flags.source_flags(channel, drop, missing, where, decimal) | flags.window_flags(window, features)
     settings = config.load(
-        config_file, id=device, group=group, state=state, broker__url=broker, source__address=source, source__baud=baud, **given
+        config_file,
+        id=device,
+        group=group,
+        state=state,
+        broker__url=broker,
+        source__address=source,
+        source__baud=baud,
+        **given,
     )
     loop.run(_address(settings), settings, flags.stop_on_signals())
 

@@ -37,7 +37,11 @@ def new_app(description: str, example: str) -> typer.Typer:
 
 
 def source_flags(
-    channel: list[str] | None, drop: list[str] | None, missing: list[float] | None, where: list[str] | None, decimal: Any
+    channel: list[str] | None,
+    drop: list[str] | None,
+    missing: list[float] | None,
+    where: list[str] | None,
+    decimal: Any,
 ) -> dict[str, Any]:
     if any("=" not in condition for condition in where or []):
         raise Refusal("--where needs FIELD=VALUE, such as --where id=211")

@@ -35,7 +35,9 @@ class Broker(_Section, frozen=True):
                 return url.hostname, url.port or (8883 if self.secure else 1883)
         except ValueError:
             pass
-        raise Refusal(f"{self.url.rpartition('@')[2]!r} is not a broker URL; write mqtt://host:port or mqtts://host:port")
+        raise Refusal(
+            f"{self.url.rpartition('@')[2]!r} is not a broker URL; write mqtt://host:port or mqtts://host:port"
+        )
 
     @property
     def secure(self) -> bool:
@@ -90,7 +92,7 @@ class Config(_Section, frozen=True):
     publish: Publish = field(default_factory=Publish)
 
 
-def load(path: Path | None = None, **flags: object) -> Config:
+def load(path: Path | None = None, /, **flags: object) -> Config:
     """The file's settings under the flags that were given. A flag `section__key` goes into that section."""
     try:
         settings = msgspec.toml.decode(path.read_text("utf-8-sig")) if path else {}

@@ -205,7 +205,7 @@ class Link:
     def _deliver(self, _client: Any, _data: Any, message: mqtt.MQTTMessage) -> None:
         try:
             if self._receive:
-                self._receive(message.topic, message.payload, message.retain)
+                self._receive(message.topic, bytes(message.payload), message.retain)
         except Exception:  # it would end the network thread
             log.exception("a message could not be handled")
 

@@ -32,8 +32,8 @@ def of_device(group: str, device: str, kind: str) -> str:
     return f"{ROOT}/{level(group)}/{level(device)}/{kind}"
 
 
-def of_devices(group: str | None, kind: str) -> str:
-    """The filter for every device of one group, or of all groups."""
+def of_devices(group: str, kind: str) -> str:
+    """The filter for every device of one group or, with no name, of all groups."""
     return f"{ROOT}/{level(group) if group else '+'}/+/{kind}"
 
 

@@ -48,7 +48,7 @@ def seal(magic: bytes, body: bytes) -> bytes:
 
 def unseal(magic: bytes, what: str, message: bytes, largest: int = LARGEST) -> bytes:
     if len(message) > largest:
-        raise Refusal(f"the {what} is too large: {len(message)} bytes, and the limit is {largest}")
+        raise Refusal(f"the {what} is too large: the limit is {largest} bytes")
     if len(message) < 9:
         raise Refusal(f"the {what} is truncated: {len(message)} bytes")
     if message[:4] != magic:

@@ -65,11 +65,9 @@ class Uplink:
             return
         self._unproven_since = self._unproven_since or time.monotonic()
         if time.monotonic() - self._unproven_since > _ECHO_SECONDS:
-            self.link.complain(
-                f"{self.link.name} took a snapshot but does not pass it on: the topic {self._topic(topics.SNAPSHOT)} is "
-                "denied, or the snapshot is too large; check the broker's ACL (read and write) and message_size_limit",
-                hopeless=True,
-            )
+            cause = f"the topic {self._topic(topics.SNAPSHOT)} is denied, or the snapshot is too large"
+            cure = "check the broker's ACL (read and write) and message_size_limit"
+            self.link.complain(f"{self.link.name} took a snapshot but does not pass it on: {cause}; {cure}", True)
 
     def _topic(self, kind: str) -> str:
         return topics.of_device(self._group, self._device, kind)

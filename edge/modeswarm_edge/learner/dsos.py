@@ -84,7 +84,8 @@ class DSOS:
         rows = np.asarray(X)
         if rows.shape[1:] != self._shape and rows.shape != (0,):
             raise ValueError(f"X must have shape (rows, {self._shape[0]}), but has {rows.shape}")
-        learn_rows(self._block, np.require(rows, rows.dtype if rows.dtype in _FLOATS else float, "CAW").reshape(-1))
+        rows = np.require(rows, rows.dtype if rows.dtype in _FLOATS else float, ("C", "A", "W"))
+        learn_rows(self._block, rows.reshape(-1))
 
     @property
     def prototypes(self) -> np.ndarray:
@@ -136,7 +137,7 @@ def summarise(swarm: DSOS) -> Summary:
         np.sqrt(state.variance[alive]),
         swarm.weights,
         np.minimum(state.particles["leaps"][alive] / swarm.weights, 1),
-        np.array([scale.jitter(channel) for channel in state.channels]),
+        np.array([scale.typical_change(channel) * channel["changes"] / swarm.samples for channel in state.channels]),
         np.array([scale.step_size(channel) for channel in state.channels]),
         int(alive[: swarm._swarm["winner"]].sum()),
     )

@@ -9,7 +9,8 @@ from modeswarm_edge.learner.state import State, compiled
 
 JITTERS = 4.0  # a channel's unit is its spread, but at most this many jitters: a far mode must not blur near ones
 SPAN = 8.0  # units that make the paper's distance of 1
-_LEAP = 10.0  # jitters
+SHARPEST = 16.0  # but no less than this fraction of its spread: a smooth drift must not drown the other channels
+_LEAP, _SUDDEN, _CALMING = 10.0, 5.0, 0.8  # a leap dwarfs both the typical change and the recent ones
 _BRIEF = 4  # samples
 _FLICKERING = 0.25  # share of changes that are brief
 _BITS_OF_ONE, _BITS_AN_OCTAVE = 1023 << 52, 1 << 52
@@ -23,8 +24,10 @@ def watch(s: State) -> bool:
         channel = s.channels[c]
         change = abs(s.sample[c] - channel.last)
         channel.last = s.sample[c]
+        channel.unrest = _CALMING * channel.unrest + 1e-300  # never denormal, which is slow
         if change > 0 and s.swarm.samples:
-            leapt |= change > channel.leap
+            leapt |= change > max(channel.leap, _SUDDEN * channel.unrest)
+            channel.unrest = max(channel.unrest, change)
             channel.changes += 1
             channel.brief_changes += s.swarm.samples - channel.changed_at <= _BRIEF
             channel.changed_at = s.swarm.samples
@@ -35,8 +38,8 @@ def watch(s: State) -> bool:
     return leapt
 
 
-def jitter(channel: Any) -> float:
-    """The typical change between samples: a geometric mean, which no spike can move far."""
+def typical_change(channel: Any) -> float:
+    """Among the samples that differ from the one before: a geometric mean, which no spike can move far."""
     return 2.0 ** (channel["log_changes"] / channel["changes"]) if channel["changes"] else 0.0
 
 
@@ -45,7 +48,7 @@ def step_size(channel: Any) -> float:
     return channel["least_change"] if channel["brief_changes"] > _FLICKERING * channel["changes"] else 0.0
 
 
-_jitter, _step_size = compiled(jitter), compiled(step_size)
+_typical_change, _step_size = compiled(typical_change), compiled(step_size)
 
 
 @compiled
@@ -69,12 +72,13 @@ def rescale(s: State) -> None:
     for c in range(len(s.channels)):
         channel = s.channels[c]
         if channel.changes:
-            typical = _jitter(channel)
+            typical = _typical_change(channel)
             channel.leap = _LEAP * typical
             if s.swarm.learns_scale:
                 channel.origin, spread = _spread(s, c)
-                unit = max(min(spread, JITTERS * typical), typical / JITTERS, 2 * _step_size(channel), 1e-30)
-                channel.gain = 1 / (unit * SPAN * np.sqrt(len(s.channels)))
+                jitter = typical * channel.changes / s.swarm.samples
+                unit = max(min(spread, JITTERS * jitter), spread / SHARPEST, jitter / JITTERS, 2 * _step_size(channel))
+                channel.gain = 1 / (max(unit, 1e-30) * SPAN * np.sqrt(len(s.channels)))
     for p in range(s.swarm.extent):
         if s.particles[p].weight:
             place(s, p)

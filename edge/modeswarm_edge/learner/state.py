@@ -71,6 +71,7 @@ CHANNEL = np.dtype(
         ("brief_changes", "f8"),  # those that came right after another
         ("least_change", "f8"),
         ("log_changes", "f8"),  # sum of the changes' rough log2
+        ("unrest", "f8"),  # the largest recent change, fading
         ("leap", "f8"),  # a change this large is a leap
     ]
 )

@@ -11,7 +11,7 @@ from modeswarm_edge.learner.topology import connect, disconnect, find_link, upda
 
 LARGEST = 1e30  # a sample beyond this counts as not finite
 _EPSILON = 1e-5
-_DEVIATIONS = 2.0  # the stream rules' cap on coverage, above the running error
+_DEVIATIONS = 2.5  # the stream rules' cap on coverage, above the running error
 _ERROR_RATE = 1 / 256
 _SETTLED = 32  # stream rules: a neighbour this heavy would move by under 0.03% of the way, so it stays
 
@@ -52,8 +52,8 @@ def step(s: State) -> None:
 
 @compiled
 def within_coverage(s: State, p: int) -> bool:
-    """Eq. 3."""
-    return np.sqrt(s.distance[p]) * (energy(s, p) + _EPSILON) <= s.particles[p].radius
+    """Eq. 3. Under the stream rules a particle has a size, the running error, and coverage starts at its rim."""
+    return (np.sqrt(s.distance[p]) - s.swarm.error) * (energy(s, p) + _EPSILON) <= s.particles[p].radius
 
 
 @compiled

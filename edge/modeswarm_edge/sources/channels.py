@@ -68,7 +68,9 @@ def _calendar(columns: Mapping[str, list[float]]) -> set[str]:
 
 def judge(fields: Mapping[str, list[object]], decimal: str) -> dict[str, str]:
     """Why each field is no channel; an empty reason for a channel."""
-    columns = {name: [v for cell in cells if (v := number(cell, decimal)) is not None] for name, cells in fields.items()}
+    columns = {
+        name: [v for cell in cells if (v := number(cell, decimal)) is not None] for name, cells in fields.items()
+    }
     words = {name: _words(name) for name in fields}
     dated = bool({"year", "yyyy", "yy", "yr", "hour", "hh"} & set(words.values()))
     calendar = _calendar({name: values for name, values in columns.items() if values})

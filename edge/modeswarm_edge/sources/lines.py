@@ -16,6 +16,7 @@ import termios
 import time
 import zlib
 from collections.abc import Generator
+from itertools import takewhile
 from pathlib import Path
 
 import charset_normalizer
@@ -130,8 +131,8 @@ def _topics(address: str, login: config.Broker) -> Batches:
     filters = listed.split(",")
     if not all(filters):
         raise Refusal(f"{address} names no topic; write mqtt://host:port/topic, with commas between several")
-    fixed = os.path.commonprefix([f.split("+")[0].split("#")[0] for f in filters])
-    prefix = fixed[: fixed.rfind("/") + 1]
+    levels = zip(*(f.split("+")[0].split("#")[0].split("/")[:-1] for f in filters), strict=False)
+    prefix = "".join(f"{level[0]}/" for level in takewhile(lambda level: len(set(level)) == 1, levels))
     inbox: queue.Queue[list[str]] = queue.Queue(_BACKLOG)
 
     def receive(topic: str, payload: bytes, _retained: bool) -> None:

@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from modeswarm_edge.errors import Refusal
 
 LARGEST = 1e30  # the learner's limit
-UNIT = r"%|%?rh|°?[cfk]|deg ?[cf]?|°|[kmµu]?(?:a|v|w|wh|g|m|s|hz|pa|bar|l)|hpa|ppm|ppb|rpm|lu?x|dbm?|psi|\w{1,3}/\S{1,5}"
+UNIT = (
+    r"%|%?rh|°?[cfk]|deg ?[cf]?|°|[kmµu]?(?:a|v|w|wh|g|m|s|hz|pa|bar|l)|hpa|ppm|ppb|rpm|lu?x|dbm?|psi|\w{1,3}/\S{1,5}"
+)
 _WITH_UNIT = re.compile(rf"([-+]?[\d.]+(?:e[-+]?\d+)?) ?(?:{UNIT})", re.I)
 _SWITCH = {"true": 1.0, "on": 1.0, "yes": 1.0, "false": 0.0, "off": 0.0, "no": 0.0}
 _GAPS = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "?", "ovf", "inf", "-inf", "err", "error"}
