@@ -1,0 +1,1 @@
+"""PLDC: `cloud` pools, `density` and `lips` find candidates, `valley` and `tree` merge them, `count` selects."""

@@ -1,0 +1,121 @@
+"""Pools the devices' prototypes into one weighted cloud on a common scale."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from modeswarm_edge.values import Summary
+
+_JITTERS, _SHARPEST = 4.0, 32.0  # a channel's unit is so many jitters, between its spread and this fraction of it
+_DITHER = 0.6  # steps; two levels blurred this much have no valley between them
+_LOUDEST = 4.0  # times the median device's weight
+_GLITCHY, _CODED = 0.015, 0.1  # shares of a device that may be stray readings, or one repeated wrong value
+_LEAPING = 0.08  # a stream that leaps this often does not drift
+_MOST_POINTS = 2000
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """Positions, variances, jitters and spreads are in each channel's `unit`, from `origin`."""
+
+    points: np.ndarray
+    variances: np.ndarray
+    weights: np.ndarray
+    leaps: np.ndarray  # weight that arrived by a leap
+    held: sparse.csr_array  # (points, devices): the share of each device's samples
+    jitters: np.ndarray  # infinite where samples count as independent
+    spreads: np.ndarray
+    origin: np.ndarray
+    unit: np.ndarray
+    source: np.ndarray  # for each pooled prototype its point, or -1 if it only holds stray readings
+
+
+def pool(summaries: Sequence[Summary]) -> Cloud:
+    totals = np.array([s.weights.sum() for s in summaries])
+    device = np.repeat(np.arange(len(summaries)), [len(s.weights) for s in summaries])
+    kept = ~np.concatenate([_strays(s) for s in summaries])
+    means, spreads, weights, leaps = (np.concatenate([s[field] for s in summaries])[kept] for field in range(4))
+    device = device[kept]
+    shares = weights / totals[device]
+    weights = shares * np.minimum(totals, _LOUDEST * np.quantile(totals, 0.5, method="lower"))[device]
+
+    jitters, steps = _typical([s.jitters for s in summaries]), _typical([s.steps for s in summaries])
+    variances = spreads**2 + (_DITHER * steps) ** 2
+    origin = np.average(means, axis=0, weights=weights)
+    spread = np.sqrt(np.average((means - origin) ** 2 + variances, axis=0, weights=weights))
+    live = spread > 1e-13 * np.abs(origin) + 1e-30
+    jitters = np.where(jitters > 0, jitters, np.inf)
+    unit = np.where(live, np.maximum(np.clip(_JITTERS * jitters, spread / _SHARPEST, spread), 2 * steps), 1.0)
+    if np.average(leaps, weights=weights) > _LEAPING:
+        jitters = np.full_like(jitters, np.inf)
+
+    points, variances = (means - origin) / unit * live, variances / unit**2 * live
+    if len(points) > _MOST_POINTS:
+        cell = bisect(points, _MOST_POINTS)
+    else:  # sorted, so that the order of devices and channels does not reach the swarm
+        cell = np.argsort(np.argsort((points**2).sum(axis=1), kind="stable"))
+    source = np.full(len(kept), -1)
+    source[kept] = cell
+    return Cloud(
+        *moments(cell, points, variances, weights),
+        np.bincount(cell, weights * leaps),
+        sparse.csr_array((shares, (cell, device)), shape=(cell.max() + 1, len(summaries))),
+        jitters / unit,
+        spread / unit * live,
+        origin,
+        unit,
+        source,
+    )
+
+
+def _strays(summary: Summary) -> np.ndarray:
+    """Prototypes that the stream leaps to and leaves at once, in a stream that otherwise stays where it is."""
+    fleeting = summary.leaps > 0.5
+    share = np.average(summary.leaps, weights=summary.weights)
+    if share <= _GLITCHY:
+        return fleeting
+    frozen = ((summary.spreads == 0) & (summary.jitters > 0)).any(axis=1) & (summary.weights >= 2)
+    return fleeting & frozen & (share <= _CODED)
+
+
+def _typical(rows: list[np.ndarray]) -> np.ndarray:
+    """The median over the devices that have a figure."""
+    return np.ma.median(np.ma.masked_equal(rows, 0), axis=0).filled(0)
+
+
+def moments(
+    cell: np.ndarray, points: np.ndarray, variances: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Mean, variance and weight of the samples in each cell."""
+    totals = np.bincount(cell, weights)
+    average = sparse.csr_array((weights / totals[cell], (cell, np.arange(len(cell)))))
+    means = average @ points
+    return means, average @ (variances + (points - means[cell]) ** 2), totals
+
+
+def bisect(points: np.ndarray, most: int) -> np.ndarray:
+    """Cut the widest cell across its longest reach until there are `most`. Weights play no part, to keep rare modes."""
+    cell = np.zeros(len(points), int)
+    heap: list[tuple[float, int, np.ndarray, np.ndarray]] = []
+
+    def plan(label: int, members: np.ndarray) -> None:
+        cell[members] = label
+        offsets = points[members]
+        offsets -= offsets.mean(axis=0)
+        squares = np.einsum("pc,pc->p", offsets, offsets)
+        axis = offsets.T @ (offsets @ offsets[squares.argmax()])
+        side = offsets @ axis > 0
+        if 0 < side.sum() < len(side):
+            heapq.heappush(heap, (-squares.sum(), label, members[~side], members[side]))
+
+    plan(0, np.arange(len(points)))
+    for new in range(1, most):
+        if not heap:
+            break
+        _, label, stay, leave = heapq.heappop(heap)
+        plan(label, stay)
+        plan(new, leave)
+    return cell

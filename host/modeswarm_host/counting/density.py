@@ -1,0 +1,45 @@
+"""The local-density fitness, and the candidate centres that LIPS finds on it."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from modeswarm_host.counting.cloud import Cloud
+from modeswarm_host.counting.lips import lips
+
+_PARTICLES, _STEPS = 250, 20
+_NEIGHBOUR = 5  # the distance to this neighbour is the local scale
+_WIDTH, _REACH, _SAME = 0.5, 0.1, 0.25  # in local scales: the kernel, a particle's stride, and two peaks that are one
+
+
+def find_candidates(cloud: Cloud, rng: np.random.Generator) -> np.ndarray:
+    """Too many peaks, on purpose: the kernel is narrow, and the valleys between the peaks decide later."""
+    points = cloud.points
+    seeds = _spread_out(points, np.sqrt(cloud.weights), rng)
+    near = cdist(seeds, points)
+    k = min(_NEIGHBOUR, len(points) - 1)
+    scale = np.partition(near, k, axis=1)[:, k] + 1e-6
+    width = _WIDTH * scale[near.argmin(axis=0)]
+    height = cloud.weights / width ** min(points.shape[1], 2)  # a higher power would let the tightest clump rule
+
+    def fitness(at: np.ndarray) -> np.ndarray:
+        exponent = cdist(at, points, "sqeuclidean") * (-0.5 / width**2)
+        return np.exp(np.maximum(exponent, -50, out=exponent), out=exponent) @ height
+
+    peaks, density = lips(fitness, seeds, (points.min(axis=0), points.max(axis=0)), _STEPS, rng, _REACH * scale)
+    distinct = cdist(peaks, peaks) > _SAME * np.minimum.outer(scale, scale)
+    kept: list[int] = []
+    for peak in np.argsort(-density, kind="stable"):
+        if distinct[peak, kept].all():
+            kept.append(peak)
+    return peaks[kept]
+
+
+def _spread_out(points: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Weighted k-means++ seeding, which ends early when every point is taken."""
+    chosen: list[int] = []
+    nearest, odds = np.full(len(points), np.inf), weights
+    while len(chosen) < _PARTICLES and odds.sum() > 0:
+        chosen.append(int(np.searchsorted(np.cumsum(odds), rng.random() * odds.sum()).clip(max=len(points) - 1)))
+        nearest = np.minimum(nearest, cdist(points[chosen[-1:]], points, "sqeuclidean")[0])
+        odds = weights * nearest
+    return points[chosen]

@@ -1,0 +1,88 @@
+"""PLDC on any array, as a scikit-learn clusterer."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+from modeswarm_edge.values import Summary
+from modeswarm_host.counting.count import Wish, count_modes
+
+
+class PLDC(ClusterMixin, BaseEstimator):
+    """PSO-based local density clustering, which finds the number of clusters by itself.
+
+    A particle swarm (LIPS) finds the peaks of the local density, and peaks with no valley between them are merged.
+    The frame is that of Ling, Wu, Zhou and Zheng, Neurocomputing, 2016; the formulas are our reconstruction.
+
+    n_clusters: a fixed count, met as nearly as the merge tree allows.
+    level: steps finer than the best count, or coarser if negative.
+    min_share: the smallest share of the weight that makes a cluster.
+
+    After `fit`: `n_clusters_`, `cluster_centers_`, `labels_` (-1 for an outlier), `confidence_`, and
+    `plausible_counts_`, which maps counts to their chances. A weight stands for so many samples.
+
+    >>> X = np.random.default_rng(0).normal(size=(600, 2)) + np.repeat([[0, 0], [9, 0], [0, 9]], 200, axis=0)
+    >>> PLDC(random_state=0).fit(X).n_clusters_
+    3
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_clusters": [Interval(Integral, 1, None, closed="left"), None],
+        "level": [Integral],
+        "min_share": [Interval(Real, 0, 1, closed="both"), None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self, n_clusters: int | None = None, *, level: int = 0, min_share: float | None = None, random_state: Any = 0
+    ) -> None:
+        self.n_clusters, self.level, self.min_share, self.random_state = n_clusters, level, min_share, random_state
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        self._validate_params()
+        rows = validate_data(self, X, dtype=np.float64)
+        weights = _check_sample_weight(sample_weight, rows, dtype=np.float64, ensure_non_negative=True)
+        if not weights.any():
+            raise ValueError("every sample weight is zero; at least one must be positive")
+        points, inverse = np.unique(rows[weights > 0], axis=0, return_inverse=True)
+        weights = np.bincount(inverse.ravel(), weights[weights > 0])
+        weights *= max(1, len(weights) / weights.sum())  # shares are read as one sample a row
+
+        seed = check_random_state(self.random_state).randint(2**31)
+        count = count_modes([_summary(points, weights)], Wish(self.level, self.n_clusters, self.min_share), seed)
+        self._labels, self._origin, self._unit = count.of_prototypes, count.cloud.origin, count.cloud.unit
+        self._index = KDTree((points - self._origin) / self._unit)
+        self.labels_ = self._nearest(rows)
+        self.n_clusters_, self.confidence_, self.plausible_counts_ = count.modes, count.confidence, count.plausible
+        members = (self._labels == k for k in range(count.modes))
+        self.cluster_centers_ = np.array([np.average(points[m], axis=0, weights=weights[m]) for m in members])
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The label of the nearest fitted row."""
+        check_is_fitted(self)
+        return self._nearest(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def _nearest(self, rows: np.ndarray) -> np.ndarray:
+        return self._labels[self._index.query((rows - self._origin) / self._unit, eps=1e-9)[1]]
+
+
+def _summary(points: np.ndarray, weights: np.ndarray) -> Summary:
+    """Rows know nothing of time, so what a device would have measured is estimated from the rows themselves."""
+    ranks = np.argsort(points, axis=0)
+    ordered, mass = np.take_along_axis(points, ranks, axis=0), np.cumsum(weights[ranks], axis=0) / weights.sum()
+    low, high = (np.take_along_axis(ordered, (mass >= q).argmax(axis=0)[None], axis=0)[0] for q in (0.005, 0.995))
+    wild = ((points < low - 3 * (high - low)) | (points > high + 3 * (high - low))) & (high > low)
+    strays = wild.any(axis=1) & (weights < 8)
+    gaps = np.diff(ordered, axis=0)
+    levels = 1 + (gaps > 0).sum(axis=0)
+    step = np.where(gaps > 0, gaps, np.inf).min(axis=0, initial=np.inf)
+    steps = np.where((levels > 2) & (step * 2 * levels > np.ptp(points, axis=0)), step, 0)  # values on a grid
+    return Summary(points, np.zeros_like(points), weights, strays.astype(float), np.zeros(len(low)), steps, 0)

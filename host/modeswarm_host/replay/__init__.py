@@ -1,0 +1,1 @@
+"""Replay: `recordings` finds and reads the files, `pipeline` takes them the live way, `output` shows the result."""

@@ -1,0 +1,64 @@
+"""Who may ask what: a token where one is set, and never another site's page."""
+
+import base64
+import hmac
+import ipaddress
+from collections.abc import Awaitable, Callable
+from urllib.parse import urlsplit
+
+from fastapi import Request, Response
+from fastapi.responses import JSONResponse
+
+LARGEST_BODY = 16_384
+_HEADERS = {
+    # plotly.js writes styles into the page
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+}
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _offered(authorization: str) -> bytes:
+    """A bearer token, or the password of a browser's login box."""
+    scheme, _, value = authorization.partition(" ")
+    return base64.b64decode(value).partition(b":")[2] if scheme.lower() == "basic" else value.encode("latin-1")
+
+
+def _objection(request: Request, token: str | None) -> tuple[int, str] | None:
+    headers = request.headers
+    host = headers.get("host", "")
+    if token and not hmac.compare_digest(_offered(headers.get("authorization", "")), token.encode()):
+        return 401, "give the host's token as a bearer token, or as the password with any user name"
+    if not token and not is_loopback(urlsplit(f"//{host}").hostname or ""):  # a site can point its name at 127.0.0.1
+        return 403, "without a token the host answers only to localhost; set MODESWARM_TOKEN"
+    if request.method in ("GET", "HEAD"):
+        return None
+    site = headers.get("sec-fetch-site")
+    if site != "same-origin" and (site or urlsplit(headers.get("origin", f"//{host}")).netloc != host):
+        return 403, "another site's page may not change anything"
+    if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > LARGEST_BODY:
+        return 413, f"a request states its length, which is {LARGEST_BODY} bytes at most"
+    return None
+
+
+def guard(token: str | None) -> Callable[..., Awaitable[Response]]:
+    async def middleware(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+        try:
+            objection = None if request.scope["path"] == "/health" else _objection(request, token)
+        except ValueError:
+            objection = 400, "a header is malformed"
+        response = JSONResponse({"detail": objection[1]}, objection[0]) if objection else await answer(request)
+        if response.status_code == 401:
+            response.headers["WWW-Authenticate"] = 'Basic realm="modeswarm", charset="UTF-8"'
+        response.headers.update(_HEADERS)
+        return response
+
+    return middleware

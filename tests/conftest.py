@@ -1,0 +1,71 @@
+import os
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from programs import ROOT, Missing, Mosquitto, find
+
+SHARED = ROOT.parent / "shared"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(call):
+    """A missing program skips a test, with the command that installs it. In CI any skip is a failure."""
+    if call.excinfo and call.excinfo.errisinstance(Missing):
+        with pytest.raises(pytest.skip.Exception) as skip:
+            pytest.skip(str(call.excinfo.value))
+        call.excinfo = skip
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def own_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state-home"))
+    for name in ("MODESWARM_PASSWORD", "MODESWARM_TOKEN", "NOTIFY_SOCKET"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs the public data sets in ../shared; docs/contributing.md lists them")
+    return SHARED
+
+
+@pytest.fixture
+def keep():
+    """Enters a context manager until the test ends."""
+    with ExitStack() as stack:
+        yield stack.enter_context
+
+
+@pytest.fixture
+def broker(tmp_path, keep):
+    return keep(Mosquitto(tmp_path))
+
+
+@pytest.fixture(scope="session")
+def command():
+    def run(program, *arguments, **options):
+        line = [find(program), *map(str, arguments)]
+        return subprocess.run(line, capture_output=True, text=True, timeout=240, **options)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory, command):
+    """An authority, a server and a client that it signed, and a stranger's authority."""
+    folder = tmp_path_factory.mktemp("certificates")
+    new = ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "2"]
+    authority = ["-addext", "keyUsage=critical,keyCertSign"]
+    signed = ["-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
+    signed += ["-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"]
+    for name, how in {"ca": authority, "stranger": authority, "server": signed, "pump1": signed}.items():
+        files = ["-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.crt"]
+        command("openssl", *new, *how, *files, cwd=folder, check=True)
+    return folder

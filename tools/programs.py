@@ -1,0 +1,136 @@
+"""Real programs on loopback, for the tests and the benchmarks: mosquitto, the two commands, and a listener."""
+
+import getpass
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from modeswarm_edge import config
+from modeswarm_edge.link import Link
+
+ROOT = Path(__file__).resolve().parent.parent
+INSTALL = {
+    "micropython": "micromamba create -p .programs -c conda-forge micropython",
+    "mosquitto_passwd": "sudo apt install mosquitto",
+    "systemd-analyze": "sudo apt install systemd",
+    "qemu-arm-static": "sudo apt install qemu-user-static",
+    "qemu-aarch64-static": "sudo apt install qemu-user-static",
+}
+
+
+class Missing(Exception):
+    pass
+
+
+def find(name: str) -> str:
+    folders = [str(Path(sys.executable).parent), os.environ["PATH"], str(ROOT / ".programs/bin"), "/usr/sbin"]
+    if found := shutil.which(name, path=os.pathsep.join(folders)):
+        return found
+    raise Missing(f"{name} is not installed: {INSTALL.get(name, f'sudo apt install {name}')}")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_for(look: Callable[[], Any], seconds: float = 60) -> Any:
+    """The first true thing that `look` returns."""
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {seconds} s")
+        time.sleep(0.05)
+    return found
+
+
+def answers(port: int) -> bool:
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=1):
+        return True
+    return False
+
+
+class Process:
+    """A program that can be killed and started again. Its output goes to `log`."""
+
+    def __init__(self, log: Path, *command: object, **options: Any) -> None:
+        self._log, self._options = log, options
+        self.command = [find(str(command[0])), *map(str, command[1:])]
+        self.start()
+
+    def start(self) -> None:
+        with self._log.open("ab") as log:
+            self.child = subprocess.Popen(self.command, stdout=log, stderr=log, **self._options)
+
+    def kill(self) -> None:
+        self.child.kill()
+        self.child.wait()
+
+    def stop(self) -> int:
+        self.child.terminate()
+        return self.child.wait(30)
+
+    @property
+    def output(self) -> str:
+        return self._log.read_text(errors="replace")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+
+class Mosquitto(Process):
+    def __init__(self, folder: Path, settings: str = "allow_anonymous true") -> None:
+        self.port = free_port()
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+        path = folder / f"mosquitto-{self.port}.conf"
+        path.write_text(f"user {getpass.getuser()}\nlistener {self.port} 127.0.0.1\n{settings}\n")
+        super().__init__(path.with_suffix(".log"), "mosquitto", "-c", path)
+
+    def start(self) -> None:
+        super().start()
+        wait_for(lambda: answers(self.port))
+
+
+class Serve(Process):
+    """`modeswarm serve`, with its state in the folder."""
+
+    def __init__(self, folder: Path, *flags: object, **options: Any) -> None:
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        flags = "--port", self.port, "--state", folder / f"host-{self.port}", *flags
+        super().__init__(folder / f"host-{self.port}.log", "modeswarm", "serve", *flags, **options)
+
+    def start(self) -> None:
+        super().start()
+        wait_for(lambda: answers(self.port))
+
+    def ask(self, path: str = "/api/fleet", method: str = "GET", body: object = None) -> Any:
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(self.url + path, data, {"Content-Type": "application/json"}, method=method)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=120) as answer:
+            return json.loads(answer.read() or "null")
+
+    def samples(self) -> dict[str, int]:
+        return {device["id"]: device["samples"] for device in self.ask()["devices"]}
+
+
+@contextmanager
+def listening(broker: str | config.Broker, *filters: str) -> Iterator[tuple[Link, dict[str, bytes]]]:
+    """A connected link, and the latest payload of each topic that it has heard."""
+    heard: dict[str, bytes] = {}
+    login = config.Broker(broker) if isinstance(broker, str) else broker
+    with Link(login, filters, lambda topic, payload, _: heard.update({topic: payload})) as link:
+        wait_for(lambda: link.connected)
+        yield link, heard

@@ -1,0 +1,55 @@
+"""Simulated streams with known modes, for the tests and the benchmarks."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from modeswarm_edge import config, wire
+from modeswarm_edge.device import Device
+from modeswarm_edge.values import Channel
+
+
+def centres(modes: int, channels: int, seed: int = 0, gap: float = 10.0) -> np.ndarray:
+    """At least `gap` spreads apart."""
+    rng, found, reach = np.random.default_rng(seed), np.empty((0, channels)), gap / 2
+    while len(found) < modes:
+        candidate, reach = rng.uniform(-reach, reach, channels), reach * 1.01
+        if (np.linalg.norm(found - candidate, axis=1) >= gap).all():
+            found = np.vstack([found, candidate])
+    return found
+
+
+def stream(middles: np.ndarray, dwell: int, seed: int = 0) -> np.ndarray:
+    """`dwell` samples of unit noise around each row in turn."""
+    return np.random.default_rng(seed).normal(np.repeat(middles, dwell, axis=0))
+
+
+def names(count: int) -> list[str]:
+    return [f"x{c}" for c in range(count)]
+
+
+def as_csv(rows: np.ndarray, header: Sequence[str] | None = None) -> str:
+    lines = [
+        ",".join(names(rows.shape[1]) if header is None else header),
+        *(",".join(f"{v:.9g}" for v in r) for r in rows.tolist()),
+    ]
+    return "\n".join(lines).lstrip("\n") + "\n"
+
+
+def write_csv(path: Path, rows: np.ndarray, header: Sequence[str] | None = None) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(as_csv(rows, header))
+    return path
+
+
+def learned(rows: np.ndarray, header: Sequence[str] | None = None, **flags: object) -> Device:
+    channels = [Channel(name) for name in header or names(rows.shape[1])]
+    device = Device(channels, config.load(**flags))
+    device.learn(rows, channels)
+    return device
+
+
+def message(rows: np.ndarray, header: Sequence[str] | None = None, **flags: object) -> bytes:
+    """The snapshot of a device that has seen these rows."""
+    return wire.encode_snapshot(learned(rows, header, **flags).snapshot())
