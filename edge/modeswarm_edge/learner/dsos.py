@@ -64,6 +64,7 @@ class DSOS:
         swarm["learns_scale"] = rules == "stream" and ranges is None
         swarm["lifetime"] = swarm["next_shrink"] = lifetime
         swarm["spread_factor"], swarm["max_force"] = spread_factor, np.inf
+        swarm["nursery"] = -1
         swarm["fading"] = 0.5 ** (lifetime / half_life) if half_life else 1
         channels = self._state.channels
         channels["origin"], channels["gain"] = bounds[:, 0], 1 / np.ptp(bounds, axis=1) / np.sqrt(n_features)

@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from modeswarm_edge.learner.particles import energy, place, remove, set_weight
+from modeswarm_edge.learner.particles import create, energy, place, remove, set_weight
 from modeswarm_edge.learner.scan import least, scan, squared_distance
 from modeswarm_edge.learner.state import NURSERY, State, compiled
 
 _LOOKS = 8  # bounds the time that one sample can take
+_DIVISIBLE = 32  # samples
+_WORTH = 0.4  # of a particle's squared error: about what merging it with a like neighbour costs
+_HALVES = 0.6  # spreads from the middle; any farther, and there would be a valley between them
 
 
 @compiled
@@ -18,6 +21,9 @@ def _cheapest_partner(s: State, p: int) -> int:
     own = s.lightness[p]
     for q in range(np.uint64(s.swarm.extent)):
         s.distance[q] = s.distance[q] / (own + s.lightness[q])
+    for q in s.swarm.nursery:  # a newborn counts as heavy, or a grown particle would hide in it and never compete
+        if q >= 0:
+            s.distance[q] *= (own + s.lightness[q]) / own
     s.distance[p] = np.inf
     return least(s.distance, s.swarm.extent)
 
@@ -39,22 +45,55 @@ def _merge(s: State, p: int, into: int) -> None:
 
 
 @compiled
-def make_room(s: State) -> int:
-    """Merge the pair that costs least, and return the slot that it frees.
+def make_room(s: State, price: float) -> int:
+    """Merge the pair that costs least, and return the slot that it frees; or -1 if it costs more than `price`.
 
     Costs mostly rise as weights do, so a stored cost is a lower bound, and only the lowest few need a second look.
     """
     best, partner = -1, -1
     for _ in range(_LOOKS):
         p = least(s.cost, s.swarm.extent)
-        if p == best:
+        if p == best or s.cost[p] > price:
             break
         q = _cheapest_partner(s, p)
         s.cost[p] = s.distance[q]
         if best < 0 or s.cost[p] <= s.cost[best]:
             best, partner = p, q
+    if best < 0 or s.cost[best] > price:
+        return -1
     _merge(s, best, partner)
     return best
+
+
+@compiled
+def divide(s: State, p: int) -> None:
+    """Halve a winner along the line to the sample, if that is worth a merge elsewhere.
+
+    Merging a newborn is always cheapest, so without this a late mode would never win slots from the early ones.
+    """
+    weight = s.particles[p].weight
+    if weight < _DIVISIBLE or s.cost[p] == np.inf or s.swarm.size < s.swarm.capacity:
+        return
+    reach = spread = 1e-30
+    for c in range(len(s.channels)):
+        gap = s.sample[c] - s.mean[p, c]
+        reach += gap * gap / (s.variance[p, c] + 1e-300)
+        spread += s.variance[p, c] * s.channels[c].gain ** 2
+    step = _HALVES / max(np.sqrt(reach), _HALVES)
+    price = _WORTH * spread / s.lightness[p]
+    q = make_room(s, price)
+    if q >= 0 and s.particles[p].weight == weight:  # unless the merge took the winner itself
+        create(s, q)
+        for c in range(len(s.channels)):
+            offset = step * (s.sample[c] - s.mean[p, c])
+            s.mean[q, c], s.mean[p, c] = s.mean[p, c] + offset, s.mean[p, c] - offset
+            s.variance[q, c] = s.variance[p, c] = max(s.variance[p, c] - offset * offset, 0.0)
+        s.particles[q].leaps = s.particles[p].leaps = s.particles[p].leaps / 2
+        set_weight(s, q, weight // 2)
+        set_weight(s, p, weight - weight // 2)
+        for half in (p, q):
+            place(s, half)
+            s.cost[half] = price
 
 
 @compiled
@@ -65,7 +104,7 @@ def nurse(s: State, p: int) -> None:
     if room:
         turn = s.swarm.births % room
         grown = s.swarm.nursery[turn]
-        if s.particles[grown].weight:
+        if grown >= 0 and s.particles[grown].weight:
             s.cost[grown] = 0
         s.swarm.nursery[turn], s.cost[p] = p, np.inf
     s.swarm.births += 1

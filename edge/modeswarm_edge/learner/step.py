@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modeswarm_edge.learner.merging import fade, make_room, merge_starved, nurse
+from modeswarm_edge.learner.merging import divide, fade, make_room, merge_starved, nurse
 from modeswarm_edge.learner.particles import attract, create, empty_slot, energy, move, remove, scaled, set_energy
 from modeswarm_edge.learner.scale import rescale, watch
 from modeswarm_edge.learner.scan import count_within, two_nearest
@@ -36,6 +36,8 @@ def step(s: State) -> None:
         feed(s, p0)
         repel(s, p0, p1)
         swarm.winner = p0
+        if swarm.stream and swarm.samples % 128 == 0:
+            divide(s, p0)
     else:
         swarm.winner = grow(s)
     s.particles[swarm.winner].leaps += leapt
@@ -79,7 +81,7 @@ def covered(s: State, p0: int, p1: int) -> bool:
 @compiled
 def grow(s: State) -> int:
     """Line 9. Only the stream rules get here at capacity."""
-    p = make_room(s) if s.swarm.size == s.swarm.capacity else empty_slot(s)
+    p = make_room(s, np.inf) if s.swarm.size == s.swarm.capacity else empty_slot(s)
     create(s, p)
     if s.swarm.stream:
         nurse(s, p)

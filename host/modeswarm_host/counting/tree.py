@@ -18,7 +18,7 @@ _WHOLE, _NEARBY = 2.0, 0.25  # how much of each cluster is looked at, in weights
 class Tree:
     cell: np.ndarray  # of each point
     levels: np.ndarray  # (cells, cells): row t names each cell's cluster after t merges
-    heights: np.ndarray  # the separation at which each merge happens; never falling
+    heights: np.ndarray  # the separation at which each merge happens, 0 for a clear one; never falling
 
 
 class _Forest:
@@ -93,7 +93,7 @@ def grow(cloud: Cloud, candidates: np.ndarray) -> Tree:
         new = count + len(levels) - 1
         forest.merge(a, b, new)
         levels.append(np.where(np.isin(levels[-1], (a, b)), new, levels[-1]))
-        heights.append(max(height, heights[-1]))
+        heights.append(max(height * (height > _CLEAR), heights[-1]))
         offer(new)
         stale = True
     return Tree(cell, np.array(levels), np.array(heights[1:]))
