@@ -1,4 +1,4 @@
-"""Real programs on loopback, for the tests and the benchmarks: mosquitto, the two commands, and a listener."""
+"""Real programs on loopback, for the tests and the benchmarks: mosquitto, the host, a board and a listener."""
 
 import getpass
 import json
@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -18,6 +18,7 @@ from modeswarm_edge import config
 from modeswarm_edge.link import Link
 
 ROOT = Path(__file__).resolve().parent.parent
+BOARD_ENVIRONMENT = os.environ | {"MICROPYPATH": f"{ROOT}/firmware_py:.frozen", "PYTHONPATH": f"{ROOT}/firmware_py"}
 INSTALL = {
     "micropython": "micromamba create -p .programs -c conda-forge micropython",
     "mosquitto_passwd": "sudo apt install mosquitto",
@@ -124,6 +125,16 @@ class Serve(Process):
 
     def samples(self) -> dict[str, int]:
         return {device["id"]: device["samples"] for device in self.ask()["devices"]}
+
+
+def board_command(recording: Path, ranges: Iterable[Iterable[float]], python: Sequence[object] = (), **settings: Any) -> list:
+    """Runs the firmware on a recording, as fast as it can unless told a `rate`. It needs BOARD_ENVIRONMENT."""
+    with recording.open() as file:
+        names = file.readline().strip().split(",")
+    channels = [(name, "", *map(float, bounds)) for name, bounds in zip(names, ranges, strict=True)]
+    given = {"recording": recording, "channels": channels, "rate": 1e6, "state": recording.with_suffix("")} | settings
+    recording.with_suffix(".json").write_text(json.dumps(given, default=str))
+    return [*(python or [find("micropython")]), ROOT / "tools/board_main.py", recording.with_suffix(".json")]
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from modeswarm_edge.values import Summary
 from modeswarm_host.counting.cloud import Cloud, pool
-from modeswarm_host.counting.density import find_candidates
+from modeswarm_host.counting.density import PARTICLES, find_candidates
 from modeswarm_host.counting.tree import grow
 
 OUTLIER = -1
@@ -22,6 +22,7 @@ _BRIEF, _RECURRENT, _DWELLING = 0.05, 50, 10  # leaps a sample, leaps, and sprea
 _DOUBT = 0.3  # the standard deviation of the log of the separation that truly parts two modes
 _ENOUGH = 40  # samples a mode for full confidence
 _SURE, _STICKY = 0.6, 0.2
+_BEYOND_DOUBT, _SWARMS = 0.95, 5
 
 
 @dataclass(frozen=True)
@@ -82,28 +83,41 @@ class _Admission:
         return brief & (weights[brief].sum() < weights.sum() / 2) & (weights < weights.max())
 
 
+class _Opinion:
+    """One swarm's tree: the count at each of its levels, and the chance that the level is the right one."""
+
+    def __init__(self, cloud: Cloud, min_share: float | None, rng: np.random.Generator) -> None:
+        self._cloud, self._tree = cloud, grow(cloud, find_candidates(cloud, rng))
+        admission = _Admission(cloud, self._tree.cell, min_share)
+        self._admitted = [admission.modes(level) for level in self._tree.levels]
+        self._phases = [admission.phases(level) for level in self._tree.levels]
+        self._lasting = [modes & ~phases for modes, phases in zip(self._admitted, self._phases, strict=True)]
+        self.counts, self.with_phases = (np.array([m.sum() for m in each]) for each in (self._lasting, self._admitted))
+        chances = np.diff(np.r_[0, ndtr(np.log(np.maximum(self._tree.heights, 1e-9)) / _DOUBT), 1])
+        self._chances, self.by_count = chances, np.bincount(self.counts, chances, minlength=PARTICLES + 1)
+
+    def labels(self, modes: int, show_phases: bool) -> np.ndarray:
+        counts, is_mode = (self.with_phases, self._admitted) if show_phases else (self.counts, self._lasting)
+        level = max(np.flatnonzero(counts == modes), key=lambda t: (self._chances[t], t))
+        return _label(self._cloud, self._tree.levels[level][self._tree.cell], is_mode[level], self._phases[level])
+
+
 def count_modes(summaries: Sequence[Summary], wish: Wish = Wish(), seed: int = 0, previous: int = 0) -> Count:
     """`previous` is kept as the count while it stays plausible, so that a steady fleet does not flap."""
     with threadpool_limits(1):  # the matrices are small, and threads only get in each other's way
-        cloud = pool(summaries)
-        tree = grow(cloud, find_candidates(cloud, np.random.default_rng(seed)))
-    admission = _Admission(cloud, tree.cell, wish.min_share)
-    admitted = [admission.modes(level) for level in tree.levels]
-    lasting = [modes & ~admission.phases(level) for modes, level in zip(admitted, tree.levels, strict=True)]
-    counts, all_counts = (np.array([modes.sum() for modes in each]) for each in (lasting, admitted))
+        cloud, rng = pool(summaries), np.random.default_rng(seed)
+        opinions = [_Opinion(cloud, wish.min_share, rng)]
+        if opinions[0].by_count.max() < _BEYOND_DOUBT:  # a doubtful tree depends on its swarm, so ask several
+            opinions += [_Opinion(cloud, wish.min_share, rng) for _ in range(_SWARMS - 1)]
+    by_count = np.mean([opinion.by_count for opinion in opinions], axis=0)
+    best = previous if by_count[previous] >= _STICKY else int(by_count.argmax())
+    opinion = max(opinions, key=lambda each: each.by_count[best])
 
-    chances = np.diff(np.r_[0, ndtr(np.log(np.maximum(tree.heights, 1e-9)) / _DOUBT), 1])
-    by_count = np.bincount(counts, chances, minlength=all_counts.max() + 1)
-    best = previous if previous < len(by_count) and by_count[previous] >= _STICKY else int(by_count.argmax())
-    ladder = np.unique(np.r_[all_counts, best])
+    ladder = np.unique(np.r_[opinion.with_phases, best])
     rung = int(np.searchsorted(ladder, best))
     target = np.abs(ladder - wish.modes).argmin() if wish.modes else np.clip(rung + wish.level, 0, len(ladder) - 1)
     modes = int(ladder[target])
-    if modes != best:  # a user who asks for more may see the phases too
-        counts, lasting = all_counts, admitted
-    chosen = max(np.flatnonzero(counts == modes), key=lambda t: (chances[t], t))
-
-    labels = _label(cloud, tree.levels[chosen][tree.cell], lasting[chosen], admission.phases(tree.levels[chosen]))
+    labels = opinion.labels(modes, show_phases=modes != best)  # a user who asks for more may see the phases too
     ample = min(1.0, cloud.weights.sum() / (_ENOUGH * (modes + 1)))
     likely = [int(k) for k in np.argsort(-by_count, kind="stable") if by_count[k] >= 0.02]
     plausible = {k: round(float(by_count[k]), 3) for k in likely}

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from modeswarm_host.counting.cloud import Cloud
 from modeswarm_host.counting.lips import lips
 
-_PARTICLES, _STEPS = 250, 20
+PARTICLES, _STEPS = 250, 20
 _NEIGHBOUR = 5  # the distance to this neighbour is the local scale
 _WIDTH, _REACH, _SAME = 0.5, 0.1, 0.25  # in local scales: the kernel, a particle's stride, and two peaks that are one
 
@@ -38,7 +38,7 @@ def _spread_out(points: np.ndarray, weights: np.ndarray, rng: np.random.Generato
     """Weighted k-means++ seeding, which ends early when every point is taken."""
     chosen: list[int] = []
     nearest, odds = np.full(len(points), np.inf), weights
-    while len(chosen) < _PARTICLES and odds.sum() > 0:
+    while len(chosen) < PARTICLES and odds.sum() > 0:
         chosen.append(int(np.searchsorted(np.cumsum(odds), rng.random() * odds.sum()).clip(max=len(points) - 1)))
         nearest = np.minimum(nearest, cdist(points[chosen[-1:]], points, "sqeuclidean")[0])
         odds = weights * nearest

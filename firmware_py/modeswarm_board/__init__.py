@@ -1,0 +1,7 @@
+"""modeswarm for MicroPython boards. Only the names in `__all__` are public."""
+
+# The learner is compiled first, while the heap is still empty.
+from modeswarm_board.dsos import DSOS  # isort: skip
+from modeswarm_board.agent import run
+
+__all__ = ["DSOS", "run"]

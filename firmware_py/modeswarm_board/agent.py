@@ -1,0 +1,158 @@
+"""The board's loop: read, learn, publish, and now and then checkpoint."""
+
+import binascii
+import gc
+import json
+import os
+import sys
+
+from modeswarm_board import flash, wire
+from modeswarm_board.dsos import DSOS
+
+if sys.implementation.name == "micropython":
+    from time import sleep_ms, ticks_add, ticks_diff, ticks_ms  # type: ignore[attr-defined]
+else:
+    from modeswarm_board.cpython import sleep_ms, ticks_add, ticks_diff, ticks_ms
+
+_CHORES_MS = 50
+_SILENCE, _REJOIN = 60, 30  # seconds
+
+
+def run(
+    read: object,
+    channels: list,
+    *,
+    rate: float = 10,
+    group: str = "default",
+    device: str = "",
+    broker: str = "",
+    login: tuple = (),
+    ca: bytes = b"",
+    wifi: tuple = (),
+    capacity: int = 64,
+    interval: float = 60,
+    checkpoint_interval: float = 6 * 3600,
+    state: str = "modeswarm",
+) -> None:
+    """Call `read` `rate` times a second until it raises EOFError. docs/boards.md describes each setting."""
+    board = Board(channels, capacity, state, group, device)
+    if broker:
+        from modeswarm_board.mqtt import Publisher  # a board without a network may lack `socket`
+
+        board.link = Publisher(broker, (wire.topic(board.where, "status"), _status("offline")), login, ca)
+    board.run(read, rate, wifi, interval, checkpoint_interval)
+
+
+def _status(health: str) -> str:
+    detail = "no reading from the sensor" if health == "silent" else ""
+    return json.dumps({"online": health != "offline", "health": health, "detail": detail})
+
+
+def _join(wifi: tuple) -> None:
+    import network
+
+    station = network.WLAN(network.STA_IF)
+    try:
+        station.active(True)
+        if not station.isconnected():
+            station.connect(*wifi)
+    except OSError as error:  # some ports raise while an earlier attempt is under way
+        print("modeswarm: Wi-Fi:", error)
+
+
+class Board:
+    def __init__(self, channels: list, capacity: int, state: str, group: str, device: str) -> None:
+        if not device:
+            if not flash.exists(state + ".id"):
+                flash.write(state + ".id", b"board-" + binascii.hexlify(os.urandom(4)))
+            with open(state + ".id") as file:
+                device = file.read().strip()
+        self.where, self.link = wire.address(group, device), None
+        self._channels, self._path, self._health = channels, state + ".checkpoint", ""
+        ranges = [channel[2:4] for channel in channels]
+        self._declared = binascii.crc32(
+            wire.names(channels) + " ".join(f"{low:g} {high:g}" for low, high in ranges).encode()
+        )
+        self.swarm, stored = DSOS(ranges, capacity), ()
+        if flash.exists(self._path) and not (stored := flash.load(self._path, self.swarm, self._declared)):
+            del self.swarm  # make room first
+            self.swarm = DSOS(ranges, capacity)
+        self._state, self._boot = stored or (int.from_bytes(os.urandom(8), "little"), -1)
+        self._boot, self._sequence = self._boot + 1, 0
+
+    def run(self, read: object, rate: float, wifi: tuple, interval: float, checkpoint_interval: float) -> None:
+        # Time is kept as countdowns of seconds, since the tick counter wraps within days.
+        period_us, owed_us = int(1e6 / rate), 0
+        next_sample = last_chores = ticks_ms()
+        pause = min(1, interval)
+        to_publish, to_save, to_join, quiet, seen = pause, checkpoint_interval, 0.0, 0.0, self.swarm.samples
+        while True:
+            now = ticks_ms()
+            if ticks_diff(now, next_sample) >= 0:
+                owed_us = owed_us % 1000 + period_us
+                late = ticks_diff(now, next_sample) > 1000
+                next_sample = ticks_add(now if late else next_sample, owed_us // 1000)
+                try:
+                    self._sample(read)
+                except EOFError:
+                    return self._finish()
+            if ticks_diff(now, last_chores) >= _CHORES_MS:
+                passed, last_chores = ticks_diff(now, last_chores) / 1000, now
+                to_publish, to_save, to_join = to_publish - passed, to_save - passed, to_join - passed
+                quiet, seen = quiet + passed if seen == self.swarm.samples else 0, self.swarm.samples
+                if wifi and to_join <= 0:
+                    to_join = _REJOIN
+                    _join(wifi)
+                self._report("silent" if quiet > max(_SILENCE, 5 / rate) else "ok")
+                if to_publish <= 0:
+                    to_publish = pause = min(2 * pause, interval)  # often at first, so that a new board shows at once
+                    self._publish()
+                if to_save <= 0:
+                    to_save = checkpoint_interval
+                    self._save()
+                if self.link:
+                    self.link.poll()
+            if (wait := ticks_diff(next_sample, ticks_ms())) > 0:
+                sleep_ms(min(wait, _CHORES_MS))
+
+    def _sample(self, read: object) -> None:
+        try:
+            sample = read()  # type: ignore[operator]
+        except OSError:  # a bus error; if it lasts, the health says so
+            return
+        if sample is not None:
+            self.swarm.learn_one(sample)
+
+    def _report(self, health: str) -> None:
+        if self.link and health != self._health:
+            self._health = health
+            self.link.send(wire.topic(self.where, "status"), _status(health).encode())
+
+    def _publish(self) -> None:
+        if not self.swarm.samples:
+            return
+        if not self._sequence:
+            self._save()  # the host must never see a boot number that a reset could bring again
+        self._sequence += 1
+        gc.collect()
+        snapshot = wire.encode_snapshot(self.swarm, self._channels, (self._state, self._boot, self._sequence))
+        if self.link:
+            self.link.send(wire.topic(self.where, "snapshot"), snapshot)
+        else:
+            print(wire.frame(self.where, snapshot))
+
+    def _save(self) -> None:
+        try:
+            flash.save(self._path, self.swarm, self._declared, self._state, self._boot)
+        except OSError as error:
+            print("modeswarm: the checkpoint cannot be written; free some space. Learning goes on:", error)
+            if not self._sequence:  # the boot number is not kept, so go on under a new state id
+                self._state = int.from_bytes(os.urandom(8), "little")
+
+    def _finish(self) -> None:
+        self._publish()
+        self._save()
+        self._report("offline")
+        while self.link and not self.link.idle:
+            self.link.poll()
+            sleep_ms(5)
