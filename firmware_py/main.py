@@ -1,6 +1,7 @@
 """An example for a Pico W: the chip's own temperature, and whatever is wired to pin 26."""
 
 from machine import ADC
+
 from modeswarm_board import run
 
 # Name, unit, lowest and highest reading, and optionally what one unit of the reading is worth.

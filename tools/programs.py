@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import time
+import tty
 import urllib.request
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -127,7 +128,9 @@ class Serve(Process):
         return {device["id"]: device["samples"] for device in self.ask()["devices"]}
 
 
-def board_command(recording: Path, ranges: Iterable[Iterable[float]], python: Sequence[object] = (), **settings: Any) -> list:
+def board_command(
+    recording: Path, ranges: Iterable[Iterable[float]], python: Sequence[object] = (), **settings: Any
+) -> list:
     """Runs the firmware on a recording, as fast as it can unless told a `rate`. It needs BOARD_ENVIRONMENT."""
     with recording.open() as file:
         names = file.readline().strip().split(",")
@@ -145,3 +148,33 @@ def listening(broker: str | config.Broker, *filters: str) -> Iterator[tuple[Link
     with Link(login, filters, lambda topic, payload, _: heard.update({topic: payload})) as link:
         wait_for(lambda: link.connected)
         yield link, heard
+
+
+class Sensor:
+    """A pseudo-terminal behind a stable name, as a USB serial adapter has under /dev/serial/by-id."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.plug()
+
+    def plug(self) -> None:
+        self.sending_end, self._port = os.openpty()
+        tty.setraw(self._port)
+        self.path.unlink(missing_ok=True)
+        self.path.symlink_to(os.ttyname(self._port))
+
+    def unplug(self) -> None:
+        self.path.unlink()
+        self.path.symlink_to(self.path.with_suffix(".gone"))  # the number may go to another terminal
+        os.close(self.sending_end)
+        os.close(self._port)
+
+    def say(self, text: str) -> None:
+        with open(self.sending_end, "w", closefd=False) as line:
+            line.write(text)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.unplug()

@@ -1,0 +1,63 @@
+import json
+import os
+import subprocess
+from itertools import count
+
+import pytest
+
+from modeswarm_edge import topics, wire
+from programs import Process, listening
+
+
+class Agent(Process):
+    """`modeswarm-edge run` as the device pump1, quick to publish and to checkpoint."""
+
+    def __init__(self, folder, source, url, *flags, toml="", state="state", **options):
+        self.state = folder / state
+        settings = folder / f"{state}.toml"
+        settings.write_text(f"checkpoint_interval = 0.1\npublish.interval = 0.2\npublish.heartbeat = 0.2\n{toml}")
+        flags = "--broker", url, "--id", "pump1", "--state", self.state, "--config", settings, *flags
+        log = next(path for n in count() if not (path := folder / f"agent-{n}.log").exists())
+        super().__init__(log, "modeswarm-edge", "run", source, *flags, stdin=subprocess.PIPE, text=True, **options)
+
+    def feed(self, text):
+        self.child.stdin.write(text)
+        self.child.stdin.flush()
+
+    def finish(self):
+        self.child.stdin.close()
+        return self.child.wait(120)
+
+
+@pytest.fixture
+def agent(tmp_path, keep):
+    def start(*arguments, environment=None, **options):
+        return keep(Agent(tmp_path, *arguments, env=os.environ | (environment or {}), **options))
+
+    return start
+
+
+class Pump:
+    """What the broker has passed on of pump1."""
+
+    def __init__(self, heard):
+        self._heard = heard
+
+    def _latest(self, kind):
+        return self._heard.get(topics.of_device("default", "pump1", kind))
+
+    @property
+    def snapshot(self):
+        return wire.decode_snapshot(self._latest("snapshot"))
+
+    @property
+    def samples(self):
+        return self.snapshot.samples if self._latest("snapshot") else 0
+
+    def says(self, kind="status"):
+        return json.loads(self._latest(kind) or "{}")
+
+
+@pytest.fixture
+def watch(keep):
+    return lambda broker: Pump(keep(listening(broker, "#"))[1])
