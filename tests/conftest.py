@@ -1,6 +1,9 @@
 import os
 import subprocess
+import sys
 from contextlib import ExitStack
+from importlib import import_module
+from types import SimpleNamespace
 
 import pytest
 
@@ -34,6 +37,13 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the public data sets in ../shared; docs/contributing.md lists them")
     return SHARED
+
+
+@pytest.fixture
+def scorecard(shared, monkeypatch):
+    monkeypatch.syspath_prepend(shared / "scorecard")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    return SimpleNamespace(**vars(import_module("fleets")) | vars(import_module("score")))
 
 
 @pytest.fixture

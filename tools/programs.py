@@ -81,6 +81,11 @@ class Process:
         self.child.terminate()
         return self.child.wait(30)
 
+    def memory(self, figure: str) -> int:
+        """In bytes: VmRSS is the resident size, and VmHWM its peak."""
+        status = Path(f"/proc/{self.child.pid}/status").read_text()
+        return 1024 * int(status.partition(f"{figure}:")[2].split()[0])
+
     @property
     def output(self) -> str:
         return self._log.read_text(errors="replace")

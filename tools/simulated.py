@@ -1,6 +1,6 @@
 """Simulated streams with known modes, for the tests and the benchmarks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from modeswarm_edge import config, wire
 from modeswarm_edge.device import Device
 from modeswarm_edge.values import Channel
+from modeswarm_host.counting.count import Wish
+from modeswarm_host.fleet.group import Group
 
 
 def centres(modes: int, channels: int, seed: int = 0, gap: float = 10.0) -> np.ndarray:
@@ -53,3 +55,21 @@ def learned(rows: np.ndarray, header: Sequence[str] | None = None, **flags: obje
 def message(rows: np.ndarray, header: Sequence[str] | None = None, **flags: object) -> bytes:
     """The snapshot of a device that has seen these rows."""
     return wire.encode_snapshot(learned(rows, header, **flags).snapshot())
+
+
+def fleet(middles: np.ndarray, devices: int = 4, dwell: int = 600, seed: int = 0) -> dict[str, np.ndarray]:
+    """Streams of devices that each see only some of the modes."""
+    seen = (sorted({*range(d, len(middles), devices), (d + 1) % len(middles)}) for d in range(devices))
+    return {f"pump{d}": stream(middles[modes], dwell, seed + d) for d, modes in enumerate(seen)}
+
+
+def counted(devices: Mapping[str, np.ndarray | bytes], group: Group | None = None, wish: Wish | None = None) -> Group:
+    """The group after it has heard these streams or snapshots, and counted."""
+    group = group or Group("default")
+    for name, given in devices.items():
+        payload = given if isinstance(given, bytes) else message(given)
+        group.hear(name, wire.decode_snapshot(payload), payload, 0)
+    if wish:
+        group.ask(wish)
+    group.adopt(group.plan_survey()(), 0)
+    return group

@@ -7,8 +7,8 @@ import numpy as np
 from modeswarm_edge.values import FleetModel, Pieces
 
 NO_MODE = -1
-_SIGMAS = 3.5  # of the chi-square distribution: where unfamiliar begins
-_FOREIGN = 4.0  # this unfamiliar, a sample belongs to no mode
+_SIGMAS = 2.0  # of the chi-square distribution: where unfamiliar begins
+_FOREIGN = 4.6  # this unfamiliar, a sample belongs to no mode
 _RECENT, _RAISE, _CLEAR = 32, 20, 4  # an alert needs most recent samples, so that ramps and spikes raise none
 _CELLS = 1 << 20  # bounds the memory of one comparison
 

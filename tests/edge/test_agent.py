@@ -6,7 +6,6 @@ import resource
 import signal
 import socket
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,10 +15,6 @@ from simulated import as_csv, centres, learned, stream, write_csv
 
 ROWS = stream(centres(3, 3), 400)
 HEADED, BARE = as_csv(ROWS), as_csv(ROWS, header=[])
-
-
-def resident(process):
-    return int(Path(f"/proc/{process.child.pid}/statm").read_text().split()[1]) * resource.getpagesize()
 
 
 def test_a_file_ends_after_its_last_snapshot_is_retained(agent, broker, watch, tmp_path):
@@ -55,11 +50,11 @@ def test_the_broker_is_down_at_the_start_and_then_restarts(agent, broker, watch)
 
 def test_memory_stays_flat_while_the_broker_is_away(agent, broker, watch):
     broker.kill()
-    running = agent("-", broker.url, toml="")
+    running = agent("-", broker.url)
     running.feed(HEADED + BARE * 100)
-    before = resident(running)
+    before = running.memory("VmRSS")
     running.feed(BARE * 1000)
-    assert resident(running) - before < 4e6
+    assert running.memory("VmRSS") - before < 4e6
     broker.start()
     assert running.finish() == 0
     pump = watch(broker.url)

@@ -52,7 +52,7 @@ class Survey:
     rows: dict[str, int]  # each device's row in the arrays below
     shares: np.ndarray  # (devices, labels): how each device's time is divided
     labels: np.ndarray  # of the prototype that holds each device's latest sample
-    latest: np.ndarray  # that prototype; NaN while it holds too little to be trusted
+    latest: np.ndarray  # where that sample lies; NaN while too little is known there
 
     @property
     def gains(self) -> np.ndarray:
@@ -71,7 +71,13 @@ def take_survey(channels: tuple[Channel, ...], devices: Mapping[str, Summary], w
 
     owner = np.repeat(np.arange(len(sizes)), sizes)
     held = sparse.csr_array((weights[inside], (owner[inside], labels[inside])), shape=(len(sizes), count.modes))
-    current = np.cumsum([0, *sizes[:-1]]) + [s.current for s in summaries]
+    starts = np.cumsum([0, *sizes[:-1]])
+    current = starts + np.array([s.current for s in summaries])
+    # The latest sample often starts a prototype; the nearest settled one of the same mode then speaks for it.
+    own = np.repeat(current, sizes)
+    apart = (((prototypes - prototypes[own]) / count.cloud.unit) ** 2).sum(axis=1)
+    apart[(weights < _SETTLED) | (labels != labels[own])] = np.inf
+    nearest = np.lexsort((apart, owner))[starts]
     return Survey(
         channels,
         count,
@@ -79,7 +85,7 @@ def take_survey(channels: tuple[Channel, ...], devices: Mapping[str, Summary], w
         {device: row for row, device in enumerate(devices)},
         held.toarray() / np.bincount(owner, weights)[:, None],
         labels[current],
-        np.where(weights[current, None] >= _SETTLED, prototypes[current], np.nan),
+        np.where(apart[nearest, None] < np.inf, prototypes[nearest], np.nan),
     )
 
 

@@ -1,0 +1,106 @@
+"""The count, from simulated streams through the learner and the wire format."""
+
+import numpy as np
+import pytest
+
+from modeswarm_edge import wire
+from modeswarm_edge.recognise import assign
+from modeswarm_host.counting.count import Wish, count_modes
+from simulated import centres, counted, fleet, message, names, stream
+
+FOUR = centres(4, 5)
+
+
+def count(devices, **wish):
+    return counted(devices, wish=Wish(**wish)).survey.count
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_fleet_is_counted_and_its_samples_assigned(seed):
+    rng = np.random.default_rng(seed)
+    middles = centres(rng.integers(1, 13), rng.choice([2, 3, 8, 30]), seed)
+    group = counted(fleet(middles, seed=seed))
+    assert (len(group.ids), group.survey.count.unsure) == (len(middles), False)
+    assert sorted(assign(middles, group.model())) == group.ids
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_order_and_units_change_nothing(seed):
+    rng, streams = np.random.default_rng(seed), fleet(centres(6, 5, seed, gap=6), seed=seed)
+    order, gain, zero = rng.permutation(5), 10 ** rng.uniform(-6, 6, 5), rng.uniform(-500, 500, 5)
+    others = {f"x{9 - d}": ((rows + zero) * gain)[:, order] for d, rows in enumerate(streams.values())}
+    mixed = {name: message(rows[:, order], np.take(names(5), order).tolist()) for name, rows in streams.items()}
+    mixed["pump0"] = streams["pump0"]
+    assert [count(each).modes for each in (streams, others, mixed)] == [6, 6, 6]
+
+
+def test_the_same_input_gives_the_same_answer_and_another_seed_the_same_count():
+    summaries = [wire.decode_snapshot(message(rows)).summary for rows in fleet(centres(7, 4, gap=6)).values()]
+    first, again = count_modes(summaries), count_modes(summaries)
+    assert (first.labels.tolist(), first.plausible) == (again.labels.tolist(), again.plausible)
+    assert {count_modes(summaries, seed=seed).modes for seed in range(6)} == {7}
+
+
+def power_ups(rows, _rng):
+    rows[::300, 0] = 85.0
+    return rows
+
+
+FAULTS = {
+    "a wrong reading after each power-up": power_ups,
+    "flicker between two steps": lambda rows, rng: np.c_[rows, 21.60 + 0.01 * (rng.random(len(rows)) < 0.4)],
+    "a large offset": lambda rows, _: rows + np.eye(rows.shape[1])[0] * 1e9,
+    "a stuck channel": lambda rows, _: np.c_[rows, np.full(len(rows), 3.3)],
+    "spikes": lambda rows, rng: np.where(rng.random(rows.shape) < 0.001, 65535, rows),
+}
+
+
+@pytest.mark.parametrize("modes", [1, 4])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_sensor_fault_makes_no_mode_and_loses_none(fault, modes):
+    rng = np.random.default_rng(0)
+    assert count({name: FAULTS[fault](rows, rng) for name, rows in fleet(FOUR[:modes]).items()}).modes == modes
+
+
+def test_identical_samples_for_hours_are_one_mode():
+    frozen = np.tile(FOUR[0], (200_000, 1))
+    assert count({"a": frozen}).modes == 1
+    assert count({"a": np.vstack([stream(FOUR, 600), frozen])}).modes == 4
+
+
+@pytest.mark.parametrize("modes", [1, 2, 5])
+def test_one_channel_is_enough(modes):
+    assert count({"a": stream(10.0 * np.arange(modes)[:, None], 800)}).modes == modes
+
+
+def test_a_switch_that_dwells_separates_modes():
+    rows = stream(FOUR[:1], 4000)
+    assert count({"a": np.c_[rows, np.arange(4000) // 500 % 2]}).modes == 2
+
+
+def test_a_device_a_thousand_times_louder_erases_no_mode():
+    assert count(fleet(FOUR[:3], dwell=300) | {"loud": stream(FOUR[3:], 600_000)}).modes == 4
+
+
+def test_a_rare_mode_counts_by_its_evidence_unless_a_share_is_set():
+    streams = {"a": np.vstack([stream(FOUR[:2], 200_000), stream(FOUR[2:3], 1000)])}
+    assert (count(streams).modes, count(streams, min_share=0.01).modes) == (3, 2)
+
+
+def test_the_user_steers_the_count():
+    streams = fleet(np.array([[0, 0], [9, 0], [60, 50], [60, 59.0]]))
+    found = [count(streams, **wish).modes for wish in ({}, {"level": -1}, {"level": -99}, {"modes": 2}, {"level": 1})]
+    assert found == [4, 3, 1, 2, 5]
+    assert count(streams, modes=2).confidence < 0.5 < count(streams).confidence
+
+
+@pytest.mark.parametrize("rows", [1, 2, 5, 30])
+def test_too_little_data_is_unsure(rows):
+    found = count({"a": stream(FOUR[:1], rows)})
+    assert (found.modes, found.unsure) == (1, True)
+
+
+def test_overlapping_modes_leave_another_count_plausible():
+    found = count(fleet(np.array([[0, 0], [3.9, 0.0]]), dwell=1500))
+    assert set(found.plausible) >= {1, 2}
+    assert found.confidence < 0.95

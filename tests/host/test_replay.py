@@ -1,0 +1,110 @@
+"""`modeswarm replay` as a process, on real recordings and on simulated ones."""
+
+import json
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+from programs import free_port, listening
+from simulated import as_csv, centres, fleet, stream, write_csv
+
+THREE = centres(3, 3)
+
+
+@pytest.fixture
+def replay(command, tmp_path):
+    def run(*arguments):
+        done = command("modeswarm", "replay", *arguments, "--json", "--assign", tmp_path / "out")
+        assert done.returncode == 0, done.stderr
+        modes = {path.stem: pd.read_csv(path)["mode"].to_numpy() for path in sorted((tmp_path / "out").iterdir())}
+        return json.loads(done.stdout), modes
+
+    return run
+
+
+RECORDINGS = {  # window, the counts reached, and the floor of the adjusted Rand index
+    "cmapss_fd001": (1, [1], 0.99),
+    "cmapss_fd002": (1, [6], 0.99),
+    "cwru_bearing": (1000, [3], 0.95),
+    "hydraulic": (1, [3, 4], 0.85),
+    "wifi_rooms": (1, [3, 4, 5], 0.65),
+    "room_occupancy": (1, range(4, 10), 0.9),
+    "daily_sports": (50, range(15, 60), 0.4),
+}
+
+
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_public_recordings_through_mosquitto(replay, broker, shared, scorecard, name):
+    (window, counts, floor), folder = RECORDINGS[name], shared / "data/sensors" / name
+    result, modes = replay(folder, "--window", window, "--broker", broker.url)
+    truth = pd.concat(pd.read_csv(path)["label"] for path in sorted(folder.glob("*.gz"))).factorize()[0]
+    assert (result["samples"], result["devices"], result["rejected"]) == (len(truth), len(modes), 0)
+    assert result["modes"] in counts
+    assert scorecard.agreement(truth, np.concatenate(list(modes.values()))) > floor
+
+
+def test_the_smartwatch_recording(replay, tmp_path):
+    """Ten people doing seven exercises (Burns and others, 2018), as the seglearn package ships it."""
+    data = np.load(Path(find_spec("seglearn").origin).with_name("data") / "watch_dataset.npy", allow_pickle=True).item()
+    truth = []
+    for person in sorted(set(data["subject"])):
+        own = np.flatnonzero(data["subject"] == person)
+        write_csv(tmp_path / "watch" / f"{person:02}.csv", np.vstack([data["X"][i] for i in own]))
+        truth += [np.full(len(data["X"][i]), data["y"][i]) for i in own]
+    result, modes = replay(tmp_path / "watch", "--window", 150)
+    assert (result["devices"], result["unsure"]) == (10, True)
+    assert adjusted_rand_score(np.concatenate(truth), np.concatenate(list(modes.values()))) > 0.45
+
+
+def test_every_data_row_gets_a_mode_or_minus_one(replay, tmp_path):
+    lines = as_csv(stream(THREE, 500)).splitlines()
+    lines[10], lines[700] = "1,2", "9000,9000,9000"
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    result, modes = replay(tmp_path / "a.csv")
+    assert (result["modes"], result["samples"], result["rejected"]) == (3, 1499, 1)
+    assert np.flatnonzero(modes["a"] == -1).tolist() == [9, 699]
+    assert adjusted_rand_score(np.arange(1500) // 500, modes["a"]) > 0.99
+
+
+@pytest.mark.parametrize("flags", [[], ["--window", 50]])
+def test_one_row_is_an_unsure_count_of_one(replay, tmp_path, flags):
+    result, modes = replay(write_csv(tmp_path / "a.csv", THREE[:1]), *flags)
+    assert (result["modes"], result["unsure"], modes["a"].tolist()) == (1, True, [1])
+
+
+def test_an_empty_file_and_one_of_other_channels_cost_the_fleet_nothing(replay, tmp_path):
+    for name, rows in fleet(THREE).items():
+        write_csv(tmp_path / "fleet" / f"{name}.csv", rows)
+    write_csv(tmp_path / "fleet/odd.csv", stream(THREE, 100), list("abc"))
+    (tmp_path / "fleet/empty.csv").touch()
+    result, modes = replay(tmp_path / "fleet")
+    assert (result["modes"], result["not_pooled"], set(modes["odd"])) == (3, ["odd"], {-1})
+
+
+def test_the_table_is_in_physical_units_and_the_broker_keeps_nothing(command, broker, keep, tmp_path):
+    path = write_csv(tmp_path / "a.csv", stream(np.array([[1500.0, 20], [900, 40]]), 20_000), ["[bold]rpm", "amps"])
+    shown = command("modeswarm", "replay", path, "--broker", broker.url).stdout
+    assert all(text in shown for text in ("2 modes", "[bold]rpm", "1500 ± ", "high amps"))
+    link, heard = keep(listening(broker.url, "#"))
+    link.send("probe", b"1", retain=False)
+    assert link.flush(30) and set(heard) <= {"probe"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["nowhere.csv"], "nowhere.csv is no file or folder"),
+        (["a.csv", "--assign", "."], "would overwrite a recording"),
+        (["a.csv", "--channel", "flwo"], 'no field "flwo"; the fields are x0, x1, x2'),
+        (["a.csv", "--broker", "mqtt://127.0.0.1:{port}"], "cannot be reached"),
+    ],
+)
+def test_an_error_names_its_cause(command, tmp_path, flags, cause):
+    write_csv(tmp_path / "a.csv", stream(THREE, 50))
+    done = command("modeswarm", "replay", *(flag.format(port=free_port()) for flag in flags), cwd=tmp_path)
+    assert done.returncode == 1
+    assert cause in done.stderr and "Traceback" not in done.stderr

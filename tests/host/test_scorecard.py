@@ -1,0 +1,28 @@
+"""Pins what the count reaches on the scorecard's synthetic fleets and shapes. Its recordings are in test_replay.py."""
+
+import numpy as np
+import pytest
+
+from modeswarm_edge.recognise import assign
+from simulated import counted
+
+
+def judge(scorecard, fleets):
+    def method(fleet):
+        group = counted(fleet.samples)
+        return len(group.ids), assign(np.concatenate(list(fleet.samples.values())), group.model())
+
+    return scorecard.score(method, fleets)
+
+
+@pytest.mark.parametrize("seed", [0, 100])
+def test_synthetic_fleets(scorecard, seed):
+    exact, total, rand = judge(scorecard, scorecard.SUITES["synthetic"](range(seed, seed + 1)))
+    assert (exact, total) == (12, 12)
+    assert rand > 0.97
+
+
+def test_shapes(scorecard):
+    exact, _, rand = judge(scorecard, scorecard.SUITES["shapes"]())
+    assert exact >= 11
+    assert rand > 0.80

@@ -1,0 +1,219 @@
+"""The learner's speed beside its peers', in turn on one thread, on a simulated stream of six blobs.
+
+Usage: python tools/speed.py [peers] [pipeline] [step] [scaling] [memory] [start]. With no part named, all run.
+"""
+
+import os
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import gc
+import pickle
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from minisom import MiniSom
+from river import cluster
+from scipy.spatial import KDTree
+from sklearn.cluster import MiniBatchKMeans
+
+import simulated
+from modeswarm_edge import DSOS, config, wire
+from modeswarm_edge.agent import loop
+from modeswarm_edge.learner.scan import two_nearest
+from modeswarm_edge.learner.state import entry, unpack
+from programs import Mosquitto, Process, listening, wait_for
+from tables import print_table
+
+CHANNELS, CAPACITY, ROUNDS = 8, 128, 5
+
+
+def blobs(rows: int, channels: int = CHANNELS, seed: int = 1) -> np.ndarray:
+    """Six blobs in the unit cube, in random order, which is the learner's slowest."""
+    rng, middles = np.random.default_rng(seed), np.random.default_rng(0).uniform(0.15, 0.85, (6, channels))
+    return (middles[rng.integers(0, 6, rows)] + 0.05 * rng.standard_normal((rows, channels), "f4")).astype("f4")
+
+
+def seconds(job: Callable[..., object], *arguments: object) -> float:
+    began = time.perf_counter()
+    job(*arguments)
+    return time.perf_counter() - began
+
+
+def each(learn: Callable[[Any], object], samples: list) -> None:
+    for sample in samples:
+        learn(sample)
+
+
+def dicts(rows: np.ndarray) -> list[dict[int, float]]:
+    return [dict(enumerate(row)) for row in rows.tolist()]
+
+
+Trial = tuple[float, Any, np.ndarray]  # samples a second, the model, and its prototypes
+
+
+def ours(rows: np.ndarray, one_by_one: bool = False) -> Trial:
+    swarm = DSOS(rows.shape[1], CAPACITY)
+    took = seconds(each, swarm.learn_one, list(rows)) if one_by_one else seconds(swarm.learn_many, rows)
+    return len(rows) / took, swarm, swarm.prototypes
+
+
+def dbstream(rows: np.ndarray) -> Trial:
+    model = cluster.DBSTREAM(0.25, fading_factor=0.001, cleanup_interval=100, intersection_factor=0.1, minimum_weight=5)
+    took = seconds(each, model.learn_one, dicts(rows))
+    return len(rows) / took, model, np.array([list(m.center.values()) for m in model.micro_clusters.values()])
+
+
+def denstream(rows: np.ndarray) -> Trial:
+    model = cluster.DenStream(decaying_factor=0.001, beta=0.5, mu=5, epsilon=0.15)
+    took = seconds(each, model.learn_one, dicts(rows))
+    centres = [list(m.calc_center(model.timestamp).values()) for m in model.p_micro_clusters.values()]
+    return len(rows) / took, model, np.array(centres)
+
+
+def clustream(rows: np.ndarray) -> Trial:
+    model = cluster.CluStream(n_macro_clusters=6, max_micro_clusters=CAPACITY, seed=0)
+    took = seconds(each, model.learn_one, dicts(rows))
+    return len(rows) / took, model, np.array([list(m.center.values()) for m in model.micro_clusters.values()])
+
+
+def minisom(rows: np.ndarray) -> Trial:
+    model = MiniSom(8, CAPACITY // 8, rows.shape[1], random_seed=0)
+    model.random_weights_init(rows)
+    took = seconds(model.train, rows, len(rows))
+    return len(rows) / took, model.get_weights(), model.get_weights().reshape(CAPACITY, -1)
+
+
+def kmeans(rows: np.ndarray) -> Trial:
+    model = MiniBatchKMeans(CAPACITY, n_init=1, random_state=0, compute_labels=False)
+    took = seconds(each, model.partial_fit, np.array_split(rows, len(rows) // 1024))
+    return len(rows) / took, model, model.cluster_centers_
+
+
+def peers() -> Iterator[list]:
+    rows, unseen = blobs(1_000_000), blobs(20_000, seed=2)
+    entrants = {
+        "DSOS `learn_many`": lambda: ours(rows),
+        "DSOS `learn_one`": lambda: ours(rows[:300_000], one_by_one=True),
+        "river DBSTREAM": lambda: dbstream(rows[:30_000]),
+        "river DenStream": lambda: denstream(rows[:10_000]),
+        "river CluStream": lambda: clustream(rows[:2_000]),
+        "MiniSom 8 × 16": lambda: minisom(rows[:30_000]),
+        "MiniBatchKMeans, batches of 1,024": lambda: kmeans(rows[:300_000]),
+    }
+    ours(rows[:10])
+    rounds = [{name: run() for name, run in entrants.items()} for _ in range(ROUNDS)]
+    rate = {name: np.median([trials[name][0] for trials in rounds]) for name in entrants}
+    yield ["learner", "samples/s", "× DBSTREAM", "prototypes", "quantisation error", "pickled, KB"]
+    for name, (_, model, prototypes) in rounds[0].items():
+        error, size = KDTree(prototypes).query(unseen)[0].mean(), len(pickle.dumps(model)) / 1000
+        speeds = f"{rate[name]:,.0f}", f"{rate[name] / rate['river DBSTREAM']:.3g}"
+        yield [name, *speeds, len(prototypes), f"{error:.3f}", f"{size:.0f}"]
+
+
+def pipeline() -> Iterator[list]:
+    """The whole agent, from opening the file to the broker's echo of the last snapshot."""
+    rows, rates = blobs(1_000_000), []
+    with tempfile.TemporaryDirectory() as scratch, Mosquitto(Path(scratch)) as broker:
+        path = Path(scratch, "blobs.csv")
+        np.savetxt(path, rows, "%.5f", ",", header=",".join(simulated.names(CHANNELS)), comments="")
+        for turn in range(ROUNDS):
+            settings = config.load(id=f"d{turn}", state=f"{scratch}/{turn}", broker__url=broker.url)
+            took = seconds(loop.run, str(path), settings, threading.Event())
+            rates.append([len(rows) / took, dbstream(rows[:30_000])[0]])
+    agent, peer = np.median(rates, axis=0)
+    yield ["CSV file to published snapshot, rows/s", "DBSTREAM on parsed rows", "ratio"]
+    yield [f"{agent:,.0f}", f"{peer:,.0f}", f"{agent / peer:.1f}"]
+
+
+@entry
+def scan_rows(block: np.ndarray, rows: np.ndarray) -> int:
+    s, total = unpack(block), 0
+    for row in range(len(rows)):
+        for c in range(rows.shape[1]):
+            s.probe[c] = rows[row, c]
+        p0, p1 = two_nearest(s)
+        total += p0 + p1
+    return total
+
+
+def step() -> Iterator[list]:
+    rows = blobs(1_000_000)
+    whole, swarm, _ = max((ours(rows) for _ in range(ROUNDS)), key=lambda trial: trial[0])
+    bare = min(seconds(scan_rows, swarm._block, rows) for _ in range(ROUNDS)) / len(rows)
+    times = np.empty((3, len(rows)))
+    gc.disable()
+    for turn in times:
+        swarm = DSOS(CHANNELS, CAPACITY)
+        turn[:] = [seconds(swarm.learn_one, row) for row in rows]
+    gc.enable()
+    yield ["measure", "µs"]
+    yield ["the whole step, in `learn_many`", f"{1e6 / whole:.3f}"]
+    yield ["the bare two-nearest scan", f"{1e6 * bare:.3f}"]
+    yield ["`learn_one`, 99.9th percentile", f"{1e6 * np.quantile(times, 0.999):.1f}"]
+    yield ["`learn_one`, worst, with the system's interruptions", f"{1e6 * times.max():.0f}"]
+    yield ["`learn_one`, worst, taking each sample's best of three runs", f"{1e6 * times.min(axis=0).max():.0f}"]
+
+
+def scaling() -> Iterator[list]:
+    capacities = 32, 128, 256, 512, 1024
+    yield ["µs a sample", *(f"{capacity} prototypes" for capacity in capacities)]
+    for channels in (3, 8, 32, 128, 784):
+        rows = blobs(min(200_000, 16_000_000 // channels), channels)
+        took = (min(seconds(DSOS(channels, capacity).learn_many, rows) for _ in range(2)) for capacity in capacities)
+        yield [f"{channels} channels", *(f"{1e6 * t / len(rows):.3g}" for t in took)]
+
+
+def memory() -> Iterator[list]:
+    text = simulated.as_csv(blobs(100_000), header=[])
+    yield ["memory", "KB"]
+    yield ["the learner's state", f"{DSOS(CHANNELS, CAPACITY)._block.nbytes / 1000:.0f}"]
+    with tempfile.TemporaryDirectory() as scratch, Mosquitto(Path(scratch)) as broker:
+        flags = "--broker", broker.url, "--state", Path(scratch, "state")
+        agent = Process(Path(scratch, "log"), "modeswarm-edge", "run", "-", *flags, stdin=subprocess.PIPE, text=True)
+        with agent, listening(broker.url, "modeswarm/v1/+/+/snapshot") as (_, heard):
+            for sent in range(100_000, 10_000_001, 100_000):
+                agent.child.stdin.write(text)
+                if sent in (1_000_000, 10_000_000):
+                    agent.child.stdin.flush()
+                    wait_for(lambda n=sent: [m for m in list(heard.values()) if wire.decode_snapshot(m).samples == n])
+                    yield [f"the agent, resident after {sent:,} samples", f"{agent.memory('VmRSS') / 1000:,.0f}"]
+
+
+def start() -> Iterator[list]:
+    trivial = "import numba, numpy\nnumba.njit(cache=True)(lambda x: x[0])(numpy.zeros(1))\n"
+    learner = "from modeswarm_edge import DSOS\nDSOS(8).learn_one([0] * 8)\n"
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "one.csv").write_text(simulated.as_csv(blobs(1)))
+        agent = (
+            "import os, sys\nfrom modeswarm_edge import cli, device\nlearn = device.Device.learn\n"
+            "device.Device.learn = lambda *given: (learn(*given), os._exit(0))\ncli.main()\n"
+        )
+        with Mosquitto(Path(scratch)) as broker:
+            programs = {"import numba, load one trivial kernel": trivial, "`DSOS`": learner, "the agent": agent}
+            flags = ["run", f"{scratch}/one.csv", "--state", f"{scratch}/state", "--broker", broker.url]
+            lines = [[sys.executable, Path(scratch, f"start{n}.py"), *flags] for n in range(len(programs))]
+            for line, source in zip(lines, programs.values(), strict=True):
+                line[1].write_text(source)
+            runs = [
+                [seconds(lambda line=line: subprocess.run(line, check=True, capture_output=True)) for line in lines]
+                for _ in range(2 * ROUNDS)
+            ]
+    took = np.median(runs, axis=0)
+    yield ["start to first sample learned", "s", "ratio"]
+    yield from ([name, f"{t:.2f}", f"{t / took[0]:.2f}"] for name, t in zip(programs, took, strict=True))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (peers, pipeline, step, scaling, memory, start)}
+    if not set(sys.argv[1:]) <= set(parts):
+        sys.exit(__doc__)
+    for name in sys.argv[1:] or parts:
+        print_table(parts[name]())
