@@ -111,13 +111,15 @@ class Mosquitto(Process):
 
 
 class Serve(Process):
-    """`modeswarm serve`, with its state in the folder."""
+    """`modeswarm serve`, with its state in the folder; or `modeswarm demo`."""
 
-    def __init__(self, folder: Path, *flags: object, **options: Any) -> None:
+    def __init__(self, folder: Path, *flags: object, demo: bool = False, **options: Any) -> None:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        flags = "--port", self.port, "--state", folder / f"host-{self.port}", *flags
-        super().__init__(folder / f"host-{self.port}.log", "modeswarm", "serve", *flags, **options)
+        command = ["demo", "--no-browser"] if demo else ["serve", "--state", folder / f"host-{self.port}"]
+        super().__init__(
+            folder / f"host-{self.port}.log", "modeswarm", *command, "--port", self.port, *flags, **options
+        )
 
     def start(self) -> None:
         super().start()
@@ -183,3 +185,13 @@ class Sensor:
 
     def __exit__(self, *_: object) -> None:
         self.unplug()
+
+
+@contextmanager
+def chromium(**options: Any) -> Iterator[Any]:
+    """A Playwright page in the system's Chromium."""
+    from playwright.sync_api import sync_playwright
+
+    program, quiet = find("chromium"), ["--disable-background-networking", "--disable-component-update"]
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=quiet) as browser:
+        yield browser.new_page(**options)

@@ -31,7 +31,7 @@ class _Mended(Broker):
         if not await self._authenticate(session, None):
             handler.attach(session, reader, writer)
             await handler.mqtt_connack_authorize(False)
-            await writer.close()
+            _hang_up(writer)
             raise AMQTTError("wrong password")
         session.keep_alive *= 1.5
         handler.handle_read_timeout = lambda: asyncio.ensure_future(handler.handle_connection_closed())  # send the will
@@ -47,12 +47,17 @@ class _Mended(Broker):
         await super()._handle_disconnect(session, handler, waiter)
         if session.clean_session and self._sessions.get(session.client_id, [None])[0] is session:
             await super()._delete_session(session.client_id)  # amqtt would keep it for ever
-        if writer:
-            await writer.close()
+        _hang_up(writer)
 
     async def _publish_retained_messages_for_subscription(self, subscription: Any, session: Any) -> None:
         if any(subscriber is session for subscriber, _ in self._subscriptions.get(subscription[0], [])):
             await super()._publish_retained_messages_for_subscription(subscription, session)
+
+
+def _hang_up(writer: Any) -> None:
+    """amqtt's own `close` raises, and leaves the socket open, if the peer has already gone."""
+    if writer:
+        writer._writer.close()
 
 
 def listening_socket(host: str, port: int, flag: str) -> socket.socket:
@@ -83,8 +88,7 @@ def embedded_broker(host: str, port: int, password: str | None) -> Iterator[int]
         for server in broker._servers.values():
             server.instance.close()
         for _, handler in list(broker._sessions.values()):
-            if handler and handler.writer:
-                await handler.writer.close()
+            _hang_up(handler and handler.writer)
 
     def run() -> None:
         with asyncio.Runner(loop_factory=lambda: loop) as runner:

@@ -13,7 +13,7 @@ _JITTERS, _SHARPEST = 4.0, 32.0  # a channel's unit is so many jitters, between 
 _DITHER = 0.6  # steps; two levels blurred this much have no valley between them
 _LOUDEST = 4.0  # times the median device's weight
 _GLITCHY, _CODED = 0.015, 0.1  # shares of a device that may be stray readings, or one repeated wrong value
-_LEAPING = 0.08  # a stream that leaps this often does not drift
+_LEAPING = 0.04  # leaps a sample; a stream that leaps more often gets about quicker than its jitter says
 _MOST_POINTS = 2000
 
 
@@ -49,8 +49,7 @@ def pool(summaries: Sequence[Summary]) -> Cloud:
     live = spread > 1e-13 * np.abs(origin) + 1e-30
     jitters = np.where(jitters > 0, jitters, np.inf)
     unit = np.where(live, np.maximum(np.clip(_JITTERS * jitters, spread / _SHARPEST, spread), 2 * steps), 1.0)
-    if np.average(leaps, weights=weights) > _LEAPING:
-        jitters = np.full_like(jitters, np.inf)
+    jitters = jitters * (1 + (np.average(leaps, weights=weights) / _LEAPING) ** 2)
 
     points, variances = (means - origin) / unit * live, variances / unit**2 * live
     if len(points) > _MOST_POINTS:

@@ -11,7 +11,7 @@ from modeswarm_host.counting.valley import Cluster, separation
 
 _NEIGHBOURS = 4
 _CLEAR = 0.7  # under this separation, pairs merge nearest first, so that clusters grow evenly
-_WHOLE, _NEARBY = 2.0, 0.25  # how much of each cluster is looked at, in weights of the lighter one
+_WHOLE, _NEARBY = 1.3, 0.25  # how much of each cluster is looked at, in weights of the lighter one
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,13 @@ import numpy as np
 
 from modeswarm_host.counting.cloud import Cloud
 
-_SHALLOW, _EMPTY = 0.5, 3.5  # depths: the least that counts, and one that counts however few the visits
+_SHALLOW, _EMPTY = 0.5, 4.5  # depths: the least that counts, and one that counts however few the visits
 _SIGMAS = 2.5
 _BANDWIDTH = 0.35  # of a cluster's spread along the line, unless Silverman's rule asks for more
 _SMALL_SAMPLE = 0.4
 _DRIFT, _SLOW = 0.2, 30.0  # a channel blurs by this share of its spread where its variance is so many jitters²
 _STEP_PER_JITTER = 1.88  # root mean square over geometric mean, for Gaussian noise
-_LONG, _FLAT, _NEARBY_EMPTY, _VETO = 4.0, 0.8, 3.0, 1.15
+_LONG, _FLAT, _NEARBY_EMPTY, _VETO = 9.0, 0.8, 3.0, 1.15
 _AROUND, _BETWEEN = np.linspace(-1.5, 2.5, 9), np.linspace(0, 1, 17)
 
 

@@ -1,0 +1,78 @@
+"""The page in Chromium."""
+
+import pytest
+from playwright.sync_api import expect
+
+from programs import chromium
+from simulated import centres, fleet, stream, write_csv
+
+THREE = centres(3, 3)
+MARKUP = "<img src=x onerror=alert(1)></script>"
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+def page(keep):
+    """Fails the test if the page raises an error, opens a dialog or asks another server for anything."""
+    page, faults = keep(chromium()), []
+    page.on("pageerror", faults.append)
+    page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else faults.append(dialog))
+    page.on("request", lambda r: r.url.startswith(("http://127.0.0.1:", "file:", "data:")) or faults.append(r.url))
+    yield page
+    assert not faults
+
+
+def test_from_no_devices_to_named_modes(site, page, broker):
+    page.goto(site.url)
+    expect(page.locator("#empty")).to_contain_text(f"modeswarm-edge run /dev/ttyUSB0 --broker {broker.url}")
+    site.learn(fleet(THREE))
+    expect(page.locator("#count h1")).to_have_text("3 operating modes")
+    expect(page.locator(".roster tbody tr")).to_have_count(4)
+    expect(page.locator("#map .annotation")).to_have_count(3)
+
+    page.get_by_role("button", name="Rename Mode 2").focus()
+    page.keyboard.press("Enter")
+    page.keyboard.type("Idle\n")
+    expect(page.locator(".mode h3")).to_have_text(["Mode 1", "Idle", "Mode 3"])
+    page.get_by_role("button", name="Accept all").click()
+    expect(page.locator("#attention")).to_contain_text("Nothing needs attention")
+    page.get_by_role("button", name="Coarser").click()
+    expect(page.locator("#events")).to_contain_text("merged into")
+    page.get_by_role("button", name="Back to the best count").click()
+    expect(page.locator(".mode h3")).to_have_text(["Mode 1", "Idle", "Mode 3"])
+    page.get_by_label("Across").select_option("x2")
+    expect(page.locator("#map .xtitle")).to_have_text("x2")
+
+    page.get_by_role("link", name="pump3").click()
+    expect(page.locator("#device")).to_contain_text("600")
+    page.get_by_role("button", name="Forget this device").click()
+    expect(page.locator(".roster tbody tr")).to_have_count(3)
+
+
+def test_names_stay_text_and_fit_a_phone_in_the_dark(site, page):
+    site.learn({MARKUP: stream(THREE, 400)}, header=[MARKUP, "b", "c"], group=MARKUP)
+    site.web.patch("/api/modes/1", json={"name": MARKUP})
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.emulate_media(color_scheme="dark")
+    page.goto(site.url)
+    expect(page.locator(".mode h3").first).to_have_text(MARKUP)
+    expect(page.locator("#map .annotation").first).to_have_text(MARKUP)
+    assert page.locator("img").count() == 0
+    assert page.evaluate("() => document.documentElement.scrollWidth") <= 360
+    dark = page.evaluate("() => getComputedStyle(document.body).backgroundColor")
+    page.get_by_role("button", name="Theme").click()
+    expect(page.locator("body")).not_to_have_css("background-color", dark)
+    page.get_by_role("link", name=MARKUP).click()
+    expect(page.locator("#device h1")).to_have_text(MARKUP)
+
+
+def test_a_report_is_the_same_picture_in_one_file(command, page, tmp_path):
+    for name, rows in fleet(THREE).items():
+        write_csv(tmp_path / "fleet" / f"{name}.csv", rows, [MARKUP, "b", "c"])
+    command("modeswarm", "replay", tmp_path / "fleet", "--report", tmp_path / "report.html", check=True)
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator("#count h1")).to_have_text("3 operating modes")
+    expect(page.locator("#map .annotation")).to_have_count(3)
+    expect(page.locator(".mode th").first).to_have_text(MARKUP)
+    page.get_by_label("Find a device").fill("pump2")
+    expect(page.locator(".roster .lane .painted")).to_have_count(2)
