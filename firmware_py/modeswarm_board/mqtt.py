@@ -44,8 +44,8 @@ class Publisher:
         self._port, self._ca = int(port or (8883 if ca else 1883)), ca
         flags = 0x2E | (0xC0 if login else 0)  # clean session, and a retained will at QoS 1
         client = "modeswarm" + os.urandom(7).hex()
-        body = _text("MQTT") + struct.pack(">BBH", 4, flags, self.keepalive)
-        body += b"".join(_text(text) for text in (client, *will, *login))
+        body = _text("MQTT") + struct.pack(">BBH", 4, flags, self.keepalive) + _text(client)
+        body += b"".join(map(_text, will + tuple(login)))
         self._greeting = _head(_CONNECT, len(body)) + body
         self._latest: dict = {}
         self._due: list = []

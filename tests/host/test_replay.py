@@ -31,7 +31,7 @@ RECORDINGS = {  # window, the counts reached, and the floor of the adjusted Rand
     "cmapss_fd002": (1, [6], 0.99),
     "cwru_bearing": (1000, [3], 0.95),
     "hydraulic": (1, [3, 4], 0.85),
-    "wifi_rooms": (1, [3, 4, 5], 0.65),
+    "wifi_rooms": (1, [4], 0.85),
     "room_occupancy": (1, range(4, 10), 0.9),
     "daily_sports": (50, range(15, 60), 0.4),
 }

@@ -24,5 +24,5 @@ def test_synthetic_fleets(scorecard, seed):
 
 def test_shapes(scorecard):
     exact, _, rand = judge(scorecard, scorecard.SUITES["shapes"]())
-    assert exact >= 11
-    assert rand > 0.80
+    assert exact >= 12
+    assert rand > 0.85

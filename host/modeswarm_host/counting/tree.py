@@ -31,6 +31,7 @@ class _Forest:
         self._parts: dict[frozenset[int], Cluster] = {frozenset([c]): leaf for c, leaf in enumerate(self._leaves)}
         count = len(self._leaves)
         self.cells = {c: [c] for c in range(count)}
+        self._halves: dict[int, list[list[int]]] = {}
         self._gaps = np.full((2 * count, 2 * count), np.inf)  # between the clusters' nearest cells
         self._gaps[:count, :count] = self._apart + np.diag(np.full(count, np.inf))
 
@@ -47,7 +48,14 @@ class _Forest:
         return float(((self.cluster(self.cells[a]).mean - self.cluster(self.cells[b]).mean) ** 2).sum())
 
     def separation(self, a: int, b: int) -> float:
-        ours, theirs = self.cells[a], self.cells[b]
+        """A lump taken in across a valley spoils the line, but cannot fill a valley that both parts had."""
+        whole = self._separation(self.cells[a], self.cells[b])
+        if a not in self._halves and b not in self._halves:
+            return whole
+        ours, theirs = (self._halves.get(node, [self.cells[node]]) for node in (a, b))
+        return max(whole, min(self._separation(x, y) for x in ours for y in theirs))
+
+    def _separation(self, ours: list[int], theirs: list[int]) -> float:
         p, q = divmod(int(self._apart[np.ix_(ours, theirs)].argmin()), len(theirs))
         reach = ((self._centres - (self._centres[ours[p]] + self._centres[theirs[q]]) / 2) ** 2).sum(axis=1)
         lighter = min(self.cluster(ours).weight, self.cluster(theirs).weight)
@@ -59,7 +67,9 @@ class _Forest:
         whole, nearby = ((facing(ours, share), facing(theirs, share)) for share in (_WHOLE, _NEARBY))
         return separation(self._cloud, whole, nearby)
 
-    def merge(self, a: int, b: int, new: int) -> None:
+    def merge(self, a: int, b: int, new: int, across_valley: bool) -> None:
+        if across_valley:
+            self._halves[new] = [self.cells[a], self.cells[b]]
         self.cells[new] = self.cells.pop(a) + self.cells.pop(b)
         self._gaps[new] = self._gaps[:, new] = np.minimum(self._gaps[a], self._gaps[b])
         self._gaps[[a, b]] = self._gaps[:, [a, b]] = self._gaps[new, new] = np.inf
@@ -91,7 +101,7 @@ def grow(cloud: Cloud, candidates: np.ndarray) -> Tree:
             heapq.heappush(queue, (height, distance, a, b))
             continue
         new = count + len(levels) - 1
-        forest.merge(a, b, new)
+        forest.merge(a, b, new, height > _CLEAR)
         levels.append(np.where(np.isin(levels[-1], (a, b)), new, levels[-1]))
         heights.append(max(height * (height > _CLEAR), heights[-1]))
         offer(new)

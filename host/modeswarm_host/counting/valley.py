@@ -11,7 +11,7 @@ import numpy as np
 from modeswarm_host.counting.cloud import Cloud
 
 _SHALLOW, _EMPTY = 0.5, 4.5  # depths: the least that counts, and one that counts however few the visits
-_SIGMAS = 2.5
+_PLACES = 2.0
 _BANDWIDTH = 0.35  # of a cluster's spread along the line, unless Silverman's rule asks for more
 _SMALL_SAMPLE = 0.4
 _DRIFT, _SLOW = 0.2, 30.0  # a channel blurs by this share of its spread where its variance is so many jitters²
@@ -40,11 +40,13 @@ class Valley(NamedTuple):
     depth: float  # log of the lower peak over the floor
     visits: float  # independent samples on the thinner side
 
-    @property
-    def proven(self) -> float:
-        """Deep enough to matter, and deeper than counting noise would make it."""
+    def proven(self, share: float) -> float:
+        """Deep enough to matter, and deeper than counting noise would make it.
+
+        Noise has more places to make a small lump than a large one, so a small share must show more sigmas.
+        """
         sigmas = np.sqrt(self.visits) * (1 - np.exp(-self.depth / 2))
-        return min(self.depth / _SHALLOW, sigmas / _SIGMAS)
+        return min(self.depth / _SHALLOW, sigmas / np.sqrt(2 * np.log(_PLACES / share)))
 
 
 def measure(cloud: Cloud, a: Cluster, b: Cluster) -> Valley:
@@ -81,12 +83,12 @@ def measure(cloud: Cloud, a: Cluster, b: Cluster) -> Valley:
 
 def separation(cloud: Cloud, whole: tuple[Cluster, Cluster], nearby: tuple[Cluster, Cluster]) -> float:
     """`nearby` are the parts that face each other: they join an arc's two halves, and part two linked rings."""
-    valley = measure(cloud, *whole)
-    overall = max(valley.proven, valley.depth / _EMPTY)
+    valley, share = measure(cloud, *whole), min(side.weight for side in whole) / cloud.weights.sum()
+    overall = max(valley.proven(share), valley.depth / _EMPTY)
     if nearby == whole:
         return overall
     close = measure(cloud, *nearby)
-    locally = max(close.proven, close.depth / (_EMPTY * _NEARBY_EMPTY))
+    locally = max(close.proven(share), close.depth / (_EMPTY * _NEARBY_EMPTY))
     if close.depth < _FLAT and any(side.is_long for side in whole):
         return min(overall, locally)
     return max(overall, locally / _VETO)
