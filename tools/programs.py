@@ -1,17 +1,21 @@
-"""Real programs on loopback, for the tests and the benchmarks: mosquitto, the host, a board and a listener."""
+"""Real programs on loopback, and the wiring between them, for the tests and the benchmarks."""
 
 import getpass
 import json
 import os
+import select
 import shutil
 import socket
+import socketserver
 import subprocess
 import sys
+import threading
 import time
 import tty
 import urllib.request
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import cycle
 from pathlib import Path
 from typing import Any, Self
 
@@ -125,11 +129,14 @@ class Serve(Process):
         super().start()
         wait_for(lambda: answers(self.port))
 
-    def ask(self, path: str = "/api/fleet", method: str = "GET", body: object = None) -> Any:
+    def read(self, path: str, method: str = "GET", body: object = None) -> bytes:
         data = None if body is None else json.dumps(body).encode()
         request = urllib.request.Request(self.url + path, data, {"Content-Type": "application/json"}, method=method)
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=120) as answer:
-            return json.loads(answer.read() or "null")
+            return answer.read()
+
+    def ask(self, path: str = "/api/fleet", method: str = "GET", body: object = None) -> Any:
+        return json.loads(self.read(path, method, body) or "null")
 
     def samples(self) -> dict[str, int]:
         return {device["id"]: device["samples"] for device in self.ask()["devices"]}
@@ -155,6 +162,29 @@ def listening(broker: str | config.Broker, *filters: str) -> Iterator[tuple[Link
     with Link(login, filters, lambda topic, payload, _: heard.update({topic: payload})) as link:
         wait_for(lambda: link.connected)
         yield link, heard
+
+
+class Relay(socketserver.ThreadingTCPServer):
+    """A way to the broker that can be cut. Given several ports, it takes them in turn, as a load balancer does."""
+
+    daemon_threads = True
+
+    def __init__(self, *ports: int) -> None:
+        super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
+        self.url, self._ports, self.cut_until = f"mqtt://127.0.0.1:{self.server_address[1]}", cycle(ports), 0.0
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def finish_request(self, near: Any, _: object) -> None:
+        with suppress(OSError), socket.create_connection(("127.0.0.1", next(self._ports))) as far:
+            while time.monotonic() > self.cut_until:
+                for ready in select.select([near, far], [], [], 0.2)[0]:
+                    if not (data := ready.recv(65536)):
+                        return
+                    (far if ready is near else near).sendall(data)
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+        self.server_close()
 
 
 class Sensor:

@@ -10,18 +10,19 @@ NO_MODE = -1
 _SIGMAS = 2.0  # of the chi-square distribution: where unfamiliar begins
 _FOREIGN = 4.6  # this unfamiliar, a sample belongs to no mode
 _RECENT, _RAISE, _CLEAR = 32, 20, 4  # an alert needs most recent samples, so that ramps and spikes raise none
-_CELLS = 1 << 20  # bounds the memory of one comparison
+_CELLS = 1 << 16  # bounds the memory of one comparison
 
 
 def _nearest(samples: np.ndarray, centres: np.ndarray, precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each sample, the nearest centre and the squared distance, weighting each channel by `precision`."""
     index, least = np.empty(len(samples), int), np.empty(len(samples))
-    rows = max(1, _CELLS // centres.size)
+    rows, offsets = max(1, _CELLS // sum(centres.shape)), centres - centres[0]  # a large origin would cost digits
+    factors, constant = np.hstack([precision, -2 * precision * offsets]).T, (precision * offsets**2).sum(axis=1)
     for at in range(0, len(samples), rows):
-        gaps = samples[at : at + rows, None] - centres
-        squares = np.einsum("spc,spc,pc->sp", gaps, gaps, precision)
+        part = samples[at : at + rows] - centres[0]
+        squares = np.hstack([part**2, part]) @ factors + constant
         index[at : at + rows], least[at : at + rows] = squares.argmin(axis=1), squares.min(axis=1)
-    return index, least
+    return index, np.maximum(least, 0)
 
 
 def unfamiliarity(samples: np.ndarray, centres: np.ndarray, spreads: np.ndarray) -> np.ndarray:

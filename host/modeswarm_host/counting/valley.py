@@ -10,7 +10,7 @@ import numpy as np
 
 from modeswarm_host.counting.cloud import Cloud
 
-_SHALLOW, _EMPTY = 0.5, 4.5  # depths: the least that counts, and one that counts however few the visits
+_SHALLOW, _EMPTY = 0.5, 3.5  # depths: the least that counts, and one that counts however few the visits
 _PLACES = 2.0
 _BANDWIDTH = 0.35  # of a cluster's spread along the line, unless Silverman's rule asks for more
 _SMALL_SAMPLE = 0.4

@@ -1,0 +1,110 @@
+"""Feeds our own decoders seeded mutations of good input. Each must answer or refuse, quickly and in little memory.
+
+Usage: python tools/fuzz.py [INPUTS [SEED]]
+"""
+
+import base64
+import contextlib
+import logging
+import random
+import resource
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from modeswarm_edge import config, wire
+from modeswarm_edge.agent import checkpoint
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.recognise import Watch
+from modeswarm_edge.sources.reader import Reader
+from tables import print_table
+
+SAMPLES = Path(__file__).resolve().parent.parent / "tests/formats/v1"
+LINES = [
+    b"time,flow,amps\n2026-01-01 00:00:01,21.5,3\n2026-01-01 00:00:02,21.7,4\n2026-01-01 00:00:03,21.4,5\n",
+    b'title\n"a";"b"\n1,5;2.000,25\n1,7;nan\n1,9;3\n',
+    b"ax:0.12,ay:-0.03\nax:0.5,ay:1e3\nT=21.4C RH=48%\n",
+    b'{"id":1,"a":{"t":nan,"p":[410,0]},"on":true}\n{"id":1,"a":{"t":2.5,"p":[1,2]},"on":"OFF"}\n',
+    b"pump,site=north\\ hall rpm=1480i,amps=6.2,ok=t 1772439301000000000\n" * 2,
+]
+TOKENS = [
+    *(bytes([b]) for b in b'\0\xff\x7f\x80\n\r",;:={}[]\\ -.#e'),
+    b"\xff" * 4,
+    b"\0\0\x80\x7f",
+    b"1e999",
+    b"9" * 400,
+]
+SLOWEST, MOST_GROWTH = 1.0, 50e6  # seconds of CPU for one input, and bytes of peak memory for all
+
+
+def mutate(data: bytes, rng: random.Random) -> bytes:
+    out = bytearray(data)
+    for _ in range(rng.choice([1, 1, 2, 4, 16])):
+        at = int(len(out) * rng.random() ** rng.choice([1, 4]))  # headers more often
+        piece = rng.choice([rng.choice(TOKENS), rng.randbytes(rng.choice([1, 2, 8])), out[at : at + 40] * 2, b""])
+        out[at : at + rng.choice([len(piece)] * 5 + [0, 1, 50, len(out)])] = piece
+    return bytes(out)
+
+
+def resealed(message: bytes, rng: random.Random) -> bytes:
+    """Mostly with a right checksum, so that the mutation reaches the code behind it."""
+    return wire.seal(message[:4], mutate(message[5:-4], rng)) if rng.random() < 0.9 else mutate(message, rng)
+
+
+def use_model(message: bytes) -> None:
+    model = wire.decode_model(message)
+    Watch().see(model.modes.centres[:2], model)
+
+
+def use_checkpoint(message: bytes) -> None:
+    swarm = checkpoint.decode(message).swarm
+    swarm.learn_many(swarm.prototypes + 1)
+
+
+def targets(scratch: Path, rng: random.Random) -> dict[str, tuple[float, Callable[[], object], Callable]]:
+    """For each decoder: its share of the inputs, what makes one, and what takes it."""
+    snapshot, model, stored = ((SAMPLES / name).read_bytes() for name in ("snapshot", "model", "checkpoint"))
+
+    def frame() -> str:
+        line = b"MSF1 pumps/a " + base64.b64encode(resealed(snapshot, rng) if rng.random() < 0.5 else snapshot)
+        return mutate(line, rng).decode(errors="replace")
+
+    def read(content: bytes) -> None:
+        (scratch / "lines").write_bytes(content)
+        list(Reader(str(scratch / "lines"), config.Source()))
+
+    return {
+        "snapshot": (0.35, lambda: resealed(snapshot, rng), wire.decode_snapshot),
+        "fleet model": (0.25, lambda: resealed(model, rng), use_model),
+        "checkpoint": (0.1, lambda: resealed(stored, rng), use_checkpoint),
+        "serial frame": (0.2, frame, wire.decode_frame),
+        "sensor lines": (0.1, lambda: mutate(rng.choice(LINES) * rng.choice([1, 2, 12]), rng), read),
+    }
+
+
+def fuzz(scratch: Path, inputs: int = 1_000_000, seed: int = 0) -> Iterator[list]:
+    """Raises at the first crash, warning, slow input or large allocation."""
+    use_checkpoint((SAMPLES / "checkpoint").read_bytes())  # loads the kernel
+    yield ["decoder", "inputs", "accepted", "slowest, ms", "growth of peak memory, MB"]
+    for name, (share, make, take) in targets(scratch, random.Random(seed)).items():
+        accepted, slowest, peak = 0, 0.0, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        for _ in range(round(share * inputs)):
+            given, began = make(), time.process_time()
+            with contextlib.suppress(Refusal):
+                take(given)
+                accepted += 1
+            slowest = max(slowest, time.process_time() - began)
+        growth = 1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - peak)
+        yield [name, f"{round(share * inputs):,}", f"{accepted:,}", f"{1000 * slowest:.0f}", f"{growth / 1e6:.0f}"]
+        if slowest > SLOWEST or growth > MOST_GROWTH:
+            raise RuntimeError(f"the {name} decoder was slow, or took much memory")
+
+
+if __name__ == "__main__":
+    logging.disable()
+    warnings.simplefilter("error", RuntimeWarning)
+    with tempfile.TemporaryDirectory() as folder:
+        print_table(fuzz(Path(folder), *map(int, sys.argv[1:])))
