@@ -1,6 +1,7 @@
 """The learner's speed beside its peers', in turn on one thread, on a simulated stream of six blobs.
 
-Usage: python tools/speed.py [peers] [pipeline] [step] [scaling] [memory] [start]. With no part named, all run.
+Usage: python tools/speed.py [peers] [pipeline] [step] [scaling] [memory] [traffic] [start]
+With no part named, all run.
 """
 
 import os
@@ -27,6 +28,7 @@ from sklearn.cluster import MiniBatchKMeans
 import simulated
 from modeswarm_edge import DSOS, config, wire
 from modeswarm_edge.agent import loop
+from modeswarm_edge.agent.pacing import Pacer
 from modeswarm_edge.learner.scan import two_nearest
 from modeswarm_edge.learner.state import entry, unpack
 from programs import Mosquitto, Process, listening, wait_for
@@ -35,10 +37,10 @@ from tables import print_table
 CHANNELS, CAPACITY, ROUNDS = 8, 128, 5
 
 
-def blobs(rows: int, channels: int = CHANNELS, seed: int = 1) -> np.ndarray:
-    """Six blobs in the unit cube, in random order, which is the learner's slowest."""
+def blobs(rows: int, channels: int = CHANNELS, seed: int = 1, spread: float = 0.045) -> np.ndarray:
+    """Six blobs in the unit cube, in random order."""
     rng, middles = np.random.default_rng(seed), np.random.default_rng(0).uniform(0.15, 0.85, (6, channels))
-    return (middles[rng.integers(0, 6, rows)] + 0.05 * rng.standard_normal((rows, channels), "f4")).astype("f4")
+    return (middles[rng.integers(0, 6, rows)] + spread * rng.standard_normal((rows, channels), "f4")).astype("f4")
 
 
 def seconds(job: Callable[..., object], *arguments: object) -> float:
@@ -103,6 +105,7 @@ def peers() -> Iterator[list]:
         "DSOS `learn_many`": lambda: ours(rows),
         "DSOS `learn_one`": lambda: ours(rows[:300_000], one_by_one=True),
         "river DBSTREAM": lambda: dbstream(rows[:30_000]),
+        "river DBSTREAM, on blobs of spread 0.03": lambda: dbstream(blobs(30_000, spread=0.03)),
         "river DenStream": lambda: denstream(rows[:10_000]),
         "river CluStream": lambda: clustream(rows[:2_000]),
         "MiniSom 8 × 16": lambda: minisom(rows[:30_000]),
@@ -187,6 +190,22 @@ def memory() -> Iterator[list]:
                     yield [f"the agent, resident after {sent:,} samples", f"{agent.memory('VmRSS') / 1000:,.0f}"]
 
 
+def traffic() -> Iterator[list]:
+    """A week at 10 Hz with the default pacing, in six modes of 20 minutes each."""
+    middles, pacer, tick = simulated.centres(6, CHANNELS), Pacer(config.Publish()), 10
+    device = simulated.learned(middles[:1])
+    yield ["day", "snapshots", "KB", "the raw samples as float32, KB"]
+    for day in range(7):
+        rows, sizes = simulated.stream(np.tile(middles, (12, 1)), 12_000, day), []
+        for at in range(0, len(rows), 10 * tick):
+            device.learn(rows[at : at + 10 * tick], device.channels)
+            now = 86_400 * day + at / 10
+            if pacer.due(now) and pacer.admit(snapshot := device.snapshot(), False, now):
+                sizes.append(len(wire.encode_snapshot(snapshot)))
+        if day in (0, 6):
+            yield [day + 1, len(sizes), f"{sum(sizes) / 1000:.0f}", f"{4 * rows.size / 1000:,.0f}"]
+
+
 def start() -> Iterator[list]:
     trivial = "import numba, numpy\nnumba.njit(cache=True)(lambda x: x[0])(numpy.zeros(1))\n"
     learner = "from modeswarm_edge import DSOS\nDSOS(8).learn_one([0] * 8)\n"
@@ -212,7 +231,7 @@ def start() -> Iterator[list]:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, pipeline, step, scaling, memory, start)}
+    parts = {part.__name__: part for part in (peers, pipeline, step, scaling, memory, traffic, start)}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     for name in sys.argv[1:] or parts:

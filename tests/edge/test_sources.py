@@ -125,6 +125,10 @@ def test_a_file_without_readings_says_so(read, content):
         read(content)
 
 
+def test_a_blank_line_above_values_parted_by_spaces(read):
+    assert read("\n" + "1.5 2\n1.7 3\n1.2 2\n" * 3)[1] == [[1.5, 2], [1.7, 3], [1.2, 2]] * 3
+
+
 MESSY = [
     ("airquality_uci.csv", {}, 1199, "T", 10.857),
     ("airquality_uci.csv", {"source__missing": [-200]}, 1199, "T", 15.715),

@@ -112,7 +112,8 @@ def _find_header(rows: list[list[str]], usual: set[int], numeric: list[int], wid
     for i, row in enumerate(rows[:first]):
         names = {cell for cell in row if cell and not _numeric(cell) and cell.lower() != "nan"}
         over_numbers = [row[c] for c in numeric if c < len(row) and row[c]]
-        mostly_text = 2 * sum(map(_numeric, over_numbers)) < len(over_numbers) + (i == 0 and is_bookkeeping(row[0]))
+        timed = i == 0 and any(map(is_bookkeeping, row[:1]))
+        mostly_text = 2 * sum(map(_numeric, over_numbers)) < len(over_numbers) + timed
         if not names or not mostly_text or any(map(_BOOT_TEXT.search, row)) or any(row[width + 1 :]):
             continue
         if i and i - 1 in usual and i - 2 in usual:

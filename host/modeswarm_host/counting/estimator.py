@@ -7,12 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from modeswarm_edge.values import Summary
 from modeswarm_host.counting.count import Wish, count_modes
+
+_FEW, _MANY = 12, 30_000  # rows: fewer are distinct states, and more are smoothed as they are pooled
+_BLUR = 0.4  # of the distance to a row's neighbours
+_EVIDENCE = 4  # samples that the average row counts as, at most, since its spread is a guess
 
 
 class PLDC(ClusterMixin, BaseEstimator):
@@ -26,7 +31,7 @@ class PLDC(ClusterMixin, BaseEstimator):
     min_share: the smallest share of the weight that makes a cluster.
 
     After `fit`: `n_clusters_`, `cluster_centers_`, `labels_` (-1 for an outlier), `confidence_`, and
-    `plausible_counts_`, which maps counts to their chances. A weight stands for so many samples.
+    `plausible_counts_`, which maps counts to their chances. A weight stands for so many samples around its row.
 
     >>> X = np.random.default_rng(0).normal(size=(600, 2)) + np.repeat([[0, 0], [9, 0], [0, 9]], 200, axis=0)
     >>> PLDC(random_state=0).fit(X).n_clusters_
@@ -82,7 +87,21 @@ def _summary(points: np.ndarray, weights: np.ndarray) -> Summary:
     wild = ((points < low - 3 * (high - low)) | (points > high + 3 * (high - low))) & (high > low)
     strays = wild.any(axis=1) & (weights < 8)
     gaps = np.diff(ordered, axis=0)
-    levels = 1 + (gaps > 0).sum(axis=0)
     step = np.where(gaps > 0, gaps, np.inf).min(axis=0, initial=np.inf)
-    steps = np.where((levels > 2) & (step * 2 * levels > np.ptp(points, axis=0)), step, 0)  # values on a grid
-    return Summary(points, np.zeros_like(points), weights, strays.astype(float), np.zeros(len(low)), steps, 0)
+    even = ((gaps > 0) & (gaps < 1.01 * step)).sum(axis=0)
+    steps = np.where((even >= 2) & (2 * even >= (gaps > 0).sum(axis=0)), step, 0)  # values on a grid
+    spreads = np.zeros_like(points)
+    if len(points) >= _FEW and weights.max() > 1:
+        spreads = _spreads(points, weights, np.where(high > low, high - low, np.ptp(points, axis=0)))
+        weights = weights * min(1, _EVIDENCE / weights.mean())
+    return Summary(points, spreads, weights, strays.astype(float), np.zeros(len(low)), steps, 0)
+
+
+def _spreads(points: np.ndarray, weights: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """A heavy row is a prototype, whose samples lie around it; taken as one spot, each would be a mode."""
+    if len(points) > _MANY:
+        return np.zeros_like(points)
+    distances, neighbours = NearestNeighbors(n_neighbors=8).fit(points / np.where(scale, scale, 1)).kneighbors()
+    spacing = distances.mean(axis=1)
+    spacing = np.minimum(spacing, 1.5 * spacing[neighbours].max(axis=1))  # a lone heavy row stays sharp
+    return np.outer(_BLUR * spacing * np.sqrt(1 - 1 / np.maximum(weights, 1)), scale)

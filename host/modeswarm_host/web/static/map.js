@@ -44,11 +44,6 @@ function drawMap(fleet, map, detail) {
   });
   if (detail) traces.push(trace(detail.prototypes, detail.weights, detail.device.id, { color: ink, symbol: "circle-open", line: { width: 1.2 } }));
 
-  const centres = fleet.modes.map((mode) => fleet.channels.map((channel) => mode.centre[channel.name]));
-  const annotations = fleet.modes.map((mode, i) => ({
-    x: x.of(centres[i]), y: y.of(centres[i]), text: plotText(fleet.modes.length > 10 ? String(mode.id) : mode.name),
-    showarrow: false, xanchor: "left", xshift: 22, bgcolor: card, bordercolor: colourOf(mode), borderpad: 3, font: { color: ink },
-  }));
   // Framed on the modes, so that one wild reading cannot shrink them to a dot.
   const inside = map.points.filter((_, i) => map.modes[i] != null);
   const frame = (axis) => {
@@ -56,8 +51,17 @@ function drawMap(fleet, map, detail) {
     const margin = 0.14 * (high - low) || 1;
     return { title: { text: plotText(axis.title) }, range: [low - margin, high + margin], gridcolor: line, zeroline: false, automargin: true };
   };
+  const [xaxis, yaxis] = [frame(x), frame(y)];
+  const annotations = fleet.modes.map((mode) => {
+    const centre = fleet.channels.map((channel) => mode.centre[channel.name]);
+    const inward = 2 * x.of(centre) < xaxis.range[0] + xaxis.range[1] ? 1 : -1; // so that no label is cut off
+    return {
+      x: x.of(centre), y: y.of(centre), text: plotText(fleet.modes.length > 10 ? String(mode.id) : mode.name), showarrow: false,
+      xanchor: inward > 0 ? "left" : "right", xshift: 22 * inward, bgcolor: card, bordercolor: colourOf(mode), borderpad: 3, font: { color: ink },
+    };
+  });
   const layout = {
-    xaxis: frame(x), yaxis: frame(y), annotations, showlegend: false, margin: { l: 8, r: 8, t: 8, b: 8 },
+    xaxis, yaxis, annotations, showlegend: false, margin: { l: 8, r: 8, t: 8, b: 8 },
     paper_bgcolor: card, plot_bgcolor: card, font: { color: faint, family: style.fontFamily, size: 12 },
     uirevision: [fleet.group, x.key, y.key].join(), dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
   };
