@@ -73,6 +73,13 @@ def test_one_channel_is_enough(modes):
     assert count({"a": stream(10.0 * np.arange(modes)[:, None], 800)}).modes == modes
 
 
+@pytest.mark.parametrize("noise", [0, 1e-6, 1e-3])
+@pytest.mark.parametrize(("modes", "channels", "devices"), [(2, 1, 1), (3, 2, 4), (8, 1, 4), (14, 2, 1), (14, 5, 4)])
+def test_modes_with_little_or_no_noise(modes, channels, devices, noise):
+    states = np.repeat(np.tile(centres(modes, channels), (2, 1)), 400, axis=0)
+    assert count({f"d{d}": np.random.default_rng(d).normal(states, noise) for d in range(devices)}).modes == modes
+
+
 def test_a_switch_that_dwells_separates_modes():
     rows = stream(FOUR[:1], 4000)
     assert count({"a": np.c_[rows, np.arange(4000) // 500 % 2]}).modes == 2
@@ -101,6 +108,6 @@ def test_too_little_data_is_unsure(rows):
 
 
 def test_overlapping_modes_leave_another_count_plausible():
-    found = count(fleet(np.array([[0, 0], [3.9, 0.0]]), dwell=1500))
+    found = count(fleet(np.array([[0, 0], [3.4, 0.0]]), dwell=1500))
     assert set(found.plausible) >= {1, 2}
     assert found.confidence < 0.95

@@ -11,6 +11,7 @@ from modeswarm_edge.values import Summary
 
 _JITTERS, _SHARPEST = 4.0, 32.0  # a channel's unit is so many jitters, between its spread and this fraction of it
 _DITHER = 0.6  # steps; two levels blurred this much have no valley between them
+_ROUNDING = 1e-4  # of the spread; a snapshot's 16 bits resolve nothing finer
 _LOUDEST = 4.0  # times the median device's weight
 _GLITCHY, _CODED = 0.015, 0.1  # shares of a device that may be stray readings, or one repeated wrong value
 _LEAPING = 0.04  # leaps a sample; a stream that leaps more often gets about quicker than its jitter says
@@ -51,7 +52,7 @@ def pool(summaries: Sequence[Summary]) -> Cloud:
     unit = np.where(live, np.maximum(np.clip(_JITTERS * jitters, spread / _SHARPEST, spread), 2 * steps), 1.0)
     jitters = jitters * (1 + (np.average(leaps, weights=weights) / _LEAPING) ** 2)
 
-    points, variances = (means - origin) / unit * live, variances / unit**2 * live
+    points, variances = (means - origin) / unit * live, (variances + (_ROUNDING * spread) ** 2) / unit**2 * live
     if len(points) > _MOST_POINTS:
         cell = bisect(points, _MOST_POINTS)
     else:  # sorted, so that the order of devices and channels does not reach the swarm

@@ -8,16 +8,20 @@ from modeswarm_host.counting.lips import lips
 
 PARTICLES, _STEPS = 250, 20
 _NEIGHBOUR = 5  # the distance to this neighbour is the local scale
+_HEAVY, _RADII = 8, 16.0  # but with so many samples, it is at most so many of the prototype's own radii
 _WIDTH, _REACH, _SAME = 0.5, 0.1, 0.25  # in local scales: the kernel, a particle's stride, and two peaks that are one
 
 
 def find_candidates(cloud: Cloud, rng: np.random.Generator) -> np.ndarray:
     """Too many peaks, on purpose: the kernel is narrow, and the valleys between the peaks decide later."""
     points = cloud.points
-    seeds = _spread_out(points, np.sqrt(cloud.weights), rng)
+    chosen = _spread_out(points, np.sqrt(cloud.weights), rng)
+    seeds = points[chosen]
     near = cdist(seeds, points)
     k = min(_NEIGHBOUR, len(points) - 1)
-    scale = np.partition(near, k, axis=1)[:, k] + 1e-6
+    # A very steady mode may be a single prototype, whose neighbours are other modes.
+    own = np.where(cloud.weights >= _HEAVY, _RADII * np.sqrt(cloud.variances.sum(axis=1)), np.inf)
+    scale = np.minimum(np.partition(near, k, axis=1)[:, k], own[chosen]) + 1e-6
     width = _WIDTH * scale[near.argmin(axis=0)]
     height = cloud.weights / width ** min(points.shape[1], 2)  # a higher power would let the tightest clump rule
 
@@ -34,7 +38,7 @@ def find_candidates(cloud: Cloud, rng: np.random.Generator) -> np.ndarray:
     return peaks[kept]
 
 
-def _spread_out(points: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _spread_out(points: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> list[int]:
     """Weighted k-means++ seeding, which ends early when every point is taken."""
     chosen: list[int] = []
     nearest, odds = np.full(len(points), np.inf), weights
@@ -42,4 +46,4 @@ def _spread_out(points: np.ndarray, weights: np.ndarray, rng: np.random.Generato
         chosen.append(int(np.searchsorted(np.cumsum(odds), rng.random() * odds.sum()).clip(max=len(points) - 1)))
         nearest = np.minimum(nearest, cdist(points[chosen[-1:]], points, "sqeuclidean")[0])
         odds = weights * nearest
-    return points[chosen]
+    return chosen

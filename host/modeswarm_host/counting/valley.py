@@ -15,8 +15,9 @@ _PLACES = 2.0
 _BANDWIDTH = 0.35  # of a cluster's spread along the line, unless Silverman's rule asks for more
 _SMALL_SAMPLE = 0.4
 _DRIFT, _SLOW = 0.2, 30.0  # a channel blurs by this share of its spread where its variance is so many jitters²
+_WANDER = 3.0  # but by no more of the clusters' own spreads: drift leaves no wide, empty gap
 _STEP_PER_JITTER = 1.88  # root mean square over geometric mean, for Gaussian noise
-_LONG, _FLAT, _NEARBY_EMPTY, _VETO = 9.0, 0.8, 3.0, 1.15
+_LONG, _FLAT, _NEARBY_EMPTY, _VETO = 16.0, 0.8, 3.0, 1.15
 _AROUND, _BETWEEN = np.linspace(-1.5, 2.5, 9), np.linspace(0, 1, 17)
 
 
@@ -31,9 +32,13 @@ class Cluster:
         self.covariance = (self.offsets.T * shares) @ self.offsets + np.diag(shares @ self.variances)
 
     @cached_property
-    def is_long(self) -> bool:
-        axes = np.linalg.eigvalsh(self.covariance)
-        return len(axes) > 1 and axes[-1] > _LONG * axes[-2]
+    def axes(self) -> np.ndarray:
+        """Variances along the principal axes, the largest first."""
+        return np.linalg.eigvalsh(self.covariance)[::-1]
+
+    def is_band(self, piece: "Cluster") -> bool:
+        """Far longer than it is thick. A bend fattens the whole, so the thickness is that of a piece."""
+        return len(self.axes) > 1 and self.axes[0] > _LONG * piece.axes[1]
 
 
 class Valley(NamedTuple):
@@ -60,9 +65,10 @@ def measure(cloud: Cloud, a: Cluster, b: Cluster) -> Valley:
     squared = line**2
 
     spreads = np.sqrt(np.maximum([line @ side.covariance @ line for side in (a, b)], 0))
-    spreads = np.maximum(spreads, 0.1 * spreads.max() + 1e-3)
+    spreads = np.maximum(spreads, 0.1 * spreads.max() + 1e-9)
     within = pooled.diagonal() / 2
     drift = _DRIFT**2 * (cloud.spreads**2 * within / (within + _SLOW * cloud.jitters**2)) @ squared
+    drift = min(drift, (_WANDER * spreads.max()) ** 2)
     grid = np.sort(np.concatenate([_AROUND * spreads[0], _BETWEEN, 1 - _AROUND * spreads[1]]))
     density = np.full(len(grid), 1e-300)
     for side, at, spread in ((a, 0, spreads[0]), (b, 1, spreads[1])):
@@ -89,6 +95,6 @@ def separation(cloud: Cloud, whole: tuple[Cluster, Cluster], nearby: tuple[Clust
         return overall
     close = measure(cloud, *nearby)
     locally = max(close.proven(share), close.depth / (_EMPTY * _NEARBY_EMPTY))
-    if close.depth < _FLAT and any(side.is_long for side in whole):
+    if close.depth < _FLAT and any(side.is_band(piece) for side, piece in zip(whole, nearby, strict=True)):
         return min(overall, locally)
     return max(overall, locally / _VETO)
