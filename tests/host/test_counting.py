@@ -51,6 +51,7 @@ FAULTS = {
     "flicker between two steps": lambda rows, rng: np.c_[rows, 21.60 + 0.01 * (rng.random(len(rows)) < 0.4)],
     "a large offset": lambda rows, _: rows + np.eye(rows.shape[1])[0] * 1e9,
     "a stuck channel": lambda rows, _: np.c_[rows, np.full(len(rows), 3.3)],
+    "a daily swing": lambda rows, rng: np.c_[rows, rng.normal(10 * np.sin(np.arange(len(rows)) / 50), 0.1)],
     "spikes": lambda rows, rng: np.where(rng.random(rows.shape) < 0.001, 65535, rows),
 }
 
@@ -78,6 +79,14 @@ def test_one_channel_is_enough(modes):
 def test_modes_with_little_or_no_noise(modes, channels, devices, noise):
     states = np.repeat(np.tile(centres(modes, channels), (2, 1)), 400, axis=0)
     assert count({f"d{d}": np.random.default_rng(d).normal(states, noise) for d in range(devices)}).modes == modes
+
+
+@pytest.mark.parametrize("far", [100, 1000])
+@pytest.mark.parametrize(("modes", "channels"), [(3, 2), (4, 4), (7, 6)])
+def test_a_far_mode_does_not_blur_the_near_ones(modes, channels, far):
+    middles = centres(modes, channels)
+    middles[0, ::2] += far
+    assert count(fleet(middles)).modes == modes
 
 
 def test_a_switch_that_dwells_separates_modes():

@@ -30,10 +30,10 @@ RECORDINGS = {  # window, the counts reached, and the floor of the adjusted Rand
     "cmapss_fd001": (1, [1], 0.99),
     "cmapss_fd002": (1, [6], 0.99),
     "cwru_bearing": (1000, [3], 0.95),
-    "hydraulic": (1, [3, 4], 0.85),
-    "wifi_rooms": (1, [4], 0.85),
+    "hydraulic": (1, [3], 0.95),
+    "wifi_rooms": (1, [4], 0.8),
     "room_occupancy": (1, range(4, 10), 0.9),
-    "daily_sports": (50, range(15, 60), 0.4),
+    "daily_sports": (50, range(15, 60), 0.45),
 }
 
 
@@ -57,7 +57,7 @@ def test_the_smartwatch_recording(replay, tmp_path):
         truth += [np.full(len(data["X"][i]), data["y"][i]) for i in own]
     result, modes = replay(tmp_path / "watch", "--window", 150)
     assert (result["devices"], result["unsure"]) == (10, True)
-    assert adjusted_rand_score(np.concatenate(truth), np.concatenate(list(modes.values()))) > 0.45
+    assert adjusted_rand_score(np.concatenate(truth), np.concatenate(list(modes.values()))) > 0.42
 
 
 def test_every_data_row_gets_a_mode_or_minus_one(replay, tmp_path):

@@ -49,7 +49,9 @@ def pool(summaries: Sequence[Summary]) -> Cloud:
     spread = np.sqrt(np.average((means - origin) ** 2 + variances, axis=0, weights=weights))
     live = spread > 1e-13 * np.abs(origin) + 1e-30
     jitters = np.where(jitters > 0, jitters, np.inf)
-    unit = np.where(live, np.maximum(np.clip(_JITTERS * jitters, spread / _SHARPEST, spread), 2 * steps), 1.0)
+    # A smooth drift has a tiny jitter, and would drown the other channels; its prototypes are wider.
+    noise = _JITTERS * np.maximum(jitters, np.average(spreads, axis=0, weights=weights))
+    unit = np.where(live, np.maximum(np.clip(noise, spread / _SHARPEST, spread), 2 * steps), 1.0)
     jitters = jitters * (1 + (np.average(leaps, weights=weights) / _LEAPING) ** 2)
 
     points, variances = (means - origin) / unit * live, (variances + (_ROUNDING * spread) ** 2) / unit**2 * live
