@@ -38,12 +38,13 @@ class DSOS:
         if len(x) != len(sample):
             raise ValueError("a sample has one reading for each channel")
         for c in range(len(sample)):
-            value = x[c]
-            if value is None or value - value != 0:
-                self.rejected += 1
-                return
-            value = lows[c] if value < lows[c] else highs[c] if value > highs[c] else value
-            sample[c] = int((value - lows[c]) * gains[c])
+            value, low = x[c], lows[c]
+            if value is None or not low <= value <= highs[c]:
+                if value is None or value - value != 0:
+                    self.rejected += 1
+                    return
+                value = low if value < low else highs[c]
+            sample[c] = int((value - low) * gains[c])
         kernel.step(self._block, self._changes, sample)
 
     @property

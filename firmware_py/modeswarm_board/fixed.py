@@ -9,19 +9,22 @@ if sys.implementation.name != "micropython":
 @micropython.viper
 def log2(value: int) -> int:
     """In sixteenths of an octave, straight between the powers of two. 0 counts as 1."""
-    octave = 0
-    stride = 16
-    while stride:
-        if value >> (octave + stride):
-            octave += stride
-        stride >>= 1
+    octave = int(value > 0xFFFF) << 4  # a binary search without branches
+    octave += int(value >> octave > 0xFF) << 3
+    octave += int(value >> octave > 0xF) << 2
+    octave += int(value >> octave > 3) << 1
+    octave += int(value >> octave > 1)
     return (octave << 4) + ((value >> (octave - 4) if octave > 4 else value << (4 - octave)) & 15)
 
 
 @micropython.viper
 def root(value: int) -> int:
-    guess = 1 << ((int(log2(value)) + 16) >> 5)
-    return (guess + value // guess) >> 1  # one Newton step: 6% high at worst
+    even = int(value > 0x7FFF) << 4  # the nearest even octave; a call of log2 would cost more than the search
+    even += int(value >> even > 0x7F) << 3
+    even += int(value >> even > 7) << 2
+    even += int(value >> even > 1) << 1
+    half = even >> 1
+    return ((1 << half) + (value >> half)) >> 1  # one Newton step: 6% high at worst
 
 
 @micropython.viper

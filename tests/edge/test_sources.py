@@ -67,6 +67,13 @@ def test_a_file_reads_alike_however_it_was_saved(read, how):
     assert read(SAVED[how])[:2] == (NAMES, ROWS.tolist())
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_long_file_keeps_its_encoding_wherever_a_chunk_ends(read, encoding):
+    for shift in range(3):
+        text = "T" + "e" * shift + " °C,note\n" + ("21.5," + "☀" * 999 + "\n") * 140
+        assert read(text.encode(encoding))[2].layout.fields == ["T" + "e" * shift + " °C"]
+
+
 def test_gzip(read):
     assert read(gzip.compress(table().encode()), "sensor.csv.gz")[:2] == (NAMES, ROWS.tolist())
     with pytest.raises(Refusal, match="not a whole gzip"):

@@ -80,6 +80,8 @@ def _file(path: Path) -> Batches:
     try:
         with opener(path, "rb") as raw:
             head = raw.read(_CHUNK)
+        if len(head) == _CHUNK:  # end at a line's edge and on an even byte, so that no character is cut in two
+            head = head[: (head.rfind(b"\n") + 1) // 2 * 2]
         guess = charset_normalizer.from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
         with opener(path, "rt", encoding=guess.encoding if guess else "utf_8", errors="replace") as text:
             while chunk := text.read(_CHUNK):
