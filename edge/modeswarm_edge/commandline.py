@@ -65,6 +65,7 @@ def stop_on_signals() -> threading.Event:
 
 
 def launch(app: typer.Typer) -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
     for package in ("modeswarm_edge", "modeswarm_host"):
         logging.getLogger(package).setLevel(logging.INFO)

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import threading
 import time
 
@@ -48,6 +49,10 @@ SAVED = {
     "empty columns": table().replace("\n", ",,\n"),
     "a row of units": table("temp,pressure,tilt\n°C,hPa,deg").encode("cp1252"),
     "a comment for a header": table("# temp,pressure,tilt"),
+    "true minus signs": table().replace("-", "−"),
+    "minus as brackets": re.sub(r"-([\d.]+)", r"(\1)", table()),
+    "minus behind": re.sub(r"-([\d.]+)", r"\1-", table()),
+    "a row of totals": table("When,temp,pressure,tilt", "10:{minute},{0},{1},{2}") + "Total,1260,60780,-180\n",
     "no last newline": table().rstrip(),
     "row numbers with no name": table(row="{i},{0},{1},{2}"),
     "pandas' index": table(",temp,pressure,tilt", "{i},{0},{1},{2}"),
@@ -72,6 +77,12 @@ def test_a_long_file_keeps_its_encoding_wherever_a_chunk_ends(read, encoding):
     for shift in range(3):
         text = "T" + "e" * shift + " °C,note\n" + ("21.5," + "☀" * 999 + "\n") * 140
         assert read(text.encode(encoding))[2].layout.fields == ["T" + "e" * shift + " °C"]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_document_is_refused_by_name(read, indent):
+    with pytest.raises(Refusal, match="one object a line"):
+        read(json.dumps([dict(zip(NAMES, row, strict=True)) for row in ROWS.tolist()], indent=indent))
 
 
 def test_gzip(read):

@@ -16,6 +16,7 @@ from modeswarm_edge.sources.numbers import UNIT, find_decimal, is_gap, number
 _DELIMITERS = ("\t", ";", ",", "|", None)  # None: any run of spaces
 _UNITS = re.compile(rf"[\[(].*[\])]|{UNIT}|-|", re.I)
 _BOOT_TEXT = re.compile(r"0x|[\x00-\x08\ufffd]")
+_SUMMARY = re.compile(r'^"?(?:(?:grand |sub)?totals?|sum|average|avg|mean|min|max):?"?(?:[,;|\t]|$)', re.I | re.M)
 _TRIED = 100  # lines that decide the delimiter
 
 
@@ -27,17 +28,22 @@ class Table:
     named: bool  # by a header
     start: int  # the first line after the header
     filled: int  # cells up to the last column that holds anything; a shorter line is a fragment
+    summed: bool  # a line such as "Total,…" sums the others up, and is no reading
 
     def parse(self, line: str) -> Record:
         cells = split(line, self.delimiter)
         if len(cells) < self.filled or any(cells[len(self.names) :]):
             raise Refusal("too few fields" if len(cells) < self.filled else "too many fields")
+        if self.summed and _SUMMARY.match(cells[0]):
+            raise Refusal("sums up other lines")
         return dict(zip(self.names, cells, strict=False))
 
     def parse_clean(self, lines: list[str], fields: list[str]) -> np.ndarray:
         """Many lines at C speed, read as `parse` would. Raises ValueError unless every one is plain."""
         text = "\n".join(lines)
         if self.decimal != "." or '"' in text or "#" in text or text.isspace() or max(map(len, lines)) > LONGEST_LINE:
+            raise ValueError
+        if self.summed and self.names[0] not in fields and _SUMMARY.search(text):
             raise ValueError
         kinds = np.dtype([(f"f{c}", "f8" if name in fields else "U1") for c, name in enumerate(self.names)])
         cells = np.loadtxt(lines, kinds, delimiter=self.delimiter, ndmin=1)
@@ -102,7 +108,8 @@ def find_table(lines: list[str], decimal: str | None) -> Table | None:
         raise Refusal(f'"{",".join(body[0])}" may be one number or two; say which with --decimal "," or "."')
     filled = max(c + 1 for c in range(width) if any(row[c] for row in body))
     decimal = decimal or find_decimal((cell for row in some for cell in row), delimiter)
-    return Table(delimiter, decimal, _name_columns(names, body, filled), header is not None, start, filled)
+    summed = not _SUMMARY.match(body[0][0])
+    return Table(delimiter, decimal, _name_columns(names, body, filled), header is not None, start, filled, summed)
 
 
 def _find_header(rows: list[list[str]], usual: set[int], numeric: list[int], width: int) -> int | None:

@@ -1,5 +1,6 @@
 """Works out from a source's first lines how to read it, and which channels it has."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from modeswarm_edge.values import Channel
 
 MOST_FIELDS = 4096
 _TRIED = 60
+_JSON_ARRAY = re.compile(r"\s*\[\s*\{.*\}\s*,")
 _IDENTITY = ("measurement", "model", "id", "device", "device_id", "sensor", "sensor_id")
 
 
@@ -58,6 +60,8 @@ def _readings(parse: Parser, lines: Sequence[str], decimal: str = ".") -> int:
 
 def _choose_format(lines: list[str], settings: config.Source) -> Layout:
     filled = [line for line in lines if not is_blank(line)]
+    if sum(line.strip() in ("{", "}", "},") for line in filled) >= 2 or _JSON_ARRAY.match("".join(filled[:2])):
+        raise NoReadings("it is a JSON document, not one object a line; convert it, as with `jq -c '.[]'`")
     tried = filled[:: max(1, len(filled) // _TRIED)]
     scores = {kind: _readings(parse, tried) for kind, parse in PARSERS.items()}
     kind = next((k for k in scores if 2 * scores[k] > max(scores.values())), "JSON")  # the strictest that fits

@@ -33,6 +33,7 @@ Batches = Generator[list[str], None, None]
 
 LONGEST_LINE = 65_536
 _CHUNK = 1 << 18
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits; the library's own ranking is for prose
 _TICK = 0.2
 _BACKLOG = 10_000
 
@@ -82,8 +83,9 @@ def _file(path: Path) -> Batches:
             head = raw.read(_CHUNK)
         if len(head) == _CHUNK:  # end at a line's edge and on an even byte, so that no character is cut in two
             head = head[: (head.rfind(b"\n") + 1) // 2 * 2]
-        guess = charset_normalizer.from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-        with opener(path, "rt", encoding=guess.encoding if guess else "utf_8", errors="replace") as text:
+        fitting = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=100)
+        encoding = min((match.encoding for match in fitting), key=_ENCODINGS.index, default="utf_8")
+        with opener(path, "rt", encoding=encoding, errors="replace") as text:
             while chunk := text.read(_CHUNK):
                 yield splitter.text(chunk.removeprefix("\ufeff"))
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:

@@ -11,6 +11,7 @@ UNIT = (
     r"%|%?rh|°?[cfk]|deg ?[cf]?|°|[kmµu]?(?:a|v|w|wh|g|m|s|hz|pa|bar|l)|hpa|ppm|ppb|rpm|lu?x|dbm?|psi|\w{1,3}/\S{1,5}"
 )
 _WITH_UNIT = re.compile(rf"([-+]?[\d.]+(?:e[-+]?\d+)?) ?(?:{UNIT})", re.I)
+_LEDGER_MINUS = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")  # (1.5) and 1.5-
 _SWITCH = {"true": 1.0, "on": 1.0, "yes": 1.0, "false": 0.0, "off": 0.0, "no": 0.0}
 _GAPS = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "?", "ovf", "inf", "-inf", "err", "error"}
 _GROUPED = {
@@ -22,9 +23,11 @@ _GROUPED = {
 def number(cell: object, decimal: str = ".") -> float | None:
     """The finite value that a field holds, or None."""
     if isinstance(cell, str):
-        text = cell.strip().removeprefix("'").replace("−", "-")
+        text = cell.strip().removeprefix("'").replace("−", "-").replace("．", ".")
         if len(text) > 64 or "_" in text:
             return None
+        if negative := _LEDGER_MINUS.fullmatch(text):
+            text = f"-{negative[1] or negative[2]}"
         if _GROUPED[decimal].fullmatch(text):
             text = re.sub(rf"[^-+\d{decimal}]", "", text)
         text = text.replace(decimal, ".")
