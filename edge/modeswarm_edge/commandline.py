@@ -4,6 +4,7 @@ import logging
 import signal
 import sys
 import threading
+from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,13 +28,22 @@ Baud = Annotated[int | None, typer.Option(help="Of a serial port; 115200 by defa
 
 
 def new_app(description: str, example: str) -> typer.Typer:
-    return typer.Typer(
+    app = typer.Typer(
         help=description,
         epilog=f"Example: {example}",
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
     )
+
+    @app.callback(invoke_without_command=True)
+    def about(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+        if version:
+            print(metadata.version("modeswarm"))
+            raise typer.Exit
+
+    return app
 
 
 def source_flags(

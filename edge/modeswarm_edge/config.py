@@ -51,6 +51,10 @@ class Broker(_Section, frozen=True):
         return self.username or (url.username and unquote(url.username)), stored or os.environ.get(self.password_env)
 
 
+class SourceBroker(Broker, frozen=True):
+    password_env: str = "MODESWARM_SOURCE_PASSWORD"  # the fleet's password must not reach the sensors' broker
+
+
 class Source(_Section, frozen=True):
     address: str | None = None
     baud: Annotated[int, Meta(gt=0)] = 115200
@@ -64,7 +68,7 @@ class Source(_Section, frozen=True):
     decimal: Literal[".", ","] | None = None
     period: Positive | None = None
     silence: Positive = 60.0
-    broker: Broker = field(default_factory=Broker)  # the login for an mqtt:// source
+    broker: SourceBroker = field(default_factory=SourceBroker)  # the login for an mqtt:// source
 
 
 class Learner(_Section, frozen=True):

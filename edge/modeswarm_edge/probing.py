@@ -4,7 +4,7 @@ import csv
 import io
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,12 @@ def spreadsheet_text(text: str) -> str:
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) or text[:1] in ("\t", "\r") else text
 
 
-def _until(blocks: Iterable[Block], seconds: float | None, stop: threading.Event) -> Iterator[Block]:
+def _until(reader: Reader, seconds: float | None, stop: threading.Event) -> Iterator[Block]:
     began = time.monotonic()
-    for block in blocks:
+    for block in reader:
         yield block
         if stop.is_set() or (seconds and time.monotonic() - began > seconds):
-            return
+            reader.end()
 
 
 def _require_rows(reader: Reader) -> None:

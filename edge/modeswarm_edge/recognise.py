@@ -33,6 +33,12 @@ def unfamiliarity(samples: np.ndarray, centres: np.ndarray, spreads: np.ndarray)
     return np.sqrt(squares / (width + _SIGMAS * np.sqrt(2 * width)))
 
 
+def strangeness(samples: np.ndarray, model: FleetModel) -> np.ndarray:
+    """Unfamiliarity against the accepted modes; 0 while there are none."""
+    known = model.baseline
+    return unfamiliarity(samples, known.centres, known.spreads) if len(known.mode) else np.zeros(len(samples))
+
+
 def nearest_mode(samples: np.ndarray, modes: Pieces, gains: np.ndarray) -> np.ndarray:
     return modes.mode[_nearest(samples, modes.centres, np.broadcast_to(gains**2, modes.centres.shape))[0]]
 
@@ -65,9 +71,6 @@ class Watch:
         leader, votes = Counter(self._modes).most_common(1)[0]
         if votes > 0.6 * len(self._modes) or self.mode not in self._modes:
             self.mode = leader
-        recent = samples[-_RECENT:]
-        known = model.baseline
-        scores = unfamiliarity(recent, known.centres, known.spreads) if len(known.mode) else np.zeros(len(recent))
-        self._scores = np.r_[self._scores, scores][-_RECENT:]
+        self._scores = np.r_[self._scores, strangeness(samples[-_RECENT:], model)][-_RECENT:]
         strange = int((self._scores > 1).sum())
         self.unfamiliar = strange > _CLEAR if self.unfamiliar else strange >= _RAISE

@@ -15,7 +15,7 @@ else:
     from modeswarm_board.cpython import sleep_ms, ticks_add, ticks_diff, ticks_ms
 
 _CHORES_MS = 50
-_SILENCE, _REJOIN = 60, 30  # seconds
+_SILENCE, _REJOIN, _FIRST_SAVE = 60, 30, 600  # seconds
 
 
 def run(
@@ -69,6 +69,7 @@ class Board:
                 device = file.read().strip()
         self.where, self.link = wire.address(group, device), None
         self._channels, self._path, self._health = channels, state + ".checkpoint", ""
+        self._fault: object = None
         ranges = [channel[2:4] for channel in channels]
         self._declared = binascii.crc32(
             wire.names(channels) + " ".join(f"{low:g} {high:g}" for low, high in ranges).encode()
@@ -84,8 +85,8 @@ class Board:
         # Time is kept as countdowns of seconds, since the tick counter wraps within days.
         period_us, owed_us = int(1e6 / rate), 0
         next_sample = last_chores = ticks_ms()
-        pause = min(1, interval)
-        to_publish, to_save, to_join, quiet, seen = pause, checkpoint_interval, 0.0, 0.0, self.swarm.samples
+        pause, save_pause = min(1, interval), min(_FIRST_SAVE, checkpoint_interval)
+        to_publish, to_save, to_join, quiet, seen = pause, save_pause, 0.0, 0.0, self.swarm.samples
         while True:
             now = ticks_ms()
             if ticks_diff(now, next_sample) >= 0:
@@ -107,8 +108,9 @@ class Board:
                 if to_publish <= 0:
                     to_publish = pause = min(2 * pause, interval)  # often at first, so that a new board shows at once
                     self._publish()
+                    self._health = ""  # say it again: the will of the connection before a power cut comes late
                 if to_save <= 0:
-                    to_save = checkpoint_interval
+                    to_save = save_pause = min(2 * save_pause, checkpoint_interval)  # so that short shifts are kept
                     self._save()
                 if self.link:
                     self.link.poll()
@@ -118,7 +120,12 @@ class Board:
     def _sample(self, read: object) -> None:
         try:
             sample = read()  # type: ignore[operator]
-        except OSError:  # a bus error; if it lasts, the health says so
+        except EOFError:
+            raise
+        except Exception as error:  # drivers raise all kinds; if it lasts, the health says so
+            if type(error) is not self._fault:
+                self._fault = type(error)
+                print("modeswarm: a reading failed, and is skipped:", repr(error))
             return
         if sample is not None:
             self.swarm.learn_one(sample)

@@ -23,7 +23,7 @@ from modeswarm_host.replay import output, pipeline, recordings
 from modeswarm_host.web.page import report as report_page
 
 log = logging.getLogger(__name__)
-app = flags.new_app("Count the operating modes of a fleet of sensors.", "modeswarm demo")
+app = flags.new_app("Count a fleet's operating modes. To read a sensor, use modeswarm-edge.", "modeswarm demo")
 
 _COUNTING = "Steering the count"
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's; 0 picks a free one.")]
@@ -102,17 +102,15 @@ def replay(
     given = flags.source_flags(channel, drop, missing, where, decimal) | flags.window_flags(window, features)
     settings = config.load(config_file, group=group or f"replay-{secrets.token_hex(4)}", broker__url=broker, **given)
     files = recordings.find(paths)
-    written = [assign / f"{name}.csv" for name in files if assign] + ([report] if report else [])
-    if {path.resolve() for path in written} & {path.resolve() for path in files.values()}:
-        raise Refusal("--assign or --report would overwrite a recording; name another place")
-    if assign:
-        assign.mkdir(parents=True, exist_ok=True)
+    output.prepare([assign / f"{name}.csv" for name in files if assign], report)
 
     progress = Console(stderr=True)
     learning = track(files.items(), "Learning", console=progress, transient=True, disable=not progress.is_terminal)
     result = pipeline.replay(learning, settings, Wish(level, modes, min_share), by_broker=bool(broker))
     fleet, model, lanes = overview(result.group, views.select(result.group)), result.group.model(), []
     assert model
+    if modes and modes != len(fleet.modes):
+        log.warning("no level of the merge tree has %d modes; the nearest has %d", modes, len(fleet.modes))
     for concern in fleet.attention:
         if concern.kind == "mismatch":
             log.warning("%r %s", concern.device, concern.text)

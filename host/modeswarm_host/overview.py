@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
-from modeswarm_edge.agent.health import OK
+from modeswarm_edge.agent.health import FINISHED, OK
 from modeswarm_host import views
 from modeswarm_host.fleet.group import Group
 
@@ -13,7 +13,7 @@ _MOST_CONCERNS = 50
 
 @dataclass
 class Concern:
-    """`kind` is host, refused, unfamiliar, mismatch, twin, health, offline, new mode, no baseline or unsure."""
+    """`kind` is host, refused, unfamiliar, mismatch, twin, health, offline, new_mode, no_baseline or unsure."""
 
     kind: str
     text: str
@@ -52,7 +52,11 @@ def overview(group: Group, selected: list[str], page: slice = slice(None), first
     online = sum(member.status.online is True for member in group.members.values())
     samples = sum(snapshot.samples for snapshot in group.snapshots.values())
     devices = sorted(_device_concerns(group), key=lambda concern: concern.kind != "unfamiliar")
-    offline = (Concern("offline", "is offline", d) for d, m in group.members.items() if m.status.online is False)
+    offline = (
+        Concern("offline", "is offline", name)
+        for name, member in group.members.items()
+        if member.status.online is False and member.status.health != FINISHED
+    )
     return FleetView(
         group.name,
         views.channels(group),
@@ -76,7 +80,7 @@ def _device_concerns(group: Group) -> Iterator[Concern]:
                 ", ".join(f"{c.name} ({c.unit})" if c.unit else c.name for c in channels[:12])
                 for channels in (group.snapshots[name].channels, group.ledger.channels)
             )
-            cure = "rename its channels, or give it another group"
+            cure = "give it the same --window and channels, or another group"
             yield Concern("mismatch", f"is not pooled: it has {theirs}, but the group has {ours}; {cure}", name)
         if member.contested:
             yield Concern("twin", "seems to be the id of two devices; give each its own with --id", name)
@@ -90,9 +94,9 @@ def _mode_concerns(group: Group) -> Iterator[Concern]:
     if any(mode.baseline for mode in group.ledger.comparable):
         new = (mode for mode in group.ledger.live if not mode.baseline)
         yield from (
-            Concern("new mode", f"{m.title} is not accepted; accept it if it is normal", mode=m.id) for m in new
+            Concern("new_mode", f"{m.title} is not accepted; accept it if it is normal", mode=m.id) for m in new
         )
     else:
-        yield Concern("no baseline", "Accept the modes that are normal, and devices will flag anything else")
+        yield Concern("no_baseline", "Accept the modes that are normal, and devices will flag anything else")
     if group.survey.count.unsure:
         yield Concern("unsure", "The count is unsure: there is little data yet, or the modes overlap")

@@ -2,6 +2,7 @@
 
 import logging
 import queue
+import re
 import sqlite3
 import threading
 import time
@@ -24,8 +25,10 @@ log = logging.getLogger(__name__)
 
 MOST_GROUPS, MOST_DEVICES, MOST_VALUES = 100, 50_000, 50_000_000  # values: prototypes × channels, over all devices
 _KINDS = (topics.SNAPSHOT, topics.STATUS, topics.MODE)
+_PASSING = re.compile(r"replay-[0-9a-f]{8}")  # the group that a replay makes up for its round trip
 _BACKLOG, _BATCH, _REFUSALS = 20_000, 500, 20
 _REST = 1.0  # seconds between two recounts of a group, or as long as the last one took
+_UNCOUNTED = "The group could not be counted, so its last count stands; the host's log has the cause"
 _MISPLACED = 0.02  # of a mode: a model that assigns more than this wrongly is worth sending again
 
 
@@ -136,6 +139,8 @@ class Host:
             return None
 
     def _hear(self, address: topics.Address, message: Message, payload: bytes) -> None:
+        if _PASSING.fullmatch(address.group):
+            return
         group, device = self.groups.get(address.group) or Group(address.group), address.device
         if group.name not in self.groups and len(self.groups) >= MOST_GROUPS:
             raise Refusal(f"the host is at its limit of {MOST_GROUPS} groups; forget one, or add a host with --group")
@@ -170,12 +175,16 @@ class Host:
             job = group.plan_survey()
         try:
             survey = job()
+            with self.lock:
+                group.adopt(survey, time.time())
+                group.problem = group.problem.removeprefix(_UNCOUNTED)
+                self._commit(group)
         except Exception:  # one group's odd data must not end the counting of the others
-            log.exception("group %r could not be counted; its last count stands", group.name)
+            if group.problem != _UNCOUNTED:
+                log.exception("group %r could not be counted", group.name)
+            group.problem = _UNCOUNTED
             return
         with self.lock:
-            group.adopt(survey, time.time())
-            self._commit(group)
             self.recount_seconds[group.name] = took = time.monotonic() - began
             self._rested_at[group.name] = time.monotonic() + max(_REST, took) * bool(survey)
 
@@ -195,10 +204,12 @@ class Host:
         model, sent = group.model(), self._published.get(group.name)
         if model and (not sent or _outdated(sent, model, group)):
             self._published[group.name] = model
-            if len(message := wire.encode_model(model)) <= wire.LARGEST:
+            fits = len(message := wire.encode_model(model)) <= wire.LARGEST
+            group.problem = (
+                "" if fits else "The modes are too large to send to the devices; go coarser, or accept fewer"
+            )
+            if fits:
                 self.link.send(topics.model(group.name), message)
-            else:
-                log.warning("the model of group %r is too large to send; use fewer channels or modes", group.name)
 
 
 def _size(message: Message | None) -> int:

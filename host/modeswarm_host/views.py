@@ -91,12 +91,13 @@ class Lane:
 
 @dataclass
 class EventView:
-    """`kind` is appeared, split, merged or vanished; `other` is the mode that it split from or merged into."""
+    """A mode `appeared`, `vanished`, `split` from or `merged` into the `other`; or a device turned `unfamiliar`."""
 
     at: float
     kind: str
     mode: int
     other: int | None
+    device: str | None
     text: str
 
 
@@ -196,10 +197,12 @@ def events(group: Group, records: Sequence[tuple[float, Event]]) -> list[EventVi
     def title(mode: int | None) -> str:
         return group.ledger.modes[mode].title if mode in group.ledger.modes else f"Mode {mode}"
 
-    verbs = {"appeared": "appeared", "vanished": "vanished", "split": "split from", "merged": "merged into"}
-    return [
-        EventView(
-            at, *event, f"{title(event.mode)} {verbs[event.kind]} {title(event.other) if event.other else ''}".strip()
-        )
-        for at, event in records
-    ]
+    def told(event: Event) -> str:
+        if event.device:
+            return f"{event.device} turned unfamiliar"
+        if event.other:
+            verb = "split from" if event.kind == "split" else "merged into"
+            return f"{title(event.mode)} {verb} {title(event.other)}"
+        return f"{title(event.mode)} {event.kind}"
+
+    return [EventView(at, *event, told(event)) for at, event in records]

@@ -22,7 +22,7 @@ def test_a_file_ends_after_its_last_snapshot_is_retained(agent, broker, watch, t
     pump = watch(broker.url)
     wait_for(lambda: pump.samples and pump.says())
     assert (pump.samples, pump.snapshot.summary.weights.sum(), pump.says()["online"]) == (1200, 12, False)
-    assert pump.snapshot.channels[-1].name == "x2.spread"
+    assert (pump.snapshot.channels[-1].name, pump.says()["health"]) == ("x2.spread", "finished")
 
 
 def test_the_default_id_is_unique_and_kept(command, broker, keep, tmp_path):
@@ -161,8 +161,18 @@ def test_changed_channels_are_noticed_but_reordered_ones_are_not(agent, broker, 
         running.feed(f"{header}\n{BARE}")
         running.finish()
         wait_for(lambda: pump.samples == samples)  # noqa: B023
-    assert "channels changed from a, b, c to a, b, d" in running.output
+    assert "channels changed from C, A, B to a, b, d" in running.output
     assert (running.state / "checkpoint.retired-1").exists()
+
+
+def test_new_units_and_a_new_half_life_keep_what_was_learned(agent, broker, watch):
+    pump = watch(broker.url)
+    for toml in ("", 'source.units = {x0 = "bar"}\nlearner.half_life = 1000'):
+        running = agent("-", broker.url, toml=toml)
+        running.feed(HEADED)
+        running.finish()
+    wait_for(lambda: pump.samples == 2400)
+    assert (pump.snapshot.channels[0], pump.snapshot.summary.weights.sum() < 2000) == (("x0", "bar"), True)
 
 
 def test_two_devices_with_one_id_are_told(agent, broker):

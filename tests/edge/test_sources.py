@@ -43,6 +43,7 @@ SAVED = {
     "thousands marks": table(row='{0},"{1:,}",{2}'),
     "sep= line": "sep=;\n" + table().replace(",", ";"),
     "spaces": table().replace(",", "   "),
+    "spaces and decimal commas": table().replace(",", " ").replace(".", ","),
     "pipes": table().replace(",", " | "),
     "a title": "Boiler room, 2 March\n\n" + table(),
     "empty rows": table().replace("\n", "\n,,\n\n"),
@@ -57,6 +58,8 @@ SAVED = {
     "row numbers with no name": table(row="{i},{0},{1},{2}"),
     "pandas' index": table(",temp,pressure,tilt", "{i},{0},{1},{2}"),
     "a timestamp and a label": table("When,temp,pressure,tilt,Label", "2024-03-02 10:{minute},{0},{1},{2},1"),
+    "slashed dates": table("date,temp,pressure,tilt", "2010/01/01 00:{minute},{0},{1},{2}"),
+    "a spreadsheet's serial dates": table("Datum,temp,pressure,tilt", "45000.{minute},{0},{1},{2}"),
     "a split date": table("Year,Month,Day,Hour,Min,temp,pressure,tilt", "2024,3,2,10,{i},{0},{1},{2}"),
     "an id and text": table("sensor_id,temp,pressure,tilt,note", "17,{0},{1},{2},fine"),
     "a channel that is never there": table("temp,pressure,tilt,co2", "{0},{1},{2},NaN"),
@@ -123,6 +126,11 @@ def test_the_user_picks_drops_names_and_filters(read):
         read(table(), channels=["tlit"])
 
 
+def test_a_second_sensor_that_starts_late_is_refused(read):
+    _, rows, reader = read('{"id":1,"temp":20.5}\n' * 2100 + '{"id":2,"temp":90}\n' * 5)
+    assert (len(rows), max(rows), reader.rejected) == (2100, [20.5], 5)
+
+
 def test_an_ambiguous_comma_is_not_guessed(read):
     text = "flow\tamps\n" + "1,234\t7\n2,500\t8\n" * 5
     with pytest.raises(Refusal, match="--decimal"):
@@ -137,10 +145,23 @@ def test_an_endless_line_and_deep_json_are_refused_at_their_limits(read):
     assert reader.rejections == {"longer than 65536 characters": 1, "JSON nested deeper than 16": 1}
 
 
-@pytest.mark.parametrize("content", ["", "flow,amps\n", "only words here\n" * 9])
+@pytest.mark.parametrize("content", ["\n", "flow,amps\n", "only words here\n" * 9])
 def test_a_file_without_readings_says_so(read, content):
     with pytest.raises(Refusal, match="no line holds a reading"):
         read(content)
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("when", ["2010/01/01 00:{}", "Fri Jan 1 2010 9:{} AM", "20100101 10{}", "1 Jan 10:{} +0100"])
+def test_spaces_in_a_date_part_no_columns(read, when, delimiter):
+    text = table(f"When{delimiter}temp", when.format("{minute}") + delimiter + "{0}")
+    assert read(text)[:2] == (["temp"], ROWS[:, :1].tolist())
+
+
+def test_an_empty_file_and_a_workbook_are_named(read):
+    for content, name, cause in [("", "a.csv", "is empty"), (b"PK\3\4", "a.xlsx", "save it as CSV")]:
+        with pytest.raises(Refusal, match=cause):
+            read(content, name)
 
 
 def test_a_blank_line_above_values_parted_by_spaces(read):

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 
 import pytest
 
@@ -101,6 +102,35 @@ def test_a_gateway_forwards_frames_from_a_serial_line(offline, broker, keep, tmp
     line.say(printed)
     wait_for(lambda: heard.get(SNAPSHOT) == payload)
     assert gateway.stop() == 0
+
+
+def test_a_driver_that_raises_costs_only_its_sample(micropython, tmp_path):
+    program = f"""
+from modeswarm_board import run
+readings = [[1], None, [2], None, [3]]
+
+def read():
+    if not readings:
+        raise EOFError
+    if readings[-1] is None:
+        raise Exception("checksum error", readings.pop())
+    return readings.pop()
+
+run(read, [("t", "", 0, 9)], rate=1000, state="{tmp_path}/state")
+"""
+    printed = micropython("-c", program)
+    assert wire.decode_snapshot(wire.decode_frame(printed.splitlines()[-1])[1]).samples == 3
+    assert printed.count("checksum error") == 1
+
+
+def test_a_late_will_does_not_leave_a_running_board_offline(board, broker, keep):
+    status, (link, heard) = SNAPSHOT.replace("snapshot", "status"), keep(listening(broker.url, "#"))
+    board(ROWS, broker=broker.url, loop=True, rate=100, interval=0.2)
+    online = wait_for(lambda: heard.get(status))
+    link.send(status, b'{"online": false}')
+    link.flush(10)
+    time.sleep(0.1)
+    wait_for(lambda: heard[status] == online)
 
 
 def test_the_example_main_runs_with_a_stand_in_for_the_pins(micropython, tmp_path):

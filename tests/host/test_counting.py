@@ -98,6 +98,12 @@ def test_a_device_a_thousand_times_louder_erases_no_mode():
     assert count(fleet(FOUR[:3], dwell=300) | {"loud": stream(FOUR[3:], 600_000)}).modes == 4
 
 
+@pytest.mark.parametrize("top", [2**16, 2**32, 1e20])
+def test_a_device_that_sends_garbage_erases_no_mode(top):
+    group = counted(fleet(FOUR) | {"wild": np.random.default_rng(0).uniform(0, top, (600, 5))})
+    assert len(set(assign(FOUR, group.model())) - {-1}) == 4
+
+
 def test_a_rare_mode_counts_by_its_evidence_unless_a_share_is_set():
     streams = {"a": np.vstack([stream(FOUR[:2], 200_000), stream(FOUR[2:3], 1000)])}
     assert (count(streams).modes, count(streams, min_share=0.01).modes) == (3, 2)

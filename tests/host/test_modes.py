@@ -1,6 +1,7 @@
 """Modes that last, and the order of snapshots."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -21,7 +22,7 @@ def ids(group, middles):
 
 
 def news(group):
-    events, group.changes = [tuple(event) for _, event in group.changes.events], Changes()
+    events, group.changes = [event[:3] for _, event in group.changes.events], Changes()
     return events
 
 
@@ -99,12 +100,41 @@ def test_a_device_with_other_channels_is_shown_and_not_pooled():
     assert ("mismatch", "odd") in concerns(group)
 
 
+def test_devices_that_bring_units_change_no_mode():
+    rows = stream(MIDDLES[:2], 600)
+    group = counted({"a": rows})
+    group.edit_mode(1, "Idle", accepted=True)
+    for name in "bc":
+        snapshot = learned(rows).snapshot()
+        channels = tuple(channel._replace(unit="bar") for channel in snapshot.channels)
+        counted({name: wire.encode_snapshot(replace(snapshot, channels=channels))}, group)
+    assert [(m.id, m.name, m.accepted) for m in views.modes(group)] == [(1, "Idle", True), (2, "Mode 2", False)]
+    assert (group.model().channels, set(group.model().baseline.mode), len(group.survey.rows)) == (channels, {1}, 3)
+
+
+def test_a_mode_that_returns_does_not_share_a_colour():
+    group = counted({"a": stream(MIDDLES[:1], 600), "b": stream(MIDDLES[1:2], 500)})
+    group.forget("b")
+    for devices in ({}, {"c": stream(MIDDLES[2:3], 500)}, {"b": stream(MIDDLES[1:2], 500)}):
+        counted(devices, group)
+    assert [(m.id, m.colour) for m in views.modes(group)] == [(1, 0), (2, 2), (3, 1)]
+
+
+@pytest.mark.parametrize("channels", [64, 200])
+def test_the_model_of_a_wide_group_fits_in_a_message(channels):
+    group = counted(fleet(centres(6, channels, gap=30)))
+    for mode in group.ids:
+        group.edit_mode(mode, None, accepted=True)
+    assert len(set(wire.decode_model(wire.encode_model(group.model())).baseline.mode)) == 6
+
+
 def test_a_lasting_fault_does_not_become_normal_by_being_learned():
     group = counted(fleet(MIDDLES[:3]))
     for mode in group.ids:
         group.edit_mode(mode, None, accepted=True)
     counted({"pump0": stream(MIDDLES[[0, 1, 4]], 5000)}, group)
-    assert concerns(group) == {("unfamiliar", "pump0"), ("new mode", None)}
+    assert concerns(group) == {("unfamiliar", "pump0"), ("new_mode", None)}
+    assert [e.text for e in views.events(group, group.changes.events) if e.device] == ["pump0 turned unfamiliar"]
     group.edit_mode(4, None, accepted=True)
     assert concerns(group) == set()
 

@@ -60,6 +60,19 @@ def test_the_smartwatch_recording(replay, tmp_path):
     assert adjusted_rand_score(np.concatenate(truth), np.concatenate(list(modes.values()))) > 0.42
 
 
+def test_a_forgotten_report_name_costs_no_recording(command, tmp_path):
+    first, second = (write_csv(tmp_path / f"{name}.csv", stream(THREE, 50)) for name in "ab")
+    assert "would overwrite" in command("modeswarm", "replay", "--report", first, second).stderr
+    assert first.read_text() == second.read_text()
+
+
+def test_a_stray_note_does_not_displace_the_recording(replay, tmp_path):
+    write_csv(tmp_path / "fleet/pump.csv", stream(THREE, 300))
+    (tmp_path / "fleet/notes.txt").write_text("Recorded on 3 May\n")
+    result, _ = replay(tmp_path / "fleet")
+    assert (result["modes"], result["not_pooled"]) == (3, ["notes"])
+
+
 def test_every_data_row_gets_a_mode_or_minus_one(replay, tmp_path):
     lines = as_csv(stream(THREE, 500)).splitlines()
     lines[10], lines[700] = "1,2", "9000,9000,9000"
@@ -98,7 +111,8 @@ def test_the_table_is_in_physical_units_and_the_broker_keeps_nothing(command, br
     ("flags", "cause"),
     [
         (["nowhere.csv"], "nowhere.csv is no file or folder"),
-        (["a.csv", "--assign", "."], "would overwrite a recording"),
+        (["a.csv", "--assign", "."], "would overwrite a.csv"),
+        (["a.csv", "--report", "a.csv"], "would overwrite a.csv"),
         (["a.csv", "--channel", "flwo"], 'no field "flwo"; the fields are x0, x1, x2'),
         (["a.csv", "--broker", "mqtt://127.0.0.1:{port}"], "cannot be reached"),
     ],

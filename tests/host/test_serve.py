@@ -54,6 +54,13 @@ def test_after_kill_9_and_with_an_empty_broker_nothing_shown_is_lost(broker, kee
     assert shown() == before
 
 
+def test_a_replay_stays_on_the_host_only_in_a_named_group(command, broker, keep, tmp_path):
+    host, path = keep(Serve(tmp_path, "--broker", broker.url)), write_csv(tmp_path / "a.csv", stream(FOUR, 100))
+    for flags in ([], ["--group", "trial"]):
+        command("modeswarm", "replay", path, "--broker", broker.url, *flags, check=True)
+    assert wait_for(lambda: host.ask()["groups"]) == ["trial"]
+
+
 def test_a_host_that_finds_nothing_retained_asks_for_it(broker, live_agent, keep, tmp_path):
     link, heard = keep(listening(broker.url, "#"))
     live_agent(broker.url).write(as_csv(stream(FOUR[:1], 500)))

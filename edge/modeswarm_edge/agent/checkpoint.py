@@ -45,7 +45,14 @@ class Checkpoint:
     swarm: DSOS
     waiting: np.ndarray  # rows of an unfinished window
 
+    def suits(self, settings: config.Config) -> bool:
+        """Can learning go on under these settings? The half-life may change, and features that no window uses."""
+        then, now = self.notes.learner, settings.learner
+        same = (then.capacity, then.window, self.notes.ranges) == (now.capacity, now.window, settings.source.ranges)
+        return same and (now.window == 1 or then.features == now.features)
+
     def restore(self, device: Device) -> None:
+        self.swarm._swarm["fading"] = device.swarm._swarm["fading"]
         device.swarm, device.samples = self.swarm, self.notes.samples
         device.stamp = wire.Stamp(self.notes.stamp.state, self.notes.stamp.boot + 1, 0)
         device.windows.push(self.waiting)

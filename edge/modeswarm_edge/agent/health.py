@@ -6,7 +6,8 @@ import numpy as np
 
 from modeswarm_edge.values import Channel
 
-OK, SILENT, STUCK, REFUSING, OFFLINE = "ok", "silent", "stuck", "refusing", "offline"
+OK, SILENT, STUCK, REFUSING = "ok", "silent", "stuck", "refusing"
+OFFLINE, FINISHED = "offline", "finished"  # the second, where a file was read to its end
 _STUCK_AFTER = 300  # samples, or this many of the channel's usual gaps between changes
 _LIVELY = 30  # changes; a switch or a constant is never stuck
 
@@ -18,6 +19,9 @@ class Health:
         self._fresh = self._rejected = self._samples = 0
         self._refused_share = 0.0
         self._last = self._changes = self._changed_at = np.empty(0)
+        self._rests = np.empty(
+            0
+        )  # a value that each channel has long stayed at and then left, as a stopped pump's flow
 
     def note(self, rows: np.ndarray, fresh: int, rejected: int, now: float) -> None:
         """`fresh` and `rejected` are the reader's running counts of lines."""
@@ -30,7 +34,10 @@ class Health:
         if len(rows):
             if not self._samples:
                 self._last, (self._changes, self._changed_at) = rows[0], np.zeros((2, rows.shape[1]))
+                self._rests = np.full(rows.shape[1], np.nan)
             changed = rows != np.vstack([self._last, rows[:-1]])
+            woken = changed.any(axis=0) & (self._samples - self._changed_at > _STUCK_AFTER)
+            self._rests = np.where(woken, self._last, self._rests)
             self._samples += len(rows)
             self._changes += changed.sum(axis=0)
             self._changed_at = np.where(changed.any(0), self._samples - changed[::-1].argmax(0), self._changed_at)
@@ -47,7 +54,7 @@ class Health:
             return REFUSING, "most lines are refused; see `modeswarm-edge probe`"
         still = self._samples - self._changed_at
         usual_gap = self._changed_at / np.maximum(self._changes, 1)
-        stuck = (self._changes >= _LIVELY) & (still > _STUCK_AFTER * usual_gap)
+        stuck = (self._changes >= _LIVELY) & (still > _STUCK_AFTER * usual_gap) & (self._last != self._rests)
         if self._samples > _STUCK_AFTER and not self._changes.any():
             stuck[:] = True
         if stuck.any():

@@ -72,7 +72,7 @@ class Agent:
                 self._deliver()
             elif not self._stop.is_set():
                 raise Refusal(f"{self._reader.address} has no usable row; `modeswarm-edge probe` shows why")
-            self._uplink.sign_off()
+            self._uplink.sign_off(finished=self._reader.is_file and not self._stop.is_set())
             link.flush(_GOODBYE_SECONDS if link.connected else 0)
         log.info("%d rows learned and %d refused in this run", self._reader.rows, self._reader.rejected)
 
@@ -91,7 +91,7 @@ class Agent:
             if self._device and len(block.rows):
                 self._recognise(self._device, self._device.learn(block.rows, self._reader.channels))
             self._health.note(block.rows, self._reader.fresh, self._reader.rejected, now)
-            self._uplink.send_health(*self._health.verdict(self._reader.channels, now), self._reader.rejected)
+            self._uplink.send_health(*self._health.verdict(self._reader.channels, now))
             self._publish(now)
             if now - self._saved_at >= self._settings.checkpoint_interval:
                 self._save()
@@ -103,10 +103,9 @@ class Agent:
         """Take up the checkpoint if it fits the source. False if a file must be read again from its start."""
         stored, self._stored = self._stored, None
         channels = self._reader.channels
-        fits = stored and order_of(stored.notes.channels, channels) is not None
-        self._device = Device(stored.notes.channels if stored and fits else channels, self._settings)
-        alike = self._settings.learner, self._settings.source.ranges
-        if stored and fits and (stored.notes.learner, stored.notes.ranges) == alike:
+        fits = stored and order_of(stored.notes.channels, channels)
+        self._device = Device([channels[c] for c in fits] if fits else channels, self._settings)
+        if stored and fits and stored.suits(self._settings):
             stored.restore(self._device)
             stored.notes.stamp = self._device.stamp
             self._folder.save(stored)  # the new boot number must outlive a crash
@@ -166,7 +165,7 @@ class Agent:
     def _deliver(self) -> None:
         """Wait for the last snapshot: briefly if told to stop, else for as long as the broker is merely away."""
         assert self._device
-        link = self._uplink.link
+        link, told = self._uplink.link, False
         while not self._stop.is_set():
             self._outrank_retained(self._device)
             self._uplink.check_echo()
@@ -174,6 +173,9 @@ class Agent:
                 return
             if link.hopeless:
                 raise Refusal(f"the last snapshot was not delivered: {link.problem}")
+            if link.problem and not told:
+                told = True
+                log.warning("the last snapshot waits for the broker; start `modeswarm serve`, or check --broker")
             self._notify(time.monotonic())
             self._stop.wait(0.01)
 
@@ -191,6 +193,8 @@ class Agent:
         mode = self._watch.mode if self._watch.mode in self._model.names else NO_MODE
         verdict = {"mode": mode, "name": self._model.names.get(mode, "none"), "unfamiliar": self._watch.unfamiliar}
         if verdict != self._verdict:
+            if verdict["unfamiliar"] != self._verdict.get("unfamiliar", False):
+                log.info("the readings are %s", "unfamiliar" if verdict["unfamiliar"] else "familiar again")
             self._verdict = verdict
             self._uplink.send_mode(verdict | {"score": round(self._watch.score, 2)})
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from modeswarm_edge import config, topics, wire
-from modeswarm_edge.agent.health import OFFLINE
+from modeswarm_edge.agent.health import FINISHED, OFFLINE
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.link import Link
 
@@ -35,9 +35,8 @@ class Uplink:
         self.model: bytes | None = None
         self.resend = False
         self.retained: wire.Stamp | None = None  # of the snapshot that the broker held from an earlier run
-        self._offline = self._encode({"online": False, "health": OFFLINE})
         listen = [self._topic(topics.STATUS), topics.model(self._group), topics.RESEND, self._topic(topics.SNAPSHOT)]
-        will = self._topic(topics.STATUS), self._offline
+        will = self._topic(topics.STATUS), self._encode({"online": False, "health": OFFLINE})
         self.link = Link(settings.broker, listen, self._receive, self._repeat, will)
         self._send(topics.STATUS, self._encode(self._status))
         if settings.publish.home_assistant:
@@ -46,18 +45,18 @@ class Uplink:
     def send_snapshot(self, snapshot: wire.Snapshot) -> None:
         self._send(topics.SNAPSHOT, wire.encode_snapshot(snapshot))
 
-    def send_health(self, health: str, detail: str, rejected: int) -> None:
+    def send_health(self, health: str, detail: str) -> None:
         if health != self._status["health"]:
             log.info("health: %s%s", health, detail and f" ({detail})")
-            self._status = {"online": True, "health": health, "detail": detail, "rejected": rejected}
+            self._status = {"online": True, "health": health, "detail": detail}
             self._send(topics.STATUS, self._encode(self._status))
 
     def send_mode(self, verdict: dict[str, Any]) -> None:
         self._send(topics.MODE, json.dumps(verdict).encode())
 
-    def sign_off(self) -> None:
-        self._status["online"] = False
-        self._send(topics.STATUS, self._offline)
+    def sign_off(self, finished: bool) -> None:
+        self._status = {"online": False, "health": FINISHED if finished else OFFLINE}
+        self._send(topics.STATUS, self._encode(self._status))
 
     def check_echo(self) -> None:
         if self.proven or topics.SNAPSHOT not in self._latest or not self.link.idle:

@@ -7,7 +7,7 @@ import numpy as np
 
 from modeswarm_edge.sources.numbers import is_gap, number
 
-ABSENT = "has no value"
+ABSENT, SELDOM = "has no value", "is seldom sent"
 _BOOKKEEPING = re.compile(
     r"((unix|epoch|utc|local|elapsed|log|sample) ?)?(time|date|date ?time|time ?stamp|ts|epoch|unix|utc|millis|micros)"
     r"( (s|ms|us|ns|sec|seconds|min|utc|gmt|local|unix|epoch|elapsed))?"
@@ -44,6 +44,8 @@ def _is_clock(name: str, values: list[float], first: bool) -> bool:
         return False
     rising = np.mean(steps > 0) >= 0.9
     steady = rising and np.mean(np.abs(steps / max(np.median(steps), 1e-30) - 1) < 0.5) >= 0.9
+    if steady and len(steps) >= 20 and (min(values) > 1e9 or (first and 36_000 < min(values) < max(values) < 73_000)):
+        return True  # Unix time, or a spreadsheet's days of this century, under any name
     if re.fullmatch(r"ch\d+", name):  # no name to go by
         return bool((first and steady) or (min(values) > 1e9 and steps.min() >= 0 and steps.max() > 0))
     if _IF_RISING.fullmatch(_words(name)):

@@ -75,6 +75,16 @@ def _widest_use(lines: list[str], delimiter: str | None) -> tuple[int, int]:
     return characters, width
 
 
+def _parts_cleanly(lines: list[str], delimiter: str) -> bool:
+    """Is it in nearly every line, and does it fit the header, or leave no cell that is a run of numbers?"""
+    words = [cell.split() for cell in split(lines[len(lines) // 2], delimiter)]
+    runs = any(len(each) > 1 and all(map(_numeric, each)) for each in words)
+    top = split(lines[0], delimiter)
+    headed = len(top) == len(words) and not any(map(_numeric, " ".join(top).split()))
+    everywhere = sum(delimiter in line for line in lines) > 0.8 * len(lines)
+    return everywhere and (headed or not runs) and (delimiter != "," or "," in lines[0])  # a comma may be a decimal one
+
+
 def find_table(lines: list[str], decimal: str | None) -> Table | None:
     data = [line for line in lines if not is_blank(line) and not line.startswith("#")]
     tried = data[:: max(1, len(data) // _TRIED)]
@@ -84,6 +94,8 @@ def find_table(lines: list[str], decimal: str | None) -> Table | None:
     parting = [d for d, (characters, width) in uses.items() if characters and width > 1]
     if decimal == "," and uses[";"][0] > uses[","][0]:
         parting = [d for d in parting if d != ","]
+    if any(d and _parts_cleanly(tried, d) for d in parting):  # then the spaces are within cells, as in a date
+        parting = [d for d in parting if d]
     delimiter = max(parting, key=lambda d: uses[d][0], default=";")
     characters, width = uses[delimiter]
     if not characters:

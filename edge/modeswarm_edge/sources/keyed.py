@@ -17,6 +17,7 @@ _INFLUX_NAME = r"(?:[^\\ ,=]|\\.)++"
 _INFLUX_PAIR = re.compile(rf"({_INFLUX_NAME})=({_STRING}|{_INFLUX_NAME})")
 _PAIR = rf"{_INFLUX_NAME}=(?:{_STRING}|{_INFLUX_NAME})"
 _INFLUX = re.compile(rf"((?:[^\\ ,=:]|\\.)++)((?:,{_PAIR})*+) ({_PAIR}(?:,{_PAIR})*+)(?: -?\d+)?")
+_ESP_BANNER = re.compile(r"\b(?:rst|load|clk_drv|SPIWP):0x|^mode:[DQ](?:IO|OUT)|rst cause:")
 _NAMED = re.compile(
     r"(?<![\w.])([^\W\d][\w.()/%°-]{0,60}+(?: [^\W\d][\w.()/%°-]{0,60}+){0,3}?) ?[:=] *+"
     r"(?:([-+]?\.?\d[\d.]*+(?:[eE][-+]?\d+)?)(?: ?[*°]?[^\W\d][\w/²³^]{0,5}(?! ?[:=])| ?%)?(?=[\s,;|]|$)|([^\s,;|]*))"
@@ -64,6 +65,8 @@ def _unescape(text: str) -> str:
 
 
 def parse_named(line: str) -> Record:
+    if _ESP_BANNER.search(line):
+        raise Refusal("boot text")
     if not (found := _NAMED.findall(line)):
         raise Refusal("no name:value pair")
     return {name: value or text for name, value, text in found}

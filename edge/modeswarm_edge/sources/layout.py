@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
@@ -32,11 +32,19 @@ class Layout:
     fields: list[str]  # the channels as the source names them
     channels: tuple[Channel, ...]
     ignored: dict[str, str]  # field: why
-    where: dict[str, str]
+    where: dict[str, str] = field(default_factory=dict)
+    sensor: dict[str, str] = field(default_factory=dict)  # who sent the first lines, if they say
 
     @property
     def decimal(self) -> str:
         return self.table.decimal if self.table else "."
+
+    def reads(self, line: str) -> bool:
+        records = _records(self.parse, [line])
+        return any(number(record.get(name), self.decimal) is not None for record in records for name in self.fields)
+
+    def is_foreign(self, record: Record) -> bool:
+        return any(key in record and _plain(record[key]) != value for key, value in self.sensor.items())
 
     def wants(self, record: Record) -> bool:
         return all(_plain(record.get(key)).casefold() == value for key, value in self.where.items())
@@ -68,13 +76,13 @@ def _choose_format(lines: list[str], settings: config.Source) -> Layout:
     if 2 * scores[kind] <= len(tried):
         table = find_table(lines, settings.decimal)
         if table and _readings(table.parse, tried, table.decimal) >= scores[kind]:
-            return Layout("delimited", table.parse, table, [], (), {}, {})
+            return Layout("delimited", table.parse, table, [], (), {})
     if not scores[kind]:
         raise NoReadings("no line holds a reading; lines may be delimited numbers, name:value, JSON or line protocol")
-    return Layout(kind, PARSERS[kind], None, [], (), {}, {})
+    return Layout(kind, PARSERS[kind], None, [], (), {})
 
 
-def _refuse_mixture(records: list[Record]) -> None:
+def _sole_sensor(records: list[Record]) -> dict[str, str]:
     """Tags that vary within one kind of reading are fine; sensors that share a stream are not one device."""
     keys = [key for key in _IDENTITY if any(key in record for record in records)]
     keys = [key for key in keys if key == "measurement" or not any(str(r.get(key)).startswith(TAG) for r in records)]
@@ -86,9 +94,10 @@ def _refuse_mixture(records: list[Record]) -> None:
             for sensor, count in sensors.most_common(12)
         )
         raise Refusal(f"{len(sensors)} sensors are mixed in this stream; pick one:{picks}")
+    return dict(*sensors) if len(sensors) == 1 and sensors.total() > 1 else {}
 
 
-def find_layout(lines: list[str], settings: config.Source, known: Sequence[Channel] = ()) -> Layout:
+def find_layout(lines: list[str], settings: config.Source, known: Sequence[Channel] = (), live: bool = False) -> Layout:
     """`known` are the channels of what was learned before: a poor first few lines must not unseat them."""
     layout = _choose_format(lines, settings)
     table = layout.table
@@ -98,17 +107,17 @@ def find_layout(lines: list[str], settings: config.Source, known: Sequence[Chann
         raise Refusal(f"the source has {len(seen)} fields, and the limit is {MOST_FIELDS}; send fewer")
     spelling = {name.casefold(): name for name in seen}
 
-    def field(name: str, expected: bool = False) -> str:
-        if name.casefold() not in spelling and not expected:
+    def spelt(name: str, expected: bool = False) -> str:
+        if name.casefold() not in spelling and not expected and not (live and known and not table):
             raise Refusal(f'there is no field "{name}"; the fields are {", ".join(list(seen)[:40])}')
         return spelling.get(name.casefold(), name)
 
-    layout = replace(layout, where={field(key): str(value).casefold() for key, value in settings.where.items()})
+    layout = replace(layout, where={spelt(key): str(value).casefold() for key, value in settings.where.items()})
     records = [record for record in records if layout.wants(record)]
     if not records:
         raise NoReadings(f"no line has {' and '.join(f'{k}={v}' for k, v in settings.where.items())}; check --where")
     if not table and not settings.where:
-        _refuse_mixture(records)
+        layout = replace(layout, sensor=_sole_sensor(records))
 
     fields: dict[str, list[object]] = {}
     for record in records:
@@ -116,13 +125,19 @@ def find_layout(lines: list[str], settings: config.Source, known: Sequence[Chann
             fields.setdefault(name, []).append(None if number(cell, layout.decimal) in settings.missing else cell)
     reasons = channel_rules.judge(fields, layout.decimal)
     if layout.kind == "name:value":  # boot text has pairs too, but not again and again
-        reasons |= {n: "is seldom sent" for n, cells in fields.items() if len(cells) == 1 and len(records) >= 5}
-    renamed = {field(old): new for old, new in settings.rename.items()}
-    reasons |= {name: "" for name in fields if renamed.get(name, name).casefold() in {c.key for c in known}}
+        reasons |= {n: channel_rules.SELDOM for n, cells in fields.items() if len(cells) == 1 and len(records) >= 5}
+    renamed = {spelt(old): new for old, new in settings.rename.items()}
+    learned = {name for name in fields if renamed.get(name, name).casefold() in {c.key for c in known}}
+    if learned and not table:
+        reasons |= {name: channel_rules.SELDOM for name, cells in fields.items() if 2 * len(cells) < len(records)}
+    reasons |= dict.fromkeys(learned, "")
+    if live and learned and not table and learned == {name for name, why in reasons.items() if not why}:
+        sent_as = {new.casefold(): old for old, new in renamed.items()}
+        reasons |= {spelt(sent_as.get(channel.key, channel.name)): "" for channel in known}  # some come late
     if settings.channels:
-        picked = [field(name, expected=settings.period is not None) for name in settings.channels]
+        picked = [spelt(name, expected=settings.period is not None) for name in settings.channels]
         reasons = dict.fromkeys(reasons, "was not picked") | dict.fromkeys(picked, "")
-    reasons |= {field(name): "was dropped" for name in settings.drop}
+    reasons |= {spelt(name): "was dropped" for name in settings.drop}
     reasons |= {name: "is the label" for name in reasons if name.casefold() == "label"}
 
     kept = [name for name, why in reasons.items() if not why]

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 Batches = Generator[list[str], None, None]
 
 LONGEST_LINE = 65_536
+WORKBOOKS = {".xlsx", ".xls", ".ods"}
 _CHUNK = 1 << 18
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits; the library's own ranking is for prose
 _TICK = 0.2
@@ -71,11 +72,13 @@ def open_lines(address: str, settings: config.Source) -> Batches:
     if path.is_dir():
         raise Refusal(f"{address} is a folder; name one file, or give the folder to `modeswarm replay`")
     if "://" in address or address.startswith("/dev/") or path.is_char_device() or path.is_symlink():
-        return _serial(address, settings.baud)
+        return _serial(address, settings)
     raise Refusal(f"{address} does not exist; name a file, a serial port, mqtt://host/topic, or - for standard input")
 
 
 def _file(path: Path) -> Batches:
+    if path.suffix.lower() in WORKBOOKS or not path.stat().st_size:
+        raise Refusal(f"{path} is {'a workbook; save it as CSV' if path.stat().st_size else 'empty; name another'}")
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     splitter = Splitter()
     try:
@@ -105,14 +108,17 @@ def _pipe(descriptor: int) -> Batches:
             return
 
 
-def _serial(address: str, baud: int) -> Batches:
+def _serial(address: str, settings: config.Source) -> Batches:
     lost = False
     while True:
         try:
-            with serial.serial_for_url(address, baud, timeout=_TICK / 4) as port:
-                splitter, whole = Splitter(), False
-                while True:
-                    lines = splitter.raw(port.read(_CHUNK))
+            with serial.serial_for_url(address, settings.baud, timeout=_TICK / 4) as port:
+                splitter, whole, heard = Splitter(), False, time.monotonic()
+                # A serial server that lost power leaves the connection open and silent.
+                while "://" not in address or time.monotonic() - heard < settings.silence:
+                    chunk = port.read(_CHUNK)
+                    lines, heard = splitter.raw(chunk), time.monotonic() if chunk else heard
+                    whole = whole or not (chunk or splitter.rest)
                     if lines and lost:
                         log.info("%s is back", address)
                         lost = False

@@ -8,7 +8,8 @@ from modeswarm_edge.errors import Refusal
 
 LARGEST = 1e30  # the learner's limit
 UNIT = (
-    r"%|%?rh|°?[cfk]|deg ?[cf]?|°|[kmµu]?(?:a|v|w|wh|g|m|s|hz|pa|bar|l)|hpa|ppm|ppb|rpm|lu?x|dbm?|psi|\w{1,3}/\S{1,5}"
+    r"%|%?rh|°?[cfk]|deg ?[cf]?|°|[kmµu]?(?:a|v|w|wh|g|m|s|hz|pa|bar|l)|hpa|ppm|ppb|rpm|lu?x|dbm?|psi"
+    r"|[^\W\d]\w{0,2}/\S{1,5}"
 )
 _WITH_UNIT = re.compile(rf"([-+]?[\d.]+(?:e[-+]?\d+)?) ?(?:{UNIT})", re.I)
 _LEDGER_MINUS = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")  # (1.5) and 1.5-

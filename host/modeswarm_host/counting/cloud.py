@@ -9,9 +9,9 @@ from scipy import sparse
 
 from modeswarm_edge.values import Summary
 
-_JITTERS, _SHARPEST = 4.0, 32.0  # a channel's unit is so many jitters, between its spread and this fraction of it
+_JITTERS, _SHARPEST = 4.0, 20.0  # a channel's unit is so many jitters, but at least this fraction of its median offset
 _DITHER = 0.6  # steps; two levels blurred this much have no valley between them
-_ROUNDING = 1e-4  # of the spread; a snapshot's 16 bits resolve nothing finer
+_ROUNDING = 1e-4  # of the offset from the device's median; a snapshot resolves nothing finer
 _LOUDEST = 4.0  # times the median device's weight
 _GLITCHY, _CODED = 0.015, 0.1  # shares of a device that may be stray readings, or one repeated wrong value
 _LEAPING = 0.04  # leaps a sample; a stream that leaps more often gets about quicker than its jitter says
@@ -39,22 +39,25 @@ def pool(summaries: Sequence[Summary]) -> Cloud:
     device = np.repeat(np.arange(len(summaries)), [len(s.weights) for s in summaries])
     kept = ~np.concatenate([_strays(s) for s in summaries])
     means, spreads, weights, leaps = (np.concatenate([s[field] for s in summaries])[kept] for field in range(4))
+    rounding = _ROUNDING * np.concatenate([s.prototypes - np.median(s.prototypes, axis=0) for s in summaries])[kept]
     device = device[kept]
     shares = weights / totals[device]
     weights = shares * np.minimum(totals, _LOUDEST * np.quantile(totals, 0.5, method="lower"))[device]
 
     jitters, steps = _typical([s.jitters for s in summaries]), _typical([s.steps for s in summaries])
     variances = spreads**2 + (_DITHER * steps) ** 2
-    origin = np.average(means, axis=0, weights=weights)
-    spread = np.sqrt(np.average((means - origin) ** 2 + variances, axis=0, weights=weights))
+    origin = np.median(means, axis=0)  # medians, so that one device gone wild does not set the scale
+    spread = np.sqrt(moments(np.zeros(len(means), int), means - origin, variances, weights)[1][0])
     live = spread > 1e-13 * np.abs(origin) + 1e-30
     jitters = np.where(jitters > 0, jitters, np.inf)
     # A smooth drift has a tiny jitter, and would drown the other channels; its prototypes are wider.
-    noise = _JITTERS * np.maximum(jitters, np.average(spreads, axis=0, weights=weights))
-    unit = np.where(live, np.maximum(np.clip(noise, spread / _SHARPEST, spread), 2 * steps), 1.0)
+    grain = np.median([np.average(s.spreads, axis=0, weights=s.weights) for s in summaries], axis=0)
+    noise = _JITTERS * np.maximum(jitters, grain)
+    finest = np.median(np.abs(means - origin), axis=0) / _SHARPEST
+    unit = np.where(live, np.maximum(np.clip(noise, finest, spread), 2 * steps), 1.0)
     jitters = jitters * (1 + (np.average(leaps, weights=weights) / _LEAPING) ** 2)
 
-    points, variances = (means - origin) / unit * live, (variances + (_ROUNDING * spread) ** 2) / unit**2 * live
+    points, variances = (means - origin) / unit * live, (variances + rounding**2) / unit**2 * live
     if len(points) > _MOST_POINTS:
         cell = bisect(points, _MOST_POINTS)
     else:  # sorted, so that the order of devices and channels does not reach the swarm

@@ -9,7 +9,7 @@ import numpy as np
 
 from modeswarm_edge import topics, wire
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.recognise import NO_MODE, unfamiliarity
+from modeswarm_edge.recognise import NO_MODE, strangeness
 from modeswarm_edge.values import FleetModel, Pieces, order_of
 from modeswarm_host.counting.count import Wish
 from modeswarm_host.fleet.modes import Event, Ledger
@@ -49,6 +49,7 @@ class Group:
         self.counted_at: float | None = None
         self.ids: list[int] = []  # of the survey's labels
         self.stale = True  # a recount is due
+        self.problem = ""  # with counting it, or with sending its model
         self.changes = Changes(ledger=ledger is None)
         self._strange = np.empty(0, bool)
 
@@ -133,14 +134,17 @@ class Group:
 
     def _judge(self) -> None:
         if self.survey and (model := self.model()):
-            latest, known = self.survey.latest, model.baseline
-            scores = unfamiliarity(latest, known.centres, known.spreads) if len(known.mode) else np.zeros(len(latest))
-            self._strange = scores > 1
+            self._strange = strangeness(self.survey.latest, model) > 1
 
     def _follow(self, device: str, now: float) -> None:
         member = self.members[device]
         pooled = self.survey is not None and device in self.survey.rows
-        mode = self.verdict(device).mode if pooled and member.status.online is not False else None
+        verdict = self.verdict(device)
+        mode = verdict.mode if pooled and member.status.online is not False else None
+        if pooled and verdict.unfamiliar != member.alarmed:
+            member.alarmed = verdict.unfamiliar
+            self.changes.members.add(device)
+            self.changes.events += [(now, Event("unfamiliar", verdict.mode, device=device))] * member.alarmed
         if mode != member.mode:
             member.mode = mode
             self.changes.members.add(device)

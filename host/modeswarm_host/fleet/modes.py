@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from modeswarm_edge.values import Channel
+from modeswarm_edge.values import Channel, order_of
 from modeswarm_host.counting.count import Wish
 from modeswarm_host.fleet.survey import Outline, Shape
 
@@ -17,9 +17,10 @@ _PAST_MODES = 100  # kept in case they return, beside those that the user named 
 
 
 class Event(NamedTuple):
-    kind: Literal["appeared", "split", "merged", "vanished"]
+    kind: Literal["appeared", "split", "merged", "vanished", "unfamiliar"]
     mode: int
     other: int | None = None  # that it split from or merged into
+    device: str | None = None  # that turned unfamiliar
 
 
 @dataclass
@@ -54,7 +55,8 @@ class Ledger:
     @property
     def comparable(self) -> list[Mode]:
         """The modes, past ones too, that were found on the present channels."""
-        return [mode for mode in self.modes.values() if mode.channels == self.channels]
+        as_they_stand = list(range(len(self.channels)))
+        return [mode for mode in self.modes.values() if order_of(mode.channels, self.channels) == as_they_stand]
 
     def renew(self, channels: tuple[Channel, ...], shapes: list[Shape]) -> tuple[list[int], list[Event]]:
         """Take in a count. Returns the id of each shape, and the events."""
@@ -72,11 +74,13 @@ class Ledger:
             mode.live = mode.id in {kept.id for kept in matched.values()}
         ids, events = [], []
         for label, shape in enumerate(shapes):
-            mode = matched.get(label) or self._create(shape, list(matched.values()))
+            mode = matched.get(label) or self._create(shape, self._free_colour(list(matched.values())))
             if not mode.live:
                 parent = _best(within[label] * was_live, [m.id for m in known])
                 events.append(Event("split" if parent else "appeared", mode.id, parent))
-            mode.shape, mode.live = shape, True
+                if any(other.live and other.colour == mode.colour for other in self.modes.values()):
+                    mode.colour = self._free_colour(list(matched.values()))  # its own was given away
+            mode.shape, mode.channels, mode.live = shape, channels, True
             ids.append(mode.id)
         column = {mode.id: k for k, mode in enumerate(known)}
         for mode in (mode for mode in before if not mode.live):
@@ -86,9 +90,11 @@ class Ledger:
             del self.modes[mode.id]
         return ids, events
 
-    def _create(self, shape: Shape, returning: list[Mode]) -> Mode:
+    def _free_colour(self, returning: list[Mode]) -> int:
         taken = {mode.colour for mode in returning + [m for m in self.modes.values() if m.live or m.name or m.baseline]}
-        colour = next(c for c in count() if c not in taken)
+        return next(c for c in count() if c not in taken)
+
+    def _create(self, shape: Shape, colour: int) -> Mode:
         self.modes[self.next_id] = mode = Mode(self.next_id, colour, self.channels, shape, live=False)
         self.next_id += 1
         return mode

@@ -10,6 +10,7 @@ from modeswarm_edge.values import Channel
 from modeswarm_edge.wire import Snapshot, Stamp
 
 _RETIRED = 16
+_FULL_VOICE = 100  # samples; a stray note that reads as one row must not outvote a recording
 _COMEBACK = 3  # newer snapshots in a row; a late one or two must not bring a replaced state back
 
 
@@ -30,6 +31,7 @@ class Member(Struct):
     status: Status = field(default_factory=Status)
     verdict: Verdict | None = None
     mode: int | None = None  # as the timeline has it
+    alarmed: bool = False  # its turn to unfamiliar is among the events
     seen_at: float | None = None
     stamps: list[Stamp] = []  # the newest of each learned state; the state in use is last
     contested: int = 0  # snapshots from a replaced state since the last from the one in use
@@ -53,10 +55,14 @@ class Member(Struct):
 
 def elect_channels(snapshots: Iterable[Snapshot], known: list[tuple[Channel, ...]]) -> tuple[Channel, ...]:
     """The channels that most devices have. `known` sets, the current one first, win a tie and keep their order."""
-    votes: Counter[frozenset[tuple[str, str]]] = Counter()
-    spelling: dict[frozenset[tuple[str, str]], tuple[Channel, ...]] = {}
-    for channels, count in [*((each, 0) for each in known), *Counter(s.channels for s in snapshots).items()]:
-        kind = frozenset((channel.key, channel.unit) for channel in channels)
-        spelling.setdefault(kind, channels)
-        votes[kind] += count
-    return spelling[max(votes, key=votes.__getitem__)]
+    votes: dict[frozenset[str], Counter[tuple[Channel, ...]]] = {}
+    voices: Counter[tuple[Channel, ...]] = Counter(dict.fromkeys(known, 0))
+    for snapshot in snapshots:
+        voices[snapshot.channels] += min(1 + snapshot.samples, _FULL_VOICE)
+    for channels, count in voices.items():
+        votes.setdefault(frozenset(channel.key for channel in channels), Counter())[channels] += count
+    alike = max(votes.values(), key=Counter.total)
+    # A device that gives no units fits any, so it has no vote on them.
+    measured = max(alike, key=lambda each: (alike[each] > 0, any(channel.unit for channel in each), alike[each]))
+    units = {channel.key: channel.unit for channel in measured}
+    return tuple(Channel(channel.name, units[channel.key]) for channel in next(iter(alike)))

@@ -25,7 +25,7 @@ CREATE TABLE members (grp TEXT REFERENCES groups ON DELETE CASCADE, device TEXT,
 CREATE TABLE snapshots (grp TEXT, device TEXT, message BLOB NOT NULL, PRIMARY KEY (grp, device),
                         FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
 CREATE TABLE events (grp TEXT REFERENCES groups ON DELETE CASCADE, n INTEGER, at REAL, kind TEXT, mode INTEGER,
-                     other INTEGER, PRIMARY KEY (grp, n));
+                     other INTEGER, device TEXT, PRIMARY KEY (grp, n));
 CREATE TABLE stays (grp TEXT, n INTEGER, at REAL, device TEXT, mode INTEGER, PRIMARY KEY (grp, n),
                     FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
 CREATE INDEX stays_of_device ON stays (grp, device, n);
@@ -98,7 +98,7 @@ class Store:
 
     def events(self, name: str, most: int) -> list[tuple[float, Event]]:
         """The newest first."""
-        query = "SELECT at, kind, mode, other FROM events WHERE grp = ? ORDER BY n DESC LIMIT ?"
+        query = "SELECT at, kind, mode, other, device FROM events WHERE grp = ? ORDER BY n DESC LIMIT ?"
         return [(at, Event(*event)) for at, *event in self._db.execute(query, (name, most))]
 
     def stays(self, name: str, device: str, most: int) -> list[tuple[float, int | None]]:

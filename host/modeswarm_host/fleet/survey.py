@@ -8,6 +8,7 @@ from scipy import sparse
 
 from modeswarm_edge.recognise import unfamiliarity
 from modeswarm_edge.values import Channel, Summary
+from modeswarm_edge.wire import most_rows
 from modeswarm_host.counting.cloud import bisect, moments
 from modeswarm_host.counting.count import OUTLIER, Count, Wish, count_modes
 
@@ -67,7 +68,9 @@ def take_survey(channels: tuple[Channel, ...], devices: Mapping[str, Summary], w
     prototypes, spreads, weights = (np.concatenate([s[field] for s in summaries]) for field in range(3))
     inside = labels != OUTLIER
     centres, variances, totals = moments(labels[inside], prototypes[inside], spreads[inside] ** 2, weights[inside])
-    shapes = map(Shape, centres, np.sqrt(variances), (totals / weights.sum()).tolist(), _outlines(count))
+    shapes = map(
+        Shape, centres, np.sqrt(variances), (totals / weights.sum()).tolist(), _outlines(count, most_rows(channels))
+    )
 
     owner = np.repeat(np.arange(len(sizes)), sizes)
     held = sparse.csr_array((weights[inside], (owner[inside], labels[inside])), shape=(len(sizes), count.modes))
@@ -89,9 +92,11 @@ def take_survey(channels: tuple[Channel, ...], devices: Mapping[str, Summary], w
     )
 
 
-def _outlines(count: Count) -> list[Outline]:
+def _outlines(count: Count, room: int) -> list[Outline]:
+    """A fleet model has `room` for pieces, and holds each mode twice, with some past ones."""
     cloud, outlines = count.cloud, []
     most = int(np.clip(_PIECES // count.modes, _PIECES_A_MODE, 4 * _PIECES_A_MODE))
+    most = max(1, min(most, room // (3 * count.modes)))
     for label in range(count.modes):
         members = count.labels == label
         cells = cloud.points[members], cloud.variances[members], cloud.weights[members]

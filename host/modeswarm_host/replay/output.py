@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from modeswarm_edge.errors import Refusal
 from modeswarm_edge.recognise import NO_MODE
 from modeswarm_host import views
 from modeswarm_host.replay.pipeline import Replay
@@ -72,6 +73,17 @@ def _measured(centre: float, spread: float) -> str:
         else 6
     )
     return f"{float(f'{centre:.{digits}g}'):.12g} ± {float(f'{spread:.2g}'):g}"
+
+
+def prepare(labels: list[Path], report: Path | None) -> None:
+    """Make the folders for the outputs. Only an earlier output may be overwritten: a slip must not cost a recording."""
+    outputs = dict.fromkeys(labels, b"mode\n") | ({report: b"<!doctype html"} if report else {})
+    for path, start in outputs.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_file() and path.stat().st_size:
+            with path.open("rb") as file:
+                if file.read(len(start)).lower() != start:
+                    raise Refusal(f"--assign or --report would overwrite {path}; name another place")
 
 
 def write_labels(path: Path, labels: np.ndarray) -> None:

@@ -1,5 +1,6 @@
 """Recordings as devices: which files, under which names, and the two passes over each."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,10 +12,14 @@ from modeswarm_edge.device import Device
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.features import Windows
 from modeswarm_edge.recognise import NO_MODE, assign
+from modeswarm_edge.sources.lines import WORKBOOKS
 from modeswarm_edge.sources.reader import Reader
 from modeswarm_edge.values import FleetModel, order_of
 
-_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".log", ".json", ".jsonl", ".ndjson", ".line", ".lp"}
+log = logging.getLogger(__name__)
+
+_FEWEST_WINDOWS = 10
+_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".log", ".json", ".jsonl", ".ndjson", ".line", ".lp", *WORKBOOKS}
 
 
 def _unzipped(path: Path) -> Path:
@@ -24,7 +29,7 @@ def _unzipped(path: Path) -> Path:
 def _inside(folder: Path) -> Iterator[Path]:
     files = sorted(p for p in folder.iterdir() if p.is_file() and not p.name.lower().startswith((".", "~$", "readme")))
     if not files:
-        raise Refusal(f"{folder} holds no file; name the folder that has one recording for each device")
+        raise Refusal(f"{folder} holds no file, and subfolders are not searched; name the recordings or their folder")
     yield from [path for path in files if _unzipped(path).suffix.lower() in _SUFFIXES] or files
 
 
@@ -56,6 +61,8 @@ def learn(path: Path, settings: config.Config) -> tuple[Device, int]:
             device.learn(block.rows, reader.channels)
     if not device:
         raise Refusal(f"{path} has no usable row; `modeswarm-edge probe` shows why")
+    if settings.learner.window > 1 and device.samples < _FEWEST_WINDOWS * settings.learner.window:
+        log.warning("%s has under %d whole windows; try a smaller --window", path, _FEWEST_WINDOWS)
     device.finish()
     return device, reader.rejected
 

@@ -117,7 +117,7 @@ def build(host: Host, token: str | None, join: str) -> FastAPI:
     def fleet(group: Picked, wanted: Annotated[Selection, Depends()]) -> Response:
         """The count, the modes, the devices, and what needs attention."""
         with host.lock:
-            first = [Concern("host", host.problem)] if host.problem else []
+            first = [Concern("host", problem) for problem in (host.problem, group.problem) if problem]
             for address, why in host.refusals.items():
                 if address.group == group.name or address.group not in host.groups:
                     what = address.kind if address.kind != topics.MODE else "mode message"

@@ -6,14 +6,15 @@ const PAGE = 25;
 const deviceLink = (fleet, id) => h("a", { href: `#${new URLSearchParams({ group: fleet.group, device: id })}` }, id);
 
 function healthBadge(device) {
-  if (device.online === false) return h("span.badge.off", {}, "offline");
+  if (device.online === false) return h("span.badge.off", {}, device.health === "finished" ? "finished" : "offline");
   if (device.samples && !device.pooled) return h("span.badge.warn", {}, "not pooled");
   if (device.online == null) return h("span.badge.off", {}, "no status");
   return h(device.health === "ok" ? "span.badge.ok" : "span.badge.warn", { title: device.detail }, device.health);
 }
 
 const modeNow = (fleet, device) => device.pooled && [
-  h("span.now", {}, swatch(findMode(fleet, device.mode)), nameOf(fleet, device.mode)),
+  h("span.now", {}, swatch(findMode(fleet, device.mode)), nameOf(fleet, device.mode),
+    device.online === false && h("span.muted", {}, "(last)")),
   device.unfamiliar && h("span.badge.alarm", {}, "unfamiliar"),
 ];
 
@@ -38,7 +39,7 @@ function laneBar(fleet, lane, span, events = []) {
     const style = `${paint(findMode(fleet, id))};left:${left}%;width:${right - left}%`;
     return id != null && right > left && h("span.painted", { style, title: `${nameOf(fleet, id)} from ${span.label(at)}` });
   });
-  const marks = events.filter((event) => event.at >= span.start)
+  const marks = events.filter((event) => event.at >= span.start && [null, lane?.device].includes(event.device))
     .map((event) => h("i", { style: `left:${span.place(event.at)}%`, title: event.text }));
   const told = (lane?.modes ?? []).slice(-5).map((id) => nameOf(fleet, id)).join(", then ");
   return h(".bar.lane", { role: "img", "aria-label": told || "no history" }, stays, marks);
@@ -61,7 +62,7 @@ function roster(fleet, timeline, offset, live) {
   return [
     h("table.roster", {},
       h("thead", {}, h("tr", {}, present(heads).map((head) => h("th", { scope: "col" }, head)),
-        h("th", { scope: "col" }, "Timeline", spanLabels(span)), h("th.number", { scope: "col" }, "Samples"))),
+        h("th", { scope: "col" }, live ? "Timeline; a tick is an event" : "Timeline", spanLabels(span)), h("th.number", { scope: "col" }, "Samples"))),
       h("tbody", {}, fleet.devices.map(row))),
     (selected > PAGE || offset > 0) && h(".row.end", {},
       h("span.muted", {}, `${offset + 1} to ${offset + fleet.devices.length} of ${selected.toLocaleString("en")}`),

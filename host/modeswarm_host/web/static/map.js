@@ -56,7 +56,7 @@ function drawMap(fleet, map, detail) {
     const centre = fleet.channels.map((channel) => mode.centre[channel.name]);
     const inward = 2 * x.of(centre) < xaxis.range[0] + xaxis.range[1] ? 1 : -1; // so that no label is cut off
     return {
-      x: x.of(centre), y: y.of(centre), text: plotText(fleet.modes.length > 10 ? String(mode.id) : mode.name), showarrow: false,
+      x: x.of(centre), y: y.of(centre), text: plotText(fleet.modes.length > 10 || $("map").clientWidth < 480 ? String(mode.id) : mode.name), showarrow: false,
       xanchor: inward > 0 ? "left" : "right", xshift: 22 * inward, bgcolor: card, bordercolor: colourOf(mode), borderpad: 3, font: { color: ink },
     };
   });

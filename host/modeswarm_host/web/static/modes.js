@@ -32,11 +32,11 @@ function countCard(fleet, live) {
 }
 
 function attentionCard(fleet, live) {
-  const concerns = fleet.attention.filter((concern) => live || concern.kind !== "no baseline");
+  const concerns = fleet.attention.filter((concern) => live || concern.kind !== "no_baseline");
   const item = (concern) => h(URGENT.includes(concern.kind) ? "li.urgent" : "li", {},
-    h("span.tag", {}, concern.kind),
+    h("span.tag", {}, concern.kind.replace("_", " ")),
     h("span", {}, concern.device && [deviceLink(fleet, concern.device), " "], concern.text),
-    concern.kind === "no baseline" && h("button", { "data-act": "acceptAll" }, "Accept all"));
+    concern.kind === "no_baseline" && h("button", { "data-act": "acceptAll" }, "Accept all"));
   return [
     h("h2", {}, "Needs attention"),
     concerns.length ? h("ul.list", { tabindex: 0 }, concerns.map(item)) : h("p.calm", {}, "Nothing needs attention."),

@@ -1,0 +1,94 @@
+"""How a live source's first lines are understood, on pseudo-terminals and sockets."""
+
+import json
+import socket
+import threading
+import time
+
+import numpy as np
+import pytest
+
+from modeswarm_edge import config, probing
+from modeswarm_edge.agent.health import Health
+from modeswarm_edge.sources import reader as reading
+from modeswarm_edge.values import Channel
+from programs import Sensor
+
+ESP32 = "ets Jul 29 2019\nrst:0x1 (POWERON_RESET)\nmode:DIO, clock div:1\nload:0x3fff0030,len:1184\nentry 0x400805e4\n"
+OTHER_BOOT = "Starting\nflash size: 4\nSensor found\nflash size: 4\nCalibrating\nReady\n"
+TABLE = "flow,amps\n" + "".join(f"{20 + n % 7}.5,{n % 3}.25\n" for n in range(30))
+KNOWN = Channel("flow"), Channel("amps")
+
+
+@pytest.fixture
+def hear(keep, tmp_path, monkeypatch):
+    """Says each text after a pause longer than the reader's wait; returns the reader and its rows."""
+    monkeypatch.setattr(reading, "_SETTLE", 0.1)
+
+    def run(*texts, known=(), held=()):
+        sensor, rows = keep(Sensor(tmp_path / "port")), []
+        reader = reading.Reader(str(sensor.path), config.Source(), known, held)
+        blocks = iter(reader)
+        for text in ("", *texts):
+            sensor.say(text)
+            for _ in range(6):
+                rows += next(blocks).rows.tolist()
+        return reader, rows
+
+    return run
+
+
+@pytest.mark.parametrize("known", [(), KNOWN])
+@pytest.mark.parametrize("boot", ["", ESP32, OTHER_BOOT])
+def test_boot_text_and_a_pause_do_not_decide_the_channels(hear, boot, known):
+    reader, rows = hear(boot, TABLE, known=known)
+    assert (reader.channels, len(rows)) == (KNOWN, 30)
+
+
+def test_messages_that_look_like_readings_do_not_unseat_what_was_learned(hear):
+    reader, rows = hear("retry: 1\nretry: 5\nretry: 3\nretry: 2\n", "flow=3 amps=4\n" * 30, known=KNOWN)
+    assert (reader.channels, rows) == (KNOWN, [[3, 4]] * 30)
+
+
+def test_a_sensor_that_chatters_is_still_read(hear):
+    reader, rows = hear(*["-----\nReading\nflow=3 amps=4\n" * 3] * 2)
+    assert (reader.channels, len(rows)) == (KNOWN, 6)
+
+
+def test_a_late_field_and_a_rare_new_one_change_no_channel(hear):
+    first = '{"flow": 1}\n' * 5 + '{"flow": 1, "battery": 90}\n'
+    reader, rows = hear(first, json.dumps({"flow": 2, "amps": 8}) + "\n", known=KNOWN, held=[0, 7])
+    assert (reader.channels, rows) == (KNOWN, [[1, 7]] * 6 + [[2, 8]])
+
+
+def test_probe_makes_the_best_of_a_slow_sensor(keep, tmp_path):
+    sensor = keep(Sensor(tmp_path / "port"))
+    threading.Timer(0.5, sensor.say, ["flow=3 amps=4\n"]).start()
+    report = probing.probe(reading.Reader(str(sensor.path), config.Source()), 1.5, threading.Event())
+    assert (report["rows"], [channel["mean"] for channel in report["channels"]]) == (1, [3, 4])
+
+
+def test_a_serial_server_that_falls_silent_is_dialled_again(keep):
+    server = keep(socket.create_server(("127.0.0.1", 0)))
+    server.settimeout(10)
+    blocks = iter(reading.Reader(f"socket://127.0.0.1:{server.getsockname()[1]}", config.Source(silence=0.2)))
+    began = time.monotonic()
+    while time.monotonic() - began < 1.5:
+        next(blocks)
+    assert len({keep(server.accept()[0]).getpeername() for _ in range(2)}) == 2
+    blocks.close()
+
+
+@pytest.mark.parametrize("flags", [{}, {"source__broker": {"username": "reader"}}])
+def test_the_fleets_password_is_not_offered_to_the_sensors_broker(monkeypatch, flags):
+    monkeypatch.setenv("MODESWARM_PASSWORD", "fleet")
+    settings = config.load(**flags)
+    assert (settings.broker.login()[1], settings.source.broker.login()[1]) == ("fleet", None)
+
+
+def test_a_value_that_a_channel_has_rested_at_before_is_not_stuck():
+    health, running, verdicts = Health(60, 0), np.random.default_rng(0).normal(9, 1, (2000, 1)), []
+    for n, rows in enumerate([running, np.zeros((500, 1)), running, np.zeros((500, 1)), running, np.ones((900, 1))]):
+        health.note(rows, n + 1, 0, 0)
+        verdicts.append(health.verdict(KNOWN, 0)[0])
+    assert verdicts == ["ok", "stuck", "ok", "ok", "ok", "stuck"]
