@@ -5,7 +5,7 @@ Usage: python tools/counting.py SCORECARD_FOLDER [rules] [seeds] [alerts] [time]
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import cache
 from importlib import import_module
@@ -76,14 +76,21 @@ def rules() -> Iterator[list]:
             yield [rule, *(scored(suite(name)) for name in suites)]
 
 
+def counts(fleet: Any, swarm_seeds: Iterable[int]) -> list[int]:
+    summaries = [wire.decode_snapshot(message).summary for message in fleet.messages.values()]
+    return [count_modes(summaries, seed=seed).modes for seed in swarm_seeds]
+
+
 def seeds() -> Iterator[list]:
     same = []
     for fleet in suite("synthetic"):
-        summaries = [wire.decode_snapshot(message).summary for message in fleet.messages.values()]
-        first, *others = (count_modes(summaries, seed=seed).modes for seed in range(4))
+        first, *others = counts(fleet, range(4))
         same += [other == first for other in others]
     yield ["measure", "result"]
     yield ["another swarm seed gives the same count", f"{sum(same)} of {len(same)}"]
+    for name in ("shapes", "recorded"):
+        exact = [sum(counts(fleet, [seed]) == [fleet.modes] for fleet in suite(name)) for seed in range(8)]
+        yield [f"exact counts of {name}, over eight swarm seeds", f"{min(exact)} to {max(exact)}"]
     for fresh in (range(100, 105), range(200, 205)):
         yield [f"60 synthetic fleets of seeds {fresh[0]} to {fresh[-1]}", scored(suite("synthetic", fresh))]
 
@@ -121,7 +128,7 @@ def verdicts(rows: np.ndarray, model: Any) -> Iterator[bool]:
 
 def recount_time() -> Iterator[list]:
     yield ["50 devices × 128 prototypes × 8 channels", "modes found", "recount, s"]
-    for name, gap in {"six clear modes": 8.0, "six modes that overlap": 3.0}.items():
+    for name, gap in {"six clear modes": 8.0, "six that overlap, so five swarms vote": 3.6}.items():
         middles = simulated.centres(6, 8, gap=gap)
         group = simulated.counted({str(d): simulated.stream(middles, 1000, d) for d in range(50)})
         began = time.perf_counter()

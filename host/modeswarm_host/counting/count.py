@@ -106,10 +106,12 @@ def count_modes(summaries: Sequence[Summary], wish: Wish = Wish(), seed: int = 0
     """`previous` is kept as the count while it stays plausible, so that a steady fleet does not flap."""
     with threadpool_limits(1):  # the matrices are small, and threads only get in each other's way
         cloud, rng = pool(summaries), np.random.default_rng(seed)
-        opinions = [_Opinion(cloud, wish.min_share, rng)]
-        if opinions[0].by_count.max() < _BEYOND_DOUBT:  # a doubtful tree depends on its swarm, so ask several
-            opinions += [_Opinion(cloud, wish.min_share, rng) for _ in range(_SWARMS - 1)]
-    by_count = np.mean([opinion.by_count for opinion in opinions], axis=0)
+        opinions: list[_Opinion] = []
+        for _ in range(_SWARMS):  # a doubtful tree depends on its swarm, so ask several
+            opinions.append(_Opinion(cloud, wish.min_share, rng))
+            by_count = np.mean([opinion.by_count for opinion in opinions], axis=0)
+            if len(opinions) > 1 and by_count.max() >= _BEYOND_DOUBT:
+                break
     best = previous if by_count[previous] >= _STICKY else int(by_count.argmax())
     opinion = max(opinions, key=lambda each: each.by_count[best])
 

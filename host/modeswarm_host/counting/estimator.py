@@ -92,7 +92,9 @@ def _summary(points: np.ndarray, weights: np.ndarray) -> Summary:
     steps = np.where((even >= 2) & (2 * even >= (gaps > 0).sum(axis=0)), step, 0)  # values on a grid
     spreads = np.zeros_like(points)
     if len(points) >= _FEW and weights.max() > 1:
-        spreads = _spreads(points, weights, np.where(high > low, high - low, np.ptp(points, axis=0)))
+        spreads = _spreads(
+            points, weights / min(1, weights.min()), np.where(high > low, high - low, np.ptp(points, axis=0))
+        )
         weights = weights * min(1, _EVIDENCE / weights.mean())
     return Summary(points, spreads, weights, strays.astype(float), np.zeros(len(low)), steps, 0)
 
@@ -104,4 +106,4 @@ def _spreads(points: np.ndarray, weights: np.ndarray, scale: np.ndarray) -> np.n
     distances, neighbours = NearestNeighbors(n_neighbors=8).fit(points / np.where(scale, scale, 1)).kneighbors()
     spacing = distances.mean(axis=1)
     spacing = np.minimum(spacing, 1.5 * spacing[neighbours].max(axis=1))  # a lone heavy row stays sharp
-    return np.outer(_BLUR * spacing * np.sqrt(1 - 1 / np.maximum(weights, 1)), scale)
+    return np.outer(_BLUR * spacing * np.sqrt(1 - 1 / weights), scale)

@@ -17,7 +17,7 @@ _SMALL_SAMPLE = 0.4
 _DRIFT, _SLOW = 0.2, 30.0  # a channel blurs by this share of its spread where its variance is so many jitters²
 _WANDER = 1.2  # but at most by so many of the clusters' own spreads, or a far mode would blur the near ones
 _STEP_PER_JITTER = 1.88  # root mean square over geometric mean, for Gaussian noise
-_LONG, _FLAT, _NEARBY_EMPTY, _VETO = 16.0, 0.8, 3.0, 1.15
+_LONG, _FLAT, _NEARBY_EMPTY, _VETO = 16.0, 1.2, 3.0, 1.15
 _AROUND, _BETWEEN = np.linspace(-1.5, 2.5, 9), np.linspace(0, 1, 17)
 
 
