@@ -10,7 +10,8 @@ import pytest
 
 from modeswarm_edge import config, probing
 from modeswarm_edge.agent.health import Health
-from modeswarm_edge.sources import reader as reading
+from modeswarm_edge.sources import head
+from modeswarm_edge.sources.reader import Reader
 from modeswarm_edge.values import Channel
 from programs import Sensor
 
@@ -23,11 +24,11 @@ KNOWN = Channel("flow"), Channel("amps")
 @pytest.fixture
 def hear(keep, tmp_path, monkeypatch):
     """Says each text after a pause longer than the reader's wait; returns the reader and its rows."""
-    monkeypatch.setattr(reading, "_SETTLE", 0.1)
+    monkeypatch.setattr(head, "_SETTLE", 0.1)
 
-    def run(*texts, known=(), held=()):
+    def run(*texts, known=(), held=(), **settings):
         sensor, rows = keep(Sensor(tmp_path / "port")), []
-        reader = reading.Reader(str(sensor.path), config.Source(), known, held)
+        reader = Reader(str(sensor.path), config.Source(**settings), known, held)
         blocks = iter(reader)
         for text in ("", *texts):
             sensor.say(text)
@@ -56,22 +57,26 @@ def test_a_sensor_that_chatters_is_still_read(hear):
 
 
 def test_a_late_field_and_a_rare_new_one_change_no_channel(hear):
-    first = '{"flow": 1}\n' * 5 + '{"flow": 1, "battery": 90}\n'
-    reader, rows = hear(first, json.dumps({"flow": 2, "amps": 8}) + "\n", known=KNOWN, held=[0, 7])
+    first = '{"flow": 1, "rssi": 3}\n' * 5 + '{"flow": 1, "battery": 90}\n'
+    reader, rows = hear(first, json.dumps({"flow": 2, "amps": 8}) + "\n", known=KNOWN, held=[0, 7], drop=["rssi"])
     assert (reader.channels, rows) == (KNOWN, [[1, 7]] * 6 + [[2, 8]])
+
+
+def test_a_field_that_is_gone_can_be_dropped(hear):
+    assert hear('{"flow": 1}\n' * 5, known=KNOWN, held=[0, 7], drop=["amps"])[1] == [[1]] * 5
 
 
 def test_probe_makes_the_best_of_a_slow_sensor(keep, tmp_path):
     sensor = keep(Sensor(tmp_path / "port"))
     threading.Timer(0.5, sensor.say, ["flow=3 amps=4\n"]).start()
-    report = probing.probe(reading.Reader(str(sensor.path), config.Source()), 1.5, threading.Event())
+    report = probing.probe(Reader(str(sensor.path), config.Source()), 1.5, threading.Event())
     assert (report["rows"], [channel["mean"] for channel in report["channels"]]) == (1, [3, 4])
 
 
 def test_a_serial_server_that_falls_silent_is_dialled_again(keep):
     server = keep(socket.create_server(("127.0.0.1", 0)))
     server.settimeout(10)
-    blocks = iter(reading.Reader(f"socket://127.0.0.1:{server.getsockname()[1]}", config.Source(silence=0.2)))
+    blocks = iter(Reader(f"socket://127.0.0.1:{server.getsockname()[1]}", config.Source(silence=0.2)))
     began = time.monotonic()
     while time.monotonic() - began < 1.5:
         next(blocks)

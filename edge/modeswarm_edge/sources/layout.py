@@ -131,14 +131,15 @@ def find_layout(lines: list[str], settings: config.Source, known: Sequence[Chann
     if learned and not table:
         reasons |= {name: channel_rules.SELDOM for name, cells in fields.items() if 2 * len(cells) < len(records)}
     reasons |= dict.fromkeys(learned, "")
-    if live and learned and not table and learned == {name for name, why in reasons.items() if not why}:
-        sent_as = {new.casefold(): old for old, new in renamed.items()}
-        reasons |= {spelt(sent_as.get(channel.key, channel.name)): "" for channel in known}  # some come late
     if settings.channels:
         picked = [spelt(name, expected=settings.period is not None) for name in settings.channels]
         reasons = dict.fromkeys(reasons, "was not picked") | dict.fromkeys(picked, "")
     reasons |= {spelt(name): "was dropped" for name in settings.drop}
     reasons |= {name: "is the label" for name in reasons if name.casefold() == "label"}
+    if live and not table and not settings.channels and learned >= {n for n, why in reasons.items() if not why} > set():
+        sent_as = {new.casefold(): old for old, new in renamed.items()}
+        for channel in known:  # some come late
+            reasons.setdefault(spelt(sent_as.get(channel.key, channel.name)), "")
 
     kept = [name for name, why in reasons.items() if not why]
     if not kept:

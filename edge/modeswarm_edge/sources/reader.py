@@ -13,17 +13,15 @@ import numpy as np
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.sources.channels import ABSENT, SELDOM
 from modeswarm_edge.sources.delimited import is_blank
-from modeswarm_edge.sources.layout import Layout, NoReadings, find_layout
+from modeswarm_edge.sources.head import MOST_LINES, Head
+from modeswarm_edge.sources.layout import Layout, NoReadings
 from modeswarm_edge.sources.lines import LONGEST_LINE, is_file, open_lines
 from modeswarm_edge.sources.numbers import LARGEST, number
 from modeswarm_edge.values import Channel
 
 log = logging.getLogger(__name__)
 
-_FILE_HEAD, _LIVE_HEAD, _SETTLE = 2000, 200, 2.0  # lines, lines, seconds that decide the layout
-_FEWEST_LINES = 4
 _FAST_LINES, _PART = 32, 1024  # one odd line sends only its own part the slow way
 
 
@@ -94,70 +92,32 @@ class Reader:
     def __iter__(self) -> Iterator[Block]:
         with closing(self._batches):
             batches = takewhile(lambda _: not self._ended, self._batches)
-            head: list[str] = []
+            head = Head(self._settings, self._known, live=not self.is_file)
             yield from self._understand(batches, head)
             if not self.layout:
                 return
-            blocks = map(self._block, self._body(head, batches))
+            for notice in head.notices(self.layout):
+                log.warning("%s: %s", self.address, notice)
+            self.held = np.array([self._earlier.get(channel.key, np.nan) for channel in self.channels])
+            self._sums, self._counts = np.zeros((2, len(self.channels)))
+            blocks = map(self._block, self._body(head.lines, batches))
             yield from self._resample(blocks, self._settings.period) if self._settings.period else blocks
 
-    def _understand(self, batches: Iterator[list[str]], head: list[str]) -> Iterator[Block]:
-        """Gather lines into `head` until they give the layout."""
-        enough, since, tried = _FILE_HEAD if self.is_file else _LIVE_HEAD, None, 0
+    def _understand(self, batches: Iterator[list[str]], head: Head) -> Iterator[Block]:
+        """Gather lines until they give the layout."""
         for batch in chain(batches, [None]):
-            head += batch or []
-            since = since or (time.monotonic() if head else None)
-            waited = since is not None and time.monotonic() - since > max(_SETTLE, 2 * (self._settings.period or 0))
-            some = len(head) > tried and (len(head) >= _FEWEST_LINES or self._settings.period)
-            final = batch is None or len(head) >= enough
-            if final or (waited and some and not self.is_file):
-                try:
-                    layout = self._find(head[:_FILE_HEAD])
-                    if final or self._convinces(layout, head, tried):
-                        return self._settle(layout, head[:_FILE_HEAD])
-                    tried = len(head)
-                except NoReadings as error:
-                    if (batch is None or self.is_file) and not self._ended:
-                        raise Refusal(f"{self.address}: {error}") from error
-                    for line in head:
-                        self._reject("no reading", line)
-                    head.clear()
-                    since, tried = None, 0
-                except Refusal as error:
+            try:
+                self.layout = head.add(batch or [], last=batch is None)
+            except NoReadings as error:
+                if (batch is None or self.is_file) and not self._ended:
                     raise Refusal(f"{self.address}: {error}") from error
+                for line in head.discard():
+                    self._reject("no reading", line)
+            except Refusal as error:
+                raise Refusal(f"{self.address}: {error}") from error
+            if self.layout:
+                return
             yield _NOTHING
-
-    def _find(self, head: list[str]) -> Layout:
-        head = [line if len(line) <= LONGEST_LINE else "" for line in head]
-        layout = None
-        with suppress(NoReadings):  # the first few lines settle a clean table, and are much quicker
-            layout = find_layout(head[:_LIVE_HEAD], self._settings, self._known, not self.is_file)
-        if len(head) > _LIVE_HEAD and not (layout and layout.table and ABSENT not in layout.ignored.values()):
-            layout = None
-        return layout or find_layout(head, self._settings, self._known, not self.is_file)
-
-    def _convinces(self, layout: Layout, head: list[str], tried: int) -> bool:
-        """Boot text can look like readings. But it is mostly noise, does not go on, and is not what was learned."""
-        headed = layout.table and layout.table.named
-        if self._known and not headed and not {c.key for c in self._known} & {c.key for c in layout.channels}:
-            return False
-        readings = [layout.reads(line) for line in head]
-        return bool(self._settings.period or np.mean(readings) > 2 / 3 or (tried and any(readings[tried:])))
-
-    def _settle(self, layout: Layout, head: list[str]) -> None:
-        self.layout = layout
-        if late := [
-            name for name in layout.fields if not layout.table and name.rpartition(".")[2] not in "".join(head)
-        ]:
-            log.warning("%s: no %s yet; if it is gone for good, use --drop", self.address, ", ".join(late))
-        if self._known and (new := [name for name, why in layout.ignored.items() if why == SELDOM]):
-            log.warning(
-                "%s: left out %s: new and seldom sent; --channel picks the fields", self.address, ", ".join(new)
-            )
-        if absent := [name for name, why in layout.ignored.items() if why == ABSENT]:
-            log.warning("%s: dropped %s: no value in the first %d lines", self.address, ", ".join(absent), len(head))
-        self.held = np.array([self._earlier.get(channel.key, np.nan) for channel in layout.channels])
-        self._sums, self._counts = np.zeros((2, len(layout.channels)))
 
     def _body(self, head: list[str], batches: Iterator[list[str]]) -> Iterator[list[str]]:
         """The lines after the header, or after the bookmark."""
@@ -165,7 +125,7 @@ class Reader:
         skip = self.layout.table.start if self.layout.table else 0
         if self.bookmark and self.bookmark[1:] == _fingerprint(head[: self.bookmark.head_lines]):
             skip = max(skip, self.bookmark.lines)
-        fingerprint, lines = _fingerprint(head[:-1][:_FILE_HEAD]), 0  # the last line may be half written
+        fingerprint, lines = _fingerprint(head[:-1][:MOST_LINES]), 0  # the last line may be half written
         for batch in chain([head], batches):
             unread = batch[max(0, skip - lines) :]
             lines += len(batch)
