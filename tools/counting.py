@@ -36,7 +36,7 @@ WITHOUT = {
     "the empty valley": {"valley._EMPTY": np.inf},
     "the nearby test": {"tree._NEARBY": tree._WHOLE},
     "inherited valleys": {"tree._Forest.separation": lambda self, a, b: self._separation(self.cells[a], self.cells[b])},
-    "admission": {"count._SHARE": 0, "count._FEWEST": 0},
+    "admission": {"count._SHARE": 0, "count._FEWEST": 1e-9},
     "phases": {"count._RECURRENT": np.inf},
     "the vote": {"count._SWARMS": 1},
 }

@@ -161,7 +161,7 @@ def test_changed_channels_are_noticed_but_reordered_ones_are_not(agent, broker, 
         running.feed(f"{header}\n{BARE}")
         running.finish()
         wait_for(lambda: pump.samples == samples)  # noqa: B023
-    assert "channels changed from C, A, B to a, b, d" in running.output
+    assert "channels changed from a, b, c to a, b, d" in running.output
     assert (running.state / "checkpoint.retired-1").exists()
 
 

@@ -52,11 +52,13 @@ def test_from_no_devices_to_named_modes(site, page, broker):
 def test_names_stay_text_and_fit_a_phone_in_the_dark(site, page):
     site.learn({MARKUP: stream(THREE, 400)}, header=[MARKUP, "b", "c"], group=MARKUP)
     site.web.patch("/api/modes/1", json={"name": MARKUP})
-    page.set_viewport_size({"width": 360, "height": 740})
     page.emulate_media(color_scheme="dark")
     page.goto(site.url)
     expect(page.locator(".mode h3").first).to_have_text(MARKUP)
     expect(page.locator("#map .annotation").first).to_have_text(MARKUP)
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.reload()
+    expect(page.locator("#map .annotation").first).to_have_text("1")
     assert page.locator("img").count() == 0
     assert page.evaluate("() => document.documentElement.scrollWidth") <= 360
     dark = page.evaluate("() => getComputedStyle(document.body).backgroundColor")

@@ -104,7 +104,10 @@ class Agent:
         stored, self._stored = self._stored, None
         channels = self._reader.channels
         fits = stored and order_of(stored.notes.channels, channels)
-        self._device = Device([channels[c] for c in fits] if fits else channels, self._settings)
+        if stored and fits:  # in the order and spelling that were learned, but with today's units
+            pairs = zip(stored.notes.channels, fits, strict=True)
+            channels = tuple(old._replace(unit=channels[c].unit) for old, c in pairs)
+        self._device = Device(channels, self._settings)
         if stored and fits and stored.suits(self._settings):
             stored.restore(self._device)
             stored.notes.stamp = self._device.stamp

@@ -104,6 +104,8 @@ class Group:
         if accepted is not None:
             mode.baseline = mode.shape.outline.firm() if accepted else None
             self._judge()
+            for device in self.members:  # the user's own doing is no event
+                self._turns_unfamiliar(device)
         self.changes.ledger = True
 
     def ask(self, wish: Wish) -> None:
@@ -136,15 +138,20 @@ class Group:
         if self.survey and (model := self.model()):
             self._strange = strangeness(self.survey.latest, model) > 1
 
+    def _turns_unfamiliar(self, device: str) -> bool:
+        member = self.members[device]
+        if member.alarmed == self.verdict(device).unfamiliar:
+            return False
+        member.alarmed = not member.alarmed
+        self.changes.members.add(device)
+        return member.alarmed
+
     def _follow(self, device: str, now: float) -> None:
         member = self.members[device]
         pooled = self.survey is not None and device in self.survey.rows
-        verdict = self.verdict(device)
-        mode = verdict.mode if pooled and member.status.online is not False else None
-        if pooled and verdict.unfamiliar != member.alarmed:
-            member.alarmed = verdict.unfamiliar
-            self.changes.members.add(device)
-            self.changes.events += [(now, Event("unfamiliar", verdict.mode, device=device))] * member.alarmed
+        mode = self.verdict(device).mode if pooled and member.status.online is not False else None
+        if pooled and self._turns_unfamiliar(device):
+            self.changes.events.append((now, Event("unfamiliar", self.verdict(device).mode, device=device)))
         if mode != member.mode:
             member.mode = mode
             self.changes.members.add(device)
