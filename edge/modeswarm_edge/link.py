@@ -26,6 +26,21 @@ _FIRST_WAIT, _LONGEST_WAIT = 0.25, 30.0
 _IN_FLIGHT = 20
 _PATIENCE = 60.0  # for the broker to answer
 _DROPS = 3
+_GULP, _AT_ONCE = 1 << 20, 200  # bytes; messages between two looks at the pings
+
+
+class _Client(mqtt.Client):
+    """paho makes several system calls a message, and after each it waits for the other threads to yield.
+
+    A busy host then falls so far behind that the broker drops messages, so this reads many at once.
+    """
+
+    unread = memoryview(b"")
+
+    def _sock_recv(self, bufsize: int) -> bytes:
+        self.unread = self.unread or memoryview(super()._sock_recv(_GULP))
+        part, self.unread = self.unread[:bufsize], self.unread[bufsize:]
+        return bytes(part)
 
 
 class Link:
@@ -112,7 +127,7 @@ class Link:
             self._stop.wait(wait * random.uniform(0.5, 1))  # so that a fleet does not return all at once
 
     def _session(self) -> None:
-        client = mqtt.Client(CallbackAPIVersion.VERSION2, self._id, reconnect_on_failure=False)
+        client = _Client(CallbackAPIVersion.VERSION2, self._id, reconnect_on_failure=False)
         client.on_connect, client.on_message, client.on_publish = self._greeted, self._deliver, self._acknowledged
         if self._login != (None, None):
             client.username_pw_set(self._login[0] or "modeswarm", self._login[1])
@@ -133,7 +148,7 @@ class Link:
             if connection := client.socket():
                 connection.close()
 
-    def _pump(self, client: mqtt.Client) -> None:
+    def _pump(self, client: _Client) -> None:
         subscribed: set[str] = set()
         while not self._stop.is_set() and (connection := client.socket()):
             if self.connected:
@@ -144,12 +159,14 @@ class Link:
                     client.unsubscribe(topic)
                 subscribed = wanted
                 self._publish(client)
-            buffered = isinstance(connection, ssl.SSLSocket) and connection.pending()
+            buffered = client.unread or (isinstance(connection, ssl.SSLSocket) and connection.pending())
             writers = [connection] if client.want_write() else []
             readable, writable, _ = select([connection, self._bell], writers, [], 0 if buffered else 1)
             if self._bell in readable:
                 self._bell.recv(4096)
             if (buffered or connection in readable) and client.loop_read():
+                return
+            if any(client.unread and client.loop_read() for _ in range(_AT_ONCE)):
                 return
             if (writable and client.loop_write()) or client.loop_misc():
                 return

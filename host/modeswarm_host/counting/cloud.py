@@ -9,9 +9,12 @@ from scipy import sparse
 
 from modeswarm_edge.values import Summary
 
-_JITTERS, _SHARPEST = 4.0, 20.0  # a channel's unit is so many jitters, but at least this fraction of its median offset
+_JITTERS, _SHARPEST = (
+    4.0,
+    20.0,
+)  # a channel's unit is so many jitters, but at least this fraction of its median deviation
 _DITHER = 0.6  # steps; two levels blurred this much have no valley between them
-_ROUNDING = 1e-4  # of the offset from the device's median; a snapshot resolves nothing finer
+_ROUNDING = 2e-4  # of an offset from the median; a snapshot resolves nothing finer
 _LOUDEST = 4.0  # times the median device's weight
 _GLITCHY, _CODED = 0.015, 0.1  # shares of a device that may be stray readings, or one repeated wrong value
 _LEAPING = 0.04  # leaps a sample; a stream that leaps more often gets about quicker than its jitter says
@@ -39,25 +42,26 @@ def pool(summaries: Sequence[Summary]) -> Cloud:
     device = np.repeat(np.arange(len(summaries)), [len(s.weights) for s in summaries])
     kept = ~np.concatenate([_strays(s) for s in summaries])
     means, spreads, weights, leaps = (np.concatenate([s[field] for s in summaries])[kept] for field in range(4))
-    rounding = _ROUNDING * np.concatenate([s.prototypes - np.median(s.prototypes, axis=0) for s in summaries])[kept]
     device = device[kept]
     shares = weights / totals[device]
     weights = shares * np.minimum(totals, _LOUDEST * np.quantile(totals, 0.5, method="lower"))[device]
 
+    # Medians set the scale, so that one device gone wild cannot.
     jitters, steps = _typical([s.jitters for s in summaries]), _typical([s.steps for s in summaries])
-    variances = spreads**2 + (_DITHER * steps) ** 2
-    origin = np.median(means, axis=0)  # medians, so that one device gone wild does not set the scale
-    spread = np.sqrt(moments(np.zeros(len(means), int), means - origin, variances, weights)[1][0])
+    grain = np.median([s.weights @ s.spreads for s in summaries] / totals[:, None], axis=0)
+    origin = np.median(means, axis=0)
+    offsets, variances = means - origin, spreads**2 + (_DITHER * steps) ** 2
+    deviation, mass = np.median(np.abs(offsets), axis=0), weights / weights.sum()
+    spread = np.sqrt(mass @ (offsets - mass @ offsets) ** 2 + mass @ variances)
     live = spread > 1e-13 * np.abs(origin) + 1e-30
     jitters = np.where(jitters > 0, jitters, np.inf)
     # A smooth drift has a tiny jitter, and would drown the other channels; its prototypes are wider.
-    grain = np.median([np.average(s.spreads, axis=0, weights=s.weights) for s in summaries], axis=0)
-    noise = _JITTERS * np.maximum(jitters, grain)
-    finest = np.median(np.abs(means - origin), axis=0) / _SHARPEST
-    unit = np.where(live, np.maximum(np.clip(noise, finest, spread), 2 * steps), 1.0)
-    jitters = jitters * (1 + (np.average(leaps, weights=weights) / _LEAPING) ** 2)
+    unit = np.clip(_JITTERS * np.maximum(jitters, grain), deviation / _SHARPEST, spread)
+    unit = np.where(live, np.maximum(unit, 2 * steps), 1.0)
+    jitters = jitters * (1 + (mass @ leaps / _LEAPING) ** 2)
 
-    points, variances = (means - origin) / unit * live, (variances + rounding**2) / unit**2 * live
+    variances += _ROUNDING**2 * (offsets**2 + deviation**2)
+    points, variances = offsets * (live / unit), variances * (live / unit**2)
     if len(points) > _MOST_POINTS:
         cell = bisect(points, _MOST_POINTS)
     else:  # sorted, so that the order of devices and channels does not reach the swarm
@@ -79,7 +83,7 @@ def pool(summaries: Sequence[Summary]) -> Cloud:
 def _strays(summary: Summary) -> np.ndarray:
     """Prototypes that the stream leaps to and leaves at once, in a stream that otherwise stays where it is."""
     fleeting = summary.leaps > 0.5
-    share = np.average(summary.leaps, weights=summary.weights)
+    share = summary.leaps @ summary.weights / summary.weights.sum()
     if share <= _GLITCHY:
         return fleeting
     frozen = ((summary.spreads == 0) & (summary.jitters > 0)).any(axis=1) & (summary.weights >= 2)
