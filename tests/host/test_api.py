@@ -134,3 +134,15 @@ def test_a_token_guards_all_but_the_health_route(broker, keep, tmp_path, monkeyp
 def test_nothing_listens_off_loopback_without_a_secret(keep, tmp_path, listen, bind, cure):
     with pytest.raises(Refusal, match=cure):
         keep(running(config.Broker(), listen, bind, 0, tmp_path))
+
+
+def test_a_count_that_fails_is_a_concern_until_one_succeeds(site, monkeypatch):
+    def troubles():
+        return [concern["text"] for concern in site.fleet()["attention"] if concern["kind"] == "host"]
+
+    with monkeypatch.context() as patched:
+        patched.setattr("modeswarm_host.fleet.group.take_survey", lambda *_: 1 / 0)
+        site.send("first", message(stream(THREE, 300)))
+        assert "could not be counted" in wait_for(troubles)[0]
+    site.learn({"second": stream(THREE, 300)})
+    assert (troubles(), len(site.fleet()["modes"])) == ([], 3)
