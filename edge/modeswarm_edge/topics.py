@@ -4,6 +4,7 @@ A device's name fills one whole level, so that a broker's per-user pattern can c
 """
 
 import re
+import secrets
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -26,6 +27,15 @@ def level(name: str) -> str:
     if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
         raise Refusal(f"{name[:120]!r} cannot name a device or group; use 1 to {LONGEST_NAME} printable characters")
     return re.sub(r"^_|[.~]", lambda match: f"%{ord(match[0]):02X}", quote(name, safe=""))
+
+
+def passing_group() -> str:
+    """A made-up group for a replay's round trip. Hosts leave it alone."""
+    return f"replay-{secrets.token_hex(4)}"
+
+
+def is_passing(group: str) -> bool:
+    return bool(re.fullmatch(r"replay-[0-9a-f]{8}", group))
 
 
 def of_device(group: str, device: str, kind: str) -> str:

@@ -1,7 +1,6 @@
 """The `modeswarm` command. The web stack is imported only by the commands that use it, since it is slow to load."""
 
 import logging
-import secrets
 import tempfile
 import threading
 import webbrowser
@@ -14,7 +13,7 @@ from rich.console import Console
 from rich.progress import track
 
 from modeswarm_edge import commandline as flags
-from modeswarm_edge import config
+from modeswarm_edge import config, topics
 from modeswarm_edge.errors import Refusal
 from modeswarm_host import views
 from modeswarm_host.counting.count import Wish
@@ -100,7 +99,7 @@ def replay(
 ) -> None:
     """Take recordings through the whole pipeline, and print their modes."""
     given = flags.source_flags(channel, drop, missing, where, decimal) | flags.window_flags(window, features)
-    settings = config.load(config_file, group=group or f"replay-{secrets.token_hex(4)}", broker__url=broker, **given)
+    settings = config.load(config_file, group=group or topics.passing_group(), broker__url=broker, **given)
     files = recordings.find(paths)
     output.prepare([assign / f"{name}.csv" for name in files if assign], report)
 

@@ -2,7 +2,6 @@
 
 import logging
 import queue
-import re
 import sqlite3
 import threading
 import time
@@ -25,10 +24,10 @@ log = logging.getLogger(__name__)
 
 MOST_GROUPS, MOST_DEVICES, MOST_VALUES = 100, 50_000, 50_000_000  # values: prototypes × channels, over all devices
 _KINDS = (topics.SNAPSHOT, topics.STATUS, topics.MODE)
-_PASSING = re.compile(r"replay-[0-9a-f]{8}")  # the group that a replay makes up for its round trip
 _BACKLOG, _BATCH, _REFUSALS = 20_000, 500, 20
 _REST = 1.0  # seconds between two recounts of a group, or as long as the last one took
 _UNCOUNTED = "The group could not be counted, so its last count stands; the host's log has the cause"
+_TOO_LARGE = "The modes are too large to send to the devices; go coarser, or accept fewer"
 _MISPLACED = 0.02  # of a mode: a model that assigns more than this wrongly is worth sending again
 
 
@@ -139,7 +138,7 @@ class Host:
             return None
 
     def _hear(self, address: topics.Address, message: Message, payload: bytes) -> None:
-        if _PASSING.fullmatch(address.group):
+        if topics.is_passing(address.group):
             return
         group, device = self.groups.get(address.group) or Group(address.group), address.device
         if group.name not in self.groups and len(self.groups) >= MOST_GROUPS:
@@ -205,9 +204,7 @@ class Host:
         if model and (not sent or _outdated(sent, model, group)):
             self._published[group.name] = model
             fits = len(message := wire.encode_model(model)) <= wire.LARGEST
-            group.problem = (
-                "" if fits else "The modes are too large to send to the devices; go coarser, or accept fewer"
-            )
+            group.problem = "" if fits else _TOO_LARGE
             if fits:
                 self.link.send(topics.model(group.name), message)
 

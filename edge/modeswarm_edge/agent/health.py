@@ -19,9 +19,7 @@ class Health:
         self._fresh = self._rejected = self._samples = 0
         self._refused_share = 0.0
         self._last = self._changes = self._changed_at = np.empty(0)
-        self._rests = np.empty(
-            0
-        )  # a value that each channel has long stayed at and then left, as a stopped pump's flow
+        self._rests = np.empty(0)  # a value that each channel long stayed at and then left
 
     def note(self, rows: np.ndarray, fresh: int, rejected: int, now: float) -> None:
         """`fresh` and `rejected` are the reader's running counts of lines."""

@@ -136,7 +136,8 @@ def find_layout(lines: list[str], settings: config.Source, known: Sequence[Chann
         reasons = dict.fromkeys(reasons, "was not picked") | dict.fromkeys(picked, "")
     reasons |= {spelt(name): "was dropped" for name in settings.drop}
     reasons |= {name: "is the label" for name in reasons if name.casefold() == "label"}
-    if live and not table and not settings.channels and learned >= {n for n, why in reasons.items() if not why} > set():
+    heard = {name for name, why in reasons.items() if not why}
+    if live and not table and not settings.channels and heard and heard <= learned:
         sent_as = {new.casefold(): old for old, new in renamed.items()}
         for channel in known:  # some come late
             reasons.setdefault(spelt(sent_as.get(channel.key, channel.name)), "")

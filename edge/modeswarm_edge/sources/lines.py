@@ -77,8 +77,10 @@ def open_lines(address: str, settings: config.Source) -> Batches:
 
 
 def _file(path: Path) -> Batches:
-    if path.suffix.lower() in WORKBOOKS or not path.stat().st_size:
-        raise Refusal(f"{path} is {'a workbook; save it as CSV' if path.stat().st_size else 'empty; name another'}")
+    if not path.stat().st_size:
+        raise Refusal(f"{path} is empty; name another")
+    if path.suffix.lower() in WORKBOOKS:
+        raise Refusal(f"{path} is a workbook; save it as CSV")
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     splitter = Splitter()
     try:

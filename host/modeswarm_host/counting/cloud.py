@@ -9,10 +9,8 @@ from scipy import sparse
 
 from modeswarm_edge.values import Summary
 
-_JITTERS, _SHARPEST = (
-    4.0,
-    20.0,
-)  # a channel's unit is so many jitters, but at least this fraction of its median deviation
+_JITTERS = 4.0  # make a channel's unit
+_SHARPEST = 20.0  # but the unit is at least this fraction of its median deviation
 _DITHER = 0.6  # steps; two levels blurred this much have no valley between them
 _ROUNDING = 2e-4  # of an offset from the median; a snapshot resolves nothing finer
 _LOUDEST = 4.0  # times the median device's weight

@@ -92,9 +92,8 @@ def _summary(points: np.ndarray, weights: np.ndarray) -> Summary:
     steps = np.where((even >= 2) & (2 * even >= (gaps > 0).sum(axis=0)), step, 0)  # values on a grid
     spreads = np.zeros_like(points)
     if len(points) >= _FEW and weights.max() > 1:
-        spreads = _spreads(
-            points, weights / min(1, weights.min()), np.where(high > low, high - low, np.ptp(points, axis=0))
-        )
+        scale = np.where(high > low, high - low, np.ptp(points, axis=0))
+        spreads = _spreads(points, weights / min(1, weights.min()), scale)
         weights = weights * min(1, _EVIDENCE / weights.mean())
     return Summary(points, spreads, weights, strays.astype(float), np.zeros(len(low)), steps, 0)
 

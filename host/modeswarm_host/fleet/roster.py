@@ -56,11 +56,9 @@ class Member(Struct):
 def elect_channels(snapshots: Iterable[Snapshot], known: list[tuple[Channel, ...]]) -> tuple[Channel, ...]:
     """The channels that most devices have. `known` sets, the current one first, win a tie and keep their order."""
     votes: dict[frozenset[str], Counter[tuple[Channel, ...]]] = {}
-    voices: Counter[tuple[Channel, ...]] = Counter(dict.fromkeys(known, 0))
-    for snapshot in snapshots:
-        voices[snapshot.channels] += min(1 + snapshot.samples, _FULL_VOICE)
-    for channels, count in voices.items():
-        votes.setdefault(frozenset(channel.key for channel in channels), Counter())[channels] += count
+    voices = [(each, 0) for each in known] + [(s.channels, min(1 + s.samples, _FULL_VOICE)) for s in snapshots]
+    for channels, voice in voices:
+        votes.setdefault(frozenset(channel.key for channel in channels), Counter())[channels] += voice
     alike = max(votes.values(), key=Counter.total)
     # A device that gives no units fits any, so it has no vote on them.
     measured = max(alike, key=lambda each: (alike[each] > 0, any(channel.unit for channel in each), alike[each]))

@@ -68,9 +68,8 @@ def take_survey(channels: tuple[Channel, ...], devices: Mapping[str, Summary], w
     prototypes, spreads, weights = (np.concatenate([s[field] for s in summaries]) for field in range(3))
     inside = labels != OUTLIER
     centres, variances, totals = moments(labels[inside], prototypes[inside], spreads[inside] ** 2, weights[inside])
-    shapes = map(
-        Shape, centres, np.sqrt(variances), (totals / weights.sum()).tolist(), _outlines(count, most_rows(channels))
-    )
+    outlines = _outlines(count, most_rows(channels))
+    shapes = map(Shape, centres, np.sqrt(variances), (totals / weights.sum()).tolist(), outlines)
 
     owner = np.repeat(np.arange(len(sizes)), sizes)
     held = sparse.csr_array((weights[inside], (owner[inside], labels[inside])), shape=(len(sizes), count.modes))
