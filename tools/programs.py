@@ -34,7 +34,11 @@ INSTALL = {
 
 
 class Missing(Exception):
-    pass
+    """A program that `.ci/run` installs."""
+
+
+class Absent(Exception):
+    """Something that a copy of the project may lack for good: the public data, or the git history."""
 
 
 def find(name: str) -> str:
@@ -117,12 +121,14 @@ class Mosquitto(Process):
 class Serve(Process):
     """`modeswarm serve`, with its state in the folder; or `modeswarm demo`."""
 
-    def __init__(self, folder: Path, *flags: object, demo: bool = False, **options: Any) -> None:
+    def __init__(
+        self, folder: Path, *flags: object, demo: bool = False, program: object = "modeswarm", **options: Any
+    ) -> None:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         command = ["demo", "--no-browser"] if demo else ["serve", "--state", folder / f"host-{self.port}"]
         super().__init__(
-            folder / f"host-{self.port}.log", "modeswarm", *command, "--port", self.port, *flags, **options
+            folder / f"host-{self.port}.log", program, *command, "--port", self.port, *flags, **options
         )
 
     def start(self) -> None:

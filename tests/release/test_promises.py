@@ -1,0 +1,201 @@
+"""Programs written against a release keep working, and what it stored opens whole. The streams are simulated."""
+
+import json
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from modeswarm_edge import DSOS
+from programs import BOARD_ENVIRONMENT, ROOT, Process, Serve, board_command, listening, wait_for
+from simulated import as_csv, centres, stream, write_csv
+
+THREE = centres(3, 3)
+ROWS = stream(THREE, 400)
+RANGES = [(-100, 100)] * 3
+CONFIG = """
+version = 1
+id = "pump1"
+source = { units = { x0 = "bar" }, missing = [-200] }
+learner = { capacity = 64 }
+publish = { interval = 0.2 }
+"""
+
+
+class Programs:
+    """The host, gateway and firmware of one version."""
+
+    def __init__(self, folder, url, keep, release=None):
+        self._folder, self._url, self._keep = folder, url, keep
+        self._host = release.host if release else "modeswarm"
+        self._gateway = release.gateway if release else "modeswarm-edge"
+        self._firmware = release.firmware if release else ROOT / "firmware_py"
+        self._environment = release.environment if release else None
+        (folder / "edge.toml").write_text(CONFIG)
+
+    def host(self, state="host"):
+        flags = "--broker", self._url, "--state", self._folder / state
+        return self._keep(Serve(self._folder, *flags, program=self._host, env=self._environment))
+
+    def gateway(self, source):
+        flags = "--broker", self._url, "--config", self._folder / "edge.toml", "--state", self._folder / "gateway"
+        line = self._gateway, "run", source, *flags
+        options = {"env": self._environment, "stdin": subprocess.PIPE, "text": True, "bufsize": 1}
+        return self._keep(Process(self._folder / "gateway.log", *line, **options))
+
+    def learn(self, rows):
+        gateway = self.gateway(write_csv(self._folder / "pump1.csv", rows))
+        assert gateway.child.wait(120) == 0, gateway.output
+
+    def board(self):
+        line = board_command(write_csv(self._folder / "board.csv", ROWS), RANGES, device="board1", broker=self._url)
+        environment = BOARD_ENVIRONMENT | {"MICROPYPATH": f"{self._firmware}:.frozen"}
+        subprocess.run(line, env=environment, check=True, timeout=120)
+
+    def output(self, program, *arguments):
+        program = {"modeswarm": self._host, "modeswarm-edge": self._gateway}[program]
+        line = [Path(sys.executable).parent / program, *arguments]
+        return subprocess.check_output(line, env=self._environment, text=True, timeout=120)
+
+
+@pytest.fixture
+def old(tmp_path, broker, keep, release):
+    return Programs(tmp_path, broker.url, keep, release)
+
+
+@pytest.fixture
+def new(tmp_path, broker, keep):
+    return Programs(tmp_path, broker.url, keep)
+
+
+def wait_until_counted(host, samples):
+    def counted():
+        fleet = host.ask()
+        return {d["id"]: d["samples"] for d in fleet["devices"] if d["pooled"]} == samples and len(fleet["modes"]) == 3
+
+    wait_for(counted)
+
+
+def fields(value, path=""):
+    """Each field's path and JSON type. Keys that are mode ids or counts are left out."""
+    if isinstance(value, dict):
+        return {f for key, inner in value.items() for f in fields(inner, f"{path}.{'*' if key.isdigit() else key}")}
+    if isinstance(value, list):
+        return {path}.union(*(fields(inner, f"{path}[]") for inner in value))
+    kind = "number" if type(value) in (int, float) else type(value).__name__
+    return {path} if value is None else {path, f"{path}: {kind}"}
+
+
+def test_its_database_opens_with_names_accepted_modes_and_history(old, new, broker):
+    host = old.host()
+    old.learn(ROWS)
+    wait_until_counted(host, {"pump1": 1200})
+    host.ask("/api/modes/2", "PATCH", {"name": "Idle", "accepted": True})
+    host.ask("/api/wish", "PUT", {"min_share": 0.01})
+    wait_for(lambda: host.ask()["devices"][0]["health"] == "finished")
+    before, timeline = host.ask(), host.ask("/api/timeline")
+    host.stop()
+    broker.kill()  # so that nothing can come from retained messages
+    broker.start()
+
+    host = new.host()
+    after = host.ask()
+    for mode, was in zip(after["modes"], before["modes"], strict=True):
+        assert all(mode[key] == was[key] for key in ("id", "name", "colour", "accepted"))
+        assert mode["centre"] == pytest.approx(was["centre"], abs=0.1)
+    assert (after["channels"], after["count"]["min_share"]) == (before["channels"], 0.01)
+    assert [(d["id"], d["samples"], d["health"]) for d in after["devices"]] == [("pump1", 1200, "finished")]
+    assert host.ask("/api/timeline")["events"] == timeline["events"]
+    assert host.ask("/api/timeline")["lanes"][0]["starts"] == timeline["lanes"][0]["starts"]
+
+
+def test_its_checkpoints_and_config_are_resumed(old, new):
+    old.learn(ROWS[:700])
+    old.board()
+    new.learn(ROWS)  # the same file, grown
+    new.board()
+    wait_until_counted(new.host(), {"pump1": 1200, "board1": 2400})
+
+
+@pytest.mark.parametrize("upgraded", ["host", "devices"])
+def test_old_and_new_work_together(old, new, broker, keep, upgraded):
+    hosts, devices = (new, old) if upgraded == "host" else (old, new)
+    _, heard = keep(listening(broker.url, "modeswarm/v1/default/pump1/mode"))
+    host, sensor = hosts.host(), devices.gateway("-").child.stdin
+    sensor.write(as_csv(ROWS))
+    devices.board()
+    wait_until_counted(host, {"pump1": 1200, "board1": 1200})
+    assert [concern for concern in host.ask()["attention"] if concern["kind"] == "refused"] == []
+    for mode in host.ask()["modes"]:
+        host.ask(f"/api/modes/{mode['id']}", "PATCH", {"name": f"Load {mode['id']}", "accepted": True})
+
+    def verdict_after(middle):
+        sensor.write(as_csv(stream(middle, 20), header=[]))
+        said = json.loads(next(iter(heard.values()), "{}"))
+        return said.get("name", "")[:4], said.get("unfamiliar")
+
+    wait_for(lambda: verdict_after(THREE[:1]) == ("Load", False))
+    wait_for(lambda: verdict_after(THREE[:1] + 50)[1])
+
+
+def test_its_routes_fields_columns_and_metrics_are_still_there(old, new):
+    def surface(host):
+        wait_until_counted(host, {"pump1": 1200})
+        description = host.ask("/openapi.json")
+        facts = set()
+        for path, methods in description["paths"].items():
+            for method, route in methods.items():
+                facts |= {(method, path), *((method, path, given["name"]) for given in route.get("parameters", []))}
+        for path in ("/api/fleet", "/api/map", "/api/timeline", "/api/device?id=pump1", "/health"):
+            facts |= fields(host.ask(path), path)
+        for path in ("/api/modes.csv", "/api/devices.csv"):
+            columns = host.read(path).decode("utf-8-sig").splitlines()[0].split(",")
+            facts |= {(path, place, column) for place, column in enumerate(columns)}
+        families = text_string_to_metric_families(host.read("/metrics").decode())
+        return facts | {(sample.name, *sample.labels) for family in families for sample in family.samples}
+
+    hosts = old.host("old"), new.host("new")
+    old.learn(ROWS)
+    before, after = map(surface, hosts)
+    assert len(before) > 150
+    assert before - after == set()
+
+
+def test_its_json_output_is_still_there(old, new, tmp_path):
+    recording = tmp_path / "pump1.csv"
+    recording.write_text(as_csv(np.c_[ROWS, ROWS[:, 0]], ["a", "b", "c", "label"]) + "1,2\n")
+    for line in (["modeswarm", "replay", recording, "--json"], ["modeswarm-edge", "probe", recording, "--json"]):
+        before, after = (fields(json.loads(programs.output(*line))) for programs in (old, new))
+        assert before - after == set()
+
+
+def test_its_flags_and_python_names_are_still_there(release):
+    def surface(environment):
+        line = [sys.executable, Path(__file__).with_name("surface.py")]
+        return set(subprocess.check_output(line, env=environment, text=True).splitlines())
+
+    before = surface(release.environment | {"PYTHONPATH": f"{release.environment['PYTHONPATH']}:{release.firmware}"})
+    assert "modeswarm-edge run --window default=None" in before
+    assert before - surface(BOARD_ENVIRONMENT) == set()
+
+
+def test_its_pickled_learner_and_estimator_go_on(release, tmp_path):
+    program = """
+import pickle, sys
+from modeswarm_edge import DSOS
+from modeswarm_host import PLDC
+rows = pickle.load(sys.stdin.buffer)
+swarm = DSOS(3)
+swarm.learn_many(rows)
+pickle.dump((swarm, PLDC().fit(rows), swarm.prototypes), sys.stdout.buffer)
+"""
+    saved = subprocess.check_output([sys.executable, "-c", program], input=pickle.dumps(ROWS), env=release.environment)
+    swarm, estimator, prototypes = pickle.loads(saved)
+    assert isinstance(swarm, DSOS) and np.array_equal(swarm.prototypes, prototypes)
+    swarm.learn_many(ROWS)
+    assert swarm.weights.sum() == 2400
+    assert sorted(estimator.predict(THREE)) == [0, 1, 2]
