@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
+PAGE_BIN = tools/page/node_modules/.bin
+STATIC = host/modeswarm_host/web/static
 
 .PHONY: demo test lint bench
 
@@ -9,13 +11,19 @@ demo: .venv/host
 test: .venv/test
 	$(BIN)/pytest -n 3 --dist worksteal
 
-lint: .venv/test
+lint: .venv/test .venv/page
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(PAGE_BIN)/biome check --config-path tools/page --error-on-warnings $(STATIC)/*.js $(STATIC)/*.ts
+	$(PAGE_BIN)/tsc --project tools/page
 
 # Installs what the commands in tools/ need.
 bench: .venv/bench
+
+.venv/page: tools/page/package.json .venv/test
+	npm install --silent --no-package-lock --no-audit --no-fund --prefix tools/page
+	touch $@
 
 # One stamp for each extra. The last step compiles the learner, so that the first real start is quick.
 .venv/%: pyproject.toml constraints.txt

@@ -8,9 +8,10 @@ import tomllib
 import pytest
 import typer
 
-from modeswarm_edge import config, wire
-from modeswarm_edge.cli import app as edge_app
-from modeswarm_host.cli import app as host_app
+from modeswarm_edge import config
+from modeswarm_edge.cli.commands import app as edge_app
+from modeswarm_edge.protocol.snapshot import decode_snapshot
+from modeswarm_host.cli.commands import app as host_app
 from modeswarm_host.web.api import build
 from programs import BOARD_ENVIRONMENT, ROOT, Process, Serve, wait_for
 from simulated import centres, fleet, write_csv
@@ -37,7 +38,7 @@ def test_python(page):
 
 def test_the_client_in_the_wire_page_writes_a_snapshot():
     exec(*blocks("python", "wire.md"), names := {})
-    snapshot = wire.decode_snapshot(names["snapshot"])
+    snapshot = decode_snapshot(names["snapshot"])
     assert (snapshot.channels, snapshot.samples) == ((("amps", "A"),), 900)
     assert [figure.ravel().tolist() for figure in snapshot.summary[:3]] == [[2, 14], [0.5, 0.5], [600, 300]]
 

@@ -9,35 +9,23 @@ import typer
 
 import modeswarm_edge
 import modeswarm_host
-from modeswarm_edge.cli import app as edge_app
-from modeswarm_host.cli import app as host_app
+from modeswarm_edge.cli.commands import app as edge_app
+from modeswarm_host.cli.commands import app as host_app
 from programs import ROOT
 
-PURE = {
-    "collections",
-    "dataclasses",
-    "functools",
-    "heapq",
-    "numbers",
-    "typing",
-    "numba",
-    "numpy",
-    "modeswarm_edge.values",
-}
+PURE = {"collections", "dataclasses", "enum", "functools", "heapq", "itertools", "math", "numbers", "typing", "numpy"}
+PURE |= {"modeswarm_edge.errors", "modeswarm_edge.protocol"}
+PARSING = PURE | {"contextlib", "csv", "datetime", "dateutil", "json", "re", "shlex", "zlib", "modeswarm_edge.parsing"}
+GATEWAY = {"chardet", "dateutil", "modeswarm_edge", "msgspec", "numba", "numpy", "paho", "serial", "typer"}
 RULES = {  # what the files in each folder may import
-    "edge": {
-        *sys.stdlib_module_names,
-        "modeswarm_edge",
-        "charset_normalizer",
-        "msgspec",
-        "numba",
-        "numpy",
-        "paho",
-        "serial",
-        "typer",
-    },
-    "edge/modeswarm_edge/learner": PURE | {"modeswarm_edge.learner"},
+    "edge": {*sys.stdlib_module_names, *GATEWAY},
+    "edge/modeswarm_edge/parsing": PARSING | {"modeswarm_edge.config"},
+    "edge/modeswarm_edge/rows": PARSING | {"modeswarm_edge.config", "modeswarm_edge.rows", "zoneinfo"},
+    "edge/modeswarm_edge/learner": PURE | {"modeswarm_edge.learner", "numba", "hashlib", "pathlib"},
+    "edge/modeswarm_edge/judging": PURE | {"modeswarm_edge.judging"},
     "host/modeswarm_host/counting": PURE | {"modeswarm_host.counting", "scipy", "sklearn", "threadpoolctl"},
+    "host/modeswarm_host/fleet": PURE
+    | {"modeswarm_edge.judging", "modeswarm_host.counting", "modeswarm_host.fleet", "scipy"},
     "firmware_py": {
         *sys.stdlib_module_names - {"__future__", "dataclasses", "enum"},
         "modeswarm_board",
@@ -61,10 +49,22 @@ def test_imports(folder):
     assert [(file, name) for file, name in found if not name.startswith(allowed)] == []
 
 
-@pytest.mark.parametrize(("text", "owner"), [("modeswarm/v1", "topics.py"), ("MSSN", "wire.py")])
+@pytest.mark.parametrize(("text", "owner"), [("modeswarm/v1", "topics.py"), ("MSSN", "snapshot.py")])
 def test_one_module_owns(text, owner):
     sources = [*(ROOT / "edge").rglob("*.py"), *(ROOT / "host").rglob("*.py")]
     assert [path.name for path in sources if text in path.read_text()] == [owner]
+
+
+def test_no_private_name_of_a_library_is_imported():
+    found = [name for folder in ("edge", "host") for path in (ROOT / folder).rglob("*.py") for name in imports(path)]
+    assert [name for name in found if "._" in name] == []
+
+
+def test_help_and_probe_load_no_numba(command, tmp_path):
+    (tmp_path / "a.csv").write_text("flow\n1\n2\n")
+    program = "import sys; sys.modules['numba'] = None; from modeswarm_edge.cli import main; main()"
+    for arguments in (["--help"], ["probe", tmp_path / "a.csv"]):
+        command(sys.executable, "-c", program, *arguments, check=True)
 
 
 def test_the_public_names():

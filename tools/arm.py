@@ -13,14 +13,15 @@ from pathlib import Path
 import numpy as np
 
 import simulated
-from modeswarm_edge import wire
+from modeswarm_edge.protocol.snapshot import decode_snapshot
 from programs import BOARD_ENVIRONMENT, ROOT, Mosquitto, board_command, find, listening, wait_for
 from tables import print_table
 
 GATEWAY = """
 import json, re, sys, zlib, numba, numpy as np
 from modeswarm_edge import DSOS
-from modeswarm_edge.learner import scan, state
+from modeswarm_edge.learner import scan
+from modeswarm_edge.learner import state
 
 rows, found = np.load(sys.argv[1]), {}
 for rules in ("stream", "paper"):
@@ -68,8 +69,8 @@ def board(scratch: Path) -> bool:
         line = board_command(recording, [(-50, 50)] * 6, arm, broker=broker.url, interval=0.5, checkpoint_interval=1)
         for _ in range(2):  # the second run resumes from the checkpoint
             output(*line, env=BOARD_ENVIRONMENT)
-        wait_for(lambda: [m for m in list(heard.values()) if wire.decode_snapshot(m).samples == 60_000])
-    modes = len(simulated.counted({"board": heard.popitem()[1]}).ids)
+        wait_for(lambda: [m for m in list(heard.values()) if decode_snapshot(m).samples == 60_000])
+    modes = len(simulated.counted({"board": heard.popitem()[1]}).mode_ids)
     print(
         f"In a heap of 96 KB the whole program learned, checkpointed, resumed and published; {modes} of 6 modes found"
     )

@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 
 import simulated
-from modeswarm_edge import topics
-from modeswarm_edge.agent.checkpoint import StateFolder
+from modeswarm_edge.agent.state_folder import StateFolder
+from modeswarm_edge.protocol import topics
 from programs import BOARD_ENVIRONMENT, Mosquitto, Process, Relay, Sensor, Serve, board_command, listening, wait_for
 from tables import print_table
 
@@ -121,7 +121,7 @@ def main(folder: Path, stack: ExitStack, faults: int = 120, seed: int = 0) -> bo
     for n, agent in enumerate(agents):
         agent.stop()
         with closing(StateFolder(folder / f"pump{n}")) as state:
-            own[f"pump{n}"] = state.load().notes.samples
+            own[f"pump{n}"] = state.load().samples
     with Process(folder / "own.log", "micropython", "-c", BOARD_SAMPLES, line[-1], env=BOARD_ENVIRONMENT) as reader:
         reader.child.wait(60)
         own["board"] = int(reader.output)

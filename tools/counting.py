@@ -15,10 +15,11 @@ from unittest.mock import patch
 import numpy as np
 
 import simulated
-from modeswarm_edge import wire
-from modeswarm_edge.features import Windows
-from modeswarm_edge.recognise import Watch, assign
-from modeswarm_edge.values import Channel
+from modeswarm_edge.features.windows import Windows
+from modeswarm_edge.judging.recognise import Judge, assign
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.model import decode_model, encode_model
+from modeswarm_edge.protocol.snapshot import decode_snapshot
 from modeswarm_host.counting import tree, valley
 from modeswarm_host.counting.count import count_modes
 from tables import print_table
@@ -58,7 +59,7 @@ def count_and_assign(fleet: Any) -> tuple[int, np.ndarray]:
         windows = Windows([Channel("")] * rows.shape[1], fleet.window)
         modes = assign(windows.push(rows), group.model())
         found.append(modes[np.minimum(np.arange(len(rows)) // fleet.window, len(modes) - 1)])
-    return len(group.ids), np.concatenate(found)
+    return len(group.mode_ids), np.concatenate(found)
 
 
 def scored(fleets: list) -> str:
@@ -77,7 +78,7 @@ def rules() -> Iterator[list]:
 
 
 def counts(fleet: Any, swarm_seeds: Iterable[int]) -> list[int]:
-    summaries = [wire.decode_snapshot(message).summary for message in fleet.messages.values()]
+    summaries = [decode_snapshot(message).summary for message in fleet.messages.values()]
     return [count_modes(summaries, seed=seed).modes for seed in swarm_seeds]
 
 
@@ -108,9 +109,9 @@ def alerts() -> Iterator[list]:
         for kept_out in range(fleet.modes):
             faulty = later[:, 0] == kept_out
             strange = np.bincount(assign(later[faulty, 1:], group.model()).clip(0)).argmax()
-            for mode in group.ids:
-                group.edit_mode(mode, None, accepted=mode != strange)
-            model = wire.decode_model(wire.encode_model(group.model()))
+            for mode in group.mode_ids:
+                group.edit_mode(mode, accepted=mode != strange)
+            model = decode_model(encode_model(group.model()))
             raised = np.array(list(verdicts(later[~faulty, 1:], model)), int)
             false, normal = false + (np.diff(raised, prepend=0) == 1).sum(), normal + len(raised)
             for start in np.flatnonzero(np.diff(faulty.astype(int), prepend=0) == 1):
@@ -120,7 +121,7 @@ def alerts() -> Iterator[list]:
 
 
 def verdicts(rows: np.ndarray, model: Any) -> Iterator[bool]:
-    watch = Watch()
+    watch = Judge()
     for row in rows:
         watch.see(row[None], model)
         yield watch.unfamiliar
@@ -133,7 +134,7 @@ def recount_time() -> Iterator[list]:
         group = simulated.counted({str(d): simulated.stream(middles, 1000, d) for d in range(50)})
         began = time.perf_counter()
         simulated.counted({}, group)
-        yield [name, len(group.ids), f"{time.perf_counter() - began:.2f}"]
+        yield [name, len(group.mode_ids), f"{time.perf_counter() - began:.2f}"]
 
 
 if __name__ == "__main__":

@@ -10,16 +10,22 @@ import random
 import resource
 import sys
 import tempfile
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from modeswarm_edge import config, wire
+from modeswarm_edge import config
 from modeswarm_edge.agent import checkpoint
+from modeswarm_edge.cli.probe import describe, probe
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.recognise import Watch
-from modeswarm_edge.sources.reader import Reader
+from modeswarm_edge.judging.recognise import Judge
+from modeswarm_edge.protocol.envelope import with_checksum
+from modeswarm_edge.protocol.frame import decode_frame
+from modeswarm_edge.protocol.model import decode_model
+from modeswarm_edge.protocol.snapshot import decode_snapshot
+from modeswarm_edge.sources.source import Source
 from tables import print_table
 
 SAMPLES = Path(__file__).resolve().parent.parent / "tests/formats/v1"
@@ -29,6 +35,11 @@ LINES = [
     b"ax:0.12,ay:-0.03\nax:0.5,ay:1e3\nT=21.4C RH=48%\n",
     b'{"id":1,"a":{"t":nan,"p":[410,0]},"on":true}\n{"id":1,"a":{"t":2.5,"p":[1,2]},"on":"OFF"}\n',
     b"pump,site=north\\ hall rpm=1480i,amps=6.2,ok=t 1772439301000000000\n" * 2,
+    b"entity_id,state,last_changed\na,1.5,2026-03-02T08:00:00Z\nb,ON,2026-03-02T08:00:00+01:00\na,2,2026-03-02T08:01:00Z\n",
+    b'Date;Time;Power;State;Quality\n03/02/2026;1:05:00 PM;820 W;RUN;Good\n13/02/2026;18.00.00;1,45 kW;"FAULT\n2";Bad\n',
+    b"Year,Month,Day,t [ms],v\n2026,3,2,10,1.5\n2026,3,3,20,1.7\n2026,3,4,30,+ 1.2\nYear,v,Month\n2026,2,3\n",
+    b'[{"bn":"p:","bt":1772438400},{"n":"a","v":4.85},{"n":"b","t":2,"vb":true}]\n[1.5,2]\n',
+    b'{\n"data": {"columns": ["time", "v"], "values": [[1772438400, 1], [1772438401, 2]]},\n"r": [{"a": [1, 2, 3]}]\n}\n',
 ]
 TOKENS = [
     *(bytes([b]) for b in b'\0\xff\x7f\x80\n\r",;:={}[]\\ -.#e'),
@@ -51,16 +62,16 @@ def mutate(data: bytes, rng: random.Random) -> bytes:
 
 def resealed(message: bytes, rng: random.Random) -> bytes:
     """Mostly with a right checksum, so that the mutation reaches the code behind it."""
-    return wire.seal(message[:4], mutate(message[5:-4], rng)) if rng.random() < 0.9 else mutate(message, rng)
+    return with_checksum(message[:5] + mutate(message[5:-4], rng)) if rng.random() < 0.9 else mutate(message, rng)
 
 
 def use_model(message: bytes) -> None:
-    model = wire.decode_model(message)
-    Watch().see(model.modes.centres[:2], model)
+    model = decode_model(message)
+    Judge().see(model.modes.centres[:2], model)
 
 
 def use_checkpoint(message: bytes) -> None:
-    swarm = checkpoint.decode(message).swarm
+    swarm = checkpoint.decode_checkpoint(message).swarm
     swarm.learn_many(swarm.prototypes + 1)
 
 
@@ -74,14 +85,15 @@ def targets(scratch: Path, rng: random.Random) -> dict[str, tuple[float, Callabl
 
     def read(content: bytes) -> None:
         (scratch / "lines").write_bytes(content)
-        list(Reader(str(scratch / "lines"), config.Source()))
+        source = Source(str(scratch / "lines"), config.Source())
+        describe(probe(source, None, threading.Event()), source)
 
     return {
-        "snapshot": (0.35, lambda: resealed(snapshot, rng), wire.decode_snapshot),
+        "snapshot": (0.35, lambda: resealed(snapshot, rng), decode_snapshot),
         "fleet model": (0.25, lambda: resealed(model, rng), use_model),
         "checkpoint": (0.1, lambda: resealed(stored, rng), use_checkpoint),
-        "serial frame": (0.2, frame, wire.decode_frame),
-        "sensor lines": (0.1, lambda: mutate(rng.choice(LINES) * rng.choice([1, 2, 12]), rng), read),
+        "serial frame": (0.2, frame, decode_frame),
+        "sensor files": (0.1, lambda: mutate(rng.choice(LINES) * rng.choice([1, 2, 12]), rng), read),
     }
 
 

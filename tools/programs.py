@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from modeswarm_edge import config
-from modeswarm_edge.link import Link
+from modeswarm_edge.mqtt.link import Link
 
 ROOT = Path(__file__).resolve().parent.parent
 BOARD_ENVIRONMENT = os.environ | {"MICROPYPATH": f"{ROOT}/firmware_py:.frozen", "PYTHONPATH": f"{ROOT}/firmware_py"}
@@ -127,9 +127,7 @@ class Serve(Process):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         command = ["demo", "--no-browser"] if demo else ["serve", "--state", folder / f"host-{self.port}"]
-        super().__init__(
-            folder / f"host-{self.port}.log", program, *command, "--port", self.port, *flags, **options
-        )
+        super().__init__(folder / f"host-{self.port}.log", program, *command, "--port", self.port, *flags, **options)
 
     def start(self) -> None:
         super().start()
@@ -165,7 +163,7 @@ def listening(broker: str | config.Broker, *filters: str) -> Iterator[tuple[Link
     """A connected link, and the latest payload of each topic that it has heard."""
     heard: dict[str, bytes] = {}
     login = config.Broker(broker) if isinstance(broker, str) else broker
-    with Link(login, filters, lambda topic, payload, _: heard.update({topic: payload})) as link:
+    with Link(login, filters, receive=lambda message: heard.update({message.topic: message.payload})) as link:
         wait_for(lambda: link.connected)
         yield link, heard
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import simulated
-from modeswarm_edge import topics
+from modeswarm_edge.protocol import topics
 from programs import Mosquitto, Serve, chromium, listening, wait_for
 from tables import print_table
 

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from modeswarm_edge import config, wire
-from modeswarm_edge.device import Device
-from modeswarm_edge.values import Channel
-from modeswarm_host.counting.count import Wish
+from modeswarm_edge import config
+from modeswarm_edge.agent.device import Device
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.snapshot import decode_snapshot, encode_snapshot
+from modeswarm_host.counting.count import CountSettings
 from modeswarm_host.fleet.group import Group
 
 
@@ -54,7 +55,7 @@ def learned(rows: np.ndarray, header: Sequence[str] | None = None, **flags: obje
 
 def message(rows: np.ndarray, header: Sequence[str] | None = None, **flags: object) -> bytes:
     """The snapshot of a device that has seen these rows."""
-    return wire.encode_snapshot(learned(rows, header, **flags).snapshot())
+    return encode_snapshot(learned(rows, header, **flags).snapshot())
 
 
 def fleet(middles: np.ndarray, devices: int = 4, dwell: int = 600, seed: int = 0) -> dict[str, np.ndarray]:
@@ -63,13 +64,15 @@ def fleet(middles: np.ndarray, devices: int = 4, dwell: int = 600, seed: int = 0
     return {f"pump{d}": stream(middles[modes], dwell, seed + d) for d, modes in enumerate(seen)}
 
 
-def counted(devices: Mapping[str, np.ndarray | bytes], group: Group | None = None, wish: Wish | None = None) -> Group:
+def counted(
+    devices: Mapping[str, np.ndarray | bytes], group: Group | None = None, settings: CountSettings | None = None
+) -> Group:
     """The group after it has heard these streams or snapshots, and counted."""
     group = group or Group("default")
     for name, given in devices.items():
         payload = given if isinstance(given, bytes) else message(given)
-        group.hear(name, wire.decode_snapshot(payload), payload, 0)
-    if wish:
-        group.ask(wish)
-    group.adopt(group.plan_survey()(), 0)
+        group.receive(name, decode_snapshot(payload), payload, 0)
+    if settings:
+        group.set_count_settings(settings)
+    group.finish_count(group.start_count().run(), 0)
     return group

@@ -26,11 +26,13 @@ from scipy.spatial import KDTree
 from sklearn.cluster import MiniBatchKMeans
 
 import simulated
-from modeswarm_edge import DSOS, config, wire
+from modeswarm_edge import DSOS, config
 from modeswarm_edge.agent import loop
 from modeswarm_edge.agent.pacing import Pacer
+from modeswarm_edge.learner.compiling import entry
 from modeswarm_edge.learner.scan import two_nearest
-from modeswarm_edge.learner.state import entry, unpack
+from modeswarm_edge.learner.state import unpack
+from modeswarm_edge.protocol.snapshot import decode_snapshot, encode_snapshot
 from programs import Mosquitto, Process, listening, wait_for
 from tables import print_table
 
@@ -186,7 +188,7 @@ def memory() -> Iterator[list]:
                 agent.child.stdin.write(text)
                 if sent in (1_000_000, 10_000_000):
                     agent.child.stdin.flush()
-                    wait_for(lambda n=sent: [m for m in list(heard.values()) if wire.decode_snapshot(m).samples == n])
+                    wait_for(lambda n=sent: [m for m in list(heard.values()) if decode_snapshot(m).samples == n])
                     yield [f"the agent, resident after {sent:,} samples", f"{agent.memory('VmRSS') / 1000:,.0f}"]
 
 
@@ -200,8 +202,8 @@ def traffic() -> Iterator[list]:
         for at in range(0, len(rows), 10 * tick):
             device.learn(rows[at : at + 10 * tick], device.channels)
             now = 86_400 * day + at / 10
-            if pacer.due(now) and pacer.admit(snapshot := device.snapshot(), False, now):
-                sizes.append(len(wire.encode_snapshot(snapshot)))
+            if pacer.due(now) and pacer.admit(snapshot := device.snapshot(), source_paused=False, now=now):
+                sizes.append(len(encode_snapshot(snapshot)))
         if day in (0, 6):
             yield [day + 1, len(sizes), f"{sum(sizes) / 1000:.0f}", f"{4 * rows.size / 1000:,.0f}"]
 
@@ -212,7 +214,7 @@ def start() -> Iterator[list]:
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "one.csv").write_text(simulated.as_csv(blobs(1)))
         agent = (
-            "import os, sys\nfrom modeswarm_edge import cli, device\nlearn = device.Device.learn\n"
+            "import os, sys\nfrom modeswarm_edge import cli\nfrom modeswarm_edge.agent import device\nlearn = device.Device.learn\n"
             "device.Device.learn = lambda *given: (learn(*given), os._exit(0))\ncli.main()\n"
         )
         with Mosquitto(Path(scratch)) as broker:

@@ -8,10 +8,12 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 from msgspec import Meta, Struct, field
 
-from modeswarm_edge import features as window_features
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.features import windows
 
 Positive = Annotated[float, Meta(gt=0, le=1e15)]
+DateOrder = Literal["day-first", "month-first", "year-first"]
+TimeFormat = Literal["date", "clock", "parts", "unix", "spreadsheet", "ns", "us", "ms", "s", "min", "h"]
 PASSWORD_VARIABLE = "MODESWARM_PASSWORD"
 
 
@@ -69,13 +71,38 @@ class Source(_Section, frozen=True):
     period: Positive | None = None
     silence: Positive = 60.0
     broker: SourceBroker = field(default_factory=SourceBroker)  # the login for an mqtt:// source
+    follow: bool = False
+    device_by: str | None = None
+    rate: Positive | None = None
+    gap: Positive | None = None
+    timezone: str | None = None
+    # The rest, with `channels` and `decimal`, pin what would otherwise be detected.
+    encoding: str | None = None
+    format: Literal["delimited", "JSON", "line protocol", "name:value"] | None = None
+    delimiter: Annotated[str, Meta(pattern=r'^[^"\r\n]$')] | None = None
+    time: list[str] | str | None = None
+    time_format: TimeFormat | None = None
+    date_order: DateOrder | None = None
+    tag: str | None = None
+    value: str | None = None
+    quality: list[str] | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError as error:
+            raise ValueError(f'"{self.encoding}" is no text encoding') from error
+
+    @property
+    def time_fields(self) -> list[str] | None:
+        return [self.time] if isinstance(self.time, str) else self.time
 
 
 class Learner(_Section, frozen=True):
     capacity: Annotated[int, Meta(ge=2, le=4096)] = 128
     half_life: Positive | None = None
     window: int = 1
-    features: tuple[str, ...] = window_features.DEFAULT
+    features: tuple[str, ...] = windows.DEFAULT
 
 
 class Publish(_Section, frozen=True):
@@ -104,9 +131,12 @@ def load(path: Path | None = None, /, **flags: object) -> Config:
             if value not in (None, [], {}):
                 section, _, key = name.rpartition("__")
                 (settings.setdefault(section, {}) if section else settings)[key] = value
-        return msgspec.convert(settings, Config)
+        loaded = msgspec.convert(settings, Config)
     except (msgspec.MsgspecError, UnicodeError, TypeError) as error:
         raise Refusal(f"{path or 'a flag'}: {error}; docs/gateway.md lists the settings") from error
+    if flags.get("learner__features") and "window" not in settings["learner"]:
+        raise Refusal("--features describes windows; add --window N")
+    return loaded
 
 
 def state_home() -> Path:

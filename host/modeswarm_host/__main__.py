@@ -12,8 +12,8 @@ def main() -> None:
             f"error: this is a gateway install, without {missing[0]}. For the host's commands, install modeswarm[host]:"
             ' in a clone, pip install ".[host]". On a gateway, use modeswarm-edge'
         )
-    from modeswarm_edge.commandline import launch
-    from modeswarm_host.cli import app
+    from modeswarm_edge.cli.flags import launch
+    from modeswarm_host.cli.commands import app
 
     launch(app)
 

@@ -5,7 +5,8 @@ from itertools import count
 
 import pytest
 
-from modeswarm_edge import topics, wire
+from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.snapshot import decode_snapshot
 from programs import Process, listening
 
 
@@ -48,7 +49,7 @@ class Pump:
 
     @property
     def snapshot(self):
-        return wire.decode_snapshot(self._latest("snapshot"))
+        return decode_snapshot(self._latest("snapshot"))
 
     @property
     def samples(self):

@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
-from modeswarm_edge import config, topics
+from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol import topics
 from programs import ROOT, Mosquitto, find, listening, wait_for
 from simulated import centres, stream, write_csv
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.features import Windows
-from modeswarm_edge.values import Channel
+from modeswarm_edge.features.windows import Windows
+from modeswarm_edge.protocol.channels import Channel
 
 EVERY = ["mean", "spread", "peak", "crest", "kurtosis", "bands"]
 

@@ -9,13 +9,12 @@ import pytest
 import simulated
 from modeswarm_edge import DSOS
 from modeswarm_edge.learner import dsos
-from modeswarm_edge.learner.state import STORED
 
 RULES = pytest.mark.parametrize("rules", ["stream", "paper"])
 
 
 def state(swarm):
-    return {name: getattr(swarm._state, name).tobytes() for name in STORED}
+    return {name: array.tobytes() for name, array in swarm.__getstate__().items()}
 
 
 def odd_stream(seed, rules="stream"):

@@ -8,11 +8,12 @@ import time
 import numpy as np
 import pytest
 
-from modeswarm_edge import config, probing
-from modeswarm_edge.agent.health import Health
-from modeswarm_edge.sources import head
-from modeswarm_edge.sources.reader import Reader
-from modeswarm_edge.values import Channel
+from modeswarm_edge import config
+from modeswarm_edge.agent.health import HealthMonitor
+from modeswarm_edge.cli import probe as probing
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.sources import sampling
+from modeswarm_edge.sources.source import Source, SourceMemory
 from programs import Sensor
 
 ESP32 = "ets Jul 29 2019\nrst:0x1 (POWERON_RESET)\nmode:DIO, clock div:1\nload:0x3fff0030,len:1184\nentry 0x400805e4\n"
@@ -23,18 +24,22 @@ KNOWN = Channel("flow"), Channel("amps")
 
 @pytest.fixture
 def hear(keep, tmp_path, monkeypatch):
-    """Says each text after a pause longer than the reader's wait; returns the reader and its rows."""
-    monkeypatch.setattr(head, "_SETTLE", 0.1)
+    """Says each text after a pause longer than the reader's wait; returns the source and its rows."""
+    monkeypatch.setattr(sampling, "SETTLE_SECONDS", 0.1)
 
     def run(*texts, known=(), held=(), **settings):
         sensor, rows = keep(Sensor(tmp_path / "port")), []
-        reader = Reader(str(sensor.path), config.Source(**settings), known, held)
-        blocks = iter(reader)
+        source = Source(
+            str(sensor.path),
+            config.Source(**settings),
+            SourceMemory(known, dict(zip(["flow", "amps"], held, strict=False))),
+        )
+        blocks = iter(source)
         for text in ("", *texts):
             sensor.say(text)
-            for _ in range(6):
-                rows += next(blocks).rows.tolist()
-        return reader, rows
+            for _ in range(12):
+                rows += next(blocks).only_usable().rows.tolist()
+        return source, rows
 
     return run
 
@@ -42,24 +47,24 @@ def hear(keep, tmp_path, monkeypatch):
 @pytest.mark.parametrize("known", [(), KNOWN])
 @pytest.mark.parametrize("boot", ["", ESP32, OTHER_BOOT])
 def test_boot_text_and_a_pause_do_not_decide_the_channels(hear, boot, known):
-    reader, rows = hear(boot, TABLE, known=known)
-    assert (reader.channels, len(rows)) == (KNOWN, 30)
+    source, rows = hear(boot, TABLE, known=known)
+    assert (source.channels, len(rows)) == (KNOWN, 30)
 
 
 def test_messages_that_look_like_readings_do_not_unseat_what_was_learned(hear):
-    reader, rows = hear("retry: 1\nretry: 5\nretry: 3\nretry: 2\n", "flow=3 amps=4\n" * 30, known=KNOWN)
-    assert (reader.channels, rows) == (KNOWN, [[3, 4]] * 30)
+    source, rows = hear("retry: 1\nretry: 5\nretry: 3\nretry: 2\n", "flow=3 amps=4\n" * 30, known=KNOWN)
+    assert (source.channels, rows) == (KNOWN, [[3, 4]] * 30)
 
 
 def test_a_sensor_that_chatters_is_still_read(hear):
-    reader, rows = hear(*["-----\nReading\nflow=3 amps=4\n" * 3] * 2)
-    assert (reader.channels, len(rows)) == (KNOWN, 6)
+    source, rows = hear(*["-----\nReading\nflow=3 amps=4\n" * 3] * 2)
+    assert (source.channels, len(rows)) == (KNOWN, 6)
 
 
 def test_a_late_field_and_a_rare_new_one_change_no_channel(hear):
     first = '{"flow": 1, "rssi": 3}\n' * 5 + '{"flow": 1, "battery": 90}\n'
-    reader, rows = hear(first, json.dumps({"flow": 2, "amps": 8}) + "\n", known=KNOWN, held=[0, 7], drop=["rssi"])
-    assert (reader.channels, rows) == (KNOWN, [[1, 7]] * 6 + [[2, 8]])
+    source, rows = hear(first, json.dumps({"flow": 2, "amps": 8}) + "\n", known=KNOWN, held=[0, 7], drop=["rssi"])
+    assert (source.channels, rows) == (KNOWN, [[1, 7]] * 6 + [[2, 8]])
 
 
 def test_a_field_that_is_gone_can_be_dropped(hear):
@@ -69,14 +74,14 @@ def test_a_field_that_is_gone_can_be_dropped(hear):
 def test_probe_makes_the_best_of_a_slow_sensor(keep, tmp_path):
     sensor = keep(Sensor(tmp_path / "port"))
     threading.Timer(0.5, sensor.say, ["flow=3 amps=4\n"]).start()
-    report = probing.probe(Reader(str(sensor.path), config.Source()), 1.5, threading.Event())
+    report = probing.probe(Source(str(sensor.path), config.Source()), 1.5, threading.Event())
     assert (report["rows"], [channel["mean"] for channel in report["channels"]]) == (1, [3, 4])
 
 
 def test_a_serial_server_that_falls_silent_is_dialled_again(keep):
     server = keep(socket.create_server(("127.0.0.1", 0)))
     server.settimeout(10)
-    blocks = iter(Reader(f"socket://127.0.0.1:{server.getsockname()[1]}", config.Source(silence=0.2)))
+    blocks = iter(Source(f"socket://127.0.0.1:{server.getsockname()[1]}", config.Source(silence=0.2)))
     began = time.monotonic()
     while time.monotonic() - began < 1.5:
         next(blocks)
@@ -92,8 +97,8 @@ def test_the_fleets_password_is_not_offered_to_the_sensors_broker(monkeypatch, f
 
 
 def test_a_value_that_a_channel_has_rested_at_before_is_not_stuck():
-    health, running, verdicts = Health(60, 0), np.random.default_rng(0).normal(9, 1, (2000, 1)), []
+    health, running, verdicts = HealthMonitor(60, 0), np.random.default_rng(0).normal(9, 1, (2000, 1)), []
     for n, rows in enumerate([running, np.zeros((500, 1)), running, np.zeros((500, 1)), running, np.ones((900, 1))]):
-        health.note(rows, n + 1, 0, 0)
-        verdicts.append(health.verdict(KNOWN, 0)[0])
+        health.note(rows, lines_read=n + 1, lines_refused=0, now=0)
+        verdicts.append(health.diagnose(KNOWN, 0)[0])
     assert verdicts == ["ok", "stuck", "ok", "ok", "ok", "stuck"]

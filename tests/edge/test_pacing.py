@@ -12,7 +12,7 @@ def sent_in(seconds, device, pacer, middle, start):
     sent = []
     for now in range(start, start + seconds):
         device.learn(stream(middle, 10, seed=now), device.channels)
-        if pacer.due(now) and pacer.admit(device.snapshot(), False, now):
+        if pacer.due(now) and pacer.admit(device.snapshot(), source_paused=False, now=now):
             sent.append(now)
     return sent
 

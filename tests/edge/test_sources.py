@@ -7,9 +7,10 @@ import time
 import numpy as np
 import pytest
 
-from modeswarm_edge import config, probing
+from modeswarm_edge import config
+from modeswarm_edge.cli import probe as probing
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.sources.reader import Reader
+from modeswarm_edge.sources.source import Source
 from programs import listening
 
 ROWS = np.random.default_rng(0).normal([21, 1013, -3], 2, (60, 3)).round(2)
@@ -26,9 +27,9 @@ def read(tmp_path):
     def run(content, name="sensor.csv", **flags):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         settings = config.load(**{f"source__{key}": value for key, value in flags.items()})
-        reader = Reader(str(tmp_path / name), settings.source)
-        rows = np.vstack([block.rows for block in reader if len(block.rows)])
-        return [channel.name for channel in reader.channels], rows.tolist(), reader
+        source = Source(str(tmp_path / name), settings.source)
+        rows = np.vstack([block.only_usable().rows for block in source if len(block.rows)])
+        return [channel.name for channel in source.channels], rows.tolist(), source
 
     return run
 
@@ -79,13 +80,7 @@ def test_a_file_reads_alike_however_it_was_saved(read, how):
 def test_a_long_file_keeps_its_encoding_wherever_a_chunk_ends(read, encoding):
     for shift in range(3):
         text = "T" + "e" * shift + " °C,note\n" + ("21.5," + "☀" * 999 + "\n") * 140
-        assert read(text.encode(encoding))[2].layout.fields == ["T" + "e" * shift + " °C"]
-
-
-@pytest.mark.parametrize("indent", [None, 2])
-def test_a_json_document_is_refused_by_name(read, indent):
-    with pytest.raises(Refusal, match="one object a line"):
-        read(json.dumps([dict(zip(NAMES, row, strict=True)) for row in ROWS.tolist()], indent=indent))
+        assert read(text.encode(encoding))[0] == ["T" + "e" * shift + " °C"]
 
 
 def test_gzip(read):
@@ -103,32 +98,35 @@ def test_nested_json_switches_and_a_bare_nan(read):
 
 @pytest.mark.parametrize("gap", ["", "nan", "ovf", "-200", "inf", "1e999"])
 def test_a_gap_is_bridged_and_never_read_as_zero(read, gap):
-    _, rows, reader = read(table() + f"22,{gap},1\n", missing=[-200])
+    _, rows, source = read(table() + f"22,{gap},1\n", missing=[-200])
     assert rows[-1] == [22, ROWS[-1, 1], 1]
-    assert reader.means[1] == pytest.approx(ROWS[:, 1].mean())
+    assert source.tracks[""].figures.means[1] == pytest.approx(ROWS[:, 1].mean())
 
 
 def test_boot_text_and_half_lines_are_counted_and_skipped(read):
     boot = "\x00rst:0x1 (POWERON_RESET),boot:0x13 (SPI_FAST_FLASH_BOOT)\n"
-    _, rows, reader = read(boot + table("") + "21.5,10\n" + boot + table(""))
-    assert (rows, reader.rejected) == (ROWS.tolist() * 2, 3)
+    _, rows, source = read(boot + table("") + "21.5,10\n" + boot + table(""))
+    assert (rows, source.refused_lines) == (ROWS.tolist() * 2, 3)
 
 
 def test_the_user_picks_drops_names_and_filters(read):
-    names, rows, reader = read(table(), channels=["TILT", "temp"], rename={"temp": "air"}, units={"air": "°C"})
-    assert (names, rows, reader.channels[0].unit) == (["air", "tilt"], ROWS[:, [0, 2]].tolist(), "°C")
+    names, rows, source = read(table(), channels=["TILT", "temp"], rename={"temp": "air"}, units={"air": "°C"})
+    assert (names, rows, source.channels[0].unit) == (["air", "tilt"], ROWS[:, [0, 2]].tolist(), "°C")
     assert read(table(), drop=["pressure"])[0] == ["temp", "tilt"]
     mixed = table("", '{{"id":1,"temp":{0}}}\n{{"id":2,"temp":{1}}}')
     assert read(mixed, where={"id": "2"})[1] == ROWS[:, [1]].tolist()
-    with pytest.raises(Refusal, match=r"2 sensors are mixed(.|\n)*--where id=1"):
+    with pytest.raises(Refusal, match=r"2 devices are mixed(.|\n)*--where id=1"):
         read(mixed)
     with pytest.raises(Refusal, match='no field "tlit"; the fields are temp, pressure, tilt'):
         read(table(), channels=["tlit"])
 
 
-def test_a_second_sensor_that_starts_late_is_refused(read):
-    _, rows, reader = read('{"id":1,"temp":20.5}\n' * 2100 + '{"id":2,"temp":90}\n' * 5)
-    assert (len(rows), max(rows), reader.rejected) == (2100, [20.5], 5)
+def test_a_second_sensor_that_starts_late_is_never_merged(read, command):
+    text = '{"id":1,"temp":20.5}\n' * 2100 + '{"id":2,"temp":90}\n' * 5
+    with pytest.raises(Refusal, match="--device-by id"):
+        read(text)
+    streamed = json.loads(command("modeswarm-edge", "probe", "-", "--json", input=text).stdout)
+    assert (streamed["rows"], streamed["channels"][0]["mean"], streamed["rejected"]) == (2100, 20.5, 5)
 
 
 def test_an_ambiguous_comma_is_not_guessed(read):
@@ -140,9 +138,9 @@ def test_an_ambiguous_comma_is_not_guessed(read):
 
 def test_an_endless_line_and_deep_json_are_refused_at_their_limits(read):
     good = table("", '{{"temp":{0}}}')
-    _, rows, reader = read(good + "7" * 5_000_000 + "\n" + '{"a":' * 5000 + "1" + "}" * 5000 + good)
+    _, rows, source = read(good + "7" * 5_000_000 + "\n" + '{"a":' * 5000 + "1" + "}" * 5000 + good)
     assert len(rows) == 120
-    assert reader.rejections == {"longer than 65536 characters": 1, "JSON nested deeper than 16": 1}
+    assert source.tally.refused.counts == {"longer than 65536 characters": 1, "JSON nested deeper than 16": 1}
 
 
 @pytest.mark.parametrize("content", ["\n", "flow,amps\n", "only words here\n" * 9])
@@ -159,7 +157,7 @@ def test_spaces_in_a_date_part_no_columns(read, when, delimiter):
 
 
 def test_an_empty_file_and_a_workbook_are_named(read):
-    for content, name, cause in [("", "a.csv", "is empty"), (b"PK\3\4", "a.xlsx", "save it as CSV")]:
+    for content, name, cause in [("", "a.csv", "is empty"), (b"PK\3\4", "a.xlsx", "cannot be read as a workbook")]:
         with pytest.raises(Refusal, match=cause):
             read(content, name)
 
@@ -184,7 +182,7 @@ MESSY = [
 
 
 def probe(path, **flags):
-    return probing.probe(Reader(str(path), config.load(**flags).source), None, threading.Event())
+    return probing.probe(Source(str(path), config.load(**flags).source), None, threading.Event())
 
 
 @pytest.mark.parametrize(("name", "flags", "rows", "channel", "mean"), MESSY)
@@ -223,10 +221,12 @@ def test_separate_topics_are_joined_at_a_period(broker, keep):
     link, _ = keep(listening(broker.url))
     link.send("hall/temp", b"21.5")
     link.send("hall/plug", b'{"power": 40, "state": "ON"}')
-    reader = Reader(f"{broker.url}/hall/#", config.load(source__period=0.05).source)
+    source = Source(f"{broker.url}/hall/#", config.load(source__period=0.05).source)
     rows, deadline = [], time.monotonic() + 60
-    for block in reader:
-        rows += [dict(zip((c.name for c in reader.channels), row, strict=True)) for row in block.rows.tolist()]
+    for block in source:
+        rows += [
+            dict(zip((c.name for c in source.channels), row, strict=True)) for row in block.only_usable().rows.tolist()
+        ]
         if len(rows) >= 10:
             link.send("hall/temp", b"23")
         if (rows and rows[-1]["temp"] == 23) or time.monotonic() > deadline:

@@ -5,8 +5,11 @@ import zlib
 import numpy as np
 import pytest
 
-from modeswarm_edge import topics, wire
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE
+from modeswarm_edge.protocol.frame import decode_frame
+from modeswarm_edge.protocol.snapshot import decode_snapshot, encode_snapshot
 from simulated import centres, learned, message, stream
 
 
@@ -20,12 +23,12 @@ def resealed(body):
 
 
 def test_128_prototypes_of_8_channels_fit_in_6_kb(good):
-    assert wire.decode_snapshot(good).summary.prototypes.shape == (128, 8)
+    assert decode_snapshot(good).summary.prototypes.shape == (128, 8)
     assert len(good) <= 6000
 
 
 def test_a_wide_source_gets_fewer_prototypes_rather_than_a_larger_snapshot():
-    assert 0.9 * wire.LARGEST < len(message(stream(centres(2, 500), 300))) <= wire.LARGEST
+    assert 0.9 * LARGEST_MESSAGE < len(message(stream(centres(2, 500), 300))) <= LARGEST_MESSAGE
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -35,7 +38,7 @@ def test_a_snapshot_keeps_its_resolution_at_any_scale_and_beside_a_spike(seed):
     rows = (stream(centres(3, 4, seed), 1000, seed) + rng.uniform(-1e6, 1e6, 4)) * noise
     rows[1500] += 1e9 * noise
     sent = learned(rows).snapshot()
-    got = wire.decode_snapshot(wire.encode_snapshot(sent))
+    got = decode_snapshot(encode_snapshot(sent))
     assert (got.stamp, got.samples, got.channels) == (sent.stamp, 3000, sent.channels)
     ordinary = (np.abs(sent.summary.prototypes - rows[0]) < 1000 * noise).all(axis=1)
     assert (np.abs(got.summary.prototypes - sent.summary.prototypes) / noise)[ordinary].max() < 0.001
@@ -59,14 +62,14 @@ def test_a_snapshot_keeps_its_resolution_at_any_scale_and_beside_a_spike(seed):
 )
 def test_a_bad_snapshot_is_refused_with_its_cause(good, spoil, cause):
     with pytest.raises(Refusal, match=cause):
-        wire.decode_snapshot(spoil(good))
+        decode_snapshot(spoil(good))
 
 
 def test_a_frame_is_found_after_other_text(good):
     line = f"boot\x00 MSF1 pumps/b1 {base64.b64encode(good).decode()}"
-    assert wire.decode_frame(line) == (("pumps", "b1", "snapshot"), good)
+    assert decode_frame(line) == (("pumps", "b1", "snapshot"), good)
     with pytest.raises(Refusal, match="corrupt"):
-        wire.decode_frame(line[:-7])
+        decode_frame(line[:-7])
 
 
 @pytest.mark.parametrize("name", ["pump7", "a/b", "#", "+", "hall 2.pump", "_host", "%2F", "泵", "$SYS"])

@@ -3,7 +3,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from modeswarm_edge import wire
+from modeswarm_edge.protocol.frame import decode_frame
 from programs import BOARD_ENVIRONMENT, Process, board_command, find
 from simulated import write_csv
 
@@ -32,7 +32,7 @@ def offline(micropython, tmp_path):
     def run(rows, name="board", ranges=None):
         recording = write_csv(tmp_path / f"{name}.csv", rows)
         printed = micropython(*board_command(recording, _ranges(rows) if ranges is None else ranges, device=name)[1:])
-        return wire.decode_frame(printed.splitlines()[-1])[1], printed
+        return decode_frame(printed.splitlines()[-1])[1], printed
 
     return run
 

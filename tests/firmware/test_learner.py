@@ -6,8 +6,8 @@ import sys
 import numpy as np
 import pytest
 
-from modeswarm_edge import wire
-from modeswarm_edge.recognise import assign
+from modeswarm_edge.judging.recognise import assign
+from modeswarm_edge.protocol.snapshot import decode_snapshot
 from programs import BOARD_ENVIRONMENT, ROOT
 from simulated import centres, counted, fleet, stream
 
@@ -54,8 +54,8 @@ print(swarm.samples, swarm.rejected, sorted([round(v, 3) for v in p] for p in sw
 def test_its_snapshot_says_what_a_gateways_does(offline):
     rows = stream(THREE, 2000) * [1, 100, 0.01, 5] + [0, 1e5, -3, 0]
     payload, _ = offline(rows)
-    assert wire.decode_snapshot(payload).samples == 6000
-    ours, theirs = (counted({"a": each}).survey for each in (payload, rows))
+    assert decode_snapshot(payload).samples == 6000
+    ours, theirs = (counted({"a": each}).result for each in (payload, rows))
     for shape in theirs.shapes:
         twin = min(ours.shapes, key=lambda other: abs(other.centre - shape.centre)[0])
         assert abs((twin.centre - shape.centre) / shape.spread).max() < 0.1
@@ -65,7 +65,7 @@ def test_its_snapshot_says_what_a_gateways_does(offline):
 def test_boards_and_gateways_make_one_fleet(offline):
     streams = fleet(centres(5, 4))
     group = counted(streams | {name: offline(streams[name], name)[0] for name in ("pump0", "pump2")})
-    assert sorted(assign(centres(5, 4), group.model())) == group.ids
+    assert sorted(assign(centres(5, 4), group.model())) == group.mode_ids
 
 
 def test_the_scorecards_fleets_alone_and_mixed(offline, scorecard):
@@ -73,21 +73,21 @@ def test_the_scorecards_fleets_alone_and_mixed(offline, scorecard):
     for family in ("plain", "uneven", "rare"):
         for case in (scorecard.make_fleet(family, seed) for seed in range(5)):
             boards = {device: offline(rows, case.name + device)[0] for device, rows in case.samples.items()}
-            alone += len(counted(boards).ids) == case.modes
-            mixed += len(counted(case.samples | dict(list(boards.items())[::2])).ids) == case.modes
+            alone += len(counted(boards).mode_ids) == case.modes
+            mixed += len(counted(case.samples | dict(list(boards.items())[::2])).mode_ids) == case.modes
     assert min(alone, mixed) >= 14, (alone, mixed)
 
 
 def test_it_resumes_after_a_reset_and_sets_a_bad_checkpoint_aside(offline, tmp_path):
     rows, checkpoint = stream(THREE, 300), tmp_path / "board.checkpoint"
-    first, second = (wire.decode_snapshot(offline(rows)[0]) for _ in range(2))
-    assert (second.samples, second.stamp.state, second.stamp.boot) == (1800, first.stamp.state, 1)
+    first, second = (decode_snapshot(offline(rows)[0]) for _ in range(2))
+    assert (second.samples, second.stamp.lineage, second.stamp.boot) == (1800, first.stamp.lineage, 1)
 
     damaged = checkpoint.read_bytes()[:-9]
     checkpoint.write_bytes(damaged)
     for old, ranges in enumerate([None, [(-99, 99)] * 4], 1):  # damaged, and then declared otherwise
         payload, printed = offline(rows, ranges=ranges)
-        assert (wire.decode_snapshot(payload).samples, f"old-{old}" in printed) == (900, True)
+        assert (decode_snapshot(payload).samples, f"old-{old}" in printed) == (900, True)
     assert (tmp_path / "board.checkpoint.old-1").read_bytes() == damaged
 
 

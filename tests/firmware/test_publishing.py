@@ -6,7 +6,9 @@ import time
 
 import pytest
 
-from modeswarm_edge import config, wire
+from modeswarm_edge import config
+from modeswarm_edge.protocol.frame import decode_frame
+from modeswarm_edge.protocol.snapshot import decode_snapshot
 from programs import Mosquitto, Process, Sensor, Serve, listening, wait_for
 from simulated import centres, stream
 
@@ -16,7 +18,7 @@ PYTHONS = pytest.mark.parametrize("python", [(), (sys.executable,)], ids=["micro
 
 
 def samples(heard):
-    return wire.decode_snapshot(heard[SNAPSHOT]).samples if SNAPSHOT in heard else 0
+    return decode_snapshot(heard[SNAPSHOT]).samples if SNAPSHOT in heard else 0
 
 
 def online(heard):
@@ -119,7 +121,7 @@ def read():
 run(read, [("t", "", 0, 9)], rate=1000, state="{tmp_path}/state")
 """
     printed = micropython("-c", program)
-    assert wire.decode_snapshot(wire.decode_frame(printed.splitlines()[-1])[1]).samples == 3
+    assert decode_snapshot(decode_frame(printed.splitlines()[-1])[1]).samples == 3
     assert printed.count("checksum error") == 1
 
 
@@ -155,6 +157,6 @@ modeswarm_board.run = lambda *given, wifi, broker, **settings: real(*given, stat
 sys.modules["machine"] = type("machine", (), {{"ADC": ADC}})
 import main
 """
-    where, payload = wire.decode_frame(micropython("-c", program).splitlines()[-1])
+    where, payload = decode_frame(micropython("-c", program).splitlines()[-1])
     assert where.group == "boards"
-    assert wire.decode_snapshot(payload).summary.prototypes[0] == pytest.approx([0, 3.3], abs=1e-3)
+    assert decode_snapshot(payload).summary.prototypes[0] == pytest.approx([0, 3.3], abs=1e-3)

@@ -11,10 +11,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from modeswarm_edge import config, wire
-from modeswarm_edge.recognise import assign
-from modeswarm_host import views
-from modeswarm_host.fleet.store import Store
+from modeswarm_edge import config
+from modeswarm_edge.judging.recognise import assign
+from modeswarm_edge.protocol.frame import decode_frame
+from modeswarm_edge.protocol.model import decode_model
+from modeswarm_edge.protocol.snapshot import decode_snapshot
+from modeswarm_host.storage.database import Database
+from modeswarm_host.views.group import GroupView
 from programs import BOARD_ENVIRONMENT, board_command, listening, wait_for
 from simulated import as_csv, counted, stream, write_csv
 
@@ -23,11 +26,11 @@ MIDDLES, NAMES = np.array([[10, 50.0], [40, 20]]), ["flow", "amps"]
 
 
 def check(payload, samples):
-    snapshot, survey = wire.decode_snapshot(payload), counted({"pump7": payload}).survey
+    snapshot, result = decode_snapshot(payload), counted({"pump7": payload}).result
     assert (snapshot.samples, snapshot.summary.weights.sum()) == (samples, samples)
     assert [channel.name for channel in snapshot.channels] == NAMES
-    assert np.allclose(sorted(shape.centre.tolist() for shape in survey.shapes), MIDDLES, atol=0.2)
-    assert np.allclose([shape.spread for shape in survey.shapes], 1, atol=0.2)
+    assert np.allclose(sorted(shape.centre.tolist() for shape in result.shapes), MIDDLES, atol=0.2)
+    assert np.allclose([shape.spread for shape in result.shapes], 1, atol=0.2)
 
 
 def test_snapshot():
@@ -35,13 +38,13 @@ def test_snapshot():
 
 
 def test_serial_frame():
-    where, payload = wire.decode_frame((V1 / "frame").read_text())
+    where, payload = decode_frame((V1 / "frame").read_text())
     assert where[:2] == ("default", "pump7")
     check(payload, 1000)
 
 
 def test_fleet_model():
-    model = wire.decode_model((V1 / "model").read_bytes())
+    model = decode_model((V1 / "model").read_bytes())
     assert (model.channels, model.names) == ((("flow", "m³/h"), ("amps", "A")), {1: "Idle", 2: "Mode 2"})
     assert (assign(MIDDLES, model).tolist(), set(model.baseline.mode)) == ([1, 2], {1})
 
@@ -59,18 +62,18 @@ def test_board_checkpoint(tmp_path):
     shutil.copy(V1 / "board.checkpoint", tmp_path)
     recording = write_csv(tmp_path / "board.csv", stream(MIDDLES[:1], 10), NAMES)
     line = board_command(recording, [(0, 100), (0, 80)], capacity=16)
-    check(wire.decode_frame(subprocess.check_output(line, env=BOARD_ENVIRONMENT, text=True).splitlines()[-1])[1], 1010)
+    check(decode_frame(subprocess.check_output(line, env=BOARD_ENVIRONMENT, text=True).splitlines()[-1])[1], 1010)
 
 
 def test_host_database(tmp_path, keep):
-    store = keep(closing(Store(Path(shutil.copy(V1 / "host.sqlite", tmp_path)))))
+    store = keep(closing(Database(Path(shutil.copy(V1 / "host.sqlite", tmp_path)))))
     group = counted({}, store.load()["pumps"])
-    modes, device = views.modes(group), views.device(group, "pump7")
+    modes, device = GroupView.of(group).modes, GroupView.of(group).devices["pump7"]
     assert [(m.id, m.name, m.colour, m.accepted) for m in modes] == [(1, "Idle", 0, True), (2, "Mode 2", 1, False)]
     assert modes[0].centre == pytest.approx({"flow": 10, "amps": 50}, abs=0.2)
-    assert (device.samples, device.health, device.mode, group.ledger.wish.min_share) == (1000, "stuck", 2, 0.01)
+    assert (device.samples, device.health, device.mode, group.registry.settings.min_share) == (1000, "stuck", 2, 0.01)
     assert [event.kind for _, event in store.events("pumps", 9)] == ["appeared"] * 2
-    assert store.stays("pumps", "pump7", 9) == [(0, 2)]
+    assert store.stays("pumps", "pump7", 9) == [(0, "pump7", 2)]
 
 
 def test_config():

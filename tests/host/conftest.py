@@ -1,8 +1,9 @@
 import httpx
 import pytest
 
-from modeswarm_edge import config, topics
-from modeswarm_host.serving import running
+from modeswarm_edge import config
+from modeswarm_edge.protocol import topics
+from modeswarm_host.runtime.startup import running
 from programs import listening, wait_for
 from simulated import message
 
@@ -28,7 +29,7 @@ class Site:
 
 @pytest.fixture
 def site(broker, keep, tmp_path):
-    up = keep(running(config.Broker(broker.url), None, "127.0.0.1", 0, tmp_path / "host"))
+    up = keep(running(config.Broker(broker.url), listen=None, bind="127.0.0.1", port=0, folder=tmp_path / "host"))
     wait_for(lambda: up.host.healthy)
     web = keep(httpx.Client(base_url=up.dashboard, trust_env=False, timeout=60))
     return Site(up, web, *keep(listening(broker.url, "#")))

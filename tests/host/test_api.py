@@ -7,10 +7,12 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from modeswarm_edge import config, topics, wire
+from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
-from modeswarm_host import service
-from modeswarm_host.serving import running
+from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.model import decode_model
+from modeswarm_host.runtime import state
+from modeswarm_host.runtime.startup import running
 from programs import wait_for
 from simulated import centres, fleet, message, stream
 
@@ -36,12 +38,10 @@ def test_naming_and_accepting_reach_the_fleet_model(site):
     assert site.web.patch("/api/modes/2", json={"name": "Idle", "accepted": True}).status_code == 204
 
     def model():
-        return wire.decode_model(site.heard[topics.model("default")])
+        return decode_model(site.heard[topics.model("default")])
 
     wait_for(lambda: topics.model("default") in site.heard and model().names.get(2) == "Idle")
     assert set(model().baseline.mode) == {2}
-    site.web.put("/api/wish", json={"fixed": 1})
-    wait_for(lambda: len(site.fleet()["modes"]) == 1)
 
 
 def test_groups_are_counted_apart_and_can_be_forgotten(site):
@@ -77,7 +77,7 @@ def test_garbage_is_refused_with_its_cause_and_the_host_goes_on(site):
         site.send(device, payload)
     site.send("json", b"[" * 5000, "status")
     site.learn({"a": stream(THREE[:1], 300)})
-    wait_for(lambda: site.host.refused == 4)
+    wait_for(lambda: site.host.view.refused_messages == 4)
     said = " ".join(concern["text"] for concern in site.fleet()["attention"])
     assert all(cause in said for cause in ("checksum is wrong", "too large", "truncated", "not the JSON"))
     assert [device["id"] for device in site.fleet()["devices"]] == ["a"]
@@ -85,7 +85,7 @@ def test_garbage_is_refused_with_its_cause_and_the_host_goes_on(site):
 
 @pytest.mark.parametrize(("limit", "group"), [("MOST_DEVICES", "default"), ("MOST_GROUPS", "other")])
 def test_past_a_limit_newcomers_are_refused(site, monkeypatch, limit, group):
-    monkeypatch.setattr(service, limit, 1)
+    monkeypatch.setattr(state, limit, 1)
     site.learn({"a": stream(THREE[:1], 300)})
     site.send("b", message(stream(THREE[:1], 300)), group=group)
     wait_for(lambda: "at its limit of 1 " in site.fleet()["attention"][0]["text"])
@@ -117,7 +117,7 @@ def test_another_sites_page_changes_nothing(site, headers):
 
 def test_a_token_guards_all_but_the_health_route(broker, keep, tmp_path, monkeypatch):
     monkeypatch.setenv("MODESWARM_TOKEN", "sesame")
-    up = keep(running(config.Broker(broker.url), None, "127.0.0.1", 0, tmp_path))
+    up = keep(running(config.Broker(broker.url), listen=None, bind="127.0.0.1", port=0, folder=tmp_path))
     web = keep(httpx.Client(base_url=up.dashboard, trust_env=False, timeout=60))
     assert {web.get(path).status_code for path in ("/", "/api/fleet", "/metrics", "/static/app.js")} == {401}
     assert web.get("/api/fleet", auth=("me", "wrong")).status_code == 401
@@ -133,16 +133,27 @@ def test_a_token_guards_all_but_the_health_route(broker, keep, tmp_path, monkeyp
 )
 def test_nothing_listens_off_loopback_without_a_secret(keep, tmp_path, listen, bind, cure):
     with pytest.raises(Refusal, match=cure):
-        keep(running(config.Broker(), listen, bind, 0, tmp_path))
+        keep(running(config.Broker(), listen=listen, bind=bind, port=0, folder=tmp_path))
 
 
-def test_a_count_that_fails_is_a_concern_until_one_succeeds(site, monkeypatch):
+@pytest.mark.parametrize("step", ["elect_channels", "count_group", "ModeRegistry.renew"])
+def test_a_count_that_fails_is_a_concern_until_one_succeeds(site, monkeypatch, step):
     def troubles():
         return [concern["text"] for concern in site.fleet()["attention"] if concern["kind"] == "host"]
 
+    site.learn({"first": stream(THREE, 300)})
     with monkeypatch.context() as patched:
-        patched.setattr("modeswarm_host.fleet.group.take_survey", lambda *_: 1 / 0)
-        site.send("first", message(stream(THREE, 300)))
+        patched.setattr(f"modeswarm_host.fleet.group.{step}", lambda *_: 1 / 0)
+        site.send("second", message(stream(THREE, 300)))
         assert "could not be counted" in wait_for(troubles)[0]
-    site.learn({"second": stream(THREE, 300)})
+        site.web.patch("/api/modes/1", json={"name": "Idle"})
+        assert (len(troubles()), site.fleet()["modes"][0]["name"]) == (1, "Idle")
+    site.learn({"third": stream(THREE, 300)})
     assert (troubles(), len(site.fleet()["modes"])) == ([], 3)
+
+
+@pytest.mark.parametrize("path", ["/api/count", "/api/wish"])
+def test_either_path_steers_the_count(site, path):
+    site.learn(fleet(THREE))
+    assert site.web.put(path, json={"fixed": 1}).status_code == 204
+    wait_for(lambda: len(site.fleet()["modes"]) == 1)

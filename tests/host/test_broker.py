@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from modeswarm_host.broker import embedded_broker
+from modeswarm_host.ingest.broker import embedded_broker
 from programs import listening, wait_for
 
 

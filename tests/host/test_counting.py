@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 
-from modeswarm_edge import wire
-from modeswarm_edge.recognise import assign
-from modeswarm_host.counting.count import Wish, count_modes
+from modeswarm_edge.judging.recognise import assign
+from modeswarm_edge.protocol.snapshot import decode_snapshot
+from modeswarm_host.counting.count import CountSettings, count_modes
 from simulated import centres, counted, fleet, message, names, stream
 
 FOUR = centres(4, 5)
 
 
-def count(devices, **wish):
-    return counted(devices, wish=Wish(**wish)).survey.count
+def count(devices, **settings):
+    return counted(devices, settings=CountSettings(**settings)).result.count
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -20,8 +20,8 @@ def test_any_fleet_is_counted_and_its_samples_assigned(seed):
     rng = np.random.default_rng(seed)
     middles = centres(rng.integers(1, 13), rng.choice([2, 3, 8, 30]), seed)
     group = counted(fleet(middles, seed=seed))
-    assert (len(group.ids), group.survey.count.unsure) == (len(middles), False)
-    assert sorted(assign(middles, group.model())) == group.ids
+    assert (len(group.mode_ids), group.result.count.unsure) == (len(middles), False)
+    assert sorted(assign(middles, group.model())) == group.mode_ids
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -35,7 +35,7 @@ def test_order_and_units_change_nothing(seed):
 
 
 def test_the_same_input_gives_the_same_answer_and_another_seed_the_same_count():
-    summaries = [wire.decode_snapshot(message(rows)).summary for rows in fleet(centres(7, 4, gap=6)).values()]
+    summaries = [decode_snapshot(message(rows)).summary for rows in fleet(centres(7, 4, gap=6)).values()]
     first, again = count_modes(summaries), count_modes(summaries)
     assert (first.labels.tolist(), first.plausible) == (again.labels.tolist(), again.plausible)
     assert {count_modes(summaries, seed=seed).modes for seed in range(6)} == {7}
@@ -111,7 +111,9 @@ def test_a_rare_mode_counts_by_its_evidence_unless_a_share_is_set():
 
 def test_the_user_steers_the_count():
     streams = fleet(np.array([[0, 0], [9, 0], [60, 50], [60, 59.0]]))
-    found = [count(streams, **wish).modes for wish in ({}, {"level": -1}, {"level": -99}, {"modes": 2}, {"level": 1})]
+    found = [
+        count(streams, **settings).modes for settings in ({}, {"level": -1}, {"level": -99}, {"modes": 2}, {"level": 1})
+    ]
     assert found == [4, 3, 1, 2, 5]
     assert count(streams, modes=2).confidence < 0.5 < count(streams).confidence
 

@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from modeswarm_edge import wire
-from modeswarm_edge.recognise import Watch, assign
-from modeswarm_host import views
-from modeswarm_host.counting.count import Wish
+from modeswarm_edge.judging.recognise import Judge, assign
+from modeswarm_edge.protocol.model import decode_model, encode_model
+from modeswarm_edge.protocol.snapshot import Stamp, decode_snapshot, encode_snapshot
+from modeswarm_host.counting.count import CountSettings
 from modeswarm_host.fleet.group import Changes
-from modeswarm_host.overview import overview
+from modeswarm_host.views.group import GroupView
+from modeswarm_host.views.timeline import event_views
 from simulated import centres, counted, fleet, learned, message, stream
 
 MIDDLES = centres(5, 4)
@@ -27,7 +28,7 @@ def news(group):
 
 
 def concerns(group):
-    return {(concern.kind, concern.device) for concern in overview(group, []).attention}
+    return {(concern.kind, concern.device) for concern in GroupView.of(group).concerns}
 
 
 def test_a_mode_keeps_its_id_colour_and_name_while_devices_come_and_go():
@@ -36,23 +37,23 @@ def test_a_mode_keeps_its_id_colour_and_name_while_devices_come_and_go():
     assert {event[0] for event in news(group)} == {"appeared"}
 
     counted({"late": stream(MIDDLES[3:4], 9000)}, group)
-    group.edit_mode(4, " Backwash ", None)
+    group.edit_mode(4, name=" Backwash ")
     assert (ids(group, MIDDLES[:4]), news(group)) == ([*before, 4], [("appeared", 4, None)])
     group.forget("late")
     assert news(counted({}, group)) == [("vanished", 4, None)]
 
     counted({"other": stream(MIDDLES[[4, 3]], 700, seed=9)}, group)
     assert ids(group, MIDDLES) == [*before, 4, 5]
-    assert [(m.name, m.colour) for m in views.modes(group)][3:] == [("Backwash", 3), ("Mode 5", 4)]
+    assert [(m.name, m.colour) for m in GroupView.of(group).modes][3:] == [("Backwash", 3), ("Mode 5", 4)]
 
 
 def test_merging_and_splitting_are_events_and_give_the_ids_back():
     middles = np.array([[0, 0], [8, 0], [60, 60.0]])
     group = counted(fleet(middles))
     before, _ = ids(group, middles), news(group)
-    [(kind, gone, heir)] = news(counted({}, group, Wish(level=-1)))
+    [(kind, gone, heir)] = news(counted({}, group, CountSettings(level=-1)))
     assert (kind, {gone, heir}) == ("merged", set(before[:2]))
-    assert news(counted({}, group, Wish())) == [("split", gone, heir)]
+    assert news(counted({}, group, CountSettings())) == [("split", gone, heir)]
     assert ids(group, middles) == before
 
 
@@ -63,14 +64,14 @@ def test_the_count_does_not_flap_on_a_steady_fleet(gap):
     for turn in range(12):
         for d, device in enumerate(devices):
             device.learn(stream(middles, 100, 10 * turn + d + 5), device.channels)
-        group = counted({str(d): wire.encode_snapshot(device.snapshot()) for d, device in enumerate(devices)}, group)
+        group = counted({str(d): encode_snapshot(device.snapshot()) for d, device in enumerate(devices)}, group)
         assert len(news(group)) == (0 if turn else 4)
 
 
 def test_a_mode_is_told_in_physical_units_and_in_words():
     middles = np.array([[40, 5, 60], [10, 20, 60.0]])
     rows = np.vstack([stream(middles[:1], 3000), stream(middles[1:], 1000)])
-    first, second = views.modes(counted({"a": message(rows, ["flow", "amps", "temp"])}))
+    first, second = GroupView.of(counted({"a": message(rows, ["flow", "amps", "temp"])})).modes
     assert set(second.description.split(", ")) == {"high amps", "low flow"}
     assert (first.share, first.devices, second.devices_now) == (pytest.approx(0.75, abs=0.01), 1, 1)
     assert second.centre == pytest.approx({"flow": 10, "amps": 20, "temp": 60}, abs=0.15)
@@ -82,34 +83,38 @@ def test_late_and_repeated_snapshots_do_no_harm(seed):
     device, sent = learned(stream(MIDDLES[:1], 100)), []
     for turn in range(8):
         device.learn(stream(MIDDLES[:1], 100), device.channels)
-        device.stamp = wire.Stamp(device.stamp.state, turn // 3, turn % 3)
-        sent.append(wire.encode_snapshot(device.snapshot()))
+        device.stamp = Stamp(device.stamp.lineage, turn // 3, turn % 3)
+        sent.append(encode_snapshot(device.snapshot()))
     group = counted({})
     for payload in random.Random(seed).sample(2 * sent, 16):
-        group.hear("a", wire.decode_snapshot(payload), payload, 0)
+        group.receive("a", decode_snapshot(payload), payload, 0)
     assert group.snapshots["a"].samples == 900
 
     for payload in (message(stream(MIDDLES[:1], 50)), *sent):  # a reflashed card, and then the old state's echoes
-        group.hear("a", wire.decode_snapshot(payload), payload, 0)
+        group.receive("a", decode_snapshot(payload), payload, 0)
     assert group.snapshots["a"].samples == 50
 
 
 def test_a_device_with_other_channels_is_shown_and_not_pooled():
     group = counted(fleet(MIDDLES[:2]) | {"odd": message(stream(MIDDLES[4:], 900), list("abcd"))})
-    assert (len(group.ids), views.device(group, "odd").pooled) == (2, False)
+    assert (len(group.mode_ids), GroupView.of(group).devices["odd"].pooled) == (2, False)
     assert ("mismatch", "odd") in concerns(group)
 
 
 def test_devices_that_bring_units_change_no_mode():
     rows = stream(MIDDLES[:2], 600)
     group = counted({"a": rows})
-    group.edit_mode(1, "Idle", accepted=True)
+    group.edit_mode(1, name="Idle", accepted=True)
     for name in "bc":
         snapshot = learned(rows).snapshot()
         channels = tuple(channel._replace(unit="bar") for channel in snapshot.channels)
-        counted({name: wire.encode_snapshot(replace(snapshot, channels=channels))}, group)
-    assert [(m.id, m.name, m.accepted) for m in views.modes(group)] == [(1, "Idle", True), (2, "Mode 2", False)]
-    assert (group.model().channels, set(group.model().baseline.mode), len(group.survey.rows)) == (channels, {1}, 3)
+        counted({name: encode_snapshot(replace(snapshot, channels=channels))}, group)
+    assert [(m.id, m.name, m.accepted) for m in GroupView.of(group).modes] == [(1, "Idle", True), (2, "Mode 2", False)]
+    assert (group.model().channels, set(group.model().baseline.mode), len(group.result.device_rows)) == (
+        channels,
+        {1},
+        3,
+    )
 
 
 def test_a_mode_that_returns_does_not_share_a_colour():
@@ -117,25 +122,27 @@ def test_a_mode_that_returns_does_not_share_a_colour():
     group.forget("b")
     for devices in ({}, {"c": stream(MIDDLES[2:3], 500)}, {"b": stream(MIDDLES[1:2], 500)}):
         counted(devices, group)
-    assert [(m.id, m.colour) for m in views.modes(group)] == [(1, 0), (2, 2), (3, 1)]
+    assert [(m.id, m.colour) for m in GroupView.of(group).modes] == [(1, 0), (2, 2), (3, 1)]
 
 
 @pytest.mark.parametrize("channels", [64, 200])
 def test_the_model_of_a_wide_group_fits_in_a_message(channels):
     group = counted(fleet(centres(6, channels, gap=30)))
-    for mode in group.ids:
-        group.edit_mode(mode, None, accepted=True)
-    assert len(set(wire.decode_model(wire.encode_model(group.model())).baseline.mode)) == 6
+    for mode in group.mode_ids:
+        group.edit_mode(mode, accepted=True)
+    assert len(set(decode_model(encode_model(group.model())).baseline.mode)) == 6
 
 
 def test_a_lasting_fault_does_not_become_normal_by_being_learned():
     group = counted(fleet(MIDDLES[:3]))
-    for mode in group.ids:
-        group.edit_mode(mode, None, accepted=True)
+    for mode in group.mode_ids:
+        group.edit_mode(mode, accepted=True)
     counted({"pump0": stream(MIDDLES[[0, 1, 4]], 5000)}, group)
     assert concerns(group) == {("unfamiliar", "pump0"), ("new_mode", None)}
-    assert [e.text for e in views.events(group, group.changes.events) if e.device] == ["pump0 turned unfamiliar"]
-    group.edit_mode(4, None, accepted=True)
+    assert [e.text for e in event_views(group.registry, group.changes.events) if e.device] == [
+        "pump0 turned unfamiliar"
+    ]
+    group.edit_mode(4, accepted=True)
     assert concerns(group) == set()
 
 
@@ -145,15 +152,15 @@ def test_a_mode_kept_out_of_the_baseline_is_flagged_soon_and_nothing_else_is(sco
     rows, truth = (np.concatenate(list(each.values())) for each in (plain.samples, plain.labels))
     group = counted(plain.samples)
     left_out = np.bincount(assign(rows[truth == 0], group.model()).clip(0)).argmax()
-    for mode in set(group.ids) - {left_out}:
-        group.edit_mode(mode, None, accepted=True)
-    model, watch = wire.decode_model(wire.encode_model(group.model())), Watch()
+    for mode in set(group.mode_ids) - {left_out}:
+        group.edit_mode(mode, accepted=True)
+    model, watch = decode_model(encode_model(group.model())), Judge()
 
     normal = rows[(truth > 0) | (truth == -1)]
     for block in np.array_split(normal, len(normal) // 5):
         watch.see(block, model)
         assert not watch.unfamiliar
     for start in np.flatnonzero(np.diff((truth == 0).astype(int), prepend=0) == 1):
-        watch = Watch()
+        watch = Judge()
         watch.see(rows[start : start + 50], model)
         assert (watch.unfamiliar, watch.mode) == (True, left_out)

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from modeswarm_edge.recognise import assign
+from modeswarm_edge.judging.recognise import assign
 from simulated import counted
 
 
 def judge(scorecard, fleets):
     def method(fleet):
         group = counted(fleet.samples)
-        return len(group.ids), assign(np.concatenate(list(fleet.samples.values())), group.model())
+        return len(group.mode_ids), assign(np.concatenate(list(fleet.samples.values())), group.model())
 
     return scorecard.score(method, fleets)
 

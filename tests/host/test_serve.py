@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from modeswarm_edge import topics
+from modeswarm_edge.protocol import topics
 from programs import Process, Serve, answers, free_port, listening, wait_for
 from simulated import as_csv, centres, fleet, message, stream, write_csv
 

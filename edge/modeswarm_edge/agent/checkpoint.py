@@ -1,162 +1,160 @@
-"""The state folder: the device's id, its checkpoints and the last fleet model. Every write is atomic."""
+"""A gateway's checkpoint, and its format: a NumPy archive of JSON notes, the learner's arrays and the waiting rows.
 
-import fcntl
+The stored notes are declared here, apart from the classes that the agent runs on. To change them, add a version,
+and a migration from the one before.
+"""
+
 import io
-import logging
-import os
-import secrets
-import socket
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
-from pathlib import Path
+from functools import partial
 
 import msgspec
 import numpy as np
+from msgspec import Struct
 
-from modeswarm_edge import config, wire
-from modeswarm_edge.device import Device
-from modeswarm_edge.errors import Refusal
+from modeswarm_edge import config
 from modeswarm_edge.learner.dsos import DSOS
-from modeswarm_edge.sources.reader import Bookmark
-from modeswarm_edge.values import Channel
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.envelope import Corrupt, Format
+from modeswarm_edge.protocol.snapshot import Stamp
+from modeswarm_edge.sources.bookmarks import Bookmark
+from modeswarm_edge.sources.source import SourceMemory
+from modeswarm_edge.sources.transport import Fingerprint
 
-log = logging.getLogger(__name__)
 
-_MAGIC = b"MSCP"
-_LARGEST = 1 << 26
+@dataclass(frozen=True)
+class LearnerShape:
+    """The settings that cannot change while learning goes on. The half-life can."""
 
-
-class Notes(msgspec.Struct):
-    """What a checkpoint holds beside the swarm's arrays."""
-
-    stamp: wire.Stamp
-    samples: int
-    channels: tuple[Channel, ...]
-    learner: config.Learner
+    capacity: int
+    window: int
+    features: tuple[str, ...]
     ranges: dict[str, tuple[float, float]]
-    held: list[float]  # each channel's last value
-    bookmarks: dict[str, Bookmark]
+
+    @staticmethod
+    def of(settings: config.Config) -> "LearnerShape":
+        learner = settings.learner
+        features = learner.features if learner.window > 1 else ()
+        return LearnerShape(learner.capacity, learner.window, features, settings.source.ranges)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Checkpoint:
-    notes: Notes
+    stamp: Stamp
+    samples: int
+    shape: LearnerShape
+    source: SourceMemory
     swarm: DSOS
     waiting: np.ndarray  # rows of an unfinished window
 
-    def suits(self, settings: config.Config) -> bool:
-        """Can learning go on under these settings? The half-life may change, and features that no window uses."""
-        then, now = self.notes.learner, settings.learner
-        same = (then.capacity, then.window, self.notes.ranges) == (now.capacity, now.window, settings.source.ranges)
-        return same and (now.window == 1 or then.features == now.features)
 
-    def restore(self, device: Device) -> None:
-        self.swarm._swarm["fading"] = device.swarm._swarm["fading"]
-        device.swarm, device.samples = self.swarm, self.notes.samples
-        device.stamp = wire.Stamp(self.notes.stamp.state, self.notes.stamp.boot + 1, 0)
-        device.windows.push(self.waiting)
+class _LearnerV1(Struct):
+    capacity: int
+    window: int
+    features: tuple[str, ...]
 
 
-def encode(checkpoint: Checkpoint) -> bytes:
-    archive = io.BytesIO()
-    notes = np.frombuffer(msgspec.json.encode(checkpoint.notes), "u1")
-    np.savez(archive, allow_pickle=False, notes=notes, waiting=checkpoint.waiting, **checkpoint.swarm.__getstate__())
-    return wire.seal(_MAGIC, archive.getvalue())
+class _NotesV1(Struct):
+    stamp: tuple[int, int, int]
+    samples: int
+    channels: list[tuple[str, str]]
+    learner: _LearnerV1
+    ranges: dict[str, tuple[float, float]]
+    held: list[float]
+    bookmarks: dict[str, tuple[int, int, int]]  # lines learned, lines checked, and their checksum
 
 
-def decode(message: bytes) -> Checkpoint:
-    body = wire.unseal(_MAGIC, "checkpoint", message, _LARGEST)
+class _BookmarkV2(Struct):
+    address: str
+    length: int
+    checksum: int
+    lines: int
+    span: tuple[float, float] | None
+
+
+class _NotesV2(Struct):
+    stamp: tuple[int, int, int]
+    samples: int
+    channels: list[tuple[str, str]]
+    capacity: int
+    window: int
+    features: tuple[str, ...]
+    ranges: dict[str, tuple[float, float]]
+    last_values: dict[str, float]
+    state_codes: dict[str, dict[str, float]]
+    bookmarks: list[_BookmarkV2]
+
+
+def _notes_of_version_1(text: bytes) -> _NotesV2:
+    old = msgspec.json.decode(text, type=_NotesV1)
+    return _NotesV2(
+        stamp=old.stamp,
+        samples=old.samples,
+        channels=old.channels,
+        capacity=old.learner.capacity,
+        window=old.learner.window,
+        features=old.learner.features if old.learner.window > 1 else (),
+        ranges=old.ranges,
+        last_values={name.casefold(): value for (name, _), value in zip(old.channels, old.held, strict=False)},
+        state_codes={},
+        bookmarks=[
+            _BookmarkV2(address, length, checksum, lines, span=None)
+            for address, (lines, length, checksum) in old.bookmarks.items()
+        ],
+    )
+
+
+def _decode(read_notes: Callable[[bytes], _NotesV2], body: bytes) -> Checkpoint:
     try:
         with zipfile.ZipFile(io.BytesIO(body)) as archive:
             if any(member.compress_type for member in archive.infolist()):
                 raise ValueError("it is compressed")
         arrays = dict(np.load(io.BytesIO(body)))
+        notes = read_notes(arrays["notes"].tobytes())
         swarm = DSOS.__new__(DSOS)
         swarm.__setstate__(arrays)
-        return Checkpoint(msgspec.json.decode(arrays["notes"].tobytes(), type=Notes), swarm, arrays["waiting"])
+        waiting = arrays["waiting"]
     except Exception as error:  # zipfile and numpy raise many kinds
-        raise Refusal(f"the checkpoint is corrupt: {error}") from error
+        raise Corrupt(error) from error
+    source = SourceMemory(
+        channels=tuple(Channel(name, unit) for name, unit in notes.channels),
+        last_values=notes.last_values,
+        state_codes=notes.state_codes,
+        bookmarks=[Bookmark(b.address, Fingerprint(b.length, b.checksum), b.lines, b.span) for b in notes.bookmarks],
+    )
+    shape = LearnerShape(notes.capacity, notes.window, notes.features, notes.ranges)
+    return Checkpoint(Stamp(*notes.stamp), notes.samples, shape, source, swarm, waiting)
 
 
-def write_atomically(path: Path, content: bytes, previous: Path | None = None) -> None:
-    draft = path.with_name(path.name + ".new")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError:
-        draft.unlink(missing_ok=True)
-        raise
-    if previous and path.exists():
-        path.replace(previous)
-    draft.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
+    shape, source = checkpoint.shape, checkpoint.source
+    notes = _NotesV2(
+        stamp=checkpoint.stamp,
+        samples=checkpoint.samples,
+        channels=[(channel.name, channel.unit) for channel in source.channels],
+        capacity=shape.capacity,
+        window=shape.window,
+        features=shape.features,
+        ranges=shape.ranges,
+        last_values=source.last_values,
+        state_codes=source.state_codes,
+        bookmarks=[_BookmarkV2(b.address, *b.fingerprint, b.lines, b.span) for b in source.bookmarks],
+    )
+    arrays = {"notes": np.frombuffer(msgspec.json.encode(notes), "u1"), "waiting": checkpoint.waiting}
+    archive = io.BytesIO()
+    np.savez(archive, allow_pickle=False, **arrays, **checkpoint.swarm.__getstate__())
+    return CHECKPOINT.seal(archive.getvalue())
 
 
-class StateFolder:
-    def __init__(self, path: Path) -> None:
-        path.mkdir(parents=True, exist_ok=True)
-        self.path = path
-        self._current, self._previous, self._model = path / "checkpoint", path / "checkpoint.previous", path / "model"
-        self._failing = False
-        self._lock = os.open(path, os.O_RDONLY)
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            self.close()
-            raise Refusal(f"another agent is using {path}; stop it, or give this one its own --state") from error
-
-    def close(self) -> None:
-        os.close(self._lock)
-
-    def device_id(self) -> str:
-        """Many Pis share one host name, so it gets a random ending."""
-        path = self.path / "id"
-        if not path.exists():
-            write_atomically(path, f"{socket.gethostname().split('.')[0]}-{secrets.token_hex(4)}\n".encode())
-        return path.read_text().strip()
-
-    def load(self) -> Checkpoint | None:
-        for path in (self._current, self._previous):
-            try:
-                return decode(path.read_bytes())
-            except FileNotFoundError:
-                continue
-            except wire.NewerVersion as error:
-                raise Refusal(f"{path}: {error}") from error
-            except Refusal as error:
-                log.warning("%s: %s. It is kept as %s", path, error, self._set_aside(path, "damaged"))
-        return None
-
-    def retire(self) -> Path | None:
-        """Set the checkpoints aside, to start afresh; return where the newest went."""
-        kept = [self._set_aside(path, "retired") for path in (self._previous, self._current) if path.exists()]
-        return kept[-1] if kept else None
-
-    def save(self, checkpoint: Checkpoint) -> None:
-        self._write(self._current, encode(checkpoint), self._previous)
-
-    def load_model(self) -> bytes | None:
-        return self._model.read_bytes() if self._model.exists() else None
-
-    def save_model(self, message: bytes) -> None:
-        self._write(self._model, message)
-
-    def _write(self, path: Path, content: bytes, previous: Path | None = None) -> None:
-        try:
-            write_atomically(path, content, previous)
-            self._failing = False
-        except OSError as error:
-            if not self._failing:
-                log.error("%s cannot be written (%s); free some space. Learning goes on", path, error)
-            self._failing = True
-
-    def _set_aside(self, path: Path, why: str) -> Path:
-        free = next(p for n in count(1) if not (p := path.with_name(f"{path.name}.{why}-{n}")).exists())
-        return path.rename(free)
+CHECKPOINT = Format(
+    "checkpoint",
+    b"MSCP",
+    decoders={
+        1: partial(_decode, _notes_of_version_1),
+        2: partial(_decode, partial(msgspec.json.decode, type=_NotesV2)),
+    },
+    largest=1 << 26,
+)
+decode_checkpoint = CHECKPOINT.decode

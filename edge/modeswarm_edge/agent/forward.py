@@ -4,10 +4,13 @@ import logging
 import threading
 from contextlib import closing
 
-from modeswarm_edge import config, topics, wire
+from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.link import Link
-from modeswarm_edge.sources.lines import open_lines
+from modeswarm_edge.mqtt.link import Link
+from modeswarm_edge.parsing.table import Lines
+from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.frame import FRAME, decode_frame
+from modeswarm_edge.sources.addresses import transport_for
 
 log = logging.getLogger(__name__)
 
@@ -15,19 +18,21 @@ _MOST_BOARDS = 256
 
 
 def forward(address: str, settings: config.Config, stop: threading.Event) -> None:
-    latest: dict[str, bytes] = {}
+    latest: dict[str, bytes] = {}  # by topic
     refused = 0
 
     def repeat(*_: object) -> None:
         for topic, message in list(latest.items()):
             link.send(topic, message)
 
-    link = Link(settings.broker, [topics.RESEND], repeat, repeat)
-    with link, closing(open_lines(address, settings.source)) as batches:
+    link = Link(settings.broker, [topics.RESEND], receive=repeat, on_connect=repeat)
+    with link, closing(transport_for(address, settings.source, may_grow=False).batches()) as batches:
         for batch in batches:
-            for line in (line for line in batch if wire.FRAME in line):
+            for line in batch.texts if isinstance(batch, Lines) else ():
+                if FRAME not in line:
+                    continue
                 try:
-                    where, message = wire.decode_frame(line)
+                    where, message = decode_frame(line)
                     topic = topics.of_device(*where)
                     if topic not in latest and len(latest) == _MOST_BOARDS:
                         raise Refusal(f"more than {_MOST_BOARDS} boards share this line")
@@ -41,5 +46,5 @@ def forward(address: str, settings: config.Config, stop: threading.Event) -> Non
             if stop.is_set():
                 break
         while not link.flush(1) and not stop.is_set():
-            if link.hopeless:
-                raise Refusal(f"the last snapshot was not delivered: {link.problem}")
+            if problem := link.permanent_problem:
+                raise Refusal(f"the last snapshot was not delivered: {problem.text}")

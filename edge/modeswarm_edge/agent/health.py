@@ -4,57 +4,75 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from modeswarm_edge.values import Channel
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.status import Health
 
-OK, SILENT, STUCK, REFUSING = "ok", "silent", "stuck", "refusing"
-OFFLINE, FINISHED = "offline", "finished"  # the second, where a file was read to its end
 _STUCK_AFTER = 300  # samples, or this many of the channel's usual gaps between changes
-_LIVELY = 30  # changes; a switch or a constant is never stuck
+_LIVELY_CHANGES = 30  # a channel with fewer is a switch or a constant, and is never stuck
+_PAUSE_SECONDS = 2.0
 
 
-class Health:
-    def __init__(self, silence: float, now: float) -> None:
-        self._silence, self._heard = silence, now
-        self._gap = 0.0  # the usual time between readings
-        self._fresh = self._rejected = self._samples = 0
-        self._refused_share = 0.0
-        self._last = self._changes = self._changed_at = np.empty(0)
-        self._rests = np.empty(0)  # a value that each channel long stayed at and then left
+class _Stillness:
+    """How long each channel has kept its value, and how often it used to change."""
 
-    def note(self, rows: np.ndarray, fresh: int, rejected: int, now: float) -> None:
-        """`fresh` and `rejected` are the reader's running counts of lines."""
-        good, bad = fresh - self._fresh, rejected - self._rejected
-        self._fresh, self._rejected = fresh, rejected
-        if good + bad:
-            self._gap += 0.2 * (now - self._heard - self._gap)
-            self._heard = now
-            self._refused_share += (1 - 0.9 ** (good + bad)) * (bad / (good + bad) - self._refused_share)
-        if len(rows):
-            if not self._samples:
-                self._last, (self._changes, self._changed_at) = rows[0], np.zeros((2, rows.shape[1]))
-                self._rests = np.full(rows.shape[1], np.nan)
-            changed = rows != np.vstack([self._last, rows[:-1]])
-            woken = changed.any(axis=0) & (self._samples - self._changed_at > _STUCK_AFTER)
-            self._rests = np.where(woken, self._last, self._rests)
-            self._samples += len(rows)
-            self._changes += changed.sum(axis=0)
-            self._changed_at = np.where(changed.any(0), self._samples - changed[::-1].argmax(0), self._changed_at)
-            self._last = rows[-1]
+    def __init__(self, first_row: np.ndarray) -> None:
+        self._samples = 0
+        self._last = first_row
+        self._changes = np.zeros(len(first_row))
+        self._changed_at = np.zeros(len(first_row))  # as a sample count
+        self._resting_value = np.full(len(first_row), np.nan)  # one that it long stayed at, and then left
 
-    def paused(self, now: float, seconds: float = 2.0) -> bool:
-        return now - self._heard > max(seconds, 5 * self._gap)
+    def note(self, rows: np.ndarray) -> None:
+        changed = rows != np.vstack([self._last, rows[:-1]])
+        has_changed = changed.any(axis=0)
+        was_still = self._samples - self._changed_at > _STUCK_AFTER
+        self._resting_value = np.where(has_changed & was_still, self._last, self._resting_value)
+        self._samples += len(rows)
+        self._changes += changed.sum(axis=0)
+        self._changed_at = np.where(has_changed, self._samples - changed[::-1].argmax(axis=0), self._changed_at)
+        self._last = rows[-1]
 
-    def verdict(self, channels: Sequence[Channel], now: float) -> tuple[str, str]:
-        """The state, and what it is about."""
-        if self.paused(now, self._silence):
-            return SILENT, "no line from the sensor"
-        if self._refused_share > 0.5:
-            return REFUSING, "most lines are refused; see `modeswarm-edge probe`"
-        still = self._samples - self._changed_at
-        usual_gap = self._changed_at / np.maximum(self._changes, 1)
-        stuck = (self._changes >= _LIVELY) & (still > _STUCK_AFTER * usual_gap) & (self._last != self._rests)
+    def stuck(self) -> np.ndarray:
         if self._samples > _STUCK_AFTER and not self._changes.any():
-            stuck[:] = True
-        if stuck.any():
-            return STUCK, "no change in " + ", ".join(channels[c].name for c in np.flatnonzero(stuck)[:5])
-        return OK, ""
+            return np.ones(len(self._last), bool)
+        usual_gap = self._changed_at / np.maximum(self._changes, 1)
+        overdue = self._samples - self._changed_at > _STUCK_AFTER * usual_gap
+        return (self._changes >= _LIVELY_CHANGES) & overdue & (self._last != self._resting_value)
+
+
+class HealthMonitor:
+    def __init__(self, silence_seconds: float, now: float) -> None:
+        self._silence_seconds = silence_seconds
+        self._heard_at = now
+        self._usual_interval = 0.0
+        self._lines_read = 0
+        self._lines_refused = 0
+        self._refused_share = 0.0  # of about the last ten lines
+        self._stillness: _Stillness | None = None
+
+    def note(self, rows: np.ndarray, *, lines_read: int, lines_refused: int, now: float) -> None:
+        """The counts of lines are running totals."""
+        refused = lines_refused - self._lines_refused
+        lines = lines_read - self._lines_read + refused
+        self._lines_read = lines_read
+        self._lines_refused = lines_refused
+        if lines:
+            self._usual_interval += 0.2 * (now - self._heard_at - self._usual_interval)
+            self._heard_at = now
+            self._refused_share += (1 - 0.9**lines) * (refused / lines - self._refused_share)
+        if len(rows):
+            self._stillness = self._stillness or _Stillness(rows[0])
+            self._stillness.note(rows)
+
+    def paused(self, now: float, seconds: float = _PAUSE_SECONDS) -> bool:
+        return now - self._heard_at > max(seconds, 5 * self._usual_interval)
+
+    def diagnose(self, channels: Sequence[Channel], now: float) -> tuple[Health, str]:
+        """The health, and what it is about."""
+        if self.paused(now, self._silence_seconds):
+            return Health.SILENT, "no line from the sensor"
+        if self._refused_share > 0.5:
+            return Health.REFUSING, "most lines are refused; see `modeswarm-edge probe`"
+        if self._stillness and (stuck := np.flatnonzero(self._stillness.stuck())).size:
+            return Health.STUCK, "no change in " + ", ".join(channels[c].name for c in stuck[:5])
+        return Health.OK, ""

@@ -1,135 +1,171 @@
 """The agent's side of the conversation with the broker and the host."""
 
-import json
 import logging
+import queue
 import secrets
-import time
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
 
-from modeswarm_edge import config, topics, wire
-from modeswarm_edge.agent.health import FINISHED, OFFLINE
+from modeswarm_edge import config
+from modeswarm_edge.agent.home_assistant import announcements
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.link import Link
+from modeswarm_edge.mqtt.link import Link, LinkProblem, Message
+from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.snapshot import Snapshot, Stamp, decode_snapshot, encode_snapshot
+from modeswarm_edge.protocol.status import GatewayStatus, GatewayVerdict, Health, decode_json, encode_json
 
 log = logging.getLogger(__name__)
 
-_ECHO_SECONDS = 5.0
-_TWIN_SECONDS = 3600.0
+_ECHO_SECONDS = 5.0  # for the broker to pass the first snapshot back
+_TWIN_WARNING_SECONDS = 3600.0  # between two warnings of another device with this id
+_MOST_WAITING = 1000  # messages; the agent takes them several times a second
+
+
+@dataclass(frozen=True)
+class ModelArrived:
+    message: bytes
+
+
+@dataclass(frozen=True)
+class SnapshotWanted:
+    """A host has connected, and asks every device for its snapshot."""
+
+
+@dataclass(frozen=True)
+class EarlierSnapshotFound:
+    """The broker holds a snapshot from an earlier run."""
+
+    stamp: Stamp
+
+
+@dataclass(frozen=True)
+class _Connected:
+    pass
+
+
+Event = ModelArrived | SnapshotWanted | EarlierSnapshotFound
 
 
 class Uplink:
-    """Sends snapshots, status and mode, and leaves what arrives in attributes for the agent's loop to pick up.
+    """Belongs to the agent's thread. The link's threads only put what happens into a queue, which `events` empties.
 
-    An MQTT 3.1.1 broker acknowledges what it denies, so the first snapshot is read back as proof.
+    An MQTT 3.1.1 broker acknowledges what it denies, so the first snapshot is read back as proof of delivery.
     """
 
     def __init__(self, settings: config.Config, device: str) -> None:
-        self._group, self._device = settings.group, device
+        self._group = settings.group
+        self._device = device
         self._instance = secrets.token_hex(4)
-        self._status: dict[str, Any] = {"online": True, "health": "ok"}
-        self._latest: dict[str, bytes] = {}
-        self._unproven_since: float | None = None
-        self._twin_at = float("-inf")
-        self.proven = False
-        self.model: bytes | None = None
-        self.resend = False
-        self.retained: wire.Stamp | None = None  # of the snapshot that the broker held from an earlier run
-        listen = [self._topic(topics.STATUS), topics.model(self._group), topics.RESEND, self._topic(topics.SNAPSHOT)]
-        will = self._topic(topics.STATUS), self._encode({"online": False, "health": OFFLINE})
-        self.link = Link(settings.broker, listen, self._receive, self._repeat, will)
-        self._send(topics.STATUS, self._encode(self._status))
+        self._status = GatewayStatus(online=True, health=Health.OK, instance=self._instance)
+        self._latest: dict[str, bytes] = {}  # by kind
+        self._echo_heard = False
+        self._echo_awaited_since: float | None = None
+        self._denial: LinkProblem | None = None
+        self._twin_warned_at = float("-inf")
+        self._inbox: queue.SimpleQueue[Message | _Connected] = queue.SimpleQueue()
+
+        offline = GatewayStatus(online=False, health=Health.OFFLINE, instance=self._instance)
+        self.link = Link(
+            settings.broker,
+            [self._topic(topics.STATUS), self._topic(topics.SNAPSHOT), topics.model(self._group), topics.RESEND],
+            receive=self._enqueue,
+            on_connect=lambda: self._inbox.put(_Connected()),
+            will=Message(self._topic(topics.STATUS), encode_json(offline), retained=True),
+        )
+        self._send(topics.STATUS, encode_json(self._status))
         if settings.publish.home_assistant:
-            self._announce()
+            for topic, payload in announcements(self._group, device):
+                self.link.send(topic, payload)
 
-    def send_snapshot(self, snapshot: wire.Snapshot) -> None:
-        self._send(topics.SNAPSHOT, wire.encode_snapshot(snapshot))
+    @property
+    def delivered(self) -> bool:
+        """Has the broker taken everything, and shown that it passes snapshots on?"""
+        return self.link.idle and self._echo_heard
 
-    def send_health(self, health: str, detail: str) -> None:
-        if health != self._status["health"]:
-            log.info("health: %s%s", health, detail and f" ({detail})")
-            self._status = {"online": True, "health": health, "detail": detail}
-            self._send(topics.STATUS, self._encode(self._status))
+    @property
+    def problem(self) -> LinkProblem | None:
+        return self.link.problem or self._denial
 
-    def send_mode(self, verdict: dict[str, Any]) -> None:
-        self._send(topics.MODE, json.dumps(verdict).encode())
+    def send_snapshot(self, snapshot: Snapshot) -> None:
+        self._send(topics.SNAPSHOT, encode_snapshot(snapshot))
 
-    def sign_off(self, finished: bool) -> None:
-        self._status = {"online": False, "health": FINISHED if finished else OFFLINE}
-        self._send(topics.STATUS, self._encode(self._status))
+    def send_health(self, health: Health, detail: str = "") -> None:
+        online = health not in (Health.OFFLINE, Health.FINISHED)
+        if health != self._status.health:
+            if online:
+                log.info("health: %s%s", health, detail and f" ({detail})")
+            self._status = GatewayStatus(online=online, health=health, detail=detail, instance=self._instance)
+            self._send(topics.STATUS, encode_json(self._status))
 
-    def check_echo(self) -> None:
-        if self.proven or topics.SNAPSHOT not in self._latest or not self.link.idle:
-            self._unproven_since = None
-            return
-        self._unproven_since = self._unproven_since or time.monotonic()
-        if time.monotonic() - self._unproven_since > _ECHO_SECONDS:
-            cause = f"the topic {self._topic(topics.SNAPSHOT)} is denied, or the snapshot is too large"
-            cure = "check the broker's ACL (read and write) and message_size_limit"
-            self.link.complain(f"{self.link.name} took a snapshot but does not pass it on: {cause}; {cure}", True)
+    def send_verdict(self, verdict: GatewayVerdict) -> None:
+        self._send(topics.MODE, encode_json(verdict))
+
+    def events(self, now: float) -> Iterator[Event]:
+        """What has arrived for the agent since the last call."""
+        while not self._inbox.empty():
+            arrival = self._inbox.get()
+            if isinstance(arrival, _Connected):  # a broker that restarted may have kept nothing
+                for kind in self._latest:
+                    self._repeat(kind)
+            else:
+                yield from self._take(arrival, now)
+        self._check_echo(now)
+
+    def _enqueue(self, message: Message) -> None:
+        if self._inbox.qsize() < _MOST_WAITING:
+            self._inbox.put(message)
 
     def _topic(self, kind: str) -> str:
         return topics.of_device(self._group, self._device, kind)
 
-    def _encode(self, status: dict[str, Any]) -> bytes:
-        return json.dumps(status | {"instance": self._instance}).encode()
-
     def _send(self, kind: str, payload: bytes) -> None:
         self._latest[kind] = payload
-        self.link.send(self._topic(kind), payload)
+        self._repeat(kind)
 
-    def _repeat(self) -> None:
-        """A broker that restarted may have kept nothing."""
-        for kind, payload in list(self._latest.items()):
-            self.link.send(self._topic(kind), payload)
+    def _repeat(self, kind: str) -> None:
+        self.link.send(self._topic(kind), self._latest[kind])
 
-    def _receive(self, topic: str, payload: bytes, retained: bool) -> None:
-        if topic == topics.RESEND:
-            self.resend = True
-            self.link.send(self._topic(topics.STATUS), self._latest[topics.STATUS])
-        elif topic == topics.model(self._group):
-            self.model = payload or None
-        elif topic == self._topic(topics.STATUS):
-            self._hear_status(payload, retained)
-        elif retained and payload != self._latest.get(topics.SNAPSHOT):
+    def _take(self, message: Message, now: float) -> Iterator[Event]:
+        if message.topic == topics.RESEND:
+            self._repeat(topics.STATUS)
+            yield SnapshotWanted()
+        elif message.topic == topics.model(self._group):
+            if message.payload:
+                yield ModelArrived(message.payload)
+        elif message.topic == self._topic(topics.STATUS):
+            self._take_status(message, now)
+        elif message.retained and message.payload != self._latest.get(topics.SNAPSHOT):
             with suppress(Refusal):
-                self.retained = wire.decode_snapshot(payload).stamp
+                yield EarlierSnapshotFound(decode_snapshot(message.payload).stamp)
         else:
-            self.proven, self.link.problem, self.link.hopeless = True, "", False
-            self.link.filters = [f for f in self.link.filters if f != topic]
+            self._echo_heard = True
+            self._denial = None
+            self.link.unsubscribe(message.topic)
 
-    def _hear_status(self, payload: bytes, retained: bool) -> None:
-        try:
-            status = json.loads(payload[:2000])
-            online, instance = status["online"], status.get("instance")
-        except (ValueError, TypeError, KeyError, RecursionError):
-            online, instance = False, None
-        if retained or not self._status["online"]:
+    def _take_status(self, message: Message, now: float) -> None:
+        """Answer a status that is not ours: the late will of an earlier connection, or a device with the same id."""
+        if message.retained or not self._status.online:
             return
-        if online and instance != self._instance:
-            if time.monotonic() - self._twin_at < _TWIN_SECONDS:
-                return
-            self._twin_at = time.monotonic()
+        try:
+            status = decode_json(message.payload, GatewayStatus)
+        except Refusal:
+            status = GatewayStatus(online=False)
+        if not status.online:
+            self._repeat(topics.STATUS)
+        elif status.instance != self._instance and now - self._twin_warned_at >= _TWIN_WARNING_SECONDS:
+            self._twin_warned_at = now
             log.error('another device is using the id "%s"; give each its own with --id', self._device)
-        if not online or instance != self._instance:  # a late will must not stand, and a twin should hear of us
-            self.link.send(self._topic(topics.STATUS), self._latest[topics.STATUS])
+            self._repeat(topics.STATUS)  # so that the other hears of this one too
 
-    def _announce(self) -> None:
-        key = f"modeswarm/{topics.level(self._group)}/{topics.level(self._device)}"
-        shared = {
-            "state_topic": self._topic(topics.MODE),
-            "availability_topic": self._topic(topics.STATUS),
-            "availability_template": "{{ 'online' if value_json.online else 'offline' }}",
-            "device": {"identifiers": [key], "name": self._device},
-        }
-        entities = {
-            "sensor": {"name": "Mode", "value_template": "{{ value_json.name }}"},
-            "binary_sensor": {
-                "name": "Unfamiliar",
-                "device_class": "problem",
-                "value_template": "{{ 'ON' if value_json.unfamiliar else 'OFF' }}",
-            },
-        }
-        for component, entity in entities.items():
-            message = json.dumps(shared | entity | {"unique_id": f"{key}/{component}"})
-            self.link.send(topics.discovery(self._group, self._device, component), message.encode())
+    def _check_echo(self, now: float) -> None:
+        if self._echo_heard or topics.SNAPSHOT not in self._latest or not self.link.idle:
+            self._echo_awaited_since = None
+        elif self._echo_awaited_since is None:
+            self._echo_awaited_since = now
+        elif now - self._echo_awaited_since > _ECHO_SECONDS and not self._denial:
+            cause = f"the topic {self._topic(topics.SNAPSHOT)} is denied, or the snapshot is too large"
+            cure = "check the broker's ACL (read and write) and message_size_limit"
+            text = f"{self.link.name} took a snapshot but does not pass it on: {cause}; {cure}"
+            log.warning("%s", text)
+            self._denial = LinkProblem(text, permanent=True)

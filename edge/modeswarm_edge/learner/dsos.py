@@ -6,10 +6,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from modeswarm_edge.learner import scale
-from modeswarm_edge.learner.state import LANES, NOWHERE, STORED, allocate
+from modeswarm_edge.learner import scale, stored
+from modeswarm_edge.learner.state import LANES, NOWHERE, allocate
 from modeswarm_edge.learner.step import learn_rows
-from modeswarm_edge.values import Summary
+from modeswarm_edge.protocol.summary import Summary
 
 _NEIGHBOUR_SLOTS = {"stream": 4, "paper": 64}
 _MOST_VALUES = 2**26  # channels × capacity: about 1.3 GB of state
@@ -60,17 +60,23 @@ class DSOS:
         self._shape = (n_features,)
         self._block, self._state = allocate(n_features, capacity, _NEIGHBOUR_SLOTS[rules])
         self._swarm = swarm = self._state.swarm[0]
-        swarm["capacity"], swarm["extent"], swarm["stream"] = capacity, LANES, rules == "stream"
+        swarm["capacity"] = capacity
+        swarm["extent"] = LANES
+        swarm["stream"] = rules == "stream"
         swarm["learns_scale"] = rules == "stream" and ranges is None
         swarm["lifetime"] = swarm["next_shrink"] = lifetime
-        swarm["spread_factor"], swarm["max_force"] = spread_factor, np.inf
+        swarm["spread_factor"] = spread_factor
+        swarm["max_force"] = np.inf
         swarm["nursery"] = -1
         swarm["fading"] = 0.5 ** (lifetime / half_life) if half_life else 1
         channels = self._state.channels
-        channels["origin"], channels["gain"] = bounds[:, 0], 1 / np.ptp(bounds, axis=1) / np.sqrt(n_features)
+        channels["origin"] = bounds[:, 0]
+        channels["gain"] = 1 / np.ptp(bounds, axis=1) / np.sqrt(n_features)
         channels["least_change"] = channels["leap"] = np.inf
         channels["changed_at"] = -np.inf
-        self._state.position[0], self._state.lightness[:], self._state.cost[:] = NOWHERE, 1, np.inf
+        self._state.position[0] = NOWHERE
+        self._state.lightness[:] = 1
+        self._state.cost[:] = np.inf
 
     def learn_one(self, x: ArrayLike) -> None:
         """Learn one sample of `n_features` values."""
@@ -121,24 +127,29 @@ class DSOS:
         return self._state.particles["weight"] > 0
 
     def __getstate__(self) -> dict[str, np.ndarray]:
-        return {name: getattr(self._state, name).copy() for name in STORED}
+        return stored.store(self._state)
 
     def __setstate__(self, arrays: Mapping[str, Any]) -> None:
-        self._shape = arrays["channels"].shape
-        self._block, self._state = allocate(self._shape[0], *arrays["links"].shape)
-        for name in STORED:
-            getattr(self._state, name)[:] = arrays[name]
+        self._block, self._state = stored.restore(arrays)
+        self._shape = self._state.channels.shape
         self._swarm = self._state.swarm[0]
 
 
+def fade_like(swarm: DSOS, other: DSOS) -> None:
+    """Give a restored swarm the half-life of one that was made with today's settings."""
+    swarm._swarm["fading"] = other._swarm["fading"]
+
+
 def summarise(swarm: DSOS) -> Summary:
-    state, alive = swarm._state, swarm._alive
+    state = swarm._state
+    alive = swarm._alive
+    jitters = [scale.typical_change(channel) * channel["changes"] / swarm.samples for channel in state.channels]
     return Summary(
-        swarm.prototypes,
-        np.sqrt(state.variance[alive]),
-        swarm.weights,
-        np.minimum(state.particles["leaps"][alive] / swarm.weights, 1),
-        np.array([scale.typical_change(channel) * channel["changes"] / swarm.samples for channel in state.channels]),
-        np.array([scale.step_size(channel) for channel in state.channels]),
-        int(alive[: swarm._swarm["winner"]].sum()),
+        prototypes=swarm.prototypes,
+        spreads=np.sqrt(state.variance[alive]),
+        weights=swarm.weights,
+        leaps=np.minimum(state.particles["leaps"][alive] / swarm.weights, 1),
+        jitters=np.array(jitters),
+        steps=np.array([scale.step_size(channel) for channel in state.channels]),
+        current=int(alive[: swarm._swarm["winner"]].sum()),
     )

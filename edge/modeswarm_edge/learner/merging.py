@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from modeswarm_edge.learner.compiling import compiled
 from modeswarm_edge.learner.particles import create, energy, place, remove, set_weight
 from modeswarm_edge.learner.scan import least, scan, squared_distance
-from modeswarm_edge.learner.state import NURSERY, State, compiled
+from modeswarm_edge.learner.state import NURSERY, State
 
 _LOOKS = 8  # bounds the time that one sample can take
 _DIVISIBLE = 32  # samples

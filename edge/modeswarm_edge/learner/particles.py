@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from modeswarm_edge.learner.state import LANES, NOWHERE, State, compiled
+from modeswarm_edge.learner.compiling import compiled
+from modeswarm_edge.learner.state import LANES, NOWHERE, State
 from modeswarm_edge.learner.topology import isolate
 
 FARTHEST = 1e12  # positions are clamped here, well short of NOWHERE

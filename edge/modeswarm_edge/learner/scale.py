@@ -4,16 +4,20 @@ from typing import Any
 
 import numpy as np
 
+from modeswarm_edge.learner.compiling import compiled
 from modeswarm_edge.learner.particles import place
-from modeswarm_edge.learner.state import State, compiled
+from modeswarm_edge.learner.state import State
 
 JITTERS = 4.0  # a channel's unit is its spread, but at most this many jitters: a far mode must not blur near ones
 SPAN = 8.0  # units that make the paper's distance of 1
 SHARPEST = 16.0  # but no less than this fraction of its spread: a smooth drift must not drown the other channels
-_LEAP, _SUDDEN, _CALMING = 10.0, 5.0, 0.8  # a leap dwarfs both the typical change and the recent ones
+_LEAP = 10.0  # a leap is this many typical changes,
+_SUDDEN = 5.0  # and this many times the largest recent one
+_CALMING = 0.8  # what the largest recent change keeps from one sample to the next
 _BRIEF = 4  # samples
 _FLICKERING = 0.25  # share of changes that are brief
-_BITS_OF_ONE, _BITS_AN_OCTAVE = 1023 << 52, 1 << 52
+_BITS_AN_OCTAVE = 1 << 52  # a float's bits, read as an integer, are roughly its logarithm
+_BITS_OF_ONE = 1023 * _BITS_AN_OCTAVE
 
 
 @compiled

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from modeswarm_edge.learner.state import State, compiled
+from modeswarm_edge.learner.compiling import compiled
+from modeswarm_edge.learner.state import State
 
 _INDEX = 0xFFFFFFFF
 _LAST = np.iinfo(np.int64).max

@@ -3,27 +3,12 @@
 One block makes a call from Python cheap, and this is the only module that knows an offset.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def compiled(function: F) -> F:
-    """Compile without numba's runtime, so that code which allocates does not compile at all."""
-    options = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, njit(forceinline=True, **options)(function))  # type: ignore[call-overload]
-
-
-def entry(function: F) -> F:
-    """A compiled function that Python calls."""
-    return cast(F, njit(_nrt=False, error_model="numpy", cache=True)(function))  # type: ignore[call-overload]
-
 
 NOWHERE = np.float32(1e18)  # where empty slots lie, so that the scan needs no test for them
 LANES = 32  # slots come in multiples of this, so that the scan has no scalar tail
@@ -92,28 +77,36 @@ class State(NamedTuple):
     sample: np.ndarray
 
 
-STORED = ("swarm", "channels", "particles", "links", "mean", "variance", "position", "lightness", "cost")
 _HEADER = 16  # int64 words: three sizes, then the offset of each array
+_CACHE_LINE = 64  # bytes; the block and each array start on one
+
+
+def _round_up(number: int, multiple: int) -> int:
+    return (number + multiple - 1) // multiple * multiple
 
 
 def allocate(n_channels: int, capacity: int, neighbours: int) -> tuple[np.ndarray, State]:
     """The block, and Python's view of the arrays in it."""
-    slots, padded = -(-capacity // LANES) * LANES, -(-n_channels // 4) * 4
-    layout: list[tuple[Any, tuple[int, ...]]] = [
+    slots = _round_up(capacity, LANES)
+    padded = _round_up(n_channels, 4)
+    layout: list[tuple[Any, tuple[int, ...]]] = [  # in the order of State's fields
         (SWARM, (1,)),
         (CHANNEL, (n_channels,)),
         (PARTICLE, (slots,)),
         (LINK, (slots, neighbours)),
-        *[("f8", (slots, n_channels))] * 2,
+        ("f8", (slots, n_channels)),
+        ("f8", (slots, n_channels)),
         ("f4", (padded, slots)),
-        *[("f4", (slots,))] * 3,
+        ("f4", (slots,)),
+        ("f4", (slots,)),
+        ("f4", (slots,)),
         ("f4", (padded,)),
         ("f8", (n_channels,)),
     ]
-    sizes = [-(-np.dtype(kind).itemsize * int(np.prod(shape)) // 64) * 64 for kind, shape in layout]
+    sizes = [_round_up(np.dtype(kind).itemsize * int(np.prod(shape)), _CACHE_LINE) for kind, shape in layout]
     offsets = np.cumsum([_HEADER * 8, *sizes])
-    raw = np.zeros(offsets[-1] + 64, np.uint8)
-    block = raw[-raw.ctypes.data % 64 :][: offsets[-1]].view(np.int64)  # aligned to a cache line
+    raw = np.zeros(offsets[-1] + _CACHE_LINE, np.uint8)
+    block = raw[-raw.ctypes.data % _CACHE_LINE :][: offsets[-1]].view(np.int64)
     block[:_HEADER] = n_channels, slots, neighbours, *offsets
     swarm, *arrays = (np.ndarray(shape, kind, block, at) for (kind, shape), at in zip(layout, offsets, strict=False))
     return block, State(swarm, *arrays)

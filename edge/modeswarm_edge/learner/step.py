@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from modeswarm_edge.learner.compiling import compiled, entry
 from modeswarm_edge.learner.merging import divide, fade, make_room, merge_starved, nurse
 from modeswarm_edge.learner.particles import attract, create, empty_slot, energy, move, remove, scaled, set_energy
 from modeswarm_edge.learner.scale import rescale, watch
 from modeswarm_edge.learner.scan import count_within, two_nearest
-from modeswarm_edge.learner.state import State, compiled, entry, unpack
+from modeswarm_edge.learner.state import State, unpack
 from modeswarm_edge.learner.topology import connect, disconnect, find_link, update_radius
 
 LARGEST = 1e30  # a sample beyond this counts as not finite

@@ -1,2 +1,4 @@
-"""From a sensor to rows of numbers: `lines` reads text, `delimited` and `keyed` split it into fields, `channels`
-says which fields are channels, and `reader` puts the three together."""
+"""Where readings come from. `source.Source` yields blocks of times and rows from any address.
+
+`addresses` chooses a `transport` by the address. Each transport is one module, and yields lines or tables.
+"""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from modeswarm_edge.values import Summary
+from modeswarm_edge.protocol.summary import Summary
 
 _JITTERS = 4.0  # make a channel's unit
 _SHARPEST = 20.0  # but the unit is at least this fraction of its median deviation

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
 
-from modeswarm_edge.values import Summary
+from modeswarm_edge.protocol.summary import Summary
 from modeswarm_host.counting.cloud import Cloud, pool
 from modeswarm_host.counting.density import PARTICLES, find_candidates
 from modeswarm_host.counting.tree import grow
@@ -26,7 +26,7 @@ _BEYOND_DOUBT, _SWARMS = 0.95, 5
 
 
 @dataclass(frozen=True)
-class Wish:
+class CountSettings:
     """What the user asks of the count."""
 
     level: int = 0  # steps finer, or coarser if negative
@@ -40,7 +40,7 @@ class Count:
     labels: np.ndarray  # of the cloud's points: 0 for the heaviest mode, OUTLIER for none
     confidence: float
     plausible: dict[int, float]  # counts, the likeliest first
-    level: int  # the wish's, held to the levels that exist
+    level: int  # the settings's, held to the levels that exist
     best: int  # the count at level 0
     finest: int  # the most modes that a level has
 
@@ -102,13 +102,15 @@ class _Opinion:
         return _label(self._cloud, self._tree.levels[level][self._tree.cell], is_mode[level], self._phases[level])
 
 
-def count_modes(summaries: Sequence[Summary], wish: Wish = Wish(), seed: int = 0, previous: int = 0) -> Count:
+def count_modes(
+    summaries: Sequence[Summary], settings: CountSettings = CountSettings(), seed: int = 0, previous: int = 0
+) -> Count:
     """`previous` is kept as the count while it stays plausible, so that a steady fleet does not flap."""
     with threadpool_limits(1):  # the matrices are small, and threads only get in each other's way
         cloud, rng = pool(summaries), np.random.default_rng(seed)
         opinions: list[_Opinion] = []
         for _ in range(_SWARMS):  # a doubtful tree depends on its swarm, so ask several
-            opinions.append(_Opinion(cloud, wish.min_share, rng))
+            opinions.append(_Opinion(cloud, settings.min_share, rng))
             by_count = np.mean([opinion.by_count for opinion in opinions], axis=0)
             if len(opinions) > 1 and by_count.max() >= _BEYOND_DOUBT:
                 break
@@ -117,7 +119,11 @@ def count_modes(summaries: Sequence[Summary], wish: Wish = Wish(), seed: int = 0
 
     ladder = np.unique(np.r_[opinion.with_phases, best])
     rung = int(np.searchsorted(ladder, best))
-    target = np.abs(ladder - wish.modes).argmin() if wish.modes else np.clip(rung + wish.level, 0, len(ladder) - 1)
+    target = (
+        np.abs(ladder - settings.modes).argmin()
+        if settings.modes
+        else np.clip(rung + settings.level, 0, len(ladder) - 1)
+    )
     modes = int(ladder[target])
     labels = opinion.labels(modes, show_phases=modes != best)  # a user who asks for more may see the phases too
     ample = min(1.0, cloud.weights.sum() / (_ENOUGH * (modes + 1)))

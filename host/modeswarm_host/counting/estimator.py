@@ -1,19 +1,18 @@
 """PLDC on any array, as a scikit-learn clusterer."""
 
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.neighbors import NearestNeighbors
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils import check_array, check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from modeswarm_edge.values import Summary
-from modeswarm_host.counting.count import Wish, count_modes
+from modeswarm_edge.protocol.summary import Summary
+from modeswarm_host.counting.count import CountSettings, count_modes
 
 _FEW, _MANY = 12, 30_000  # rows: fewer are distinct states, and more are smoothed as they are pooled
 _BLUR = 0.4  # of the distance to a row's neighbours
@@ -38,30 +37,26 @@ class PLDC(ClusterMixin, BaseEstimator):
     3
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_clusters": [Interval(Integral, 1, None, closed="left"), None],
-        "level": [Integral],
-        "min_share": [Interval(Real, 0, 1, closed="both"), None],
-        "random_state": ["random_state"],
-    }
-
     def __init__(
         self, n_clusters: int | None = None, *, level: int = 0, min_share: float | None = None, random_state: Any = 0
     ) -> None:
-        self.n_clusters, self.level, self.min_share, self.random_state = n_clusters, level, min_share, random_state
+        self.n_clusters = n_clusters
+        self.level = level
+        self.min_share = min_share
+        self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        self._validate_params()
+        self._check_parameters()
         rows = validate_data(self, X, dtype=np.float64)
-        weights = _check_sample_weight(sample_weight, rows, dtype=np.float64, ensure_non_negative=True)
-        if not weights.any():
-            raise ValueError("every sample weight is zero; at least one must be positive")
+        weights = _checked_weights(sample_weight, len(rows))
         points, inverse = np.unique(rows[weights > 0], axis=0, return_inverse=True)
         weights = np.bincount(inverse.ravel(), weights[weights > 0])
         weights *= max(1, len(weights) / weights.sum())  # shares are read as one sample a row
 
         seed = check_random_state(self.random_state).randint(2**31)
-        count = count_modes([_summary(points, weights)], Wish(self.level, self.n_clusters, self.min_share), seed)
+        count = count_modes(
+            [_summary(points, weights)], CountSettings(self.level, self.n_clusters, self.min_share), seed
+        )
         self._labels, self._origin, self._unit = count.of_prototypes, count.cloud.origin, count.cloud.unit
         self._index = KDTree((points - self._origin) / self._unit)
         self.labels_ = self._nearest(rows)
@@ -75,8 +70,27 @@ class PLDC(ClusterMixin, BaseEstimator):
         check_is_fitted(self)
         return self._nearest(validate_data(self, X, dtype=np.float64, reset=False))
 
+    def _check_parameters(self) -> None:
+        check_scalar(self.level, "level", Integral)
+        if self.n_clusters is not None:
+            check_scalar(self.n_clusters, "n_clusters", Integral, min_val=1)
+        if self.min_share is not None:
+            check_scalar(self.min_share, "min_share", Real, min_val=0, max_val=1)
+
     def _nearest(self, rows: np.ndarray) -> np.ndarray:
         return self._labels[self._index.query((rows - self._origin) / self._unit, eps=1e-9)[1]]
+
+
+def _checked_weights(given: ArrayLike | None, rows: int) -> np.ndarray:
+    weights = np.ones(rows) if given is None else np.full(rows, given) if isinstance(given, Real) else given
+    weights = check_array(
+        weights, ensure_2d=False, dtype=np.float64, ensure_non_negative=True, input_name="sample_weight"
+    )
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight has the shape {weights.shape}, but there are {rows} rows")
+    if not weights.any():
+        raise ValueError("every sample weight is zero; at least one must be positive")
+    return weights
 
 
 def _summary(points: np.ndarray, weights: np.ndarray) -> Summary:

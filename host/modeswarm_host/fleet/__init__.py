@@ -1,1 +1,1 @@
-"""What the host knows: a `group` is a `roster` of devices and lasting `modes`, renewed by each `survey`."""
+"""What the host knows: a `group` has `devices` and lasting `modes`, which each count's `result` renews."""

@@ -1,167 +1,205 @@
 """One group: messages and counts go in, the fleet model comes out. It does no I/O and reads no clock."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from enum import Enum, auto
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
-from modeswarm_edge import topics, wire
-from modeswarm_edge.errors import Refusal
-from modeswarm_edge.recognise import NO_MODE, strangeness
-from modeswarm_edge.values import FleetModel, Pieces, order_of
-from modeswarm_host.counting.count import Wish
-from modeswarm_host.fleet.modes import Event, Ledger
-from modeswarm_host.fleet.roster import Member, Status, Verdict, elect_channels
-from modeswarm_host.fleet.survey import Outline, Survey, take_survey
+from modeswarm_edge.judging.recognise import baseline_score
+from modeswarm_edge.protocol.channels import Channel, order_of
+from modeswarm_edge.protocol.model import NO_MODE, FleetModel, Pieces
+from modeswarm_edge.protocol.snapshot import Snapshot
+from modeswarm_edge.protocol.status import Status, Verdict
+from modeswarm_host.counting.count import CountSettings
+from modeswarm_host.fleet.devices import DeviceRecord, elect_channels
+from modeswarm_host.fleet.modes import Event, ModeRegistry
+from modeswarm_host.fleet.result import CountResult, count_group
+from modeswarm_host.fleet.shapes import Outline
 
-Message = wire.Snapshot | Status | Verdict
-_LARGEST_JSON = 4096
+DeviceMessage = Snapshot | Status | Verdict
+
+
+class GroupProblem(Enum):
+    COUNT_FAILED = auto()
+    MODEL_TOO_LARGE = auto()
+
+
+class Stay(NamedTuple):
+    since: float
+    device: str
+    mode: int | None  # None while it is offline or not pooled
 
 
 @dataclass
 class Changes:
-    """What the store has yet to write."""
+    """What the database has yet to write."""
 
-    ledger: bool = False
-    members: set[str] = field(default_factory=set)
+    registry: bool = False
+    devices: set[str] = field(default_factory=set)
     snapshots: dict[str, bytes] = field(default_factory=dict)
     events: list[tuple[float, Event]] = field(default_factory=list)
-    stays: list[tuple[float, str, int | None]] = field(default_factory=list)  # since when a device is in a mode
+    stays: list[Stay] = field(default_factory=list)
 
 
-def decode(kind: str, payload: bytes) -> Message:
-    if kind == topics.SNAPSHOT:
-        return wire.decode_snapshot(payload)
-    try:
-        return msgspec.json.decode(payload[:_LARGEST_JSON], type=Status if kind == topics.STATUS else Verdict)
-    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
-        raise Refusal(f"the {kind} message is not the JSON that docs/wire.md describes: {error}") from error
+@dataclass(frozen=True)
+class CountJob:
+    """The slow part of a recount. It holds only values that never change, so any thread may run it."""
+
+    snapshots: dict[str, Snapshot]
+    known_channels: list[tuple[Channel, ...]]
+    settings: CountSettings
+    previous_count: int
+
+    def run(self) -> CountResult | None:
+        if not self.snapshots:
+            return None
+        snapshots = dict(sorted(self.snapshots.items()))
+        channels = elect_channels(snapshots.values(), self.known_channels)
+        orders = {own: order_of(channels, own) for own in {snapshot.channels for snapshot in snapshots.values()}}
+        summaries = {
+            device: snapshot.summary if snapshot.channels == channels else snapshot.summary.of_channels(order)
+            for device, snapshot in snapshots.items()
+            if (order := orders[snapshot.channels])
+        }
+        return count_group(channels, summaries, self.settings, self.previous_count)
 
 
 class Group:
-    def __init__(self, name: str, ledger: Ledger | None = None) -> None:
-        self.name, self.ledger = name, ledger or Ledger()
-        self.members: dict[str, Member] = {}
-        self.snapshots: dict[str, wire.Snapshot] = {}
-        self.survey: Survey | None = None
+    def __init__(self, name: str, registry: ModeRegistry | None = None) -> None:
+        self.name = name
+        self.registry = registry or ModeRegistry()
+        self.devices: dict[str, DeviceRecord] = {}
+        self.snapshots: dict[str, Snapshot] = {}
+        self.result: CountResult | None = None
         self.counted_at: float | None = None
-        self.ids: list[int] = []  # of the survey's labels
-        self.stale = True  # a recount is due
-        self.problem = ""  # with counting it, or with sending its model
-        self.changes = Changes(ledger=ledger is None)
-        self._strange = np.empty(0, bool)
+        self.mode_ids: list[int] = []  # of the result's labels
+        self.needs_recount = True
+        self.problems: set[GroupProblem] = set()
+        self.changes = Changes(registry=registry is None)
+        self._is_unfamiliar = np.empty(0, bool)  # by the result's device rows
 
-    def hear(self, device: str, message: Message, payload: bytes, now: float) -> None:
-        member = self.members.setdefault(device, Member())
+    def receive(self, device: str, message: DeviceMessage, payload: bytes, now: float) -> None:
+        record = self.devices.setdefault(device, DeviceRecord())
         if isinstance(message, Status):
-            member.status = message
+            record.status = message
         elif isinstance(message, Verdict):
-            member.verdict = message
-        elif member.admit(message.stamp):
-            self.snapshots[device], self.changes.snapshots[device] = message, payload
-            member.seen_at, self.stale = now, True
-        self.changes.members.add(device)
-        self._follow(device, now)
+            record.verdict = message
+        elif record.admit(message.stamp):
+            record.seen_at = now
+            self.snapshots[device] = message
+            self.changes.snapshots[device] = payload
+            self.needs_recount = True
+        self.changes.devices.add(device)
+        self._update_timeline(device, now)
 
     def forget(self, device: str) -> None:
-        del self.members[device]
+        del self.devices[device]
         self.snapshots.pop(device, None)
-        self.changes.members.add(device)
-        self.stale = True
+        self.changes.devices.add(device)
+        self.needs_recount = True
 
-    def plan_survey(self) -> Callable[[], Survey | None]:
-        """The slow part of a recount, which touches nothing of the group and so needs no lock."""
-        self.stale, ledger = False, self.ledger
-        if not self.snapshots:
-            return lambda: None
-        snapshots = sorted(self.snapshots.items())
-        known = [ledger.channels, *(mode.channels for mode in ledger.modes.values())]
-        channels = elect_channels((snapshot for _, snapshot in snapshots), known)
-        orders = {each: order_of(channels, each) for each in {snapshot.channels for _, snapshot in snapshots}}
-        summaries = {
-            device: snapshot.summary if snapshot.channels == channels else snapshot.summary.reordered(order)
-            for device, snapshot in snapshots
-            if (order := orders[snapshot.channels])
-        }
-        return partial(take_survey, channels, summaries, ledger.wish, ledger.count)
+    def start_count(self) -> CountJob:
+        self.needs_recount = False
+        registry = self.registry
+        return CountJob(
+            snapshots=dict(self.snapshots),
+            known_channels=[registry.channels, *(mode.channels for mode in registry.modes.values())],
+            settings=registry.settings,
+            previous_count=registry.best_count,
+        )
 
-    def adopt(self, survey: Survey | None, now: float) -> None:
-        self.survey, self.counted_at, ledger = survey, now, self.ledger
-        self.ids, events = ledger.renew(survey.channels, survey.shapes) if survey else ledger.renew(ledger.channels, [])
-        ledger.count = survey.count.best if survey else 0
-        self.changes.ledger = True
+    def finish_count(self, result: CountResult | None, now: float) -> None:
+        registry = self.registry
+        channels, shapes = (result.channels, result.shapes) if result else (registry.channels, [])
+        self.mode_ids, events = registry.renew(channels, shapes)
+        self.result = result
+        self.counted_at = now
+        self.problems.discard(GroupProblem.COUNT_FAILED)
+        registry.best_count = result.count.best if result else 0
+        self.changes.registry = True
         self.changes.events += [(now, event) for event in events]
-        self._judge()
-        for device in self.members:
-            self._follow(device, now)
+        self._judge_latest_samples()
+        for device in self.devices:
+            self._update_timeline(device, now)
 
-    def edit_mode(self, mode_id: int, name: str | None, accepted: bool | None) -> None:
-        mode = self.ledger.modes[mode_id]
+    def edit_mode(self, mode_id: int, *, name: str | None = None, accepted: bool | None = None) -> None:
+        mode = self.registry.modes[mode_id]
         if name is not None:
             mode.name = name.strip()
         if accepted is not None:
-            mode.baseline = mode.shape.outline.firm() if accepted else None
-            self._judge()
-            for device in self.members:  # the user's own doing is no event
-                self._turns_unfamiliar(device)
-        self.changes.ledger = True
+            mode.baseline = mode.shape.outline.core() if accepted else None
+            self._judge_latest_samples()
+            for device in self.devices:  # the user's own doing is no event
+                self._update_alarm(device)
+        self.changes.registry = True
 
-    def ask(self, wish: Wish) -> None:
-        self.ledger.wish, self.stale, self.changes.ledger = wish, True, True
+    def set_count_settings(self, settings: CountSettings) -> None:
+        self.registry.settings = settings
+        self.needs_recount = True
+        self.changes.registry = True
 
-    def matches(self, device: str) -> bool:
-        snapshot, channels = self.snapshots.get(device), self.ledger.channels
-        return (
-            not (snapshot and channels) or snapshot.channels == channels or bool(order_of(channels, snapshot.channels))
-        )
+    def has_its_channels(self, device: str) -> bool:
+        snapshot, channels = self.snapshots.get(device), self.registry.channels
+        if not snapshot or not channels or snapshot.channels == channels:
+            return True
+        return bool(order_of(channels, snapshot.channels))
+
+    def row_of(self, device: str) -> int | None:
+        """In the result's arrays; None unless the device is pooled."""
+        return self.result.device_rows.get(device) if self.result else None
 
     def verdict(self, device: str) -> Verdict:
         """The device's own word while it is online; otherwise, as for a board, what its last snapshot shows."""
-        member, row = self.members[device], self.survey.rows.get(device) if self.survey else None
-        if self.survey is None or row is None:
-            return Verdict(NO_MODE, False)
-        if member.verdict and member.status.online and member.verdict.mode in (NO_MODE, *self.ids):
-            return member.verdict
-        return Verdict([*self.ids, NO_MODE][self.survey.labels[row]], bool(self._strange[row]))
+        record, row = self.devices[device], self.row_of(device)
+        if self.result is None or row is None:
+            return Verdict(NO_MODE, unfamiliar=False)
+        if record.verdict and record.status.online and record.verdict.mode in (NO_MODE, *self.mode_ids):
+            return record.verdict
+        label = self.result.latest_labels[row]
+        return Verdict(self.mode_ids[label] if label >= 0 else NO_MODE, bool(self._is_unfamiliar[row]))
 
     def model(self) -> FleetModel | None:
-        if not self.survey:
+        if not self.result:
             return None
-        live, width = self.ledger.live, len(self.survey.channels)
-        modes = _pieces({mode.id: mode.shape.outline for mode in live}, width)
-        baseline = _pieces({mode.id: mode.baseline for mode in self.ledger.comparable if mode.baseline}, width)
-        return FleetModel(self.survey.channels, self.survey.gains, {m.id: m.title for m in live}, modes, baseline)
+        current, width = self.registry.current, len(self.result.channels)
+        return FleetModel(
+            channels=self.result.channels,
+            gains=self.result.gains,
+            names={mode.id: mode.title for mode in current},
+            modes=_pieces({mode.id: mode.shape.outline for mode in current}, width),
+            baseline=_pieces({mode.id: mode.baseline for mode in self.registry.comparable if mode.baseline}, width),
+        )
 
-    def _judge(self) -> None:
-        if self.survey and (model := self.model()):
-            self._strange = strangeness(self.survey.latest, model) > 1
+    def _judge_latest_samples(self) -> None:
+        if self.result and (model := self.model()):
+            self._is_unfamiliar = baseline_score(self.result.latest_places, model) > 1
 
-    def _turns_unfamiliar(self, device: str) -> bool:
-        member = self.members[device]
-        if member.alarmed == self.verdict(device).unfamiliar:
+    def _update_alarm(self, device: str) -> bool:
+        """Returns whether it has just turned unfamiliar."""
+        record = self.devices[device]
+        if record.is_alarmed == self.verdict(device).unfamiliar:
             return False
-        member.alarmed = not member.alarmed
-        self.changes.members.add(device)
-        return member.alarmed
+        record.is_alarmed = not record.is_alarmed
+        self.changes.devices.add(device)
+        return record.is_alarmed
 
-    def _follow(self, device: str, now: float) -> None:
-        member = self.members[device]
-        pooled = self.survey is not None and device in self.survey.rows
-        mode = self.verdict(device).mode if pooled and member.status.online is not False else None
-        if pooled and self._turns_unfamiliar(device):
+    def _update_timeline(self, device: str, now: float) -> None:
+        record = self.devices[device]
+        is_pooled = self.row_of(device) is not None
+        mode = self.verdict(device).mode if is_pooled and record.status.online is not False else None
+        if is_pooled and self._update_alarm(device):
             self.changes.events.append((now, Event("unfamiliar", self.verdict(device).mode, device=device)))
-        if mode != member.mode:
-            member.mode = mode
-            self.changes.members.add(device)
-            self.changes.stays.append((now, device, mode))
+        if mode != record.mode:
+            record.mode = mode
+            self.changes.devices.add(device)
+            self.changes.stays.append(Stay(now, device, mode))
 
 
 def _pieces(outlines: dict[int, Outline], width: int) -> Pieces:
     none = np.empty((0, width))
     return Pieces(
-        np.vstack([none, *(outline.centres for outline in outlines.values())]),
-        np.vstack([none, *(outline.spreads for outline in outlines.values())]),
-        np.repeat(np.array(list(outlines), int), [len(outline.shares) for outline in outlines.values()]),
+        centres=np.vstack([none, *(outline.centres for outline in outlines.values())]),
+        spreads=np.vstack([none, *(outline.spreads for outline in outlines.values())]),
+        mode=np.repeat(np.array(list(outlines), int), [len(outline.shares) for outline in outlines.values()]),
     )

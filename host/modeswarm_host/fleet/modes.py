@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from modeswarm_edge.values import Channel, order_of
-from modeswarm_host.counting.count import Wish
-from modeswarm_host.fleet.survey import Outline, Shape
+from modeswarm_edge.protocol.channels import Channel, order_of
+from modeswarm_host.counting.count import CountSettings
+from modeswarm_host.fleet.shapes import Outline, Shape
 
-_AKIN = 0.3  # how much of one shape must lie in the other
-_LIVE_BONUS = 0.05
+_LEAST_OVERLAP = 0.3  # how much of one shape must lie in the other, for them to be the same mode
+_CURRENT_BONUS = 0.05  # so that a current mode wins a tie with a past one
 _PAST_MODES = 100  # kept in case they return, beside those that the user named or accepted
 
 
@@ -29,7 +29,7 @@ class Mode:
     colour: int
     channels: tuple[Channel, ...]
     shape: Shape
-    live: bool = True
+    is_current: bool = True  # the latest count has it
     name: str = ""
     baseline: Outline | None = None  # as it was when accepted, so that a slow fault cannot drag it along
 
@@ -37,68 +37,85 @@ class Mode:
     def title(self) -> str:
         return self.name or f"Mode {self.id}"
 
+    @property
+    def is_claimed(self) -> bool:
+        """Has the user named or accepted it?"""
+        return bool(self.name or self.baseline)
+
 
 @dataclass
-class Ledger:
+class ModeRegistry:
     """What a group keeps of its modes across counts and restarts."""
 
     channels: tuple[Channel, ...] = ()
-    wish: Wish = field(default_factory=Wish)
+    settings: CountSettings = field(default_factory=CountSettings)
     modes: dict[int, Mode] = field(default_factory=dict)
     next_id: int = 1
-    count: int = 0  # the last one, before the wish moved it
+    best_count: int = 0  # the last one, before the settings moved it
 
     @property
-    def live(self) -> list[Mode]:
-        return [mode for mode in self.modes.values() if mode.live]
+    def current(self) -> list[Mode]:
+        return [mode for mode in self.modes.values() if mode.is_current]
 
     @property
     def comparable(self) -> list[Mode]:
         """The modes, past ones too, that were found on the present channels."""
-        as_they_stand = list(range(len(self.channels)))
-        return [mode for mode in self.modes.values() if order_of(mode.channels, self.channels) == as_they_stand]
+        same_order = list(range(len(self.channels)))
+        return [mode for mode in self.modes.values() if order_of(mode.channels, self.channels) == same_order]
 
     def renew(self, channels: tuple[Channel, ...], shapes: list[Shape]) -> tuple[list[int], list[Event]]:
         """Take in a count. Returns the id of each shape, and the events."""
-        self.channels, before = channels, self.live
+        self.channels = channels
+        before = self.current
         known = self.comparable
         size = len(shapes), len(known)
-        within = np.reshape([[m.shape.outline.covers(s.outline) for m in known] for s in shapes], size)
-        around = np.reshape([[s.outline.covers(m.shape.outline) for m in known] for s in shapes], size)
-        was_live = np.array([mode.live for mode in known], bool)
-        kinship = (within + around + _LIVE_BONUS * was_live) * (np.maximum(within, around) >= _AKIN)
-        pairs = zip(*linear_sum_assignment(kinship, maximize=True), strict=True)
-        matched = {int(label): known[k] for label, k in pairs if kinship[label, k]}
+        in_known = np.reshape([[m.shape.outline.covers(s.outline) for m in known] for s in shapes], size)
+        around_known = np.reshape([[s.outline.covers(m.shape.outline) for m in known] for s in shapes], size)
+        was_current = np.array([mode.is_current for mode in known], bool)
+        overlaps = np.maximum(in_known, around_known) >= _LEAST_OVERLAP
+        likeness = (in_known + around_known + _CURRENT_BONUS * was_current) * overlaps
+        pairs = zip(*linear_sum_assignment(likeness, maximize=True), strict=True)
+        matched = {int(label): known[k] for label, k in pairs if likeness[label, k]}
 
+        returning = list(matched.values())
         for mode in before:
-            mode.live = mode.id in {kept.id for kept in matched.values()}
+            mode.is_current = mode.id in {kept.id for kept in returning}
         ids, events = [], []
         for label, shape in enumerate(shapes):
-            mode = matched.get(label) or self._create(shape, self._free_colour(list(matched.values())))
-            if not mode.live:
-                parent = _best(within[label] * was_live, [m.id for m in known])
+            mode = matched.get(label) or self._create(shape, self._free_colour(returning))
+            if not mode.is_current:
+                parent = _mostly_in(in_known[label] * was_current, [each.id for each in known])
                 events.append(Event("split" if parent else "appeared", mode.id, parent))
-                if any(other.live and other.colour == mode.colour for other in self.modes.values()):
-                    mode.colour = self._free_colour(list(matched.values()))  # its own was given away
-            mode.shape, mode.channels, mode.live = shape, channels, True
+                if any(other.colour == mode.colour for other in self.current):  # its own was given away
+                    mode.colour = self._free_colour(returning)
+            mode.shape = shape
+            mode.channels = channels
+            mode.is_current = True
             ids.append(mode.id)
-        column = {mode.id: k for k, mode in enumerate(known)}
-        for mode in (mode for mode in before if not mode.live):
-            heir = _best(around[:, column[mode.id]], ids) if mode.id in column else None
-            events.append(Event("merged" if heir else "vanished", mode.id, heir))
-        for mode in [m for m in self.modes.values() if not (m.live or m.name or m.baseline)][:-_PAST_MODES]:
-            del self.modes[mode.id]
+        column_of = {mode.id: k for k, mode in enumerate(known)}
+        for mode in before:
+            if not mode.is_current:
+                heir = _mostly_in(around_known[:, column_of[mode.id]], ids) if mode.id in column_of else None
+                events.append(Event("merged" if heir else "vanished", mode.id, heir))
+        self._forget_oldest_past_modes()
         return ids, events
 
+    def _forget_oldest_past_modes(self) -> None:
+        past = [mode for mode in self.modes.values() if not (mode.is_current or mode.is_claimed)]
+        for mode in past[:-_PAST_MODES]:
+            del self.modes[mode.id]
+
     def _free_colour(self, returning: list[Mode]) -> int:
-        taken = {mode.colour for mode in returning + [m for m in self.modes.values() if m.live or m.name or m.baseline]}
-        return next(c for c in count() if c not in taken)
+        kept = [mode for mode in self.modes.values() if mode.is_current or mode.is_claimed]
+        taken = {mode.colour for mode in returning + kept}
+        return next(colour for colour in count() if colour not in taken)
 
     def _create(self, shape: Shape, colour: int) -> Mode:
-        self.modes[self.next_id] = mode = Mode(self.next_id, colour, self.channels, shape, live=False)
+        mode = Mode(self.next_id, colour, self.channels, shape, is_current=False)
+        self.modes[mode.id] = mode
         self.next_id += 1
         return mode
 
 
-def _best(shares: np.ndarray, ids: list[int]) -> int | None:
+def _mostly_in(shares: np.ndarray, ids: list[int]) -> int | None:
     return ids[shares.argmax()] if shares.max(initial=0) > 0.5 else None

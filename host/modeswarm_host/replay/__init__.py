@@ -1,1 +1,2 @@
-"""Replay: `recordings` finds and reads the files, `pipeline` takes them the live way, `output` shows the result."""
+"""Replay: `recordings` finds the files, `pipeline` takes them the live way, `labels` gives each row its mode, and
+`output` shows the result."""

@@ -1,102 +1,75 @@
-"""What a replay leaves: a JSON object, a table, and each row's mode."""
+"""What a replay prints: a JSON object, or a table."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
-from modeswarm_edge.errors import Refusal
-from modeswarm_edge.recognise import NO_MODE
-from modeswarm_host import views
+from modeswarm_edge.sources.notices import counted
 from modeswarm_host.replay.pipeline import Replay
+from modeswarm_host.views.group import GroupView
+from modeswarm_host.views.modes import ModeView
 
-_STRIPES = 400  # of a lane, which is as fine as a page can show
-_COLUMNS = 6  # modes side by side
+_MOST_COLUMNS = 6  # modes side by side
 
 
-def summary(replay: Replay) -> dict[str, Any]:
-    group, count = replay.group, views.count(replay.group)
-    assert count
+def summary(replay: Replay, view: GroupView) -> dict[str, Any]:
+    assert view.count
     return {
-        "modes": count.modes,
-        "confidence": count.confidence,
-        "unsure": count.unsure,
-        "plausible": count.plausible,
-        "group": group.name,
-        "devices": len(group.members),
-        "not_pooled": [name for name in group.members if not group.matches(name)],
-        "samples": sum(snapshot.samples for snapshot in group.snapshots.values()),
-        "rejected": replay.rejected,
+        "modes": view.count.modes,
+        "confidence": view.count.confidence,
+        "unsure": view.count.unsure,
+        "plausible": view.count.plausible,
+        "group": view.name,
+        "devices": len(view.devices),
+        "not_pooled": [device.id for device in view.devices.values() if not device.pooled],
+        "samples": view.samples,
+        "rejected": replay.refused_lines,
         "bytes_published": replay.bytes_published,
-        "channels": views.channels(group),
-        "details": views.modes(group),
+        "shares_of": "time" if replay.is_timed else "rows",
+        "channels": view.channels,
+        "details": view.modes,
     }
 
 
 def show(result: dict[str, Any], console: Console) -> None:
-    def plain(text: str) -> Text:
-        return Text("".join(c if c.isprintable() else "?" for c in text))
-
-    def counted(number: int, noun: str) -> str:
-        return f"{number:,} {noun}{'s' * (number != 1)}"
-
-    others = ", ".join(f"{k} ({chance:.0%})" for k, chance in result["plausible"].items() if k != result["modes"])
-    sureness = f"{'unsure, ' * result['unsure']}confidence {result['confidence']:.0%}{others and '; or ' + others}"
-    console.print(f"[bold]{counted(result['modes'], 'mode')}[/] ({sureness})", highlight=False)
-    console.print(
-        f"{counted(result['devices'], 'device')}, {counted(result['samples'], 'sample')}, "
-        f"{counted(result['rejected'], 'line')} refused, {counted(result['bytes_published'], 'byte')} published",
-        highlight=False,
-    )
-    step = max(1, min(_COLUMNS, (console.width - 20) // 19))
-    for at in range(0, result["modes"], step):
-        modes: list[views.ModeView] = result["details"][at : at + step]
-        table = Table("", *(mode.name for mode in modes), box=box.SIMPLE_HEAD)
-        table.add_row("share", *(f"{mode.share:.1%}" for mode in modes))
+    certainty = f"{'unsure, ' * result['unsure']}confidence {result['confidence']:.0%}"
+    if others := [
+        f"{modes} ({chance:.0%})" for modes, chance in result["plausible"].items() if modes != result["modes"]
+    ]:
+        certainty += f"; or {', '.join(others)}"
+    totals = [
+        counted(result["devices"], "device"),
+        counted(result["samples"], "sample"),
+        f"{counted(result['rejected'], 'line')} refused",
+        f"{counted(result['bytes_published'], 'byte')} published",
+    ]
+    console.print(f"[bold]{counted(result['modes'], 'mode')}[/] ({certainty})", highlight=False)
+    console.print(", ".join(totals), highlight=False)
+    side_by_side = max(1, min(_MOST_COLUMNS, (console.width - 20) // 19))
+    for start in range(0, result["modes"], side_by_side):
+        modes: list[ModeView] = result["details"][start : start + side_by_side]
+        table = Table("", *(Column(_plain(mode.name)) for mode in modes), box=box.SIMPLE_HEAD)
+        table.add_row(f"share of {result['shares_of']}", *(f"{mode.share:.1%}" for mode in modes))
         table.add_row("devices", *(str(mode.devices) for mode in modes))
-        table.add_row("stands out by", *(plain(mode.description) for mode in modes), end_section=True)
-        for c in result["channels"]:
-            cells = (_measured(mode.centre[c.name], mode.spread[c.name]) for mode in modes)
-            table.add_row(plain(f"{c.name} ({c.unit})" if c.unit else c.name), *cells)
+        table.add_row("stands out by", *(_plain(mode.description) for mode in modes), end_section=True)
+        for channel in result["channels"]:
+            cells = (_measured(mode.centre[channel.name], mode.spread[channel.name]) for mode in modes)
+            table.add_row(_plain(f"{channel.name} ({channel.unit})" if channel.unit else channel.name), *cells)
         console.print(table)
+
+
+def _plain(text: str) -> Text:
+    """Neither rich's markup nor a terminal's escapes."""
+    return Text("".join(character if character.isprintable() else "?" for character in text))
 
 
 def _measured(centre: float, spread: float) -> str:
     """As many digits as the spread warrants."""
-    digits = (
-        int(np.clip(np.floor(np.log10(abs(centre))) - np.floor(np.log10(spread)) + 2, 2, 12))
-        if centre and spread
-        else 6
-    )
+    digits = 6
+    if centre and spread:
+        digits = int(np.clip(np.floor(np.log10(abs(centre))) - np.floor(np.log10(spread)) + 2, 2, 12))
     return f"{float(f'{centre:.{digits}g}'):.12g} ± {float(f'{spread:.2g}'):g}"
-
-
-def prepare(labels: list[Path], report: Path | None) -> None:
-    """Make the folders for the outputs. Only an earlier output may be overwritten: a slip must not cost a recording."""
-    outputs = dict.fromkeys(labels, b"mode\n") | ({report: b"<!doctype html"} if report else {})
-    for path, start in outputs.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_file() and path.stat().st_size:
-            with path.open("rb") as file:
-                if file.read(len(start)).lower() != start:
-                    raise Refusal(f"--assign or --report would overwrite {path}; name another place")
-
-
-def write_labels(path: Path, labels: np.ndarray) -> None:
-    with path.open("w") as file:
-        file.write("mode\n")
-        for part in np.array_split(labels, 1 + len(labels) // 100_000):
-            file.write("".join(f"{mode}\n" for mode in part.tolist()))
-
-
-def lane(device: str, labels: np.ndarray) -> views.Lane:
-    """The commonest mode of each stretch of rows."""
-    stripes = np.array_split(labels, min(_STRIPES, len(labels)))
-    starts = np.cumsum([0, *map(len, stripes)])
-    modes = np.array([np.bincount(stripe - NO_MODE).argmax() + NO_MODE for stripe in stripes])
-    changes = np.flatnonzero(np.r_[True, np.diff(modes) != 0])
-    return views.Lane(device, starts[changes].tolist(), modes[changes].tolist(), len(labels))

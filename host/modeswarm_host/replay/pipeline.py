@@ -1,70 +1,101 @@
-"""Recordings through the live path: the same reader, learner, codec and group, and a broker if one is named."""
+"""Recordings through the live path: the same source, learner, formats and group, and a broker if one is named."""
 
 import logging
 import threading
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
-from modeswarm_edge import config, topics, wire
+from modeswarm_edge import config
+from modeswarm_edge.agent.device import Device
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.link import Link
-from modeswarm_host.counting.count import Wish
+from modeswarm_edge.mqtt.link import Link, Message
+from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.snapshot import encode_snapshot
+from modeswarm_edge.rows.track import Clock
+from modeswarm_host.counting.count import CountSettings
 from modeswarm_host.fleet.group import Group
-from modeswarm_host.replay.recordings import learn
+from modeswarm_host.ingest.messages import Received, decode
+from modeswarm_host.replay.reading import RecordingReader
+from modeswarm_host.replay.recordings import Recording
 
 log = logging.getLogger(__name__)
 
-_PATIENCE = 10.0  # seconds without an answer from the broker
+_ANSWER_SECONDS = 10.0  # for the broker to pass a message on
+_FEWEST_WINDOWS = 10
 
 
 @dataclass(frozen=True)
 class Replay:
     group: Group
-    rejected: int
+    refused_lines: int
     bytes_published: int
+    is_timed: bool  # every device's rows had times
 
 
-def replay(files: Iterable[tuple[str, Path]], settings: config.Config, wish: Wish, by_broker: bool) -> Replay:
-    messages, rejected, refusals = {}, 0, []
-    for name, path in files:
-        try:
-            device, refused = learn(path, settings)
-        except Refusal as error:
-            refusals.append(error)
-            continue
-        messages[name], rejected = wire.encode_snapshot(device.snapshot()), rejected + refused
+def replay(
+    reader: RecordingReader,
+    recordings: Iterable[Recording],
+    settings: config.Config,
+    count_settings: CountSettings,
+    by_broker: bool,
+) -> Replay:
+    messages, is_timed = _learn(reader, recordings, settings)
     if not messages:
-        raise refusals[0]
-    for refusal in refusals:
+        raise next(iter(reader.refusals.values()))
+    for refusal in reader.refusals.values():
         log.warning("skipped: %s", refusal)
 
     group = Group(settings.group)
-    group.ask(wish)
-    for name, message in (_relay(messages, settings) if by_broker else messages).items():
-        group.hear(name, wire.decode_snapshot(message), message, time.time())
-    group.adopt(group.plan_survey()(), time.time())
-    return Replay(group, rejected, sum(map(len, messages.values())))
+    group.set_count_settings(count_settings)
+    for topic, payload in (_round_trip(messages, settings) if by_broker else messages).items():
+        received = decode(topic, payload)
+        if not isinstance(received, Received):
+            raise Refusal(f"{received.address.device}: {received.why}")
+        group.receive(received.address.device, received.message, payload, time.time())
+    group.finish_count(group.start_count().run(), time.time())
+    return Replay(group, sum(reader.refused_lines.values()), sum(map(len, messages.values())), is_timed)
 
 
-def _relay(messages: dict[str, bytes], settings: config.Config) -> dict[str, bytes]:
-    """Publish each snapshot, and return them as a subscriber receives them. Nothing is left on the broker."""
-    sent = {topics.of_device(settings.group, name, topics.SNAPSHOT): name for name in messages}
+def _learn(
+    reader: RecordingReader, recordings: Iterable[Recording], settings: config.Config
+) -> tuple[dict[str, bytes], bool]:
+    """What the devices would publish, by topic; and whether all of them had times."""
+    devices: dict[str, Device] = {}
+    is_timed = True
+    for name, block, source in reader.read(recordings):
+        if block.usable.any():
+            block = block.only_usable()
+            if name not in devices:
+                devices[name] = Device(source.channels, settings)
+            devices[name].learn(block.rows, source.channels, block.elapsed)
+            is_timed &= source.clock != Clock.NONE
+    messages = {}
+    for name, device in devices.items():
+        if settings.learner.window > 1 and device.samples < _FEWEST_WINDOWS * settings.learner.window:
+            log.warning("%r has under %d whole windows; try a smaller --window", name, _FEWEST_WINDOWS)
+        device.finish()
+        messages[topics.of_device(settings.group, name, topics.SNAPSHOT)] = encode_snapshot(device.snapshot())
+    return messages, is_timed
+
+
+def _round_trip(messages: dict[str, bytes], settings: config.Config) -> dict[str, bytes]:
+    """Publish each message, and return them as a subscriber receives them. Nothing is left on the broker."""
     received: dict[str, bytes] = {}
     heard = threading.Event()
 
-    def receive(topic: str, payload: bytes, retained: bool) -> None:
-        if topic in sent and not retained:
-            received[sent[topic]] = payload
+    def receive(message: Message) -> None:
+        if message.topic in messages and not message.retained:
+            received[message.topic] = message.payload
             heard.set()
 
-    with Link(settings.broker, [topics.of_devices(settings.group, topics.SNAPSHOT)], receive) as link:
-        for topic, name in sent.items():
-            link.send(topic, messages[name], retain=False)
-        while len(received) < len(sent):
-            if not heard.wait(_PATIENCE):
-                silence = f"{link.name} does not pass snapshots on; check its ACL for the group {settings.group}"
-                raise Refusal(link.problem.removesuffix("; retrying") + "; check --broker" if link.problem else silence)
+    with Link(settings.broker, [topics.of_devices(settings.group, "+")], receive=receive) as link:
+        for topic, payload in messages.items():
+            link.send(topic, payload, retain=False)
+        while len(received) < len(messages):
+            if not heard.wait(_ANSWER_SECONDS):
+                if link.problem:
+                    raise Refusal(f"{link.problem.text.removesuffix('; retrying')}; check --broker")
+                raise Refusal(f"{link.name} does not pass snapshots on; check its ACL for the group {settings.group}")
             heard.clear()
-    return received
+    return {topic: received[topic] for topic in messages}

@@ -1,76 +1,83 @@
 """The fleet for spreadsheets and for Prometheus."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from modeswarm_edge.probing import spreadsheet_text
-from modeswarm_host import views
-from modeswarm_host.fleet.group import Group
-from modeswarm_host.service import Host
+from modeswarm_edge.cli.csv_text import csv_line
+from modeswarm_host.views.group import GroupView
+from modeswarm_host.views.host import HostView
+from modeswarm_host.views.modes import ModeView
 
 
 def _csv(rows: Iterable[list[object]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows([spreadsheet_text(c) if isinstance(c, str) else c for c in row] for row in rows)
-    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles °C
+    return "".join(csv_line(row, ending="\r\n") for row in rows).encode(
+        "utf-8-sig"
+    )  # without the mark, Excel garbles °C
 
 
-def modes_csv(group: Group) -> bytes:
+def modes_csv(group: GroupView) -> bytes:
     fields = ["id", "name", "description", "accepted", "share", "devices", "devices_now"]
-    figures = [(c.name, figure) for c in group.ledger.channels for figure in ("centre", "spread")]
+    figures = [(channel.name, figure) for channel in group.channels for figure in ("centre", "spread")]
     rows = (
         [*(getattr(mode, field) for field in fields), *(getattr(mode, figure)[name] for name, figure in figures)]
-        for mode in views.modes(group)
+        for mode in group.modes
     )
     return _csv([[*fields, *(f"{name} {figure}" for name, figure in figures)], *rows])
 
 
-def devices_csv(group: Group) -> bytes:
-    fields, ids = ["id", "samples", "pooled", "online", "health", "mode", "unfamiliar"], sorted(group.ids)
-    devices = (views.device(group, name) for name in views.select(group))
-    rows = ([*(getattr(d, field) for field in fields), *(d.shares.get(mode, 0) for mode in ids)] for d in devices)
-    return _csv([[*fields, *(f"share in mode {mode}" for mode in ids)], *rows])
+def devices_csv(group: GroupView) -> bytes:
+    fields = ["id", "samples", "pooled", "online", "health", "mode", "unfamiliar"]
+    modes = sorted(group.mode_ids)
+    rows = (
+        [*(getattr(device, field) for field in fields), *(device.shares.get(mode, 0) for mode in modes)]
+        for device in group.devices.values()
+    )
+    return _csv([[*fields, *(f"share in mode {mode}" for mode in modes)], *rows])
+
+
+def _unfamiliar_devices(group: GroupView) -> int:
+    return sum(device.unfamiliar for device in group.devices.values() if device.online is not False)
 
 
 class Metrics:
     """A Prometheus collector. There is no series for each device, of which a host may have 50,000."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: HostView, broker_connected: bool) -> None:
         self._host = host
+        self._broker_connected = broker_connected
 
     def collect(self) -> Iterator[Metric]:
         host = self._host
-        yield GaugeMetricFamily("modeswarm_broker_connected", "1 while the broker is reached", host.link.connected)
-        yield CounterMetricFamily("modeswarm_refused_messages", "Messages refused since the start", host.refused)
-        modes, confidence, devices, online, unfamiliar, samples, seconds = by_group = [
-            GaugeMetricFamily(f"modeswarm_{name}", meaning, labels=["group"])
-            for name, meaning in {
-                "modes": "The count",
-                "confidence": "How sure the count is, from 0 to 1",
-                "devices": "Devices known",
-                "devices_online": "Devices online",
-                "devices_unfamiliar": "Devices whose readings are unlike any accepted mode",
-                "samples": "Samples that the snapshots account for",
-                "recount_seconds": "How long the last recount took",
-            }.items()
-        ]
-        share, present = by_mode = [
-            GaugeMetricFamily(f"modeswarm_mode_{name}", meaning, labels=["group", "mode", "name"])
-            for name, meaning in {"share": "The mode's share of the samples", "devices": "Devices in it now"}.items()
-        ]
-        for name, group in host.groups.items():
-            active = [device for device, member in group.members.items() if member.status.online is not False]
-            modes.add_metric([name], len(group.ids))
-            confidence.add_metric([name], group.survey.count.confidence if group.survey else 0)
-            devices.add_metric([name], len(group.members))
-            online.add_metric([name], sum(member.status.online is True for member in group.members.values()))
-            unfamiliar.add_metric([name], sum(group.verdict(device).unfamiliar for device in active))
-            samples.add_metric([name], sum(snapshot.samples for snapshot in group.snapshots.values()))
-            seconds.add_metric([name], host.recount_seconds.get(name, 0))
-            for mode in views.modes(group):
-                share.add_metric([name, str(mode.id), mode.name], mode.share)
-                present.add_metric([name, str(mode.id), mode.name], mode.devices_now)
-        yield from by_group + by_mode
+        yield GaugeMetricFamily("modeswarm_broker_connected", "1 while the broker is reached", self._broker_connected)
+        yield CounterMetricFamily(
+            "modeswarm_refused_messages", "Messages refused since the start", host.refused_messages
+        )
+        yield self._by_group("modes", "The count", lambda group: len(group.mode_ids))
+        yield self._by_group(
+            "confidence", "How sure the count is, from 0 to 1", lambda g: g.count.confidence if g.count else 0
+        )
+        yield self._by_group("devices", "Devices known", lambda group: len(group.devices))
+        yield self._by_group("devices_online", "Devices online", lambda group: group.online)
+        yield self._by_group(
+            "devices_unfamiliar", "Devices whose readings are unlike any accepted mode", _unfamiliar_devices
+        )
+        yield self._by_group("samples", "Samples that the snapshots account for", lambda group: group.samples)
+        yield self._by_group(
+            "recount_seconds", "How long the last recount took", lambda g: host.recount_seconds.get(g.name, 0)
+        )
+        yield self._by_mode("share", "The mode's share of the time", lambda mode: mode.share)
+        yield self._by_mode("devices", "Devices in it now", lambda mode: mode.devices_now)
+
+    def _by_group(self, name: str, meaning: str, value: Callable[[GroupView], float]) -> Metric:
+        family = GaugeMetricFamily(f"modeswarm_{name}", meaning, labels=["group"])
+        for group in self._host.groups.values():
+            family.add_metric([group.name], value(group))
+        return family
+
+    def _by_mode(self, name: str, meaning: str, value: Callable[[ModeView], float]) -> Metric:
+        family = GaugeMetricFamily(f"modeswarm_mode_{name}", meaning, labels=["group", "mode", "name"])
+        for group in self._host.groups.values():
+            for mode in group.modes:
+                family.add_metric([group.name, str(mode.id), mode.name], value(mode))
+        return family

@@ -1,11 +1,14 @@
 """The dashboard's files, and the same page with its data in one file."""
 
+import base64
+import json
 from importlib.util import find_spec
 from pathlib import Path
 
 import msgspec
 
 STATIC = Path(__file__).with_name("static")
+_STYLE_LINK = '<link rel="stylesheet" href="static/style.css">'
 
 
 def plotly_script() -> Path:
@@ -15,14 +18,23 @@ def plotly_script() -> Path:
     return Path(spec.origin).with_name("package_data") / "plotly.min.js"
 
 
-def report(answers: dict[str, object]) -> str:
-    """`answers` stand in for the API's."""
+def report_page(answers: dict[str, object]) -> str:
+    """The page with its style, its scripts and `answers`, which stand in for the API's."""
     page = (STATIC / "index.html").read_text("utf-8")
     style = (STATIC / "style.css").read_text("utf-8")
-    page = page.replace('<link rel="stylesheet" href="static/style.css">', f"<style>{style}</style>")
-    head, _, _ = page.partition('<script src="')
-    scripts = [line.split('"')[1] for line in page.splitlines() if line.startswith('<script src="')]
-    sources = ((STATIC.parent / name if "/" in name else plotly_script()).read_text("utf-8") for name in scripts)
-    data = msgspec.json.encode(answers).decode().replace("<", "\\u003c")
-    inline = "".join(f"<script>{source}</script>\n" for source in sources)
-    return f'{head}<script id="recorded" type="application/json">{data}</script>\n{inline}</body>\n</html>\n'
+    markup, _, _ = page.replace(_STYLE_LINK, f"<style>{style}</style>").partition("<script")
+    recorded = msgspec.json.encode(answers).decode().replace("<", "\\u003c")
+    modules = {path.name: _as_data_url(path) for path in sorted(STATIC.glob("*.js"))}
+    return f"""{markup}<script id="recorded" type="application/json">{recorded}</script>
+<script>{plotly_script().read_text("utf-8")}</script>
+<script type="importmap">{json.dumps({"imports": modules})}</script>
+<script type="module">import "app.js";</script>
+</body>
+</html>
+"""
+
+
+def _as_data_url(module: Path) -> str:
+    """A data URL has no folder, so its imports go by their bare names, through the import map."""
+    source = module.read_bytes().replace(b'from "./', b'from "')
+    return f"data:text/javascript;base64,{base64.b64encode(source).decode()}"

@@ -1,10 +1,21 @@
-// The table of devices with their timelines, and the page of one device.
-"use strict";
+// The table of devices, and the page of one device.
+import { findMode, nameOf, paint, swatch } from "./colours.js";
+import { data } from "./data.js";
+import { h } from "./dom.js";
+import { clock, grouped, percent, withUnit } from "./format.js";
+import { laneBar, Span } from "./lanes.js";
 
-const PAGE = 25;
+export const DEVICES_A_PAGE = 25;
+const MODE_HEADING = data.isLive ? "Mode now" : "Last mode";
 
-const deviceLink = (fleet, id) => h("a", { href: `#${new URLSearchParams({ group: fleet.group, device: id })}` }, id);
+/**
+ * @param {Fleet} fleet
+ * @param {string} id
+ */
+export const deviceLink = (fleet, id) =>
+  h("a", { href: `#${new URLSearchParams({ group: fleet.group, device: id })}` }, id);
 
+/** @param {Device} device */
 function healthBadge(device) {
   if (device.online === false) return h("span.badge.off", {}, device.health === "finished" ? "finished" : "offline");
   if (device.samples && !device.pooled) return h("span.badge.warn", {}, "not pooled");
@@ -12,81 +23,134 @@ function healthBadge(device) {
   return h(device.health === "ok" ? "span.badge.ok" : "span.badge.warn", { title: device.detail }, device.health);
 }
 
-const modeNow = (fleet, device) => device.pooled && [
-  h("span.now", {}, swatch(findMode(fleet, device.mode)), nameOf(fleet, device.mode),
-    device.online === false && h("span.muted", {}, "(last)")),
-  device.unfamiliar && h("span.badge.alarm", {}, "unfamiliar"),
-];
+/**
+ * @param {Fleet} fleet
+ * @param {Device} device
+ */
+function latestMode(fleet, device) {
+  if (!device.pooled) return null;
+  const isPast = device.online === false && h("span.muted", {}, "(last)");
+  const mode = h("span.now", {}, swatch(findMode(fleet, device.mode)), nameOf(fleet, device.mode), isPast);
+  return [mode, device.unfamiliar && h("span.badge.alarm", {}, "unfamiliar")];
+}
 
+/**
+ * @param {Fleet} fleet
+ * @param {Device} device
+ */
+function sharesOf(fleet, device) {
+  return Object.entries(device.shares).map(([id, share]) => ({
+    mode: findMode(fleet, Number(id)),
+    share,
+    text: `${nameOf(fleet, Number(id))} ${percent(share)}`,
+  }));
+}
+
+/**
+ * @param {Fleet} fleet
+ * @param {Device} device
+ */
 function shareBar(fleet, device) {
-  const parts = Object.entries(device.shares).map(([id, share]) => ({ id: +id, share, text: `${nameOf(fleet, +id)} ${percent(share)}` }));
-  return h(".bar", { role: "img", "aria-label": parts.map((part) => part.text).join(", ") || "no samples" },
-    parts.map(({ id, share, text }) => h("span.painted", { style: `${paint(findMode(fleet, id))};width:${100 * share}%`, title: text })));
+  const shares = sharesOf(fleet, device);
+  const label = shares.map(({ text }) => text).join(", ") || "no samples";
+  const parts = shares.map(({ mode, share, text }) =>
+    h("span.painted", { style: `${paint(mode)};width:${100 * share}%`, title: text }),
+  );
+  return h(".bar", { role: "img", "aria-label": label }, parts);
 }
 
-// The stretch that the lanes share: the last day at most when live, every row in a report.
-function spanOf(lanes, live) {
-  const end = Math.max(0, ...lanes.map((lane) => lane.end));
-  const start = live ? Math.max(end - 86400, Math.min(end - 30, ...lanes.map((lane) => lane.starts[0] ?? end))) : 0;
-  const label = live ? clock : (row) => `row ${row.toLocaleString("en")}`;
-  return { start, end, label, place: (at) => (100 * (Math.max(at, start) - start)) / (end - start) };
-}
-
-function laneBar(fleet, lane, span, events = []) {
-  const stays = (lane?.starts ?? []).map((at, i) => {
-    const id = lane.modes[i];
-    const [left, right] = [span.place(at), span.place(lane.starts[i + 1] ?? lane.end)];
-    const style = `${paint(findMode(fleet, id))};left:${left}%;width:${right - left}%`;
-    return id != null && right > left && h("span.painted", { style, title: `${nameOf(fleet, id)} from ${span.label(at)}` });
-  });
-  const marks = events.filter((event) => event.at >= span.start && [null, lane?.device].includes(event.device))
-    .map((event) => h("i", { style: `left:${span.place(event.at)}%`, title: event.text }));
-  const told = (lane?.modes ?? []).slice(-5).map((id) => nameOf(fleet, id)).join(", then ");
-  return h(".bar.lane", { role: "img", "aria-label": told || "no history" }, stays, marks);
-}
-
-const spanLabels = (span) => h(".row.ends.muted", {}, h("span", {}, span.label(span.start)), h("span", {}, span.label(span.end)));
-
-function roster(fleet, timeline, offset, live) {
+/**
+ * @param {Fleet} fleet
+ * @param {Timeline} timeline
+ * @param {number} offset
+ */
+export function deviceTable(fleet, timeline, offset) {
   if (!fleet.devices.length) return h("p.muted", {}, "No device matches.");
-  const span = spanOf(timeline.lanes, live);
-  const row = (device) => h("tr", {},
-    h("th", { scope: "row" }, deviceLink(fleet, device.id)),
-    live && h("td", {}, healthBadge(device)),
-    h("td", {}, modeNow(fleet, device)),
-    h("td.chart", { "data-label": "Time in each mode" }, shareBar(fleet, device)),
-    h("td.chart.long", { "data-label": "Timeline" }, laneBar(fleet, timeline.lanes.find((lane) => lane.device === device.id), span, timeline.events)),
-    h("td.number.samples", {}, device.samples.toLocaleString("en")));
-  const heads = ["Device", live && "Health", live ? "Mode now" : "Last mode", "Time in each mode"];
-  const { selected } = fleet.totals;
-  return [
-    h("table.roster", {},
-      h("thead", {}, h("tr", {}, present(heads).map((head) => h("th", { scope: "col" }, head)),
-        h("th", { scope: "col" }, live ? "Timeline; a tick is an event" : "Timeline", spanLabels(span)), h("th.number", { scope: "col" }, "Samples"))),
-      h("tbody", {}, fleet.devices.map(row))),
-    (selected > PAGE || offset > 0) && h(".row.end", {},
-      h("span.muted", {}, `${offset + 1} to ${offset + fleet.devices.length} of ${selected.toLocaleString("en")}`),
-      h("button", { "data-act": "page", "data-by": -PAGE, disabled: offset === 0 }, "Previous"),
-      h("button", { "data-act": "page", "data-by": PAGE, disabled: offset + PAGE >= selected }, "Next")),
-  ];
+  const span = new Span(timeline.lanes);
+  const rows = fleet.devices.map((device) => {
+    const lane = timeline.lanes.find((each) => each.device === device.id);
+    return h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, deviceLink(fleet, device.id)),
+      data.isLive && h("td", {}, healthBadge(device)),
+      h("td", {}, latestMode(fleet, device)),
+      h("td.chart", { "data-label": "Time in each mode" }, shareBar(fleet, device)),
+      h("td.chart.long", { "data-label": "Timeline" }, laneBar(fleet, lane, span, timeline.events)),
+      h("td.number.samples", {}, grouped(device.samples)),
+    );
+  });
+  const headings = h(
+    "tr",
+    {},
+    ["Device", data.isLive && "Health", MODE_HEADING, "Time in each mode"].map(
+      (text) => text && h("th", { scope: "col" }, text),
+    ),
+    h("th", { scope: "col" }, data.isLive ? "Timeline; a tick is an event" : "Timeline", span.ends()),
+    h("th.number", { scope: "col" }, "Samples"),
+  );
+  return [h("table.roster", {}, h("thead", {}, headings), h("tbody", {}, rows)), pager(fleet, offset)];
 }
 
-function devicePage(fleet, { device, channels, lane }, events, live) {
-  const span = spanOf([lane], live);
-  const fact = (term, ...value) => h("div", {}, h("dt", {}, term), h("dd", {}, value));
+/**
+ * @param {Fleet} fleet
+ * @param {number} offset
+ */
+function pager(fleet, offset) {
+  const { selected } = fleet.totals;
+  if (selected <= DEVICES_A_PAGE && offset === 0) return null;
+  return h(
+    ".row.end",
+    {},
+    h("span.muted", {}, `${offset + 1} to ${offset + fleet.devices.length} of ${grouped(selected)}`),
+    h("button", { "data-act": "page", "data-by": -DEVICES_A_PAGE, disabled: offset === 0 }, "Previous"),
+    h(
+      "button",
+      { "data-act": "page", "data-by": DEVICES_A_PAGE, disabled: offset + DEVICES_A_PAGE >= selected },
+      "Next",
+    ),
+  );
+}
+
+/**
+ * @param {string} term
+ * @param {Child} value
+ */
+const fact = (term, value) => h("div", {}, h("dt", {}, term), h("dd", {}, value || "–"));
+
+/**
+ * @param {Fleet} fleet
+ * @param {DeviceDetail} detail
+ * @param {FleetEvent[]} events
+ */
+export function devicePage(fleet, { device, channels, lane }, events) {
+  const span = new Span(lane ? [lane] : []);
   const concerns = fleet.attention.filter((concern) => concern.device === device.id);
+  const controls = data.isLive && [
+    healthBadge(device),
+    h("button.push", { "data-act": "forget" }, "Forget this device"),
+  ];
   return [
     h("p", {}, h("a", { href: `#${new URLSearchParams({ group: fleet.group })}` }, "← All devices")),
-    h(".row", {}, h("h1", {}, device.id), live && healthBadge(device), live && h("button.push", { "data-act": "forget" }, "Forget this device")),
+    h(".row", {}, h("h1", {}, device.id), controls),
     concerns.map((concern) => h("p.concern", {}, `It ${concern.text}.`)),
-    h("dl", {},
-      fact(live ? "Mode now" : "Last mode", modeNow(fleet, device) || "–"),
-      fact("Samples", device.samples.toLocaleString("en")),
-      live && fact("Last snapshot", device.seen_at ? clock(device.seen_at) : "none"),
-      fact("Channels", channels.map(withUnit).join(", ") || "–")),
-    h("h2", {}, "Time in each mode"), shareBar(fleet, device),
-    h("p.row", {}, Object.entries(device.shares).map(([id, share]) =>
-      h("span.now", {}, swatch(findMode(fleet, +id)), `${nameOf(fleet, +id)} ${percent(share)}`))),
-    h("h2", {}, "Timeline"), laneBar(fleet, lane, span, events), spanLabels(span),
+    h(
+      "dl",
+      {},
+      fact(MODE_HEADING, latestMode(fleet, device)),
+      fact("Samples", grouped(device.samples)),
+      data.isLive && fact("Last snapshot", device.seen_at ? clock(device.seen_at) : "none"),
+      fact("Channels", channels.map(withUnit).join(", ")),
+    ),
+    h("h2", {}, "Time in each mode"),
+    shareBar(fleet, device),
+    h(
+      "p.row",
+      {},
+      sharesOf(fleet, device).map(({ mode, text }) => h("span.now", {}, swatch(mode), text)),
+    ),
+    h("h2", {}, "Timeline"),
+    laneBar(fleet, lane, span, events),
+    span.ends(),
   ];
 }

@@ -1,53 +1,82 @@
-// Building and updating elements, and writing numbers. Every string becomes a text node, never markup.
-"use strict";
+// Building and updating elements. Every string becomes a text node, never markup.
 
-const $ = (id) => document.getElementById(id);
-const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+/** @param {string} id */
+export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
-function h(selector, attributes, ...children) {
+/**
+ * An input or a select.
+ * @param {string} id
+ */
+export const control = (id) => /** @type {HTMLInputElement} */ (byId(id));
+
+/**
+ * Leaves out what a failed condition gives.
+ * @param {Child} child
+ * @returns {(Node | string)[]}
+ */
+function nodesOf(child) {
+  if (Array.isArray(child)) return child.flatMap(nodesOf);
+  if (child instanceof Node) return [child];
+  return child || child === 0 ? [String(child)] : [];
+}
+
+/**
+ * A new element, such as h("span.badge", {}, "ok").
+ * @param {string} selector
+ * @param {object} attributes
+ * @param {...Child} children
+ */
+export function h(selector, attributes, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag || "div");
   if (classes.length) element.className = classes.join(" ");
   for (const [name, value] of Object.entries(attributes)) {
     if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
   }
-  element.append(...present(children));
+  element.append(...nodesOf(children));
   return element;
 }
 
-// Changes only what differs, so that focus and selection outlive each refresh.
-function fill(parent, ...children) {
+/**
+ * Changes only what differs, so that focus and selection outlive each refresh.
+ * @param {Element} parent
+ * @param {...Child} children
+ */
+export function fill(parent, ...children) {
   const wanted = [...h("", {}, children).childNodes];
-  wanted.forEach((fresh, i) => {
-    const old = parent.childNodes[i];
-    if (!old) return parent.append(fresh);
-    if (old.isEqualNode(fresh)) return;
-    if (old.nodeName !== fresh.nodeName || !fresh.attributes) return old.replaceWith(fresh);
-    for (const { name } of [...old.attributes]) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
-    for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
-    fill(old, ...fresh.childNodes);
-  });
-  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+  for (const [place, fresh] of wanted.entries()) {
+    const old = parent.childNodes[place];
+    if (!old) parent.append(fresh);
+    else if (!old.isEqualNode(fresh)) update(old, fresh);
+  }
+  while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
 }
 
-function fillSelect(select, options, chosen) {
-  fill(select, options.map(([value, label]) => h("option", { value }, label)));
-  if (options.some(([value]) => value === chosen)) select.value = chosen;
+/**
+ * @param {ChildNode} old
+ * @param {ChildNode} fresh
+ */
+function update(old, fresh) {
+  if (!(old instanceof Element && fresh instanceof Element) || old.nodeName !== fresh.nodeName) {
+    old.replaceWith(fresh);
+    return;
+  }
+  for (const { name } of [...old.attributes]) {
+    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
+  fill(old, ...fresh.childNodes);
 }
 
-const percent = (share) => (share > 0 && share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(share && share < 0.1 ? 1 : 0)}%`);
-const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-const withUnit = (channel) => (channel.unit ? `${channel.name} (${channel.unit})` : channel.name);
-
-// As many digits as the spread warrants.
-function measured(centre, spread) {
-  const magnitude = (value) => Math.floor(Math.log10(Math.abs(value)));
-  const digits = centre && spread ? Math.min(12, Math.max(2, magnitude(centre) - magnitude(spread) + 2)) : 6;
-  return [String(+centre.toPrecision(digits)), ` ± ${+spread.toPrecision(2)}`];
-}
-
-function clock(seconds) {
-  const date = new Date(seconds * 1000);
-  const today = date.toDateString() === new Date().toDateString();
-  return today ? date.toLocaleTimeString() : date.toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+/**
+ * @param {string} id
+ * @param {string[][]} options pairs of a value and its label
+ * @param {string} chosen
+ */
+export function fillSelect(id, options, chosen) {
+  fill(
+    byId(id),
+    options.map(([value, label]) => h("option", { value }, label)),
+  );
+  if (options.some(([value]) => value === chosen)) control(id).value = chosen;
 }

@@ -1,0 +1,72 @@
+"""One device's way from rows to snapshots. The live agent and replay both use it."""
+
+import secrets
+from collections.abc import Sequence
+
+import numpy as np
+
+from modeswarm_edge import config
+from modeswarm_edge.agent.checkpoint import Checkpoint
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.features.windows import Windows
+from modeswarm_edge.learner.dsos import DSOS, fade_like, summarise
+from modeswarm_edge.protocol.channels import Channel, order_of
+from modeswarm_edge.protocol.snapshot import Snapshot, Stamp, most_prototypes
+
+_FEWEST_PROTOTYPES = 8
+
+
+class Device:
+    def __init__(self, channels: Sequence[Channel], settings: config.Config) -> None:
+        learner = settings.learner
+        self.channels = tuple(channels)
+        self.windows = Windows(channels, learner.window, learner.features)
+        room = most_prototypes(self.windows.channels)
+        if room < _FEWEST_PROTOTYPES:
+            raise Refusal(f"{len(self.windows.channels)} channels do not fit in a snapshot; pick some with --channel")
+        self.swarm = DSOS(
+            n_features=len(self.windows.channels),
+            capacity=min(learner.capacity, room),
+            ranges=_ranges(self.windows.channels, settings.source.ranges),
+            half_life=learner.half_life,
+        )
+        self.samples = 0
+        self.stamp = Stamp(lineage=secrets.randbits(64), boot=0, sequence=0)
+
+    def resume(self, checkpoint: Checkpoint) -> None:
+        fade_like(checkpoint.swarm, self.swarm)
+        self.swarm = checkpoint.swarm
+        self.samples = checkpoint.samples
+        self.stamp = Stamp(checkpoint.stamp.lineage, boot=checkpoint.stamp.boot + 1, sequence=0)
+        self.windows.push(checkpoint.waiting)
+
+    def learn(self, rows: np.ndarray, channels: Sequence[Channel], elapsed: np.ndarray | None = None) -> np.ndarray:
+        """Learn rows whose channels may stand in another order; return the samples that the swarm saw."""
+        if tuple(channels) != self.channels:
+            rows = rows[:, order_of(self.channels, channels)]
+        self.samples += len(rows)
+        samples = self.windows.push(rows)
+        self.swarm.learn_many(samples)
+        return samples
+
+    def finish(self) -> None:
+        """At the end of a recording shorter than one window, learn what there is."""
+        if self.samples and not self.swarm.samples:
+            self.swarm.learn_many(self.windows.describe_unfinished())
+
+    def snapshot(self) -> Snapshot:
+        self.stamp = self.stamp._replace(sequence=self.stamp.sequence + 1)
+        summary = self.windows.with_resolution(summarise(self.swarm))
+        return Snapshot(self.stamp, self.samples, self.windows.channels, summary)
+
+
+def _ranges(channels: Sequence[Channel], given: dict[str, tuple[float, float]]) -> list[tuple[float, float]] | None:
+    ranges = {name.casefold(): bounds for name, bounds in given.items()}
+    if not ranges:
+        return None
+    if set(ranges) != {channel.key for channel in channels}:
+        names = ", ".join(channel.name for channel in channels)
+        raise Refusal(f"ranges must be given for every channel or for none; the channels are {names}")
+    if not all(-np.inf < low < high < np.inf for low, high in ranges.values()):
+        raise Refusal("a range must be two finite numbers, the lower first")
+    return [ranges[channel.key] for channel in channels]

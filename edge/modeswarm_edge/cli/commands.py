@@ -1,0 +1,124 @@
+"""The commands of `modeswarm-edge`. Only `run` imports the learner, which is slow to load."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from modeswarm_edge import config
+from modeswarm_edge.agent.forward import forward as forward_frames
+from modeswarm_edge.cli import flags
+from modeswarm_edge.cli.probe import describe
+from modeswarm_edge.cli.probe import probe as probe_source
+from modeswarm_edge.cli.record import record as record_source
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.sources.source import Source
+
+app = flags.new_app("Learn a sensor's stream on a gateway, and publish it.", "modeswarm-edge probe /dev/ttyUSB0")
+
+_SOURCE = "A file, a serial port, mqtt://host:port/topic, or - for standard input."
+Address = Annotated[str | None, typer.Argument(help=_SOURCE + " May stand in the config file instead.")]
+_PROBE_SECONDS = 5.0
+
+
+def _address(settings: config.Config) -> str:
+    if not settings.source.address:
+        raise Refusal("no source is named; give SOURCE, or set address under [source] in the config file")
+    return settings.source.address
+
+
+def _require_one_device(settings: config.Config) -> None:
+    if settings.source.device_by:
+        raise Refusal("device_by is for probe and replay; here, pick one device with --where")
+
+
+@app.command(epilog="Example: modeswarm-edge run /dev/ttyUSB0 --broker mqtt://host:1883 --group pumps --id pump7")
+@flags.with_source_flags
+def run(
+    source: Address = None,
+    *,
+    broker: flags.BrokerUrl = None,
+    device: Annotated[str | None, typer.Option("--id", help="By default a unique one, kept with the state.")] = None,
+    group: flags.Group = None,
+    state: Annotated[str | None, typer.Option(help="The folder for checkpoints.")] = None,
+    config_file: flags.ConfigFile = None,
+    window: flags.Window = None,
+    features: flags.Features = None,
+    baud: flags.Baud = None,
+    follow: flags.Follow = None,
+    source_flags: dict[str, Any],
+) -> None:
+    """Learn from SOURCE and publish snapshots, until it ends or the agent is stopped."""
+    stop = flags.stop_on_signals()
+    settings = config.load(
+        config_file,
+        id=device,
+        group=group,
+        state=state,
+        broker__url=broker,
+        source__address=source,
+        source__baud=baud,
+        source__follow=follow,
+        **source_flags,
+        **flags.window_flags(window, features),
+    )
+    _require_one_device(settings)
+    from modeswarm_edge.agent import loop
+
+    loop.run(_address(settings), settings, stop)
+
+
+@app.command(epilog="Example: modeswarm-edge probe readings.csv --missing -200")
+@flags.with_source_flags
+def probe(
+    source: Address = None,
+    *,
+    as_json: flags.AsJson = False,
+    seconds: Annotated[float | None, typer.Option(min=0, help="How long to listen; 5 for a live source.")] = None,
+    config_file: flags.ConfigFile = None,
+    baud: flags.Baud = None,
+    device_by: flags.DeviceBy = None,
+    source_flags: dict[str, Any],
+) -> None:
+    """Show what the agent would read from SOURCE, and why any line is refused."""
+    settings = config.load(
+        config_file, source__address=source, source__baud=baud, source__device_by=device_by, **source_flags
+    )
+    probed = Source(_address(settings), settings.source)
+    ends_by_itself = not probed.transport.is_live or probed.address == "-"
+    report = probe_source(probed, seconds or (None if ends_by_itself else _PROBE_SECONDS), flags.stop_on_signals())
+    print(json.dumps(report) if as_json else describe(report, probed))
+
+
+@app.command(epilog="Example: modeswarm-edge record /dev/ttyUSB0 pump7.csv --seconds 600")
+@flags.with_source_flags
+def record(
+    source: Annotated[str, typer.Argument(help=_SOURCE)],
+    file: Annotated[Path, typer.Argument(help="The CSV file to make.")],
+    *,
+    max_mb: Annotated[float, typer.Option(min=0.001, help="Stop at this size.")] = 100,
+    seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long.")] = None,
+    config_file: flags.ConfigFile = None,
+    baud: flags.Baud = None,
+    follow: flags.Follow = None,
+    source_flags: dict[str, Any],
+) -> None:
+    """Save SOURCE, with its times, as a recording that `modeswarm replay` reads. Ctrl-C ends it."""
+    settings = config.load(config_file, source__baud=baud, source__follow=follow, **source_flags)
+    _require_one_device(settings)
+    recorded = Source(source, settings.source)
+    rows = record_source(recorded, file, int(max_mb * 1e6), seconds, flags.stop_on_signals())
+    print(f"{rows} rows saved in {file}; {recorded.refused_lines} lines refused")
+
+
+@app.command(epilog="Example: modeswarm-edge forward /dev/ttyACM0 --broker mqtt://host:1883")
+def forward(
+    source: Address = None,
+    broker: flags.BrokerUrl = None,
+    config_file: flags.ConfigFile = None,
+    baud: flags.Baud = None,
+) -> None:
+    """Publish the snapshots that a MicroPython board without a network prints to its serial line."""
+    settings = config.load(config_file, broker__url=broker, source__address=source, source__baud=baud)
+    forward_frames(_address(settings), settings, flags.stop_on_signals())

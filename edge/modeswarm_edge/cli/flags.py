@@ -1,0 +1,118 @@
+"""What the two commands share: flags, logging, signals, and how an error is shown."""
+
+import functools
+import inspect
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from modeswarm_edge.errors import Refusal
+
+ConfigFile = Annotated[Path | None, typer.Option("--config", help="A TOML file; flags override it.")]
+BrokerUrl = Annotated[str | None, typer.Option("--broker", help="mqtt://host:port or mqtts://host:port.")]
+Group = Annotated[str | None, typer.Option(help="A set of like devices, counted together.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Window = Annotated[int | None, typer.Option(help="Rows of a raw waveform that make one sample.")]
+Features = Annotated[str | None, typer.Option(help="Of a window: mean,spread (default),peak,crest,kurtosis,bands.")]
+
+
+def _reading(flag: str, description: str) -> Any:
+    return typer.Option(flag, help=description, rich_help_panel="Reading the source")
+
+
+Baud = Annotated[int | None, _reading("--baud", "Of a serial port; 115200 by default.")]
+DeviceBy = Annotated[str | None, _reading("--device-by", "The field that tells several devices in one source apart.")]
+Follow = Annotated[bool | None, _reading("--follow", "Go on reading a file as it grows, through rotation.")]
+
+# The flags of every command that reads a source, by their key in the config's [source] section.
+_SOURCE_FLAGS = {
+    "channels": Annotated[list[str] | None, _reading("--channel", "Use only this field; repeatable.")],
+    "drop": Annotated[list[str] | None, _reading("--drop", "Leave this field out; repeatable.")],
+    "missing": Annotated[list[float] | None, _reading("--missing", "A code for no value, as -200.")],
+    "where": Annotated[list[str] | None, _reading("--where", "Only lines with FIELD=VALUE.")],
+    "decimal": Annotated[str | None, _reading("--decimal", 'The decimal mark, "." or ",".')],
+    "time": Annotated[
+        list[str] | None, _reading("--time", "The field that holds the time; twice where the date stands apart.")
+    ],
+    "timezone": Annotated[
+        str | None, _reading("--timezone", "Of times that name none, as Europe/Berlin; this machine's by default.")
+    ],
+    "date_order": Annotated[str | None, _reading("--date-order", "day-first, month-first or year-first.")],
+    "rate": Annotated[float | None, _reading("--rate", "Rows a second, for a source with no times.")],
+}
+
+
+def with_source_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the flags above. It gets their values in its argument `source_flags`, for `config.load`."""
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        values = {key: given.pop(key) for key in _SOURCE_FLAGS}
+        values["where"] = _conditions(values["where"] or [])
+        command(**given, source_flags={f"source__{key}": value for key, value in values.items()})
+
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "source_flags"]
+    added = [
+        inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for key, annotation in _SOURCE_FLAGS.items()
+    ]
+    run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
+    return run
+
+
+def _conditions(given: list[str]) -> dict[str, str]:
+    if any("=" not in condition for condition in given):
+        raise Refusal("--where needs FIELD=VALUE, such as --where id=211")
+    return dict(condition.split("=", 1) for condition in given)
+
+
+def window_flags(window: int | None, features: str | None) -> dict[str, Any]:
+    return {"learner__window": window, "learner__features": features and features.lower().replace(" ", "").split(",")}
+
+
+def new_app(description: str, example: str) -> typer.Typer:
+    app = typer.Typer(
+        help=description,
+        epilog=f"Example: {example}",
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+    @app.callback(invoke_without_command=True)
+    def about(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+        if version:
+            print(metadata.version("modeswarm"))
+            raise typer.Exit
+
+    return app
+
+
+def stop_on_signals() -> threading.Event:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # Setting an event inside a handler can deadlock with the main thread's wait on it.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    return stop
+
+
+def launch(app: typer.Typer) -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
+    for package in ("modeswarm_edge", "modeswarm_host"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        app()
+    except Refusal as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(f"error: {error}; check the path and its permissions")

@@ -1,0 +1,109 @@
+"""`probe`: reads a source without learning from it, and says what it found."""
+
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.rows.track import Block, Clock, Track
+from modeswarm_edge.rows.zones import as_text, find_zone
+from modeswarm_edge.sources.notices import counted, describe_clock, duration, notices, printable
+from modeswarm_edge.sources.source import Source
+
+
+def read_until(source: Source, seconds: float | None, stop: threading.Event) -> Iterator[Block]:
+    began = time.monotonic()
+    for block in source:
+        yield block
+        if stop.is_set() or (seconds and time.monotonic() - began > seconds):
+            source.end()
+    if not source.schema:
+        first = "".join(f"; the first was {line!r}" for line in source.tally.refused.examples.values())
+        cause = f"{source.address} gave no readings, and {source.refused_lines} other lines{first}"
+        raise Refusal(f"{cause}. Check the address and --baud, or wait longer with --seconds")
+
+
+def probe(source: Source, seconds: float | None, stop: threading.Event) -> dict[str, Any]:
+    """The object that `--json` prints."""
+    for _ in read_until(source, seconds, stop):
+        pass
+    schema, tally = source.schema, source.tally
+    assert schema
+    report = {
+        "format": schema.syntax.format,
+        "clock": source.clock,
+        **_figures(source, list(source.tracks.values())),
+        "rejected": source.refused_lines,
+        "ignored": [{"name": name, "why": why} for name, why in schema.ignored.items()],
+        "rejections": [
+            {"why": why, "lines": count, "example": tally.refused.examples.get(why)}
+            for why, count in tally.refused.counts.items()
+        ],
+        "unreadable": [
+            {"name": name, "cells": count, "example": tally.unreadable.examples.get(name)}
+            for name, count in tally.unreadable.counts.items()
+        ],
+        "notices": [notice.text for notice in notices(source)],
+        "schema": schema.settings(),
+    }
+    if schema.device_by:
+        report["devices"] = [{"id": name, **_figures(source, [track])} for name, track in source.tracks.items()]
+    return report
+
+
+def _figures(source: Source, tracks: list[Track]) -> dict[str, Any]:
+    nothing = np.zeros(len(source.channels))
+    counts = sum((track.figures.counts for track in tracks), nothing)
+    sums = sum((track.figures.means * track.figures.counts for track in tracks), nothing)
+    means = (sums / np.maximum(counts, 1)).tolist()
+    watches = [track.stopwatch for track in tracks if np.isfinite(track.stopwatch.start)]
+    return {
+        "rows": sum(track.usable_rows for track in tracks),
+        "channels": [{"name": c.name, "unit": c.unit, "mean": m} for c, m in zip(source.channels, means, strict=True)],
+        "start": min((float(watch.start) for watch in watches), default=None),
+        "end": max((float(watch.end) for watch in watches), default=None),
+        "interval": float(np.median([watch.pace.usual_interval for watch in watches])) if watches else None,
+        "reports_on_change": any(watch.pace.reports_on_change for watch in watches),
+        "gaps": sum(watch.gaps for watch in watches),
+        "gap_seconds": float(sum(watch.gap_seconds for watch in watches)),
+    }
+
+
+def describe(report: dict[str, Any], source: Source) -> str:
+    assert source.schema
+    width = max(len(channel["name"]) for channel in report["channels"])
+    channels = [f"{printable(c['name']):<{width}}  mean {c['mean']:.6g} {c['unit']}" for c in report["channels"]]
+    refusals = [
+        f"{each['lines']} × {each['why']}{source.tally.refused.such_as(each['why'])}" for each in report["rejections"]
+    ]
+    sections = {
+        "Channels": channels,
+        "Time": list(_describe_time(report, source)),
+        "Devices": [f"{printable(d['id'])}  {counted(d['rows'], 'row')}" for d in report.get("devices", [])],
+        "Not channels": [f"{printable(field['name'])} {field['why']}" for field in report["ignored"]],
+        "Refused lines": refusals,
+        "Notices": report["notices"],
+        "To pin this reading, put under [source] in the config": source.schema.as_toml(),
+    }
+    lines = [f"{report['rows']} usable rows ({report['format']}), {report['rejected']} refused"]
+    for title, items in sections.items():
+        if items:
+            lines += ["", f"{title}:", *(f"  {item}".rstrip() for item in items)]
+    return "\n".join(lines)
+
+
+def _describe_time(report: dict[str, Any], source: Source) -> Iterator[str]:
+    assert source.schema
+    yield describe_clock(source.schema, source.clock)
+    if report["start"] is None:
+        return
+    span = duration(abs(report["end"] - report["start"]))
+    if Clock(report["clock"]).is_unix:
+        zone = find_zone(source.schema.time.timezone if source.schema.time else source.settings.timezone)
+        span = f"{as_text(report['start'], zone)} to {as_text(report['end'], zone)} ({span})"
+    yield span
+    yield f"usually {duration(report['interval'])} apart" + "; it reports on change" * report["reports_on_change"]
+    yield f"{counted(report['gaps'], 'gap')}, {duration(report['gap_seconds'])} in all" if report["gaps"] else "no gaps"

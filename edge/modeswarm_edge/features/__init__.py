@@ -1,0 +1,1 @@
+"""From rows to the samples that are learned."""

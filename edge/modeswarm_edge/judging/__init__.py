@@ -1,0 +1,1 @@
+"""Judges samples by the fleet model. It does no I/O and reads no clock."""

@@ -1,0 +1,1 @@
+"""The connection to a broker, for gateways, sources and the host."""

@@ -1,0 +1,279 @@
+"""An MQTT connection that comes back by itself, and in which only a topic's newest message waits."""
+
+import logging
+import queue
+import random
+import secrets
+import ssl
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import paho.mqtt.client as mqtt
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.reasoncodes import ReasonCode
+
+from modeswarm_edge import config
+from modeswarm_edge.mqtt.tls import tls_context
+
+log = logging.getLogger(__name__)
+
+_KEEPALIVE_SECONDS = 60
+_FIRST_RETRY_SECONDS = 0.25
+_LONGEST_RETRY_SECONDS = 30.0
+_STEADY_SECONDS = 10.0  # a connection that lasted this long is retried at once
+_ANSWER_SECONDS = 60.0  # for the broker to acknowledge a message
+_MOST_IN_FLIGHT = 20
+_SUSPICIOUS_DROPS = 3  # connections in a row that ended with a message in flight
+
+
+class Message(NamedTuple):
+    topic: str
+    payload: bytes
+    retained: bool
+
+
+class LinkProblem(NamedTuple):
+    text: str
+    permanent: bool = False  # retrying will not mend it
+
+
+@dataclass(frozen=True)
+class _LoginAnswered:
+    reason: ReasonCode
+
+
+@dataclass(frozen=True)
+class _Acknowledged:
+    packet_id: int
+
+
+class _Disconnected:
+    pass
+
+
+class _Woken:
+    """There is something to send, or the link is closing."""
+
+
+_Event = _LoginAnswered | _Acknowledged | _Disconnected | _Woken
+
+
+class _InFlight(NamedTuple):
+    message: Message
+    sent_at: float
+
+
+class Link:
+    """Runs while used as a context manager.
+
+    paho's own thread does the network I/O and calls `receive`. The link's thread connects, subscribes and publishes.
+    Each connection gets a fresh paho client, so nothing queues up inside paho while the broker is away.
+    """
+
+    def __init__(
+        self,
+        broker: config.Broker,
+        filters: Sequence[str] = (),
+        *,
+        receive: Callable[[Message], None] = lambda _: None,
+        on_connect: Callable[[], None] = lambda: None,
+        will: Message | None = None,
+        client_class: type[mqtt.Client] = mqtt.Client,
+    ) -> None:
+        self._address = broker.address()
+        self._login = broker.login()
+        self._tls = tls_context(broker)
+        self._filters = frozenset(filters)
+        self._receive = receive
+        self._on_connect = on_connect
+        self._will = will
+        self._client_class = client_class
+        self._client_id = "modeswarm" + secrets.token_hex(7)
+        self.name = "{}:{}".format(*self._address)
+        self.connected = False
+        self.problem: LinkProblem | None = None
+
+        self._outbox: dict[str, Message] = {}  # until acknowledged
+        self._outbox_lock = threading.Lock()
+        self._events: queue.SimpleQueue[_Event] = queue.SimpleQueue()
+        self._in_flight: dict[int, _InFlight] = {}
+        self._drops = 0
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._keep_connected, name="mqtt", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self._wake()
+        self._thread.join(timeout=2)  # a connect that hangs must not hold up the exit
+
+    def send(self, topic: str, payload: bytes, retain: bool = True) -> None:
+        with self._outbox_lock:
+            self._outbox[topic] = Message(topic, payload, retain)
+        self._wake()
+
+    def unsubscribe(self, topic: str) -> None:
+        self._filters -= {topic}
+        self._wake()
+
+    @property
+    def idle(self) -> bool:
+        """Has the broker acknowledged everything?"""
+        return self.connected and not self._outbox
+
+    @property
+    def permanent_problem(self) -> LinkProblem | None:
+        problem = self.problem
+        return problem if problem and problem.permanent else None
+
+    def flush(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while not self.idle and not self.permanent_problem and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return self.idle
+
+    def _wake(self) -> None:
+        if self._events.empty():
+            self._events.put(_Woken())
+
+    def _report(self, text: str, permanent: bool = False) -> None:
+        if not self.problem or text != self.problem.text:  # once, however long it lasts
+            log.warning("%s", text)
+        self.problem = LinkProblem(text, permanent)
+
+    def _keep_connected(self) -> None:
+        wait = _FIRST_RETRY_SECONDS
+        while not self._stop.is_set():
+            began = time.monotonic()
+            try:
+                self._run_connection()
+            except ssl.SSLError as error:
+                cure = "check ca_file, the host name, the client certificate and this device's date"
+                self._report(f"TLS with {self.name} failed: {error}; {cure}", permanent=True)
+            except (OSError, ValueError) as error:
+                self._report(f"the broker at {self.name} cannot be reached ({error}); retrying")
+            steady = time.monotonic() - began > _STEADY_SECONDS
+            wait = _FIRST_RETRY_SECONDS if steady else min(1.5 * wait, _LONGEST_RETRY_SECONDS)
+            self._stop.wait(wait * random.uniform(0.5, 1))  # so that a fleet does not return all at once
+
+    def _new_client(self) -> mqtt.Client:
+        events = self._events = queue.SimpleQueue()  # late events of the last connection must not reach this one
+        client = self._client_class(CallbackAPIVersion.VERSION2, self._client_id, reconnect_on_failure=False)
+        client.on_connect = lambda _client, _data, _flags, reason, _properties: events.put(_LoginAnswered(reason))
+        client.on_publish = lambda _client, _data, packet_id, *_: events.put(_Acknowledged(packet_id))
+        client.on_disconnect = lambda *_: events.put(_Disconnected())
+        client.on_message = self._deliver
+        username, password = self._login
+        if username or password:
+            client.username_pw_set(username or "modeswarm", password)
+        if self._tls:
+            client.tls_set_context(self._tls)
+        if self._will:
+            client.will_set(self._will.topic, self._will.payload, qos=1, retain=self._will.retained)
+        return client
+
+    def _run_connection(self) -> None:
+        client = self._new_client()
+        client.connect(*self._address, keepalive=_KEEPALIVE_SECONDS)
+        client.loop_start()
+        try:
+            answered = self._converse(client)
+            if not self._stop.is_set():
+                self._explain_loss(answered)
+        finally:
+            self.connected = False
+            self._in_flight = {}
+            client.disconnect()  # `loop_stop` would wait for every acknowledgement otherwise
+            client.loop_stop()
+
+    def _converse(self, client: mqtt.Client) -> bool:
+        """Until the connection ends. Returns whether the broker answered the login at all."""
+        answered = False
+        subscribed: frozenset[str] = frozenset()
+        while not self._stop.is_set():
+            with suppress(queue.Empty):
+                match self._events.get(timeout=1):
+                    case _LoginAnswered(reason):
+                        answered = True
+                        self._take_login_answer(reason)
+                    case _Acknowledged(packet_id):
+                        self._take_acknowledgement(packet_id)
+                    case _Disconnected():
+                        break
+            if self.connected:
+                subscribed = self._subscribe(client, subscribed)
+                self._publish(client)
+            if any(time.monotonic() - flight.sent_at > _ANSWER_SECONDS for flight in self._in_flight.values()):
+                break
+        return answered
+
+    def _subscribe(self, client: mqtt.Client, subscribed: frozenset[str]) -> frozenset[str]:
+        wanted = self._filters
+        for topic in wanted - subscribed:
+            client.subscribe(topic, qos=0)  # mosquitto queues less than a fleet's worth at QoS 1
+        for topic in subscribed - wanted:
+            client.unsubscribe(topic)
+        return wanted
+
+    def _publish(self, client: mqtt.Client) -> None:
+        flying = {flight.message.topic for flight in self._in_flight.values()}
+        due: list[Message] = []
+        with self._outbox_lock:
+            for message in self._outbox.values():
+                if len(flying) + len(due) == _MOST_IN_FLIGHT:
+                    break
+                if message.topic not in flying:
+                    due.append(message)
+        # Small ones first: one that is too large for the broker ends the connection.
+        for message in sorted(due, key=lambda message: len(message.payload)):
+            sent = client.publish(message.topic, message.payload, qos=1, retain=message.retained)
+            self._in_flight[sent.mid] = _InFlight(message, time.monotonic())
+
+    def _take_login_answer(self, reason: ReasonCode) -> None:
+        if reason.is_failure:
+            denied = reason in ("Not authorized", "Bad user name or password")
+            cure = "check the username and password" if denied else "retrying"
+            self._report(f"{self.name} refused the login ({reason}); {cure}", permanent=denied)
+            return
+        self._on_connect()
+        if self.problem and self._drops < _SUSPICIOUS_DROPS:
+            log.info("connected to %s", self.name)
+            self.problem = None
+        self.connected = True
+
+    def _take_acknowledgement(self, packet_id: int) -> None:
+        flight = self._in_flight.pop(packet_id, None)
+        with self._outbox_lock:
+            if flight and self._outbox.get(flight.message.topic) is flight.message:
+                del self._outbox[flight.message.topic]
+        if not self._in_flight:
+            self.problem = None
+            self._drops = 0
+
+    def _explain_loss(self, answered: bool) -> None:
+        largest = max((len(flight.message.payload) for flight in self._in_flight.values()), default=0)
+        if largest:
+            self._drops += 1
+        if largest and self._drops >= _SUSPICIOUS_DROPS:
+            cause = f"{self.name} hangs up on a message of about {round(largest, -2)} bytes"
+            cure = "it may be too large: raise the broker's max_packet_size, or lower the capacity"
+            self._report(f"{cause}; {cure}", permanent=True)
+        elif self.connected and self._drops <= 1:
+            self._report(f"the connection to {self.name} was lost; retrying")
+        elif not answered and self._tls:
+            self._report(f"{self.name} hung up after the TLS handshake; check the client certificate")
+        elif not answered:
+            self._report(f"{self.name} hung up without an answer; if it expects TLS, use mqtts://")
+
+    def _deliver(self, _client: Any, _data: Any, message: mqtt.MQTTMessage) -> None:
+        try:
+            self._receive(Message(message.topic, bytes(message.payload), message.retain))
+        except Exception:  # it would end paho's thread
+            log.exception("a message could not be handled")

@@ -1,0 +1,78 @@
+"""What a sample shows of one field's values."""
+
+from collections import Counter
+from functools import cached_property
+
+import numpy as np
+
+from modeswarm_edge.parsing.numbers import is_gap, numbers_of, plain_numbers, quantity, split_prefix
+from modeswarm_edge.parsing.table import Tag, texts_of
+
+_MOSTLY = 0.9  # of the steps: a clock may be set, and a counter may start again
+
+
+class Column:
+    def __init__(self, name: str, place: int, cells: np.ndarray, decimal: str | None, missing: list[float]) -> None:
+        self.name = name
+        self.place = place
+        self._decimal = decimal
+        self._is_plain = plain_numbers(cells, decimal) is not None
+        numbers = numbers_of(cells, decimal)
+        self.present = ~np.isin(numbers, missing)
+        others = np.isnan(numbers)
+        self.present[others] = [not is_gap(cell) for cell in cells[others].tolist()]
+        self.cells = cells[self.present]
+        self.is_label = len(self.cells) > 0 and isinstance(self.cells[0], Tag)
+        self.values = numbers[self.present & ~others]
+        self.texts = Counter(text.casefold() for text in texts_of(cells[self.present & others]).tolist())
+        self._steps = np.diff(self.values)
+
+    @property
+    def is_numeric(self) -> bool:
+        return not self.is_label and 0 < len(self.cells) <= 2 * len(self.values)
+
+    @cached_property
+    def distinct(self) -> int:
+        return len(set(self.cells.tolist()))
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return self.is_numeric and not (self.values % 1).any()
+
+    @property
+    def rises(self) -> int:
+        return int((self._steps > 0).sum())
+
+    @property
+    def falls(self) -> int:
+        return int((self._steps < 0).sum())
+
+    @property
+    def is_ordered(self) -> bool:
+        """Nearly all its moves go one way."""
+        return max(self.rises, self.falls) >= _MOSTLY * (self.rises + self.falls)
+
+    @property
+    def is_rising(self) -> bool:
+        """At nearly every row, over enough rows that it is no accident."""
+        return self.rises >= max(_MOSTLY * len(self._steps), 3 if self.is_steady else 20)
+
+    @cached_property
+    def is_steady(self) -> bool:
+        """It moves by about the same step at nearly every row."""
+        usual = np.median(self._steps) if len(self._steps) else 0
+        return bool(usual) and np.mean(np.abs(self._steps - usual) < 0.5 * abs(usual)) >= _MOSTLY
+
+    @property
+    def counts_rows(self) -> bool:
+        return len(self._steps) > 0 and np.mean(self._steps == 1) >= _MOSTLY
+
+    @property
+    def unit(self) -> str:
+        """The unit that its cells give, if that takes a prefix. Where the prefix changes, the unit without one."""
+        cells = [] if self._is_plain else self.cells.tolist()
+        found = (quantity(cell, self._decimal or ".") for cell in dict.fromkeys(cells))
+        units = {each.unit: split for each in found if each and (split := split_prefix(each.unit))}
+        if len(units) > 1:
+            return next(iter(units.values())).base
+        return next(iter(units), "")

@@ -1,0 +1,162 @@
+"""Splits lines of delimited cells into a table."""
+
+import csv
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.parsing.numbers import is_number
+from modeswarm_edge.parsing.schema import Syntax
+from modeswarm_edge.parsing.table import (
+    LONGEST_LINE,
+    Lines,
+    Record,
+    RefusedLine,
+    Table,
+    concatenate,
+    is_blank,
+    is_comment,
+    table_of,
+)
+
+TOTALS = re.compile(r'^"?(?:(?:grand |sub)?totals?|sum|average|avg|mean|min|max):?"?(?:[,;|\t]|$)', re.I | re.M)
+_FEWEST_FOR_NUMPY = 32  # lines; fewer are quicker one by one
+
+
+def split(line: str, delimiter: str | None) -> list[str]:
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(None if delimiter == " " else delimiter)]
+    try:
+        cells = next(csv.reader([line.strip(" ")], delimiter=delimiter or " ", skipinitialspace=True))
+    except csv.Error:  # a line break or a NUL among the cells
+        return [line]
+    return [cell.strip() for cell in cells]
+
+
+def name_columns(header: Sequence[str], width: int) -> tuple[str, ...]:
+    """A name for each column, and no two alike."""
+    names: dict[str, str] = {}
+    for number, given in enumerate([*header, *[""] * width][:width], 1):
+        name = given or f"ch{number}"
+        while name.casefold() in names:
+            name = f"{name}_{number}"
+        names[name.casefold()] = name
+    return tuple(names.values())
+
+
+def repeats_header(cells: Sequence[str], header: Sequence[str]) -> bool:
+    """Is this row the header again, perhaps with columns added, dropped or moved?"""
+    names = {cell.casefold() for cell in cells if cell}
+    shared = names & {name.casefold() for name in header}
+    return bool(shared) and 2 * len(shared) >= min(len(names), len(header)) and not any(map(is_number, names - shared))
+
+
+class DelimitedParser:
+    """`wanted` limits the columns that are kept, and `numeric` names those that mostly hold plain numbers."""
+
+    def __init__(self, syntax: Syntax, wanted: Collection[str] | None = None, numeric: Collection[str] = ()) -> None:
+        self._syntax = syntax
+        self._wanted = wanted
+        self._numeric = set(numeric)
+        self._columns = syntax.columns
+        self._fewest_cells = syntax.fewest_cells
+        self._preamble_lines = syntax.preamble_lines
+        self.new_columns: set[str] = set()  # that began in mid-file
+
+    def parse(self, lines: Lines) -> Table:
+        skipped = min(len(lines.texts), self._preamble_lines)
+        self._preamble_lines -= skipped
+        texts, start = lines.texts[skipped:], lines.start + skipped
+        return self._parse_halving(texts, start)
+
+    def _parse_halving(self, texts: list[str], start: int) -> Table:
+        """An odd line sends only the lines near it the slow way."""
+        if not self._numeric or len(texts) < _FEWEST_FOR_NUMPY:
+            return self._parse_one_by_one(texts, start)
+        with suppress(ValueError):
+            return self._parse_at_once(texts, start)
+        if len(texts) <= 1024:
+            return self._parse_one_by_one(texts, start)
+        half = len(texts) // 2
+        first, second = self._parse_halving(texts[:half], start), self._parse_halving(texts[half:], start + half)
+        refused = [*first.refused, *(line._replace(row=line.row + len(first)) for line in second.refused)]
+        whole = concatenate([first, second])
+        return Table(whole.columns, whole.lines, refused)
+
+    def _parse_at_once(self, texts: list[str], start: int) -> Table:
+        """Reads as `_parse_one_by_one` would, at C speed. Raises ValueError unless every line is plain."""
+        text = "\n".join(texts)
+        if "#" in text or "//" in text or not all(texts) or text.isspace() or max(map(len, texts)) > LONGEST_LINE:
+            raise ValueError
+        if self._syntax.has_totals and self._columns[0] not in self._numeric and TOTALS.search(text):
+            raise ValueError
+        if not self._numeric.intersection(self._columns) or ('"' in text and (' "' in text or '" ' in text)):
+            raise ValueError
+        wanted = self._wanted or self._columns
+        dtypes = ["f8" if name in self._numeric else "O" if name in wanted else "U1" for name in self._columns]
+        delimiter = None if self._syntax.delimiter == " " else self._syntax.delimiter
+        cells = np.loadtxt(
+            texts, np.dtype([("", each) for each in dtypes]), delimiter=delimiter, quotechar='"', ndmin=1
+        )
+        if len(cells) != len(texts):
+            raise ValueError
+        columns = {name: cells[f"f{place}"] for place, name in enumerate(self._columns) if name in wanted}
+        return Table(columns, np.arange(start, start + len(texts)))
+
+    def _parse_one_by_one(self, texts: list[str], start: int) -> Table:
+        records: list[Record] = []
+        numbers: list[int] = []
+        refused = []
+        for number, text in enumerate(texts, start):
+            if is_blank(text) or is_comment(text):
+                continue
+            try:
+                record = self._record(text, following=texts[number - start + 1 : number - start + 3])
+            except Refusal as error:
+                refused.append(RefusedLine(len(records), str(error), text))
+                record = {}
+            if record is not None:
+                records.append(record)
+                numbers.append(number)
+        return table_of(records, numbers, refused, self._wanted)
+
+    def _record(self, text: str, following: list[str]) -> Record | None:
+        """None for a header."""
+        if len(text) > LONGEST_LINE:
+            raise Refusal(f"longer than {LONGEST_LINE} characters")
+        cells = split(text, self._syntax.delimiter)
+        if not text[0].isdigit() and self._is_header(cells):
+            self._follow_header(cells)
+            return None
+        if len(cells) < self._fewest_cells:
+            raise Refusal("too few fields")
+        if any(cells[len(self._columns) :]):
+            # Two lines that ran together are wide once; a column that was added stays.
+            widths = [len(split(line, self._syntax.delimiter)) for line in following]
+            if not self._syntax.has_header or widths != [len(cells)] * 2:
+                raise Refusal("too many fields")
+            added = name_columns(self._columns, len(cells))[len(self._columns) :]
+            self._columns += added
+            self.new_columns.update(added[:10])
+        if self._syntax.has_totals and TOTALS.match(cells[0]):
+            raise Refusal("sums up other lines")
+        return dict(zip(self._columns, cells, strict=False))
+
+    def _is_header(self, cells: list[str]) -> bool:
+        is_word = len(cells) == 1 < len(self._columns)  # a message such as "Speed", not a table of one column
+        return not is_word and repeats_header(cells, self._syntax.columns)
+
+    def _follow_header(self, cells: list[str]) -> None:
+        names = name_columns(cells, len(cells))
+        if names == self._syntax.columns[1 : len(names) + 1]:  # the same header, which does not name the row numbers
+            names = self._syntax.columns
+        spelling = {name.casefold(): name for name in self._syntax.columns}
+        self._columns = tuple(spelling.get(name.casefold(), name) for name in names)
+        unchanged = self._columns[: self._syntax.fewest_cells] == self._syntax.columns[: self._syntax.fewest_cells]
+        self._fewest_cells = self._syntax.fewest_cells if unchanged else len(cells) - (not cells[-1])
+        added = {cell for cell in cells if cell and cell.casefold() not in spelling}
+        if len(self.new_columns) < 100:  # they are only named in a notice
+            self.new_columns |= added

@@ -1,0 +1,178 @@
+"""Works out a source's schema from a sample of it. Whatever the settings pin is taken as given."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from modeswarm_edge import config
+from modeswarm_edge.parsing import names, quality, series
+from modeswarm_edge.parsing.choose_channels import Situation, Spelling, choose_channels, learned_fields
+from modeswarm_edge.parsing.column import Column
+from modeswarm_edge.parsing.find_time import find_time
+from modeswarm_edge.parsing.numbers import find_decimal
+from modeswarm_edge.parsing.readings import rows_where
+from modeswarm_edge.parsing.schema import LongTable, Schema, Syntax
+from modeswarm_edge.parsing.syntax import HEAD_LINES, NoReadings, find_syntax, parser_for
+from modeswarm_edge.parsing.table import Lines, Table, concatenate, rows_by_text
+from modeswarm_edge.parsing.times import read_times
+
+_SHUFFLED = 0.1  # of the steps go against the others; a few are only a clock that was set
+
+
+def detect_lines(sample: Sequence[Lines], settings: config.Source, situation: Situation) -> Schema:
+    syntax = find_syntax(sample, settings)
+    schema = _detect_in(syntax, sample, settings, situation)
+    lacks_names = syntax.columns and not syntax.has_header and not settings.rename
+    if lacks_names and len(schema.channels) == len(situation.known):
+        # A port that was opened in mid-stream has missed the header.
+        learned = dict(zip((each.field for each in schema.channels), situation.known, strict=True))
+        columns = tuple(learned[name].name if name in learned else name for name in syntax.columns)
+        if len(set(columns)) == len(columns) and not settings.channels:
+            return _detect_in(replace(syntax, columns=columns), sample, settings, situation)
+    return schema
+
+
+def _detect_in(syntax: Syntax, sample: Sequence[Lines], settings: config.Source, situation: Situation) -> Schema:
+    parser = parser_for(syntax, wanted=syntax.columns or None)
+    tables = [parser.parse(lines) for lines in sample]
+    readable = [table.take(np.delete(np.arange(len(table)), [line.row for line in table.refused])) for table in tables]
+    return detect_table(concatenate(readable), syntax, settings, situation)
+
+
+def detect_table(table: Table, syntax: Syntax, settings: config.Source, situation: Situation) -> Schema:
+    fields_may_come = situation.is_live and not syntax.columns
+    spelling = Spelling(list(table.columns), others_may_come=fields_may_come and bool(situation.known))
+    where = {spelling.of(name): str(value).casefold() for name, value in settings.where.items()}
+    table = table.take(rows_where(table, where))
+    if not len(table):
+        conditions = " and ".join(f"{name}={value}" for name, value in settings.where.items())
+        raise NoReadings(f"no line has {conditions}; check --where" if where else "no line holds a reading")
+    device_by = spelling.of(settings.device_by) if settings.device_by else None
+    if device_by:  # one device after the other, so that counters and totals show as such
+        table = table.take(np.concatenate(list(rows_by_text(table.column(device_by)).values())))
+    decimal = settings.decimal or _find_decimal(table, syntax)
+    columns = {
+        name: Column(name, place, cells, decimal, settings.missing)
+        for place, (name, cells) in enumerate(table.columns.items())
+    }
+
+    # What a checkpoint has as channels stays so, whatever today's rules would make of it.
+    learned = [spelling.of(name) for name in learned_fields(situation.known, settings) if name in spelling]
+    resumes = len(learned) == len(situation.known) > 0
+    picked = [spelling.of(name) for name in settings.channels if name in spelling]
+    free = {name: column for name, column in columns.items() if name not in learned and name.casefold() != "label"}
+
+    pinned_time = None if settings.time_fields is None else [spelling.of(name) for name in settings.time_fields]
+    time, doubts = find_time(free if pinned_time is None else columns, pinned_time, settings)
+    times = read_times(table, time, decimal).seconds if time else None
+    if settings.quality is None:
+        qualities = tuple(name for name, column in free.items() if name not in picked and quality.is_quality(column))
+    else:
+        qualities = tuple(spelling.of(name) for name in settings.quality)
+    reasons = dict.fromkeys(time.fields if time else (), "is the time") | dict.fromkeys(qualities, "is the quality")
+    reasons |= {device_by: "names the device"} if device_by else {}
+    free = {name: column for name, column in free.items() if name not in reasons}
+
+    long = _pinned_long_table(settings, spelling) or (None if picked else series.find_long_table(table, free, times))
+    sender: dict[str, str] = {}
+    if not device_by:
+        try:
+            sender = _find_sender(table, free, times, long, settings, picked)
+        except series.MixedDevices as error:
+            if not resumes:
+                raise
+            doubts += (str(error),)
+
+    keys = [name for name in (device_by, long and long.tag) if name]
+    newest_first, needs_sorting = (False, False) if situation.is_live else _find_order(table, times, keys, long)
+    if long:
+        reasons = dict.fromkeys(columns, "describes the readings of a long table") | reasons
+        del reasons[long.tag], reasons[long.value]
+        tagged = {tag: rows for tag, rows in rows_by_text(table.column(long.tag)).items() if tag}
+        cells = table.column(long.value)
+        columns = {tag: Column(tag, -1, cells[rows], decimal, settings.missing) for tag, rows in tagged.items()}
+        reasons = {name: why for name, why in reasons.items() if name not in columns}
+        spelling = Spelling([*columns, *reasons], others_may_come=situation.is_live and bool(situation.known))
+        fields_may_come = situation.is_live
+        first_lines = {tag: table.lines[rows].min() for tag, rows in tagged.items()}
+    else:
+        first_lines = {name: table.lines[c.present].min() for name, c in columns.items() if c.present.any()}
+    if not (situation.is_live or newest_first or needs_sorting or device_by):
+        reasons = _late_fields(first_lines) | reasons
+    if syntax.format == "name:value" and len(table) >= 5:  # boot text has pairs too, but not again and again
+        reasons |= {name: "is seldom sent" for name, column in columns.items() if len(column.cells) == 1}
+    channels, ignored = choose_channels(columns, reasons, spelling, settings, situation, fields_may_come)
+    return Schema(
+        syntax=syntax,
+        decimal=decimal,
+        channels=channels,
+        ignored=ignored,
+        time=time,
+        long=long,
+        quality=qualities,
+        where=where,
+        device_by=device_by,
+        sender=sender,
+        newest_first=newest_first,
+        needs_sorting=needs_sorting,
+        doubts=doubts,
+    )
+
+
+def _find_decimal(table: Table, syntax: Syntax) -> str | None:
+    if syntax.format in ("line protocol", "name:value"):  # commas part their fields
+        return "."
+    columns = [cells.tolist() for cells in table.columns.values() if cells.dtype == object]
+    if not any(isinstance(cell, str) and "," in cell for cells in columns for cell in cells):
+        columns = [cells[:: max(1, len(cells) // 20)] for cells in columns]  # nothing can speak against the point
+    return find_decimal(columns, syntax.delimiter)
+
+
+def _pinned_long_table(settings: config.Source, spelling: Spelling) -> LongTable | None:
+    return LongTable(spelling.of(settings.tag), spelling.of(settings.value or "value")) if settings.tag else None
+
+
+def _find_sender(
+    table: Table,
+    columns: dict[str, Column],
+    times: np.ndarray | None,
+    long: LongTable | None,
+    settings: config.Source,
+    picked: list[str],
+) -> dict[str, str]:
+    """A field that the user has picked, dropped or filtered by is theirs to judge."""
+    settled = {name.casefold() for name in (*picked, *settings.drop, *settings.where)}
+    columns = {name: column for name, column in columns.items() if name.casefold() not in settled}
+    if not long:
+        return series.find_sender(table, columns, times)
+    # Within one tag, the columns that only describe the tag are constant.
+    rows = max(rows_by_text(table.column(long.tag)).values(), key=len)
+    table = table.take(rows)
+    describing = [name for name in columns if name not in (long.tag, long.value) and not names.is_unit(name)]
+    within = {name: Column(name, -1, table.column(name), None, []) for name in describing}
+    sender = series.find_sender(table, within, None if times is None else times[rows])
+    return {name: value for name, value in sender.items() if columns[name].distinct == 1}
+
+
+def _find_order(table: Table, times: np.ndarray | None, keys: list[str], long: LongTable | None) -> tuple[bool, bool]:
+    """Whether the newest row comes first, and whether the rows must be sorted by time."""
+    if times is None:
+        return False, False
+    groups = [np.arange(len(table))]
+    for key in keys:
+        groups = [rows[part] for rows in groups for part in rows_by_text(table.column(key)[rows]).values()]
+    steps = np.concatenate([np.diff(times[rows]) for rows in groups])
+    forwards, backwards = int((steps > 0).sum()), int((steps < 0).sum())
+    newest_first = backwards > forwards
+    shuffled = min(forwards, backwards) > max(2, _SHUFFLED * (forwards + backwards))
+    overall = np.diff(times) * (-1 if newest_first else 1)
+    one_tag_after_another = long is not None and bool((overall < 0).any())
+    return newest_first and not shuffled, shuffled or one_tag_after_another
+
+
+def _late_fields(first_lines: dict[str, int]) -> dict[str, str]:
+    """As channels they would hold up every row before their first value."""
+    start = min(first_lines.values(), default=0)
+    late = (name for name, line in first_lines.items() if line >= start + HEAD_LINES)
+    return dict.fromkeys(late, f"has no value in the first {HEAD_LINES} lines")

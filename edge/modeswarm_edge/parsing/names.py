@@ -1,0 +1,55 @@
+"""What a field's name suggests. A name is only a hint: `roles` also looks at the values."""
+
+import re
+from collections.abc import Callable
+
+
+def words(name: str) -> str:
+    """The last part of the name in small letters, without its unit: "ENERGY.TotalKwh (kWh)" gives "total kwh"."""
+    bare = re.sub(r"[(\[].*", "", name).strip(". ").rpartition(".")[2]
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", bare)
+    return " ".join(re.findall(r"[^\W_]+|#", spaced.casefold()))
+
+
+def _whole(pattern: str) -> Callable[[str], bool]:
+    compiled = re.compile(pattern)
+    return lambda name: bool(compiled.fullmatch(words(name)))
+
+
+def _any_word(pattern: str) -> Callable[[str], bool]:
+    return _whole(rf"(.* )?({pattern})( .*)?")
+
+
+is_time = _whole(
+    r"((unix|epoch|utc|local|elapsed|log|sample|test|relative) ?)?"
+    r"(time|date|date ?time|time ?stamp|epoch|unix|utc|millis|micros|zeit|datum|seconds|elapsed|x value)"
+    r"( (s|ms|us|ns|sec|seconds|min|h|utc|gmt|local|unix|epoch|elapsed|\d+))*|last (seen|changed|updated)"
+)
+may_be_time = _any_word(r"t|ts|time|timestamp|zeit|ms|s|sec|secs|at|uptime|ticks?")
+is_calendar_part = _whole(
+    r"years?|months?|days?|hours?|minutes?|ms|msec|yyyy|yr|doy|week ?day|day of \w+|(time|hour) of day|tod"
+)
+is_counter = _whole(r"#|index|idx|(row|record|line)( (number|no))?|seq(uence)?|unnamed \d+|uptime( ?sec)?|no|nr")
+may_be_counter = _any_word(r"n|no|nr|i|count|counter|sample|step|cycle|frame|scan|ch\d+")
+is_id = _whole(r"(.* )?(id|uuid|eui|mac|imei|ean|mpan|serial|(serial|meter|account|device|unit) (number|no|nr))|meter")
+is_device = _whole(
+    r"(device|dev|machine|asset|host|node|station|sensor|meter|unit|engine|turbine|equipment|logger|client)"
+    r"( ?(id|name|eui|number|no|nr))?|id|model|measurement|serial( (number|no))?|mac|imei|ean|mpan"
+)
+is_tag = _whole(
+    r"(tag|metric|series|entity|field|pid|parameter|variable|signal|channel|item|point|sensor|measurement|measure"
+    r"|quantity|key|topic|register|property)( ?(id|name|path))?|name|n"
+)
+is_value = _whole(r"((sensor|tag|numeric|float|double) )?(value|val|v|reading|state|wert|measurement|mean|payload)")
+is_unit = _whole(r"u|units?|uom|unit of measure(ment)?")
+is_state = _any_word(r"state|status|mode|phase|step")
+is_remark = _any_word(r"notes?|comments?|remarks?|description|message|msg|source|name|operator|user|version|week|day")
+is_quality = _any_word(r"quality|qual|q|qc|status|statuscode|flag|valid")
+is_total = _any_word(r"totals?|totali[sz]er|cumulative|cum|accumulated|odometer|energy|today|yesterday|lifetime")
+may_be_total = _any_word(r"[km]?wh|kvarh|m3|volume|consumption|count|counter|pulses|hours|runtime|starts|cycles|sum")
+is_measured = _any_word(r"t\d?|te?mp\w*|power|current|amps?|volt\w*|pressure|level|speed|flow|humidity|position")
+is_radio = _any_word(r"rssi|snr|lqi|link ?quality|f ?cnt|f ?port|spreading factor|airtime|wifi signal")
+
+
+def is_unnamed(name: str) -> bool:
+    return bool(re.fullmatch(r"ch\d+", name))

@@ -1,0 +1,135 @@
+"""Numbers as loggers and spreadsheets spell them."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from modeswarm_edge.errors import Refusal
+
+LARGEST = 1e30  # the learner's limit
+_LONGEST_NUMBER = 64  # characters
+
+_PREFIXES = {"n": 1e-9, "µ": 1e-6, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "c": 1e-2, "h": 1e2, "k": 1e3, "K": 1e3}
+_PREFIXES |= {"M": 1e6, "G": 1e9, "": 1.0}
+_SCALABLE = r"wh|varh?|va|hz|pa|bar|nm|ω|[awvgmslnjb]"
+_PREFIXED = re.compile(rf"([{''.join(_PREFIXES)}]?)((?i:{_SCALABLE})(?:/\w+)?)")
+UNIT = (
+    rf"[nµμumchkg]?(?:{_SCALABLE})|%|%?rh|°?[cfk]|deg ?[cf]?|[°℃℉]|pp[mb]|rpm|lu?x|db[ma]?|psi|m[23²³]|mph|gpm|min|h"
+    r"|[^\W\d]\w{0,2}/\S{1,5}"
+)
+_QUANTITY = re.compile(rf"([-+]?) ?([\d.,][\d.,' \xa0\u202f]*?(?:e[-+]?\d+)?)[ \xa0\u202f]?({UNIT})?", re.I)
+_LEDGER_MINUS = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")  # (1.5) and 1.5-
+_GROUPED = {
+    ".": re.compile(r"[1-9]\d{0,2}(?:[,' \xa0\u202f]\d{2,3})*[,' \xa0\u202f]\d{3}(?:\.\d*)?"),
+    ",": re.compile(r"[1-9]\d{0,2}(?:[.' \xa0\u202f]\d{3})+(?:,\d*)?"),
+}
+_GAPS = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "---", "?", "ovf", "inf", "-inf"}
+_GAPS |= {"err", "error", "unavailable", "unknown", "undefined"}
+
+
+class Quantity(NamedTuple):
+    value: float
+    unit: str = ""
+
+    def converted(self, unit: str) -> float | None:
+        """The value in a unit that differs by its prefix at most; None if it is another unit altogether."""
+        if not unit or self.unit in ("", unit):
+            return self.value
+        own, wanted = split_prefix(self.unit), split_prefix(unit)
+        if not own or not wanted or own.base.lower() != wanted.base.lower():
+            return None
+        return self.value * own.factor / wanted.factor
+
+
+class PrefixedUnit(NamedTuple):
+    factor: float
+    base: str
+
+
+def split_prefix(unit: str) -> PrefixedUnit | None:
+    """None for a unit that takes no prefix, such as °C."""
+    match = _PREFIXED.fullmatch(unit)
+    return PrefixedUnit(_PREFIXES[match[1]], match[2]) if match else None
+
+
+def quantity(cell: object, decimal: str = ".") -> Quantity | None:
+    """The finite value that a cell holds, with the unit that is written beside it."""
+    if isinstance(cell, int | float):
+        return Quantity(float(cell)) if abs(cell) <= LARGEST else None
+    if not isinstance(cell, str) or len(cell) > _LONGEST_NUMBER:
+        return None
+    text = cell.strip().removeprefix("'").replace("−", "-").replace("．", ".")
+    if negative := _LEDGER_MINUS.fullmatch(text):
+        text = f"-{negative[1] or negative[2]}"
+    if not (match := _QUANTITY.fullmatch(text)):
+        return None
+    sign, digits, unit = match.groups("")
+    if _GROUPED[decimal].fullmatch(digits):
+        digits = re.sub(rf"[^\d{decimal}]", "", digits)
+    try:
+        value = float(sign + digits.replace(decimal, "."))
+    except ValueError:
+        return None
+    return Quantity(value, unit) if abs(value) <= LARGEST else None
+
+
+def is_number(cell: object) -> bool:
+    """With either decimal mark."""
+    return bool(quantity(cell, ".") or quantity(cell, ","))
+
+
+def is_gap(cell: object) -> bool:
+    """Does the cell say that its value is missing?"""
+    if isinstance(cell, str):
+        return cell.strip().lower() in _GAPS
+    return cell is None or (isinstance(cell, float) and not math.isfinite(cell))
+
+
+def plain_numbers(cells: np.ndarray, decimal: str | None) -> np.ndarray | None:
+    """The whole column at C speed, if every cell is a plain number or absent."""
+    if cells.dtype == object:
+        texts = "".join(cell for cell in cells.tolist() if isinstance(cell, str))
+        if "_" in texts or (decimal == "," and "." in texts):  # Python would read 1_0 as 10, and 1.000 as 1
+            return None
+    try:
+        values = cells.astype(float)
+    except (ValueError, TypeError, OverflowError):
+        return None
+    return np.where(np.abs(values) <= LARGEST, values, np.nan)
+
+
+def numbers_of(cells: np.ndarray, decimal: str | None) -> np.ndarray:
+    """NaN where a cell holds no number. Units are not converted."""
+    values = plain_numbers(cells, decimal)
+    if values is None:
+        found = {cell: quantity(cell, decimal or ".") for cell in set(cells.tolist())}
+        values = np.array([(found[cell] or Quantity(np.nan)).value for cell in cells.tolist()])
+    return values
+
+
+def find_decimal(columns: Iterable[Iterable[object]], delimiter: str | None) -> str | None:
+    """The decimal mark that the unambiguous cells use; None if no cell has one."""
+    votes = {".": 0, ",": 0}
+    doubtful: dict[str, str] = {}  # a cell such as 1,234 for each mark
+    comma_may_group = False
+    for column in columns:
+        cells = {cell for cell in column if isinstance(cell, str)}
+        for cell in cells:
+            marks = [mark for mark in votes if mark in cell]
+            readings = {mark: quantity(cell, mark) for mark in votes} if marks else {}
+            if len(marks) == 1 and all(readings.values()) and readings["."] != readings[","]:
+                doubtful[marks[0]] = cell
+            elif marks and readings[last := max(marks, key=cell.rfind)]:
+                votes[last] += 1
+        # 850 beside 1,450: a column with three decimals would hardly hold whole hundreds
+        comma_may_group |= "," in "".join(cells) and any(re.fullmatch(r"-?\d{3}", cell) for cell in cells)
+    if any(votes.values()):
+        return "," if votes[","] > votes["."] else "."
+    if "," not in doubtful:
+        return "." if doubtful else None
+    if delimiter == ";" and not comma_may_group:
+        return ","
+    raise Refusal(f'"{doubtful[","]}" may have a decimal or a thousands comma; say which with --decimal "," or "."')

@@ -1,0 +1,154 @@
+"""Turns a table's cells into times and numbers, as the schema says."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from modeswarm_edge import config
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.parsing import quality
+from modeswarm_edge.parsing.numbers import find_decimal, is_gap, plain_numbers, quantity
+from modeswarm_edge.parsing.schema import ChannelField, LongTable, Schema
+from modeswarm_edge.parsing.states import SWITCH_WORDS, state_code
+from modeswarm_edge.parsing.table import Table, rows_by_text, texts_of
+from modeswarm_edge.parsing.tally import Tally
+from modeswarm_edge.parsing.times import read_times
+
+StateCodes = dict[str, dict[str, float]]  # by channel key, then by word
+
+
+class Readings(NamedTuple):
+    """One entry for each data line. A line that gave nothing has only NaN."""
+
+    lines: np.ndarray
+    times: np.ndarray  # as the wall clock showed them, until `rows` has applied the zone
+    utc_offsets: np.ndarray
+    values: np.ndarray  # (n, channels); of a long table (n, 2), the channel's place and its value
+
+    def take(self, rows: np.ndarray | slice) -> "Readings":
+        return Readings(*(array[rows] for array in self))
+
+    @staticmethod
+    def joined(parts: "list[Readings]") -> "Readings":
+        return Readings(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def rows_where(table: Table, conditions: Mapping[str, str]) -> np.ndarray:
+    wanted = np.ones(len(table), bool)
+    for name, value in conditions.items():
+        wanted &= np.array([text.casefold() == value for text in texts_of(table.column(name)).tolist()], bool)
+    return wanted
+
+
+class CellReader:
+    def __init__(self, schema: Schema, settings: config.Source, tally: Tally, state_codes: StateCodes) -> None:
+        self._schema = schema
+        self._missing = settings.missing
+        self._tally = tally
+        self._decimal = schema.decimal
+        self._state_codes = state_codes
+        self._place_of_tag = {each.field.casefold(): place for place, each in enumerate(schema.channels)}
+
+    def read(self, table: Table) -> dict[str, Readings]:
+        """By device; under the name "" unless the schema parts the table by a field."""
+        wanted = self._wanted_rows(table)
+        if self._schema.long:
+            values = self._long_values(table, self._schema.long, wanted)
+        else:
+            values = self._wide_values(table, wanted)
+        self._tally.lines_read += int((~np.isnan(values)).any(axis=1).sum())
+        readings = Readings(table.lines, *self._times(table, wanted), values)
+        if not self._schema.device_by:
+            return {"": readings}
+        devices = rows_by_text(table.column(self._schema.device_by))
+        nameless = wanted[devices.pop("", [])]
+        self._tally.refused.add("names no device", int(nameless.sum()))
+        return {device: readings.take(rows) for device, rows in devices.items() if wanted[rows].any()}
+
+    def _wanted_rows(self, table: Table) -> np.ndarray:
+        """Lines that --where leaves out are no fault. The others that are not wanted are counted."""
+        wanted = rows_where(table, self._schema.where)
+        for line in table.refused:
+            self._tally.refused.add(line.why, example=line.text)
+            wanted[line.row] = False
+        for name, sender in self._schema.sender.items():
+            texts = texts_of(table.column(name))
+            foreign = wanted & (texts != sender) & (texts != "")
+            self._refuse(foreign, "is from another device than the first lines; choose with --where", texts)
+            wanted &= ~foreign
+        for name in self._schema.quality:
+            bad = wanted & quality.is_bad(table.column(name))
+            self._refuse(bad, "has bad quality", table.column(name))
+            wanted &= ~bad
+        return wanted
+
+    def _refuse(self, rows: np.ndarray, why: str, cells: np.ndarray) -> None:
+        if rows.any():
+            self._tally.refused.add(why, int(rows.sum()), example=cells[rows][0])
+
+    def _wide_values(self, table: Table, wanted: np.ndarray) -> np.ndarray:
+        values = np.full((len(table), len(self._schema.channels)), np.nan)
+        rows = slice(None) if wanted.all() else wanted
+        for place, each in enumerate(self._schema.channels):
+            values[rows, place] = self._numbers(table.column(each.field)[rows], each)
+        self._tally.refused.add("no reading", int((wanted & np.isnan(values).all(axis=1)).sum()))
+        return values
+
+    def _long_values(self, table: Table, long: LongTable, wanted: np.ndarray) -> np.ndarray:
+        values = np.full((len(table), 2), np.nan)
+        cells = table.column(long.value)
+        for tag, rows in rows_by_text(table.column(long.tag)).items():
+            rows = rows[wanted[rows]]
+            place = self._place_of_tag.get(tag.casefold())
+            if place is not None:
+                numbers = self._numbers(cells[rows], self._schema.channels[place])
+                values[rows] = np.c_[np.where(np.isnan(numbers), np.nan, place), numbers]
+            elif not tag:
+                self._tally.refused.add("no reading", len(rows))
+            elif tag not in self._schema.ignored:
+                self._tally.unknown_tags.add(tag[:100], len(rows))
+        return values
+
+    def _numbers(self, cells: np.ndarray, field: ChannelField) -> np.ndarray:
+        values = plain_numbers(cells, self._decimal)
+        if values is None:
+            listed = cells.tolist()
+            distinct = dict.fromkeys(listed)
+            comma_is_doubtful = not self._settle_decimal(list(distinct))
+            found = {cell: self._number(cell, field, comma_is_doubtful) for cell in distinct}
+            if unreadable := [cell for cell in listed if found[cell] is None]:
+                self._tally.unreadable.add(field.field, len(unreadable), example=unreadable[0])
+            values = np.array([found[cell] for cell in listed], float)
+        return np.where(np.isin(values, self._missing), np.nan, values) if self._missing else values
+
+    def _settle_decimal(self, cells: list[object]) -> bool:
+        """A source that idles at 0 shows its decimal mark late. False while the cells leave it in doubt."""
+        try:
+            self._decimal = self._decimal or find_decimal([cells], self._schema.syntax.delimiter)
+        except Refusal:
+            return False
+        return True
+
+    def _number(self, cell: object, field: ChannelField, comma_is_doubtful: bool) -> float | None:
+        """NaN for a cell that says that it has no value, and None for one that cannot be read."""
+        if comma_is_doubtful and "," in str(cell):
+            return None
+        if found := quantity(cell, self._decimal or "."):
+            return found.converted(field.cell_unit)
+        word = str(cell).strip().casefold()
+        if is_gap(cell) and not (field.is_state and word == "error"):
+            return np.nan
+        if field.is_state:
+            return state_code(word, self._state_codes.setdefault(field.channel.key, {}))
+        return SWITCH_WORDS.get(word)
+
+    def _times(self, table: Table, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        time = self._schema.time
+        if not time:
+            return np.full(len(table), np.nan), np.full(len(table), np.nan)
+        seconds, utc_offsets = read_times(table, time, self._decimal)
+        if (unreadable := wanted & np.isnan(seconds)).any():
+            example = table.column(time.fields[0])[unreadable][0]
+            self._tally.unreadable.add(time.fields[0], int(unreadable.sum()), example)
+        return seconds, utc_offsets

@@ -1,0 +1,98 @@
+"""How a source is read. Detection fills in whatever the config's [source] section does not pin."""
+
+import json
+from dataclasses import dataclass, field
+
+from modeswarm_edge.config import DateOrder, TimeFormat
+from modeswarm_edge.protocol.channels import Channel
+
+LINE_FORMATS = ("delimited", "JSON", "line protocol", "name:value")
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """How the text is split into fields."""
+
+    format: str
+    delimiter: str | None = None  # " " stands for any run of spaces
+    columns: tuple[str, ...] = ()
+    has_header: bool = False
+    preamble_lines: int = 0  # before the first reading: titles, the header and rows of units
+    fewest_cells: int = 0  # a line with fewer is a fragment
+    has_totals: bool = False  # a line such as "Total,…" sums the others up, and is no reading
+
+
+@dataclass(frozen=True)
+class TimeField:
+    fields: tuple[str, ...]  # several where the date and the time of day stand apart
+    format: TimeFormat
+    date_order: DateOrder | None = None  # for dates such as 01/02/2026
+    timezone: str | None = None  # for times that name none; None is this machine's
+
+    @property
+    def is_dated(self) -> bool:
+        """Otherwise the times are seconds from some start."""
+        return self.format in ("date", "parts", "unix", "spreadsheet")
+
+
+@dataclass(frozen=True)
+class ChannelField:
+    field: str  # the column, or in a long table the tag
+    channel: Channel
+    cell_unit: str = ""  # a cell in another multiple of it, such as kW for W, is converted
+    is_state: bool = False
+
+
+@dataclass(frozen=True)
+class LongTable:
+    """One reading a row: the column `tag` names its channel, and the column `value` holds it."""
+
+    tag: str
+    value: str
+
+
+@dataclass(frozen=True)
+class Schema:
+    syntax: Syntax
+    decimal: str | None  # None until a cell has shown one
+    channels: tuple[ChannelField, ...]
+    ignored: dict[str, str]  # why each other field is no channel
+    time: TimeField | None = None
+    long: LongTable | None = None
+    quality: tuple[str, ...] = ()
+    where: dict[str, str] = field(default_factory=dict)
+    device_by: str | None = None
+    sender: dict[str, str] = field(default_factory=dict)  # who sent the sample, if it says; other senders are refused
+    newest_first: bool = False
+    needs_sorting: bool = False
+    doubts: tuple[str, ...] = ()  # what had to be guessed
+
+    @property
+    def numeric_fields(self) -> list[str]:
+        return [] if self.long else [each.field for each in self.channels if not each.is_state]
+
+    @property
+    def used_fields(self) -> list[str]:
+        values = [self.long.tag, self.long.value] if self.long else [each.field for each in self.channels]
+        keys = [*self.where, *self.sender, *([self.device_by] if self.device_by else [])]
+        return list(dict.fromkeys([*values, *keys, *self.quality, *(self.time.fields if self.time else ())]))
+
+    def settings(self) -> dict[str, object]:
+        """The keys of [source] that pin this schema."""
+        settings = {
+            "format": self.syntax.format if self.syntax.format in LINE_FORMATS else None,
+            "delimiter": self.syntax.delimiter,
+            "decimal": self.decimal,
+            "time": list(self.time.fields) if self.time else [],
+            "time_format": self.time and self.time.format,
+            "date_order": self.time and self.time.date_order,
+            "timezone": self.time and self.time.timezone,
+            "tag": self.long and self.long.tag,
+            "value": self.long and self.long.value,
+            "quality": list(self.quality) or None,
+            "channels": [each.field for each in self.channels],
+        }
+        return {key: value for key, value in settings.items() if value is not None}
+
+    def as_toml(self) -> list[str]:
+        return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in self.settings().items()]

@@ -1,0 +1,41 @@
+"""Text states, such as RUN, STOP and FAULT, as numbers that every device of a fleet agrees on."""
+
+import zlib
+
+_OPPOSITES = [
+    ("on", "off"),
+    ("true", "false"),
+    ("yes", "no"),
+    ("run", "stop"),
+    ("running", "stopped"),
+    ("open", "closed"),
+    ("active", "inactive"),
+    ("enabled", "disabled"),
+    ("occupied", "unoccupied"),
+    ("detected", "clear"),
+    ("ein", "aus"),
+]
+SWITCH_WORDS = {word: code for on, off in _OPPOSITES for word, code in ((on, 1), (off, 0))}
+_FIRST_CODE = 2
+MOST_STATES = 30  # beside the switch words. A wider range of codes would dwarf the step from 0 to 1.
+LONGEST_STATE = 32  # characters
+
+
+def state_code(cell: str, codes: dict[str, float]) -> float | None:
+    """The word's code, which is added to `codes` if it is new; None if no code is left.
+
+    The code follows from the word alone, unless another word of this channel already has it.
+    """
+    word = cell.strip().casefold()
+    if word not in codes and len(word) <= LONGEST_STATE:
+        start = zlib.crc32(word.encode(errors="replace"))
+        candidates = [SWITCH_WORDS[word]] if word in SWITCH_WORDS else []
+        candidates += [_FIRST_CODE + (start + step) % MOST_STATES for step in range(MOST_STATES)]
+        taken = set(codes.values())
+        if free := [code for code in candidates if code not in taken]:
+            codes[word] = free[0]
+    return codes.get(word)
+
+
+def is_switch_word(cell: object) -> bool:
+    return isinstance(cell, str) and cell.strip().casefold() in SWITCH_WORDS

@@ -1,0 +1,55 @@
+"""Finds which of the line formats a sample is in, and makes its parser."""
+
+from collections.abc import Collection, Sequence
+
+from modeswarm_edge import config
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.parsing.delimited import DelimitedParser
+from modeswarm_edge.parsing.header import find_table
+from modeswarm_edge.parsing.keyed import LINE_PARSERS, KeyedParser
+from modeswarm_edge.parsing.numbers import is_number
+from modeswarm_edge.parsing.schema import Syntax
+from modeswarm_edge.parsing.states import is_switch_word
+from modeswarm_edge.parsing.table import LONGEST_LINE, Lines, Table, Tag, is_blank, is_comment
+
+HEAD_LINES = 2000  # within which a table's header and its first readings must lie
+_LINES_TRIED = 60
+
+Parser = DelimitedParser | KeyedParser
+
+
+class NoReadings(Refusal):
+    """More lines may yet bring some."""
+
+
+def parser_for(syntax: Syntax, wanted: Collection[str] | None = None, numeric: Collection[str] = ()) -> Parser:
+    if syntax.format == "delimited":
+        return DelimitedParser(syntax, wanted, numeric)
+    return KeyedParser(syntax.format, wanted)
+
+
+def find_syntax(sample: Sequence[Lines], settings: config.Source) -> Syntax:
+    head = [lines._replace(texts=[text]) for lines in sample for text in lines.texts][:HEAD_LINES]
+    tried = [line for line in head if not is_blank(line.texts[0]) and not is_comment(line.texts[0])]
+    tried = tried[:: max(1, len(tried) // _LINES_TRIED)]
+    scores = {
+        name: sum(_has_reading(KeyedParser(name).parse(line)) for line in tried)
+        for name in LINE_PARSERS
+        if settings.format in (None, name)
+    }
+    keyed = next((name for name in scores if 2 * scores[name] > max(scores.values())), None)
+    keyed_score = scores[keyed] if keyed else 0
+    if settings.format in (None, "delimited") and 2 * keyed_score <= len(tried):
+        texts = [line.texts[0] if len(line.texts[0]) <= LONGEST_LINE else "" for line in head]
+        if table := find_table(texts, settings):
+            body = Syntax(table.format, table.delimiter, table.columns, fewest_cells=table.fewest_cells)
+            if sum(_has_reading(DelimitedParser(body).parse(line)) for line in tried) >= keyed_score:
+                return table
+    if not keyed:
+        raise NoReadings("no line holds a reading; lines may be delimited numbers, name:value, JSON or line protocol")
+    return Syntax(keyed)
+
+
+def _has_reading(table: Table) -> bool:
+    cells = (cell for column in table.columns.values() for cell in column.tolist() if not isinstance(cell, Tag))
+    return any(is_number(cell) or is_switch_word(cell) for cell in cells)

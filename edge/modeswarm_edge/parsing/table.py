@@ -1,0 +1,101 @@
+"""What sources hand to parsers, and what parsers give back."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from modeswarm_edge.errors import Refusal
+
+Record = dict[str, object]
+
+LONGEST_LINE = 65_536  # characters
+MOST_FIELDS = 4096
+
+
+class Tag(str):
+    """A value that its format marks as a label, however much it looks like a number."""
+
+
+class Lines(NamedTuple):
+    """Whole lines of text, as they came together."""
+
+    texts: list[str]
+    start: int = 0  # how many lines of the source came before
+    topic: str = ""  # names a value that comes with no name of its own
+    prefix: str = ""  # goes before the names of JSON fields, where several topics may use the same ones
+
+
+class RefusedLine(NamedTuple):
+    row: int
+    why: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """A column holds floats, or objects with None for an absent cell. A refused line is a row of absent cells."""
+
+    columns: dict[str, np.ndarray]
+    lines: np.ndarray  # where each row stands in the source
+    refused: Sequence[RefusedLine] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def column(self, name: str) -> np.ndarray:
+        return self.columns[name] if name in self.columns else np.full(len(self), None)
+
+    def take(self, rows: np.ndarray | slice) -> "Table":
+        return Table({name: cells[rows] for name, cells in self.columns.items()}, self.lines[rows])
+
+
+def table_of(
+    records: Sequence[Record],
+    lines: Iterable[int],
+    refused: Sequence[RefusedLine] = (),
+    wanted: Collection[str] | None = None,
+) -> Table:
+    names = wanted or _within_limit(dict.fromkeys(name for record in records for name in record))
+    columns = {name: np.fromiter((record.get(name) for record in records), object, len(records)) for name in names}
+    return Table(columns, np.fromiter(lines, int), refused)
+
+
+def concatenate(tables: Sequence[Table]) -> Table:
+    names = _within_limit(dict.fromkeys(name for table in tables for name in table.columns))
+    columns = {name: np.concatenate([table.column(name) for table in tables]) for name in names}
+    return Table(columns, np.concatenate([np.empty(0, int), *(table.lines for table in tables)]))
+
+
+def _within_limit(names: Collection[str]) -> Collection[str]:
+    if len(names) > MOST_FIELDS:
+        raise Refusal(f"the source has {len(names)} fields, and the limit is {MOST_FIELDS}; send fewer")
+    return names
+
+
+def texts_of(cells: np.ndarray) -> np.ndarray:
+    """The cells as labels: an absent one is empty, and a whole number has no decimals."""
+
+    def text(cell: object) -> str:
+        if cell is None or cell != cell:
+            return ""
+        return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell).strip()
+
+    return np.fromiter(map(text, cells.tolist()), object, len(cells))
+
+
+def rows_by_text(cells: np.ndarray) -> dict[str, np.ndarray]:
+    """For each label in the order of first appearance, the rows that have it."""
+    rows: dict[str, list[int]] = {}
+    for row, text in enumerate(texts_of(cells).tolist()):
+        rows.setdefault(text, []).append(row)
+    return {text: np.array(found) for text, found in rows.items()}
+
+
+def is_blank(line: str) -> bool:
+    return not line.strip(' \t,;|"\x1a')
+
+
+def is_comment(line: str) -> bool:
+    return line.startswith(("#", "//"))

@@ -1,0 +1,89 @@
+"""The fields that message bodies are made of: numbers, texts, channels and tables of Gaussians."""
+
+import math
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.envelope import Corrupt
+
+_LARGEST_NUMBER = 1e36
+_LEVELS_AN_OCTAVE = 8  # a spread is stored as one byte on a logarithmic scale
+_TOP_LEVEL = 255
+
+
+def require(condition: Any, fault: str) -> None:
+    if not condition:
+        raise Corrupt(fault)
+
+
+def _within_range(values: np.ndarray, lowest: float) -> np.ndarray:
+    require(((values >= lowest) & (values <= _LARGEST_NUMBER)).all(), "a number is out of range")
+    return values.astype(float)
+
+
+class FieldReader:
+    """Reads a body from its start to its end."""
+
+    def __init__(self, body: bytes) -> None:
+        self._unread = memoryview(body)
+
+    def _take(self, size: int) -> memoryview:
+        require(size <= len(self._unread), "it is shorter than its header says")
+        taken = self._unread[:size]
+        self._unread = self._unread[size:]
+        return taken
+
+    def numbers(self, layout: str) -> tuple[Any, ...]:
+        return struct.unpack(layout, self._take(struct.calcsize(layout)))
+
+    def array(self, dtype: str, *shape: int) -> np.ndarray:
+        return np.frombuffer(self._take(np.dtype(dtype).itemsize * math.prod(shape)), dtype).reshape(shape)
+
+    def reals(self, dtype: str, count: int, lowest: float = 0.0) -> np.ndarray:
+        return _within_range(self.array(dtype, count), lowest)
+
+    def text(self) -> str:
+        [length] = self.numbers("B")
+        return str(self._take(length), "utf-8", "replace")
+
+    def channels(self, count: int) -> tuple[Channel, ...]:
+        channels = tuple(Channel(name=self.text(), unit=self.text()) for _ in range(count))
+        require(count and len({channel.key for channel in channels}) == count, "its channels are missing or repeated")
+        return channels
+
+    def table(self, rows: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+        """The centres and the spreads."""
+        origin = self.reals("<f8", width, lowest=-_LARGEST_NUMBER)
+        widest = self.reals("<f4", width)
+        float_bytes = np.pad(self.array("u1", rows, width, 3), ((0, 0), (0, 0), (1, 0)))  # the lowest byte was not sent
+        offsets = _within_range(float_bytes.view("<f4")[..., 0], lowest=-_LARGEST_NUMBER)
+        levels = self.array("u1", rows, width).astype(float)
+        spreads = widest * 2.0 ** ((levels - _TOP_LEVEL) / _LEVELS_AN_OCTAVE) * (levels > 0)
+        return origin + offsets, spreads
+
+    def finish(self) -> None:
+        require(not self._unread, "it is longer than its header says")
+
+
+def pack_text(text: str) -> bytes:
+    encoded = text.encode()[:255]
+    return bytes([len(encoded)]) + encoded
+
+
+def pack_channels(channels: Sequence[Channel]) -> bytes:
+    return b"".join(pack_text(channel.name) + pack_text(channel.unit) for channel in channels)
+
+
+def pack_table(centres: np.ndarray, spreads: np.ndarray) -> bytes:
+    """Offsets from the median as 24-bit floats, so that a spike costs the other rows no resolution."""
+    origin = np.median(centres, axis=0) if len(centres) else np.zeros(centres.shape[1])
+    rounded = np.ascontiguousarray(centres - origin, "<f4").view("<u4") + 0x80
+    top_bytes = rounded.view("u1").reshape(-1, 4)[:, 1:]
+    widest = spreads.max(axis=0, initial=1e-30)
+    levels = _TOP_LEVEL + _LEVELS_AN_OCTAVE * np.log2(np.maximum(spreads / widest, 1e-30))
+    parts = origin.astype("<f8"), widest.astype("<f4"), top_bytes, levels.round().clip(0).astype("u1")
+    return b"".join(part.tobytes() for part in parts)

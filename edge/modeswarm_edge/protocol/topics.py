@@ -1,0 +1,67 @@
+"""The MQTT topics: `modeswarm/v1/<group>/<device>/<kind>`.
+
+A device's name fills one whole level, so that a broker's per-user pattern can confine it.
+"""
+
+import re
+import secrets
+from typing import NamedTuple
+from urllib.parse import quote, unquote
+
+from modeswarm_edge.errors import Refusal
+
+ROOT = "modeswarm/v1"
+SNAPSHOT = "snapshot"
+STATUS = "status"
+MODE = "mode"
+RESEND = f"{ROOT}/_all/_host/resend"
+LONGEST_NAME = 100
+
+
+class Address(NamedTuple):
+    group: str
+    device: str
+    kind: str
+
+
+def level(name: str) -> str:
+    """Any name as one level. nats-server drops a client for a dot, and a leading underscore is the host's."""
+    if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
+        raise Refusal(f"{name[:120]!r} cannot name a device or group; use 1 to {LONGEST_NAME} printable characters")
+    return re.sub(r"^_|[.~]", lambda match: f"%{ord(match[0]):02X}", quote(name, safe=""))
+
+
+def temporary_group() -> str:
+    """A made-up group for a replay's round trip. Hosts leave it alone."""
+    return f"replay-{secrets.token_hex(4)}"
+
+
+def is_temporary(group: str) -> bool:
+    return bool(re.fullmatch(r"replay-[0-9a-f]{8}", group))
+
+
+def of_device(group: str, device: str, kind: str) -> str:
+    return f"{ROOT}/{level(group)}/{level(device)}/{kind}"
+
+
+def of_devices(group: str, kind: str) -> str:
+    """The filter for every device of one group or, with no name, of all groups."""
+    return f"{ROOT}/{level(group) if group else '+'}/+/{kind}"
+
+
+def model(group: str) -> str:
+    return f"{ROOT}/{level(group)}/_host/model"
+
+
+def discovery(group: str, device: str, component: str) -> str:
+    """Where Home Assistant looks for an entity."""
+    return f"homeassistant/{component}/{level(device).replace('%', '_')}/{level(group).replace('%', '_')}/config"
+
+
+def parse(topic: str) -> Address:
+    parts = topic.removeprefix(ROOT + "/").split("/")
+    if len(parts) != 3 or parts[1].startswith("_"):
+        raise Refusal(f"{topic[:200]!r} is not a device's topic; use {ROOT}/<group>/<device>/<kind>")
+    address = Address(*map(unquote, parts))
+    of_device(*address)  # checks the names
+    return address

@@ -1,0 +1,88 @@
+"""How long each row lasted. A gap is unknown time, but the silence of a sensor that reports on change is not a gap."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+_SILENCE = 5.0  # usual intervals; a few lost readings are no gap
+_HABIT = 3  # silences of a length, before it counts as the sensor's way
+_HISTORY_ROWS = 20_000
+
+
+class Pace(NamedTuple):
+    usual_interval: float = 0.0
+    longest_interval: float = np.inf  # that is no gap
+    reports_on_change: bool = False
+
+
+def find_pace(times: np.ndarray, rows: np.ndarray) -> Pace:
+    intervals = np.diff(times)
+    moves = intervals[intervals > 0]
+    if not len(moves):
+        return Pace()
+    usual = float(np.quantile(moves, 0.5, method="lower"))
+    is_silence = intervals > _SILENCE * usual
+    silences = np.sort(intervals[is_silence])[::-1]
+    is_irregular = len(silences) >= _HABIT and np.mean(np.abs(moves - usual) < usual / 2) < 0.8
+    if not len(silences) or not (is_irregular or _only_changes_are_sent(rows, is_silence)):
+        return Pace(usual, _SILENCE * usual)
+    habitual = silences[min(max(_HABIT, len(silences) // 50), len(silences)) - 1]
+    return Pace(usual, _SILENCE * float(habitual), reports_on_change=True)
+
+
+def _only_changes_are_sent(rows: np.ndarray, is_silence: np.ndarray) -> bool:
+    """No row repeats the one before; and either values do recur, or the silences begin with a step."""
+    changes = (np.abs(np.diff(rows, axis=0)) / (rows.std(axis=0) + 1e-30)).max(axis=1)
+    if np.mean(changes == 0) > 0.01:
+        return False
+    chance_of_a_repeat = np.sum((np.unique(rows, axis=0, return_counts=True)[1] / len(rows)) ** 2)
+    before_silences = changes[:-1][is_silence[1:]]
+    begin_with_steps = len(before_silences) > 0 and np.median(before_silences) > _SILENCE * np.median(changes)
+    return bool(begin_with_steps or (chance_of_a_repeat > 0.05 and is_silence.sum() >= _HABIT))
+
+
+class Stopwatch:
+    """Follows one device's times. `longest_interval` is the user's word on what is a gap."""
+
+    def __init__(self, width: int, longest_interval: float | None) -> None:
+        self._given_interval = longest_interval
+        self._times = np.empty(0)
+        self._rows = np.empty((0, width))
+        self._unreviewed: list[tuple[np.ndarray, np.ndarray]] = []
+        self._unreviewed_rows = 0
+        self.pace = Pace()
+        self.start = self.end = np.nan
+        self.seconds = 0.0  # that are known
+        self.gaps = 0
+        self.gap_seconds = 0.0
+        self.steps_back = 0
+
+    def elapsed(self, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """For each row, how long the row before it lasted. Before a gap or a step back, that is the usual interval."""
+        if not len(times) or np.isnan(times).all():
+            return np.zeros(len(times))
+        intervals = np.nan_to_num(np.diff(times, prepend=self.end))
+        self.start = times[0] if np.isnan(self.start) else self.start
+        self.end = times[-1]
+        self._unreviewed.append((times, rows))
+        self._unreviewed_rows += len(times)
+        if self._unreviewed_rows >= len(self._times) or intervals.max() > self.pace.longest_interval:
+            self._review()
+
+        is_gap = intervals > (self._given_interval or self.pace.longest_interval)
+        elapsed = np.where(is_gap | (intervals < 0), self.pace.usual_interval, intervals)
+        self.seconds += elapsed.sum()
+        self.gaps += int(is_gap.sum())
+        self.gap_seconds += (intervals - elapsed)[is_gap].sum()
+        self.steps_back += int((intervals < 0).sum())
+        return elapsed
+
+    def _review(self) -> None:
+        """Find the pace anew, from the latest rows."""
+        kept = max(_HISTORY_ROWS * 8 // max(8, self._rows.shape[1]), self._unreviewed_rows + 1)
+        times, rows = zip(*self._unreviewed, strict=True)
+        self._times = np.concatenate([self._times, *times])[-kept:]
+        self._rows = np.concatenate([self._rows, *rows])[-kept:]
+        self._unreviewed = []
+        self._unreviewed_rows = 0
+        self.pace = find_pace(self._times, self._rows)

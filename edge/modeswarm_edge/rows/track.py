@@ -1,0 +1,158 @@
+"""One device's way from readings to blocks of whole rows in time."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from modeswarm_edge import config
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.parsing.readings import Readings
+from modeswarm_edge.parsing.schema import Schema
+from modeswarm_edge.parsing.tally import ChannelFigures, Tally
+from modeswarm_edge.parsing.times import DAY
+from modeswarm_edge.rows.holding import Holder
+from modeswarm_edge.rows.joining import Metronome, TagJoiner
+from modeswarm_edge.rows.pace import Stopwatch
+from modeswarm_edge.rows.zones import DayCounter, WallClock, find_zone
+
+MOST_SORTED_VALUES = 50_000_000  # of a file that is not in time order, and so is held whole
+_VALUES_A_BLOCK = 1 << 19
+
+
+class Clock(StrEnum):
+    """Where the rows' times come from."""
+
+    DATED = "dated"
+    ELAPSED = "elapsed"  # the source's own seconds, from some start
+    ARRIVAL = "arrival"
+    RATE = "rate"
+    NONE = "none"
+
+    @property
+    def is_unix(self) -> bool:
+        return self in (Clock.DATED, Clock.ARRIVAL)
+
+
+class Block(NamedTuple):
+    """Rows in time order. A data line that gave no usable row is among them, so that each can be accounted for."""
+
+    times: np.ndarray  # NaN where there are none
+    rows: np.ndarray  # (n, channels)
+    elapsed: np.ndarray  # seconds that the usable row before this one lasted
+    usable: np.ndarray
+    lines: np.ndarray  # where each row stands in the source
+    device: str = ""  # in a source of several
+
+    def take(self, rows: np.ndarray) -> "Block":
+        arrays = self.times, self.rows, self.elapsed, self.usable, self.lines
+        return Block(*(array[rows] for array in arrays), device=self.device)  # type: ignore[misc]
+
+    def only_usable(self) -> "Block":
+        return self if self.usable.all() else self.take(self.usable)
+
+
+NO_ROWS = Block(np.empty(0), np.empty((0, 0)), np.empty(0), np.empty(0, bool), np.empty(0, int))
+
+
+class Track:
+    def __init__(
+        self, schema: Schema, settings: config.Source, clock: Clock, tally: Tally, last_values: np.ndarray
+    ) -> None:
+        width = len(schema.channels)
+        self._schema = schema
+        self._clock = clock
+        self._rate = settings.rate or 1.0
+        self._tally = tally
+        self._wall_clock = WallClock(find_zone(schema.time.timezone if schema.time else None))
+        self._day_counter = DayCounter() if schema.time and schema.time.format == "clock" else None
+        self._joiner = TagJoiner(width) if schema.long else None
+        self._metronome = Metronome(width, settings.period) if settings.period else None
+        longest_hold = settings.gap or (DAY if settings.period else None)
+        self._holder = Holder(last_values, longest_hold, is_sparse=bool(schema.long or settings.period))
+        self._unsorted: list[Readings] = []
+        self._unsorted_values = 0
+        self._rows_seen = 0
+        self._last_time = np.nan
+        self.usable_rows = 0
+        self.figures = ChannelFigures(width)
+        self.stopwatch = Stopwatch(width, settings.gap)
+
+    @property
+    def last_values(self) -> np.ndarray:
+        return self._holder.last_values
+
+    def push(self, readings: Readings, arrival: float) -> Iterator[Block]:
+        """A live source pushes empty readings too, so that time goes on."""
+        if self._schema.newest_first or self._schema.needs_sorting:
+            self._keep_for_sorting(readings)
+        else:
+            yield self._block(self._on_one_clock(readings, arrival), arrival, flush=not len(readings.lines))
+
+    def finish(self, arrival: float) -> Iterator[Block]:
+        """The rows that had to wait for the end."""
+        width = 2 if self._joiner else len(self._schema.channels)
+        nothing = Readings(np.empty(0, int), np.empty(0), np.empty(0), np.empty((0, width)))
+        readings = Readings.joined([nothing, *self._unsorted])
+        self._unsorted = []
+        if self._schema.newest_first:
+            readings = readings.take(slice(None, None, -1))
+        readings = self._on_one_clock(readings, arrival)
+        if self._schema.needs_sorting:
+            readings = readings.take(np.argsort(readings.times, kind="stable"))
+        step = max(1, _VALUES_A_BLOCK // len(self._schema.channels))
+        for start in range(0, len(readings.lines), step):
+            yield self._block(readings.take(slice(start, start + step)), arrival, flush=False)
+        yield self._block(nothing, arrival, flush=True)
+
+    def _keep_for_sorting(self, readings: Readings) -> None:
+        self._unsorted.append(readings)
+        self._unsorted_values += readings.values.size
+        if self._unsorted_values > MOST_SORTED_VALUES:
+            cause = f"it is not in time order, and has over {MOST_SORTED_VALUES:,} values"
+            raise Refusal(f"{cause}; sort it with the oldest row first, or cut it into several files")
+
+    def _on_one_clock(self, readings: Readings, arrival: float) -> Readings:
+        times = readings.times
+        if self._clock == Clock.DATED:
+            times = self._wall_clock.to_unix(times, readings.utc_offsets)
+        elif self._clock == Clock.ARRIVAL:
+            times = np.full(len(times), arrival)
+        elif self._day_counter:
+            times = self._day_counter.to_seconds(times)
+        return readings._replace(times=self._with_last_time(times))
+
+    def _with_last_time(self, times: np.ndarray) -> np.ndarray:
+        """A row whose time cannot be read takes that of the row before it, or at the start the first one."""
+        known = ~np.isnan(times)
+        if not known.all():
+            before = times[known.argmax()] if np.isnan(self._last_time) else self._last_time
+            times = np.r_[before, times][np.maximum.accumulate(np.arange(1, len(times) + 1) * known)]
+        self._last_time = times[-1] if len(times) else self._last_time
+        return times
+
+    def _block(self, readings: Readings, arrival: float, flush: bool) -> Block:
+        if self._joiner:
+            readings = self._joiner.push(readings, by_time=self._clock in (Clock.DATED, Clock.ELAPSED), flush=flush)
+        self.figures.note(readings.values)
+        if self._metronome:
+            readings = self._metronome.push(readings, arrival)
+        times, rows = readings.times, readings.values.copy()
+        if self._clock == Clock.RATE:
+            times = (self._rows_seen + np.arange(len(rows))) / self._rate
+        self._rows_seen += len(rows)
+
+        usable = ~np.isnan(rows).all(axis=1) | bool(self._metronome)
+        rows[usable], dead = self._holder.fill(times[usable], rows[usable])
+        incomplete = np.isnan(rows[usable]).any(axis=1)
+        if not self._metronome:
+            self._tally.refused.add("a channel has had no value yet", int(incomplete.sum()))
+        for c in np.flatnonzero(dead.any(axis=0)).tolist():
+            self._tally.dead.add(self._schema.channels[c].field, int(dead[:, c].sum()))
+        usable[usable] = ~incomplete & ~dead.any(axis=1)
+        self.usable_rows += int(usable.sum())
+
+        elapsed = np.zeros(len(rows))
+        elapsed[usable] = self.stopwatch.elapsed(times[usable], rows[usable])
+        return Block(times, rows, elapsed, usable, readings.lines)

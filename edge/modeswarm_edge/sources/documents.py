@@ -1,0 +1,223 @@
+"""Files that are not read line by line: Parquet, workbooks, WAV, and JSON documents."""
+
+import csv
+import importlib
+import io
+import re
+import zipfile
+import zlib
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from modeswarm_edge import config
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.parsing import json_records
+from modeswarm_edge.parsing.table import MOST_FIELDS, Lines, Record, Table, table_of
+from modeswarm_edge.sources.text import CHUNK_BYTES, encoding_of
+from modeswarm_edge.sources.text_file import open_bytes
+from modeswarm_edge.sources.transport import Batches, Fingerprint, Transport
+
+LARGEST_JSON_BYTES = 100_000_000  # it is held whole, in about ten times that memory
+LARGEST_WORKBOOK_BYTES = 500_000_000  # unpacked
+MOST_WORKBOOK_CELLS = 50_000_000  # in the rectangle that a sheet spans
+LARGEST_ROW_GROUP_BYTES = 2_000_000_000  # of a Parquet file, unpacked
+_CELLS_A_BATCH = 1 << 18
+
+
+def open_document(path: Path, settings: config.Source) -> Transport | None:
+    """By what the file starts with, whatever its name; None for lines of text."""
+    with open_bytes(path) as file:
+        head = file.read(CHUNK_BYTES)
+    if head.startswith(b"PAR1"):
+        return Parquet(path)
+    if head.startswith((b"RIFF", b"RF64")) and head[8:12] == b"WAVE":
+        return Wave(path)
+    if head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        return Workbook(path)
+    encoding = settings.encoding or encoding_of(head)
+    return JsonDocument(path, encoding) if _is_json_document(head.decode(encoding, "replace")) else None
+
+
+def _is_json_document(head: str) -> bool:
+    """One value over many lines, or a single line; not one value a line."""
+    first, _, rest = head.removeprefix("\ufeff").strip().partition("\n")
+    if not re.match(r'\s*(\{\s*("|$)|\[\s*([\[{]|$))', first):
+        return False
+    return first.rstrip().endswith(("[", "{", ",")) or rest.lstrip().startswith(",") or not rest
+
+
+def _library(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise Refusal(
+            f'reading it needs {name}: install modeswarm[files], in a clone with pip install ".[files]"'
+        ) from error
+
+
+class Document(Transport):
+    is_live = False
+    is_realtime = False
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def batches(self) -> Batches:
+        self.fingerprint = self._whole_fingerprint
+        with self._refusing_damage():
+            yield from self._read()
+
+    def recognises(self, fingerprints: Sequence[Fingerprint]) -> set[Fingerprint]:
+        return {self._whole_fingerprint}.intersection(fingerprints)
+
+    @abstractmethod
+    def _read(self) -> Iterator[Lines | Table]: ...
+
+    @cached_property
+    def _whole_fingerprint(self) -> Fingerprint:
+        checksum = 0
+        with self._path.open("rb") as file:
+            while chunk := file.read(CHUNK_BYTES):
+                checksum = zlib.crc32(chunk, checksum)
+            return Fingerprint(file.tell(), checksum)
+
+    @contextmanager
+    def _refusing_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except Refusal:
+            raise
+        except Exception as error:  # each library has its own kinds
+            raise Refusal(
+                f"it is a binary file that cannot be read as {self.kind} ({error}); export it again"
+            ) from error
+
+
+class Parquet(Document):
+    kind = "Parquet"
+
+    def _read(self) -> Iterator[Table]:
+        arrow = _library("pyarrow")
+        with _library("pyarrow.parquet").ParquetFile(self._path, buffer_size=CHUNK_BYTES, pre_buffer=False) as file:
+            sizes = (file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
+            if max(sizes, default=0) > LARGEST_ROW_GROUP_BYTES or file.metadata.num_columns > MOST_FIELDS:
+                limits = f"{LARGEST_ROW_GROUP_BYTES:,} bytes a row group and {MOST_FIELDS} columns"
+                raise Refusal(f"it is past the limits of {limits}; write it in smaller parts")
+            start = 0
+            for batch in file.iter_batches(max(1, _CELLS_A_BATCH // max(1, file.metadata.num_columns))):
+                flat = arrow.Table.from_batches([batch]).flatten()
+                columns = {name: self._cells(arrow, flat.column(n)) for n, name in enumerate(flat.column_names)}
+                yield Table(columns, np.arange(start, start + len(batch)))
+                start += len(batch)
+
+    @staticmethod
+    def _cells(arrow: Any, column: Any) -> np.ndarray:
+        kinds = arrow.types
+        if kinds.is_nested(column.type) or kinds.is_binary(column.type):
+            return np.full(len(column), None)
+        if kinds.is_duration(column.type):
+            return column.to_numpy() / np.timedelta64(1, "s")
+        if any(is_kind(column.type) for is_kind in (kinds.is_floating, kinds.is_integer, kinds.is_boolean)):
+            return column.cast(arrow.float64(), safe=False).to_numpy()
+        return column.cast(arrow.string()).to_numpy()
+
+
+class Wave(Document):
+    """Samples are shares of full scale, so that recordings of any bit depth agree."""
+
+    kind = "WAV"
+
+    def _read(self) -> Iterator[Table]:
+        with _library("soundfile").SoundFile(self._path) as file:
+            start = 0
+            for samples in file.blocks(max(1, _CELLS_A_BATCH // file.channels), always_2d=True):
+                frames = np.arange(start, start + len(samples))
+                columns = {f"ch{number}": cells for number, cells in enumerate(samples.T, 1)}
+                yield Table({"time": frames / file.samplerate} | columns, frames)
+                start += len(samples)
+
+
+class Workbook(Document):
+    """Its largest sheet, as lines of CSV: a sheet has titles, rows of units and totals just as a text file does."""
+
+    kind = "a workbook"
+
+    @cached_property
+    def _sheet(self) -> Any:
+        if zipfile.is_zipfile(self._path):
+            self._check_size()
+        with self._path.open("rb") as file:
+            workbook = _library("python_calamine").CalamineWorkbook.from_filelike(file)
+        sheets = map(workbook.get_sheet_by_name, workbook.sheet_names)
+        sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+        if len(workbook.sheet_names) > 1:
+            self.remarks = [f'only the largest of its sheets, "{sheet.name}", is read']
+        return sheet
+
+    def _check_size(self) -> None:
+        """The library holds a sheet as one rectangle, so a single far cell can cost gigabytes."""
+        with zipfile.ZipFile(self._path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > LARGEST_WORKBOOK_BYTES:
+                raise Refusal(f"it unpacks to over {LARGEST_WORKBOOK_BYTES:,} bytes; save it as CSV or Parquet")
+            for name in filter(re.compile(r"worksheets/[^/]+\.xml$").search, archive.namelist()):
+                rows = columns = 0
+                with archive.open(name) as sheet:
+                    while chunk := sheet.read(CHUNK_BYTES) + sheet.readline(100):
+                        cells = re.findall(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>/]*>', chunk)
+                        rows = max(rows, int(cells[-1][1]) if cells else 0)
+                        columns = max([columns, *map(_column_number, {letters for letters, _ in cells})])
+                if rows * columns > MOST_WORKBOOK_CELLS:
+                    raise Refusal(f"a sheet spans over {MOST_WORKBOOK_CELLS:,} cells; save it as CSV or Parquet")
+
+    def _read(self) -> Iterator[Lines]:
+        if not self._sheet.height:
+            return
+        rows, start = self._sheet.iter_rows(), 0
+        while batch := list(islice(rows, max(1, _CELLS_A_BATCH // self._sheet.width))):
+            text = io.StringIO()
+            csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_cell_text, row) for row in batch)
+            yield Lines(text.getvalue().split("\n")[:-1], start)
+            start += len(batch)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() else repr(cell)
+    return " ".join(str(cell).split())
+
+
+class JsonDocument(Document):
+    kind = "JSON"
+
+    def __init__(self, path: Path, encoding: str) -> None:
+        super().__init__(path)
+        self._encoding = encoding
+
+    @cached_property
+    def _records(self) -> list[Record]:
+        with open_bytes(self._path) as file:
+            content = file.read(LARGEST_JSON_BYTES + 1)
+        cure = "write it as one object a line, as with `jq -c '.[]'`"
+        if len(content) > LARGEST_JSON_BYTES:
+            raise Refusal(f"it is a JSON document of over {LARGEST_JSON_BYTES:,} bytes; {cure}")
+        try:
+            document = json_records.load(content.decode(self._encoding, "replace").removeprefix("\ufeff"))
+        except Refusal as error:
+            raise Refusal(f"it starts as a JSON document, but is {error}; export it again") from error
+        return json_records.document_records(document)
+
+    def _read(self) -> Iterator[Table]:
+        for start in range(0, len(self._records), 2000):
+            records = self._records[start : start + 2000]
+            yield table_of(records, range(start, start + len(records)))

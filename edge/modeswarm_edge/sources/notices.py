@@ -1,0 +1,147 @@
+"""What the user is told of a source: which fields are used, what was guessed, and what could not be read."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from modeswarm_edge.parsing.delimited import DelimitedParser
+from modeswarm_edge.parsing.schema import Schema
+from modeswarm_edge.parsing.states import SWITCH_WORDS
+from modeswarm_edge.rows.track import Clock
+from modeswarm_edge.sources.source import Source
+
+log = logging.getLogger(__name__)
+
+_MOST_NAMED = 40
+_LOOK_SECONDS = 10.0
+
+
+class Notice(NamedTuple):
+    key: str  # stays the same while the count in the text grows, so that it can be said once
+    text: str
+
+
+def printable(text: str) -> str:
+    return text if text.isprintable() else repr(text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds:.3g} s"
+
+
+def _listed(names: Iterable[str]) -> str:
+    names = list(names)
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(map(printable, names[:_MOST_NAMED])) + more
+
+
+def describe_clock(schema: Schema, clock: Clock) -> str:
+    if schema.time and clock in (Clock.DATED, Clock.ELAPSED):
+        return f"times from {_listed(schema.time.fields)}"
+    if clock == Clock.NONE:
+        return "no times, so shares are of rows; --time names a column, and --rate gives the rows a second"
+    return "times from --rate" if clock == Clock.RATE else "times of arrival"
+
+
+def describe_fields(source: Source) -> list[str]:
+    """Which fields are used, and which are left out and why."""
+    schema = source.schema
+    assert schema
+    lines = [
+        f"using {_listed(map(str, source.channels))} ({schema.syntax.format}); {describe_clock(schema, source.clock)}"
+    ]
+    by_reason = defaultdict(list)
+    for name, why in schema.ignored.items():
+        if not schema.time or name not in schema.time.fields:
+            by_reason[why].append(name)
+    return lines + [f"left out {_listed(names)}: {'each ' * (len(names) > 1)}{why}" for why, names in by_reason.items()]
+
+
+def notices(source: Source) -> Iterator[Notice]:
+    """Everything so far but the refused lines."""
+    schema, tally = source.schema, source.tally
+    assert schema
+    yield from (Notice(text, text) for text in (*schema.doubts, *source.transport.remarks))
+    for name, count in tally.unreadable.counts.items():
+        text = f"{counted(count, 'cell')} of {printable(name)} could not be read{tally.unreadable.such_as(name)}"
+        has_comma = "," in tally.unreadable.examples.get(name, "")
+        yield Notice(f"unreadable {name}", text + "; check --decimal" * has_comma)
+    for name, count in tally.dead.counts.items():
+        text = f"{printable(name)} fell silent, so {counted(count, 'row')} after it could not be used"
+        yield Notice(f"dead {name}", f"{text}; if it is gone for good, use --drop")
+    if tally.unknown_tags.counts:
+        text = f"left out {_listed(tally.unknown_tags.counts)}: too rare or late to be found; --channel picks the tags"
+        yield Notice("unknown tags", text)
+    if isinstance(source.parser, DelimitedParser) and source.parser.new_columns:
+        yield Notice("new columns", f"left out {_listed(sorted(source.parser.new_columns))}: added in mid-file")
+    for key, codes in source.memory.state_codes.items():
+        if not set(codes) <= set(SWITCH_WORDS):
+            text = f"{printable(key)} is read as " + _listed(f"{word} = {code}" for word, code in codes.items())
+            yield Notice(text, text)
+    if source.progress and source.progress.skipped_rows:
+        yield Notice("skipped", "rows that were learned before are skipped")
+    yield from _of_tracks(source)
+
+
+def refusal_notices(source: Source) -> Iterator[Notice]:
+    refused = source.tally.refused
+    for why, count in refused.counts.items():
+        yield Notice(f"refused {why}", f"{counted(count, 'line')} refused: {why}{refused.such_as(why)}")
+
+
+def _of_tracks(source: Source) -> Iterator[Notice]:
+    for device, track in source.tracks.items():
+        whose = f"{printable(device)}: " if device else ""
+        for channel, code, count in track.figures.likely_codes(source.channels):
+            text = f"{printable(channel.name)} is {code:.12g} in {counted(count, 'row')}, which looks like a code for no value"
+            yield Notice(f"code {channel.name} {code}", f"{whose}{text}; if so, add --missing {code:.12g}")
+        if track.stopwatch.steps_back:
+            text = (
+                f"the time steps back {counted(track.stopwatch.steps_back, 'time')}; each counts as one usual interval"
+            )
+            yield Notice("steps back", f"{whose}{text}. If that is daylight saving, give --timezone")
+        if source.transport.is_live and (
+            late := [c.name for c, n in zip(source.channels, track.figures.counts, strict=True) if not n]
+        ):
+            yield Notice("late", f"no {_listed(late)} yet; if it is gone for good, use --drop")
+
+
+class Announcer:
+    """Logs each thing once. The fields of many files that are read alike are described once for all."""
+
+    def __init__(self) -> None:
+        self._said: set[str] = set()
+        self._looked_at = float("-inf")
+
+    def announce(self, source: Source, with_final_counts: bool = False) -> None:
+        if not source.schema:
+            return
+        for line in describe_fields(source):
+            self._say(logging.INFO, line, f"{source.address}: {line}")
+        for notice in (*notices(source), *refusal_notices(source)):
+            key = notice.text if with_final_counts else notice.key
+            if self._say(logging.WARNING, f"{source.address} {key}", f"{source.address}: {notice.text}"):
+                self._said.add(f"{source.address} {notice.text}")
+
+    def announce_at_times(self, source: Source, now: float) -> None:
+        """For a source that is still being read."""
+        if source.schema and now - self._looked_at >= _LOOK_SECONDS:
+            self._looked_at = now
+            self.announce(source)
+            pins = ", ".join(source.schema.as_toml())
+            self._say(logging.INFO, pins, f"{source.address}: read as {pins}")
+
+    def _say(self, level: int, key: str, text: str) -> bool:
+        if key in self._said:
+            return False
+        self._said.add(key)
+        log.log(level, "%s", text)
+        return True

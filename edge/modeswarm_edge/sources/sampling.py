@@ -1,0 +1,116 @@
+"""The sample that a schema is detected from: spread over the whole of a file, or a live source's first lines."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from modeswarm_edge import config
+from modeswarm_edge.parsing.choose_channels import Situation
+from modeswarm_edge.parsing.detect import detect_lines, detect_table
+from modeswarm_edge.parsing.readings import CellReader
+from modeswarm_edge.parsing.schema import Schema, Syntax
+from modeswarm_edge.parsing.syntax import HEAD_LINES, parser_for
+from modeswarm_edge.parsing.table import Lines, Table, concatenate
+from modeswarm_edge.parsing.tally import Tally
+from modeswarm_edge.sources.transport import Batch
+
+_RUN_LINES = 20  # that follow each other, so that a sample shows how a field moves
+_MOST_RUNS = 100
+_LIVE_LINES = 200  # settle a live source's schema, however doubtful
+_FEWEST_LIVE_LINES = 4
+SETTLE_SECONDS = 2.0
+
+
+def size_of(batch: Batch) -> int:
+    return len(batch.texts) if isinstance(batch, Lines) else len(batch)
+
+
+def _part(batch: Batch, start: int, stop: int) -> Batch:
+    if isinstance(batch, Lines):
+        return batch._replace(texts=batch.texts[start:stop], start=batch.start + start)
+    return batch.take(np.arange(start, min(stop, len(batch))))  # a copy, which lets the rest be freed
+
+
+def sample_file(batches: Iterable[Batch]) -> list[Batch]:
+    """The file's head, runs of lines at even distances through the rest, and its last lines."""
+    head: list[Batch] = []
+    runs: list[Batch] = []
+    tail: list[Batch] = []
+    stride = _RUN_LINES
+    next_run = HEAD_LINES
+    passed = 0
+    for batch in batches:
+        size = size_of(batch)
+        if passed < HEAD_LINES:
+            head.append(_part(batch, 0, HEAD_LINES - passed))
+        sampled_to = max(0, HEAD_LINES - passed)
+        while next_run < passed + size:
+            sampled_to = next_run - passed + _RUN_LINES
+            runs.append(_part(batch, next_run - passed, sampled_to))
+            tail = []
+            if len(runs) > _MOST_RUNS:
+                runs = runs[::2]
+                stride *= 2
+            next_run += stride
+        if sampled_to < size:
+            tail = [_part(batch, max(sampled_to, size - _RUN_LINES), size)]
+        passed += size
+    return head + runs + tail
+
+
+def detect(sample: Sequence[Batch], kind: str, settings: config.Source, situation: Situation) -> Schema:
+    if tables := [batch for batch in sample if isinstance(batch, Table)]:
+        table = concatenate(tables)
+        return detect_table(table, Syntax(kind, columns=tuple(table.columns), has_header=True), settings, situation)
+    return detect_lines([batch for batch in sample if isinstance(batch, Lines)], settings, situation)
+
+
+class LiveHead:
+    """A live source's first batches, with the time at which each came, until they give a schema to believe."""
+
+    def __init__(self, kind: str, settings: config.Source, situation: Situation) -> None:
+        self.arrivals: list[tuple[Batch, float]] = []
+        self._kind = kind
+        self._settings = settings
+        self._situation = situation
+        self._lines = 0
+        self._doubted_batches = 0
+
+    def add(self, batch: Batch, now: float, is_last: bool) -> Schema | None:
+        """Raises NoReadings if the lines so far give none."""
+        if size_of(batch):
+            self.arrivals.append((batch, now))
+            self._lines += size_of(batch)
+        must_decide = is_last or self._lines >= _LIVE_LINES
+        if not must_decide and not self._is_due(now):
+            return None
+        sample = [_part(batch, 0, HEAD_LINES) for batch, _ in self.arrivals]
+        schema = detect(sample, self._kind, self._settings, self._situation)
+        if must_decide or self._convinces(schema):
+            return schema
+        self._doubted_batches = len(self.arrivals)
+        return None
+
+    def _is_due(self, now: float) -> bool:
+        period = self._settings.period
+        if len(self.arrivals) <= self._doubted_batches or (self._lines < _FEWEST_LIVE_LINES and not period):
+            return False
+        _, first_arrival = self.arrivals[0]
+        return now - first_arrival > max(SETTLE_SECONDS, 2 * (period or 0))
+
+    def _convinces(self, schema: Schema) -> bool:
+        """Boot text can look like readings. But it is mostly noise, does not go on, and is not what was learned."""
+        known = {channel.key for channel in self._situation.known}
+        if known and not schema.syntax.has_header and known.isdisjoint(each.channel.key for each in schema.channels):
+            return False
+        if self._settings.period or self._kind:
+            return True
+        tally = Tally()
+        parser, cells = parser_for(schema.syntax, schema.used_fields), CellReader(schema, self._settings, tally, {})
+        totals = [0]
+        for batch, _ in self.arrivals:
+            assert isinstance(batch, Lines)
+            cells.read(parser.parse(batch))
+            totals.append(tally.lines_read)
+        goes_on = self._doubted_batches > 0 and totals[-1] > totals[self._doubted_batches]
+        return 3 * tally.lines_read > 2 * self._lines or goes_on

@@ -1,0 +1,56 @@
+"""A serial port or a pyserial URL, opened again whenever it is lost."""
+
+import logging
+import termios
+import time
+
+import serial
+
+from modeswarm_edge import config
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.sources.text import CHUNK_BYTES, LineSplitter
+from modeswarm_edge.sources.transport import NOTHING, TICK_SECONDS, Batches, Transport
+
+log = logging.getLogger(__name__)
+
+
+class SerialPort(Transport):
+    def __init__(self, address: str, settings: config.Source) -> None:
+        self._address = address
+        self._settings = settings
+        self._is_lost = False
+
+    def batches(self) -> Batches:
+        while True:
+            try:
+                with serial.serial_for_url(self._address, self._settings.baud, timeout=TICK_SECONDS / 4) as port:
+                    yield from self._read(port)
+            except ValueError as error:
+                raise Refusal(f"it cannot be opened: {error}; check the address and the baud rate") from error
+            except (OSError, termios.error) as error:
+                if not self._is_lost:
+                    cure = "check the cable and the dialout group"
+                    log.warning("%s cannot be read (%s); %s. Retrying", self._address, error, cure)
+                self._is_lost = True
+                time.sleep(TICK_SECONDS)
+                yield NOTHING
+
+    def _read(self, port: serial.SerialBase) -> Batches:
+        splitter = LineSplitter(self._settings.encoding or "utf-8")
+        may_be_mid_line = True
+        heard_at = time.monotonic()
+        # A serial server that lost power leaves the connection open and silent.
+        while "://" not in self._address or time.monotonic() - heard_at < self._settings.silence:
+            chunk = port.read(CHUNK_BYTES)
+            lines = splitter.split(chunk)
+            if chunk:
+                heard_at = time.monotonic()
+            elif not splitter.unfinished:
+                may_be_mid_line = False
+            if lines.texts and self._is_lost:
+                log.info("%s is back", self._address)
+                self._is_lost = False
+            if lines.texts and may_be_mid_line:
+                lines = lines._replace(texts=lines.texts[1:])
+                may_be_mid_line = False
+            yield lines

@@ -1,0 +1,101 @@
+"""From bytes to whole lines."""
+
+import codecs
+import io
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+
+import chardet
+
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.parsing.table import LONGEST_LINE, Lines
+from modeswarm_edge.sources.transport import Fingerprint
+
+CHUNK_BYTES = 1 << 18
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_TO_FIRST_ACCENTED_LINE = re.compile(rb"[\0-\x7f]*.*")
+_OPEN_QUOTE = re.compile(r'(?:^|[,;|\t]) *"(?:[^"]|"")*+$')
+_CLOSING_QUOTE = re.compile(r'(?:[^"]|"")*+" *(?:[,;|\t]|$)')
+_MOST_LINES_IN_A_CELL = 50
+
+
+def encoding_of(head: bytes) -> str:
+    """The first line that is not ASCII decides, which is the header: a bad byte below must not respell its names."""
+    evidence = _TO_FIRST_ACCENTED_LINE.findall(head)[0]
+    if not (encoding := chardet.detect(evidence, include_encodings=_ENCODINGS)["encoding"]):
+        raise Refusal("it is a binary file; those that can be read are Parquet, workbooks and WAV")
+    return encoding
+
+
+class LineSplitter:
+    """Buffers to the newline. Of an endless line it keeps just enough for the parser to refuse it."""
+
+    def __init__(self, encoding: str = "utf-8", joins_quoted_lines: bool = False) -> None:
+        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
+        self._joins_quoted_lines = joins_quoted_lines
+        self._open_cell: list[str] = []  # the lines of a quoted cell that has not ended yet
+        self._count = 0
+        self.unfinished = ""
+
+    def split(self, chunk: bytes, final: bool = False) -> Lines:
+        text = self.unfinished + self._decoder.decode(chunk, final)
+        *texts, rest = text.removeprefix("\ufeff").split("\n")
+        self.unfinished = rest[: LONGEST_LINE + 1]
+        if self._joins_quoted_lines and (self._open_cell or '"' in text):
+            texts = self._join_quoted(texts)
+        return self._numbered(texts)
+
+    def rest(self, with_unfinished: bool = True) -> Lines:
+        """At the end of the bytes."""
+        last = [self.unfinished] if self.unfinished and with_unfinished else []
+        texts = self._join_quoted(last) + self._open_cell
+        self._open_cell = []
+        return self._numbered(texts)
+
+    def _numbered(self, texts: list[str]) -> Lines:
+        self._count += len(texts)
+        return Lines(texts, start=self._count - len(texts))
+
+    def _join_quoted(self, texts: list[str]) -> list[str]:
+        """A quoted cell with line breaks becomes one line, and blank ones keep the numbering."""
+        whole: list[str] = []
+        for text in texts:
+            if self._open_cell and ('"' not in text.replace('""', "") or _CLOSING_QUOTE.match(text)):
+                self._open_cell.append(text)
+                if '"' in text and not _ends_in_quotes(joined := " ".join(self._open_cell)):
+                    whole += [joined, *[""] * (len(self._open_cell) - 1)]
+                    self._open_cell = []
+                if len(self._open_cell) <= _MOST_LINES_IN_A_CELL:
+                    continue
+                text = self._open_cell.pop()
+            whole += self._open_cell  # the quote was a stray one
+            self._open_cell = [text] if _ends_in_quotes(text) else []
+            whole += [] if self._open_cell else [text]
+        return whole
+
+
+def _ends_in_quotes(text: str) -> bool:
+    is_odd = text.count('"') % 2 == 1
+    return is_odd and len(text) <= LONGEST_LINE and text[0] not in "{[" and bool(_OPEN_QUOTE.search(text))
+
+
+def extended(fingerprint: Fingerprint | None, texts: Sequence[str]) -> Fingerprint:
+    """The fingerprint of a text after these further lines."""
+    length, checksum = fingerprint or (0, 0)
+    text = "\n".join(["", *texts] if length else texts)
+    return Fingerprint(length + len(texts), zlib.crc32(text.encode(errors="replace"), checksum))
+
+
+def recognised(batches: Iterable[Lines], fingerprints: Sequence[Fingerprint]) -> set[Fingerprint]:
+    """The fingerprints with which these lines begin."""
+    lengths = sorted({fingerprint.length for fingerprint in fingerprints}, reverse=True)
+    found, running = set(), Fingerprint(0, 0)
+    for lines in batches if lengths else ():
+        while lengths and lengths[-1] <= lines.start + len(lines.texts):
+            running = extended(running, lines.texts[running.length - lines.start : lengths.pop() - lines.start])
+            found.add(running)
+        if not lengths:
+            break
+        running = extended(running, lines.texts[running.length - lines.start :])
+    return found.intersection(fingerprints)

@@ -1,0 +1,68 @@
+"""A text file, plain or gzipped, from its start to its end."""
+
+import gzip
+import io
+import re
+import time
+import zlib
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from modeswarm_edge import config
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.parsing.table import Lines
+from modeswarm_edge.sources.text import CHUNK_BYTES, LineSplitter, encoding_of, extended, recognised
+from modeswarm_edge.sources.transport import Fingerprint, Transport
+
+_WRITING_SECONDS = 60  # a file that was changed this recently may still be being written
+_NUMBER_AT_END = re.compile(r"(?<![\d.])[\d.]{0,40}$")
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            yield file
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise Refusal(f"it is not a whole gzip file ({error}); copy it again, or unpack what is left") from error
+
+
+class TextFile(Transport):
+    is_live = False
+    is_realtime = False
+
+    def __init__(self, path: Path, settings: config.Source, may_grow: bool) -> None:
+        self._path = path
+        self._encoding = settings.encoding
+        recent = abs(time.time() - path.stat().st_mtime) < _WRITING_SECONDS
+        self._is_being_written = may_grow and recent and path.suffix.lower() != ".gz"
+
+    def batches(self) -> Generator[Lines, None, None]:
+        self.fingerprint = None
+        with open_bytes(self._path) as file:
+            chunk = file.read(CHUNK_BYTES)
+            self._encoding = self._encoding or encoding_of(chunk)
+            splitter = LineSplitter(self._encoding, joins_quoted_lines=True)
+            recent: list[str] = []
+            while chunk:
+                following = file.read(CHUNK_BYTES)
+                lines = splitter.split(chunk, final=not following)
+                self.fingerprint = extended(self.fingerprint, lines.texts)
+                recent = (recent + lines.texts[-100:])[-100:]
+                yield lines
+                chunk = following
+        waits = self._is_being_written or _looks_cut(splitter.unfinished, recent)
+        if waits and splitter.unfinished:
+            self.remarks = [f"the last line, {splitter.unfinished[:100]!r}, has no end yet, and waits for it"]
+        yield splitter.rest(with_unfinished=not waits)  # not in the fingerprint, since a line with no end may change
+
+    def recognises(self, fingerprints: Sequence[Fingerprint]) -> set[Fingerprint]:
+        return recognised(self.batches(), fingerprints)
+
+
+def _looks_cut(line: str, lines_before: list[str]) -> bool:
+    """Is the number that it ends with shorter than that of every line before it?"""
+    own, *others = (len(_NUMBER_AT_END.findall(text[-40:])[0]) for text in (line, *lines_before))
+    others = [length for length in others if length]
+    return len(others) >= 5 and 0 < own < min(others)

@@ -1,0 +1,1 @@
+"""The `modeswarm` command, and its simulated `demo` fleet."""

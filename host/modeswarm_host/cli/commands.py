@@ -1,0 +1,116 @@
+"""The commands of `modeswarm`. Each imports its own parts, since the learner and the web stack are slow to load."""
+
+import tempfile
+import threading
+import webbrowser
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from modeswarm_edge import config
+from modeswarm_edge.cli import flags
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol import topics
+from modeswarm_host.counting.count import CountSettings
+
+app = flags.new_app("Count a fleet's operating modes. To read a sensor, use modeswarm-edge.", "modeswarm demo")
+
+_COUNTING = "Steering the count"
+Port = Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's; 0 picks a free one.")]
+
+
+@app.command(epilog="Example: modeswarm demo --port 8000 --no-browser")
+def demo(
+    port: Port = 8765,
+    browser: Annotated[bool, typer.Option(help="Open the dashboard.")] = True,
+    fault_after: Annotated[float, typer.Option(min=0, help="Seconds of normal running before a pump fails.")] = 45,
+) -> None:
+    """Run a simulated pump fleet with a broker, a host and the dashboard. Ctrl-C stops everything."""
+    stop = flags.stop_on_signals()
+    from modeswarm_host.cli.demo import MODES, PUMPS, run_fleet
+    from modeswarm_host.runtime.startup import running
+
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        running(config.Broker(), listen="0", bind="127.0.0.1", port=port, folder=Path(folder)) as parts,
+    ):
+        print(
+            f"{PUMPS} simulated pumps with {len(MODES)} modes. Dashboard: {parts.dashboard} (Ctrl-C stops)", flush=True
+        )
+        if browser:
+            threading.Thread(target=webbrowser.open, args=(parts.dashboard,), daemon=True).start()
+        run_fleet(parts.host, parts.broker, Path(folder), fault_after, stop)
+
+
+@app.command(epilog="Example: modeswarm serve --broker mqtt://broker:1883 --state /var/lib/modeswarm")
+def serve(
+    broker: flags.BrokerUrl = None,
+    port: Port = 8765,
+    state: Annotated[Path | None, typer.Option(help="The folder for the database.")] = None,
+    listen: Annotated[str | None, typer.Option(help="The embedded broker's address; 127.0.0.1:1883.")] = None,
+    bind: Annotated[
+        str, typer.Option(help="The dashboard's address. Off loopback, set MODESWARM_TOKEN.")
+    ] = "127.0.0.1",
+    group: Annotated[list[str] | None, typer.Option(help="Serve only this group; repeatable.")] = None,
+    config_file: flags.ConfigFile = None,
+) -> None:
+    """Pool the devices' snapshots, count, and serve the dashboard. With no broker named, start one."""
+    stop = flags.stop_on_signals()
+    from modeswarm_host.runtime.startup import running
+
+    login = config.load(config_file, broker__url=broker).broker
+    names_a_broker = broker or login.url != config.Broker().url or (config_file and not listen)
+    if names_a_broker and listen:
+        raise Refusal("--listen is for the embedded broker, but another is named; leave one of them out")
+    listen = None if names_a_broker else listen or "127.0.0.1:1883"
+    folder = state or config.state_home() / "host"
+    with running(login, listen=listen, bind=bind, port=port, folder=folder, groups=group or []) as parts:
+        print(f"Dashboard: {parts.dashboard}\nBroker: {parts.broker}{' (embedded)' * bool(listen)}", flush=True)
+        stop.wait()
+
+
+@app.command(epilog="Example: modeswarm replay recordings/ --window 1000 --report modes.html")
+@flags.with_source_flags
+def replay(
+    paths: Annotated[list[Path], typer.Argument(help="A file is a device; a folder is a fleet.")],
+    *,
+    as_json: flags.AsJson = False,
+    window: flags.Window = None,
+    features: flags.Features = None,
+    assign: Annotated[Path | None, typer.Option(help="Write each row's mode to DEVICE.csv in this folder.")] = None,
+    report: Annotated[Path | None, typer.Option(help="Write the dashboard as one HTML file.")] = None,
+    broker: flags.BrokerUrl = None,
+    group: flags.Group = None,
+    config_file: flags.ConfigFile = None,
+    one_device: Annotated[bool, typer.Option("--one-device", help="A folder's files are one device's.")] = False,
+    device_by: flags.DeviceBy = None,
+    level: Annotated[int, typer.Option(help="Steps finer; coarser if negative.", rich_help_panel=_COUNTING)] = 0,
+    modes: Annotated[int | None, typer.Option(min=1, help="A fixed count.", rich_help_panel=_COUNTING)] = None,
+    min_share: Annotated[
+        float | None, typer.Option(min=0, max=1, help="The smallest share of a mode.", rich_help_panel=_COUNTING)
+    ] = None,
+    source_flags: dict[str, Any],
+) -> None:
+    """Take recordings through the whole pipeline, and print their modes."""
+    from modeswarm_host.cli.replaying import ReplayRequest, run_replay
+
+    settings = config.load(
+        config_file,
+        group=group or topics.temporary_group(),
+        broker__url=broker,
+        source__device_by=device_by,
+        source__follow=False,
+        **source_flags,
+        **flags.window_flags(window, features),
+    )
+    request = ReplayRequest(
+        paths=paths,
+        one_device=one_device,
+        by_broker=bool(broker),
+        title=group or ", ".join(path.resolve().name for path in paths[:3]),
+        labels_folder=assign,
+        report=report,
+        as_json=as_json,
+    )
+    run_replay(request, settings, CountSettings(level=level, modes=modes, min_share=min_share))

@@ -1,0 +1,94 @@
+"""A simulated pump fleet. Each pump is a real agent, fed through a pipe as a serial port would feed it."""
+
+import logging
+import os
+import random
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from modeswarm_edge import config
+from modeswarm_edge.agent import loop
+from modeswarm_host.runtime.host import Host
+from modeswarm_host.runtime.state import HostState
+
+log = logging.getLogger(__name__)
+
+GROUP = "pumps"
+PUMPS = 8
+UNITS = {"flow": "m³/h", "pressure": "bar", "amps": "A", "vibration": "mm/s", "temperature": "°C"}
+MODES = {
+    "Standby": (0.5, 0.4, 1.2, 0.3, 31),
+    "Part load": (22, 3.1, 8.5, 1.6, 46),
+    "Full load": (48, 4.6, 16.0, 2.6, 61),
+    "Throttled": (12, 6.4, 13.5, 3.6, 68),
+}
+_FAULT = (33, 2.2, 17.5, 7.5, 64)  # cavitation
+_NOISE = np.array([1.3, 0.16, 0.45, 0.17, 1.4])
+_RATE = 100  # samples a second
+_TICK = 0.1  # seconds between two writes
+_LEARNED = 1200  # samples a pump, by when each has been in three modes
+
+
+def _stream(pump: int, faulty: threading.Event) -> Iterator[np.ndarray]:
+    """A pump goes round three of the modes, briskly at first, and ramps between them."""
+    rng, centres = np.random.default_rng(pump), np.array(list(MODES.values()))
+    calibration = rng.normal(0, 0.3, len(_NOISE)) * _NOISE
+    level = centres[pump % len(MODES)]
+    for turn in count():
+        for _ in range(rng.integers(300, 400) if turn < 3 else rng.integers(600, 1800)):
+            target = _FAULT if faulty.is_set() else centres[(pump + turn % 3) % len(MODES)]
+            level = level + 0.5 * (target - level)
+            yield level + calibration + rng.normal(size=len(_NOISE)) * _NOISE
+
+
+def _feed(pipe: Path, stream: Iterator[np.ndarray], stop: threading.Event) -> None:
+    with suppress(BrokenPipeError), pipe.open("w") as sensor:
+        print(",".join(UNITS), file=sensor)
+        while not stop.wait(_TICK * random.uniform(0.9, 1.1)):
+            rows = (next(stream) for _ in range(int(_RATE * _TICK)))
+            print("\n".join(",".join(f"{value:.3f}" for value in row) for row in rows), file=sensor, flush=True)
+
+
+def run_fleet(host: Host, broker: str, folder: Path, fault_after: float, stop: threading.Event) -> None:
+    """Until `stop`. It plays the engineer too, who names and accepts the modes before one pump fails."""
+    logging.getLogger("modeswarm_edge").setLevel(logging.WARNING)
+    faulty, agents = threading.Event(), []
+    for pump in range(PUMPS):
+        name, pipe = f"pump-{pump + 1}", folder / f"sensor-{pump + 1}"
+        os.mkfifo(pipe)
+        flags = {"broker__url": broker, "source__units": UNITS, "publish__interval": 2.0}
+        settings = config.load(id=name, group=GROUP, state=str(folder / name), **flags)
+        stream = _stream(pump, faulty if pump == PUMPS // 2 else threading.Event())
+        threading.Thread(target=_feed, args=(pipe, stream, stop), daemon=True).start()
+        agents.append(threading.Thread(target=loop.run, args=(str(pipe), settings, stop), daemon=True))
+        agents[-1].start()
+    while not stop.wait(0.5) and not _accept(host):
+        pass
+    if not stop.is_set():
+        log.info("the modes found are named and accepted; in %g s one pump develops a fault", fault_after)
+    if not stop.wait(fault_after):
+        log.info("pump-%d begins to cavitate", PUMPS // 2 + 1)
+        faulty.set()
+    stop.wait()
+    deadline = time.monotonic() + 3
+    for agent in agents:
+        agent.join(max(0, deadline - time.monotonic()))
+
+
+def _accept(host: Host) -> bool:
+    """Once every pump has been round its modes, name each mode found after the nearest simulated one."""
+    group = host.view.groups.get(GROUP)
+    if not group or not group.result or group.result.count.cloud.weights.sum() < PUMPS * _LEARNED:
+        return False
+    for mode in group.modes:
+        centre = np.array([mode.centre[channel] for channel in UNITS])
+        nearest = min(MODES, key=lambda name: np.linalg.norm((centre - MODES[name]) / _NOISE))
+        host.command(partial(HostState.edit_mode, group=GROUP, mode=mode.id, name=nearest, accepted=True))
+    return True

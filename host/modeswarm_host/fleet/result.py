@@ -1,0 +1,86 @@
+"""One count of a group, put into the terms that people and devices use. It knows nothing of earlier counts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.snapshot import most_prototypes
+from modeswarm_edge.protocol.summary import Summary
+from modeswarm_host.counting.cloud import bisect, moments
+from modeswarm_host.counting.count import OUTLIER, Count, CountSettings, count_modes
+from modeswarm_host.fleet.shapes import Outline, Shape
+
+_PIECES_IN_ALL = 192
+_FEWEST_PIECES = 8  # of a mode
+_MOST_PIECES = 32
+_THINNEST_PIECE = 0.1  # on the common scale
+_SETTLED_SAMPLES = 20  # in a prototype, before it speaks for its device
+
+
+@dataclass(frozen=True)
+class CountResult:
+    channels: tuple[Channel, ...]
+    count: Count
+    shapes: list[Shape]  # by label
+    device_rows: dict[str, int]  # each pooled device's row in the arrays below
+    shares: np.ndarray  # (devices, labels): how each device's time is divided
+    latest_labels: np.ndarray  # of the prototype that holds each device's latest sample
+    latest_places: np.ndarray  # where that sample lies; NaN while too little is known there
+
+    @property
+    def gains(self) -> np.ndarray:
+        return (self.count.cloud.spreads > 0) / self.count.cloud.unit
+
+
+def count_group(
+    channels: tuple[Channel, ...], devices: Mapping[str, Summary], settings: CountSettings, previous_count: int
+) -> CountResult:
+    summaries = list(devices.values())
+    count = count_modes(summaries, settings, previous=previous_count)
+    labels = count.of_prototypes
+    sizes = [len(summary.weights) for summary in summaries]
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    prototypes = np.concatenate([summary.prototypes for summary in summaries])
+    spreads = np.concatenate([summary.spreads for summary in summaries])
+    weights = np.concatenate([summary.weights for summary in summaries])
+
+    inside = labels != OUTLIER
+    centres, variances, totals = moments(labels[inside], prototypes[inside], spreads[inside] ** 2, weights[inside])
+    outlines = _outlines(count, room=most_prototypes(channels))
+    by_device = sparse.csr_array((weights[inside], (owners[inside], labels[inside])), shape=(len(sizes), count.modes))
+
+    starts = np.cumsum([0, *sizes[:-1]])
+    latest = starts + np.array([summary.current for summary in summaries])
+    # The latest sample often starts a prototype; the nearest settled one of the same mode then speaks for it.
+    distances = (((prototypes - prototypes[latest[owners]]) / count.cloud.unit) ** 2).sum(axis=1)
+    distances[(weights < _SETTLED_SAMPLES) | (labels != labels[latest[owners]])] = np.inf
+    speakers = np.lexsort((distances, owners))[starts]
+    return CountResult(
+        channels=channels,
+        count=count,
+        shapes=list(map(Shape, centres, np.sqrt(variances), (totals / weights.sum()).tolist(), outlines)),
+        device_rows={device: row for row, device in enumerate(devices)},
+        shares=by_device.toarray() / np.bincount(owners, weights)[:, None],
+        latest_labels=labels[latest],
+        latest_places=np.where(distances[speakers, None] < np.inf, prototypes[speakers], np.nan),
+    )
+
+
+def _outlines(count: Count, room: int) -> list[Outline]:
+    """A fleet model has `room` for pieces, and holds each mode twice, with some past ones."""
+    cloud = count.cloud
+    most = int(np.clip(_PIECES_IN_ALL // count.modes, _FEWEST_PIECES, _MOST_PIECES))
+    most = max(1, min(most, room // (3 * count.modes)))
+    outlines = []
+    for label in range(count.modes):
+        members = count.labels == label
+        points = cloud.points[members], cloud.variances[members], cloud.weights[members]
+        centres, variances, weights = moments(bisect(cloud.points[members], most), *points)
+        _, whole_variance, _ = moments(np.zeros(members.sum(), int), *points)
+        # Cutting a mode thins its pieces; doubling their variance gives the rim back.
+        spreads = np.maximum(np.sqrt(np.minimum(whole_variance, 2 * variances)), _THINNEST_PIECE * (cloud.spreads > 0))
+        outlines.append(Outline(cloud.origin + centres * cloud.unit, spreads * cloud.unit, weights / weights.sum()))
+    return outlines

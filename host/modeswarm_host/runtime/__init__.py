@@ -1,0 +1,1 @@
+"""The running host: its `state`, the one thread in `host` that owns it, and the `startup` of all its parts."""

@@ -1,0 +1,192 @@
+"""The threads of a running host.
+
+One thread owns the state. The link, the web server and the counting thread only put events into its queue, and the
+web server reads the finished `view` that it leaves. So nothing takes a lock.
+"""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from modeswarm_edge import config
+from modeswarm_edge.mqtt.link import Link, Message
+from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE
+from modeswarm_host.fleet.group import Group
+from modeswarm_host.fleet.result import CountResult
+from modeswarm_host.ingest.bulk_client import BulkClient
+from modeswarm_host.ingest.messages import DECODERS, decode
+from modeswarm_host.runtime.state import HostState
+from modeswarm_host.storage.database import Database
+from modeswarm_host.views.host import HostView
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_MOST_WAITING = 20_000  # messages; past that, the link waits
+_MESSAGES_A_TURN = 500
+_TURN_SECONDS = 0.05
+_REST_SECONDS = 1.0  # between two recounts of a group, or as long as the last one took
+_VIEW_COST = 0.2  # the share of its time that the owner may spend on renewing the view
+
+
+@dataclass(frozen=True)
+class _Command:
+    action: Callable[[HostState], Any]
+    answer: Future
+    changes_state: bool
+
+
+@dataclass(frozen=True)
+class _Counted:
+    group: Group
+    outcome: "Future[CountResult | None]"
+    began_at: float
+
+
+class _Connected:
+    pass
+
+
+class _MessagesWaiting:
+    pass
+
+
+class Host:
+    """Runs while used as a context manager."""
+
+    def __init__(self, broker: config.Broker, folder: Path, served: Sequence[str] = ()) -> None:
+        self._events: queue.SimpleQueue[_Command | _Counted | _Connected | _MessagesWaiting] = queue.SimpleQueue()
+        self._messages: queue.Queue[Message] = queue.Queue(_MOST_WAITING)  # apart, so that commands need not wait
+        self.link = Link(
+            broker,
+            [topics.of_devices(group, kind) for group in served or [""] for kind in DECODERS],
+            receive=self._enqueue,
+            on_connect=lambda: self._events.put(_Connected()),
+            client_class=BulkClient,
+        )
+        folder.mkdir(parents=True, exist_ok=True)
+        self._cleanup = ExitStack()
+        database = self._cleanup.enter_context(closing(Database(folder / "host.sqlite")))
+        self._state = HostState(database, self.link.send, served)
+        self._counter = self._cleanup.enter_context(ThreadPoolExecutor(1, "counting"))
+        self._owner = threading.Thread(target=self._own_state, name="state", daemon=True)
+        self._stop = threading.Event()
+        self._is_counting = False
+        self._next_count_at: dict[str, float] = {}  # by group
+        self._next_view_at = 0.0
+        self.view = HostView()
+
+    def __enter__(self) -> Self:
+        for group in self._state.groups.values():  # so that the first page shows all that the last one did
+            began_at = time.monotonic()
+            self._take_count(_Counted(group, self._counter.submit(group.start_count().run), began_at))
+        self._renew_view()
+        self._owner.start()
+        self._cleanup.callback(self._owner.join)
+        self._cleanup.callback(self._stop.set)
+        self._cleanup.enter_context(self.link)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    @property
+    def healthy(self) -> bool:
+        return self.link.connected and not self.view.disk_error and self._owner.is_alive()
+
+    def command(self, action: Callable[[HostState], T]) -> T:
+        """Have the owner change the state. When this returns, `view` shows the change."""
+        return self._call(action, changes_state=True)
+
+    def query(self, action: Callable[[HostState], T]) -> T:
+        """Have the owner read what no view holds, such as the history."""
+        return self._call(action, changes_state=False)
+
+    def _call(self, action: Callable[[HostState], T], changes_state: bool) -> T:
+        answer: Future[T] = Future()
+        self._events.put(_Command(action, answer, changes_state))
+        return answer.result(timeout=120)
+
+    def _enqueue(self, message: Message) -> None:
+        if message.payload:
+            self._messages.put(message._replace(payload=message.payload[: LARGEST_MESSAGE + 1]))
+            if self._events.empty():
+                self._events.put(_MessagesWaiting())
+
+    # From here on, only the owner's thread
+
+    def _own_state(self) -> None:
+        while not self._stop.is_set() or not self._messages.empty():
+            try:
+                self._take_events()
+                self._take_messages()
+                self._start_count()
+                if time.monotonic() >= self._next_view_at:
+                    self._renew_view()
+            except Exception:  # one odd message or group must not end the host
+                log.exception("the host met an error, and goes on")
+
+    def _take_events(self) -> None:
+        with suppress(queue.Empty):
+            event = self._events.get(block=self._messages.empty(), timeout=_TURN_SECONDS)
+            while True:
+                match event:
+                    case _Command():
+                        self._obey(event)
+                    case _Counted():
+                        self._take_count(event)
+                    case _Connected():  # the broker may have kept nothing, or may deliver only part of what it kept
+                        self.link.send(topics.RESEND, b"{}", retain=False)
+                        self._state.send_models_again()
+                event = self._events.get_nowait()
+
+    def _take_messages(self) -> None:
+        messages = [self._messages.get() for _ in range(min(self._messages.qsize(), _MESSAGES_A_TURN))]
+        self._state.take_messages([decode(message.topic, message.payload) for message in messages], time.time())
+
+    def _obey(self, command: _Command) -> None:
+        try:
+            try:
+                result = command.action(self._state)
+            finally:
+                if command.changes_state:
+                    self._next_count_at = {}  # the user is waiting
+                    self._renew_view()
+            command.answer.set_result(result)
+        except Exception as error:
+            command.answer.set_exception(error)
+
+    def _start_count(self) -> None:
+        """Of the group that has waited longest."""
+        now = time.monotonic()
+        waiting = {group: self._next_count_at.get(name, 0) for name, group in self._state.groups.items()}
+        due = [group for group, since in waiting.items() if group.needs_recount and since <= now]
+        if due and not self._is_counting and not self._stop.is_set():
+            group = min(due, key=waiting.__getitem__)
+            outcome = self._counter.submit(group.start_count().run)
+            self._is_counting = True
+            outcome.add_done_callback(lambda _: self._events.put(_Counted(group, outcome, began_at=now)))
+
+    def _take_count(self, counted: _Counted) -> None:
+        self._is_counting = False
+        group = counted.group
+        try:
+            result = counted.outcome.result()
+            self._state.finish_count(group, result, seconds=time.monotonic() - counted.began_at, now=time.time())
+        except Exception as error:
+            self._state.fail_count(group, error)
+        now = time.monotonic()
+        self._next_count_at[group.name] = now + max(_REST_SECONDS, now - counted.began_at) * bool(group.result)
+
+    def _renew_view(self) -> None:
+        began_at = time.monotonic()
+        self.view = self._state.view()
+        self._next_view_at = began_at + (time.monotonic() - began_at) / _VIEW_COST

@@ -1,0 +1,124 @@
+"""The host's database. A group's changes are written in one transaction, before anyone is shown them."""
+
+import logging
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol.snapshot import decode_snapshot
+from modeswarm_host.fleet.group import Changes, Group, Stay
+from modeswarm_host.fleet.modes import Event
+from modeswarm_host.storage import records
+
+log = logging.getLogger(__name__)
+
+_KEPT_ROWS = {"events": 2_000, "stays": 200_000}  # for each group
+
+# Script n takes a database from version n to n + 1. A released script never changes.
+_MIGRATIONS = [
+    """
+    CREATE TABLE groups (name TEXT PRIMARY KEY, ledger TEXT NOT NULL);
+    CREATE TABLE members (grp TEXT REFERENCES groups ON DELETE CASCADE, device TEXT, record TEXT NOT NULL,
+                          PRIMARY KEY (grp, device));
+    CREATE TABLE snapshots (grp TEXT, device TEXT, message BLOB NOT NULL, PRIMARY KEY (grp, device),
+                            FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
+    CREATE TABLE events (grp TEXT REFERENCES groups ON DELETE CASCADE, n INTEGER, at REAL, kind TEXT, mode INTEGER,
+                         other INTEGER, device TEXT, PRIMARY KEY (grp, n));
+    CREATE TABLE stays (grp TEXT, n INTEGER, at REAL, device TEXT, mode INTEGER, PRIMARY KEY (grp, n),
+                        FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
+    CREATE INDEX stays_of_device ON stays (grp, device, n);
+    """,
+]
+VERSION = len(_MIGRATIONS)
+
+
+class Database:
+    """For one thread at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            self._connection = sqlite3.connect(path, check_same_thread=False, timeout=0)
+            self._open()
+        except sqlite3.Error as error:
+            busy = error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+            cure = "another host is using it" if busy else "restore it from a backup, or move it away"
+            raise Refusal(f"{path} cannot be opened ({error}): {cure}. --state names another folder") from error
+
+    def _open(self) -> None:
+        connection = self._connection
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        [version] = connection.execute("PRAGMA user_version").fetchone()
+        if version > VERSION:
+            cause = f"{self._path} has version {version}, and this release reads up to {VERSION}"
+            raise Refusal(f"{cause}; upgrade modeswarm")
+        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; BEGIN EXCLUSIVE; COMMIT;")
+        for number, script in enumerate(_MIGRATIONS[version:], version + 1):
+            connection.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def load(self) -> dict[str, Group]:
+        query = self._connection.execute
+        registries = query("SELECT name, ledger FROM groups ORDER BY rowid")
+        groups = {name: Group(name, records.decode_registry(text)) for name, text in registries}
+        for name, device, text in query("SELECT grp, device, record FROM members"):
+            groups[name].devices[device] = records.decode_device(text)
+        for name, device, message in query("SELECT grp, device, message FROM snapshots"):
+            try:
+                groups[name].snapshots[device] = decode_snapshot(message)
+            except Refusal as error:
+                log.warning("%s, device %r: %s; its next one will replace it", self._path, device, error)
+        return groups
+
+    def save(self, group: Group) -> None:
+        changes, name, devices = group.changes, group.name, group.devices
+        with self._connection as connection:
+            if changes.registry:
+                connection.execute(
+                    "INSERT INTO groups VALUES (?, ?) ON CONFLICT DO UPDATE SET ledger = excluded.ledger",
+                    (name, records.encode_registry(group.registry)),
+                )
+            connection.executemany(
+                "DELETE FROM members WHERE grp = ? AND device = ?",
+                [(name, device) for device in changes.devices if device not in devices],
+            )
+            connection.executemany(
+                "INSERT INTO members VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET record = excluded.record",
+                [(name, each, records.encode_device(devices[each])) for each in changes.devices if each in devices],
+            )
+            connection.executemany(
+                "REPLACE INTO snapshots VALUES (?, ?, ?)",
+                [(name, device, message) for device, message in changes.snapshots.items() if device in devices],
+            )
+            self._append("events", name, [(at, e.kind, e.mode, e.other, e.device) for at, e in changes.events])
+            self._append("stays", name, [(s.since, s.device, s.mode) for s in changes.stays if s.device in devices])
+        group.changes = Changes()
+
+    def delete_group(self, name: str) -> None:
+        with self._connection as connection:
+            connection.execute("DELETE FROM groups WHERE name = ?", (name,))
+
+    def events(self, name: str, most: int) -> list[tuple[float, Event]]:
+        """The newest first."""
+        query = "SELECT at, kind, mode, other, device FROM events WHERE grp = ? ORDER BY n DESC LIMIT ?"
+        return [(at, Event(*event)) for at, *event in self._connection.execute(query, (name, most))]
+
+    def stays(self, name: str, device: str, most: int) -> list[Stay]:
+        """The device's last stays, the oldest first."""
+        query = "SELECT at, mode FROM stays WHERE grp = ? AND device = ? ORDER BY n DESC LIMIT ?"
+        return [Stay(since, device, mode) for since, mode in self._connection.execute(query, (name, device, most))][
+            ::-1
+        ]
+
+    def _append(self, table: str, name: str, rows: Sequence[tuple]) -> None:
+        if not rows:
+            return
+        connection = self._connection
+        [last] = connection.execute(f"SELECT coalesce(max(n), 0) FROM {table} WHERE grp = ?", (name,)).fetchone()
+        insert = f"INSERT INTO {table} VALUES (?, ?{', ?' * len(rows[0])})"
+        connection.executemany(insert, [(name, n, *row) for n, row in enumerate(rows, last + 1)])
+        oldest_kept = last + len(rows) - _KEPT_ROWS[table] + 1
+        connection.execute(f"DELETE FROM {table} WHERE grp = ? AND n < ?", (name, oldest_kept))

@@ -1,0 +1,166 @@
+"""The JSON records in the database.
+
+Their field names are part of the stored format. They are declared here, apart from the classes that the host runs on,
+so those can change freely. A new field needs a default; any other change needs a migration in `database`.
+"""
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.snapshot import Stamp
+from modeswarm_edge.protocol.status import Status, Verdict
+from modeswarm_host.counting.count import CountSettings
+from modeswarm_host.fleet.devices import DeviceRecord
+from modeswarm_host.fleet.modes import Mode, ModeRegistry
+from modeswarm_host.fleet.shapes import Outline, Shape
+
+_Channels = list[tuple[str, str]]
+
+
+class _Outline(Struct):
+    centres: list[list[float]]
+    spreads: list[list[float]]
+    shares: list[float]
+
+
+class _Shape(Struct):
+    centre: list[float]
+    spread: list[float]
+    share: float
+    outline: _Outline
+
+
+class _Mode(Struct):
+    id: int
+    colour: int
+    channels: _Channels
+    shape: _Shape
+    live: bool
+    name: str
+    baseline: _Outline | None
+
+
+class _Settings(Struct):
+    level: int
+    modes: int | None
+    min_share: float | None
+
+
+class _Registry(Struct):
+    channels: _Channels
+    wish: _Settings
+    modes: dict[int, _Mode]
+    next_id: int
+    count: int
+
+
+class _Status(Struct):
+    online: bool | None
+    health: str
+    detail: str
+
+
+class _Verdict(Struct):
+    mode: int
+    unfamiliar: bool
+
+
+class _Device(Struct):
+    status: _Status
+    verdict: _Verdict | None
+    mode: int | None
+    seen_at: float | None
+    stamps: list[tuple[int, int, int]]
+    contested: int
+    alarmed: bool = False
+
+
+def encode_registry(registry: ModeRegistry) -> str:
+    settings = registry.settings
+    stored = _Registry(
+        channels=[(channel.name, channel.unit) for channel in registry.channels],
+        wish=_Settings(level=settings.level, modes=settings.modes, min_share=settings.min_share),
+        modes={mode.id: _store_mode(mode) for mode in registry.modes.values()},
+        next_id=registry.next_id,
+        count=registry.best_count,
+    )
+    return msgspec.json.encode(stored).decode()
+
+
+def decode_registry(text: str) -> ModeRegistry:
+    stored = msgspec.json.decode(text, type=_Registry)
+    return ModeRegistry(
+        channels=_load_channels(stored.channels),
+        settings=CountSettings(level=stored.wish.level, modes=stored.wish.modes, min_share=stored.wish.min_share),
+        modes={mode.id: _load_mode(mode) for mode in stored.modes.values()},
+        next_id=stored.next_id,
+        best_count=stored.count,
+    )
+
+
+def encode_device(record: DeviceRecord) -> str:
+    status, verdict = record.status, record.verdict
+    stored = _Device(
+        status=_Status(online=status.online, health=status.health, detail=status.detail),
+        verdict=_Verdict(mode=verdict.mode, unfamiliar=verdict.unfamiliar) if verdict else None,
+        mode=record.mode,
+        alarmed=record.is_alarmed,
+        seen_at=record.seen_at,
+        stamps=[(stamp.lineage, stamp.boot, stamp.sequence) for stamp in record.stamps],
+        contested=record.rival_snapshots,
+    )
+    return msgspec.json.encode(stored).decode()
+
+
+def decode_device(text: str) -> DeviceRecord:
+    stored = msgspec.json.decode(text, type=_Device)
+    status, verdict = stored.status, stored.verdict
+    return DeviceRecord(
+        status=Status(online=status.online, health=status.health, detail=status.detail),
+        verdict=Verdict(mode=verdict.mode, unfamiliar=verdict.unfamiliar) if verdict else None,
+        mode=stored.mode,
+        is_alarmed=stored.alarmed,
+        seen_at=stored.seen_at,
+        stamps=[Stamp(lineage, boot, sequence) for lineage, boot, sequence in stored.stamps],
+        rival_snapshots=stored.contested,
+    )
+
+
+def _load_channels(stored: _Channels) -> tuple[Channel, ...]:
+    return tuple(Channel(name, unit) for name, unit in stored)
+
+
+def _store_mode(mode: Mode) -> _Mode:
+    shape = mode.shape
+    return _Mode(
+        id=mode.id,
+        colour=mode.colour,
+        channels=[(channel.name, channel.unit) for channel in mode.channels],
+        shape=_Shape(shape.centre.tolist(), shape.spread.tolist(), shape.share, _store_outline(shape.outline)),
+        live=mode.is_current,
+        name=mode.name,
+        baseline=_store_outline(mode.baseline) if mode.baseline else None,
+    )
+
+
+def _load_mode(stored: _Mode) -> Mode:
+    shape = stored.shape
+    return Mode(
+        id=stored.id,
+        colour=stored.colour,
+        channels=_load_channels(stored.channels),
+        shape=Shape(np.array(shape.centre), np.array(shape.spread), shape.share, _load_outline(shape.outline)),
+        is_current=stored.live,
+        name=stored.name,
+        baseline=_load_outline(stored.baseline) if stored.baseline else None,
+    )
+
+
+def _store_outline(outline: Outline) -> _Outline:
+    return _Outline(outline.centres.tolist(), outline.spreads.tolist(), outline.shares.tolist())
+
+
+def _load_outline(stored: _Outline) -> Outline:
+    return Outline(np.array(stored.centres), np.array(stored.spreads), np.array(stored.shares))

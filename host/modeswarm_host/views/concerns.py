@@ -1,0 +1,74 @@
+"""What needs attention, in words."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.status import Health
+from modeswarm_host.fleet.group import Group, GroupProblem
+from modeswarm_host.views.devices import DeviceView
+
+MOST_CONCERNS = 50
+_PROBLEMS = {
+    GroupProblem.COUNT_FAILED: "The group could not be counted, so its last count stands; the host's log has the cause",
+    GroupProblem.MODEL_TOO_LARGE: "The modes are too large to send to the devices; go coarser, or accept fewer",
+}
+
+
+@dataclass(frozen=True)
+class Concern:
+    """`kind` is host, refused, unfamiliar, mismatch, twin, health, offline, new_mode, no_baseline or unsure."""
+
+    kind: str
+    text: str
+    device: str | None = None
+    mode: int | None = None
+
+
+def refusal_concern(address: topics.Address, why: str) -> Concern:
+    what = "mode message" if address.kind == topics.MODE else address.kind or "message"
+    return Concern("refused", f'A {what} from "{address.device}" was refused: {why}')
+
+
+def group_concerns(group: Group, devices: Iterable[DeviceView]) -> list[Concern]:
+    """The most pressing first."""
+    devices = list(devices)
+    problems = (Concern("host", text) for problem, text in _PROBLEMS.items() if problem in group.problems)
+    unfamiliar = (
+        Concern("unfamiliar", "has readings unlike any accepted mode", device.id)
+        for device in devices
+        if device.unfamiliar and device.online is not False
+    )
+    of_devices = (concern for device in devices for concern in _device_concerns(group, device))
+    offline = (
+        Concern("offline", "is offline", device.id)
+        for device in devices
+        if device.online is False and device.health != Health.FINISHED
+    )
+    return list(islice(chain(problems, unfamiliar, of_devices, _mode_concerns(group), offline), MOST_CONCERNS))
+
+
+def _device_concerns(group: Group, device: DeviceView) -> Iterator[Concern]:
+    if not group.has_its_channels(device.id):
+        theirs = ", ".join(map(str, group.snapshots[device.id].channels[:12]))
+        ours = ", ".join(map(str, group.registry.channels[:12]))
+        cure = "give it the same --window and channels, or another group"
+        yield Concern("mismatch", f"is not pooled: it has {theirs}, but the group has {ours}; {cure}", device.id)
+    if group.devices[device.id].rival_snapshots:
+        yield Concern("twin", "seems to be the id of two devices; give each its own with --id", device.id)
+    if device.online and device.health not in (Health.OK, Health.UNKNOWN):
+        yield Concern("health", f"is {device.health}: {device.detail}".rstrip(": "), device.id)
+
+
+def _mode_concerns(group: Group) -> Iterator[Concern]:
+    if not group.result:
+        return
+    if any(mode.baseline for mode in group.registry.comparable):
+        for mode in group.registry.current:
+            if not mode.baseline:
+                yield Concern("new_mode", f"{mode.title} is not accepted; accept it if it is normal", mode=mode.id)
+    else:
+        yield Concern("no_baseline", "Accept the modes that are normal, and devices will flag anything else")
+    if group.result.count.unsure:
+        yield Concern("unsure", "The count is unsure: there is little data yet, or the modes overlap")

@@ -1,0 +1,44 @@
+"""A device."""
+
+from dataclasses import dataclass
+
+from modeswarm_edge.protocol.model import NO_MODE
+from modeswarm_host.fleet.group import Group
+
+
+@dataclass(frozen=True)
+class DeviceView:
+    """`mode` is null for none. `shares` maps mode ids to shares of its time. `seen_at` is in Unix seconds."""
+
+    id: str
+    samples: int
+    pooled: bool
+    online: bool | None
+    health: str
+    detail: str
+    mode: int | None
+    unfamiliar: bool
+    seen_at: float | None
+    shares: dict[int, float]
+
+
+def device_view(group: Group, name: str) -> DeviceView:
+    record = group.devices[name]
+    snapshot = group.snapshots.get(name)
+    verdict = group.verdict(name)
+    row = group.row_of(name)
+    shares = []
+    if group.result and row is not None:
+        shares = sorted(zip(group.mode_ids, group.result.shares[row].tolist(), strict=True))
+    return DeviceView(
+        id=name,
+        samples=snapshot.samples if snapshot else 0,
+        pooled=row is not None,
+        online=record.status.online,
+        health=record.status.health,
+        detail=record.status.detail,
+        mode=None if verdict.mode == NO_MODE else verdict.mode,
+        unfamiliar=verdict.unfamiliar,
+        seen_at=record.seen_at,
+        shares={mode: round(share, 6) for mode, share in shares if share},
+    )

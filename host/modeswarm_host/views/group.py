@@ -1,0 +1,114 @@
+"""A group at one moment. It never changes once it is made, so any thread may read it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from modeswarm_edge.protocol.snapshot import Snapshot
+from modeswarm_host.fleet.group import Group
+from modeswarm_host.fleet.result import CountResult
+from modeswarm_host.views.concerns import MOST_CONCERNS, Concern, group_concerns
+from modeswarm_host.views.devices import DeviceView, device_view
+from modeswarm_host.views.modes import (
+    VISITED_SHARE,
+    ChannelView,
+    CountView,
+    ModeView,
+    count_view,
+    current_modes,
+    past_modes,
+)
+
+
+@dataclass(frozen=True)
+class Totals:
+    """`selected` is how many devices pass the request's filters."""
+
+    devices: int
+    selected: int
+    online: int
+    samples: int
+
+
+@dataclass(frozen=True)
+class FleetView:
+    """`attention` holds the 50 most pressing concerns. `join` is the command that adds a device."""
+
+    group: str
+    channels: list[ChannelView]
+    count: CountView | None
+    counted_at: float | None
+    modes: list[ModeView]
+    past_modes: list[ModeView]
+    totals: Totals
+    devices: list[DeviceView]
+    attention: list[Concern]
+    groups: list[str]
+    join: str
+
+
+@dataclass(frozen=True)
+class GroupView:
+    name: str
+    channels: list[ChannelView]
+    count: CountView | None
+    counted_at: float | None
+    modes: list[ModeView]
+    past_modes: list[ModeView]
+    devices: dict[str, DeviceView]  # in the order of their ids
+    concerns: list[Concern]
+    snapshots: dict[str, Snapshot]
+    result: CountResult | None
+    mode_ids: list[int]  # of the result's labels
+
+    @staticmethod
+    def of(group: Group) -> "GroupView":
+        devices = {name: device_view(group, name) for name in sorted(group.devices)}
+        return GroupView(
+            name=group.name,
+            channels=[ChannelView(channel.name, channel.unit) for channel in group.registry.channels],
+            count=count_view(group),
+            counted_at=group.counted_at,
+            modes=current_modes(group),
+            past_modes=past_modes(group),
+            devices=devices,
+            concerns=group_concerns(group, devices.values()),
+            snapshots=dict(group.snapshots),
+            result=group.result,
+            mode_ids=list(group.mode_ids),
+        )
+
+    @property
+    def online(self) -> int:
+        return sum(device.online is True for device in self.devices.values())
+
+    @property
+    def samples(self) -> int:
+        return sum(device.samples for device in self.devices.values())
+
+    def select(self, search: str = "", mode: int | None = None) -> list[DeviceView]:
+        """The devices whose id contains `search`, and that have been in `mode`."""
+        found = [device for device in self.devices.values() if search.casefold() in device.id.casefold()]
+        return [device for device in found if mode is None or device.shares.get(mode, 0) >= VISITED_SHARE]
+
+    def fleet(
+        self,
+        selected: list[DeviceView],
+        page: slice = slice(None),
+        *,
+        host_concerns: Sequence[Concern] = (),
+        groups: Sequence[str] = (),
+        join: str = "",
+    ) -> FleetView:
+        return FleetView(
+            group=self.name,
+            channels=self.channels,
+            count=self.count,
+            counted_at=self.counted_at,
+            modes=self.modes,
+            past_modes=self.past_modes,
+            totals=Totals(devices=len(self.devices), selected=len(selected), online=self.online, samples=self.samples),
+            devices=selected[page],
+            attention=[*host_concerns, *self.concerns][:MOST_CONCERNS],
+            groups=list(groups),
+            join=join,
+        )

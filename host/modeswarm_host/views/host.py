@@ -1,0 +1,29 @@
+"""The whole host at one moment. It never changes once it is made, so any thread may read it."""
+
+from dataclasses import dataclass, field
+
+from modeswarm_edge.protocol import topics
+from modeswarm_host.views.concerns import Concern, refusal_concern
+from modeswarm_host.views.group import GroupView
+
+
+@dataclass(frozen=True)
+class HostView:
+    groups: dict[str, GroupView] = field(default_factory=dict)  # the oldest first
+    refusals: dict[topics.Address, str] = field(default_factory=dict)  # the latest few
+    refused_messages: int = 0
+    recount_seconds: dict[str, float] = field(default_factory=dict)  # by group
+    disk_error: str | None = None
+
+    def concerns(self, group: str, link_problem: str | None) -> list[Concern]:
+        """Those that come before the group's own."""
+        problem = describe_disk_error(self.disk_error) if self.disk_error else link_problem
+        concerns = [Concern("host", problem)] if problem else []
+        for address, why in self.refusals.items():
+            if address.group == group or address.group not in self.groups:
+                concerns.append(refusal_concern(address, why))
+        return concerns
+
+
+def describe_disk_error(error: str) -> str:
+    return f"the database cannot be written ({error}); free some space"

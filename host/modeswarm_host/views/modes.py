@@ -1,0 +1,98 @@
+"""The count and the modes."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from modeswarm_host.fleet.group import Group
+from modeswarm_host.fleet.modes import Mode
+from modeswarm_host.views.wording import describe
+
+VISITED_SHARE = 0.005  # of a device's time, before a mode counts it among its devices
+
+
+@dataclass(frozen=True)
+class ChannelView:
+    name: str
+    unit: str
+
+
+@dataclass(frozen=True)
+class CountView:
+    """`plausible` maps counts to their chances. `level`, `fixed` and `min_share` are what the user asked for."""
+
+    modes: int
+    confidence: float
+    unsure: bool
+    plausible: dict[int, float]
+    level: int
+    fixed: int | None
+    min_share: float | None
+    has_coarser: bool
+    has_finer: bool
+
+
+@dataclass(frozen=True)
+class ModeView:
+    """`centre` and `spread` are in physical units, by channel. `devices` have been in it; `devices_now` are."""
+
+    id: int
+    name: str
+    description: str
+    colour: int
+    accepted: bool
+    share: float
+    devices: int
+    devices_now: int
+    centre: dict[str, float]
+    spread: dict[str, float]
+
+
+def count_view(group: Group) -> CountView | None:
+    if not group.result:
+        return None
+    count, settings = group.result.count, group.registry.settings
+    return CountView(
+        modes=count.modes,
+        confidence=count.confidence,
+        unsure=count.unsure,
+        plausible=count.plausible,
+        level=count.level,
+        fixed=settings.modes,
+        min_share=settings.min_share,
+        has_coarser=count.modes > 1,
+        has_finer=count.modes < count.finest,
+    )
+
+
+def current_modes(group: Group) -> list[ModeView]:
+    modes = group.registry.current
+    visitors = {}
+    if group.result:
+        visitors = dict(zip(group.mode_ids, (group.result.shares >= VISITED_SHARE).sum(axis=0).tolist(), strict=True))
+    present = Counter(record.mode for record in group.devices.values())
+    descriptions = describe(group.registry.channels, [mode.shape for mode in modes])
+    return [
+        _mode_view(mode, description, devices=visitors.get(mode.id, 0), devices_now=present[mode.id])
+        for mode, description in zip(modes, descriptions, strict=True)
+    ]
+
+
+def past_modes(group: Group) -> list[ModeView]:
+    """Those that the count no longer has, but that may return."""
+    return [_mode_view(mode) for mode in group.registry.modes.values() if not mode.is_current]
+
+
+def _mode_view(mode: Mode, description: str = "", devices: int = 0, devices_now: int = 0) -> ModeView:
+    names = [channel.name for channel in mode.channels]
+    return ModeView(
+        id=mode.id,
+        name=mode.title,
+        description=description,
+        colour=mode.colour,
+        accepted=mode.baseline is not None,
+        share=mode.shape.share if mode.is_current else 0.0,
+        devices=devices,
+        devices_now=devices_now,
+        centre=dict(zip(names, mode.shape.centre.tolist(), strict=True)),
+        spread=dict(zip(names, mode.shape.spread.tolist(), strict=True)),
+    )

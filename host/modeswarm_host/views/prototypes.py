@@ -1,0 +1,68 @@
+"""The prototypes of a whole group, and of one device."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from modeswarm_edge.protocol.channels import Channel, places_of
+from modeswarm_host.views.devices import DeviceView
+from modeswarm_host.views.group import GroupView
+from modeswarm_host.views.modes import ChannelView
+from modeswarm_host.views.timeline import Lane
+
+
+@dataclass(frozen=True)
+class MapView:
+    """Pooled prototypes in physical units. A point's principal components are `axes @ (point - origin)`."""
+
+    points: list[list[float]]
+    weights: list[float]
+    modes: list[int | None]
+    origin: list[float]
+    axes: list[list[float]]
+    explained: list[float]
+
+
+@dataclass(frozen=True)
+class DeviceDetail:
+    """`prototypes` and `weights` are empty unless the device is pooled, and follow the group's channels."""
+
+    device: DeviceView
+    channels: list[ChannelView]
+    prototypes: list[list[float]]
+    weights: list[float]
+    lane: Lane
+
+
+def prototype_map(group: GroupView) -> MapView:
+    if not group.result:
+        return MapView(points=[], weights=[], modes=[], origin=[], axes=[], explained=[])
+    cloud, labels = group.result.count.cloud, group.result.count.labels
+    weights = cloud.weights * (labels >= 0)  # outliers must not turn the picture
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(cloud.points.T, aweights=weights, bias=True)))
+    variances = variances[::-1].clip(0)
+    axes = axes.T[::-1][:2]
+    axes = axes * np.sign(axes[range(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]  # the same way up each time
+    precision = 10 ** np.floor(np.log10(cloud.unit) - 3)
+    rounded = np.round((cloud.origin + cloud.points * cloud.unit) / precision) * precision
+    return MapView(
+        points=np.where(cloud.spreads > 0, rounded, cloud.origin).tolist(),
+        weights=cloud.weights.round(2).tolist(),
+        modes=[group.mode_ids[label] if label >= 0 else None for label in labels.tolist()],
+        origin=cloud.origin.tolist(),
+        axes=(axes / cloud.unit).tolist(),
+        explained=(variances[:2] / (variances.sum() or 1)).tolist(),
+    )
+
+
+def device_detail(group: GroupView, name: str, lane: Lane) -> DeviceDetail:
+    snapshot = group.snapshots.get(name)
+    channels = snapshot.channels if snapshot else ()
+    places = places_of([Channel(channel.name, channel.unit) for channel in group.channels], channels)
+    return DeviceDetail(
+        device=group.devices[name],
+        channels=[ChannelView(channel.name, channel.unit) for channel in channels],
+        prototypes=snapshot.summary.prototypes[:, places].tolist() if snapshot and places else [],
+        weights=snapshot.summary.weights.tolist() if snapshot and places else [],
+        lane=lane,
+    )

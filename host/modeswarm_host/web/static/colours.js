@@ -1,0 +1,37 @@
+// How a mode is known on the page: by its name, its colour and its pattern.
+import { h } from "./dom.js";
+
+// Okabe and Ito's colours. Past them, stripes and marker shapes tell modes apart.
+const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#c9b800"];
+const NO_COLOUR = "#8b93a1";
+
+/** @param {Mode} [mode] */
+export const colourOf = (mode) => (mode ? COLOURS[mode.colour % COLOURS.length] : NO_COLOUR);
+
+/**
+ * 0 for plain, and one more each time that the colours have run out.
+ * @param {Mode} [mode]
+ */
+export const patternOf = (mode) => (mode ? Math.floor(mode.colour / COLOURS.length) : 0);
+
+/**
+ * @param {Fleet} fleet
+ * @param {number | null} id
+ */
+export const findMode = (fleet, id) => [...fleet.modes, ...fleet.past_modes].find((mode) => mode.id === id);
+
+/**
+ * @param {Fleet} fleet
+ * @param {number | null} id
+ */
+export const nameOf = (fleet, id) => findMode(fleet, id)?.name ?? (id && id > 0 ? `Mode ${id}` : "No mode");
+
+/**
+ * The style of an element of the class "painted".
+ * @param {Mode} [mode]
+ */
+export const paint = (mode) =>
+  `--colour:${colourOf(mode)};--stripe:${patternOf(mode) ? 0.45 : 0};--turn:${45 * patternOf(mode)}deg`;
+
+/** @param {Mode} [mode] */
+export const swatch = (mode) => h("span.swatch.painted", { style: paint(mode), "aria-hidden": "true" });
