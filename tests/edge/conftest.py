@@ -2,11 +2,16 @@ import json
 import os
 import subprocess
 from itertools import count
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+from modeswarm_edge import config
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.snapshot import decode_snapshot
+from modeswarm_edge.sources.notices import describe_fields, notices
+from modeswarm_edge.sources.source import Source
 from programs import Process, listening
 
 
@@ -62,3 +67,25 @@ class Pump:
 @pytest.fixture
 def watch(keep):
     return lambda broker: Pump(keep(listening(broker, "#"))[1])
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Saves the content as a file, and reads it with these [source] settings."""
+
+    def read(content, name="sensor.csv", **settings):
+        if content is not None:
+            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        loaded = config.load(**{f"source__{key}": value for key, value in settings.items()})
+        source = Source(str(tmp_path / name), loaded.source)
+        blocks = [block.only_usable() for block in source if block.usable.any()]
+        return SimpleNamespace(
+            source=source,
+            names=[channel.name for channel in source.channels],
+            rows=np.vstack([block.rows for block in blocks]).tolist(),
+            times=np.concatenate([block.times for block in blocks]),
+            elapsed=np.concatenate([block.elapsed for block in blocks]),
+            said="\n".join([*describe_fields(source), *(notice.text for notice in notices(source))]),
+        )
+
+    return read

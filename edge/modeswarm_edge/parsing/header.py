@@ -16,6 +16,7 @@ from modeswarm_edge.parsing.table import is_blank, is_comment
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _UNIT_CELL = re.compile(rf"[\[(].*[\])]|{UNIT}|-|", re.I)
+_NUMBER_AND_UNIT = re.compile(rf"[-+]?[\d.]+ (?:{UNIT})", re.I)
 _BOOT_TEXT = re.compile(r"0x|[\x00-\x08\ufffd]")
 _LINES_TRIED = 100
 _RUN = 4  # readings in a row, which no preamble has
@@ -87,6 +88,8 @@ def _find_delimiter(lines: list[str], decimal: str | None) -> str:
         candidates = [each for each in candidates if each != ","]
     if any(each != " " and _parts_cleanly(lines, each) for each in candidates):
         candidates = [each for each in candidates if each != " "]  # the spaces are within cells, as in a date
+    if 2 * sum(bool(_NUMBER_AND_UNIT.fullmatch(line.strip())) for line in lines) > len(lines):
+        candidates = []
     return max(candidates, key=scores.__getitem__, default=";")  # a single column needs one that no cell holds
 
 

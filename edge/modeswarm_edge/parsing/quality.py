@@ -17,10 +17,10 @@ def is_quality(column: Column) -> bool:
     if not names.is_quality(column.name) or not len(column.cells):
         return False
     if column.is_numeric:
-        named_quality = "qual" in names.words(column.name) or names.words(column.name) in ("q", "status", "status code")
+        named_quality = "qual" in names.words(column.name) or 192 in column.values
         is_good = np.isin(column.values, _OPC_DA_GOOD)
         is_opc_da = is_good.mean() > 0.2 and column.distinct <= 8 and not (column.values % 4).any()
-        return named_quality and bool(is_opc_da and 192 in column.values and column.values.max() < 256)
+        return named_quality and bool(is_opc_da and column.values.max() < 256)
     says_quality = "qual" in names.words(column.name) or any(word.startswith(("good", "bad")) for word in column.texts)
     is_air_quality = names.words(column.name).startswith(("air", "water"))
     mostly_known = 2 * sum(n for word, n in column.texts.items() if _GOOD_WORD.match(word) or _BAD_WORD.match(word))

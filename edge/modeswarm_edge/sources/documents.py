@@ -42,7 +42,16 @@ def open_document(path: Path, settings: config.Source) -> Transport | None:
     if head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         return Workbook(path)
     encoding = settings.encoding or encoding_of(head)
-    return JsonDocument(path, encoding) if _is_json_document(head.decode(encoding, "replace")) else None
+    text = head.decode(encoding, "replace")
+    if _is_binary(text):
+        raise Refusal("it is a binary file; those that can be read are Parquet, workbooks and WAV")
+    return JsonDocument(path, encoding) if _is_json_document(text) else None
+
+
+def _is_binary(head: str) -> bool:
+    """A text has few control characters, even with boot noise or the zeros that a power cut leaves."""
+    written = head.replace("\0", "")
+    return len(re.findall(r"[\1-\x08\x0e-\x1a\x1c-\x1f]", written)) > 0.02 * len(written) + 2
 
 
 def _is_json_document(head: str) -> bool:

@@ -23,9 +23,7 @@ _MOST_LINES_IN_A_CELL = 50
 def encoding_of(head: bytes) -> str:
     """The first line that is not ASCII decides, which is the header: a bad byte below must not respell its names."""
     evidence = _TO_FIRST_ACCENTED_LINE.findall(head)[0]
-    if not (encoding := chardet.detect(evidence, include_encodings=_ENCODINGS)["encoding"]):
-        raise Refusal("it is a binary file; those that can be read are Parquet, workbooks and WAV")
-    return encoding
+    return chardet.detect(evidence, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 class LineSplitter:
