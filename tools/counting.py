@@ -28,9 +28,9 @@ PROVEN = valley.Valley.proven
 WITHOUT = {
     "nothing": {},
     "the LIPS search (the seeds are the candidates)": {"density._STEPS": 0},
-    "units from jitter": {"cloud._JITTERS": np.inf},
-    "dither by the converter step": {"cloud._DITHER": 0},
-    "setting strays aside": {"cloud._GLITCHY": -1, "cloud._CODED": -1},
+    "units from jitter": {"pooled._JITTERS": np.inf},
+    "dither by the converter step": {"pooled._DITHER": 0},
+    "setting strays aside": {"pooled._GLITCHY": -1, "pooled._CODED": -1},
     "the blur of drifting channels": {"valley._DRIFT": 0},
     "visits in place of samples": {"valley._STEP_PER_JITTER": 1e9},
     "more sigmas for a small share": {"valley.Valley.proven": lambda self, _: PROVEN(self, 0.1)},

@@ -8,8 +8,10 @@ import numpy as np
 from modeswarm_edge import config
 from modeswarm_edge.agent.device import Device
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.evidence import EVIDENCE, decode_evidence, encode_evidence
 from modeswarm_edge.protocol.snapshot import decode_snapshot, encode_snapshot
-from modeswarm_host.counting.count import CountSettings
+from modeswarm_host.counting.parameters import DEFAULTS, Parameters
+from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.group import Group
 
 
@@ -58,6 +60,12 @@ def message(rows: np.ndarray, header: Sequence[str] | None = None, **flags: obje
     return encode_snapshot(learned(rows, header, **flags).snapshot())
 
 
+def messages(rows: np.ndarray, header: Sequence[str] | None = None, **flags: object) -> list[bytes]:
+    """The evidence and the snapshot of a device that has seen these rows."""
+    snapshot = learned(rows, header, **flags).snapshot()
+    return [encode_evidence(snapshot), encode_snapshot(snapshot)]
+
+
 def fleet(middles: np.ndarray, devices: int = 4, dwell: int = 600, seed: int = 0) -> dict[str, np.ndarray]:
     """Streams of devices that each see only some of the modes."""
     seen = (sorted({*range(d, len(middles), devices), (d + 1) % len(middles)}) for d in range(devices))
@@ -65,14 +73,19 @@ def fleet(middles: np.ndarray, devices: int = 4, dwell: int = 600, seed: int = 0
 
 
 def counted(
-    devices: Mapping[str, np.ndarray | bytes], group: Group | None = None, settings: CountSettings | None = None
+    devices: Mapping[str, np.ndarray | bytes | list[bytes]],
+    group: Group | None = None,
+    settings: CountSettings | None = None,
+    parameters: Parameters = DEFAULTS,
 ) -> Group:
-    """The group after it has heard these streams or snapshots, and counted."""
+    """The group after it has heard these streams, or these messages, and counted."""
     group = group or Group("default")
     for name, given in devices.items():
-        payload = given if isinstance(given, bytes) else message(given)
-        group.receive(name, decode_snapshot(payload), payload, 0)
+        payloads = messages(given) if isinstance(given, np.ndarray) else [given] if isinstance(given, bytes) else given
+        for payload in payloads:
+            decode = decode_evidence if payload.startswith(EVIDENCE.magic) else decode_snapshot
+            group.receive(name, decode(payload), payload, 0)
     if settings:
         group.set_count_settings(settings)
-    group.finish_count(group.start_count().run(), 0)
+    group.finish_count(group.start_count().run(parameters), 0)
     return group

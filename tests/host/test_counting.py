@@ -5,7 +5,8 @@ import pytest
 
 from modeswarm_edge.judging.recognise import assign
 from modeswarm_edge.protocol.snapshot import decode_snapshot
-from modeswarm_host.counting.count import CountSettings, count_modes
+from modeswarm_host.counting.count import count_modes
+from modeswarm_host.counting.settings import CountSettings
 from simulated import centres, counted, fleet, message, names, stream
 
 FOUR = centres(4, 5)

@@ -9,7 +9,7 @@ import pytest
 from modeswarm_edge.judging.recognise import Judge, assign
 from modeswarm_edge.protocol.model import decode_model, encode_model
 from modeswarm_edge.protocol.snapshot import Stamp, decode_snapshot, encode_snapshot
-from modeswarm_host.counting.count import CountSettings
+from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.group import Changes
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.timeline import event_views

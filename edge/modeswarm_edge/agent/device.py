@@ -1,5 +1,7 @@
 """One device's way from rows to snapshots. The live agent and replay both use it."""
 
+import functools
+import logging
 import secrets
 from collections.abc import Sequence
 
@@ -9,11 +11,15 @@ from modeswarm_edge import config
 from modeswarm_edge.agent.checkpoint import Checkpoint
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.features.windows import Windows
-from modeswarm_edge.learner.dsos import DSOS, fade_like, summarise
+from modeswarm_edge.learner.dsos import DSOS, fade_like, learn_timed
+from modeswarm_edge.learner.summarising import summarise
 from modeswarm_edge.protocol.channels import Channel, order_of
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp, most_prototypes
 
+log = logging.getLogger(__name__)
+
 _FEWEST_PROTOTYPES = 8
+_warn_once = functools.cache(log.warning)
 
 
 class Device:
@@ -24,6 +30,11 @@ class Device:
         room = most_prototypes(self.windows.channels)
         if room < _FEWEST_PROTOTYPES:
             raise Refusal(f"{len(self.windows.channels)} channels do not fit in a snapshot; pick some with --channel")
+        if room < learner.capacity:
+            cause = (
+                f"a snapshot of {len(self.windows.channels)} channels holds {room} prototypes, not {learner.capacity}"
+            )
+            _warn_once(f"{cause}, so fine differences may be lost; pick fewer channels with --channel")
         self.swarm = DSOS(
             n_features=len(self.windows.channels),
             capacity=min(learner.capacity, room),
@@ -31,6 +42,7 @@ class Device:
             half_life=learner.half_life,
         )
         self.samples = 0
+        self._seconds_waiting = 0.0  # of the rows of the unfinished window
         self.stamp = Stamp(lineage=secrets.randbits(64), boot=0, sequence=0)
 
     def resume(self, checkpoint: Checkpoint) -> None:
@@ -46,8 +58,21 @@ class Device:
             rows = rows[:, order_of(self.channels, channels)]
         self.samples += len(rows)
         samples = self.windows.push(rows)
-        self.swarm.learn_many(samples)
+        if elapsed is None:
+            self.swarm.learn_many(samples)
+        else:
+            learn_timed(self.swarm, samples, self._sum_by_window(elapsed, len(samples)))
         return samples
+
+    def _sum_by_window(self, elapsed: np.ndarray, windows: int) -> np.ndarray:
+        size = self.windows.size
+        if size == 1:
+            return elapsed
+        rows_before = (self.samples - len(elapsed)) % size
+        sums = np.bincount((rows_before + np.arange(len(elapsed))) // size, elapsed, minlength=windows + 1)
+        sums[0] += self._seconds_waiting
+        self._seconds_waiting = sums[windows]
+        return sums[:windows]
 
     def finish(self) -> None:
         """At the end of a recording shorter than one window, learn what there is."""

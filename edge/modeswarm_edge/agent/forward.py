@@ -29,12 +29,12 @@ def forward(address: str, settings: config.Config, stop: threading.Event) -> Non
     with link, closing(transport_for(address, settings.source, may_grow=False).batches()) as batches:
         for batch in batches:
             for line in batch.texts if isinstance(batch, Lines) else ():
-                if FRAME not in line:
+                if not FRAME.search(line):
                     continue
                 try:
                     where, message = decode_frame(line)
                     topic = topics.of_device(*where)
-                    if topic not in latest and len(latest) == _MOST_BOARDS:
+                    if topic not in latest and len(latest) == 2 * _MOST_BOARDS:  # a snapshot and its evidence
                         raise Refusal(f"more than {_MOST_BOARDS} boards share this line")
                 except Refusal as error:
                     refused += 1

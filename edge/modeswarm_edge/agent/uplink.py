@@ -12,6 +12,7 @@ from modeswarm_edge.agent.home_assistant import announcements
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.mqtt.link import Link, LinkProblem, Message
 from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.evidence import encode_evidence
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp, decode_snapshot, encode_snapshot
 from modeswarm_edge.protocol.status import GatewayStatus, GatewayVerdict, Health, decode_json, encode_json
 
@@ -88,6 +89,7 @@ class Uplink:
         return self.link.problem or self._denial
 
     def send_snapshot(self, snapshot: Snapshot) -> None:
+        self._send(topics.EVIDENCE, encode_evidence(snapshot))
         self._send(topics.SNAPSHOT, encode_snapshot(snapshot))
 
     def send_health(self, health: Health, detail: str = "") -> None:

@@ -6,14 +6,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from modeswarm_edge.learner import scale, stored
+from modeswarm_edge.learner import stored
 from modeswarm_edge.learner.state import LANES, NOWHERE, allocate
 from modeswarm_edge.learner.step import learn_rows
-from modeswarm_edge.protocol.summary import Summary
 
 _NEIGHBOUR_SLOTS = {"stream": 4, "paper": 64}
 _MOST_VALUES = 2**26  # channels × capacity: about 1.3 GB of state
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+_NO_TIMES = np.empty(0)
 
 
 class DSOS:
@@ -84,7 +84,7 @@ class DSOS:
             x = np.array(x, np.float64)
         if x.shape != self._shape:
             raise ValueError(f"a sample has {self._shape[0]} values, but this one has shape {x.shape}")
-        learn_rows(self._block, x)
+        learn_rows(self._block, x, _NO_TIMES)
 
     def learn_many(self, X: ArrayLike) -> None:
         """Learn the rows of X in order. C-contiguous float32 or float64 is not copied."""
@@ -92,7 +92,7 @@ class DSOS:
         if rows.shape[1:] != self._shape and rows.shape != (0,):
             raise ValueError(f"X must have shape (rows, {self._shape[0]}), but has {rows.shape}")
         rows = np.require(rows, rows.dtype if rows.dtype in _FLOATS else float, ("C", "A", "W"))
-        learn_rows(self._block, rows.reshape(-1))
+        learn_rows(self._block, rows.reshape(-1), _NO_TIMES)
 
     @property
     def prototypes(self) -> np.ndarray:
@@ -135,21 +135,11 @@ class DSOS:
         self._swarm = self._state.swarm[0]
 
 
+def learn_timed(swarm: DSOS, samples: np.ndarray, elapsed: np.ndarray) -> None:
+    """`elapsed` gives, for each sample, the seconds that the one before it lasted."""
+    learn_rows(swarm._block, np.require(samples, float, "CAW").reshape(-1), np.require(elapsed, float, "CAW"))
+
+
 def fade_like(swarm: DSOS, other: DSOS) -> None:
     """Give a restored swarm the half-life of one that was made with today's settings."""
     swarm._swarm["fading"] = other._swarm["fading"]
-
-
-def summarise(swarm: DSOS) -> Summary:
-    state = swarm._state
-    alive = swarm._alive
-    jitters = [scale.typical_change(channel) * channel["changes"] / swarm.samples for channel in state.channels]
-    return Summary(
-        prototypes=swarm.prototypes,
-        spreads=np.sqrt(state.variance[alive]),
-        weights=swarm.weights,
-        leaps=np.minimum(state.particles["leaps"][alive] / swarm.weights, 1),
-        jitters=np.array(jitters),
-        steps=np.array([scale.step_size(channel) for channel in state.channels]),
-        current=int(alive[: swarm._swarm["winner"]].sum()),
-    )

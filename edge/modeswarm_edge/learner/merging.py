@@ -3,6 +3,7 @@
 import numpy as np
 
 from modeswarm_edge.learner.compiling import compiled
+from modeswarm_edge.learner.hops import fade_hops, pass_hops
 from modeswarm_edge.learner.particles import create, energy, place, remove, set_weight
 from modeswarm_edge.learner.scan import least, scan, squared_distance
 from modeswarm_edge.learner.state import NURSERY, State
@@ -38,6 +39,8 @@ def _merge(s: State, p: int, into: int) -> None:
         s.mean[into, c] += share * gap
         s.variance[into, c] = (1 - share) * (s.variance[into, c] + share * gap * gap) + share * s.variance[p, c]
     s.particles[into].leaps += s.particles[p].leaps
+    s.particles[into].seconds += s.particles[p].seconds
+    pass_hops(s, p, into, np.float32(1))
     set_weight(s, into, total)
     place(s, into)
     remove(s, p)
@@ -90,6 +93,8 @@ def divide(s: State, p: int) -> None:
             s.mean[q, c], s.mean[p, c] = s.mean[p, c] + offset, s.mean[p, c] - offset
             s.variance[q, c] = s.variance[p, c] = max(s.variance[p, c] - offset * offset, 0.0)
         s.particles[q].leaps = s.particles[p].leaps = s.particles[p].leaps / 2
+        s.particles[q].seconds = s.particles[p].seconds = s.particles[p].seconds / 2
+        pass_hops(s, p, q, np.float32(0.5))
         set_weight(s, q, weight // 2)
         set_weight(s, p, weight - weight // 2)
         for half in (p, q):
@@ -129,9 +134,11 @@ def merge_starved(s: State) -> None:
 @compiled
 def fade(s: State) -> None:
     """Forget by the half-life. A weight never reaches 0, which marks an empty slot."""
+    fade_hops(s)
     for p in range(s.swarm.extent):
         if s.particles[p].weight:
             set_weight(s, p, max(s.particles[p].weight * s.swarm.fading, 1e-9))
             s.particles[p].leaps *= s.swarm.fading
+            s.particles[p].seconds *= s.swarm.fading
             if s.cost[p] < np.inf:
                 s.cost[p] *= s.swarm.fading

@@ -55,7 +55,8 @@ def create(s: State, p: int) -> None:
     place(s, p)
     set_weight(s, p, 1.0)
     set_energy(s, p, 0.5)
-    s.particles[p].leaps, s.particles[p].radius = 0, np.inf
+    s.particles[p].leaps = s.particles[p].seconds = 0
+    s.particles[p].radius = np.inf
     s.swarm.size += 1
     s.swarm.extent = max(s.swarm.extent, (p // LANES + 1) * LANES)
 

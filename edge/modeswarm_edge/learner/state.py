@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 NOWHERE = np.float32(1e18)  # where empty slots lie, so that the scan needs no test for them
 LANES = 32  # slots come in multiples of this, so that the scan has no scalar tail
 NURSERY = 8
+MOST_HOPPING = 256  # slots; the table of hops grows with their square
 
 SWARM = np.dtype(
     [
@@ -28,6 +29,7 @@ SWARM = np.dtype(
         ("extent", "i8"),  # slots that the scan covers
         ("births", "i8"),
         ("winner", "i8"),  # the particle that holds the latest sample
+        ("is_timed", "i8"),  # 1 once a sample has come with the time since the one before
         ("next_shrink", "i8"),
         ("next_rescale", "i8"),
         ("max_force", "f8"),
@@ -40,6 +42,7 @@ PARTICLE = np.dtype(
     [
         ("weight", "f8"),  # #Matches; 0 in an empty slot
         ("leaps", "f8"),  # of the weight, how much arrived by a leap
+        ("seconds", "f8"),  # that its samples lasted
         ("starves_at", "f8"),  # energy, as the sample count at which it runs out
         ("radius", "f4"),
         ("degree", "i4"),
@@ -58,6 +61,10 @@ CHANNEL = np.dtype(
         ("log_changes", "f8"),  # sum of the changes' rough log2
         ("unrest", "f8"),  # the largest recent change, fading
         ("leap", "f8"),  # a change this large is a leap
+        ("anchor", "f8"),  # where its last move ended
+        ("reach", "f8"),  # this far from the anchor, it has made a move
+        ("moves", "f8"),  # each weighted by the square of its reach
+        ("sudden_moves", "f8"),  # the part of them that their last step made
     ]
 )
 
@@ -75,9 +82,10 @@ class State(NamedTuple):
     distance: np.ndarray  # squared, from the last scan
     probe: np.ndarray  # the point to scan for
     sample: np.ndarray
+    hops: np.ndarray  # (slots, slots): how often one particle won right after another; empty in a large swarm
 
 
-_HEADER = 16  # int64 words: three sizes, then the offset of each array
+_HEADER = 24  # int64 words: three sizes, then the offset of each array
 _CACHE_LINE = 64  # bytes; the block and each array start on one
 
 
@@ -102,12 +110,13 @@ def allocate(n_channels: int, capacity: int, neighbours: int) -> tuple[np.ndarra
         ("f4", (slots,)),
         ("f4", (padded,)),
         ("f8", (n_channels,)),
+        ("f4", (slots, slots) if slots <= MOST_HOPPING else (0, 0)),
     ]
     sizes = [_round_up(np.dtype(kind).itemsize * int(np.prod(shape)), _CACHE_LINE) for kind, shape in layout]
     offsets = np.cumsum([_HEADER * 8, *sizes])
     raw = np.zeros(offsets[-1] + _CACHE_LINE, np.uint8)
     block = raw[-raw.ctypes.data % _CACHE_LINE :][: offsets[-1]].view(np.int64)
-    block[:_HEADER] = n_channels, slots, neighbours, *offsets
+    block[: 3 + len(offsets)] = n_channels, slots, neighbours, *offsets
     swarm, *arrays = (np.ndarray(shape, kind, block, at) for (kind, shape), at in zip(layout, offsets, strict=False))
     return block, State(swarm, *arrays)
 
@@ -139,6 +148,7 @@ def unpack(block: np.ndarray) -> State:
     """The compiled code's view of the same arrays."""
     n_channels, slots, neighbours = block[0], block[1], block[2]
     padded = (n_channels + 3) // 4 * 4
+    hopping = slots if slots <= MOST_HOPPING else 0
     return State(
         _view(block, 0, (1,), SWARM)[0],
         _view(block, 1, (n_channels,), CHANNEL),
@@ -152,4 +162,5 @@ def unpack(block: np.ndarray) -> State:
         _view(block, 9, (slots,), np.float32),
         _view(block, 10, (padded,), np.float32),
         _view(block, 11, (n_channels,), np.float64),
+        _view(block, 12, (hopping, hopping), np.float32),
     )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from modeswarm_edge.learner.compiling import compiled, entry
+from modeswarm_edge.learner.hops import count_hop
 from modeswarm_edge.learner.merging import divide, fade, make_room, merge_starved, nurse
 from modeswarm_edge.learner.particles import attract, create, empty_slot, energy, move, remove, scaled, set_energy
 from modeswarm_edge.learner.scale import rescale, watch
@@ -36,11 +37,11 @@ def step(s: State) -> None:
             connect(s, p0, p1)
         feed(s, p0)
         repel(s, p0, p1)
-        swarm.winner = p0
+        win(s, p0)
         if swarm.stream and swarm.samples % 128 == 0:
             divide(s, p0)
     else:
-        swarm.winner = grow(s)
+        win(s, grow(s))
     s.particles[swarm.winner].leaps += leapt
     if paired and not swarm.stream:
         update_radius(s, p0)
@@ -51,6 +52,23 @@ def step(s: State) -> None:
     swarm.samples += 1  # Eq. 2: every particle's energy falls
     if swarm.samples >= swarm.next_shrink:
         shrink(s)
+
+
+@compiled
+def win(s: State, p: int) -> None:
+    if s.swarm.stream:
+        count_hop(s, s.swarm.winner, p)
+    s.swarm.winner = p
+
+
+@compiled
+def pass_time(s: State, seconds: float) -> None:
+    """The time until a sample belongs to the one before it. Samples from before any time was known take as long."""
+    if not s.swarm.is_timed:
+        s.swarm.is_timed = 1
+        for p in range(s.swarm.extent):
+            s.particles[p].seconds = (s.particles[p].weight - (p == s.swarm.winner)) * seconds
+    s.particles[s.swarm.winner].seconds += seconds
 
 
 @compiled
@@ -146,8 +164,8 @@ def shrink(s: State) -> None:
 
 
 @entry
-def learn_rows(block: np.ndarray, rows: np.ndarray) -> None:
-    """Learn a flat run of samples, skipping those that are not finite."""
+def learn_rows(block: np.ndarray, rows: np.ndarray, elapsed: np.ndarray) -> None:
+    """Learn a flat run of samples, skipping those that are not finite. `elapsed` is empty where there are no times."""
     s = unpack(block)
     width = len(s.sample)
     for row in range(len(rows) // width):
@@ -155,6 +173,8 @@ def learn_rows(block: np.ndarray, rows: np.ndarray) -> None:
         for c in range(width):
             s.sample[c] = rows[row * width + c]
             finite &= abs(s.sample[c]) <= LARGEST
+        if row < len(elapsed) and elapsed[row] > 0:
+            pass_time(s, elapsed[row])
         if finite:
             step(s)
         else:

@@ -14,12 +14,13 @@ Arrays = Mapping[str, np.ndarray]
 
 _RECORD_FIELDS = {
     "swarm": "capacity stream learns_scale lifetime spread_factor fading samples rejected size extent births winner "
-    "next_shrink next_rescale max_force error deviation nursery",
-    "channels": "origin gain last changed_at changes brief_changes least_change log_changes unrest leap",
-    "particles": "weight leaps starves_at radius degree",
+    "is_timed next_shrink next_rescale max_force error deviation nursery",
+    "channels": "origin gain last changed_at changes brief_changes least_change log_changes unrest leap "
+    "anchor reach moves sudden_moves",
+    "particles": "weight leaps seconds starves_at radius degree",
     "links": "to force",
 }
-_PLAIN_ARRAYS = "mean variance position lightness cost"
+_PLAIN_ARRAYS = "mean variance position lightness cost hops"
 
 
 def _views(state: State) -> dict[str, np.ndarray]:
@@ -31,12 +32,13 @@ def _views(state: State) -> dict[str, np.ndarray]:
 
 
 def _from_version_1(arrays: Arrays) -> Arrays:
-    """Version 1 held whole records. Version 2 holds one plain array for each of their fields."""
+    """Version 1 held whole records. Version 2 holds one plain array for each of their fields, and evidence of time."""
     plain = dict(arrays)
     for table in ("swarm", "channels", "particles", "links"):
         records = plain.pop(table)
         plain |= {f"{table}.{field}": records[field] for field in records.dtype.names or ()}
-    return plain
+    added = "swarm.is_timed particles.seconds hops channels.anchor channels.reach channels.moves channels.sudden_moves"
+    return plain | dict.fromkeys(added.split(), np.array(0))
 
 
 _MIGRATIONS: dict[int, Callable[[Arrays], Arrays]] = {1: _from_version_1}

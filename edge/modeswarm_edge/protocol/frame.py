@@ -1,21 +1,27 @@
-"""A serial frame carries a snapshot from a board that has no network: `MSF1 <group>/<device> <base64>`."""
+"""A serial frame carries a message from a board that has no network: `<mark> <group>/<device> <base64>`."""
 
 import base64
 import binascii
+import re
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.evidence import decode_evidence
 from modeswarm_edge.protocol.snapshot import decode_snapshot
 
-FRAME = "MSF1"  # the digit is the version
+# A mark's digit is its version.
+_KINDS = {"MSF1": (topics.SNAPSHOT, decode_snapshot), "MSE1": (topics.EVIDENCE, decode_evidence)}
+FRAME = re.compile(f"({'|'.join(_KINDS)}) ")
 
 
 def decode_frame(line: str) -> tuple[topics.Address, bytes]:
-    """Where the snapshot is to be published, and the snapshot, checked."""
+    """Where the message is to be published, and the message, checked."""
+    found = FRAME.search(line)
     try:
-        _, where, encoded = line[line.index(FRAME) :].split()
+        mark, where, encoded = line[found.start() :].split() if found else []
         message = base64.b64decode(encoded.encode(), validate=True)
     except (ValueError, binascii.Error) as error:
         raise Refusal("the frame is truncated or corrupt") from error
-    decode_snapshot(message)
-    return topics.parse(f"{topics.ROOT}/{where}/{topics.SNAPSHOT}"), message
+    kind, decode = _KINDS[mark]
+    decode(message)
+    return topics.parse(f"{topics.ROOT}/{where}/{kind}"), message

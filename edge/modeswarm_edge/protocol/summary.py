@@ -5,6 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+HOPS_A_PROTOTYPE = 3  # pairs that a device sends
+
+
+class Evidence(NamedTuple):
+    """What the order of samples shows. A device of the first release sends none."""
+
+    suddenness: np.ndarray  # (channels,), 1 for a channel that switches or is noise, and near 0 for one that drifts
+    seconds: np.ndarray  # (n,), that each prototype's samples lasted; all 0 where there are no times
+    hop_pairs: np.ndarray  # (m, 2), prototypes of which one held the sample right after the other's
+    hop_counts: np.ndarray  # (m,), in both directions
+    restlessness: float  # the mean length of a hop, over that of the same samples shuffled: 1 where there is no order
+
 
 class Summary(NamedTuple):
     prototypes: np.ndarray  # (n, channels)
@@ -14,6 +26,7 @@ class Summary(NamedTuple):
     jitters: np.ndarray  # (channels,), the typical change between two samples
     steps: np.ndarray  # (channels,), differences this small mean nothing, as in a converter's flicker
     current: int  # the prototype that holds the latest sample
+    evidence: Evidence | None = None
 
     def of_channels(self, places: Sequence[int]) -> "Summary":
         """Only the channels at these places, in that order."""
@@ -22,4 +35,5 @@ class Summary(NamedTuple):
             spreads=self.spreads[:, places],
             jitters=self.jitters[places],
             steps=self.steps[places],
+            evidence=self.evidence and self.evidence._replace(suddenness=self.evidence.suddenness[places]),
         )

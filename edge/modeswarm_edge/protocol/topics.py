@@ -12,6 +12,7 @@ from modeswarm_edge.errors import Refusal
 
 ROOT = "modeswarm/v1"
 SNAPSHOT = "snapshot"
+EVIDENCE = "evidence"
 STATUS = "status"
 MODE = "mode"
 RESEND = f"{ROOT}/_all/_host/resend"

@@ -75,7 +75,7 @@ class Stopwatch:
         self.gaps += int(is_gap.sum())
         self.gap_seconds += (intervals - elapsed)[is_gap].sum()
         self.steps_back += int((intervals < 0).sum())
-        return elapsed
+        return _shared_among_ties(elapsed, intervals)
 
     def _review(self) -> None:
         """Find the pace anew, from the latest rows."""
@@ -86,3 +86,9 @@ class Stopwatch:
         self._unreviewed = []
         self._unreviewed_rows = 0
         self.pace = find_pace(self._times, self._rows)
+
+
+def _shared_among_ties(elapsed: np.ndarray, intervals: np.ndarray) -> np.ndarray:
+    """Rows with the same time, from a coarse clock or one read of a port, share the interval that led to it."""
+    tie = np.cumsum(intervals != 0)
+    return (np.bincount(tie, elapsed) / np.maximum(np.bincount(tie), 1))[tie]

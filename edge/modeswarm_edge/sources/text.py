@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 
 import chardet
 
-from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing.table import LONGEST_LINE, Lines
 from modeswarm_edge.sources.transport import Fingerprint
 

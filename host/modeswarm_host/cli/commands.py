@@ -12,7 +12,7 @@ from modeswarm_edge import config
 from modeswarm_edge.cli import flags
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
-from modeswarm_host.counting.count import CountSettings
+from modeswarm_host.counting.settings import CountSettings
 
 app = flags.new_app("Count a fleet's operating modes. To read a sensor, use modeswarm-edge.", "modeswarm demo")
 

@@ -85,7 +85,7 @@ def run_fleet(host: Host, broker: str, folder: Path, fault_after: float, stop: t
 def _accept(host: Host) -> bool:
     """Once every pump has been round its modes, name each mode found after the nearest simulated one."""
     group = host.view.groups.get(GROUP)
-    if not group or not group.result or group.result.count.cloud.weights.sum() < PUMPS * _LEARNED:
+    if not group or not group.result or group.result.count.pooled.weights.sum() < PUMPS * _LEARNED:
         return False
     for mode in group.modes:
         centre = np.array([mode.centre[channel] for channel in UNITS])

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import track
 
 from modeswarm_edge import config
-from modeswarm_host.counting.count import CountSettings
+from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.replay import files, output
 from modeswarm_host.replay.labels import label_rows
 from modeswarm_host.replay.pipeline import replay

@@ -1,48 +1,47 @@
-"""Selects the level of the merge tree that gives the count, and says how sure that is."""
+"""Counts the modes, and says how sure that is."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
 
 from modeswarm_edge.protocol.summary import Summary
-from modeswarm_host.counting.cloud import Cloud, pool
-from modeswarm_host.counting.density import PARTICLES, find_candidates
+from modeswarm_host.counting.channels import switching_channels
+from modeswarm_host.counting.density import find_candidates
+from modeswarm_host.counting.grouping import OUTLIER, coarser_levels, group_states, numbered
+from modeswarm_host.counting.knowledge import apply_knowledge
+from modeswarm_host.counting.parameters import DEFAULTS, Parameters
+from modeswarm_host.counting.pooling import PooledPrototypes, pool
+from modeswarm_host.counting.rests import main_channel, part_rests
+from modeswarm_host.counting.screening import screen, weighted_by_time
+from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.counting.tree import grow
 
-OUTLIER = -1
-_SHARE = 0.005
-_FEWEST = 8  # samples
-_EVIDENCE, _OF_A_DEVICE = 300, 0.0009  # a rarer mode needs so many samples, and this share of one device's
-_BRIEF, _RECURRENT, _DWELLING = 0.05, 50, 10  # leaps a sample, leaps, and spreads a jitter
-_DOUBT = 0.3  # the standard deviation of the log of the separation that truly parts two modes
-_ENOUGH = 40  # samples a mode for full confidence
-_SURE, _STICKY = 0.6, 0.2
-_BEYOND_DOUBT, _SWARMS = 0.95, 5
-
-
-@dataclass(frozen=True)
-class CountSettings:
-    """What the user asks of the count."""
-
-    level: int = 0  # steps finer, or coarser if negative
-    modes: int | None = None
-    min_share: float | None = None
+# These say how a count is reported and kept, and do not shape it.
+_SURE = 0.6  # a count with less confidence is marked unsure
+_STANDING = 0.2  # the last count stands while its chance is this high, so that a steady fleet does not flap
+_PLAUSIBLE = 0.02
+_BEYOND_DOUBT = 0.95  # no further swarm is asked
+_AMPLE_SAMPLES = 40  # a mode, for full confidence
+_FEWEST_SAMPLES = 8  # that make a mode
 
 
 @dataclass(frozen=True)
 class Count:
-    cloud: Cloud
-    labels: np.ndarray  # of the cloud's points: 0 for the heaviest mode, OUTLIER for none
+    pooled: PooledPrototypes
+    labels: np.ndarray  # of the pooled points: 0 for the heaviest mode, OUTLIER for none
     confidence: float
     plausible: dict[int, float]  # counts, the likeliest first
-    level: int  # the settings's, held to the levels that exist
-    best: int  # the count at level 0
-    finest: int  # the most modes that a level has
+    level: int  # the one that was asked for, held to the levels that exist
+    best: int  # the count at level 0, before the user's knowledge
+    has_finer: bool
+    odd_devices: list[int]
+    rule_names: dict[int, str]  # by label
 
     @property
     def modes(self) -> int:
@@ -50,93 +49,140 @@ class Count:
 
     @property
     def of_prototypes(self) -> np.ndarray:
-        """The label of each pooled prototype."""
-        return np.r_[self.labels, OUTLIER][self.cloud.source]
+        """The label of each prototype of each device."""
+        return np.r_[self.labels, OUTLIER][self.pooled.point_of]
 
     @property
     def unsure(self) -> bool:
         return self.confidence < _SURE
 
 
-class _Admission:
-    """Which clusters of a level are modes. This is the penalty on too many: each must pay in samples."""
+class _Reading(NamedTuple):
+    """One way to read one swarm's tree."""
 
-    def __init__(self, cloud: Cloud, cell: np.ndarray, min_share: float | None) -> None:
-        self._weights, self._leaps = np.bincount(cell, cloud.weights), np.bincount(cell, cloud.leaps)
-        self._held = (sparse.csr_array((np.ones(len(cell)), (cell, np.arange(len(cell))))) @ cloud.held).toarray()
-        self._by_share = max((_SHARE if min_share is None else min_share) * cloud.weights.sum(), _FEWEST)
-        self._by_evidence = _EVIDENCE if min_share is None else np.inf
-        live = cloud.spreads > 0
-        self._dwells = live.any() and np.median(cloud.spreads[live] / cloud.jitters[live]) > _DWELLING
+    chance: float
+    swarm: "_Swarm"
+    tree_level: int
+    levels: list[np.ndarray]  # from its states to its modes
 
-    def modes(self, level: np.ndarray) -> np.ndarray:
-        weights = np.bincount(level, self._weights)
-        admitted = weights >= min(self._by_share, weights.max())
-        for rare in np.flatnonzero(~admitted & (weights >= self._by_evidence)):
-            admitted[rare] = self._held[level == rare].sum(axis=0).max() >= _OF_A_DEVICE
-        return admitted
-
-    def phases(self, level: np.ndarray) -> np.ndarray:
-        """Clusters that a slow stream enters again and again for a few samples: parts of a cycle within a mode."""
-        weights, leaps = np.bincount(level, self._weights), np.bincount(level, self._leaps)
-        brief = (leaps >= _RECURRENT) & (leaps > _BRIEF * weights) & self._dwells
-        return brief & (weights[brief].sum() < weights.sum() / 2) & (weights < weights.max())
+    @property
+    def modes(self) -> int:
+        return int(self.levels[-1].max()) + 1
 
 
-class _Opinion:
-    """One swarm's tree: the count at each of its levels, and the chance that the level is the right one."""
+class _Swarm:
+    """The tree that one run of LIPS gives."""
 
-    def __init__(self, cloud: Cloud, min_share: float | None, rng: np.random.Generator) -> None:
-        self._cloud, self._tree = cloud, grow(cloud, find_candidates(cloud, rng))
-        admission = _Admission(cloud, self._tree.cell, min_share)
-        self._admitted = [admission.modes(level) for level in self._tree.levels]
-        self._phases = [admission.phases(level) for level in self._tree.levels]
-        self._lasting = [modes & ~phases for modes, phases in zip(self._admitted, self._phases, strict=True)]
-        self.counts, self.with_phases = (np.array([m.sum() for m in each]) for each in (self._lasting, self._admitted))
-        chances = np.diff(np.r_[0, ndtr(np.log(np.maximum(self._tree.heights, 1e-9)) / _DOUBT), 1])
-        self._chances, self.by_count = chances, np.bincount(self.counts, chances, minlength=PARTICLES + 1)
+    def __init__(
+        self, pooled: PooledPrototypes, settings: CountSettings, parameters: Parameters, rng: np.random.Generator
+    ) -> None:
+        self._pooled = pooled
+        self._settings = settings
+        self._parameters = parameters
+        self._tree = tree = grow(pooled, find_candidates(pooled, parameters, rng), parameters)
+        self._cell_weights = np.bincount(tree.cell, pooled.weights)
+        in_cell = sparse.csr_array((np.ones(len(tree.cell)), (tree.cell, np.arange(len(tree.cell)))))
+        self._cell_device_shares = in_cell @ pooled.device_shares
 
-    def labels(self, modes: int, show_phases: bool) -> np.ndarray:
-        counts, is_mode = (self.with_phases, self._admitted) if show_phases else (self.counts, self._lasting)
-        level = max(np.flatnonzero(counts == modes), key=lambda t: (self._chances[t], t))
-        return _label(self._cloud, self._tree.levels[level][self._tree.cell], is_mode[level], self._phases[level])
+    def states(self, tree_level: int) -> np.ndarray:
+        """The clusters that are large enough. This is PLDC's penalty on too many: each must pay in samples."""
+        clusters, parameters, min_share = self._tree.levels[tree_level], self._parameters, self._settings.min_share
+        weights = np.bincount(clusters, self._cell_weights)
+        enough = max((parameters.min_share if min_share is None else min_share) * weights.sum(), _FEWEST_SAMPLES)
+        admitted = weights >= min(enough, weights.max())
+        for rare in np.flatnonzero(~admitted & (weights >= parameters.rare_samples) & (min_share is None)):
+            admitted[rare] = self._cell_device_shares[clusters == rare].sum(axis=0).max() >= parameters.of_a_device
+        return np.where(admitted[clusters], clusters, OUTLIER)[self._tree.cell]
+
+    def readings(self, rest_channel: int | None) -> list[_Reading]:
+        """The thresholds are not known exactly, so each plausible level is read strictly, as it stands, and loosely."""
+        parameters, sizes_differ = self._parameters, self._settings.knowledge.sizes_differ
+        chances = np.diff(np.r_[0, ndtr(np.log(np.maximum(self._tree.heights, 1e-9)) / parameters.doubt), 1])
+        strictness = {1.0: 0.5, np.exp(parameters.doubt): 0.25, np.exp(-parameters.doubt): 0.25}
+        readings = []
+        for tree_level in np.flatnonzero(chances > 0.002).tolist():
+            for factor, chance in strictness.items() if len(self._pooled.hops.counts) else [(1.0, 1.0)]:
+                moved = replace(
+                    parameters,
+                    variant_extent=factor * parameters.variant_extent,
+                    rest_contrast=factor * parameters.rest_contrast,
+                )
+                states = part_rests(self._pooled, self.states(tree_level), rest_channel, moved)
+                levels = group_states(self._pooled, states, sizes_differ, moved)
+                readings.append(_Reading(chances[tree_level] * chance, self, tree_level, levels))
+        return readings
 
 
 def count_modes(
-    summaries: Sequence[Summary], settings: CountSettings = CountSettings(), seed: int = 0, previous: int = 0
+    summaries: Sequence[Summary],
+    settings: CountSettings = CountSettings(),
+    *,
+    channels: Sequence[str] = (),
+    previous: int = 0,
+    seed: int = 0,
+    parameters: Parameters = DEFAULTS,
 ) -> Count:
-    """`previous` is kept as the count while it stays plausible, so that a steady fleet does not flap."""
+    """`channels` are the names that the user's knowledge refers to. `previous` is the last count at level 0."""
     with threadpool_limits(1):  # the matrices are small, and threads only get in each other's way
-        cloud, rng = pool(summaries), np.random.default_rng(seed)
-        opinions: list[_Opinion] = []
-        for _ in range(_SWARMS):  # a doubtful tree depends on its swarm, so ask several
-            opinions.append(_Opinion(cloud, settings.min_share, rng))
-            by_count = np.mean([opinion.by_count for opinion in opinions], axis=0)
-            if len(opinions) > 1 and by_count.max() >= _BEYOND_DOUBT:
-                break
-    best = previous if by_count[previous] >= _STICKY else int(by_count.argmax())
-    opinion = max(opinions, key=lambda each: each.by_count[best])
+        summaries = [weighted_by_time(summary) for summary in summaries]
+        screening = screen(summaries, parameters)
+        may_have_say = switching_channels(summaries, parameters)
+        ignored = {name.casefold() for name in settings.knowledge.ignored_channels}
+        may_have_say[[c for c, name in enumerate(channels) if name.casefold() in ignored]] = False
+        pooled = pool(summaries, np.concatenate(screening.kept), may_have_say, parameters)
+        readings, chances = _vote(pooled.with_say(), settings, parameters, np.random.default_rng(seed))
 
-    ladder = np.unique(np.r_[opinion.with_phases, best])
-    rung = int(np.searchsorted(ladder, best))
-    target = (
-        np.abs(ladder - settings.modes).argmin()
-        if settings.modes
-        else np.clip(rung + settings.level, 0, len(ladder) - 1)
+        best = previous if chances[previous] >= _STANDING else chances.most_common(1)[0][0]
+        reading = max((each for each in readings if each.modes == best), key=lambda each: each.chance)
+        ladder = _ladder(pooled.with_say(), reading)
+        counts = np.array(list(ladder))
+        rung = int(np.searchsorted(counts, best))
+        chosen = int(np.abs(counts - settings.modes).argmin()) if settings.modes else rung + settings.level
+        chosen = int(np.clip(chosen, 0, len(counts) - 1))
+        levels = list(ladder.values())
+        labels, rule_names = apply_knowledge(settings.knowledge, channels, pooled, levels[chosen], levels[chosen + 1 :])
+        labels = numbered(labels, pooled.weights)
+
+    ample = min(1.0, pooled.weights.sum() / (_AMPLE_SAMPLES * (counts[chosen] + 1)))
+    if pooled.spreads.any() and not pooled.has_say.any():  # modes may still hide among the drifts
+        ample /= 2
+    return Count(
+        pooled=pooled,
+        labels=labels,
+        confidence=round(float(chances[counts[chosen]] * ample), 3),
+        plausible={modes: round(chance, 3) for modes, chance in chances.most_common() if chance >= _PLAUSIBLE},
+        level=chosen - rung,
+        best=best,
+        has_finer=chosen < len(counts) - 1,
+        odd_devices=screening.odd_devices,
+        rule_names={int(labels[point]): name for point, name in rule_names.items()},
     )
-    modes = int(ladder[target])
-    labels = opinion.labels(modes, show_phases=modes != best)  # a user who asks for more may see the phases too
-    ample = min(1.0, cloud.weights.sum() / (_ENOUGH * (modes + 1)))
-    likely = [int(k) for k in np.argsort(-by_count, kind="stable") if by_count[k] >= 0.02]
-    plausible = {k: round(float(by_count[k]), 3) for k in likely}
-    confidence = round(float(by_count[modes] * ample), 3)
-    return Count(cloud, labels, confidence, plausible, int(target - rung), best, int(ladder[-1]))
 
 
-def _label(cloud: Cloud, cluster: np.ndarray, is_mode: np.ndarray, is_phase: np.ndarray) -> np.ndarray:
-    heaviest_first = np.argsort(-np.bincount(cluster, cloud.weights) * is_mode, kind="stable")
-    labels = np.where(is_mode, np.argsort(heaviest_first), OUTLIER)[cluster]
-    inside, phase = labels != OUTLIER, (is_phase & ~is_mode)[cluster]
-    if phase.any():
-        labels[phase] = labels[inside][cdist(cloud.points[phase], cloud.points[inside]).argmin(axis=1)]
-    return labels
+def _vote(
+    pooled: PooledPrototypes, settings: CountSettings, parameters: Parameters, rng: np.random.Generator
+) -> tuple[list[_Reading], Counter[int]]:
+    """A doubtful tree depends on its swarm, so several are asked. Returns their readings, and each count's chance."""
+    rest_channel = main_channel(pooled, parameters)
+    readings: list[_Reading] = []
+    for asked in range(1, parameters.swarms + 1):
+        readings += _Swarm(pooled, settings, parameters, rng).readings(rest_channel)
+        total = sum(reading.chance for reading in readings)
+        chances: Counter = Counter()
+        for reading in readings:
+            chances[reading.modes] += float(reading.chance / total)
+        if asked > 1 and max(chances.values()) >= _BEYOND_DOUBT:
+            break
+    return readings, chances
+
+
+def _ladder(pooled: PooledPrototypes, reading: _Reading) -> dict[int, np.ndarray]:
+    """The labels of each level that Coarser and Finer reach, by its count, the coarsest first."""
+    ladder = {
+        int(labels.max()) + 1: labels for labels in (*coarser_levels(pooled, reading.levels[-1]), *reading.levels)
+    }
+    for tree_level in reversed(range(reading.tree_level)):
+        labels = numbered(reading.swarm.states(tree_level), pooled.weights)
+        if labels.max() + 1 > max(ladder):
+            ladder[int(labels.max()) + 1] = labels
+    return dict(sorted(ladder.items()))

@@ -3,34 +3,32 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from modeswarm_host.counting.cloud import Cloud
 from modeswarm_host.counting.lips import lips
-
-PARTICLES, _STEPS = 250, 20
-_NEIGHBOUR = 5  # the distance to this neighbour is the local scale
-_HEAVY, _RADII = 8, 16.0  # but with so many samples, it is at most so many of the prototype's own radii
-_WIDTH, _REACH, _SAME = 0.5, 0.1, 0.25  # in local scales: the kernel, a particle's stride, and two peaks that are one
+from modeswarm_host.counting.parameters import Parameters
+from modeswarm_host.counting.pooling import PooledPrototypes
 
 
-def find_candidates(cloud: Cloud, rng: np.random.Generator) -> np.ndarray:
+def find_candidates(pooled: PooledPrototypes, parameters: Parameters, rng: np.random.Generator) -> np.ndarray:
     """Too many peaks, on purpose: the kernel is narrow, and the valleys between the peaks decide later."""
-    points = cloud.points
-    chosen = _spread_out(points, np.sqrt(cloud.weights), rng)
+    points = pooled.points
+    chosen = _spread_out(points, np.sqrt(pooled.weights), parameters, rng)
     seeds = points[chosen]
     near = cdist(seeds, points)
-    k = min(_NEIGHBOUR, len(points) - 1)
+    k = min(parameters.neighbour, len(points) - 1)
     # A very steady mode may be a single prototype, whose neighbours are other modes.
-    own = np.where(cloud.weights >= _HEAVY, _RADII * np.sqrt(cloud.variances.sum(axis=1)), np.inf)
+    own = np.where(pooled.weights >= parameters.heavy, parameters.radii * np.sqrt(pooled.variances.sum(axis=1)), np.inf)
     scale = np.minimum(np.partition(near, k, axis=1)[:, k], own[chosen]) + 1e-6
-    width = _WIDTH * scale[near.argmin(axis=0)]
-    height = cloud.weights / width ** min(points.shape[1], 2)  # a higher power would let the tightest clump rule
+    width = parameters.width * scale[near.argmin(axis=0)]
+    height = pooled.weights / width ** min(points.shape[1], 2)  # a higher power would let the tightest clump rule
 
     def fitness(at: np.ndarray) -> np.ndarray:
         exponent = cdist(at, points, "sqeuclidean") * (-0.5 / width**2)
         return np.exp(np.maximum(exponent, -50, out=exponent), out=exponent) @ height
 
-    peaks, density = lips(fitness, seeds, (points.min(axis=0), points.max(axis=0)), _STEPS, rng, _REACH * scale)
-    distinct = cdist(peaks, peaks) > _SAME * np.minimum.outer(scale, scale)
+    peaks, density = lips(
+        fitness, seeds, (points.min(axis=0), points.max(axis=0)), parameters.steps, rng, parameters.reach * scale
+    )
+    distinct = cdist(peaks, peaks) > parameters.same * np.minimum.outer(scale, scale)
     kept: list[int] = []
     for peak in np.argsort(-density, kind="stable"):
         if distinct[peak, kept].all():
@@ -38,11 +36,11 @@ def find_candidates(cloud: Cloud, rng: np.random.Generator) -> np.ndarray:
     return peaks[kept]
 
 
-def _spread_out(points: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> list[int]:
+def _spread_out(points: np.ndarray, weights: np.ndarray, parameters: Parameters, rng: np.random.Generator) -> list[int]:
     """Weighted k-means++ seeding, which ends early when every point is taken."""
     chosen: list[int] = []
     nearest, odds = np.full(len(points), np.inf), weights
-    while len(chosen) < PARTICLES and odds.sum() > 0:
+    while len(chosen) < parameters.particles and odds.sum() > 0:
         chosen.append(int(np.searchsorted(np.cumsum(odds), rng.random() * odds.sum()).clip(max=len(points) - 1)))
         nearest = np.minimum(nearest, cdist(points[chosen[-1:]], points, "sqeuclidean")[0])
         odds = weights * nearest

@@ -12,7 +12,8 @@ from sklearn.utils import check_array, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from modeswarm_edge.protocol.summary import Summary
-from modeswarm_host.counting.count import CountSettings, count_modes
+from modeswarm_host.counting.count import count_modes
+from modeswarm_host.counting.settings import CountSettings
 
 _FEW, _MANY = 12, 30_000  # rows: fewer are distinct states, and more are smoothed as they are pooled
 _BLUR = 0.4  # of the distance to a row's neighbours
@@ -55,9 +56,9 @@ class PLDC(ClusterMixin, BaseEstimator):
 
         seed = check_random_state(self.random_state).randint(2**31)
         count = count_modes(
-            [_summary(points, weights)], CountSettings(self.level, self.n_clusters, self.min_share), seed
+            [_summary(points, weights)], CountSettings(self.level, self.n_clusters, self.min_share), seed=seed
         )
-        self._labels, self._origin, self._unit = count.of_prototypes, count.cloud.origin, count.cloud.unit
+        self._labels, self._origin, self._unit = count.of_prototypes, count.pooled.origin, count.pooled.unit
         self._index = KDTree((points - self._origin) / self._unit)
         self.labels_ = self._nearest(rows)
         self.n_clusters_, self.confidence_, self.plausible_counts_ = count.modes, count.confidence, count.plausible

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from modeswarm_host.counting.cloud import Cloud
+from modeswarm_host.counting.parameters import Parameters
+from modeswarm_host.counting.pooling import PooledPrototypes
 from modeswarm_host.counting.valley import Cluster, separation
 
 _NEIGHBOURS = 4
-_CLEAR = 0.7  # under this separation, pairs merge nearest first, so that clusters grow evenly
-_WHOLE, _NEARBY = 1.3, 0.25  # how much of each cluster is looked at, in weights of the lighter one
 
 
 @dataclass(frozen=True)
@@ -22,9 +21,10 @@ class Tree:
 
 
 class _Forest:
-    def __init__(self, cloud: Cloud, cell: np.ndarray) -> None:
-        self._cloud = cloud
-        self._leaves = [Cluster(cloud, np.flatnonzero(cell == c)) for c in range(cell.max() + 1)]
+    def __init__(self, pooled: PooledPrototypes, cell: np.ndarray, parameters: Parameters) -> None:
+        self._parameters = parameters
+        self._pooled = pooled
+        self._leaves = [Cluster(pooled, np.flatnonzero(cell == c)) for c in range(cell.max() + 1)]
         self._centres = np.array([leaf.mean for leaf in self._leaves])
         self._weights = np.array([leaf.weight for leaf in self._leaves])
         self._apart = cdist(self._centres, self._centres)
@@ -38,7 +38,7 @@ class _Forest:
     def cluster(self, cells: list[int]) -> Cluster:
         key = frozenset(cells)
         if key not in self._parts:
-            self._parts[key] = Cluster(self._cloud, np.concatenate([self._leaves[c].members for c in sorted(key)]))
+            self._parts[key] = Cluster(self._pooled, np.concatenate([self._leaves[c].members for c in sorted(key)]))
         return self._parts[key]
 
     def neighbours(self, node: int) -> list[int]:
@@ -64,20 +64,22 @@ class _Forest:
             ranked = sorted(cells, key=reach.__getitem__)
             return self.cluster(ranked[: np.searchsorted(np.cumsum(self._weights[ranked]), share * lighter) + 1])
 
-        whole, nearby = ((facing(ours, share), facing(theirs, share)) for share in (_WHOLE, _NEARBY))
-        return separation(self._cloud, whole, nearby)
+        whole, nearby = (
+            (facing(ours, share), facing(theirs, share)) for share in (self._parameters.whole, self._parameters.nearby)
+        )
+        return separation(self._pooled, whole, nearby, self._parameters)
 
     def merge(self, a: int, b: int, new: int, across_valley: bool) -> None:
-        if across_valley:
+        if across_valley and self._parameters.inherit:
             self._halves[new] = [self.cells[a], self.cells[b]]
         self.cells[new] = self.cells.pop(a) + self.cells.pop(b)
         self._gaps[new] = self._gaps[:, new] = np.minimum(self._gaps[a], self._gaps[b])
         self._gaps[[a, b]] = self._gaps[:, [a, b]] = self._gaps[new, new] = np.inf
 
 
-def grow(cloud: Cloud, candidates: np.ndarray) -> Tree:
-    cell = np.unique(cdist(cloud.points, candidates, "sqeuclidean").argmin(axis=1), return_inverse=True)[1]
-    forest, count = _Forest(cloud, cell), cell.max() + 1
+def grow(pooled: PooledPrototypes, candidates: np.ndarray, parameters: Parameters) -> Tree:
+    cell = np.unique(cdist(pooled.points, candidates, "sqeuclidean").argmin(axis=1), return_inverse=True)[1]
+    forest, count = _Forest(pooled, cell, parameters), cell.max() + 1
     levels, heights = [np.arange(count)], [0.0]
     queue: list[tuple[float, float, int, int]] = []  # separation (0 until measured), distance, the pair
     offered: set[tuple[int, int]] = set()
@@ -97,13 +99,13 @@ def grow(cloud: Cloud, candidates: np.ndarray) -> Tree:
         height, distance, a, b = heapq.heappop(queue)
         if a not in forest.cells or b not in forest.cells:
             continue
-        if not height and (height := forest.separation(a, b)) > _CLEAR:
+        if not height and (height := forest.separation(a, b)) > parameters.clear:
             heapq.heappush(queue, (height, distance, a, b))
             continue
         new = count + len(levels) - 1
-        forest.merge(a, b, new, height > _CLEAR)
+        forest.merge(a, b, new, height > parameters.clear)
         levels.append(np.where(np.isin(levels[-1], (a, b)), new, levels[-1]))
-        heights.append(max(height * (height > _CLEAR), heights[-1]))
+        heights.append(max(height * (height > parameters.clear), heights[-1]))
         offer(new)
         stale = True
     return Tree(cell, np.array(levels), np.array(heights[1:]))

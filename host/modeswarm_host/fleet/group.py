@@ -8,16 +8,18 @@ import numpy as np
 
 from modeswarm_edge.judging.recognise import baseline_score
 from modeswarm_edge.protocol.channels import Channel, order_of
+from modeswarm_edge.protocol.evidence import EvidenceMessage
 from modeswarm_edge.protocol.model import NO_MODE, FleetModel, Pieces
 from modeswarm_edge.protocol.snapshot import Snapshot
 from modeswarm_edge.protocol.status import Status, Verdict
-from modeswarm_host.counting.count import CountSettings
+from modeswarm_host.counting.parameters import DEFAULTS, Parameters
+from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.devices import DeviceRecord, elect_channels
 from modeswarm_host.fleet.modes import Event, ModeRegistry
 from modeswarm_host.fleet.result import CountResult, count_group
 from modeswarm_host.fleet.shapes import Outline
 
-DeviceMessage = Snapshot | Status | Verdict
+DeviceMessage = Snapshot | EvidenceMessage | Status | Verdict
 
 
 class GroupProblem(Enum):
@@ -38,6 +40,7 @@ class Changes:
     registry: bool = False
     devices: set[str] = field(default_factory=set)
     snapshots: dict[str, bytes] = field(default_factory=dict)
+    evidence: dict[str, bytes] = field(default_factory=dict)
     events: list[tuple[float, Event]] = field(default_factory=list)
     stays: list[Stay] = field(default_factory=list)
 
@@ -51,7 +54,7 @@ class CountJob:
     settings: CountSettings
     previous_count: int
 
-    def run(self) -> CountResult | None:
+    def run(self, parameters: Parameters = DEFAULTS) -> CountResult | None:
         if not self.snapshots:
             return None
         snapshots = dict(sorted(self.snapshots.items()))
@@ -62,7 +65,7 @@ class CountJob:
             for device, snapshot in snapshots.items()
             if (order := orders[snapshot.channels])
         }
-        return count_group(channels, summaries, self.settings, self.previous_count)
+        return count_group(channels, summaries, self.settings, self.previous_count, parameters)
 
 
 class Group:
@@ -71,6 +74,8 @@ class Group:
         self.registry = registry or ModeRegistry()
         self.devices: dict[str, DeviceRecord] = {}
         self.snapshots: dict[str, Snapshot] = {}
+        self.evidence: dict[str, EvidenceMessage] = {}
+        self._countable: dict[str, Snapshot] = {}  # each with its evidence, if its device sends any
         self.result: CountResult | None = None
         self.counted_at: float | None = None
         self.mode_ids: list[int] = []  # of the result's labels
@@ -85,17 +90,36 @@ class Group:
             record.status = message
         elif isinstance(message, Verdict):
             record.verdict = message
+        elif isinstance(message, EvidenceMessage):
+            known = self.evidence.get(device)
+            if not known or known.stamp.lineage != message.stamp.lineage or known.stamp < message.stamp:
+                self.evidence[device] = message
+                self.changes.evidence[device] = payload
+                self.pair_with_evidence(device)
         elif record.admit(message.stamp):
             record.seen_at = now
             self.snapshots[device] = message
             self.changes.snapshots[device] = payload
-            self.needs_recount = True
+            self.pair_with_evidence(device)
         self.changes.devices.add(device)
         self._update_timeline(device, now)
 
+    def pair_with_evidence(self, device: str) -> None:
+        """The two messages come apart. Until both have come, the last whole pair of the same run is counted."""
+        snapshot, evidence = self.snapshots.get(device), self.evidence.get(device)
+        if not snapshot:
+            return
+        paired = evidence.added_to(snapshot) if evidence else None
+        counted = self._countable.get(device)
+        has_pair = counted and counted.summary.evidence and counted.stamp[:2] == snapshot.stamp[:2]
+        if paired or not has_pair:
+            self._countable[device] = paired or snapshot
+            self.needs_recount = True
+
     def forget(self, device: str) -> None:
         del self.devices[device]
-        self.snapshots.pop(device, None)
+        for messages in (self.snapshots, self.evidence, self._countable):
+            messages.pop(device, None)
         self.changes.devices.add(device)
         self.needs_recount = True
 
@@ -103,7 +127,7 @@ class Group:
         self.needs_recount = False
         registry = self.registry
         return CountJob(
-            snapshots=dict(self.snapshots),
+            snapshots=dict(self._countable),
             known_channels=[registry.channels, *(mode.channels for mode in registry.modes.values())],
             settings=registry.settings,
             previous_count=registry.best_count,

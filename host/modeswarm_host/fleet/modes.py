@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from modeswarm_edge.protocol.channels import Channel, order_of
-from modeswarm_host.counting.count import CountSettings
+from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.shapes import Outline, Shape
 
 _LEAST_OVERLAP = 0.3  # how much of one shape must lie in the other, for them to be the same mode

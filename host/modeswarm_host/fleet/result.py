@@ -9,8 +9,11 @@ from scipy import sparse
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.snapshot import most_prototypes
 from modeswarm_edge.protocol.summary import Summary
-from modeswarm_host.counting.cloud import bisect, moments
-from modeswarm_host.counting.count import OUTLIER, Count, CountSettings, count_modes
+from modeswarm_host.counting.cells import bisect, moments
+from modeswarm_host.counting.count import Count, count_modes
+from modeswarm_host.counting.grouping import OUTLIER
+from modeswarm_host.counting.parameters import Parameters
+from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.shapes import Outline, Shape
 
 _PIECES_IN_ALL = 192
@@ -32,20 +35,31 @@ class CountResult:
 
     @property
     def gains(self) -> np.ndarray:
-        return (self.count.cloud.spreads > 0) / self.count.cloud.unit
+        return self.count.pooled.has_say / self.count.pooled.unit
 
 
 def count_group(
-    channels: tuple[Channel, ...], devices: Mapping[str, Summary], settings: CountSettings, previous_count: int
+    channels: tuple[Channel, ...],
+    devices: Mapping[str, Summary],
+    settings: CountSettings,
+    previous_count: int,
+    parameters: Parameters,
 ) -> CountResult:
     summaries = list(devices.values())
-    count = count_modes(summaries, settings, previous=previous_count)
+    count = count_modes(
+        summaries,
+        settings,
+        channels=[channel.name for channel in channels],
+        previous=previous_count,
+        parameters=parameters,
+    )
     labels = count.of_prototypes
     sizes = [len(summary.weights) for summary in summaries]
     owners = np.repeat(np.arange(len(sizes)), sizes)
     prototypes = np.concatenate([summary.prototypes for summary in summaries])
     spreads = np.concatenate([summary.spreads for summary in summaries])
-    weights = np.concatenate([summary.weights for summary in summaries])
+    weights = _durations(summaries)
+    samples = np.concatenate([summary.weights for summary in summaries])
 
     inside = labels != OUTLIER
     centres, variances, totals = moments(labels[inside], prototypes[inside], spreads[inside] ** 2, weights[inside])
@@ -55,8 +69,8 @@ def count_group(
     starts = np.cumsum([0, *sizes[:-1]])
     latest = starts + np.array([summary.current for summary in summaries])
     # The latest sample often starts a prototype; the nearest settled one of the same mode then speaks for it.
-    distances = (((prototypes - prototypes[latest[owners]]) / count.cloud.unit) ** 2).sum(axis=1)
-    distances[(weights < _SETTLED_SAMPLES) | (labels != labels[latest[owners]])] = np.inf
+    distances = (((prototypes - prototypes[latest[owners]]) / count.pooled.unit) ** 2).sum(axis=1)
+    distances[(samples < _SETTLED_SAMPLES) | (labels != labels[latest[owners]])] = np.inf
     speakers = np.lexsort((distances, owners))[starts]
     return CountResult(
         channels=channels,
@@ -69,18 +83,33 @@ def count_group(
     )
 
 
+def _durations(summaries: list[Summary]) -> np.ndarray:
+    """Of each prototype, in seconds. A device without times is taken to sample as often as the others."""
+    seconds = [summary.evidence.seconds if summary.evidence else np.zeros(1) for summary in summaries]
+    intervals = [each.sum() / summary.weights.sum() for each, summary in zip(seconds, summaries, strict=True)]
+    usual = np.median([interval for interval in intervals if interval] or [1])
+    # The latest sample has not lasted yet, but a mode that has only that one still needs a weight.
+    return np.concatenate(
+        [
+            each + 1e-9 * interval * summary.weights if interval else usual * summary.weights
+            for each, interval, summary in zip(seconds, intervals, summaries, strict=True)
+        ]
+    )
+
+
 def _outlines(count: Count, room: int) -> list[Outline]:
     """A fleet model has `room` for pieces, and holds each mode twice, with some past ones."""
-    cloud = count.cloud
+    pooled = count.pooled
     most = int(np.clip(_PIECES_IN_ALL // count.modes, _FEWEST_PIECES, _MOST_PIECES))
     most = max(1, min(most, room // (3 * count.modes)))
+    cut_channels = pooled.has_say if pooled.has_say.any() else slice(None)
     outlines = []
     for label in range(count.modes):
         members = count.labels == label
-        points = cloud.points[members], cloud.variances[members], cloud.weights[members]
-        centres, variances, weights = moments(bisect(cloud.points[members], most), *points)
+        points = pooled.points[members], pooled.variances[members], pooled.weights[members]
+        centres, variances, weights = moments(bisect(pooled.points[members][:, cut_channels], most), *points)
         _, whole_variance, _ = moments(np.zeros(members.sum(), int), *points)
         # Cutting a mode thins its pieces; doubling their variance gives the rim back.
-        spreads = np.maximum(np.sqrt(np.minimum(whole_variance, 2 * variances)), _THINNEST_PIECE * (cloud.spreads > 0))
-        outlines.append(Outline(cloud.origin + centres * cloud.unit, spreads * cloud.unit, weights / weights.sum()))
+        spreads = np.maximum(np.sqrt(np.minimum(whole_variance, 2 * variances)), _THINNEST_PIECE * (pooled.spreads > 0))
+        outlines.append(Outline(pooled.origin + centres * pooled.unit, spreads * pooled.unit, weights / weights.sum()))
     return outlines

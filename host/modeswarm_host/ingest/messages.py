@@ -6,6 +6,7 @@ from functools import partial
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.evidence import decode_evidence
 from modeswarm_edge.protocol.snapshot import decode_snapshot
 from modeswarm_edge.protocol.status import Status, Verdict, decode_json
 from modeswarm_host.fleet.group import DeviceMessage
@@ -13,6 +14,7 @@ from modeswarm_host.fleet.group import DeviceMessage
 # The host subscribes to these kinds, and clears them when it forgets a device.
 DECODERS: dict[str, Callable[[bytes], DeviceMessage]] = {
     topics.SNAPSHOT: decode_snapshot,
+    topics.EVIDENCE: decode_evidence,
     topics.STATUS: partial(decode_json, kind=Status),
     topics.MODE: partial(decode_json, kind=Verdict),
 }

@@ -11,9 +11,10 @@ from modeswarm_edge.agent.device import Device
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.evidence import encode_evidence
 from modeswarm_edge.protocol.snapshot import encode_snapshot
 from modeswarm_edge.rows.track import Clock
-from modeswarm_host.counting.count import CountSettings
+from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.ingest.messages import Received, decode
 from modeswarm_host.replay.reading import RecordingReader
@@ -75,7 +76,9 @@ def _learn(
         if settings.learner.window > 1 and device.samples < _FEWEST_WINDOWS * settings.learner.window:
             log.warning("%r has under %d whole windows; try a smaller --window", name, _FEWEST_WINDOWS)
         device.finish()
-        messages[topics.of_device(settings.group, name, topics.SNAPSHOT)] = encode_snapshot(device.snapshot())
+        snapshot = device.snapshot()
+        messages[topics.of_device(settings.group, name, topics.EVIDENCE)] = encode_evidence(snapshot)
+        messages[topics.of_device(settings.group, name, topics.SNAPSHOT)] = encode_snapshot(snapshot)
     return messages, is_timed
 
 

@@ -12,7 +12,7 @@ from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE
 from modeswarm_edge.protocol.model import FleetModel, encode_model
 from modeswarm_edge.protocol.snapshot import Snapshot
-from modeswarm_host.counting.count import CountSettings
+from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.group import DeviceMessage, Group, GroupProblem
 from modeswarm_host.fleet.result import CountResult
 from modeswarm_host.ingest.messages import DECODERS, Received, Refused

@@ -2,16 +2,19 @@
 
 import logging
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol.evidence import decode_evidence
 from modeswarm_edge.protocol.snapshot import decode_snapshot
 from modeswarm_host.fleet.group import Changes, Group, Stay
 from modeswarm_host.fleet.modes import Event
 from modeswarm_host.storage import records
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 _KEPT_ROWS = {"events": 2_000, "stays": 200_000}  # for each group
 
@@ -28,6 +31,10 @@ _MIGRATIONS = [
     CREATE TABLE stays (grp TEXT, n INTEGER, at REAL, device TEXT, mode INTEGER, PRIMARY KEY (grp, n),
                         FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
     CREATE INDEX stays_of_device ON stays (grp, device, n);
+    """,
+    """
+    CREATE TABLE evidence (grp TEXT, device TEXT, message BLOB NOT NULL, PRIMARY KEY (grp, device),
+                           FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
     """,
 ]
 VERSION = len(_MIGRATIONS)
@@ -66,12 +73,19 @@ class Database:
         groups = {name: Group(name, records.decode_registry(text)) for name, text in registries}
         for name, device, text in query("SELECT grp, device, record FROM members"):
             groups[name].devices[device] = records.decode_device(text)
-        for name, device, message in query("SELECT grp, device, message FROM snapshots"):
+        for name, device, evidence in self._messages("evidence", decode_evidence):
+            groups[name].evidence[device] = evidence
+        for name, device, snapshot in self._messages("snapshots", decode_snapshot):
+            groups[name].snapshots[device] = snapshot
+            groups[name].pair_with_evidence(device)
+        return groups
+
+    def _messages(self, table: str, decode: Callable[[bytes], T]) -> Iterator[tuple[str, str, T]]:
+        for name, device, message in self._connection.execute(f"SELECT grp, device, message FROM {table}"):
             try:
-                groups[name].snapshots[device] = decode_snapshot(message)
+                yield name, device, decode(message)
             except Refusal as error:
                 log.warning("%s, device %r: %s; its next one will replace it", self._path, device, error)
-        return groups
 
     def save(self, group: Group) -> None:
         changes, name, devices = group.changes, group.name, group.devices
@@ -89,10 +103,11 @@ class Database:
                 "INSERT INTO members VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET record = excluded.record",
                 [(name, each, records.encode_device(devices[each])) for each in changes.devices if each in devices],
             )
-            connection.executemany(
-                "REPLACE INTO snapshots VALUES (?, ?, ?)",
-                [(name, device, message) for device, message in changes.snapshots.items() if device in devices],
-            )
+            for table, messages in {"snapshots": changes.snapshots, "evidence": changes.evidence}.items():
+                connection.executemany(
+                    f"REPLACE INTO {table} VALUES (?, ?, ?)",
+                    [(name, device, message) for device, message in messages.items() if device in devices],
+                )
             self._append("events", name, [(at, e.kind, e.mode, e.other, e.device) for at, e in changes.events])
             self._append("stays", name, [(s.since, s.device, s.mode) for s in changes.stays if s.device in devices])
         group.changes = Changes()

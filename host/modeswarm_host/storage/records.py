@@ -11,7 +11,7 @@ from msgspec import Struct
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.snapshot import Stamp
 from modeswarm_edge.protocol.status import Status, Verdict
-from modeswarm_host.counting.count import CountSettings
+from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.devices import DeviceRecord
 from modeswarm_host.fleet.modes import Mode, ModeRegistry
 from modeswarm_host.fleet.shapes import Outline, Shape

@@ -60,7 +60,7 @@ def count_view(group: Group) -> CountView | None:
         fixed=settings.modes,
         min_share=settings.min_share,
         has_coarser=count.modes > 1,
-        has_finer=count.modes < count.finest,
+        has_finer=count.has_finer,
     )
 
 

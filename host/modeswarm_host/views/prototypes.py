@@ -37,20 +37,20 @@ class DeviceDetail:
 def prototype_map(group: GroupView) -> MapView:
     if not group.result:
         return MapView(points=[], weights=[], modes=[], origin=[], axes=[], explained=[])
-    cloud, labels = group.result.count.cloud, group.result.count.labels
-    weights = cloud.weights * (labels >= 0)  # outliers must not turn the picture
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(cloud.points.T, aweights=weights, bias=True)))
+    pooled, labels = group.result.count.pooled, group.result.count.labels
+    weights = pooled.weights * (labels >= 0)  # outliers must not turn the picture
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(pooled.points.T, aweights=weights, bias=True)))
     variances = variances[::-1].clip(0)
     axes = axes.T[::-1][:2]
     axes = axes * np.sign(axes[range(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]  # the same way up each time
-    precision = 10 ** np.floor(np.log10(cloud.unit) - 3)
-    rounded = np.round((cloud.origin + cloud.points * cloud.unit) / precision) * precision
+    precision = 10 ** np.floor(np.log10(pooled.unit) - 3)
+    rounded = np.round((pooled.origin + pooled.points * pooled.unit) / precision) * precision
     return MapView(
-        points=np.where(cloud.spreads > 0, rounded, cloud.origin).tolist(),
-        weights=cloud.weights.round(2).tolist(),
+        points=np.where(pooled.spreads > 0, rounded, pooled.origin).tolist(),
+        weights=pooled.weights.round(2).tolist(),
         modes=[group.mode_ids[label] if label >= 0 else None for label in labels.tolist()],
-        origin=cloud.origin.tolist(),
-        axes=(axes / cloud.unit).tolist(),
+        origin=pooled.origin.tolist(),
+        axes=(axes / pooled.unit).tolist(),
         explained=(variances[:2] / (variances.sum() or 1)).tolist(),
     )
 

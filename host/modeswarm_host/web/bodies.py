@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from modeswarm_host.counting.count import CountSettings
+from modeswarm_host.counting.settings import CountSettings
 
 
 class ModeEdit(BaseModel, extra="forbid"):

@@ -1,0 +1,53 @@
+"""What a device tells the host of its swarm."""
+
+import numpy as np
+
+from modeswarm_edge.learner import scale
+from modeswarm_edge.learner.dsos import DSOS
+from modeswarm_edge.protocol.summary import HOPS_A_PROTOTYPE, Evidence, Summary
+
+
+def summarise(swarm: DSOS) -> Summary:
+    state = swarm._state
+    alive = swarm._alive
+    jitters = [scale.typical_change(channel) * channel["changes"] / swarm.samples for channel in state.channels]
+    return Summary(
+        prototypes=swarm.prototypes,
+        spreads=np.sqrt(state.variance[alive]),
+        weights=swarm.weights,
+        leaps=np.minimum(state.particles["leaps"][alive] / swarm.weights, 1),
+        jitters=np.array(jitters),
+        steps=np.array([scale.step_size(channel) for channel in state.channels]),
+        current=int(alive[: swarm._swarm["winner"]].sum()),
+        evidence=_evidence(swarm),
+    )
+
+
+def _evidence(swarm: DSOS) -> Evidence:
+    state = swarm._state
+    alive = swarm._alive
+    no_hops = Evidence(
+        suddenness=np.array([scale.suddenness(channel) for channel in state.channels]),
+        seconds=state.particles["seconds"][alive].clip(0),
+        hop_pairs=np.empty((0, 2), int),
+        hop_counts=np.empty(0),
+        restlessness=1.0,
+    )
+    if not len(state.hops):
+        return no_hops
+    hops = state.hops[np.ix_(alive, alive)].astype(float)
+    hops += hops.T.copy()
+    p, q = np.nonzero(np.triu(hops, 1))
+    if not len(p):
+        return no_hops
+    positions = state.position.T[alive].astype(float)
+    lengths = np.linalg.norm(positions[:, None] - positions, axis=2)
+    # The long hops and the common ones say most; the rest are noise within a mode.
+    telling = np.argsort(-hops[p, q] * lengths[p, q] ** 2, kind="stable")[: HOPS_A_PROTOTYPE * len(hops)]
+    shares = hops.sum(axis=0) / hops.sum()
+    shuffled_length = shares @ lengths @ shares
+    return no_hops._replace(
+        hop_pairs=np.c_[p, q][telling],
+        hop_counts=hops[p, q][telling],
+        restlessness=min(1.0, np.average(lengths, weights=hops) / (shuffled_length + 1e-30)),
+    )

@@ -1,0 +1,161 @@
+"""Groups states into the modes that an engineer names first. Each step leaves one fewer, and so makes a level."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from modeswarm_host.counting.cells import moments
+from modeswarm_host.counting.parameters import Parameters
+from modeswarm_host.counting.pooling import Hops, PooledPrototypes
+
+OUTLIER = -1
+_PASSING = 0.1
+_MOST_SIZE_RATIO = 4
+Pair = tuple[int, int]
+
+
+def numbered(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The same groups as 0, 1, 2 and so on, the heaviest first."""
+    inside = labels != OUTLIER
+    _, dense = np.unique(labels[inside], return_inverse=True)
+    ranks = np.argsort(np.argsort(-np.bincount(dense, weights[inside]), kind="stable"))
+    renumbered = np.full(len(labels), OUTLIER)
+    renumbered[inside] = ranks[dense]
+    return renumbered
+
+
+@dataclass(frozen=True)
+class States:
+    """Groups of pooled points, the heaviest first."""
+
+    labels: np.ndarray  # of the points
+    means: np.ndarray
+    variances: np.ndarray
+    weights: np.ndarray
+    device_shares: np.ndarray  # (states, devices)
+    hops: Hops  # only those that leave a state
+
+    @staticmethod
+    def of(pooled: PooledPrototypes, labels: np.ndarray) -> "States":
+        points = States(
+            np.arange(len(labels)), pooled.points, pooled.variances, pooled.weights, pooled.device_shares, pooled.hops
+        )
+        return points.regrouped(labels)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def regrouped(self, groups: np.ndarray) -> "States":
+        groups = numbered(groups, self.weights)
+        inside = np.flatnonzero(groups != OUTLIER)
+        membership = sparse.csr_array(
+            (np.ones(len(inside)), (groups[inside], inside)), shape=(groups.max() + 1, len(self))
+        )
+        device_shares = membership @ self.device_shares
+        ends = np.r_[groups, OUTLIER][self.hops.ends]
+        leaves = ends[:, 0] != ends[:, 1]
+        return States(
+            np.r_[groups, OUTLIER][self.labels],
+            *moments(groups[inside], self.means[inside], self.variances[inside], self.weights[inside]),
+            device_shares=device_shares.toarray() if sparse.issparse(device_shares) else device_shares,
+            hops=Hops(self.hops.devices[leaves], ends[leaves], self.hops.counts[leaves]),
+        )
+
+    def merged(self, pair: Pair) -> "States":
+        groups = np.arange(len(self))
+        groups[pair[1]] = pair[0]
+        return self.regrouped(groups)
+
+    @cached_property
+    def has_device(self) -> np.ndarray:
+        """(states, devices): it spends time there, and does not only pass through."""
+        return self.device_shares > _PASSING * self.device_shares.max(axis=1, keepdims=True)
+
+    def visits(self, chosen: np.ndarray, devices: np.ndarray) -> float:
+        """How often these devices enter the chosen states from the others, on average."""
+        asked = devices[self.hops.devices]
+        is_inside = np.r_[chosen, False][self.hops.ends]
+        crossings = self.hops.counts[asked & (is_inside[:, 0] != is_inside[:, 1])].sum()
+        return crossings / 2 / max(1, np.count_nonzero(np.bincount(self.hops.devices[asked])))
+
+    def extents(self) -> np.ndarray:
+        """(states, states): in how many channels two states differ, against the most in which common states do."""
+        gaps = (self.means[:, None] - self.means) ** 2
+        noise = 2 * (self.variances[:, None] + self.variances) + (_PASSING * np.ptp(self.means, axis=0)) ** 2
+        differences = (gaps / (gaps + noise + 1e-30)).sum(axis=2)
+        pair_weights = np.outer(self.weights, self.weights) * (1 - np.eye(len(self)))
+        return differences / (np.quantile(differences, 0.8, weights=pair_weights, method="inverted_cdf") + 1e-30)
+
+
+def group_states(
+    pooled: PooledPrototypes, labels: np.ndarray, sizes_differ: bool, parameters: Parameters
+) -> list[np.ndarray]:
+    """The levels from the states to the modes."""
+    states = States.of(pooled, labels)
+    levels = [states.labels]
+    while len(states) > 2:
+        pair = _same_at_another_size(pooled, states, sizes_differ, parameters) or _variant(states, parameters)
+        if not pair:
+            break
+        states = states.merged(pair)
+        levels.append(states.labels)
+    return levels
+
+
+def coarser_levels(pooled: PooledPrototypes, labels: np.ndarray) -> Iterator[np.ndarray]:
+    """Down to one mode, joining the nearest two each time."""
+    states = States.of(pooled, labels)
+    while len(states) > 1:
+        distances = cdist(states.means, states.means) + np.diag(np.full(len(states), np.inf))
+        states = states.merged(divmod(int(distances.argmin()), len(states)))
+        yield states.labels
+
+
+def _variant(states: States, parameters: Parameters) -> Pair | None:
+    """A state that differs from its like in few channels is a mode only if it is a regular step of their cycle.
+
+    A damper that is open on some days is too seldom for that, and a valve that chatters too often.
+    """
+    if not len(states.hops.counts):
+        return None
+    extents = states.extents()
+    for state in reversed(range(1, len(states))):
+        nearest = int(extents[state, :state].argmin())
+        if extents[state, nearest] >= parameters.variant_extent:
+            continue
+        devices = states.has_device[state]
+        own = states.visits(np.arange(len(states)) == state, devices)
+        cycles = states.visits(extents[state] < parameters.variant_extent, devices)
+        is_seldom = cycles >= parameters.cycles and own < parameters.regular * cycles
+        chatters = own > parameters.flicker * max(cycles, 1) and 2 * states.weights[state] < states.weights[nearest]
+        if is_seldom or chatters:
+            return nearest, state
+    return None
+
+
+def _same_at_another_size(
+    pooled: PooledPrototypes, states: States, sizes_differ: bool, parameters: Parameters
+) -> Pair | None:
+    """Two states of different devices that lie in the same direction from the state in which all of them are off."""
+    tolerance = parameters.size_tolerance
+    from_zero = states.means + pooled.origin / pooled.unit
+    off = int(np.linalg.norm(from_zero, axis=1).argmin())
+    loads = states.means - states.means[off]
+    sizes = np.linalg.norm(loads, axis=1) + 1e-30
+    angles = cdist(loads / sizes[:, None], loads / sizes[:, None])
+    ratios = np.abs(np.log(sizes[:, None] / sizes))
+
+    may_pair = np.arange(len(states)) != off
+    if not sizes_differ:
+        main = np.abs(loads).argmax(axis=1)
+        starts_at_zero = np.abs(from_zero[off, main]) < tolerance * np.abs(loads).max(axis=1)
+        is_never_off = states.device_shares[off] < parameters.min_share
+        may_pair &= starts_at_zero & ~(states.has_device & is_never_off).any(axis=1)
+        angles[(angles > tolerance) | (ratios > np.log(_MOST_SIZE_RATIO))] = np.inf
+    shares_a_device = states.has_device.astype(float) @ states.has_device.T > 0
+    costs = np.where(np.outer(may_pair, may_pair) & ~shares_a_device, angles + tolerance * ratios, np.inf)
+    return divmod(int(costs.argmin()), len(states)) if np.isfinite(costs.min()) else None

@@ -1,0 +1,139 @@
+"""Pools the devices' prototypes into one set of weighted points on a common scale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from modeswarm_edge.protocol.summary import Summary
+from modeswarm_host.counting.cells import bisect, moments
+from modeswarm_host.counting.parameters import Parameters
+
+_MOST_POINTS = 2000
+_DEVICES_WITH_HOPS = 500  # more would only cost time
+_ROUNDING = 2e-4  # of an offset from the median; a snapshot resolves nothing finer
+
+
+class Hops(NamedTuple):
+    """One entry for each pair of points between which a device's stream has passed."""
+
+    devices: np.ndarray
+    ends: np.ndarray  # (m, 2)
+    counts: np.ndarray
+
+
+@dataclass(frozen=True)
+class PooledPrototypes:
+    """Points, variances, jitters and spreads are in each channel's `unit`, from `origin`."""
+
+    points: np.ndarray
+    variances: np.ndarray
+    weights: np.ndarray
+    device_shares: sparse.csr_array  # (points, devices): the share of each device's samples
+    hops: Hops
+    jitters: np.ndarray  # infinite where samples count as independent
+    spreads: np.ndarray
+    has_say: np.ndarray  # for each channel
+    origin: np.ndarray
+    unit: np.ndarray
+    point_of: np.ndarray  # for each prototype of each device, its point; -1 if it was set aside
+
+    @property
+    def physical_points(self) -> np.ndarray:
+        return self.origin + self.points * self.unit
+
+    def with_say(self) -> "PooledPrototypes":
+        """Only the channels that have a say. Where none has, one constant channel stands in."""
+        if not self.has_say.any():
+            flat = np.zeros((len(self.points), 1))
+            return replace(self._of_channels([0]), points=flat, variances=flat, spreads=flat[0])
+        return self._of_channels(np.flatnonzero(self.has_say).tolist())
+
+    def _of_channels(self, places: list[int]) -> "PooledPrototypes":
+        return replace(
+            self,
+            points=self.points[:, places],
+            variances=self.variances[:, places],
+            jitters=self.jitters[places],
+            spreads=self.spreads[places],
+            has_say=self.has_say[places],
+            origin=self.origin[places],
+            unit=self.unit[places],
+        )
+
+
+def pool(
+    summaries: Sequence[Summary], kept: np.ndarray, may_have_say: np.ndarray, parameters: Parameters
+) -> PooledPrototypes:
+    """`kept` has a flag for each prototype of each device."""
+    sizes = [len(summary.weights) for summary in summaries]
+    totals = np.array([summary.weights.sum() for summary in summaries])
+    devices = np.repeat(np.arange(len(summaries)), sizes)[kept]
+    means = np.concatenate([summary.prototypes for summary in summaries])[kept]
+    spreads = np.concatenate([summary.spreads for summary in summaries])[kept]
+    leaps = np.concatenate([summary.leaps for summary in summaries])[kept]
+    shares = np.concatenate([summary.weights for summary in summaries])[kept] / totals[devices]
+    loudest = parameters.loudest_device * np.quantile(totals, 0.5, method="lower")
+    weights = shares * np.minimum(totals, loudest)[devices]
+
+    # Medians set the scale, so that one device gone wild cannot.
+    jitters = _typical([summary.jitters for summary in summaries], otherwise=np.inf)
+    steps = _typical([summary.steps for summary in summaries], otherwise=0)
+    grain = np.median([summary.weights @ summary.spreads for summary in summaries] / totals[:, None], axis=0)
+    origin = np.median(means, axis=0)
+    offsets = means - origin
+    variances = spreads**2 + (parameters.dither * steps) ** 2
+    deviation = np.median(np.abs(offsets), axis=0)
+    mass = weights / weights.sum()
+    spread = np.sqrt(mass @ (offsets - mass @ offsets) ** 2 + mass @ variances)
+    varies = spread > 1e-13 * np.abs(origin) + 1e-30
+    unit = np.clip(parameters.jitters_a_unit * np.maximum(jitters, grain), deviation / parameters.sharpest, spread)
+    unit = np.where(varies, np.maximum(unit, 2 * steps), 1.0)
+    jitters = jitters * (1 + (mass @ leaps / parameters.leaping) ** 2)
+
+    variances += _ROUNDING**2 * (offsets**2 + deviation**2)
+    variances *= varies / unit**2
+    points = offsets * (varies / unit)
+    has_say = may_have_say & varies
+    cells = _cells(points[:, has_say] if has_say.any() else points)
+    point_of = np.full(len(kept), -1)
+    point_of[kept] = cells
+    points, variances, weights = moments(cells, points, variances, weights)
+    return PooledPrototypes(
+        points=points,
+        variances=variances,
+        weights=weights,
+        device_shares=sparse.csr_array((shares, (cells, devices)), shape=(len(points), len(summaries))),
+        hops=_pool_hops(summaries, np.split(point_of, np.cumsum(sizes)[:-1]), parameters),
+        jitters=jitters / unit,
+        spreads=spread / unit * varies,
+        has_say=has_say,
+        origin=origin,
+        unit=unit,
+        point_of=point_of,
+    )
+
+
+def _typical(rows: list[np.ndarray], otherwise: float) -> np.ndarray:
+    """The median over the devices that have a figure."""
+    return np.ma.median(np.ma.masked_equal(rows, 0), axis=0).filled(otherwise)
+
+
+def _cells(points: np.ndarray) -> np.ndarray:
+    if len(points) > _MOST_POINTS:
+        return bisect(points, _MOST_POINTS)
+    # One each, but sorted, so that the order of devices and channels does not reach the swarm.
+    return np.argsort(np.argsort((points**2).sum(axis=1), kind="stable"))
+
+
+def _pool_hops(summaries: Sequence[Summary], points_of: list[np.ndarray], parameters: Parameters) -> Hops:
+    parts = [Hops(np.empty(0, int), np.empty((0, 2), int), np.empty(0))]
+    for device in range(0, len(summaries), 1 + len(summaries) // _DEVICES_WITH_HOPS):
+        evidence = summaries[device].evidence
+        if evidence and evidence.restlessness < parameters.restless:
+            pairs = points_of[device][evidence.hop_pairs]
+            known = (pairs >= 0).all(axis=1)
+            parts.append(Hops(np.full(known.sum(), device), pairs[known], evidence.hop_counts[known]))
+    return Hops(*map(np.concatenate, zip(*parts, strict=True)))
