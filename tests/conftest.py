@@ -44,7 +44,9 @@ def shared():
 def scorecard(shared, monkeypatch):
     monkeypatch.syspath_prepend(shared / "scorecard")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    return SimpleNamespace(**vars(import_module("fleets")) | vars(import_module("score")))
+    return SimpleNamespace(
+        **vars(import_module("fleets")) | vars(import_module("cases")) | vars(import_module("score"))
+    )
 
 
 @pytest.fixture

@@ -73,8 +73,13 @@ def main() -> None:
         for _ in range(2):
             float_scan(prototypes, x)
         scanning += time.ticks_diff(time.ticks_us(), began) * BATCH // 2
-    result = {"checksum": binascii.crc32(swarm._block), "weight": sum(swarm.weights), "prototypes": len(swarm.weights)}
-    result["state_bytes"] = 4 * (len(swarm._block) + len(swarm._changes) + len(swarm._sample))
+    result = {
+        "checksum": binascii.crc32(swarm._hops, binascii.crc32(swarm._moves, binascii.crc32(swarm._block))),
+        "weight": sum(swarm.weights),
+        "prototypes": len(swarm.weights),
+    }
+    result["state_bytes"] = 4 * (len(swarm._block) + len(swarm._changes) + len(swarm._moves) + len(swarm._sample))
+    result["state_bytes"] += 2 * len(swarm._hops)
     if native:
         result |= {"allocated": allocated, "steps_a_second": samples * 10**6 // learning}
         result["float_scans_a_second"] = samples * 10**6 // scanning

@@ -1,130 +1,157 @@
 """Measures the count on the scorecard, in process.
 
-Usage: python tools/counting.py SCORECARD_FOLDER [rules] [seeds] [alerts] [time]. With no part named, all run.
+Usage: python tools/counting.py SCORECARD_FOLDER [PART...]. With no part named, all run.
+The parts: suites, seeds, confidence, robustness, time, and sensitivity, which takes half an hour.
 """
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator
+from dataclasses import fields, replace
 from functools import cache
 from importlib import import_module
-from typing import Any
-from unittest.mock import patch
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.signal import lfilter
 
 import simulated
 from modeswarm_edge.features.windows import Windows
-from modeswarm_edge.judging.recognise import Judge, assign
+from modeswarm_edge.judging.recognise import assign
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.model import decode_model, encode_model
-from modeswarm_edge.protocol.snapshot import decode_snapshot
-from modeswarm_host.counting import tree, valley
 from modeswarm_host.counting.count import count_modes
+from modeswarm_host.counting.parameters import DEFAULTS, Parameters
 from tables import print_table
 
-PROVEN = valley.Valley.proven
-WITHOUT = {
-    "nothing": {},
-    "the LIPS search (the seeds are the candidates)": {"density._STEPS": 0},
-    "units from jitter": {"pooled._JITTERS": np.inf},
-    "dither by the converter step": {"pooled._DITHER": 0},
-    "setting strays aside": {"pooled._GLITCHY": -1, "pooled._CODED": -1},
-    "the blur of drifting channels": {"valley._DRIFT": 0},
-    "visits in place of samples": {"valley._STEP_PER_JITTER": 1e9},
-    "more sigmas for a small share": {"valley.Valley.proven": lambda self, _: PROVEN(self, 0.1)},
-    "the empty valley": {"valley._EMPTY": np.inf},
-    "the nearby test": {"tree._NEARBY": tree._WHOLE},
-    "inherited valleys": {"tree._Forest.separation": lambda self, a, b: self._separation(self.cells[a], self.cells[b])},
-    "admission": {"count._SHARE": 0, "count._FEWEST": 1e-9},
-    "phases": {"count._RECURRENT": np.inf},
-    "the vote": {"count._SWARMS": 1},
-}
+SUITES = "machines", "plants", "synthetic", "shapes", "recorded"
+REAL_SUITES = "machines", "recorded"
+
+
+class Outcome(NamedTuple):
+    is_exact: bool
+    agreement: float  # the adjusted Rand index
+    confidence: float
 
 
 @cache
 def suite(name: str, seeds: range | None = None) -> list:
-    """Its fleets, each with the snapshots that its devices publish."""
+    """Its fleets, each with the messages that its devices publish."""
     make = import_module("cases").SUITES[name]
-    fleets = list(make(seeds) if seeds else make())
-    for fleet in fleets:
-        fleet.messages = {d: simulated.message(x, learner__window=fleet.window) for d, x in fleet.samples.items()}
-    return fleets
+    return [published(fleet) for fleet in (make(seeds) if seeds else make())]
 
 
-def count_and_assign(fleet: Any) -> tuple[int, np.ndarray]:
-    group, found = simulated.counted(fleet.messages), []
+def published(fleet: Any) -> Any:
+    fleet.messages = {d: simulated.messages(rows, learner__window=fleet.window) for d, rows in fleet.samples.items()}
+    return fleet
+
+
+def outcome(fleet: Any, parameters: Parameters = DEFAULTS) -> Outcome:
+    group = simulated.counted(fleet.messages, parameters=parameters)
+    found = []
     for rows in fleet.samples.values():
         windows = Windows([Channel("")] * rows.shape[1], fleet.window)
         modes = assign(windows.push(rows), group.model())
         found.append(modes[np.minimum(np.arange(len(rows)) // fleet.window, len(modes) - 1)])
-    return len(group.mode_ids), np.concatenate(found)
+    agreement = import_module("score").agreement(np.concatenate(list(fleet.labels.values())), np.concatenate(found))
+    return Outcome(len(group.mode_ids) == fleet.modes, agreement, group.result.count.confidence)
 
 
-def scored(fleets: list) -> str:
-    exact, _, rand = import_module("score").score(count_and_assign, fleets, verbose=False)
-    return f"{exact} / {rand:.2f}"
+@cache
+def outcomes(name: str, parameters: Parameters = DEFAULTS, seeds: range | None = None) -> list[Outcome]:
+    return [outcome(fleet, parameters) for fleet in (suite(name, seeds) if seeds else suite(name))]
 
 
-def rules() -> Iterator[list]:
-    suites = "synthetic", "shapes", "recorded"
-    yield ["without", *suites]
-    for rule, changes in WITHOUT.items():
-        with ExitStack() as patches:
-            for name, value in changes.items():
-                patches.enter_context(patch(f"modeswarm_host.counting.{name}", value))
-            yield [rule, *(scored(suite(name)) for name in suites)]
+def mean_agreement(some: list[Outcome]) -> float:
+    return float(np.mean([each.agreement for each in some]))
 
 
-def counts(fleet: Any, swarm_seeds: Iterable[int]) -> list[int]:
-    summaries = [decode_snapshot(message).summary for message in fleet.messages.values()]
-    return [count_modes(summaries, seed=seed).modes for seed in swarm_seeds]
+def scored(some: list[Outcome]) -> str:
+    return f"{sum(each.is_exact for each in some)} of {len(some)} / {mean_agreement(some):.2f}"
+
+
+def suites() -> Iterator[list]:
+    yield ["suite", "exact counts / ARI"]
+    for name in SUITES:
+        yield [name, scored(outcomes(name))]
+    for name in ("plants", "synthetic"):
+        yield [f"{name}, seeds 100 to 104", scored(outcomes(name, seeds=range(100, 105)))]
 
 
 def seeds() -> Iterator[list]:
-    same = []
-    for fleet in suite("synthetic"):
-        first, *others = counts(fleet, range(4))
-        same += [other == first for other in others]
-    yield ["measure", "result"]
-    yield ["another swarm seed gives the same count", f"{sum(same)} of {len(same)}"]
-    for name in ("shapes", "recorded"):
-        exact = [sum(counts(fleet, [seed]) == [fleet.modes] for fleet in suite(name)) for seed in range(8)]
-        yield [f"exact counts of {name}, over eight swarm seeds", f"{min(exact)} to {max(exact)}"]
-    for fresh in (range(100, 105), range(200, 205)):
-        yield [f"60 synthetic fleets of seeds {fresh[0]} to {fresh[-1]}", scored(suite("synthetic", fresh))]
+    yield ["suite", "exact counts over eight swarm seeds"]
+    for name in SUITES:
+        exact = np.zeros(8, int)
+        for fleet in suite(name):
+            snapshots = simulated.counted(fleet.messages).start_count().snapshots
+            summaries = [snapshot.summary for snapshot in snapshots.values()]
+            exact += [count_modes(summaries, seed=seed).modes == fleet.modes for seed in range(8)]
+        yield [name, f"{exact.min()} to {exact.max()}"]
 
 
-def alerts() -> Iterator[list]:
-    """Each `plain` fleet learns its first round of modes. Then each mode in turn is kept out of the baseline."""
-    delays, false, normal = [], 0, 0
-    for fleet in (import_module("fleets").make_fleet("plain", seed) for seed in range(5)):
-        rounds = {}
-        for device, truth in fleet.labels.items():
-            starts = np.flatnonzero((truth >= 0) & (np.r_[-1, truth[:-1]] < 0))
-            rounds[device] = np.split(np.c_[truth, fleet.samples[device]], [starts[len(starts) // 2]])
-        group = simulated.counted({device: first[:, 1:] for device, (first, _) in rounds.items()})
-        later = np.vstack([second for _, second in rounds.values()])
-        for kept_out in range(fleet.modes):
-            faulty = later[:, 0] == kept_out
-            strange = np.bincount(assign(later[faulty, 1:], group.model()).clip(0)).argmax()
-            for mode in group.mode_ids:
-                group.edit_mode(mode, accepted=mode != strange)
-            model = decode_model(encode_model(group.model()))
-            raised = np.array(list(verdicts(later[~faulty, 1:], model)), int)
-            false, normal = false + (np.diff(raised, prepend=0) == 1).sum(), normal + len(raised)
-            for start in np.flatnonzero(np.diff(faulty.astype(int), prepend=0) == 1):
-                delays.append(next((n for n, on in enumerate(verdicts(later[start:, 1:], model), 1) if on), np.inf))
-    yield ["stays in the mode kept out", "median samples to the alert", "most", "normal samples", "false alerts"]
-    yield [len(delays), f"{np.median(delays):.0f}", max(delays), f"{normal:,}", false]
+def confidence() -> Iterator[list]:
+    yield ["confidence", "counts, all suites", "right", "counts, real data", "right"]
+    for label, low, high in (("90% or more", 0.9, 2), ("60 to 90%", 0.6, 0.9), ("under 60%", 0, 0.6)):
+        row = [label]
+        for names in (SUITES, REAL_SUITES):
+            exact = [each.is_exact for name in names for each in outcomes(name) if low <= each.confidence < high]
+            row += [len(exact), sum(exact)]
+        yield row
 
 
-def verdicts(rows: np.ndarray, model: Any) -> Iterator[bool]:
-    watch = Judge()
-    for row in rows:
-        watch.see(row[None], model)
-        yield watch.unfamiliar
+def with_weather(rows: np.ndarray) -> np.ndarray:
+    """One more channel: a simulated outdoor temperature, which wanders and has a daily swing."""
+    rng = np.random.default_rng(0)
+    wander = lfilter([1], [1, -0.999], rng.normal(0, 0.1, len(rows)))
+    return np.c_[rows, 10 + wander + 4 * np.sin(np.arange(len(rows)) / 230) + rng.normal(0, 0.05, len(rows))]
+
+
+def robustness() -> Iterator[list]:
+    changes = {
+        "the first half": lambda rows: rows[: len(rows) // 2],
+        "the second half": lambda rows: rows[len(rows) // 2 :],
+        "every third row": lambda rows: rows[::3],
+        "an added weather channel": with_weather,
+    }
+    machines = suite("machines")
+    counts = [len(simulated.counted(fleet.messages).mode_ids) for fleet in machines]
+    yield ["change", "machines that keep their count"]
+    for name, change in changes.items():
+        changed = ({device: change(rows) for device, rows in fleet.samples.items()} for fleet in machines)
+        kept = sum(len(simulated.counted(each).mode_ids) == count for each, count in zip(changed, counts, strict=True))
+        yield [name, f"{kept} of {len(machines)}"]
+
+
+def neighbours() -> dict[str, Parameters]:
+    """The defaults, with one parameter at a time 30% lower or higher."""
+    return {
+        f"{field.name} × {factor}": replace(DEFAULTS, **{field.name: type(value)(value * factor)})
+        for field in fields(Parameters)
+        for factor in (0.7, 1.3)
+        if (value := getattr(DEFAULTS, field.name))
+    }
+
+
+def sensitivity() -> Iterator[list]:
+    yield ["moves that shift a suite's ARI by more than 0.03", *SUITES]
+    for name, parameters in neighbours().items():
+        shifts = [mean_agreement(outcomes(each, parameters)) - mean_agreement(outcomes(each)) for each in SUITES]
+        if np.abs(shifts).max() > 0.03:
+            yield [name, *(f"{shift:+.2f}" for shift in shifts)]
+    yield ["each real set left out of the choice", *(left_out(name) if name in REAL_SUITES else "" for name in SUITES)]
+
+
+def left_out(name: str) -> str:
+    """Each set is scored with those of the defaults and their neighbours that do best on all the other real sets."""
+    choices = [DEFAULTS, *neighbours().values()]
+    results = []
+    for place in range(len(suite(name))):
+
+        def merit(parameters: Parameters, place: int = place) -> float:
+            total = sum(each.agreement for real in REAL_SUITES for each in outcomes(real, parameters))
+            return total - outcomes(name, parameters)[place].agreement
+
+        results.append(outcomes(name, max(choices, key=merit))[place])
+    return scored(results)
 
 
 def recount_time() -> Iterator[list]:
@@ -138,7 +165,8 @@ def recount_time() -> Iterator[list]:
 
 
 if __name__ == "__main__":
-    parts = {"rules": rules, "seeds": seeds, "alerts": alerts, "time": recount_time}
+    parts = {part.__name__: part for part in (suites, seeds, confidence, robustness, sensitivity)}
+    parts["time"] = recount_time
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(__doc__)
     sys.path.append(sys.argv[1])

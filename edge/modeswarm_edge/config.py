@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import unquote, urlsplit
 
 import msgspec
@@ -121,6 +121,7 @@ class Config(_Section, frozen=True):
     learner: Learner = field(default_factory=Learner)
     broker: Broker = field(default_factory=Broker)
     publish: Publish = field(default_factory=Publish)
+    count: dict[str, Any] = {}  # the host's package reads it, in `replay` and `check`
 
 
 def load(path: Path | None = None, /, **flags: object) -> Config:

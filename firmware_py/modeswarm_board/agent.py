@@ -142,11 +142,15 @@ class Board:
             self._save()  # the host must never see a boot number that a reset could bring again
         self._sequence += 1
         gc.collect()
-        snapshot = wire.encode_snapshot(self.swarm, self._channels, (self._state, self._boot, self._sequence))
+        stamp = self._state, self._boot, self._sequence
+        self._send("evidence", wire.encode_evidence(self.swarm, len(self._channels), stamp))
+        self._send("snapshot", wire.encode_snapshot(self.swarm, self._channels, stamp))
+
+    def _send(self, kind: str, message: bytearray) -> None:
         if self.link:
-            self.link.send(wire.topic(self.where, "snapshot"), snapshot)
+            self.link.send(wire.topic(self.where, kind), message)
         else:
-            print(wire.frame(self.where, snapshot))
+            print(wire.frame(self.where, kind, message))
 
     def _save(self) -> None:
         try:

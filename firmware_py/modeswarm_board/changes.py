@@ -4,6 +4,7 @@ import sys
 from array import array
 
 from modeswarm_board.fixed import log2
+from modeswarm_board.order import note_move
 
 if sys.implementation.name != "micropython":
     from modeswarm_board.cpython import const, micropython, ptr32
@@ -28,7 +29,7 @@ def allocate(width: int) -> array:
 
 
 @micropython.viper
-def watch(changes: object, sample: object, width: int) -> int:
+def watch(changes: object, moves: object, sample: object, width: int) -> int:
     """Note how each channel changed, and say whether the sample came by a leap."""
     s = ptr32(changes)
     x = ptr32(sample)
@@ -46,6 +47,7 @@ def watch(changes: object, sample: object, width: int) -> int:
             s[at + _BRIEF_CHANGES] += 1 if s[at + _QUIET] < _BRIEF else 0
             s[at + _LOG_CHANGES] += int(log2(change))
             s[at + _QUIET] = 0
+            note_move(moves, c, x[c], change)
             if change < s[at + _LEAST_CHANGE]:
                 s[at + _LEAST_CHANGE] = change
         elif s[at + _QUIET] < _BRIEF:

@@ -11,7 +11,7 @@ def _same(value: Any) -> Any:
     return value
 
 
-const = ptr32 = _same
+const = ptr16 = ptr32 = _same
 micropython = SimpleNamespace(viper=_same, native=_same)
 
 

@@ -3,7 +3,7 @@
 import sys
 from array import array
 
-from modeswarm_board import changes, kernel
+from modeswarm_board import changes, kernel, order
 
 if sys.implementation.name != "micropython":
     from modeswarm_board.cpython import micropython
@@ -28,7 +28,10 @@ class DSOS:
         spans = [high - low for low, high in ranges]
         self._gains = [_TOP // span if isinstance(span, int) and span <= _TOP else _TOP / span for span in spans]
         self._sample = array("i", [0] * len(ranges))
-        self._block, self._changes = kernel.allocate(len(ranges), capacity), changes.allocate(len(ranges))
+        self._block = kernel.allocate(len(ranges), capacity)
+        self._changes = changes.allocate(len(ranges))
+        self._moves = order.allocate_moves(len(ranges))
+        self._hops = order.allocate_hops(capacity)
 
     @micropython.native
     def learn_one(self, x: list) -> None:
@@ -45,7 +48,7 @@ class DSOS:
                     return
                 value = low if value < low else highs[c]
             sample[c] = int((value - low) * gains[c])
-        kernel.step(self._block, self._changes, sample)
+        kernel.step(self._block, self._changes, self._moves, self._hops, sample)
 
     @property
     def samples(self) -> int:

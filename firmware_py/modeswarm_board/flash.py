@@ -7,7 +7,8 @@ import struct
 from modeswarm_board.dsos import DSOS
 
 _HEAD = "<4sBIQI"  # magic, version, checksum of the channels as declared, state id, boot
-_MAGIC, _VERSION = b"MSBC", 1
+_MAGIC = b"MSBC"
+_VERSION = 2
 
 
 def exists(path: str) -> bool:
@@ -27,23 +28,34 @@ def write(path: str, *parts: object) -> None:
     os.rename(path + ".new", path)
 
 
-def _checksum(head: bytes, swarm: DSOS) -> bytes:
-    return struct.pack("<I", binascii.crc32(swarm._changes, binascii.crc32(swarm._block, binascii.crc32(head))))
+def _arrays(swarm: DSOS, version: int) -> tuple:
+    """What a checkpoint of this version holds. Version 1 has nothing of the samples' order."""
+    return (swarm._block, swarm._changes) + ((swarm._moves, swarm._hops) if version > 1 else ())
+
+
+def _checksum(head: bytes, arrays: tuple) -> bytes:
+    checksum = binascii.crc32(head)
+    for array in arrays:
+        checksum = binascii.crc32(array, checksum)
+    return struct.pack("<I", checksum)
 
 
 def save(path: str, swarm: DSOS, declared: int, state: int, boot: int) -> None:
     head = struct.pack(_HEAD, _MAGIC, _VERSION, declared, state, boot)
-    write(path, head, swarm._block, swarm._changes, _checksum(head, swarm))
+    arrays = _arrays(swarm, _VERSION)
+    write(path, head, *(arrays + (_checksum(head, arrays),)))
 
 
 def load(path: str, swarm: DSOS, declared: int) -> tuple:
     """Fill the swarm, and return the state id and boot. A file that does not fit is set aside, and () returned."""
     with open(path, "rb") as file:
         head = file.read(struct.calcsize(_HEAD))
-        file.readinto(swarm._block)
-        file.readinto(swarm._changes)
-        whole = file.read(5) == _checksum(head, swarm)
-    if whole and struct.unpack(_HEAD, head)[:3] == (_MAGIC, _VERSION, declared):
+        version = head[4] if len(head) > 4 else 0
+        arrays = _arrays(swarm, version)
+        for array in arrays:
+            file.readinto(array)
+        whole = file.read(5) == _checksum(head, arrays)
+    if whole and version <= _VERSION and struct.unpack(_HEAD, head)[:3] == (_MAGIC, version, declared):
         return struct.unpack(_HEAD, head)[3:]
     number = 1
     while exists(f"{path}.old-{number}"):

@@ -9,6 +9,7 @@ from array import array
 
 from modeswarm_board.changes import jitter, step_size, watch
 from modeswarm_board.fixed import hypotenuse, log2, part, root
+from modeswarm_board.order import add_hops, pass_hops, set_reach
 
 if sys.implementation.name != "micropython":
     from modeswarm_board.cpython import const, micropython, ptr32
@@ -73,17 +74,46 @@ def particles(s: array) -> list:
     ]
 
 
+def slots(s: array) -> list:
+    """Of the particles, in the same order."""
+    return [slot for slot, p in enumerate(range(s[_FIRST], s[_END], s[_STRIDE])) if s[p + _RADIUS]]
+
+
 @micropython.viper
-def step(block: object, changes: object, sample: object):
+def slot_of(block: object, p: int) -> int:
     s = ptr32(block)
-    leapt = int(watch(changes, sample, s[_WIDTH]))
-    if s[_CLOCK] >= s[_NEXT_RESCALE]:
-        rescale(block, changes, sample)
+    return (p - s[_FIRST]) // s[_STRIDE]
+
+
+@micropython.viper
+def squared_distance(block: object, slot: int, other_slot: int) -> int:
+    s = ptr32(block)
+    p = s[_FIRST] + slot * s[_STRIDE] + _POSITION
+    q = s[_FIRST] + other_slot * s[_STRIDE] + _POSITION
+    total = 0
+    for c in range(s[_WIDTH]):
+        gap = s[p + c] - s[q + c]
+        total += gap * gap
+    return total
+
+
+@micropython.native
+def step(block: object, changes: object, moves: object, hops: object, sample: object):
+    leapt = watch(changes, moves, sample, block[_WIDTH])
+    if block[_CLOCK] >= block[_NEXT_RESCALE]:
+        rescale(block, changes, moves, sample)
+    learn(block, hops, sample, leapt)
+
+
+@micropython.viper
+def learn(block: object, hops: object, sample: object, leapt: int):
+    """Algorithm 1."""
+    s = ptr32(block)
     scale(block, _PROBE, sample, 0)
     p0 = int(two_nearest(block, _PROBE))
     if covered(block, p0):
         p1 = s[_RUNNER_UP]
-        s[_WINNER] = p0
+        crown(block, hops, p0)
         move(block, p0, sample, leapt)
         if p1 and within_coverage(block, p1):
             connect(block, p0, p1)
@@ -92,12 +122,21 @@ def step(block: object, changes: object, sample: object):
         if s[_CLOCK] & 15 == 0:
             update_radius(block, p0)
         if s[_CLOCK] & 127 == 0:
-            divide(block, p0, sample)
+            divide(block, hops, p0, sample)
     else:
-        grow(block, sample, leapt)
+        grow(block, hops, sample, leapt)
     s[_CLOCK] += 1  # Eq. 2: every particle's energy falls
     if s[_CLOCK] == _LIFETIME:
         shrink(block)
+
+
+@micropython.viper
+def crown(block: object, hops: object, p: int):
+    """Make it the winner, and count the hop from the last one."""
+    s = ptr32(block)
+    if s[_WINNER]:
+        add_hops(hops, slot_of(block, s[_WINNER]), slot_of(block, p), 1)
+    s[_WINNER] = p
 
 
 @micropython.viper
@@ -113,7 +152,7 @@ def scale(block: object, to: int, values: object, start: int):
 
 
 @micropython.viper
-def rescale(block: object, changes: object, sample: object):
+def rescale(block: object, changes: object, moves: object, sample: object):
     """A channel's unit is four jitters, but the settled particles must fit in the middle half of the positions."""
     s = ptr32(block)
     width = s[_WIDTH]
@@ -129,6 +168,7 @@ def rescale(block: object, changes: object, sample: object):
                 high = mean if mean > high else high
             p += s[_STRIDE]
         s[_PROBE + width + c] = (low + high) >> 1 if low <= high else ptr32(sample)[c]
+        set_reach(moves, c, 3 * ((high - low) >> 4) if low <= high else 0)  # about 0.7 spreads
         noise = (int(jitter(changes, c)) + (int(step_size(changes, c)) >> 1)) // (_UNIT >> 2)
         s[_PROBE + 2 * width + c] = 1 + (noise if noise > (high - low) >> 11 else (high - low) >> 11)
     p = s[_FIRST]
@@ -306,10 +346,10 @@ def update_radius(block: object, p: int):
 
 
 @micropython.viper
-def grow(block: object, sample: object, leapt: int):
+def grow(block: object, hops: object, sample: object, leapt: int):
     """Line 9. The newborn is shielded while the next few are born."""
     s = ptr32(block)
-    p = s[_FIRST] if s[_EMPTY] else int(make_room(block, _LARGE))
+    p = s[_FIRST] if s[_EMPTY] else int(make_room(block, hops, _LARGE))
     while s[p + _RADIUS]:
         p += s[_STRIDE]
     create(block, p)
@@ -321,7 +361,8 @@ def grow(block: object, sample: object, leapt: int):
     turn = _NURSERY + (s[_BIRTHS] & 3)
     if s[turn]:
         s[s[turn] + _COST] = 0
-    s[turn] = s[_WINNER] = p
+    s[turn] = p
+    crown(block, hops, p)
     s[p + _COST] = _LARGE
     s[_BIRTHS] = s[_BIRTHS] + 1 if s[_BIRTHS] < 0xFFFF else 0x8000
 
@@ -355,7 +396,7 @@ def ward(block: object, p: int, q: int) -> int:
 
 
 @micropython.viper
-def make_room(block: object, price: int) -> int:
+def make_room(block: object, hops: object, price: int) -> int:
     """Merge the pair that costs least, and return the slot that it frees; or 0 if it costs more than `price`."""
     s = ptr32(block)
     best = partner = 0
@@ -376,6 +417,7 @@ def make_room(block: object, price: int) -> int:
     if best == 0 or s[best + _COST] > price:
         return 0
     merge(block, best, partner)
+    pass_hops(hops, slot_of(block, best), slot_of(block, partner), 0)
     return best
 
 
@@ -407,7 +449,7 @@ def merge(block: object, p: int, into: int):
 
 
 @micropython.viper
-def divide(block: object, p: int, sample: object):
+def divide(block: object, hops: object, p: int, sample: object):
     """Halve a winner across its widest channel, if that is worth a merge elsewhere."""
     s = ptr32(block)
     weight = s[p + _WEIGHT]
@@ -421,9 +463,10 @@ def divide(block: object, p: int, sample: object):
         across = c if spread > widest else across
         widest = spread if spread > widest else widest
     price = int(log2(error)) + int(log_mass(block, p))
-    q = int(make_room(block, price))
+    q = int(make_room(block, hops, price))
     if q and s[p + _WEIGHT] == weight:  # unless the merge took the winner itself
         create(block, q)
+        pass_hops(hops, slot_of(block, p), slot_of(block, q), 1)
         for at in range(2 * s[_WIDTH]):
             s[q + means + at] = s[p + means + at]
         s[q + _LEAPS] = s[p + _LEAPS]

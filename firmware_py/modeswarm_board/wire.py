@@ -1,14 +1,18 @@
 """The gateway's snapshot format, topics and serial frames, as docs/wire.md gives them."""
 
 import binascii
+import heapq
 import math
 import struct
 
-from modeswarm_board import changes, kernel
+from modeswarm_board import changes, kernel, order
 from modeswarm_board.dsos import DSOS
+from modeswarm_board.fixed import log2
 
 _SPREADS_A_DEVIATION = 1.25  # for Gaussian noise
 _ROUNDING = 64  # grains: a constant channel must not differ from a gateway's by our rounding alone
+_HOPS_A_PROTOTYPE = 3
+_MARKS = {"snapshot": "MSF1", "evidence": "MSE1"}
 _PLAIN = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 
 
@@ -23,8 +27,8 @@ def topic(where: str, kind: str) -> str:
     return f"modeswarm/v1/{where}/{kind}"
 
 
-def frame(where: str, snapshot: bytearray) -> str:
-    return f"MSF1 {where} {binascii.b2a_base64(snapshot).decode().strip()}"
+def frame(where: str, kind: str, message: bytearray) -> str:
+    return f"{_MARKS[kind]} {where} {binascii.b2a_base64(message).decode().strip()}"
 
 
 def names(channels: list) -> bytes:
@@ -66,3 +70,41 @@ def encode_snapshot(swarm: DSOS, channels: list, stamp: tuple) -> bytearray:
     out += bytes(round(255 * p[1]) for p in particles)
     out += struct.pack("<I", binascii.crc32(out))
     return out
+
+
+def encode_evidence(swarm: DSOS, width: int, stamp: tuple) -> bytearray:
+    """A board samples at a steady rate, so it leaves the prototypes' seconds at 0."""
+    slots = kernel.slots(swarm._block)
+    telling, restlessness = _telling_hops(swarm, slots) if swarm._hops[0] else ([], 1)
+    sizes = width, len(slots), len(telling)
+    out = bytearray(struct.pack("<4sBQIIHHHB", b"MSEV", 1, *(stamp + sizes + (round(255 * restlessness),))))
+    out += bytes(round(255 * order.suddenness(swarm._moves, c)) for c in range(width))
+    out += bytes(4 * len(slots))
+    for key in telling:
+        p, q = key >> 8 & 255, key & 255
+        count = swarm._hops[order.place_of(slots[p], slots[q])]
+        out += bytes((p, q, round(32 + 8 * math.log(count, 2))))
+    out += struct.pack("<I", binascii.crc32(out))
+    return out
+
+
+def _telling_hops(swarm: DSOS, slots: list) -> tuple:
+    """The long hops and the common ones, each as its merit and its two prototypes in one number; and restlessness."""
+    weights = swarm.weights
+    telling: list = []
+    hopped = shuffled = 0.0
+    for p, slot in enumerate(slots):
+        for q in range(p):
+            count = swarm._hops[order.place_of(slot, slots[q])]
+            squared = kernel.squared_distance(swarm._block, slot, slots[q])
+            length = math.sqrt(squared)
+            shuffled += 2.0 * weights[p] * weights[q] * length
+            if count:
+                hopped += count * length
+                heapq.heappush(telling, (log2(count) + log2(squared)) << 16 | p << 8 | q)
+                if len(telling) > _HOPS_A_PROTOTYPE * len(slots):
+                    heapq.heappop(telling)
+    if not hopped:
+        return [], 1
+    samples = float(sum(weights))
+    return telling, min(1, (hopped / samples) / (shuffled / samples**2))

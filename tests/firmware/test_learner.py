@@ -18,7 +18,7 @@ THREE = centres(3, 4)
 def test_learning_allocates_nothing_and_cpython_agrees_bit_for_bit(micropython, command):
     native = json.loads(micropython(BENCH, 12_000))
     assert (native["allocated"], native["weight"]) == (0, 12_000)
-    assert native["state_bytes"] <= 16_000
+    assert native["state_bytes"] <= 16_000 + 4_200  # the particles, and the hops between them
     assert (
         native["checksum"]
         == json.loads(command(sys.executable, BENCH, 12_000, env=BOARD_ENVIRONMENT).stdout)["checksum"]
@@ -60,6 +60,18 @@ def test_its_snapshot_says_what_a_gateways_does(offline):
         twin = min(ours.shapes, key=lambda other: abs(other.centre - shape.centre)[0])
         assert abs((twin.centre - shape.centre) / shape.spread).max() < 0.1
         assert np.allclose(twin.spread, shape.spread, rtol=0.15)
+
+
+def test_its_evidence_says_what_a_gateways_does(offline):
+    switching = stream(np.tile(THREE, (5, 1)), 400)
+    rows = np.c_[switching, np.random.default_rng(0).normal(10 * np.sin(np.arange(6000) / 500), 0.02)]
+    frames = [decode_frame(line)[1] for line in offline(rows)[1].splitlines()[-2:]]
+    group = counted({"board": frames})
+    count, evidence = group.result.count, group.evidence["board"].evidence
+    assert (count.modes, count.pooled.has_say.tolist()) == (3, [True] * 4 + [False])
+    labels = count.of_prototypes[evidence.hop_pairs]
+    assert evidence.hop_counts[labels[:, 0] != labels[:, 1]].sum() == pytest.approx(14, abs=3)
+    assert evidence.restlessness < 0.5
 
 
 def test_boards_and_gateways_make_one_fleet(offline):

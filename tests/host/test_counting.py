@@ -1,4 +1,5 @@
-"""The count, from simulated streams through the learner and the wire format."""
+"""The count, from modeswarm_host.views.group import GroupView
+from simulated streams through the learner and the wire format."""
 
 import numpy as np
 import pytest
@@ -103,6 +104,32 @@ def test_a_device_a_thousand_times_louder_erases_no_mode():
 def test_a_device_that_sends_garbage_erases_no_mode(top):
     group = counted(fleet(FOUR) | {"wild": np.random.default_rng(0).uniform(0, top, (600, 5))})
     assert len(set(assign(FOUR, group.model())) - {-1}) == 4
+
+
+@pytest.mark.parametrize("healthy", [0, 7])
+def test_a_burst_of_wild_readings_moves_no_mode(healthy):
+    good = stream(np.tile(FOUR[:3], (110, 1)), 1000)
+    burst = np.vstack([good[:30_000], np.full((20, 5), 65535.0), good[30_000:]])
+    group = counted({"burst": burst} | {str(d): stream(FOUR[:3], 2000, d) for d in range(healthy)})
+    assert np.allclose(
+        sorted(shape.centre.tolist() for shape in group.result.shapes), sorted(FOUR[:3].tolist()), atol=0.3
+    )
+    assert [concern.device for concern in GroupView.of(group).concerns if concern.kind == "odd"] == ["burst"]
+
+
+def test_a_device_gone_wild_is_named_and_moves_no_mode():
+    streams = {str(d): stream(FOUR, 1000, d) for d in range(11)}
+    streams["3"] = np.vstack([streams["3"], np.random.default_rng(0).uniform(0, 65535, (3000, 5))])
+    group = counted(streams)
+    assert np.allclose(sorted(shape.centre.tolist() for shape in group.result.shapes), sorted(FOUR.tolist()), atol=0.3)
+    assert [concern.device for concern in GroupView.of(group).concerns if concern.kind == "odd"] == ["3"]
+
+
+@pytest.mark.parametrize("channels", [350, 500])
+def test_far_modes_in_hundreds_of_channels(channels, caplog):
+    middles = np.random.default_rng(0).uniform(-10, 10, (4, channels))
+    assert count({"a": stream(middles, 1000)}).modes == 4
+    assert f"a snapshot of {channels} channels holds" in caplog.text
 
 
 def test_a_rare_mode_counts_by_its_evidence_unless_a_share_is_set():

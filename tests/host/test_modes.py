@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from modeswarm_edge.judging.recognise import Judge, assign
+from modeswarm_edge.judging.recognise import Judge, assign, baseline_score
 from modeswarm_edge.protocol.model import decode_model, encode_model
 from modeswarm_edge.protocol.snapshot import Stamp, decode_snapshot, encode_snapshot
 from modeswarm_host.counting.settings import CountSettings
@@ -72,7 +72,7 @@ def test_a_mode_is_told_in_physical_units_and_in_words():
     middles = np.array([[40, 5, 60], [10, 20, 60.0]])
     rows = np.vstack([stream(middles[:1], 3000), stream(middles[1:], 1000)])
     first, second = GroupView.of(counted({"a": message(rows, ["flow", "amps", "temp"])})).modes
-    assert set(second.description.split(", ")) == {"high amps", "low flow"}
+    assert (first.description, second.description) == ("flow over 25", "flow under 25")
     assert (first.share, first.devices, second.devices_now) == (pytest.approx(0.75, abs=0.01), 1, 1)
     assert second.centre == pytest.approx({"flow": 10, "amps": 20, "temp": 60}, abs=0.15)
     assert list(second.spread.values()) == pytest.approx([1, 1, 1], abs=0.1)
@@ -99,6 +99,69 @@ def test_a_device_with_other_channels_is_shown_and_not_pooled():
     group = counted(fleet(MIDDLES[:2]) | {"odd": message(stream(MIDDLES[4:], 900), list("abcd"))})
     assert (len(group.mode_ids), GroupView.of(group).devices["odd"].pooled) == (2, False)
     assert ("mismatch", "odd") in concerns(group)
+
+
+def test_devices_with_a_few_more_channels_are_pooled_on_the_shared_ones():
+    rows = stream(MIDDLES[:3], 500)
+    group = counted({"a": rows, "b": rows, "lean": message(rows[:, :3])})
+    assert (len(group.result.channels), len(group.result.device_rows), len(group.mode_ids)) == (3, 3, 3)
+
+
+def test_a_device_that_lacks_a_channel_takes_no_name_away():
+    rows = stream(MIDDLES[:3], 500)
+    group = counted({"a": rows, "b": rows})
+    group.edit_mode(1, name="Idle")
+    counted({"lean": message(rows[:, :3]), "rich": message(np.c_[rows, rows[:, 0]])}, group)
+    assert (set(group.result.device_rows), group.registry.current[0].name) == ({"a", "b", "rich"}, "Idle")
+
+
+def claim_all(group):
+    for mode in group.mode_ids:
+        group.edit_mode(mode, name=f"named {mode}", accepted=True)
+    return claims(group)
+
+
+def claims(group):
+    return sorted((mode.name, mode.accepted) for mode in GroupView.of(group).modes)
+
+
+def test_names_last_as_one_engine_becomes_a_fleet(scorecard):
+    engines = list(scorecard.recording(scorecard.DATA / "sensors/cmapss_fd002", 1).samples.items())
+    group = counted(dict(engines[:1]))
+    before = claim_all(group)
+    assert len(before) == 6
+    for some in (engines[1:3], engines[3:12]):
+        assert claims(counted(dict(some), group)) == before
+
+
+def test_names_last_through_finer_and_coarser(scorecard):
+    group = counted(scorecard.recording(scorecard.DATA / "sensors/hydraulic", 1).samples)
+    before = claim_all(group)
+    for level in (1, 2, 3, 2, 1, 0, -1, -2, -1, 0):
+        counted({}, group, CountSettings(level=level))
+    assert claims(group) == before
+
+
+def test_what_is_accepted_is_what_is_shown_through_a_split_and_a_merge():
+    middles = np.array([[0, 0], [8, 0], [60, 60.0]])
+    group = counted(fleet(middles), settings=CountSettings(level=-1))
+    claim_all(group)
+    first, second, _ = ids(counted({}, group, CountSettings()), middles)
+    assert all(mode.accepted for mode in GroupView.of(group).modes)
+    group.edit_mode(second, accepted=False)
+    assert (baseline_score(middles, group.model()) > 1).tolist() == [False, True, False]
+
+    [both, _] = sorted(GroupView.of(counted({}, group, CountSettings(level=-1))).modes, key=lambda m: m.accepted_share)
+    assert (both.accepted, both.accepted_share) == (True, pytest.approx(0.5, abs=0.2))
+    assert (baseline_score(middles, group.model()) > 1).tolist() == [False, True, False]
+    counted({}, group, CountSettings())
+    assert [group.registry.modes[mode].baseline is not None for mode in ids(group, middles)] == [True, False, True]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_two_descriptions_are_alike(seed):
+    modes = GroupView.of(counted(fleet(centres(9, 2, seed)), settings=CountSettings(level=4))).modes
+    assert len({mode.description for mode in modes}) == len(modes) > 9
 
 
 def test_devices_that_bring_units_change_no_mode():

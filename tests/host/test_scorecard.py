@@ -26,3 +26,15 @@ def test_shapes(scorecard):
     exact, _, rand = judge(scorecard, scorecard.SUITES["shapes"]())
     assert exact >= 13
     assert rand > 0.85
+
+
+def test_plants_of_fresh_seeds(scorecard):
+    exact, _, rand = judge(scorecard, scorecard.SUITES["plants"](range(50, 52)))
+    assert exact >= 9
+    assert rand > 0.95
+
+
+def test_real_machines(scorecard):
+    exact, _, rand = judge(scorecard, scorecard.SUITES["machines"]())
+    assert exact >= 3
+    assert rand > 0.62

@@ -93,7 +93,7 @@ def replay(
     source_flags: dict[str, Any],
 ) -> None:
     """Take recordings through the whole pipeline, and print their modes."""
-    from modeswarm_host.cli.replaying import ReplayRequest, run_replay
+    from modeswarm_host.cli.replaying import ReplayRequest, read_knowledge, run_replay
 
     settings = config.load(
         config_file,
@@ -113,4 +113,4 @@ def replay(
         report=report,
         as_json=as_json,
     )
-    run_replay(request, settings, CountSettings(level=level, modes=modes, min_share=min_share))
+    run_replay(request, settings, CountSettings(level, modes, min_share, read_knowledge(settings)))

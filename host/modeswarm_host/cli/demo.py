@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -87,8 +86,12 @@ def _accept(host: Host) -> bool:
     group = host.view.groups.get(GROUP)
     if not group or not group.result or group.result.count.pooled.weights.sum() < PUMPS * _LEARNED:
         return False
-    for mode in group.modes:
-        centre = np.array([mode.centre[channel] for channel in UNITS])
-        nearest = min(MODES, key=lambda name: np.linalg.norm((centre - MODES[name]) / _NOISE))
-        host.command(partial(HostState.edit_mode, group=GROUP, mode=mode.id, name=nearest, accepted=True))
+    host.command(_name_and_accept)
     return True
+
+
+def _name_and_accept(state: HostState) -> None:
+    """In one command, so that no recount comes between two modes."""
+    for mode in state.groups[GROUP].registry.current:
+        nearest = min(MODES, key=lambda name: np.linalg.norm((mode.shape.centre - MODES[name]) / _NOISE))
+        state.edit_mode(GROUP, mode.id, name=nearest, accepted=True)

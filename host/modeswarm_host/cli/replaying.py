@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
+from pydantic import ValidationError
 from rich.console import Console
 from rich.progress import track
 
 from modeswarm_edge import config
-from modeswarm_host.counting.settings import CountSettings
+from modeswarm_edge.errors import Refusal
+from modeswarm_host.counting.settings import CountSettings, Knowledge
 from modeswarm_host.replay import files, output
 from modeswarm_host.replay.labels import label_rows
 from modeswarm_host.replay.pipeline import replay
@@ -18,11 +20,12 @@ from modeswarm_host.replay.recordings import find_recordings
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.prototypes import prototype_map
 from modeswarm_host.views.timeline import TimelineView
+from modeswarm_host.web.bodies import KnowledgeEdit
 from modeswarm_host.web.page import report_page
 
 log = logging.getLogger(__name__)
 
-_LOGGED_CONCERNS = ("mismatch",)
+_LOGGED_CONCERNS = ("mismatch", "odd")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,15 @@ class ReplayRequest:
     labels_folder: Path | None
     report: Path | None
     as_json: bool
+
+
+def read_knowledge(settings: config.Config) -> Knowledge:
+    """From the config's section [count], which holds what the body of PUT /api/knowledge does."""
+    try:
+        return KnowledgeEdit.model_validate(settings.count).as_knowledge()
+    except ValidationError as error:
+        faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        raise Refusal(f"the config's [count] is wrong at {faults}; docs/host.md lists its settings") from error
 
 
 def run_replay(request: ReplayRequest, settings: config.Config, count_settings: CountSettings) -> None:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
 
 from modeswarm_edge.protocol.summary import Summary
@@ -19,13 +18,14 @@ from modeswarm_host.counting.parameters import DEFAULTS, Parameters
 from modeswarm_host.counting.pooling import PooledPrototypes, pool
 from modeswarm_host.counting.rests import main_channel, part_rests
 from modeswarm_host.counting.screening import screen, weighted_by_time
-from modeswarm_host.counting.settings import CountSettings
+from modeswarm_host.counting.settings import UNSTEERED, CountSettings
 from modeswarm_host.counting.tree import grow
 
 # These say how a count is reported and kept, and do not shape it.
 _SURE = 0.6  # a count with less confidence is marked unsure
 _STANDING = 0.2  # the last count stands while its chance is this high, so that a steady fleet does not flap
 _PLAUSIBLE = 0.02
+_SIGMAS = np.linspace(-2.5, 2.5, 11)  # of doubt, at which a tree is read
 _BEYOND_DOUBT = 0.95  # no further swarm is asked
 _AMPLE_SAMPLES = 40  # a mode, for full confidence
 _FEWEST_SAMPLES = 8  # that make a mode
@@ -91,31 +91,30 @@ class _Swarm:
         enough = max((parameters.min_share if min_share is None else min_share) * weights.sum(), _FEWEST_SAMPLES)
         admitted = weights >= min(enough, weights.max())
         for rare in np.flatnonzero(~admitted & (weights >= parameters.rare_samples) & (min_share is None)):
-            admitted[rare] = self._cell_device_shares[clusters == rare].sum(axis=0).max() >= parameters.of_a_device
+            admitted[rare] = self._cell_device_shares[clusters == rare].sum(axis=0).max() >= parameters.rare_share
         return np.where(admitted[clusters], clusters, OUTLIER)[self._tree.cell]
 
     def readings(self, rest_channel: int | None) -> list[_Reading]:
-        """The thresholds are not known exactly, so each plausible level is read strictly, as it stands, and loosely."""
-        parameters, sizes_differ = self._parameters, self._settings.knowledge.sizes_differ
-        chances = np.diff(np.r_[0, ndtr(np.log(np.maximum(self._tree.heights, 1e-9)) / parameters.doubt), 1])
-        strictness = {1.0: 0.5, np.exp(parameters.doubt): 0.25, np.exp(-parameters.doubt): 0.25}
+        """The thresholds are not known exactly, so the tree is read with all of them looser and stricter too."""
+        parameters = self._parameters
         readings = []
-        for tree_level in np.flatnonzero(chances > 0.002).tolist():
-            for factor, chance in strictness.items() if len(self._pooled.hops.counts) else [(1.0, 1.0)]:
-                moved = replace(
-                    parameters,
-                    variant_extent=factor * parameters.variant_extent,
-                    rest_contrast=factor * parameters.rest_contrast,
-                )
-                states = part_rests(self._pooled, self.states(tree_level), rest_channel, moved)
-                levels = group_states(self._pooled, states, sizes_differ, moved)
-                readings.append(_Reading(chances[tree_level] * chance, self, tree_level, levels))
+        for sigmas in _SIGMAS:
+            factor = np.exp(sigmas * parameters.doubt)
+            moved = replace(
+                parameters,
+                variant_extent=factor * parameters.variant_extent,
+                rest_contrast=factor * parameters.rest_contrast,
+            )
+            tree_level = int(np.searchsorted(self._tree.heights, factor))
+            states = part_rests(self._pooled, self.states(tree_level), rest_channel, moved)
+            levels = group_states(self._pooled, states, self._settings.knowledge.sizes_differ, moved)
+            readings.append(_Reading(np.exp(-(sigmas**2) / 2), self, tree_level, levels))
         return readings
 
 
 def count_modes(
     summaries: Sequence[Summary],
-    settings: CountSettings = CountSettings(),
+    settings: CountSettings = UNSTEERED,
     *,
     channels: Sequence[str] = (),
     previous: int = 0,
@@ -144,7 +143,7 @@ def count_modes(
         labels = numbered(labels, pooled.weights)
 
     ample = min(1.0, pooled.weights.sum() / (_AMPLE_SAMPLES * (counts[chosen] + 1)))
-    if pooled.spreads.any() and not pooled.has_say.any():  # modes may still hide among the drifts
+    if best == 1 and (~pooled.has_say & (pooled.spreads > 0)).any():  # modes may still hide among the drifts
         ample /= 2
     return Count(
         pooled=pooled,

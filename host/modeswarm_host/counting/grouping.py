@@ -13,8 +13,8 @@ from modeswarm_host.counting.parameters import Parameters
 from modeswarm_host.counting.pooling import Hops, PooledPrototypes
 
 OUTLIER = -1
-_PASSING = 0.1
-_MOST_SIZE_RATIO = 4
+_PASSING = 0.1  # of the most time that any device spends in a state, or of a channel's range
+_MOST_SIZE_RATIO = 4  # between machines that are paired unasked
 Pair = tuple[int, int]
 
 
@@ -130,8 +130,8 @@ def _variant(states: States, parameters: Parameters) -> Pair | None:
         devices = states.has_device[state]
         own = states.visits(np.arange(len(states)) == state, devices)
         cycles = states.visits(extents[state] < parameters.variant_extent, devices)
-        is_seldom = cycles >= parameters.cycles and own < parameters.regular * cycles
-        chatters = own > parameters.flicker * max(cycles, 1) and 2 * states.weights[state] < states.weights[nearest]
+        is_seldom = cycles >= parameters.min_cycles and own < parameters.regular_share * cycles
+        chatters = own > parameters.chatter * max(cycles, 1) and 2 * states.weights[state] < states.weights[nearest]
         if is_seldom or chatters:
             return nearest, state
     return None

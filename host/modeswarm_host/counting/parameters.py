@@ -1,60 +1,66 @@
-"""Every number that shapes the count. `tools/counting.py` moves each of them, and docs/counting.md has the result."""
+"""Every threshold that shapes the count. `tools/counting.py` moves each of them, and docs/counting.md has the result."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Parameters:
-    # Screening and pooling
-    stray_share: float = 0.015
-    coded_share: float = 0.1
-    wild_spreads: float = 100.0
-    loudest_device: float = 4.0
-    min_suddenness: float = 0.2
-    level_width: float = 0.45
-    jitters_a_unit: float = 4.0
-    sharpest: float = 20.0
-    dither: float = 0.6
-    leaping: float = 0.04
+    # What is set aside (screening.py)
+    stray_share: float = 0.015  # of samples that are leaps, up to which a leap is a glitch and not the stream's habit
+    wild_reaches: float = 100.0  # of the usual range, beyond which a reading is wild
+    loudest_device: float = 4.0  # times the median device's weight, or blur, that one device may have
+
+    # Which channels have a say (channels.py)
+    min_suddenness: float = 0.2  # share of its movement that a switching channel makes in jumps
+    level_width: float = 0.45  # share of its spread that a channel fills, below which it stays on levels
+
+    # The common scale (pooling.py)
+    jitters_a_unit: float = 4.0  # a channel's unit, so that a quiet channel counts for more than a noisy one
+    dither: float = 0.6  # converter steps of blur, so that the steps of a coarse sensor are not modes
+    leaping_share: float = 0.04  # of samples that are leaps, above which they count as independent
+    restlessness: float = 0.85  # above which a stream has no order in time, and its hops are not used
+
+    # The search for candidates (density.py)
     particles: int = 250
-    steps: int = 20
-    neighbour: int = 5
-    heavy: float = 8
-    radii: float = 16
-    width: float = 0.5
-    reach: float = 0.1
-    same: float = 0.25
-    shallow: float = 0.5
-    empty: float = 3.5
-    places: float = 2.0
-    bandwidth: float = 0.35
-    small_sample: float = 0.4
-    drift: float = 0.2
-    slow: float = 30.0
-    wander: float = 1.2
-    long: float = 16.0
-    flat: float = 1.2
-    nearby_empty: float = 3.0
-    veto: float = 1.15
-    clear: float = 0.7
-    whole: float = 1.3
-    nearby: float = 0.25
-    inherit: bool = True
-    own_blur: bool = True
-    min_share: float = 0.005
-    rare_samples: float = 300
-    of_a_device: float = 0.0009
-    doubt: float = 0.3
-    rest_width: float = 0.04
-    rest_contrast: float = 4.0
-    rest_share: float = 0.1
-    variant_extent: float = 0.5
-    regular: float = 0.5
-    flicker: float = 10.0
-    cycles: float = 6.0
-    size_tolerance: float = 0.15
-    restless: float = 0.85
-    swarms: int = 5
+    swarm_steps: int = 20
+    swarms: int = 5  # that vote, at most
+    neighbour: int = 5  # the distance to this neighbour is the local scale
+    sharp_radii: float = 16.0  # a heavy prototype's local scale is at most so many of its own radii
+    kernel_width: float = 0.5  # local scales
+    particle_reach: float = 0.1  # local scales that a particle may stray from its best place
+    same_peak: float = 0.25  # local scales within which two peaks are one
+
+    # The valley test (valley.py, tree.py)
+    min_depth: float = 0.5  # log of the lower peak over the floor, where a valley begins to count
+    empty_depth: float = 3.5  # at which a valley counts however few visits prove it
+    flat_depth: float = 1.2  # below which a dip in a long band is no valley
+    band_ratio: float = 16.0  # of the variance along a cluster to that across it, which makes it a band
+    bandwidth: float = 0.35  # spreads of smoothing along the line
+    small_sample: float = 0.4  # samples a channel at which a valley's depth is halved
+    drift: float = 0.2  # of its whole spread, by which a slow channel is blurred
+    slow_ratio: float = 30.0  # of a channel's variance to its squared jitter, at which it is half slow
+    max_drift: float = 1.2  # spreads of the wider cluster that this blur may reach
+    whole_part: float = 1.3  # of the lighter cluster's weight: the parts that are tested for a valley
+    nearby_part: float = 0.25  # and the parts that face each other
+    clear_merge: float = 0.7  # separation below which two clusters merge at once
+
+    # From clusters to states (count.py, rests.py)
+    min_share: float = 0.005  # of the fleet's samples that make a state
+    rare_samples: float = 300.0  # that make one even so, if they are also this share of one device's:
+    rare_share: float = 0.0009
+    rest_width: float = 0.04  # of the main channel's range, in which it rests at its floor or ceiling
+    rest_contrast: float = 4.0  # times denser than beside it that a rest must be
+    rest_share: float = 0.1  # of a state's weight that a rest must have, and must leave
+
+    # From states to modes (grouping.py)
+    variant_extent: float = 0.5  # of the usual difference between states, below which one is a variant of another
+    min_cycles: float = 6.0  # that must be seen before a variant is called seldom
+    regular_share: float = 0.5  # of the cycles in which a variant must come, to be a step of the cycle
+    chatter: float = 10.0  # visits a cycle, above which a variant is only chatter
+    size_tolerance: float = 0.15  # radians between two loads that are one mode on machines of two sizes
+
+    # Confidence (count.py)
+    doubt: float = 0.3  # standard deviation of the log of the thresholds
 
 
 DEFAULTS = Parameters()

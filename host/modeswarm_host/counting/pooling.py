@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import KDTree
 
 from modeswarm_edge.protocol.summary import Summary
 from modeswarm_host.counting.cells import bisect, moments
@@ -89,9 +90,9 @@ def pool(
     mass = weights / weights.sum()
     spread = np.sqrt(mass @ (offsets - mass @ offsets) ** 2 + mass @ variances)
     varies = spread > 1e-13 * np.abs(origin) + 1e-30
-    unit = np.clip(parameters.jitters_a_unit * np.maximum(jitters, grain), deviation / parameters.sharpest, spread)
-    unit = np.where(varies, np.maximum(unit, 2 * steps), 1.0)
-    jitters = jitters * (1 + (mass @ leaps / parameters.leaping) ** 2)
+    unit = np.minimum(parameters.jitters_a_unit * np.maximum(jitters, grain), spread)
+    unit = np.where(varies, np.maximum.reduce([unit, 2 * steps, _ROUNDING * spread]), 1.0)
+    jitters = jitters * (1 + (mass @ leaps / parameters.leaping_share) ** 2)
 
     variances += _ROUNDING**2 * (offsets**2 + deviation**2)
     variances *= varies / unit**2
@@ -101,12 +102,14 @@ def pool(
     point_of = np.full(len(kept), -1)
     point_of[kept] = cells
     points, variances, weights = moments(cells, points, variances, weights)
+    prototypes = (np.concatenate([summary.prototypes for summary in summaries]) - origin) * (varies / unit)
+    stations = _with_transitions(point_of, prototypes, points)
     return PooledPrototypes(
         points=points,
         variances=variances,
         weights=weights,
         device_shares=sparse.csr_array((shares, (cells, devices)), shape=(len(points), len(summaries))),
-        hops=_pool_hops(summaries, np.split(point_of, np.cumsum(sizes)[:-1]), parameters),
+        hops=_pool_hops(summaries, np.split(stations, np.cumsum(sizes)[:-1]), parameters),
         jitters=jitters / unit,
         spreads=spread / unit * varies,
         has_say=has_say,
@@ -128,11 +131,21 @@ def _cells(points: np.ndarray) -> np.ndarray:
     return np.argsort(np.argsort((points**2).sum(axis=1), kind="stable"))
 
 
+def _with_transitions(point_of: np.ndarray, prototypes: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """A fleeting prototype among the modes is a step on the way between two, so its hops go to the nearest point."""
+    margin = 0.1 * np.ptp(points, axis=0) + 1
+    is_among = ((prototypes > points.min(axis=0) - margin) & (prototypes < points.max(axis=0) + margin)).all(axis=1)
+    passing = (point_of < 0) & is_among
+    stations = point_of.copy()
+    stations[passing] = KDTree(points).query(prototypes[passing])[1]
+    return stations
+
+
 def _pool_hops(summaries: Sequence[Summary], points_of: list[np.ndarray], parameters: Parameters) -> Hops:
     parts = [Hops(np.empty(0, int), np.empty((0, 2), int), np.empty(0))]
     for device in range(0, len(summaries), 1 + len(summaries) // _DEVICES_WITH_HOPS):
         evidence = summaries[device].evidence
-        if evidence and evidence.restlessness < parameters.restless:
+        if evidence and evidence.restlessness < parameters.restlessness:
             pairs = points_of[device][evidence.hop_pairs]
             known = (pairs >= 0).all(axis=1)
             parts.append(Hops(np.full(known.sum(), device), pairs[known], evidence.hop_counts[known]))

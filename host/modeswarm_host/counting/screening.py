@@ -34,7 +34,7 @@ def screen(summaries: Sequence[Summary], parameters: Parameters) -> Screening:
 
     odd_devices = []
     for device, summary in enumerate(summaries):
-        is_far = (np.abs(summary.prototypes - middle) > parameters.wild_spreads * reach).any(axis=1) & kept[device]
+        is_far = (np.abs(summary.prototypes - middle) > parameters.wild_reaches * reach).any(axis=1) & kept[device]
         weight = summary.weights[is_far].sum()
         is_enough = weight >= min(parameters.rare_samples, parameters.min_share * summary.weights.sum())
         if not weight or (is_enough and _blur(summary, is_far, reach) < 1):  # a mode that lies far off
@@ -55,8 +55,9 @@ def _strays(summary: Summary, parameters: Parameters) -> np.ndarray:
     leap_share = summary.leaps @ summary.weights / summary.weights.sum()
     if leap_share <= parameters.stray_share:
         return is_fleeting
+    # A logger's code for a missing value may come more often than a glitch, but is always the same number.
     repeats_one_value = ((summary.spreads == 0) & (summary.jitters > 0)).any(axis=1) & (summary.weights >= 2)
-    return is_fleeting & repeats_one_value & (leap_share <= parameters.coded_share)
+    return is_fleeting & repeats_one_value & (leap_share <= 2 * parameters.leaping_share)
 
 
 def _middle_and_reach(summary: Summary, parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,13 @@ _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": ope
 _CONDITION = re.compile(r"(.+?)(<=|>=|<|>)([^<>]+)")
 
 
+def _place_of(name: str, channels: Sequence[str]) -> int:
+    for place, channel in enumerate(channels):
+        if channel.casefold() == name.casefold():
+            return place
+    raise Refusal(f'there is no channel "{name}"; the channels are {", ".join(channels[:40])}')
+
+
 @dataclass(frozen=True)
 class Rule:
     """The samples for which `when` holds, such as "kW < 5 and rpm < 100", are the mode of this name."""
@@ -24,7 +31,6 @@ class Rule:
 
     def holds(self, channels: Sequence[str], points: np.ndarray) -> np.ndarray:
         """Raises Refusal if it cannot be read, or names no channel."""
-        places = {name.casefold(): place for place, name in enumerate(channels)}
         holds = np.ones(len(points), bool)
         for condition in re.split(r"(?<=\d) +and +", self.when):
             match = _CONDITION.fullmatch(condition)
@@ -33,9 +39,7 @@ class Rule:
                 limit = float(number)
             except ValueError as error:
                 raise Refusal(f'"{condition}" is no condition; write one such as "kW < 5"') from error
-            if name.strip().casefold() not in places:
-                raise Refusal(f'there is no channel "{name.strip()}"; the channels are {", ".join(channels[:40])}')
-            holds &= _COMPARISONS[comparison](points[:, places[name.strip().casefold()]], limit)
+            holds &= _COMPARISONS[comparison](points[:, _place_of(name.strip(), channels)], limit)
         return holds
 
 
@@ -47,6 +51,14 @@ class Knowledge:
     merges: tuple[tuple[Place, ...], ...] = ()
     splits: tuple[Place, ...] = ()
 
+    def check(self, channels: Sequence[str]) -> None:
+        """Raises Refusal if it names a channel that is not among these, or has a rule that cannot be read."""
+        places = [*self.splits, *(place for merge in self.merges for place in merge)]
+        for name in (*self.ignored_channels, *(name for place in places for name in place)):
+            _place_of(name, channels)
+        for rule in self.rules:
+            rule.holds(channels, np.empty((0, len(channels))))
+
 
 @dataclass(frozen=True)
 class CountSettings:
@@ -54,3 +66,10 @@ class CountSettings:
     modes: int | None = None
     min_share: float | None = None
     knowledge: Knowledge = Knowledge()
+
+    def with_rule_renamed(self, old: str, new: str) -> "CountSettings":
+        rules = tuple(replace(rule, name=new) if rule.name == old else rule for rule in self.knowledge.rules)
+        return replace(self, knowledge=replace(self.knowledge, rules=rules))
+
+
+UNSTEERED = CountSettings()

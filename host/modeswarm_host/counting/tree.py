@@ -2,6 +2,7 @@
 
 import heapq
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -21,91 +22,100 @@ class Tree:
 
 
 class _Forest:
+    """The clusters so far. A node is a cell, or the merge of two nodes."""
+
     def __init__(self, pooled: PooledPrototypes, cell: np.ndarray, parameters: Parameters) -> None:
+        count = cell.max() + 1
+        self.cells = {c: [c] for c in range(count)}  # of each node that is not yet merged
         self._parameters = parameters
         self._pooled = pooled
-        self._leaves = [Cluster(pooled, np.flatnonzero(cell == c)) for c in range(cell.max() + 1)]
+        self._leaves = [Cluster(pooled, np.flatnonzero(cell == c)) for c in range(count)]
         self._centres = np.array([leaf.mean for leaf in self._leaves])
         self._weights = np.array([leaf.weight for leaf in self._leaves])
-        self._apart = cdist(self._centres, self._centres)
-        self._parts: dict[frozenset[int], Cluster] = {frozenset([c]): leaf for c, leaf in enumerate(self._leaves)}
-        count = len(self._leaves)
-        self.cells = {c: [c] for c in range(count)}
-        self._halves: dict[int, list[list[int]]] = {}
-        self._gaps = np.full((2 * count, 2 * count), np.inf)  # between the clusters' nearest cells
-        self._gaps[:count, :count] = self._apart + np.diag(np.full(count, np.inf))
-
-    def cluster(self, cells: list[int]) -> Cluster:
-        key = frozenset(cells)
-        if key not in self._parts:
-            self._parts[key] = Cluster(self._pooled, np.concatenate([self._leaves[c].members for c in sorted(key)]))
-        return self._parts[key]
+        self._cell_distances = cdist(self._centres, self._centres)
+        self._clusters = {frozenset([c]): leaf for c, leaf in enumerate(self._leaves)}
+        self._gaps = np.full((2 * count, 2 * count), np.inf)  # between the nodes' nearest cells
+        self._gaps[:count, :count] = self._cell_distances + np.diag(np.full(count, np.inf))
 
     def neighbours(self, node: int) -> list[int]:
         return np.argsort(self._gaps[node], kind="stable")[: min(_NEIGHBOURS, len(self.cells) - 1)].tolist()
 
     def distance(self, a: int, b: int) -> float:
-        return float(((self.cluster(self.cells[a]).mean - self.cluster(self.cells[b]).mean) ** 2).sum())
+        return float(((self._cluster(self.cells[a]).mean - self._cluster(self.cells[b]).mean) ** 2).sum())
 
     def separation(self, a: int, b: int) -> float:
-        """A lump taken in across a valley spoils the line, but cannot fill a valley that both parts had."""
-        whole = self._separation(self.cells[a], self.cells[b])
-        if a not in self._halves and b not in self._halves:
-            return whole
-        ours, theirs = (self._halves.get(node, [self.cells[node]]) for node in (a, b))
-        return max(whole, min(self._separation(x, y) for x in ours for y in theirs))
+        """A heavy cluster would drown a light one, so only its part that faces the other is tested."""
+        ours, theirs = self.cells[a], self.cells[b]
+        our_edge, their_edge = divmod(int(self._cell_distances[np.ix_(ours, theirs)].argmin()), len(theirs))
+        border = (self._centres[ours[our_edge]] + self._centres[theirs[their_edge]]) / 2
+        from_border = ((self._centres - border) ** 2).sum(axis=1)
+        lighter = min(self._cluster(ours).weight, self._cluster(theirs).weight)
 
-    def _separation(self, ours: list[int], theirs: list[int]) -> float:
-        p, q = divmod(int(self._apart[np.ix_(ours, theirs)].argmin()), len(theirs))
-        reach = ((self._centres - (self._centres[ours[p]] + self._centres[theirs[q]]) / 2) ** 2).sum(axis=1)
-        lighter = min(self.cluster(ours).weight, self.cluster(theirs).weight)
+        def facing(cells: list[int], part: float) -> Cluster:
+            ranked = sorted(cells, key=from_border.__getitem__)
+            enough = np.searchsorted(np.cumsum(self._weights[ranked]), part * lighter) + 1
+            return self._cluster(ranked[:enough])
 
-        def facing(cells: list[int], share: float) -> Cluster:
-            ranked = sorted(cells, key=reach.__getitem__)
-            return self.cluster(ranked[: np.searchsorted(np.cumsum(self._weights[ranked]), share * lighter) + 1])
+        parameters = self._parameters
+        whole = facing(ours, parameters.whole_part), facing(theirs, parameters.whole_part)
+        nearby = facing(ours, parameters.nearby_part), facing(theirs, parameters.nearby_part)
+        return separation(self._pooled, whole, nearby, parameters)
 
-        whole, nearby = (
-            (facing(ours, share), facing(theirs, share)) for share in (self._parameters.whole, self._parameters.nearby)
-        )
-        return separation(self._pooled, whole, nearby, self._parameters)
-
-    def merge(self, a: int, b: int, new: int, across_valley: bool) -> None:
-        if across_valley and self._parameters.inherit:
-            self._halves[new] = [self.cells[a], self.cells[b]]
+    def merge(self, a: int, b: int, new: int) -> None:
         self.cells[new] = self.cells.pop(a) + self.cells.pop(b)
         self._gaps[new] = self._gaps[:, new] = np.minimum(self._gaps[a], self._gaps[b])
         self._gaps[[a, b]] = self._gaps[:, [a, b]] = self._gaps[new, new] = np.inf
 
+    def _cluster(self, cells: list[int]) -> Cluster:
+        key = frozenset(cells)
+        if key not in self._clusters:
+            members = np.concatenate([self._leaves[c].members for c in sorted(key)])
+            self._clusters[key] = Cluster(self._pooled, members)
+        return self._clusters[key]
+
+
+class _Pair(NamedTuple):
+    """Pairs merge in this order: those not yet measured, the nearest first; then the least separated."""
+
+    separation: float  # 0 until it is measured
+    distance: float
+    a: int
+    b: int
+
 
 def grow(pooled: PooledPrototypes, candidates: np.ndarray, parameters: Parameters) -> Tree:
-    cell = np.unique(cdist(pooled.points, candidates, "sqeuclidean").argmin(axis=1), return_inverse=True)[1]
-    forest, count = _Forest(pooled, cell, parameters), cell.max() + 1
-    levels, heights = [np.arange(count)], [0.0]
-    queue: list[tuple[float, float, int, int]] = []  # separation (0 until measured), distance, the pair
+    nearest_candidates = cdist(pooled.points, candidates, "sqeuclidean").argmin(axis=1)
+    _, cell = np.unique(nearest_candidates, return_inverse=True)
+    forest = _Forest(pooled, cell, parameters)
+    count = len(forest.cells)
+    levels = [np.arange(count)]
+    heights = [0.0]
+    queue: list[_Pair] = []
     offered: set[tuple[int, int]] = set()
 
     def offer(node: int) -> None:
         for other in forest.neighbours(node):
-            if (pair := (min(node, other), max(node, other))) not in offered:
-                offered.add(pair)
-                heapq.heappush(queue, (0.0, forest.distance(*pair), *pair))
+            a, b = sorted((node, other))
+            if (a, b) not in offered:
+                offered.add((a, b))
+                heapq.heappush(queue, _Pair(0.0, forest.distance(a, b), a, b))
 
-    stale = True
+    has_new_neighbours = True
     while len(forest.cells) > 1:
-        if stale and (not queue or queue[0][0]):  # before crossing a valley, look at every cluster's new neighbours
+        if has_new_neighbours and (not queue or queue[0].separation):  # try them before any valley is crossed
             for node in forest.cells:
                 offer(node)
-            stale = False
-        height, distance, a, b = heapq.heappop(queue)
-        if a not in forest.cells or b not in forest.cells:
+            has_new_neighbours = False
+        pair = heapq.heappop(queue)
+        if pair.a not in forest.cells or pair.b not in forest.cells:
             continue
-        if not height and (height := forest.separation(a, b)) > parameters.clear:
-            heapq.heappush(queue, (height, distance, a, b))
+        if not pair.separation and (measured := forest.separation(pair.a, pair.b)) > parameters.clear_merge:
+            heapq.heappush(queue, pair._replace(separation=measured))
             continue
         new = count + len(levels) - 1
-        forest.merge(a, b, new, height > parameters.clear)
-        levels.append(np.where(np.isin(levels[-1], (a, b)), new, levels[-1]))
-        heights.append(max(height * (height > parameters.clear), heights[-1]))
+        forest.merge(pair.a, pair.b, new)
+        levels.append(np.where(np.isin(levels[-1], (pair.a, pair.b)), new, levels[-1]))
+        heights.append(max(pair.separation, heights[-1]))
         offer(new)
-        stale = True
+        has_new_neighbours = True
     return Tree(cell, np.array(levels), np.array(heights[1:]))

@@ -1,15 +1,17 @@
 """A group's devices as the host knows them."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.channels import Channel, places_of
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp
 from modeswarm_edge.protocol.status import Status, Verdict
 
 _REMEMBERED_LINEAGES = 16
 _COMEBACK_SNAPSHOTS = 3  # in a row; a late one or two must not bring a replaced lineage back
+_LEAST_SHARED = 2 / 3  # of a device's channels, for it to be pooled on them
+_MOST_CANDIDATES = 20  # sets of channels
 _FULL_VOTE_SAMPLES = 100  # a stray note that reads as one row must not outvote a recording
 
 
@@ -41,14 +43,35 @@ class DeviceRecord:
         return True
 
 
-def elect_channels(snapshots: Iterable[Snapshot], known: list[tuple[Channel, ...]]) -> tuple[Channel, ...]:
-    """The channels that most devices have. `known` sets, the current one first, win a tie and keep their order."""
+def places_if_pooled(group: Sequence[Channel], own: Sequence[Channel]) -> list[int] | None:
+    """Where the group's channels stand among a device's. It may have a few more, but lack none."""
+    return places_of(group, own) if len(group) >= _LEAST_SHARED * len(own) else None
+
+
+def elect_channels(
+    snapshots: Iterable[Snapshot], known: list[tuple[Channel, ...]], is_settled: bool
+) -> tuple[Channel, ...]:
+    """The channels on which most devices can be pooled. `known` sets, the current one first, win a tie.
+
+    A group is settled once a mode is named or accepted. From then on, a device that lacks a channel cannot take that
+    channel from all the others.
+    """
     ballots = [(channels, 0) for channels in known]
     ballots += [(snapshot.channels, min(1 + snapshot.samples, _FULL_VOTE_SAMPLES)) for snapshot in snapshots]
     votes: dict[frozenset[str], Counter[tuple[Channel, ...]]] = {}  # by the names, then by order, spelling and units
     for channels, weight in ballots:
         votes.setdefault(frozenset(channel.key for channel in channels), Counter())[channels] += weight
-    variants = max(votes.values(), key=Counter.total)
+    current = next(iter(votes))
+
+    def support(names: frozenset[str]) -> int:
+        if is_settled and names != current:
+            return votes[names].total()
+        return sum(votes[own].total() for own in votes if names <= own and len(names) >= _LEAST_SHARED * len(own))
+
+    # A set that no device has any longer is kept only for the sake of its named modes.
+    standing = [names for names in votes if votes[names].total() or (is_settled and names == current)]
+    commonest = sorted(standing, key=lambda names: (names != current, -votes[names].total()))[:_MOST_CANDIDATES]
+    variants = votes[max(commonest, key=support)]
 
     def say_on_units(channels: tuple[Channel, ...]) -> tuple[bool, bool, int]:
         """A device that gives no units fits any, so it has no say."""

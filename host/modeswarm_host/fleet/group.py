@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from modeswarm_edge.judging.recognise import baseline_score
-from modeswarm_edge.protocol.channels import Channel, order_of
+from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.evidence import EvidenceMessage
 from modeswarm_edge.protocol.model import NO_MODE, FleetModel, Pieces
 from modeswarm_edge.protocol.snapshot import Snapshot
 from modeswarm_edge.protocol.status import Status, Verdict
 from modeswarm_host.counting.parameters import DEFAULTS, Parameters
 from modeswarm_host.counting.settings import CountSettings
-from modeswarm_host.fleet.devices import DeviceRecord, elect_channels
+from modeswarm_host.fleet.devices import DeviceRecord, elect_channels, places_if_pooled
 from modeswarm_host.fleet.modes import Event, ModeRegistry
 from modeswarm_host.fleet.result import CountResult, count_group
 from modeswarm_host.fleet.shapes import Outline
@@ -51,6 +51,7 @@ class CountJob:
 
     snapshots: dict[str, Snapshot]
     known_channels: list[tuple[Channel, ...]]
+    is_settled: bool
     settings: CountSettings
     previous_count: int
 
@@ -58,8 +59,10 @@ class CountJob:
         if not self.snapshots:
             return None
         snapshots = dict(sorted(self.snapshots.items()))
-        channels = elect_channels(snapshots.values(), self.known_channels)
-        orders = {own: order_of(channels, own) for own in {snapshot.channels for snapshot in snapshots.values()}}
+        channels = elect_channels(snapshots.values(), self.known_channels, self.is_settled)
+        orders = {
+            own: places_if_pooled(channels, own) for own in {snapshot.channels for snapshot in snapshots.values()}
+        }
         summaries = {
             device: snapshot.summary if snapshot.channels == channels else snapshot.summary.of_channels(order)
             for device, snapshot in snapshots.items()
@@ -129,6 +132,7 @@ class Group:
         return CountJob(
             snapshots=dict(self._countable),
             known_channels=[registry.channels, *(mode.channels for mode in registry.modes.values())],
+            is_settled=any(mode.is_claimed for mode in registry.comparable),
             settings=registry.settings,
             previous_count=registry.best_count,
         )
@@ -137,6 +141,8 @@ class Group:
         registry = self.registry
         channels, shapes = (result.channels, result.shapes) if result else (registry.channels, [])
         self.mode_ids, events = registry.renew(channels, shapes)
+        for label, mode_id in enumerate(self.mode_ids):
+            registry.modes[mode_id].rule_name = result.count.rule_names.get(label, "") if result else ""
         self.result = result
         self.counted_at = now
         self.problems.discard(GroupProblem.COUNT_FAILED)
@@ -151,6 +157,9 @@ class Group:
         mode = self.registry.modes[mode_id]
         if name is not None:
             mode.name = name.strip()
+            if mode.rule_name and mode.name:
+                self.set_count_settings(self.registry.settings.with_rule_renamed(mode.rule_name, mode.name))
+                mode.rule_name = mode.name
         if accepted is not None:
             mode.baseline = mode.shape.outline.core() if accepted else None
             self._judge_latest_samples()
@@ -167,7 +176,7 @@ class Group:
         snapshot, channels = self.snapshots.get(device), self.registry.channels
         if not snapshot or not channels or snapshot.channels == channels:
             return True
-        return bool(order_of(channels, snapshot.channels))
+        return bool(places_if_pooled(channels, snapshot.channels))
 
     def row_of(self, device: str) -> int | None:
         """In the result's arrays; None unless the device is pooled."""

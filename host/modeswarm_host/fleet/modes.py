@@ -5,14 +5,14 @@ from itertools import count
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from modeswarm_edge.protocol.channels import Channel, order_of
 from modeswarm_host.counting.settings import CountSettings
-from modeswarm_host.fleet.shapes import Outline, Shape
+from modeswarm_host.fleet.likeness import Likeness
+from modeswarm_host.fleet.shapes import Outline, Shape, join, nearest_outline
 
-_LEAST_OVERLAP = 0.3  # how much of one shape must lie in the other, for them to be the same mode
 _CURRENT_BONUS = 0.05  # so that a current mode wins a tie with a past one
+_CLAIMED_BONUS = 1.0  # so that a merged mode goes on under the name that one of its parts has
 _PAST_MODES = 100  # kept in case they return, beside those that the user named or accepted
 
 
@@ -32,10 +32,11 @@ class Mode:
     is_current: bool = True  # the latest count has it
     name: str = ""
     baseline: Outline | None = None  # as it was when accepted, so that a slow fault cannot drag it along
+    rule_name: str = ""  # if one of the user's rules makes it
 
     @property
     def title(self) -> str:
-        return self.name or f"Mode {self.id}"
+        return self.rule_name or self.name or f"Mode {self.id}"
 
     @property
     def is_claimed(self) -> bool:
@@ -68,14 +69,11 @@ class ModeRegistry:
         self.channels = channels
         before = self.current
         known = self.comparable
-        size = len(shapes), len(known)
-        in_known = np.reshape([[m.shape.outline.covers(s.outline) for m in known] for s in shapes], size)
-        around_known = np.reshape([[s.outline.covers(m.shape.outline) for m in known] for s in shapes], size)
+        likeness = Likeness(shapes, [mode.shape for mode in known])
         was_current = np.array([mode.is_current for mode in known], bool)
-        overlaps = np.maximum(in_known, around_known) >= _LEAST_OVERLAP
-        likeness = (in_known + around_known + _CURRENT_BONUS * was_current) * overlaps
-        pairs = zip(*linear_sum_assignment(likeness, maximize=True), strict=True)
-        matched = {int(label): known[k] for label, k in pairs if likeness[label, k]}
+        is_claimed = np.array([mode.is_claimed for mode in known], bool)
+        pairs = likeness.pairs(bonus=_CURRENT_BONUS * was_current + _CLAIMED_BONUS * is_claimed)
+        matched = {label: known[k] for label, k in pairs.items()}
 
         returning = list(matched.values())
         for mode in before:
@@ -84,7 +82,7 @@ class ModeRegistry:
         for label, shape in enumerate(shapes):
             mode = matched.get(label) or self._create(shape, self._free_colour(returning))
             if not mode.is_current:
-                parent = _mostly_in(in_known[label] * was_current, [each.id for each in known])
+                parent = _mostly_in(likeness.new_in_known[label] * was_current, [each.id for each in known])
                 events.append(Event("split" if parent else "appeared", mode.id, parent))
                 if any(other.colour == mode.colour for other in self.current):  # its own was given away
                     mode.colour = self._free_colour(returning)
@@ -95,10 +93,30 @@ class ModeRegistry:
         column_of = {mode.id: k for k, mode in enumerate(known)}
         for mode in before:
             if not mode.is_current:
-                heir = _mostly_in(around_known[:, column_of[mode.id]], ids) if mode.id in column_of else None
+                heir = _mostly_in(likeness.known_in_new[:, column_of[mode.id]], ids) if mode.id in column_of else None
                 events.append(Event("merged" if heir else "vanished", mode.id, heir))
+        for event in sorted(events, key=lambda event: event.kind != "merged"):
+            self._hand_on_baseline(event)
         self._forget_oldest_past_modes()
         return ids, events
+
+    def _hand_on_baseline(self, event: Event) -> None:
+        """What was accepted stays accepted, and is shown with the mode in which it now lies."""
+        if event.other is None:
+            return
+        mode, other = self.modes[event.mode], self.modes[event.other]
+        if event.kind == "merged":
+            other.baseline = join([other.baseline, mode.baseline])
+            mode.baseline = None
+        elif other.baseline and other.baseline.holds(mode.shape.outline) > 0.5:
+            current = self.current
+            nearest = nearest_outline(other.baseline.centres, [each.shape.outline for each in current])
+            is_in_child = np.array([current[place] is mode for place in nearest])
+            if not is_in_child.any():  # the child is smaller than a piece, so the two share the pieces that hold it
+                mode.baseline = join([mode.baseline, other.baseline.around(mode.shape.outline)])
+                return
+            mode.baseline = join([mode.baseline, other.baseline.only(is_in_child)])
+            other.baseline = other.baseline.only(~is_in_child)
 
     def _forget_oldest_past_modes(self) -> None:
         past = [mode for mode in self.modes.values() if not (mode.is_current or mode.is_claimed)]

@@ -17,15 +17,42 @@ class Outline:
     spreads: np.ndarray
     shares: np.ndarray
 
+    def only(self, chosen: np.ndarray) -> "Outline | None":
+        return Outline(self.centres[chosen], self.spreads[chosen], self.shares[chosen]) if chosen.any() else None
+
     def core(self) -> "Outline":
         """Without the thin pieces that ramps and stray readings leave."""
-        kept = self.shares >= _THIN_PIECE * self.shares.mean()
-        return Outline(self.centres[kept], self.spreads[kept], self.shares[kept])
+        return self.only(self.shares >= _THIN_PIECE * self.shares.mean()) or self
+
+    def around(self, other: "Outline") -> "Outline | None":
+        """The pieces in which some of the other lies."""
+        pieces = zip(self.centres[:, None], self.spreads[:, None], strict=True)
+        return self.only(np.array([unfamiliarity(other.centres, *piece).min() <= 1 for piece in pieces]))
 
     def covers(self, other: "Outline") -> float:
         """The share of the other that lies within this one, with a soft edge."""
         core = self.core()
         return float(other.shares @ np.exp(-(unfamiliarity(other.centres, core.centres, core.spreads) ** 4)))
+
+    def holds(self, other: "Outline") -> float:
+        """The same, with a hard edge."""
+        return float(other.shares @ (unfamiliarity(other.centres, self.centres, self.spreads) <= 1))
+
+
+def join(outlines: list[Outline | None]) -> Outline | None:
+    parts = [outline for outline in outlines if outline]
+    if not parts:
+        return None
+    centres = np.vstack([part.centres for part in parts])
+    spreads = np.vstack([part.spreads for part in parts])
+    shares = np.concatenate([part.shares for part in parts])
+    _, distinct = np.unique(centres, axis=0, return_index=True)
+    return Outline(centres[distinct], spreads[distinct], shares[distinct])
+
+
+def nearest_outline(points: np.ndarray, outlines: list[Outline]) -> np.ndarray:
+    """For each point, the place in the list."""
+    return np.argmin([unfamiliarity(points, outline.centres, outline.spreads) for outline in outlines], axis=0)
 
 
 @dataclass(frozen=True)

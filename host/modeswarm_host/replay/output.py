@@ -31,6 +31,7 @@ def summary(replay: Replay, view: GroupView) -> dict[str, Any]:
         "bytes_published": replay.bytes_published,
         "shares_of": "time" if replay.is_timed else "rows",
         "channels": view.channels,
+        "channels_without_say": view.count.channels_without_say,
         "details": view.modes,
     }
 
@@ -49,6 +50,10 @@ def show(result: dict[str, Any], console: Console) -> None:
     ]
     console.print(f"[bold]{counted(result['modes'], 'mode')}[/] ({certainty})", highlight=False)
     console.print(", ".join(totals), highlight=False)
+    if result["channels_without_say"]:
+        console.print(
+            _plain(f"Steady, drifting or ignored, so not counted by: {', '.join(result['channels_without_say'])}")
+        )
     side_by_side = max(1, min(_MOST_COLUMNS, (console.width - 20) // 19))
     for start in range(0, result["modes"], side_by_side):
         modes: list[ModeView] = result["details"][start : start + side_by_side]

@@ -3,6 +3,7 @@
 import logging
 import sqlite3
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE
 from modeswarm_edge.protocol.model import FleetModel, encode_model
 from modeswarm_edge.protocol.snapshot import Snapshot
-from modeswarm_host.counting.settings import CountSettings
+from modeswarm_host.counting.settings import CountSettings, Knowledge
 from modeswarm_host.fleet.group import DeviceMessage, Group, GroupProblem
 from modeswarm_host.fleet.result import CountResult
 from modeswarm_host.ingest.messages import DECODERS, Received, Refused
@@ -34,6 +35,10 @@ _MISPLACED_SHARE = 0.02  # of a mode: a model that assigns more than this wrongl
 
 class NotFound(Exception):
     """A request names a group, device or mode that the host does not have."""
+
+
+class Invalid(Exception):
+    """A request asks for what cannot be."""
 
 
 class HostState:
@@ -112,10 +117,20 @@ class HostState:
         edited.edit_mode(mode, name=name, accepted=accepted)
         self._commit_command(edited)
 
-    def set_count_settings(self, group: str, settings: CountSettings) -> None:
+    def steer_count(self, group: str, change: Callable[[CountSettings], CountSettings]) -> None:
         if edited := self.groups.get(group):
-            edited.set_count_settings(settings)
+            edited.set_count_settings(change(edited.registry.settings))
             self._commit_command(edited)
+
+    def tell_knowledge(self, group: str, knowledge: Knowledge) -> None:
+        registries = [self.groups[group].registry] if group in self.groups else []
+        # What was said of a channel that has since gone may stay.
+        lists = [each.channels for registry in registries for each in (registry, *registry.modes.values())]
+        try:
+            knowledge.check(list(dict.fromkeys(channel.name for channels in lists for channel in channels)))
+        except Refusal as error:
+            raise Invalid(str(error)) from error
+        self.steer_count(group, lambda settings: replace(settings, knowledge=knowledge))
 
     def forget_devices(self, group: str, devices: Sequence[str]) -> None:
         """Their retained messages go too. A device that is still running will come back."""

@@ -11,7 +11,7 @@ from msgspec import Struct
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.snapshot import Stamp
 from modeswarm_edge.protocol.status import Status, Verdict
-from modeswarm_host.counting.settings import CountSettings
+from modeswarm_host.counting.settings import CountSettings, Knowledge, Rule
 from modeswarm_host.fleet.devices import DeviceRecord
 from modeswarm_host.fleet.modes import Mode, ModeRegistry
 from modeswarm_host.fleet.shapes import Outline, Shape
@@ -42,6 +42,14 @@ class _Mode(Struct):
     baseline: _Outline | None
 
 
+class _Knowledge(Struct):
+    ignored_channels: list[str] = []
+    sizes_differ: bool = False
+    rules: list[tuple[str, str]] = []
+    merges: list[list[dict[str, float]]] = []
+    splits: list[dict[str, float]] = []
+
+
 class _Settings(Struct):
     level: int
     modes: int | None
@@ -54,6 +62,7 @@ class _Registry(Struct):
     modes: dict[int, _Mode]
     next_id: int
     count: int
+    knowledge: _Knowledge = msgspec.field(default_factory=_Knowledge)
 
 
 class _Status(Struct):
@@ -85,6 +94,7 @@ def encode_registry(registry: ModeRegistry) -> str:
         modes={mode.id: _store_mode(mode) for mode in registry.modes.values()},
         next_id=registry.next_id,
         count=registry.best_count,
+        knowledge=_store_knowledge(settings.knowledge),
     )
     return msgspec.json.encode(stored).decode()
 
@@ -93,7 +103,12 @@ def decode_registry(text: str) -> ModeRegistry:
     stored = msgspec.json.decode(text, type=_Registry)
     return ModeRegistry(
         channels=_load_channels(stored.channels),
-        settings=CountSettings(level=stored.wish.level, modes=stored.wish.modes, min_share=stored.wish.min_share),
+        settings=CountSettings(
+            level=stored.wish.level,
+            modes=stored.wish.modes,
+            min_share=stored.wish.min_share,
+            knowledge=_load_knowledge(stored.knowledge),
+        ),
         modes={mode.id: _load_mode(mode) for mode in stored.modes.values()},
         next_id=stored.next_id,
         best_count=stored.count,
@@ -130,6 +145,26 @@ def decode_device(text: str) -> DeviceRecord:
 
 def _load_channels(stored: _Channels) -> tuple[Channel, ...]:
     return tuple(Channel(name, unit) for name, unit in stored)
+
+
+def _store_knowledge(knowledge: Knowledge) -> _Knowledge:
+    return _Knowledge(
+        ignored_channels=list(knowledge.ignored_channels),
+        sizes_differ=knowledge.sizes_differ,
+        rules=[(rule.name, rule.when) for rule in knowledge.rules],
+        merges=[list(places) for places in knowledge.merges],
+        splits=list(knowledge.splits),
+    )
+
+
+def _load_knowledge(stored: _Knowledge) -> Knowledge:
+    return Knowledge(
+        ignored_channels=tuple(stored.ignored_channels),
+        sizes_differ=stored.sizes_differ,
+        rules=tuple(Rule(name, when) for name, when in stored.rules),
+        merges=tuple(map(tuple, stored.merges)),
+        splits=tuple(stored.splits),
+    )
 
 
 def _store_mode(mode: Mode) -> _Mode:

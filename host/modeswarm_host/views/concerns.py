@@ -18,7 +18,7 @@ _PROBLEMS = {
 
 @dataclass(frozen=True)
 class Concern:
-    """`kind` is host, refused, unfamiliar, mismatch, twin, health, offline, new_mode, no_baseline or unsure."""
+    """`kind` is host, refused, unfamiliar, mismatch, odd, twin, health, offline, new_mode, no_baseline or unsure."""
 
     kind: str
     text: str
@@ -55,6 +55,9 @@ def _device_concerns(group: Group, device: DeviceView) -> Iterator[Concern]:
         ours = ", ".join(map(str, group.registry.channels[:12]))
         cure = "give it the same --window and channels, or another group"
         yield Concern("mismatch", f"is not pooled: it has {theirs}, but the group has {ours}; {cure}", device.id)
+    if group.result and group.row_of(device.id) in group.result.count.odd_devices:
+        text = "sent readings far outside the fleet's range, which are left out of the count; check its sensors"
+        yield Concern("odd", text, device.id)
     if group.devices[device.id].rival_snapshots:
         yield Concern("twin", "seems to be the id of two devices; give each its own with --id", device.id)
     if device.online and device.health not in (Health.OK, Health.UNKNOWN):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from modeswarm_edge.protocol.snapshot import Snapshot
+from modeswarm_host.counting.settings import Knowledge
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.result import CountResult
 from modeswarm_host.views.concerns import MOST_CONCERNS, Concern, group_concerns
@@ -36,6 +37,7 @@ class FleetView:
     group: str
     channels: list[ChannelView]
     count: CountView | None
+    knowledge: Knowledge
     counted_at: float | None
     modes: list[ModeView]
     past_modes: list[ModeView]
@@ -51,6 +53,7 @@ class GroupView:
     name: str
     channels: list[ChannelView]
     count: CountView | None
+    knowledge: Knowledge
     counted_at: float | None
     modes: list[ModeView]
     past_modes: list[ModeView]
@@ -67,6 +70,7 @@ class GroupView:
             name=group.name,
             channels=[ChannelView(channel.name, channel.unit) for channel in group.registry.channels],
             count=count_view(group),
+            knowledge=group.registry.settings.knowledge,
             counted_at=group.counted_at,
             modes=current_modes(group),
             past_modes=past_modes(group),
@@ -103,6 +107,7 @@ class GroupView:
             group=self.name,
             channels=self.channels,
             count=self.count,
+            knowledge=self.knowledge,
             counted_at=self.counted_at,
             modes=self.modes,
             past_modes=self.past_modes,

@@ -18,7 +18,10 @@ class ChannelView:
 
 @dataclass(frozen=True)
 class CountView:
-    """`plausible` maps counts to their chances. `level`, `fixed` and `min_share` are what the user asked for."""
+    """`plausible` maps counts to their chances. `level`, `fixed` and `min_share` are what the user asked for.
+
+    `channels_without_say` only drift or follow the others, or are ignored; the modes are not told apart by them.
+    """
 
     modes: int
     confidence: float
@@ -29,11 +32,16 @@ class CountView:
     min_share: float | None
     has_coarser: bool
     has_finer: bool
+    channels_without_say: list[str]
 
 
 @dataclass(frozen=True)
 class ModeView:
-    """`centre` and `spread` are in physical units, by channel. `devices` have been in it; `devices_now` are."""
+    """`centre` and `spread` are in physical units, by channel. `devices` have been in it; `devices_now` are.
+
+    `place` is a point well inside it, which the centre of a curved mode is not. `accepted_share` is how much of it,
+    as it is now, lies within what was accepted.
+    """
 
     id: int
     name: str
@@ -45,6 +53,8 @@ class ModeView:
     devices_now: int
     centre: dict[str, float]
     spread: dict[str, float]
+    place: dict[str, float]
+    accepted_share: float
 
 
 def count_view(group: Group) -> CountView | None:
@@ -61,6 +71,9 @@ def count_view(group: Group) -> CountView | None:
         min_share=settings.min_share,
         has_coarser=count.modes > 1,
         has_finer=count.has_finer,
+        channels_without_say=[
+            channel.name for channel, says in zip(group.result.channels, count.pooled.has_say, strict=True) if not says
+        ],
     )
 
 
@@ -71,8 +84,14 @@ def current_modes(group: Group) -> list[ModeView]:
         visitors = dict(zip(group.mode_ids, (group.result.shares >= VISITED_SHARE).sum(axis=0).tolist(), strict=True))
     present = Counter(record.mode for record in group.devices.values())
     descriptions = describe(group.registry.channels, [mode.shape for mode in modes])
+    conditions = {rule.name: rule.when for rule in reversed(group.registry.settings.knowledge.rules)}
     return [
-        _mode_view(mode, description, devices=visitors.get(mode.id, 0), devices_now=present[mode.id])
+        _mode_view(
+            mode,
+            conditions.get(mode.rule_name, description),
+            devices=visitors.get(mode.id, 0),
+            devices_now=present[mode.id],
+        )
         for mode, description in zip(modes, descriptions, strict=True)
     ]
 
@@ -84,6 +103,7 @@ def past_modes(group: Group) -> list[ModeView]:
 
 def _mode_view(mode: Mode, description: str = "", devices: int = 0, devices_now: int = 0) -> ModeView:
     names = [channel.name for channel in mode.channels]
+    outline = mode.shape.outline
     return ModeView(
         id=mode.id,
         name=mode.title,
@@ -95,4 +115,6 @@ def _mode_view(mode: Mode, description: str = "", devices: int = 0, devices_now:
         devices_now=devices_now,
         centre=dict(zip(names, mode.shape.centre.tolist(), strict=True)),
         spread=dict(zip(names, mode.shape.spread.tolist(), strict=True)),
+        place=dict(zip(names, outline.centres[outline.shares.argmax()].tolist(), strict=True)),
+        accepted_share=round(mode.baseline.holds(outline), 3) if mode.baseline else 0.0,
     )

@@ -1,38 +1,76 @@
-"""Says in words what sets each mode apart: "high amps, low flow"."""
+"""Says what tells each mode from the others, as a rule in physical units: "fan under 5 %, flow 17 to 35 m³/h"."""
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import count
 
 import numpy as np
 
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_host.fleet.shapes import Shape
 
-_WORDS = ("low", "medium", "high")
-_FEWEST, _MOST = 2, 3
+_MOST_CONDITIONS = 3
+_APART = 1.5  # of two modes' spreads together, for one limit to part them
 
 
 def describe(channels: Sequence[Channel], shapes: Sequence[Shape]) -> list[str]:
+    """No two are alike."""
     if len(shapes) < 2:
         return ["the only mode"] * len(shapes)
-    centres, spreads = np.array([s.centre for s in shapes]), np.array([s.spread for s in shapes])
-    reach = np.ptp(centres, axis=0) + 1e-300
-    place = (centres - centres.min(axis=0)) / reach
-    word = np.minimum(3 * place, 2).astype(int)
-    descriptions = []
-    for own in range(len(shapes)):
-        gaps = np.abs(centres - centres[own]) / (spreads + spreads[own] + 0.01 * reach)
-        parts = (gaps > 1) & (word != word[own])
-        alike = np.arange(len(shapes)) != own
-        chosen: list[int] = []
-        while len(chosen) < _FEWEST or (alike.any() and len(chosen) < _MOST):
-            # First the channel that parts the most modes not yet parted; then an extreme, then a clear one.
-            merit = parts[alike].sum(axis=0) + np.abs(place[own] - 0.5) + 0.4 * np.tanh(gaps.mean(axis=0) / 5)
-            merit = np.where(parts.any(axis=0), merit, 0)
-            merit[chosen] = 0
-            if not merit.any():
-                break
-            chosen.append(int(merit.argmax()))
-            alike &= ~parts[:, chosen[-1]]
-        phrases = [f"{_WORDS[word[own, c]]} {channels[c].name}" for c in chosen]
-        descriptions.append(", ".join(phrases) or "set apart by no single channel")
-    return descriptions
+    centres = np.array([shape.centre for shape in shapes])
+    spreads = np.array([shape.spread for shape in shapes]) + 0.01 * np.ptp(centres, axis=0) + 1e-300
+    descriptions = [", ".join(_conditions(channels, centres, spreads, own)) for own in range(len(shapes))]
+    uses = Counter(descriptions)
+    return [
+        f"{text} (no. {descriptions[:n].count(text) + 1})" if uses[text] > 1 else text
+        for n, text in enumerate(descriptions)
+    ]
+
+
+def _conditions(channels: Sequence[Channel], centres: np.ndarray, spreads: np.ndarray, own: int) -> list[str]:
+    gaps = np.abs(centres - centres[own]) / (spreads + spreads[own])  # (modes, channels)
+    parts = gaps > _APART
+    is_alike = np.arange(len(centres)) != own  # not yet parted from this mode
+    conditions: dict[int, str] = {}
+    while parts[is_alike].any() and len(conditions) < _MOST_CONDITIONS:
+        # The channel that parts the most; and among equals, the one that parts them most clearly.
+        clarity = np.where(parts[is_alike], gaps[is_alike], np.inf).min(axis=0)
+        c = int(np.argmax(parts[is_alike].sum(axis=0) * (1 + 0.1 / len(centres) * np.tanh(clarity / 20))))
+        conditions[c] = _limits(channels[c], centres[:, c], spreads[:, c], own, is_alike & parts[:, c])
+        is_alike &= ~parts[:, c]
+    if is_alike.any():  # no limit parts these, so say where this one lies
+        merit = gaps[is_alike].min(axis=0)
+        merit[list(conditions)] = -1
+        c = int(merit.argmax())
+        margin = 0.2 * max(np.abs(centres[is_alike, c] - centres[own, c]).min(), 0.1 * spreads[own, c])
+        value = _roundest(centres[own, c] - margin, centres[own, c] + margin)
+        conditions[c] = f"{channels[c].name} around {value} {channels[c].unit}".rstrip()
+    return list(conditions.values())
+
+
+def _limits(channel: Channel, centres: np.ndarray, spreads: np.ndarray, own: int, others: np.ndarray) -> str:
+    def limit(side: int) -> str | None:
+        """Between this mode and the nearest of the others on that side."""
+        beyond = np.flatnonzero(others & (side * (centres - centres[own]) > 0))
+        if not len(beyond):
+            return None
+        reaches = (centres[beyond] - centres[own]) * spreads[own] / (spreads[own] + spreads[beyond])
+        nearest = np.abs(reaches).argmin()
+        middle = centres[own] + reaches[nearest]
+        margin = 0.3 * min(abs(reaches[nearest]), abs(centres[beyond[nearest]] - middle))
+        return _roundest(middle - margin, middle + margin)
+
+    low, high = limit(-1), limit(1)
+    words = f"{low} to {high}" if low and high else f"over {low}" if low else f"under {high}"
+    return f"{channel.name} {words} {channel.unit}".rstrip()
+
+
+def _roundest(low: float, high: float) -> str:
+    """The number of the fewest digits between these two."""
+    coarsest = int(np.ceil(np.log10(max(abs(low), abs(high), 1e-30))))
+    for digits in count():
+        step = 10.0 ** (coarsest - digits)
+        value = round((low + high) / 2 / step) * step
+        if low <= value <= high or digits > 14:
+            break
+    return f"{value + 0:.14g}"

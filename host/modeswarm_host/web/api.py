@@ -15,12 +15,12 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from modeswarm_edge.errors import Refusal
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.runtime.host import Host
-from modeswarm_host.runtime.state import NotFound
+from modeswarm_host.runtime.state import Invalid, NotFound
 from modeswarm_host.views.group import FleetView, GroupView
 from modeswarm_host.views.prototypes import DeviceDetail, MapView, device_detail, prototype_map
 from modeswarm_host.views.timeline import TimelineView
 from modeswarm_host.web import exports, page
-from modeswarm_host.web.bodies import CountEdit, ModeEdit
+from modeswarm_host.web.bodies import CountEdit, KnowledgeEdit, ModeEdit
 from modeswarm_host.web.guard import guard
 
 _MOST_LANES = 100
@@ -36,6 +36,7 @@ def build(host: Host, token: str | None, join: str) -> FastAPI:
     app.mount("/static", StaticFiles(directory=page.STATIC))
     app.include_router(routes)
     app.exception_handler(NotFound)(lambda _, error: JSONResponse({"detail": str(error)}, 404))
+    app.exception_handler(Invalid)(lambda _, error: JSONResponse({"detail": str(error)}, 422))
     app.exception_handler(Refusal)(lambda _, error: JSONResponse({"detail": str(error)}, 503))
     app.exception_handler(RequestValidationError)(_invalid)
     return app
@@ -165,7 +166,13 @@ def edit_mode(host: TheHost, group: TheGroup, mode: int, edit: ModeEdit) -> None
 @routes.put("/api/wish", status_code=204)
 def steer_count(host: TheHost, group: TheGroup, edit: CountEdit) -> None:
     """Go coarser or finer. The recount follows within seconds. The two paths are the same route."""
-    host.command(lambda state: state.set_count_settings(group.name, edit.as_settings()))
+    host.command(lambda state: state.steer_count(group.name, edit.applied_to))
+
+
+@routes.put("/api/knowledge", status_code=204)
+def tell_knowledge(host: TheHost, group: TheGroup, edit: KnowledgeEdit) -> None:
+    """Replace what the count is told of the machines. /api/fleet gives it back as `knowledge`."""
+    host.command(lambda state: state.tell_knowledge(group.name, edit.as_knowledge()))
 
 
 @routes.get("/api/modes.csv", response_class=Response)

@@ -1,14 +1,32 @@
 """What requests may carry."""
 
-from pydantic import BaseModel, Field
+import unicodedata
+from dataclasses import replace
+from typing import Annotated
 
-from modeswarm_host.counting.settings import CountSettings
+from pydantic import AfterValidator, BaseModel, Field, FiniteFloat
+from pydantic_core import PydanticCustomError
+
+from modeswarm_host.counting.settings import CountSettings, Knowledge, Rule
+
+
+def _one_line(text: str) -> str:
+    """A pasted tab or line break becomes a space. Joiners and direction marks are part of many scripts, and stay."""
+    line = " ".join(text.split())
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in line):
+        raise PydanticCustomError("control_character", "it holds a control character; type it again without")
+    return line
+
+
+Name = Annotated[str, Field(max_length=60), AfterValidator(_one_line)]
+ChannelName = Annotated[str, Field(max_length=255)]
+Place = Annotated[dict[ChannelName, FiniteFloat], Field(min_length=1, max_length=2000)]
 
 
 class ModeEdit(BaseModel, extra="forbid"):
     """An empty name brings the number back. Accepting again takes the mode as it is now."""
 
-    name: str | None = Field(None, max_length=60, pattern=r"^\P{C}*$")
+    name: Name | None = None
     accepted: bool | None = None
 
 
@@ -19,5 +37,31 @@ class CountEdit(BaseModel, extra="forbid"):
     fixed: int | None = Field(None, ge=1, le=1000)
     min_share: float | None = Field(None, ge=0, le=1)
 
-    def as_settings(self) -> CountSettings:
-        return CountSettings(level=self.level, modes=self.fixed, min_share=self.min_share)
+    def applied_to(self, settings: CountSettings) -> CountSettings:
+        return replace(settings, level=self.level, modes=self.fixed, min_share=self.min_share)
+
+
+class RuleEdit(BaseModel, extra="forbid"):
+    """The samples for which `when` holds, such as "kW < 5 and rpm < 100", are the mode of this name."""
+
+    name: Annotated[Name, Field(min_length=1)]
+    when: str = Field(max_length=1000)
+
+
+class KnowledgeEdit(BaseModel, extra="forbid"):
+    """All that the user knows. A mode is given by a place in it: a value for each of some channels."""
+
+    ignored_channels: list[ChannelName] = Field([], max_length=2000)
+    sizes_differ: bool = False
+    rules: list[RuleEdit] = Field([], max_length=100)
+    merges: list[Annotated[list[Place], Field(min_length=2, max_length=100)]] = Field([], max_length=100)
+    splits: list[Place] = Field([], max_length=100)
+
+    def as_knowledge(self) -> Knowledge:
+        return Knowledge(
+            ignored_channels=tuple(self.ignored_channels),
+            sizes_differ=self.sizes_differ,
+            rules=tuple(Rule(rule.name, rule.when) for rule in self.rules),
+            merges=tuple(map(tuple, self.merges)),
+            splits=tuple(self.splits),
+        )

@@ -1,7 +1,9 @@
 // What each button does. A button names its action in `data-act`, and gives it its other data attributes.
 import { findMode, nameOf } from "./colours.js";
 import { data } from "./data.js";
-import { byId, control, fill } from "./dom.js";
+import { ask } from "./dialog.js";
+import { byId, fill, h } from "./dom.js";
+import { askForKnowledge, askToMerge, tell } from "./knowledge.js";
 import { choices, refresh, route, shown } from "./page.js";
 
 /**
@@ -18,7 +20,15 @@ const change = (method, path, body, query) => data.change(method, path, { group:
  */
 const editMode = (id, edit) => change("PATCH", `modes/${id}`, edit);
 
-const renameDialog = /** @type {HTMLDialogElement} */ (byId("rename"));
+/**
+ * @param {Fleet} fleet
+ * @param {string} [id]
+ */
+function currentMode(fleet, id) {
+  const mode = fleet.modes.find((each) => each.id === Number(id));
+  if (!mode) throw new Error("that mode is gone");
+  return mode;
+}
 
 /** @type {Record<string, (given: DOMStringMap, fleet: Fleet) => unknown>} */
 const ACTIONS = {
@@ -26,14 +36,16 @@ const ACTIONS = {
     change("PUT", "count", { level: (count?.level ?? 0) + Number(by), min_share: count?.min_share }),
   best: () => change("PUT", "count", {}),
   accept: ({ mode }, fleet) => editMode(Number(mode), { accepted: !findMode(fleet, Number(mode))?.accepted }),
+  acceptAgain: ({ mode }) => editMode(Number(mode), { accepted: true }),
   acceptAll: (_, fleet) => Promise.all(fleet.modes.map((mode) => editMode(mode.id, { accepted: true }))),
   rename({ mode }, fleet) {
-    control("name").value = nameOf(fleet, Number(mode));
-    renameDialog.onsubmit = () => void attempt(() => editMode(Number(mode), { name: control("name").value }));
-    renameDialog.showModal();
-    control("name").select();
+    const value = nameOf(fleet, Number(mode));
+    const field = h("input", { name: "name", value, maxlength: 60, autocomplete: "off", "aria-label": "Name" });
+    ask("Name this mode", field, (form) => editMode(Number(mode), { name: String(form.get("name")) }));
   },
-  cancel: ({ dialog }) => /** @type {HTMLDialogElement} */ (byId(dialog ?? "")).close(),
+  merge: ({ mode }, fleet) => askToMerge(fleet, currentMode(fleet, mode)),
+  split: ({ mode }, fleet) => tell(fleet, { splits: [...fleet.knowledge.splits, currentMode(fleet, mode).place] }),
+  knowledge: (_, fleet) => askForKnowledge(fleet),
   channels() {
     choices.showsEveryChannel = !choices.showsEveryChannel;
   },

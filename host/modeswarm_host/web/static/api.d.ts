@@ -15,6 +15,20 @@ interface Count {
   min_share: number | null;
   has_coarser: boolean;
   has_finer: boolean;
+  channels_without_say: string[];
+}
+
+interface Rule {
+  name: string;
+  when: string;
+}
+
+interface Knowledge {
+  ignored_channels: string[];
+  sizes_differ: boolean;
+  rules: Rule[];
+  merges: Record<string, number>[][];
+  splits: Record<string, number>[];
 }
 
 interface Mode {
@@ -28,6 +42,8 @@ interface Mode {
   devices_now: number;
   centre: Record<string, number>;
   spread: Record<string, number>;
+  place: Record<string, number>;
+  accepted_share: number;
 }
 
 interface Device {
@@ -56,6 +72,7 @@ interface Fleet {
   join: string;
   channels: Channel[];
   count: Count | null;
+  knowledge: Knowledge;
   counted_at: number | null;
   modes: Mode[];
   past_modes: Mode[];

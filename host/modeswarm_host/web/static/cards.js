@@ -5,7 +5,7 @@ import { deviceLink } from "./devices.js";
 import { h } from "./dom.js";
 import { clock, percent } from "./format.js";
 
-const URGENT = ["host", "unfamiliar", "refused", "mismatch", "twin"];
+const URGENT = ["host", "unfamiliar", "refused", "mismatch", "odd", "twin"];
 
 /** @param {Count | null} count */
 export function countCard(count) {
@@ -23,12 +23,15 @@ export function countCard(count) {
       h("b", {}, count.unsure && "Unsure: ", percent(count.confidence), " confidence"),
       others.length > 0 && h("span.muted", {}, " · also plausible: ", others.join(", ")),
     ),
+    count.channels_without_say.length > 0 &&
+      h("p.muted", {}, "Steady, drifting or ignored, so not counted by: ", count.channels_without_say.join(", ")),
     data.isLive &&
       h(
         ".row",
         {},
         h("button", { "data-act": "level", "data-by": -1, disabled: !count.has_coarser }, "Coarser"),
         h("button", { "data-act": "level", "data-by": 1, disabled: !count.has_finer }, "Finer"),
+        h("button", { "data-act": "knowledge" }, "What you know…"),
         isSteered && h("button.quiet", { "data-act": "best" }, "Back to the best count"),
       ),
   ];

@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 import { counted, grouped, measured, percent } from "./format.js";
 
 const CHANNELS_SHOWN = 8;
+const WHOLLY_ACCEPTED = 0.9; // of a mode; the rest is its rim
 
 /** @typedef {Channel & {low: number, reach: number, overlap: number}} Scale */
 
@@ -73,7 +74,17 @@ function modeButtons(mode) {
     "aria-pressed": String(mode.accepted),
     title: "Accepted modes are normal; devices flag anything else",
   };
-  return h(".row", {}, h("button", rename, "Rename"), h("button", accept, mode.accepted ? "✓ Accepted" : "Accept"));
+  const isPartly = mode.accepted && mode.accepted_share < WHOLLY_ACCEPTED;
+  const acceptedText = isPartly ? `✓ ${percent(mode.accepted_share)} accepted` : "✓ Accepted";
+  return h(
+    ".row.buttons",
+    {},
+    h("button", rename, "Rename"),
+    h("button", accept, mode.accepted ? acceptedText : "Accept"),
+    isPartly && h("button", { "data-act": "acceptAgain", "data-mode": mode.id }, "Accept the rest"),
+    h("button.quiet", { "data-act": "merge", "data-mode": mode.id, "aria-label": `Merge ${mode.name}` }, "Merge"),
+    h("button.quiet", { "data-act": "split", "data-mode": mode.id, "aria-label": `Split ${mode.name}` }, "Split"),
+  );
 }
 
 /**

@@ -1,0 +1,39 @@
+"""Which of a new count's shapes are modes that are already known?"""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from modeswarm_host.fleet.shapes import Shape
+
+_LEAST_OVERLAP = 0.3  # how much of one shape must lie in the other, for them to be the same mode
+_FARTHEST_MOVE = 0.25  # of the way to the next mode: a shape that has moved no farther is the same mode too
+
+
+class Likeness:
+    """The arrays have a row for each new shape, and a column for each known one."""
+
+    def __init__(self, new: list[Shape], known: list[Shape]) -> None:
+        self._new = new
+        self._known = known
+        size = len(new), len(known)
+        self.new_in_known = np.reshape([[old.outline.covers(shape.outline) for old in known] for shape in new], size)
+        self.known_in_new = np.reshape([[shape.outline.covers(old.outline) for old in known] for shape in new], size)
+
+    def pairs(self, bonus: np.ndarray) -> dict[int, int]:
+        """From new shapes to known ones. `bonus` favours some known ones among those that fit."""
+        fits = (np.maximum(self.new_in_known, self.known_in_new) >= _LEAST_OVERLAP) | self._has_only_moved()
+        merit = (self.new_in_known + self.known_in_new + bonus + 1e-6) * fits
+        chosen = zip(*linear_sum_assignment(merit, maximize=True), strict=True)
+        return {int(new): int(known) for new, known in chosen if fits[new, known]}
+
+    def _has_only_moved(self) -> np.ndarray:
+        """One machine's modes are far tighter than a fleet's, so a mode can leave its old shape as the fleet grows."""
+        if len(self._new) < 2 or len(self._known) < 2:
+            return np.zeros(self.new_in_known.shape, bool)
+        new = np.array([shape.centre for shape in self._new])
+        known = np.array([shape.centre for shape in self._known])
+        scale = np.ptp(new, axis=0) + 4 * np.mean([shape.spread for shape in self._new], axis=0) + 1e-300
+        distances = cdist(new / scale, known / scale)
+        to_next_new = np.sort(distances, axis=0)[1]
+        return distances < _FARTHEST_MOVE * np.minimum(to_next_new, np.sort(cdist(new / scale, new / scale))[:, 1:2])
