@@ -23,7 +23,7 @@ RULES = {  # what the files in each folder may import
     "edge/modeswarm_edge/rows": PARSING | {"modeswarm_edge.config", "modeswarm_edge.rows", "zoneinfo"},
     "edge/modeswarm_edge/learner": PURE | {"modeswarm_edge.learner", "numba", "hashlib", "pathlib"},
     "edge/modeswarm_edge/judging": PURE | {"modeswarm_edge.judging"},
-    "host/modeswarm_host/counting": PURE | {"modeswarm_host.counting", "scipy", "sklearn", "threadpoolctl"},
+    "host/modeswarm_host/counting": PURE | {"modeswarm_host.counting", "contextlib", "operator", "re", "scipy", "sklearn", "threadpoolctl"},
     "host/modeswarm_host/fleet": PURE
     | {"modeswarm_edge.judging", "modeswarm_host.counting", "modeswarm_host.fleet", "scipy"},
     "firmware_py": {

@@ -35,11 +35,14 @@ LINES = [
     b"ax:0.12,ay:-0.03\nax:0.5,ay:1e3\nT=21.4C RH=48%\n",
     b'{"id":1,"a":{"t":nan,"p":[410,0]},"on":true}\n{"id":1,"a":{"t":2.5,"p":[1,2]},"on":"OFF"}\n',
     b"pump,site=north\\ hall rpm=1480i,amps=6.2,ok=t 1772439301000000000\n" * 2,
-    b"entity_id,state,last_changed\na,1.5,2026-03-02T08:00:00Z\nb,ON,2026-03-02T08:00:00+01:00\na,2,2026-03-02T08:01:00Z\n",
-    b'Date;Time;Power;State;Quality\n03/02/2026;1:05:00 PM;820 W;RUN;Good\n13/02/2026;18.00.00;1,45 kW;"FAULT\n2";Bad\n',
+    b"entity_id,state,last_changed\n"
+    b"a,1.5,2026-03-02T08:00:00Z\nb,ON,2026-03-02T08:00:00+01:00\na,2,2026-03-02T08:01:00Z\n",
+    b'Date;Time;Power;State;Quality\n03/02/2026;1:05:00 PM;820 W;RUN;Good\n'
+    b'13/02/2026;18.00.00;1,45 kW;"FAULT\n2";Bad\n',
     b"Year,Month,Day,t [ms],v\n2026,3,2,10,1.5\n2026,3,3,20,1.7\n2026,3,4,30,+ 1.2\nYear,v,Month\n2026,2,3\n",
     b'[{"bn":"p:","bt":1772438400},{"n":"a","v":4.85},{"n":"b","t":2,"vb":true}]\n[1.5,2]\n',
-    b'{\n"data": {"columns": ["time", "v"], "values": [[1772438400, 1], [1772438401, 2]]},\n"r": [{"a": [1, 2, 3]}]\n}\n',
+    b'{\n"data": {"columns": ["time", "v"], "values": [[1772438400, 1], [1772438401, 2]]},\n'
+    b'"r": [{"a": [1, 2, 3]}]\n}\n',
 ]
 TOKENS = [
     *(bytes([b]) for b in b'\0\xff\x7f\x80\n\r",;:={}[]\\ -.#e'),

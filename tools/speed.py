@@ -214,7 +214,8 @@ def start() -> Iterator[list]:
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "one.csv").write_text(simulated.as_csv(blobs(1)))
         agent = (
-            "import os, sys\nfrom modeswarm_edge import cli\nfrom modeswarm_edge.agent import device\nlearn = device.Device.learn\n"
+            "import os, sys\nfrom modeswarm_edge import cli\nfrom modeswarm_edge.agent import device\n"
+            "learn = device.Device.learn\n"
             "device.Device.learn = lambda *given: (learn(*given), os._exit(0))\ncli.main()\n"
         )
         with Mosquitto(Path(scratch)) as broker:

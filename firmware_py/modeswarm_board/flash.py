@@ -43,7 +43,9 @@ def _checksum(head: bytes, arrays: tuple) -> bytes:
 def save(path: str, swarm: DSOS, declared: int, state: int, boot: int) -> None:
     head = struct.pack(_HEAD, _MAGIC, _VERSION, declared, state, boot)
     arrays = _arrays(swarm, _VERSION)
-    write(path, head, *(arrays + (_checksum(head, arrays),)))
+    parts = list(arrays)
+    parts.append(_checksum(head, arrays))
+    write(path, head, *parts)
 
 
 def load(path: str, swarm: DSOS, declared: int) -> tuple:

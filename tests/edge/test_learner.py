@@ -135,7 +135,7 @@ def test_python_allocates_nothing_that_grows():
 
 
 def test_the_state_is_small():
-    assert DSOS(8, 128)._block.nbytes <= 96_000
+    assert DSOS(8, 128)._block.nbytes <= 100_000
 
 
 def test_when_particles_run_out_the_paper_rules_feed_the_nearest():

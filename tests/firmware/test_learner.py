@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from modeswarm_edge.judging.recognise import assign
+from modeswarm_edge.protocol.frame import decode_frame
 from modeswarm_edge.protocol.snapshot import decode_snapshot
 from programs import BOARD_ENVIRONMENT, ROOT
 from simulated import centres, counted, fleet, stream

@@ -1,5 +1,4 @@
-"""The count, from modeswarm_host.views.group import GroupView
-from simulated streams through the learner and the wire format."""
+"""The count, from simulated streams through the learner and the wire format."""
 
 import numpy as np
 import pytest
@@ -8,6 +7,7 @@ from modeswarm_edge.judging.recognise import assign
 from modeswarm_edge.protocol.snapshot import decode_snapshot
 from modeswarm_host.counting.count import count_modes
 from modeswarm_host.counting.settings import CountSettings
+from modeswarm_host.views.group import GroupView
 from simulated import centres, counted, fleet, message, names, stream
 
 FOUR = centres(4, 5)

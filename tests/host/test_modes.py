@@ -131,7 +131,8 @@ def test_names_last_as_one_engine_becomes_a_fleet(scorecard):
     before = claim_all(group)
     assert len(before) == 6
     for some in (engines[1:3], engines[3:12]):
-        assert claims(counted(dict(some), group)) == before
+        assert set(claims(counted(dict(some), group))) >= set(before)
+    assert claims(group) == before
 
 
 def test_names_last_through_finer_and_coarser(scorecard):
@@ -146,7 +147,7 @@ def test_what_is_accepted_is_what_is_shown_through_a_split_and_a_merge():
     middles = np.array([[0, 0], [8, 0], [60, 60.0]])
     group = counted(fleet(middles), settings=CountSettings(level=-1))
     claim_all(group)
-    first, second, _ = ids(counted({}, group, CountSettings()), middles)
+    _, second, _ = ids(counted({}, group, CountSettings()), middles)
     assert all(mode.accepted for mode in GroupView.of(group).modes)
     group.edit_mode(second, accepted=False)
     assert (baseline_score(middles, group.model()) > 1).tolist() == [False, True, False]

@@ -101,7 +101,7 @@ def test_an_empty_file_and_one_of_other_channels_cost_the_fleet_nothing(replay, 
 def test_the_table_is_in_physical_units_and_the_broker_keeps_nothing(command, broker, keep, tmp_path):
     path = write_csv(tmp_path / "a.csv", stream(np.array([[1500.0, 20], [900, 40]]), 20_000), ["[bold]rpm", "amps"])
     shown = command("modeswarm", "replay", path, "--broker", broker.url).stdout
-    assert all(text in shown for text in ("2 modes", "[bold]rpm", "1500 ± ", "high amps"))
+    assert all(text in shown for text in ("2 modes", "[bold]rpm", "1500 ± ", "rpm under"))
     link, heard = keep(listening(broker.url, "#"))
     link.send("probe", b"1", retain=False)
     assert link.flush(30) and set(heard) <= {"probe"}

@@ -137,7 +137,8 @@ class DSOS:
 
 def learn_timed(swarm: DSOS, samples: np.ndarray, elapsed: np.ndarray) -> None:
     """`elapsed` gives, for each sample, the seconds that the one before it lasted."""
-    learn_rows(swarm._block, np.require(samples, float, "CAW").reshape(-1), np.require(elapsed, float, "CAW"))
+    samples, elapsed = (np.require(each, float, ["C", "A", "W"]) for each in (samples, elapsed))
+    learn_rows(swarm._block, samples.reshape(-1), elapsed)
 
 
 def fade_like(swarm: DSOS, other: DSOS) -> None:

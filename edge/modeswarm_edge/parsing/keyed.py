@@ -23,7 +23,8 @@ _INFLUX_NAME = r"(?:[^\\ ,=]|\\.)++"
 _INFLUX_PAIR = re.compile(rf"({_INFLUX_NAME})=({_STRING}|{_INFLUX_NAME})")
 _PAIR = rf"{_INFLUX_NAME}=(?:{_STRING}|{_INFLUX_NAME})"
 _INFLUX = re.compile(
-    rf"(?P<measurement>(?:[^\\ ,=:]|\\.)++)(?P<tags>(?:,{_PAIR})*+) (?P<fields>{_PAIR}(?:,{_PAIR})*+)(?: (?P<time>-?\d+))?"
+    rf"(?P<measurement>(?:[^\\ ,=:]|\\.)++)(?P<tags>(?:,{_PAIR})*+) "
+    rf"(?P<fields>{_PAIR}(?:,{_PAIR})*+)(?: (?P<time>-?\d+))?"
 )
 _ESP_BANNER = re.compile(r"\b(?:rst|load|clk_drv|SPIWP):0x|^mode:[DQ](?:IO|OUT)|rst cause:")
 _NAME = r"[^\W\d][\w.()/%°-]{0,60}+"

@@ -101,7 +101,8 @@ def _of_tracks(source: Source) -> Iterator[Notice]:
     for device, track in source.tracks.items():
         whose = f"{printable(device)}: " if device else ""
         for channel, code, count in track.figures.likely_codes(source.channels):
-            text = f"{printable(channel.name)} is {code:.12g} in {counted(count, 'row')}, which looks like a code for no value"
+            text = f"{printable(channel.name)} is {code:.12g} in {counted(count, 'row')}"
+            text += ", which looks like a code for no value"
             yield Notice(f"code {channel.name} {code}", f"{whose}{text}; if so, add --missing {code:.12g}")
         if track.stopwatch.steps_back:
             text = (

@@ -1,6 +1,6 @@
 """Counts the modes, and says how sure that is."""
 
-from collections import Counter
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -108,7 +108,7 @@ class _Swarm:
             tree_level = int(np.searchsorted(self._tree.heights, factor))
             states = part_rests(self._pooled, self.states(tree_level), rest_channel, moved)
             levels = group_states(self._pooled, states, self._settings.knowledge.sizes_differ, moved)
-            readings.append(_Reading(np.exp(-(sigmas**2) / 2), self, tree_level, levels))
+            readings.append(_Reading(math.exp(-(sigmas**2) / 2), self, tree_level, levels))
         return readings
 
 
@@ -131,7 +131,7 @@ def count_modes(
         pooled = pool(summaries, np.concatenate(screening.kept), may_have_say, parameters)
         readings, chances = _vote(pooled.with_say(), settings, parameters, np.random.default_rng(seed))
 
-        best = previous if chances[previous] >= _STANDING else chances.most_common(1)[0][0]
+        best = previous if chances.get(previous, 0) >= _STANDING else next(iter(chances))
         reading = max((each for each in readings if each.modes == best), key=lambda each: each.chance)
         ladder = _ladder(pooled.with_say(), reading)
         counts = np.array(list(ladder))
@@ -148,8 +148,8 @@ def count_modes(
     return Count(
         pooled=pooled,
         labels=labels,
-        confidence=round(float(chances[counts[chosen]] * ample), 3),
-        plausible={modes: round(chance, 3) for modes, chance in chances.most_common() if chance >= _PLAUSIBLE},
+        confidence=round(float(chances.get(counts[chosen], 0) * ample), 3),
+        plausible={modes: round(chance, 3) for modes, chance in chances.items() if chance >= _PLAUSIBLE},
         level=chosen - rung,
         best=best,
         has_finer=chosen < len(counts) - 1,
@@ -160,19 +160,20 @@ def count_modes(
 
 def _vote(
     pooled: PooledPrototypes, settings: CountSettings, parameters: Parameters, rng: np.random.Generator
-) -> tuple[list[_Reading], Counter[int]]:
-    """A doubtful tree depends on its swarm, so several are asked. Returns their readings, and each count's chance."""
+) -> tuple[list[_Reading], dict[int, float]]:
+    """A doubtful tree depends on its swarm, so several are asked. Returns their readings, and the counts by chance."""
     rest_channel = main_channel(pooled, parameters)
     readings: list[_Reading] = []
     for asked in range(1, parameters.swarms + 1):
         readings += _Swarm(pooled, settings, parameters, rng).readings(rest_channel)
         total = sum(reading.chance for reading in readings)
-        chances: Counter = Counter()
-        for reading in readings:
-            chances[reading.modes] += float(reading.chance / total)
+        chances = {
+            modes: sum(reading.chance for reading in readings if reading.modes == modes) / total
+            for modes in sorted({reading.modes for reading in readings})
+        }
         if asked > 1 and max(chances.values()) >= _BEYOND_DOUBT:
             break
-    return readings, chances
+    return readings, dict(sorted(chances.items(), key=lambda each: -each[1]))
 
 
 def _ladder(pooled: PooledPrototypes, reading: _Reading) -> dict[int, np.ndarray]:

@@ -98,11 +98,11 @@ def separation(
     share = min(side.weight for side in whole) / pooled.weights.sum()
     valley = measure(pooled, *whole, parameters)
     overall = max(valley.proven(share, parameters), valley.depth / parameters.empty_depth)
-    if nearby == whole:
+    if nearby == whole or len(pooled.spreads) == 1:  # arcs and rings need two channels
         return overall
     close = measure(pooled, *nearby, parameters)
     locally = close.proven(share, parameters)
     is_band = (side.is_band(piece, parameters) for side, piece in zip(whole, nearby, strict=True))
     if close.depth < parameters.flat_depth and any(is_band):
         return min(overall, locally)
-    return max(overall, locally)
+    return max(overall, locally / parameters.second_look)

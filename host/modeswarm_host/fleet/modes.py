@@ -12,7 +12,7 @@ from modeswarm_host.fleet.likeness import Likeness
 from modeswarm_host.fleet.shapes import Outline, Shape, join, nearest_outline
 
 _CURRENT_BONUS = 0.05  # so that a current mode wins a tie with a past one
-_CLAIMED_BONUS = 1.0  # so that a merged mode goes on under the name that one of its parts has
+_NAMED_BONUS = 1.0  # so that a merged mode goes on under the name that one of its parts has
 _PAST_MODES = 100  # kept in case they return, beside those that the user named or accepted
 
 
@@ -71,8 +71,9 @@ class ModeRegistry:
         known = self.comparable
         likeness = Likeness(shapes, [mode.shape for mode in known])
         was_current = np.array([mode.is_current for mode in known], bool)
-        is_claimed = np.array([mode.is_claimed for mode in known], bool)
-        pairs = likeness.pairs(bonus=_CURRENT_BONUS * was_current + _CLAIMED_BONUS * is_claimed)
+        is_named = np.array([bool(mode.name) for mode in known], bool)
+        is_accepted = np.array([bool(mode.baseline) for mode in known], bool)
+        pairs = likeness.pairs(bonus=_CURRENT_BONUS * (1 * was_current + is_accepted) + _NAMED_BONUS * is_named)
         matched = {label: known[k] for label, k in pairs.items()}
 
         returning = list(matched.values())

@@ -15,6 +15,7 @@ from modeswarm_edge.protocol.model import FleetModel, encode_model
 from modeswarm_edge.protocol.snapshot import Snapshot
 from modeswarm_host.counting.settings import CountSettings, Knowledge
 from modeswarm_host.fleet.group import DeviceMessage, Group, GroupProblem
+from modeswarm_host.fleet.modes import ModeRegistry
 from modeswarm_host.fleet.result import CountResult
 from modeswarm_host.ingest.messages import DECODERS, Received, Refused
 from modeswarm_host.storage.database import Database
@@ -123,9 +124,9 @@ class HostState:
             self._commit_command(edited)
 
     def tell_knowledge(self, group: str, knowledge: Knowledge) -> None:
-        registries = [self.groups[group].registry] if group in self.groups else []
+        registry = self.groups[group].registry if group in self.groups else ModeRegistry()
         # What was said of a channel that has since gone may stay.
-        lists = [each.channels for registry in registries for each in (registry, *registry.modes.values())]
+        lists = [registry.channels, *(mode.channels for mode in registry.modes.values())]
         try:
             knowledge.check(list(dict.fromkeys(channel.name for channels in lists for channel in channels)))
         except Refusal as error:
