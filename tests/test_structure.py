@@ -16,16 +16,18 @@ from programs import ROOT
 PURE = {"collections", "dataclasses", "enum", "functools", "heapq", "itertools", "math", "numbers", "typing", "numpy"}
 PURE |= {"modeswarm_edge.errors", "modeswarm_edge.protocol"}
 PARSING = PURE | {"contextlib", "csv", "datetime", "dateutil", "json", "re", "shlex", "zlib", "modeswarm_edge.parsing"}
-GATEWAY = {"chardet", "dateutil", "modeswarm_edge", "msgspec", "numba", "numpy", "paho", "serial", "typer"}
+GATEWAY = {"chardet", "dateutil", "filelock", "modeswarm_edge", "msgspec", "numba", "numpy", "paho", "serial", "typer"}
 RULES = {  # what the files in each folder may import
     "edge": {*sys.stdlib_module_names, *GATEWAY},
     "edge/modeswarm_edge/parsing": PARSING | {"modeswarm_edge.config"},
     "edge/modeswarm_edge/rows": PARSING | {"modeswarm_edge.config", "modeswarm_edge.rows", "zoneinfo"},
     "edge/modeswarm_edge/learner": PURE | {"modeswarm_edge.learner", "numba", "hashlib", "pathlib"},
-    "edge/modeswarm_edge/judging": PURE | {"modeswarm_edge.judging"},
-    "host/modeswarm_host/counting": PURE | {"modeswarm_host.counting", "contextlib", "operator", "re", "scipy", "sklearn", "threadpoolctl"},
+    "edge/modeswarm_edge/judging": PURE
+    | {"modeswarm_edge.judging", "modeswarm_edge.features", "modeswarm_edge.learner.compiling", "zlib"},
+    "host/modeswarm_host/counting": PURE
+    | {"modeswarm_host.counting", "contextlib", "operator", "re", "scipy", "sklearn", "threadpoolctl"},
     "host/modeswarm_host/fleet": PURE
-    | {"modeswarm_edge.judging", "modeswarm_host.counting", "modeswarm_host.fleet", "scipy"},
+    | {"modeswarm_edge.judging", "modeswarm_host.alarms", "modeswarm_host.counting", "modeswarm_host.fleet", "scipy"},
     "firmware_py": {
         *sys.stdlib_module_names - {"__future__", "dataclasses", "enum"},
         "modeswarm_board",

@@ -16,11 +16,14 @@ import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import numpy as np
+
 from modeswarm_edge import config
 from modeswarm_edge.agent import checkpoint
 from modeswarm_edge.cli.probe import describe, probe
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.judging.recognise import Judge
+from modeswarm_edge.judging.judge import Judge
+from modeswarm_edge.protocol.baseline import Baseline
 from modeswarm_edge.protocol.envelope import with_checksum
 from modeswarm_edge.protocol.frame import decode_frame
 from modeswarm_edge.protocol.model import decode_model
@@ -37,7 +40,7 @@ LINES = [
     b"pump,site=north\\ hall rpm=1480i,amps=6.2,ok=t 1772439301000000000\n" * 2,
     b"entity_id,state,last_changed\n"
     b"a,1.5,2026-03-02T08:00:00Z\nb,ON,2026-03-02T08:00:00+01:00\na,2,2026-03-02T08:01:00Z\n",
-    b'Date;Time;Power;State;Quality\n03/02/2026;1:05:00 PM;820 W;RUN;Good\n'
+    b"Date;Time;Power;State;Quality\n03/02/2026;1:05:00 PM;820 W;RUN;Good\n"
     b'13/02/2026;18.00.00;1,45 kW;"FAULT\n2";Bad\n',
     b"Year,Month,Day,t [ms],v\n2026,3,2,10,1.5\n2026,3,3,20,1.7\n2026,3,4,30,+ 1.2\nYear,v,Month\n2026,2,3\n",
     b'[{"bn":"p:","bt":1772438400},{"n":"a","v":4.85},{"n":"b","t":2,"vb":true}]\n[1.5,2]\n',
@@ -70,7 +73,8 @@ def resealed(message: bytes, rng: random.Random) -> bytes:
 
 def use_model(message: bytes) -> None:
     model = decode_model(message)
-    Judge().see(model.modes.centres[:2], model)
+    values = model.modes.centres[:2]
+    Judge(model, Baseline(model.channels)).see(Samples(values, np.arange(len(values)), np.ones(len(values))))
 
 
 def use_checkpoint(message: bytes) -> None:

@@ -10,6 +10,7 @@ from modeswarm_edge.agent.device import Device
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.evidence import EVIDENCE, decode_evidence, encode_evidence
 from modeswarm_edge.protocol.snapshot import decode_snapshot, encode_snapshot
+from modeswarm_edge.rows.track import Block
 from modeswarm_host.counting.parameters import DEFAULTS, Parameters
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.group import Group
@@ -51,7 +52,7 @@ def write_csv(path: Path, rows: np.ndarray, header: Sequence[str] | None = None)
 def learned(rows: np.ndarray, header: Sequence[str] | None = None, **flags: object) -> Device:
     channels = [Channel(name) for name in header or names(rows.shape[1])]
     device = Device(channels, config.load(**flags))
-    device.learn(rows, channels)
+    device.learn(Block.untimed(rows), channels)
     return device
 
 

@@ -33,6 +33,7 @@ from modeswarm_edge.learner.compiling import entry
 from modeswarm_edge.learner.scan import two_nearest
 from modeswarm_edge.learner.state import unpack
 from modeswarm_edge.protocol.snapshot import decode_snapshot, encode_snapshot
+from modeswarm_edge.rows.track import Block
 from programs import Mosquitto, Process, listening, wait_for
 from tables import print_table
 
@@ -200,7 +201,7 @@ def traffic() -> Iterator[list]:
     for day in range(7):
         rows, sizes = simulated.stream(np.tile(middles, (12, 1)), 12_000, day), []
         for at in range(0, len(rows), 10 * tick):
-            device.learn(rows[at : at + 10 * tick], device.channels)
+            device.learn(Block.untimed(rows[at : at + 10 * tick]), device.channels)
             now = 86_400 * day + at / 10
             if pacer.due(now) and pacer.admit(snapshot := device.snapshot(), source_paused=False, now=now):
                 sizes.append(len(encode_snapshot(snapshot)))

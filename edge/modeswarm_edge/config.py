@@ -109,6 +109,11 @@ class Publish(_Section, frozen=True):
     interval: Positive = 10.0
     heartbeat: Positive = 3600.0
     home_assistant: bool = False
+    excerpts: bool = False  # an alarm carries raw readings from around its start
+
+
+class Notify(_Section, frozen=True):
+    urls: list[str] = []  # as Apprise takes them
 
 
 class Config(_Section, frozen=True):
@@ -121,6 +126,7 @@ class Config(_Section, frozen=True):
     learner: Learner = field(default_factory=Learner)
     broker: Broker = field(default_factory=Broker)
     publish: Publish = field(default_factory=Publish)
+    notify: Notify = field(default_factory=Notify)  # for `modeswarm serve`
     count: dict[str, Any] = {}  # the host's package reads it, in `replay` and `check`
 
 

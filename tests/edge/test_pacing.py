@@ -2,6 +2,7 @@ import numpy as np
 
 from modeswarm_edge import config
 from modeswarm_edge.agent.pacing import Pacer
+from modeswarm_edge.rows.track import Block
 from simulated import centres, learned, stream
 
 KNOWN, NEW = np.split(centres(2, 4), 2)
@@ -11,7 +12,7 @@ def sent_in(seconds, device, pacer, middle, start):
     """The times at which a device that learns ten samples a second sends."""
     sent = []
     for now in range(start, start + seconds):
-        device.learn(stream(middle, 10, seed=now), device.channels)
+        device.learn(Block.untimed(stream(middle, 10, seed=now)), device.channels)
         if pacer.due(now) and pacer.admit(device.snapshot(), source_paused=False, now=now):
             sent.append(now)
     return sent

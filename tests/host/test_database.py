@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_host.fleet.group import Stay
+from modeswarm_host.fleet.group import Sighting
 from modeswarm_host.fleet.modes import Event
 from modeswarm_host.storage import database
 from modeswarm_host.storage.database import Database
@@ -16,8 +16,8 @@ def test_history_is_bounded(tmp_path, keep, monkeypatch):
     kept, group = keep(closing(Database(tmp_path / "db"))), counted(fleet(centres(2, 2)))
     for turn in range(20):
         group.changes.events.append((turn, Event("appeared", turn)))
-        group.changes.stays.append(Stay(turn, "pump0", turn))
-        kept.save(group)
+        group.changes.stays.append(Sighting(turn, "pump0", turn))
+        kept.save(group, now=0)
     assert [event.mode for _, event in kept.events("default", 99)] == [19, 18, 17, 16, 15]
     assert [stay.mode for stay in kept.stays("default", "pump0", 99)] == list(range(13, 20))
 

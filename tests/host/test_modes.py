@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from modeswarm_edge.judging.recognise import Judge, assign, baseline_score
+from modeswarm_edge.judging.recognise import assign, baseline_score
 from modeswarm_edge.protocol.model import decode_model, encode_model
 from modeswarm_edge.protocol.snapshot import Stamp, decode_snapshot, encode_snapshot
+from modeswarm_edge.rows.track import Block
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.group import Changes
 from modeswarm_host.views.group import GroupView
@@ -63,7 +64,7 @@ def test_the_count_does_not_flap_on_a_steady_fleet(gap):
     devices, group = [learned(stream(middles, 800, seed)) for seed in range(3)], None
     for turn in range(12):
         for d, device in enumerate(devices):
-            device.learn(stream(middles, 100, 10 * turn + d + 5), device.channels)
+            device.learn(Block.untimed(stream(middles, 100, 10 * turn + d + 5)), device.channels)
         group = counted({str(d): encode_snapshot(device.snapshot()) for d, device in enumerate(devices)}, group)
         assert len(news(group)) == (0 if turn else 4)
 
@@ -82,7 +83,7 @@ def test_a_mode_is_told_in_physical_units_and_in_words():
 def test_late_and_repeated_snapshots_do_no_harm(seed):
     device, sent = learned(stream(MIDDLES[:1], 100)), []
     for turn in range(8):
-        device.learn(stream(MIDDLES[:1], 100), device.channels)
+        device.learn(Block.untimed(stream(MIDDLES[:1], 100)), device.channels)
         device.stamp = Stamp(device.stamp.lineage, turn // 3, turn % 3)
         sent.append(encode_snapshot(device.snapshot()))
     group = counted({})
@@ -208,23 +209,3 @@ def test_a_lasting_fault_does_not_become_normal_by_being_learned():
     ]
     group.edit_mode(4, accepted=True)
     assert concerns(group) == set()
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_a_mode_kept_out_of_the_baseline_is_flagged_soon_and_nothing_else_is(scorecard, seed):
-    plain = scorecard.make_fleet("plain", seed)
-    rows, truth = (np.concatenate(list(each.values())) for each in (plain.samples, plain.labels))
-    group = counted(plain.samples)
-    left_out = np.bincount(assign(rows[truth == 0], group.model()).clip(0)).argmax()
-    for mode in set(group.mode_ids) - {left_out}:
-        group.edit_mode(mode, accepted=True)
-    model, watch = decode_model(encode_model(group.model())), Judge()
-
-    normal = rows[(truth > 0) | (truth == -1)]
-    for block in np.array_split(normal, len(normal) // 5):
-        watch.see(block, model)
-        assert not watch.unfamiliar
-    for start in np.flatnonzero(np.diff((truth == 0).astype(int), prepend=0) == 1):
-        watch = Judge()
-        watch.see(rows[start : start + 50], model)
-        assert (watch.unfamiliar, watch.mode) == (True, left_out)

@@ -10,11 +10,12 @@ import numpy as np
 from modeswarm_edge import config
 from modeswarm_edge.agent.checkpoint import Checkpoint
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.features.windows import Windows
+from modeswarm_edge.features.windows import Samples, Windows
 from modeswarm_edge.learner.dsos import DSOS, fade_like, learn_timed
 from modeswarm_edge.learner.summarising import summarise
 from modeswarm_edge.protocol.channels import Channel, order_of
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp, most_prototypes
+from modeswarm_edge.rows.track import Block
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,6 @@ class Device:
             half_life=learner.half_life,
         )
         self.samples = 0
-        self._seconds_waiting = 0.0  # of the rows of the unfinished window
         self.stamp = Stamp(lineage=secrets.randbits(64), boot=0, sequence=0)
 
     def resume(self, checkpoint: Checkpoint) -> None:
@@ -52,27 +52,13 @@ class Device:
         self.stamp = Stamp(checkpoint.stamp.lineage, boot=checkpoint.stamp.boot + 1, sequence=0)
         self.windows.push(checkpoint.waiting)
 
-    def learn(self, rows: np.ndarray, channels: Sequence[Channel], elapsed: np.ndarray | None = None) -> np.ndarray:
-        """Learn rows whose channels may stand in another order; return the samples that the swarm saw."""
-        if tuple(channels) != self.channels:
-            rows = rows[:, order_of(self.channels, channels)]
+    def learn(self, block: Block, channels: Sequence[Channel]) -> Samples:
+        """Learn usable rows whose channels may stand in another order; return the samples that the swarm saw."""
+        rows = block.rows if tuple(channels) == self.channels else block.rows[:, order_of(self.channels, channels)]
         self.samples += len(rows)
-        samples = self.windows.push(rows)
-        if elapsed is None:
-            self.swarm.learn_many(samples)
-        else:
-            learn_timed(self.swarm, samples, self._sum_by_window(elapsed, len(samples)))
+        samples = self.windows.push_timed(rows, block.times, block.elapsed)
+        learn_timed(self.swarm, samples.values, samples.elapsed)
         return samples
-
-    def _sum_by_window(self, elapsed: np.ndarray, windows: int) -> np.ndarray:
-        size = self.windows.size
-        if size == 1:
-            return elapsed
-        rows_before = (self.samples - len(elapsed)) % size
-        sums = np.bincount((rows_before + np.arange(len(elapsed))) // size, elapsed, minlength=windows + 1)
-        sums[0] += self._seconds_waiting
-        self._seconds_waiting = sums[windows]
-        return sums[:windows]
 
     def finish(self) -> None:
         """At the end of a recording shorter than one window, learn what there is."""

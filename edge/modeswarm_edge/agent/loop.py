@@ -7,11 +7,11 @@ import hashlib
 import logging
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
-
-import numpy as np
 
 from modeswarm_edge import config
 from modeswarm_edge.agent import resuming
@@ -19,12 +19,14 @@ from modeswarm_edge.agent.checkpoint import Checkpoint, LearnerShape
 from modeswarm_edge.agent.device import Device
 from modeswarm_edge.agent.health import HealthMonitor
 from modeswarm_edge.agent.pacing import Pacer
+from modeswarm_edge.agent.reporting import Reporter
 from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.agent.systemd import Watchdog
-from modeswarm_edge.agent.uplink import EarlierSnapshotFound, ModelArrived, SnapshotWanted, Uplink
-from modeswarm_edge.agent.verdicts import Verdicts
+from modeswarm_edge.agent.uplink import EarlierSnapshotFound, SnapshotWanted, Uplink
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.features.windows import Windows
 from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.channels import order_of
 from modeswarm_edge.protocol.snapshot import Stamp
 from modeswarm_edge.protocol.status import Health
 from modeswarm_edge.rows.track import Block
@@ -34,6 +36,8 @@ from modeswarm_edge.sources.source import Source
 log = logging.getLogger(__name__)
 
 _GOODBYE_SECONDS = 3.0
+_HOST_SECONDS = 0.5  # for a host to show that it is there, at the end of a source
+_MODEL_SECONDS = 20.0  # for it to count, and to store the journal
 
 
 def run(address: str, settings: config.Config, stop: threading.Event) -> None:
@@ -61,14 +65,11 @@ class Agent:
         self._health = HealthMonitor(settings.source.silence, now)
         self._pacer = Pacer(settings.publish)
         self._watchdog = Watchdog()
-        self._verdicts = Verdicts()
+        self._reporter = Reporter(settings, folder, self._uplink, now)
         self._earlier_stamp: Stamp | None = None  # of the snapshot that the broker holds from an earlier run
-        self._unsaved_model: bytes | None = None
         self._has_unsaved_state = False
         self._saved_at = now
         self._rows_learned = 0
-        if model := folder.load_model():
-            self._verdicts.take_model(model)
 
     def run(self) -> None:
         log.info('device "%s" of group "%s"; state in %s', self._id, self._settings.group, self._folder.path)
@@ -81,6 +82,7 @@ class Agent:
             if self._device and self._device.swarm.samples:
                 self._uplink.send_snapshot(self._device.snapshot())
                 self._wait_for_delivery()
+                self._deliver_journal(self._device)
             elif not self._stop.is_set():
                 raise Refusal(f"{self._source.address} has no usable row; `modeswarm-edge probe` shows why")
             finished = not self._source.transport.is_live and not self._stop.is_set()
@@ -126,10 +128,11 @@ class Agent:
         source, device = self._source, self._device
         self._take_events(now)
         if device and len(block.rows):
-            samples = device.learn(block.rows, source.channels, block.elapsed)
+            samples = device.learn(block, source.channels)
             self._rows_learned += len(block.rows)
             self._has_unsaved_state = True
-            self._judge(device, samples)
+            self._reporter.see(samples, device.windows.channels, source, now)
+        self._reporter.report(time.time() - source.now(), now)
         self._announcer.announce_at_times(source, now)
         self._health.note(block.rows, lines_read=source.tally.lines_read, lines_refused=source.refused_lines, now=now)
         self._uplink.send_health(*self._health.diagnose(source.channels, now))
@@ -141,16 +144,10 @@ class Agent:
             self._save()
         self._watchdog.feed(now)
 
-    def _judge(self, device: Device, samples: np.ndarray) -> None:
-        if verdict := self._verdicts.changed_verdict(samples, device.windows.channels):
-            self._uplink.send_verdict(verdict)
-
     def _take_events(self, now: float) -> None:
         for event in self._uplink.events(now):
+            self._reporter.take_event(event, self._source, now)
             match event:
-                case ModelArrived(message):
-                    if self._verdicts.take_model(message):
-                        self._unsaved_model = message
                 case SnapshotWanted():
                     self._pacer.ask(now)
                 case EarlierSnapshotFound(stamp):
@@ -168,9 +165,7 @@ class Agent:
 
     def _save(self) -> None:
         self._saved_at = time.monotonic()
-        if self._unsaved_model:
-            self._folder.save_model(self._unsaved_model)
-            self._unsaved_model = None
+        self._reporter.save(self._saved_at)  # first: rows that are read again count once in the history too
         if (device := self._device) and self._has_unsaved_state:
             checkpoint = Checkpoint(
                 stamp=device.stamp,
@@ -199,3 +194,45 @@ class Agent:
                 log.warning("the last snapshot waits for the broker; start `modeswarm serve`, or check --broker")
             self._watchdog.feed(now)
             self._stop.wait(0.01)
+
+    def _deliver_journal(self, device: Device) -> None:
+        """If a host is there. Otherwise it waits on disk for the next run."""
+        reporter, journal = self._reporter, self._reporter.journal
+        journal.hurry(time.monotonic())
+        if self._wait_until(lambda: journal.has_heard_host, _HOST_SECONDS):
+            if reporter.unjudged_samples and not self._source.transport.is_live and self._wait_for_model():
+                self._judge_file_again(device)
+            journal.hurry(time.monotonic())
+            self._wait_until(lambda: journal.is_delivered, _MODEL_SECONDS)
+        self._save()
+
+    def _wait_for_model(self) -> bool:
+        return self._wait_until(lambda: self._reporter.watch.model is not None, _MODEL_SECONDS)
+
+    def _judge_file_again(self, device: Device) -> None:
+        """A file is often read to its end before the first model comes."""
+        self._reporter.start_again()
+        source = Source(self._source.address, self._settings.source, replace(self._source.memory, bookmarks=()))
+        windows = Windows(device.channels, self._settings.learner.window, self._settings.learner.features)
+        for block in takewhile(lambda _: not self._stop.is_set(), map(Block.only_usable, source)):
+            if len(block.rows):
+                rows = block.rows[:, order_of(device.channels, source.channels)]
+                self._reporter.see(
+                    windows.push_timed(rows, block.times, block.elapsed), windows.channels, source, time.monotonic()
+                )
+            self._tend()
+
+    def _wait_until(self, is_done: Callable[[], bool], seconds: float) -> bool:
+        began = time.monotonic()
+        while not is_done() and self._uplink.is_connected:
+            if time.monotonic() - began > (min(seconds, _HOST_SECONDS) if self._stop.is_set() else seconds):
+                break
+            self._tend()
+            time.sleep(0.01)
+        return is_done()
+
+    def _tend(self) -> None:
+        now = time.monotonic()
+        self._take_events(now)
+        self._reporter.report(time.time() - self._source.now(), now)
+        self._watchdog.feed(now)

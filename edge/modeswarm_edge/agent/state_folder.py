@@ -1,18 +1,25 @@
-"""The state folder: the device's id, its checkpoints and the last fleet model. Every write is atomic."""
+"""The state folder: the device's id, its checkpoints, its journal, and the host's last word. Every write is atomic."""
 
-import fcntl
 import logging
 import os
 import secrets
 import socket
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
+from typing import TypeVar
+
+import filelock
 
 from modeswarm_edge.agent.checkpoint import Checkpoint, decode_checkpoint, encode_checkpoint
+from modeswarm_edge.agent.journal import Entries
+from modeswarm_edge.agent.stored_journal import decode_journal, encode_journal
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.judging.judge import JudgeMemory
 from modeswarm_edge.protocol.envelope import NewerVersion
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
 def write_atomically(path: Path, content: bytes, previous: Path | None = None) -> None:
@@ -28,6 +35,8 @@ def write_atomically(path: Path, content: bytes, previous: Path | None = None) -
     if previous and path.exists():
         path.replace(previous)
     draft.replace(path)
+    if os.name == "nt":  # Windows cannot sync a folder
+        return
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)
@@ -41,17 +50,16 @@ class StateFolder:
         self.path = path
         self._current = path / "checkpoint"
         self._previous = path / "checkpoint.previous"
-        self._model = path / "model"
+        self._journal = path / "journal"
         self._failing = False
-        self._lock = os.open(path, os.O_RDONLY)
+        self._lock = filelock.FileLock(path / "lock", blocking=False, thread_local=False)
         try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            self.close()
+            self._lock.acquire()
+        except filelock.Timeout as error:
             raise Refusal(f"another agent is using {path}; stop it, or give this one its own --state") from error
 
     def close(self) -> None:
-        os.close(self._lock)
+        self._lock.release()
 
     def device_id(self) -> str:
         """Many Pis share one host name, so it gets a random ending."""
@@ -61,16 +69,7 @@ class StateFolder:
         return path.read_text().strip()
 
     def load(self) -> Checkpoint | None:
-        for path in (self._current, self._previous):
-            try:
-                return decode_checkpoint(path.read_bytes())
-            except FileNotFoundError:
-                continue
-            except NewerVersion as error:
-                raise Refusal(f"{path}: {error}") from error
-            except Refusal as error:
-                log.warning("%s: %s. It is kept as %s", path, error, self._set_aside(path, "damaged"))
-        return None
+        return self._read(self._current, decode_checkpoint) or self._read(self._previous, decode_checkpoint)
 
     def retire(self) -> Path | None:
         """Set the checkpoints aside, to start afresh; return where the newest went."""
@@ -80,11 +79,30 @@ class StateFolder:
     def save(self, checkpoint: Checkpoint) -> None:
         self._write(self._current, encode_checkpoint(checkpoint), self._previous)
 
-    def load_model(self) -> bytes | None:
-        return self._model.read_bytes() if self._model.exists() else None
+    def load_message(self, name: str) -> bytes | None:
+        """The host's last model, or baseline."""
+        path = self.path / name
+        return path.read_bytes() if path.exists() else None
 
-    def save_model(self, message: bytes) -> None:
-        self._write(self._model, message)
+    def save_message(self, name: str, message: bytes) -> None:
+        self._write(self.path / name, message)
+
+    def load_journal(self) -> tuple[Entries, JudgeMemory]:
+        return self._read(self._journal, decode_journal) or (Entries(), JudgeMemory({}))
+
+    def save_journal(self, entries: Entries, memory: JudgeMemory) -> None:
+        self._write(self._journal, encode_journal(entries, memory))
+
+    def _read(self, path: Path, decode: Callable[[bytes], T]) -> T | None:
+        try:
+            return decode(path.read_bytes())
+        except FileNotFoundError:
+            return None
+        except NewerVersion as error:
+            raise Refusal(f"{path}: {error}") from error
+        except Refusal as error:
+            log.warning("%s: %s. It is kept as %s", path, error, self._set_aside(path, "damaged"))
+            return None
 
     def _write(self, path: Path, content: bytes, previous: Path | None = None) -> None:
         try:

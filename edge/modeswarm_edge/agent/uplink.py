@@ -13,6 +13,7 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.mqtt.link import Link, LinkProblem, Message
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.evidence import encode_evidence
+from modeswarm_edge.protocol.journal import Receipt
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp, decode_snapshot, encode_snapshot
 from modeswarm_edge.protocol.status import GatewayStatus, GatewayVerdict, Health, decode_json, encode_json
 
@@ -26,6 +27,16 @@ _MOST_WAITING = 1000  # messages; the agent takes them several times a second
 @dataclass(frozen=True)
 class ModelArrived:
     message: bytes
+
+
+@dataclass(frozen=True)
+class BaselineArrived:
+    message: bytes
+
+
+@dataclass(frozen=True)
+class ReceiptArrived:
+    receipt: Receipt
 
 
 @dataclass(frozen=True)
@@ -45,7 +56,7 @@ class _Connected:
     pass
 
 
-Event = ModelArrived | SnapshotWanted | EarlierSnapshotFound
+Event = ModelArrived | BaselineArrived | ReceiptArrived | SnapshotWanted | EarlierSnapshotFound
 
 
 class Uplink:
@@ -67,17 +78,16 @@ class Uplink:
         self._inbox: queue.SimpleQueue[Message | _Connected] = queue.SimpleQueue()
 
         offline = GatewayStatus(online=False, health=Health.OFFLINE, instance=self._instance)
+        own_topics = [self._topic(kind) for kind in (topics.STATUS, topics.SNAPSHOT, topics.RECEIPT)]
         self.link = Link(
             settings.broker,
-            [self._topic(topics.STATUS), self._topic(topics.SNAPSHOT), topics.model(self._group), topics.RESEND],
+            [*own_topics, topics.model(self._group), topics.baseline(self._group), topics.RESEND],
             receive=self._enqueue,
             on_connect=lambda: self._inbox.put(_Connected()),
             will=Message(self._topic(topics.STATUS), encode_json(offline), retained=True),
         )
         self._send(topics.STATUS, encode_json(self._status))
-        if settings.publish.home_assistant:
-            for topic, payload in announcements(self._group, device):
-                self.link.send(topic, payload)
+        self._discovery = dict(announcements(self._group, device)) if settings.publish.home_assistant else {}
 
     @property
     def delivered(self) -> bool:
@@ -87,6 +97,10 @@ class Uplink:
     @property
     def problem(self) -> LinkProblem | None:
         return self.link.problem or self._denial
+
+    @property
+    def is_connected(self) -> bool:
+        return self.link.connected
 
     def send_snapshot(self, snapshot: Snapshot) -> None:
         self._send(topics.EVIDENCE, encode_evidence(snapshot))
@@ -103,6 +117,9 @@ class Uplink:
     def send_verdict(self, verdict: GatewayVerdict) -> None:
         self._send(topics.MODE, encode_json(verdict))
 
+    def send_journal(self, batch: bytes) -> None:
+        self.link.send(self._topic(topics.JOURNAL), batch, retain=False)
+
     def events(self, now: float) -> Iterator[Event]:
         """What has arrived for the agent since the last call."""
         while not self._inbox.empty():
@@ -110,6 +127,8 @@ class Uplink:
             if isinstance(arrival, _Connected):  # a broker that restarted may have kept nothing
                 for kind in self._latest:
                     self._repeat(kind)
+                for topic, payload in self._discovery.items():
+                    self.link.send(topic, payload)
             else:
                 yield from self._take(arrival, now)
         self._check_echo(now)
@@ -135,6 +154,12 @@ class Uplink:
         elif message.topic == topics.model(self._group):
             if message.payload:
                 yield ModelArrived(message.payload)
+        elif message.topic == topics.baseline(self._group):
+            if message.payload:
+                yield BaselineArrived(message.payload)
+        elif message.topic == self._topic(topics.RECEIPT):
+            with suppress(Refusal):
+                yield ReceiptArrived(decode_json(message.payload, Receipt))
         elif message.topic == self._topic(topics.STATUS):
             self._take_status(message, now)
         elif message.retained and message.payload != self._latest.get(topics.SNAPSHOT):

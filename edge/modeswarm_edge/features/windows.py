@@ -1,6 +1,7 @@
 """Turns windows of a raw waveform into the figures that condition monitoring uses."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,17 @@ _MEAN_RESOLUTION = 0.3
 _SPREAD_RESOLUTION = 0.1
 
 
+class Samples(NamedTuple):
+    """A window's time is that of its last row."""
+
+    values: np.ndarray  # (n, channels)
+    times: np.ndarray
+    elapsed: np.ndarray  # seconds that the sample before each one lasted
+
+    def take(self, rows: slice) -> "Samples":
+        return Samples(self.values[rows], self.times[rows], self.elapsed[rows])
+
+
 class Windows:
     """Cuts rows into windows that do not overlap. A size of 1 passes the rows through."""
 
@@ -36,6 +48,7 @@ class Windows:
         self._names = [name for feature in features for name in _NAMES[feature]]
         self._waiting: list[np.ndarray] = [np.empty((0, len(channels)))]
         self._count = 0
+        self._seconds_waiting = 0.0
         derived = (Channel(f"{c.name}.{n}", "" if n in _UNITLESS else c.unit) for n in self._names for c in channels)
         self.channels = tuple(channels if size == 1 else derived)
 
@@ -56,6 +69,17 @@ class Windows:
         self._waiting = [rest]
         self._count = len(rest)
         return self.describe(whole.reshape(-1, self.size, whole.shape[1]))
+
+    def push_timed(self, rows: np.ndarray, times: np.ndarray, elapsed: np.ndarray) -> Samples:
+        times = _without_ties(times, elapsed)
+        if self.size == 1:
+            return Samples(rows, times, elapsed)
+        places = self._count + np.arange(len(rows))
+        values = self.push(rows)
+        sums = np.bincount(places // self.size, elapsed, minlength=len(values) + 1).astype(float)
+        sums[0] += self._seconds_waiting
+        self._seconds_waiting = sums[len(values)]
+        return Samples(values, times[places % self.size == self.size - 1], sums[: len(values)])
 
     def describe_unfinished(self) -> np.ndarray:
         """One sample of the rows that wait, for a recording that is shorter than one window."""
@@ -91,3 +115,13 @@ def _bands(wave: np.ndarray) -> np.ndarray:
     power = 2 * np.abs(np.fft.rfft(wave, axis=1)[:, 1:] / size) ** 2
     power[:, -1:] /= 2 - size % 2  # the Nyquist bin has no mirror image
     return np.hstack([np.sqrt(band.sum(axis=1)) for band in np.array_split(power, _BANDS, axis=1)])
+
+
+def _without_ties(times: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
+    """Rows that share a time, from a coarse clock or one read of a port, are spread over the interval before it."""
+    is_last = np.diff(times, append=np.inf) != 0
+    if is_last.all():
+        return times
+    totals = np.cumsum(elapsed)
+    ties = np.cumsum(is_last) - is_last
+    return times - (totals[is_last][ties] - totals)

@@ -1,1 +1,1 @@
-"""Judges samples by the fleet model. It does no I/O and reads no clock."""
+"""Judges samples by the fleet model and the baseline. It does no I/O and reads no clock."""

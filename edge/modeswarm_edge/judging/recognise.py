@@ -1,17 +1,13 @@
 """Which mode is a sample in, and how unfamiliar is it?"""
 
-from collections import Counter, deque
-
 import numpy as np
 
 from modeswarm_edge.protocol.model import NO_MODE, FleetModel, Pieces
 
+PIECE_BAND = 3.0  # spreads that a reading may lie from an accepted piece, where there are no norms
 _UNFAMILIAR_SIGMAS = 2.0  # of the chi-square distribution: where a score of 1 lies
 _NO_MODE_SCORE = 4.6  # a sample this far from every mode belongs to none
 _THINNEST_PIECE = 0.25  # on the model's common scale, when a sample's mode is chosen
-_RECENT_SAMPLES = 32
-_RAISE_AT = 20  # unfamiliar samples among the recent ones: most, so that ramps and spikes raise no alert
-_CLEAR_AT = 4
 _MOST_DISTANCES = 1 << 16  # computed at once, which bounds the memory
 
 
@@ -33,12 +29,20 @@ def _nearest(samples: np.ndarray, centres: np.ndarray, precision: np.ndarray) ->
     return nearest, np.maximum(least, 0)
 
 
+def resolved(centres: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """The spreads, but none finer than what the wire format may lose."""
+    return np.maximum(spreads, 1e-4 * np.ptp(centres, axis=0) + 1e-9 * np.abs(centres) + 1e-30)
+
+
+def usual_square(width: int) -> float:
+    """The squared distance from a Gaussian's centre, in its own spreads, within which its ordinary samples lie."""
+    return width + _UNFAMILIAR_SIGMAS * np.sqrt(2 * width)
+
+
 def unfamiliarity(samples: np.ndarray, centres: np.ndarray, spreads: np.ndarray) -> np.ndarray:
     """Distance to the nearest Gaussian in its own spreads, scaled so that ordinary samples score under 1."""
-    width = samples.shape[1]
-    rounding = 1e-4 * np.ptp(centres, axis=0) + 1e-9 * np.abs(centres) + 1e-30  # what the wire format may lose
-    _, squares = _nearest(samples, centres, precision=np.maximum(spreads, rounding) ** -2.0)
-    return np.sqrt(squares / (width + _UNFAMILIAR_SIGMAS * np.sqrt(2 * width)))
+    _, squares = _nearest(samples, centres, precision=resolved(centres, spreads) ** -2.0)
+    return np.sqrt(squares / usual_square(samples.shape[1]))
 
 
 def baseline_score(samples: np.ndarray, model: FleetModel) -> np.ndarray:
@@ -54,35 +58,18 @@ def nearest_mode(samples: np.ndarray, modes: Pieces, gains: np.ndarray) -> np.nd
     return modes.mode[nearest]
 
 
+def reaches(model: FleetModel) -> np.ndarray:
+    """How far each piece reaches along each counted channel. A sample beyond all these ellipsoids has no mode."""
+    counted = model.gains > 0
+    spreads = np.maximum(model.modes.spreads[:, counted], _THINNEST_PIECE / model.gains[counted])
+    return resolved(model.modes.centres[:, counted], spreads) * _NO_MODE_SCORE * np.sqrt(usual_square(counted.sum()))
+
+
 def assign(samples: np.ndarray, model: FleetModel) -> np.ndarray:
     """Each sample's mode id, or NO_MODE if it is far from them all."""
     modes = nearest_mode(samples, model.modes, model.gains)
     counted = model.gains > 0
     if counted.any():
-        spreads = np.maximum(model.modes.spreads[:, counted], _THINNEST_PIECE / model.gains[counted])
-        scores = unfamiliarity(samples[:, counted], model.modes.centres[:, counted], spreads)
-        modes[scores > _NO_MODE_SCORE] = NO_MODE
+        _, squares = _nearest(samples[:, counted], model.modes.centres[:, counted], precision=reaches(model) ** -2.0)
+        modes[squares > 1] = NO_MODE
     return modes
-
-
-class Judge:
-    """Follows one stream, and steadies the verdicts over its recent samples."""
-
-    def __init__(self) -> None:
-        self.mode = NO_MODE
-        self.unfamiliar = False
-        self._modes: deque[int] = deque(maxlen=_RECENT_SAMPLES // 2)
-        self._scores = np.zeros(_RECENT_SAMPLES)
-
-    @property
-    def score(self) -> float:
-        return float(np.median(self._scores))
-
-    def see(self, samples: np.ndarray, model: FleetModel) -> None:
-        self._modes.extend(assign(samples[-_RECENT_SAMPLES // 2 :], model).tolist())
-        [(leader, votes)] = Counter(self._modes).most_common(1)
-        if votes > 0.6 * len(self._modes) or self.mode not in self._modes:
-            self.mode = leader
-        self._scores = np.r_[self._scores, baseline_score(samples[-_RECENT_SAMPLES:], model)][-_RECENT_SAMPLES:]
-        unfamiliar = int((self._scores > 1).sum())
-        self.unfamiliar = unfamiliar > _CLEAR_AT if self.unfamiliar else unfamiliar >= _RAISE_AT

@@ -1,4 +1,4 @@
-"""How the learner's functions are compiled: without numba's runtime, so that code which allocates does not compile."""
+"""How the learner's and the judge's functions are compiled: without numba's runtime, so that none can allocate."""
 
 import hashlib
 from collections.abc import Callable
@@ -21,8 +21,8 @@ def compiled(function: F) -> F:
 def entry(function: F) -> F:
     """A compiled function that Python calls. It is cached on disk where a folder can be written."""
     # numba looks only at the function's own file to tell whether its cache is current. It names the cache after
-    # the function, so a name that depends on the whole package makes every edit and upgrade compile afresh.
-    function.__qualname__ += f"_{_source_digest(Path(__file__).parent)}"
+    # the function, so a name that depends on its whole folder makes every edit and upgrade compile afresh.
+    function.__qualname__ += f"_{_source_digest(Path(function.__code__.co_filename).parent)}"
     try:
         return _njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # there is no folder for the cache

@@ -10,10 +10,13 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from modeswarm_edge.protocol.summary import MOST_RELATED
+
 NOWHERE = np.float32(1e18)  # where empty slots lie, so that the scan needs no test for them
 LANES = 32  # slots come in multiples of this, so that the scan has no scalar tail
 NURSERY = 8
 MOST_HOPPING = 256  # slots; the table of hops grows with their square
+STRETCHES = 12  # of equal length, into which the stream so far is cut
 
 SWARM = np.dtype(
     [
@@ -30,6 +33,10 @@ SWARM = np.dtype(
         ("births", "i8"),
         ("winner", "i8"),  # the particle that holds the latest sample
         ("is_timed", "i8"),  # 1 once a sample has come with the time since the one before
+        ("stretch", "i8"),  # the one that is being filled
+        ("stretch_doublings", "i8"),  # a stretch is 2 to this power samples long
+        ("stretch_samples", "i8"),  # that it has so far
+        ("comovements", "i8"),  # steps of the stream that `comovement` sums
         ("next_shrink", "i8"),
         ("next_rescale", "i8"),
         ("max_force", "f8"),
@@ -65,6 +72,7 @@ CHANNEL = np.dtype(
         ("reach", "f8"),  # this far from the anchor, it has made a move
         ("moves", "f8"),  # each weighted by the square of its reach
         ("sudden_moves", "f8"),  # the part of them that their last step made
+        ("travel", "f8"),  # sum of the sizes of its changes in the steps that `comovement` sums
     ]
 )
 
@@ -83,6 +91,8 @@ class State(NamedTuple):
     probe: np.ndarray  # the point to scan for
     sample: np.ndarray
     hops: np.ndarray  # (slots, slots): how often one particle won right after another; empty in a large swarm
+    stretches: np.ndarray  # (STRETCHES, channels): the sum of each one's samples
+    comovement: np.ndarray  # (channels, channels): sums of the products of changes; empty with many channels
 
 
 _HEADER = 24  # int64 words: three sizes, then the offset of each array
@@ -111,6 +121,8 @@ def allocate(n_channels: int, capacity: int, neighbours: int) -> tuple[np.ndarra
         ("f4", (padded,)),
         ("f8", (n_channels,)),
         ("f4", (slots, slots) if slots <= MOST_HOPPING else (0, 0)),
+        ("f8", (STRETCHES, n_channels)),
+        ("f8", (n_channels, n_channels) if n_channels <= MOST_RELATED else (0, 0)),
     ]
     sizes = [_round_up(np.dtype(kind).itemsize * int(np.prod(shape)), _CACHE_LINE) for kind, shape in layout]
     offsets = np.cumsum([_HEADER * 8, *sizes])
@@ -149,6 +161,7 @@ def unpack(block: np.ndarray) -> State:
     n_channels, slots, neighbours = block[0], block[1], block[2]
     padded = (n_channels + 3) // 4 * 4
     hopping = slots if slots <= MOST_HOPPING else 0
+    related = n_channels if n_channels <= MOST_RELATED else 0
     return State(
         _view(block, 0, (1,), SWARM)[0],
         _view(block, 1, (n_channels,), CHANNEL),
@@ -163,4 +176,6 @@ def unpack(block: np.ndarray) -> State:
         _view(block, 10, (padded,), np.float32),
         _view(block, 11, (n_channels,), np.float64),
         _view(block, 12, (hopping, hopping), np.float32),
+        _view(block, 13, (STRETCHES, n_channels), np.float64),
+        _view(block, 14, (related, related), np.float64),
     )

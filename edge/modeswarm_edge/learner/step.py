@@ -3,6 +3,7 @@
 import numpy as np
 
 from modeswarm_edge.learner.compiling import compiled, entry
+from modeswarm_edge.learner.habits import note_comovement, note_stretch
 from modeswarm_edge.learner.hops import count_hop
 from modeswarm_edge.learner.merging import divide, fade, make_room, merge_starved, nurse
 from modeswarm_edge.learner.particles import attract, create, empty_slot, energy, move, remove, scaled, set_energy
@@ -23,6 +24,8 @@ def step(s: State) -> None:
     swarm = s.swarm
     leapt = False
     if swarm.stream:
+        note_stretch(s)
+        note_comovement(s)
         leapt = watch(s)
         if swarm.samples >= swarm.next_rescale:
             rescale(s)

@@ -14,13 +14,14 @@ Arrays = Mapping[str, np.ndarray]
 
 _RECORD_FIELDS = {
     "swarm": "capacity stream learns_scale lifetime spread_factor fading samples rejected size extent births winner "
-    "is_timed next_shrink next_rescale max_force error deviation nursery",
+    "is_timed stretch stretch_doublings stretch_samples comovements "
+    "next_shrink next_rescale max_force error deviation nursery",
     "channels": "origin gain last changed_at changes brief_changes least_change log_changes unrest leap "
-    "anchor reach moves sudden_moves",
+    "anchor reach moves sudden_moves travel",
     "particles": "weight leaps seconds starves_at radius degree",
     "links": "to force",
 }
-_PLAIN_ARRAYS = "mean variance position lightness cost hops"
+_PLAIN_ARRAYS = "mean variance position lightness cost hops stretches comovement"
 
 
 def _views(state: State) -> dict[str, np.ndarray]:
@@ -37,7 +38,11 @@ def _from_version_1(arrays: Arrays) -> Arrays:
     for table in ("swarm", "channels", "particles", "links"):
         records = plain.pop(table)
         plain |= {f"{table}.{field}": records[field] for field in records.dtype.names or ()}
-    added = "swarm.is_timed particles.seconds hops channels.anchor channels.reach channels.moves channels.sudden_moves"
+    added = (
+        "swarm.is_timed swarm.stretch swarm.stretch_doublings swarm.stretch_samples swarm.comovements "
+        "channels.anchor channels.reach channels.moves channels.sudden_moves channels.travel "
+        "particles.seconds hops stretches comovement"
+    )
     return plain | dict.fromkeys(added.split(), np.array(0))
 
 

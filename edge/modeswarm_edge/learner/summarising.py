@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from modeswarm_edge.learner import scale
+from modeswarm_edge.learner import habits, scale
 from modeswarm_edge.learner.dsos import DSOS
-from modeswarm_edge.protocol.summary import HOPS_A_PROTOTYPE, Evidence, Summary
+from modeswarm_edge.protocol.summary import HOPS_A_PROTOTYPE, Evidence, Summary, noise_variance
 
 
 def summarise(swarm: DSOS) -> Summary:
     state = swarm._state
     alive = swarm._alive
     jitters = [scale.typical_change(channel) * channel["changes"] / swarm.samples for channel in state.channels]
-    return Summary(
+    summary = Summary(
         prototypes=swarm.prototypes,
         spreads=np.sqrt(state.variance[alive]),
         weights=swarm.weights,
@@ -19,11 +19,11 @@ def summarise(swarm: DSOS) -> Summary:
         jitters=np.array(jitters),
         steps=np.array([scale.step_size(channel) for channel in state.channels]),
         current=int(alive[: swarm._swarm["winner"]].sum()),
-        evidence=_evidence(swarm),
     )
+    return summary._replace(evidence=_evidence(swarm, summary))
 
 
-def _evidence(swarm: DSOS) -> Evidence:
+def _evidence(swarm: DSOS, summary: Summary) -> Evidence:
     state = swarm._state
     alive = swarm._alive
     no_hops = Evidence(
@@ -32,6 +32,8 @@ def _evidence(swarm: DSOS) -> Evidence:
         hop_pairs=np.empty((0, 2), int),
         hop_counts=np.empty(0),
         restlessness=1.0,
+        wander=habits.wander(state, summary.variances, noise_variance(summary.jitters)),
+        relations=habits.relations(state),
     )
     if not len(state.hops):
         return no_hops

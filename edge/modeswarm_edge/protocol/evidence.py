@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modeswarm_edge.protocol.envelope import Format
-from modeswarm_edge.protocol.fields import FieldReader, require
+from modeswarm_edge.protocol.fields import FieldReader, pack_correlation, require
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp
 from modeswarm_edge.protocol.summary import Evidence
 
@@ -39,6 +39,9 @@ def encode_evidence(snapshot: Snapshot) -> bytes:
         evidence.seconds.astype("<f4").tobytes(),
         np.c_[evidence.hop_pairs, levels.round().clip(0, 255)].astype("u1").tobytes(),
     ]
+    if evidence.wander is not None:
+        parts.append((evidence.wander * 255).round().astype("u1").tobytes())
+        parts.append(pack_correlation(evidence.relations, "i1"))
     return EVIDENCE.seal(b"".join(parts))
 
 
@@ -49,9 +52,12 @@ def _decode_version_1(body: bytes) -> EvidenceMessage:
     seconds = fields.reals("<f4", rows)
     hops = fields.array("u1", pairs, 3)
     require((hops[:, :2] < rows).all(), "a hop names no prototype")
+    is_a_boards = fields.is_at_end
+    wander = None if is_a_boards else fields.array("u1", width) / 255
+    relations = None if is_a_boards else fields.correlation(width, "i1")
     fields.finish()
     counts = 2.0 ** ((hops[:, 2].astype(np.float32) - _LEVEL_OF_ONE) / _LEVELS_AN_OCTAVE)
-    evidence = Evidence(suddenness, seconds, hops[:, :2], counts, restlessness / 255)
+    evidence = Evidence(suddenness, seconds, hops[:, :2], counts, restlessness / 255, wander, relations)
     return EvidenceMessage(Stamp(lineage, boot, sequence), evidence)
 
 

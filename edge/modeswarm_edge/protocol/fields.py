@@ -21,8 +21,10 @@ def require(condition: Any, fault: str) -> None:
 
 
 def _within_range(values: np.ndarray, lowest: float) -> np.ndarray:
+    with np.errstate(invalid="ignore"):  # some bit patterns are NaNs that signal
+        values = values.astype(float)
     require(((values >= lowest) & (values <= _LARGEST_NUMBER)).all(), "a number is out of range")
-    return values.astype(float)
+    return values
 
 
 class FieldReader:
@@ -65,6 +67,19 @@ class FieldReader:
         spreads = widest * 2.0 ** ((levels - _TOP_LEVEL) / _LEVELS_AN_OCTAVE) * (levels > 0)
         return origin + offsets, spreads
 
+    def correlation(self, width: int, dtype: str) -> np.ndarray | None:
+        [is_given] = self.numbers("?")
+        if not is_given:
+            return None
+        values = self.array(dtype, width * (width - 1) // 2) / np.iinfo(dtype).max
+        lower = np.zeros((width, width))
+        lower[np.tril_indices(width, -1)] = values
+        return lower + lower.T + np.eye(width)
+
+    @property
+    def is_at_end(self) -> bool:
+        return not self._unread
+
     def finish(self) -> None:
         require(not self._unread, "it is longer than its header says")
 
@@ -87,3 +102,11 @@ def pack_table(centres: np.ndarray, spreads: np.ndarray) -> bytes:
     levels = _TOP_LEVEL + _LEVELS_AN_OCTAVE * np.log2(np.maximum(spreads / widest, 1e-30))
     parts = origin.astype("<f8"), widest.astype("<f4"), top_bytes, levels.round().clip(0).astype("u1")
     return b"".join(part.tobytes() for part in parts)
+
+
+def pack_correlation(matrix: np.ndarray | None, dtype: str) -> bytes:
+    """Whether there is one, and then what lies below its diagonal, as whole numbers of this type."""
+    if matrix is None:
+        return b"\0"
+    values = matrix[np.tril_indices(len(matrix), -1)] * np.iinfo(dtype).max
+    return b"\1" + values.round().astype(dtype).tobytes()

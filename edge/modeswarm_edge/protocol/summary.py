@@ -6,6 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 HOPS_A_PROTOTYPE = 3  # pairs that a device sends
+MOST_RELATED = 64  # channels; the table of their relations grows with their square
+STEP_PER_JITTER = 1.88  # root mean square over geometric mean, for Gaussian noise
+
+
+def noise_variance(jitters: np.ndarray) -> np.ndarray:
+    """A step from one sample to the next holds the noise of both."""
+    return (STEP_PER_JITTER * jitters) ** 2 / 2
 
 
 class Evidence(NamedTuple):
@@ -16,6 +23,15 @@ class Evidence(NamedTuple):
     hop_pairs: np.ndarray  # (m, 2), prototypes of which one held the sample right after the other's
     hop_counts: np.ndarray  # (m,), in both directions
     restlessness: float  # the mean length of a hop, over that of the same samples shuffled: 1 where there is no order
+    wander: np.ndarray | None = None  # (channels,), the share of the variance that is as slow as the record is long
+    relations: np.ndarray | None = None  # (channels, channels), the correlations of their changes
+
+    def of_channels(self, places: Sequence[int]) -> "Evidence":
+        return self._replace(
+            suddenness=self.suddenness[places],
+            wander=None if self.wander is None else self.wander[places],
+            relations=None if self.relations is None else self.relations[np.ix_(places, places)],
+        )
 
 
 class Summary(NamedTuple):
@@ -28,6 +44,13 @@ class Summary(NamedTuple):
     current: int  # the prototype that holds the latest sample
     evidence: Evidence | None = None
 
+    @property
+    def variances(self) -> np.ndarray:
+        """Of each channel, over all the samples."""
+        shares = self.weights / self.weights.sum()
+        offsets = self.prototypes - self.prototypes[0]
+        return shares @ ((offsets - shares @ offsets) ** 2 + self.spreads**2)
+
     def of_channels(self, places: Sequence[int]) -> "Summary":
         """Only the channels at these places, in that order."""
         return self._replace(
@@ -35,5 +58,5 @@ class Summary(NamedTuple):
             spreads=self.spreads[:, places],
             jitters=self.jitters[places],
             steps=self.steps[places],
-            evidence=self.evidence and self.evidence._replace(suddenness=self.evidence.suddenness[places]),
+            evidence=self.evidence and self.evidence.of_channels(places),
         )

@@ -15,8 +15,11 @@ SNAPSHOT = "snapshot"
 EVIDENCE = "evidence"
 STATUS = "status"
 MODE = "mode"
+JOURNAL = "journal"
+RECEIPT = "receipt"  # the one kind that the host writes and the device reads
 RESEND = f"{ROOT}/_all/_host/resend"
 LONGEST_NAME = 100
+DISCOVERED = "sensor", "binary_sensor"  # the components that a gateway announces to Home Assistant
 
 
 class Address(NamedTuple):
@@ -52,6 +55,10 @@ def of_devices(group: str, kind: str) -> str:
 
 def model(group: str) -> str:
     return f"{ROOT}/{level(group)}/_host/model"
+
+
+def baseline(group: str) -> str:
+    return f"{ROOT}/{level(group)}/_host/baseline"
 
 
 def discovery(group: str, device: str, component: str) -> str:

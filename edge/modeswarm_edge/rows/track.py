@@ -45,6 +45,11 @@ class Block(NamedTuple):
     lines: np.ndarray  # where each row stands in the source
     device: str = ""  # in a source of several
 
+    @staticmethod
+    def untimed(rows: np.ndarray) -> "Block":
+        count = len(rows)
+        return Block(np.full(count, np.nan), rows, np.zeros(count), np.ones(count, bool), np.arange(count))
+
     def take(self, rows: np.ndarray) -> "Block":
         arrays = self.times, self.rows, self.elapsed, self.usable, self.lines
         return Block(*(array[rows] for array in arrays), device=self.device)  # type: ignore[misc]

@@ -1,7 +1,7 @@
 """A serial port or a pyserial URL, opened again whenever it is lost."""
 
 import logging
-import termios
+import os
 import time
 
 import serial
@@ -13,6 +13,12 @@ from modeswarm_edge.sources.transport import NOTHING, TICK_SECONDS, Batches, Tra
 
 log = logging.getLogger(__name__)
 
+_PORT_ERRORS: tuple[type[Exception], ...] = (OSError,)
+if os.name == "posix":  # where pyserial lets this one through after an unplug
+    import termios
+
+    _PORT_ERRORS += (termios.error,)
+
 
 class SerialPort(Transport):
     def __init__(self, address: str, settings: config.Source) -> None:
@@ -23,13 +29,15 @@ class SerialPort(Transport):
     def batches(self) -> Batches:
         while True:
             try:
-                with serial.serial_for_url(self._address, self._settings.baud, timeout=TICK_SECONDS / 4) as port:
+                with serial.serial_for_url(
+                    self._address, self._settings.baud, timeout=TICK_SECONDS / 4, exclusive=True
+                ) as port:
                     yield from self._read(port)
             except ValueError as error:
                 raise Refusal(f"it cannot be opened: {error}; check the address and the baud rate") from error
-            except (OSError, termios.error) as error:
+            except _PORT_ERRORS as error:
                 if not self._is_lost:
-                    cure = "check the cable and the dialout group"
+                    cure = "check the cable, the dialout group, and that no other program has the port"
                     log.warning("%s cannot be read (%s); %s. Retrying", self._address, error, cure)
                 self._is_lost = True
                 time.sleep(TICK_SECONDS)

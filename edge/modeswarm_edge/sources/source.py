@@ -94,7 +94,7 @@ class Source:
     def __iter__(self) -> Iterator[Block]:
         try:
             with closing(self.transport.batches()) as batches:
-                arrivals = ((batch, self._now()) for batch in takewhile(lambda _: not self._is_ending, batches))
+                arrivals = ((batch, self.now()) for batch in takewhile(lambda _: not self._is_ending, batches))
                 head: list[tuple[Batch, float]] = []
                 if self.transport.is_live:
                     yield from self._understand_live(arrivals, head)
@@ -109,7 +109,7 @@ class Source:
     def _named(self, error: Refusal) -> Refusal:
         return Refusal(str(error) if str(error).startswith(self.address) else f"{self.address}: {error}")
 
-    def _now(self) -> float:
+    def now(self) -> float:
         """Unix seconds that never jump, whatever is done to the machine's clock."""
         return time.monotonic() + self._clock_offset
 
@@ -123,7 +123,7 @@ class Source:
         head = sampling.LiveHead(self.transport.kind, self.settings, self._situation())
         for arrival in chain(arrivals, [None]):
             try:
-                self.schema = head.add(*(arrival or (NOTHING, self._now())), is_last=arrival is None)
+                self.schema = head.add(*(arrival or (NOTHING, self.now())), is_last=arrival is None)
             except NoReadings:
                 if arrival is None and not self._is_ending:
                     raise
@@ -155,7 +155,7 @@ class Source:
             if self.transport.is_live or schema.newest_first or schema.needs_sorting:
                 yield NO_ROWS  # so that the reader keeps its turn while rows are held back
         for device, track in self.tracks.items():
-            for block in track.finish(self._now()) if self.transport.is_live or not self._is_ending else ():
+            for block in track.finish(self.now()) if self.transport.is_live or not self._is_ending else ():
                 yield progress.unlearned(block)._replace(device=device)
 
     def _table(self, batch: Batch, schema: Schema) -> Table:

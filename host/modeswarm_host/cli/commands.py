@@ -17,6 +17,8 @@ from modeswarm_host.counting.settings import CountSettings
 app = flags.new_app("Count a fleet's operating modes. To read a sensor, use modeswarm-edge.", "modeswarm demo")
 
 _COUNTING = "Steering the count"
+_ALARM_STATUS = 3
+OneDevice = Annotated[bool, typer.Option("--one-device", help="A folder's files are one device's.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's; 0 picks a free one.")]
 
 
@@ -59,13 +61,20 @@ def serve(
     stop = flags.stop_on_signals()
     from modeswarm_host.runtime.startup import running
 
-    login = config.load(config_file, broker__url=broker).broker
-    names_a_broker = broker or login.url != config.Broker().url or (config_file and not listen)
+    settings = config.load(config_file, broker__url=broker)
+    login = settings.broker
+    names_a_broker = (
+        broker
+        or login.url != config.Broker().url
+        or (config_file and not listen and (login != config.Broker() or not settings.notify.urls))
+    )
     if names_a_broker and listen:
         raise Refusal("--listen is for the embedded broker, but another is named; leave one of them out")
     listen = None if names_a_broker else listen or "127.0.0.1:1883"
     folder = state or config.state_home() / "host"
-    with running(login, listen=listen, bind=bind, port=port, folder=folder, groups=group or []) as parts:
+    with running(
+        login, listen=listen, bind=bind, port=port, folder=folder, groups=group or [], notice_urls=settings.notify.urls
+    ) as parts:
         print(f"Dashboard: {parts.dashboard}\nBroker: {parts.broker}{' (embedded)' * bool(listen)}", flush=True)
         stop.wait()
 
@@ -83,7 +92,7 @@ def replay(
     broker: flags.BrokerUrl = None,
     group: flags.Group = None,
     config_file: flags.ConfigFile = None,
-    one_device: Annotated[bool, typer.Option("--one-device", help="A folder's files are one device's.")] = False,
+    one_device: OneDevice = False,
     device_by: flags.DeviceBy = None,
     level: Annotated[int, typer.Option(help="Steps finer; coarser if negative.", rich_help_panel=_COUNTING)] = 0,
     modes: Annotated[int | None, typer.Option(min=1, help="A fixed count.", rich_help_panel=_COUNTING)] = None,
@@ -114,3 +123,49 @@ def replay(
         as_json=as_json,
     )
     run_replay(request, settings, CountSettings(level, modes, min_share, read_knowledge(settings)))
+
+
+@app.command(epilog="Example: modeswarm check this-week/ --baseline good-week/ --report alarms.html")
+@flags.with_source_flags
+def check(
+    paths: Annotated[list[Path], typer.Argument(help="The later recordings: files, or folders of them.")],
+    *,
+    baseline: Annotated[list[Path], typer.Option(help="Good recordings; the same file name is the same device.")],
+    as_json: flags.AsJson = False,
+    window: flags.Window = None,
+    features: flags.Features = None,
+    assign: Annotated[Path | None, typer.Option(help="Write each row's verdict to DEVICE.csv in this folder.")] = None,
+    report: Annotated[Path | None, typer.Option(help="Write the hours and the alarms as one HTML file.")] = None,
+    sensitivity: Annotated[
+        float | None, typer.Option(min=0.1, max=10, help="2 halves every band; 1 by default.")
+    ] = None,
+    context: Annotated[list[str] | None, typer.Option(help="A channel that explains others, and never alarms.")] = None,
+    config_file: flags.ConfigFile = None,
+    one_device: OneDevice = False,
+    device_by: flags.DeviceBy = None,
+    source_flags: dict[str, Any],
+) -> None:
+    """Judge recordings by good ones, and print the alarms. The exit status is 3 if there is any."""
+    from modeswarm_host.cli.checking import run_check
+    from modeswarm_host.cli.replaying import ReplayRequest, read_knowledge
+
+    settings = config.load(
+        config_file,
+        source__device_by=device_by,
+        source__follow=False,
+        count__sensitivity=sensitivity,
+        count__context_channels=context,
+        **source_flags,
+        **flags.window_flags(window, features),
+    )
+    request = ReplayRequest(
+        paths=paths,
+        one_device=one_device,
+        by_broker=False,
+        title=", ".join(path.resolve().name for path in paths[:3]),
+        labels_folder=assign,
+        report=report,
+        as_json=as_json,
+    )
+    if run_check(request, baseline, settings, CountSettings(knowledge=read_knowledge(settings))):
+        raise typer.Exit(_ALARM_STATUS)

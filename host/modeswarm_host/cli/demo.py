@@ -1,8 +1,8 @@
-"""A simulated pump fleet. Each pump is a real agent, fed through a pipe as a serial port would feed it."""
+"""A simulated pump fleet. Each pump is a real agent, fed through a socket as a serial server would feed it."""
 
 import logging
-import os
 import random
+import socket
 import threading
 import time
 from collections.abc import Iterator
@@ -30,8 +30,11 @@ MODES = {
 }
 _FAULT = (33, 2.2, 17.5, 7.5, 64)  # cavitation
 _NOISE = np.array([1.3, 0.16, 0.45, 0.17, 1.4])
+_WARMING = 1e-4  # °C a sample, of the first pump: a slow drift, which raises no alarm
+_WARMEST = 5.0
 _RATE = 100  # samples a second
 _TICK = 0.1  # seconds between two writes
+_SETTLE = 0.5  # seconds before the header: a port that has just opened drops a line that may have begun earlier
 _LEARNED = 1200  # samples a pump, by when each has been in three modes
 
 
@@ -40,15 +43,20 @@ def _stream(pump: int, faulty: threading.Event) -> Iterator[np.ndarray]:
     rng, centres = np.random.default_rng(pump), np.array(list(MODES.values()))
     calibration = rng.normal(0, 0.3, len(_NOISE)) * _NOISE
     level = centres[pump % len(MODES)]
+    warmth = 0.0
     for turn in count():
         for _ in range(rng.integers(300, 400) if turn < 3 else rng.integers(600, 1800)):
             target = _FAULT if faulty.is_set() else centres[(pump + turn % 3) % len(MODES)]
             level = level + 0.5 * (target - level)
-            yield level + calibration + rng.normal(size=len(_NOISE)) * _NOISE
+            warmth = min(warmth + _WARMING * (pump == 0), _WARMEST)
+            reading = level + calibration + rng.normal(size=len(_NOISE)) * _NOISE
+            reading[-1] += warmth
+            yield reading
 
 
-def _feed(pipe: Path, stream: Iterator[np.ndarray], stop: threading.Event) -> None:
-    with suppress(BrokenPipeError), pipe.open("w") as sensor:
+def _feed(server: socket.socket, stream: Iterator[np.ndarray], stop: threading.Event) -> None:
+    with suppress(OSError), server, server.accept()[0] as connection, connection.makefile("w") as sensor:
+        stop.wait(_SETTLE)
         print(",".join(UNITS), file=sensor)
         while not stop.wait(_TICK * random.uniform(0.9, 1.1)):
             rows = (next(stream) for _ in range(int(_RATE * _TICK)))
@@ -60,13 +68,14 @@ def run_fleet(host: Host, broker: str, folder: Path, fault_after: float, stop: t
     logging.getLogger("modeswarm_edge").setLevel(logging.WARNING)
     faulty, agents = threading.Event(), []
     for pump in range(PUMPS):
-        name, pipe = f"pump-{pump + 1}", folder / f"sensor-{pump + 1}"
-        os.mkfifo(pipe)
-        flags = {"broker__url": broker, "source__units": UNITS, "publish__interval": 2.0}
+        name = f"pump-{pump + 1}"
+        server = socket.create_server(("127.0.0.1", 0))
+        address = f"socket://127.0.0.1:{server.getsockname()[1]}"
+        flags = {"broker__url": broker, "source__units": UNITS, "publish__interval": 2.0, "publish__excerpts": True}
         settings = config.load(id=name, group=GROUP, state=str(folder / name), **flags)
         stream = _stream(pump, faulty if pump == PUMPS // 2 else threading.Event())
-        threading.Thread(target=_feed, args=(pipe, stream, stop), daemon=True).start()
-        agents.append(threading.Thread(target=loop.run, args=(str(pipe), settings, stop), daemon=True))
+        threading.Thread(target=_feed, args=(server, stream, stop), daemon=True).start()
+        agents.append(threading.Thread(target=loop.run, args=(address, settings, stop), daemon=True))
         agents[-1].start()
     while not stop.wait(0.5) and not _accept(host):
         pass
@@ -94,4 +103,5 @@ def _name_and_accept(state: HostState) -> None:
     """In one command, so that no recount comes between two modes."""
     for mode in state.groups[GROUP].registry.current:
         nearest = min(MODES, key=lambda name: np.linalg.norm((mode.shape.centre - MODES[name]) / _NOISE))
-        state.edit_mode(GROUP, mode.id, name=nearest, accepted=True)
+        is_taken = any(other.name == nearest for other in state.groups[GROUP].registry.current)
+        state.edit_mode(GROUP, mode.id, name=None if is_taken else nearest, accepted=True)

@@ -122,11 +122,12 @@ def count_modes(
     parameters: Parameters = DEFAULTS,
 ) -> Count:
     """`channels` are the names that the user's knowledge refers to. `previous` is the last count at level 0."""
+    knowledge = settings.knowledge
     with threadpool_limits(1):  # the matrices are small, and threads only get in each other's way
         summaries = [weighted_by_time(summary) for summary in summaries]
         screening = screen(summaries, parameters)
         may_have_say = switching_channels(summaries, parameters)
-        ignored = {name.casefold() for name in settings.knowledge.ignored_channels}
+        ignored = {name.casefold() for name in (*knowledge.ignored_channels, *knowledge.context_channels)}
         may_have_say[[c for c, name in enumerate(channels) if name.casefold() in ignored]] = False
         pooled = pool(summaries, np.concatenate(screening.kept), may_have_say, parameters)
         readings, chances = _vote(pooled.with_say(), settings, parameters, np.random.default_rng(seed))
@@ -139,7 +140,7 @@ def count_modes(
         chosen = int(np.abs(counts - settings.modes).argmin()) if settings.modes else rung + settings.level
         chosen = int(np.clip(chosen, 0, len(counts) - 1))
         levels = list(ladder.values())
-        labels, rule_names = apply_knowledge(settings.knowledge, channels, pooled, levels[chosen], levels[chosen + 1 :])
+        labels, rule_names = apply_knowledge(knowledge, channels, pooled, levels[chosen], levels[chosen + 1 :])
         labels = numbered(labels, pooled.weights)
 
     ample = min(1.0, pooled.weights.sum() / (_AMPLE_SAMPLES * (counts[chosen] + 1)))

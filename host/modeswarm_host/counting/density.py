@@ -7,6 +7,7 @@ from modeswarm_host.counting.lips import lips
 from modeswarm_host.counting.parameters import Parameters
 from modeswarm_host.counting.pooling import PooledPrototypes
 
+_WHOLE_MODE_SHARE = 0.2
 _HEAVY_SAMPLES = 8  # from which a prototype's own spread can be trusted
 
 
@@ -36,7 +37,8 @@ def find_candidates(pooled: PooledPrototypes, parameters: Parameters, rng: np.ra
     for peak in np.argsort(-densities, kind="stable"):
         if are_distinct[peak, kept].all():
             kept.append(peak)
-    return peaks[kept]
+    # With hundreds of channels a whole mode may be one prototype, which the kernel blurs into the next mode.
+    return np.vstack([peaks[kept], points[pooled.weights > _WHOLE_MODE_SHARE * pooled.weights.sum()]])
 
 
 def _local_scales(

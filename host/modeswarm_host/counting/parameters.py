@@ -42,7 +42,7 @@ class Parameters:
     max_drift: float = 1.2  # spreads of the wider cluster that this blur may reach
     whole_part: float = 1.3  # of the lighter cluster's weight: the parts that are tested for a valley
     nearby_part: float = 0.25  # and the parts that face each other
-    second_look: float = 1.15  # times the proof that those must show, as two looks give noise two chances
+    second_look: float = 1.25  # times the proof that those must show, as two looks give noise two chances
     clear_merge: float = 0.7  # separation below which two clusters merge at once
 
     # From clusters to states (count.py, rests.py)

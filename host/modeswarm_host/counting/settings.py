@@ -50,11 +50,13 @@ class Knowledge:
     rules: tuple[Rule, ...] = ()  # the first that holds wins
     merges: tuple[tuple[Place, ...], ...] = ()
     splits: tuple[Place, ...] = ()
+    context_channels: tuple[str, ...] = ()  # such as the weather: they explain others, but make no mode and no alarm
+    sensitivity: float = 1.0  # of the alarms; the bands are divided by it
 
     def check(self, channels: Sequence[str]) -> None:
         """Raises Refusal if it names a channel that is not among these, or has a rule that cannot be read."""
         places = [*self.splits, *(place for merge in self.merges for place in merge)]
-        for name in (*self.ignored_channels, *(name for place in places for name in place)):
+        for name in (*self.ignored_channels, *self.context_channels, *(name for place in places for name in place)):
             _place_of(name, channels)
         for rule in self.rules:
             rule.holds(channels, np.empty((0, len(channels))))

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from modeswarm_edge.protocol.summary import STEP_PER_JITTER
 from modeswarm_host.counting.parameters import Parameters
 from modeswarm_host.counting.pooling import PooledPrototypes
 
-_STEP_PER_JITTER = 1.88  # root mean square over geometric mean, for Gaussian noise
 _AROUND = np.linspace(-1.5, 2.5, 9)  # spreads from each cluster, at which the density is taken
 _BETWEEN = np.linspace(0, 1, 17)  # and places from one to the other
 
@@ -86,7 +86,7 @@ def measure(pooled: PooledPrototypes, a: Cluster, b: Cluster, parameters: Parame
     depth /= 1 + parameters.small_sample * (channels + 8) / min(a.weight, b.weight)
 
     # A stream that crosses a cluster in small steps gives few independent looks at it.
-    stride = _STEP_PER_JITTER**2 * np.minimum(pooled.jitters, 1e9) ** 2 @ squared
+    stride = STEP_PER_JITTER**2 * np.minimum(pooled.jitters, 1e9) ** 2 @ squared
     visits = np.array([a.weight, b.weight]) * np.minimum(1, stride / (4 * spreads**2))
     return Valley(depth, visits.min())
 

@@ -8,6 +8,7 @@ from modeswarm_edge.protocol.channels import Channel, places_of
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp
 from modeswarm_edge.protocol.status import Status, Verdict
 
+UPLOADED = "an uploaded recording"  # the detail of such a device's status
 _REMEMBERED_LINEAGES = 16
 _COMEBACK_SNAPSHOTS = 3  # in a row; a late one or two must not bring a replaced lineage back
 _LEAST_SHARED = 2 / 3  # of a device's channels, for it to be pooled on them
@@ -21,6 +22,10 @@ class DeviceRecord:
     verdict: Verdict | None = None  # the device's own
     mode: int | None = None  # as the timeline has it
     is_alarmed: bool = False  # its turn to unfamiliar is among the events
+    is_excused: bool = False  # the user stopped accepting the mode that it is in, which is no event
+    keeps_journal: bool = False  # otherwise the host estimates its hours, and raises its alarms
+    shelved_until: float = 0.0
+    status_since: float | None = None  # when it went online or offline
     seen_at: float | None = None
     stamps: list[Stamp] = field(default_factory=list)  # the newest of each lineage; the one in use is last
     rival_snapshots: int = 0  # from a replaced lineage, since the last from the one in use

@@ -6,20 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from modeswarm_edge.judging.blame import blame_by_pieces
 from modeswarm_edge.judging.recognise import baseline_score
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.evidence import EvidenceMessage
+from modeswarm_edge.protocol.journal import Alarm, Batch
 from modeswarm_edge.protocol.model import NO_MODE, FleetModel, Pieces
 from modeswarm_edge.protocol.snapshot import Snapshot
-from modeswarm_edge.protocol.status import Status, Verdict
+from modeswarm_edge.protocol.status import Health, Status, Verdict
 from modeswarm_host.counting.parameters import DEFAULTS, Parameters
 from modeswarm_host.counting.settings import CountSettings
+from modeswarm_host.fleet.accepting import accept
 from modeswarm_host.fleet.devices import DeviceRecord, elect_channels, places_if_pooled
 from modeswarm_host.fleet.modes import Event, ModeRegistry
 from modeswarm_host.fleet.result import CountResult, count_group
 from modeswarm_host.fleet.shapes import Outline
+from modeswarm_host.history.estimates import estimate_stays
 
-DeviceMessage = Snapshot | EvidenceMessage | Status | Verdict
+DeviceMessage = Snapshot | EvidenceMessage | Status | Verdict | Batch
 
 
 class GroupProblem(Enum):
@@ -27,7 +31,9 @@ class GroupProblem(Enum):
     MODEL_TOO_LARGE = auto()
 
 
-class Stay(NamedTuple):
+class Sighting(NamedTuple):
+    """A change of a device's verdict, at the host's time. The journal has the stays at their own times."""
+
     since: float
     device: str
     mode: int | None  # None while it is offline or not pooled
@@ -42,7 +48,9 @@ class Changes:
     snapshots: dict[str, bytes] = field(default_factory=dict)
     evidence: dict[str, bytes] = field(default_factory=dict)
     events: list[tuple[float, Event]] = field(default_factory=list)
-    stays: list[Stay] = field(default_factory=list)
+    stays: list[Sighting] = field(default_factory=list)
+    batches: dict[str, Batch] = field(default_factory=dict)  # a device's journal, or what the host notes in its place
+    statuses: set[str] = field(default_factory=set)  # devices that went offline, or came back
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,8 @@ class Group:
         self.devices: dict[str, DeviceRecord] = {}
         self.snapshots: dict[str, Snapshot] = {}
         self.evidence: dict[str, EvidenceMessage] = {}
+        self.open_alarms: dict[str, list[Alarm]] = {}  # by device
+        self._counted_model: FleetModel | None = None  # as it was after the last count
         self._countable: dict[str, Snapshot] = {}  # each with its evidence, if its device sends any
         self.result: CountResult | None = None
         self.counted_at: float | None = None
@@ -90,7 +100,9 @@ class Group:
     def receive(self, device: str, message: DeviceMessage, payload: bytes, now: float) -> None:
         record = self.devices.setdefault(device, DeviceRecord())
         if isinstance(message, Status):
-            record.status = message
+            self._take_status(device, message, now)
+        elif isinstance(message, Batch):
+            self._take_batch(device, message)
         elif isinstance(message, Verdict):
             record.verdict = message
         elif isinstance(message, EvidenceMessage):
@@ -100,12 +112,38 @@ class Group:
                 self.changes.evidence[device] = payload
                 self.pair_with_evidence(device)
         elif record.admit(message.stamp):
+            self._estimate_hours(device, message, now)
             record.seen_at = now
             self.snapshots[device] = message
             self.changes.snapshots[device] = payload
             self.pair_with_evidence(device)
         self.changes.devices.add(device)
         self._update_timeline(device, now)
+
+    def _take_status(self, device: str, status: Status, now: float) -> None:
+        record = self.devices[device]
+        before, record.status = record.status, status
+        if status.online != before.online:
+            record.status_since = now
+            if before.online is not None and Health.FINISHED not in (status.health, before.health):
+                self.changes.statuses.add(device)
+
+    def _take_batch(self, device: str, batch: Batch) -> None:
+        self.devices[device].keeps_journal = True
+        if [name.casefold() for name in batch.channels] != [channel.key for channel in self.registry.channels]:
+            for stay in batch.stays:
+                stay.means = []
+        if batch.is_whole:
+            self.open_alarms[device] = [alarm for alarm in batch.alarms if alarm.end is None]
+        self.changes.batches[device] = batch  # one that it replaces got no receipt, and so is sent again
+
+    def _noted_for(self, device: str) -> Batch:
+        return self.changes.batches.setdefault(device, Batch(version=1, number=0))
+
+    def _estimate_hours(self, device: str, snapshot: Snapshot, now: float) -> None:
+        record, before = self.devices[device], self.snapshots.get(device)
+        if before and record.seen_at and self._counted_model and not record.keeps_journal:
+            self._noted_for(device).stays += estimate_stays(before, snapshot, self._counted_model, record.seen_at, now)
 
     def pair_with_evidence(self, device: str) -> None:
         """The two messages come apart. Until both have come, the last whole pair of the same run is counted."""
@@ -121,7 +159,7 @@ class Group:
 
     def forget(self, device: str) -> None:
         del self.devices[device]
-        for messages in (self.snapshots, self.evidence, self._countable):
+        for messages in (self.snapshots, self.evidence, self._countable, self.open_alarms):
             messages.pop(device, None)
         self.changes.devices.add(device)
         self.needs_recount = True
@@ -149,11 +187,14 @@ class Group:
         registry.best_count = result.count.best if result else 0
         self.changes.registry = True
         self.changes.events += [(now, event) for event in events]
+        self._counted_model = self.model()
         self._judge_latest_samples()
         for device in self.devices:
             self._update_timeline(device, now)
 
-    def edit_mode(self, mode_id: int, *, name: str | None = None, accepted: bool | None = None) -> None:
+    def edit_mode(
+        self, mode_id: int, *, name: str | None = None, accepted: bool | None = None, now: float = 0.0
+    ) -> None:
         mode = self.registry.modes[mode_id]
         if name is not None:
             mode.name = name.strip()
@@ -161,10 +202,21 @@ class Group:
                 self.set_count_settings(self.registry.settings.with_rule_renamed(mode.rule_name, mode.name))
                 mode.rule_name = mode.name
         if accepted is not None:
-            mode.baseline = mode.shape.outline.core() if accepted else None
-            self._judge_latest_samples()
-            for device in self.devices:  # the user's own doing is no event
-                self._update_alarm(device)
+            if accepted:
+                accept(mode, self.result, self.mode_ids.index(mode_id) if mode_id in self.mode_ids else None)
+            else:
+                mode.stop_accepting()
+            self.judge_after_edit(now)
+        self.changes.registry = True
+
+    def judge_after_edit(self, now: float) -> None:
+        """What the user's change of the baseline makes unfamiliar is the user's own doing, and no event."""
+        self._judge_latest_samples()
+        for device, record in self.devices.items():
+            record.is_excused = True
+            self._update_alarm(device, now)
+            mode = self.registry.modes.get(self.verdict(device).mode)
+            record.is_excused = bool(mode and not mode.baseline and not record.is_alarmed)
         self.changes.registry = True
 
     def set_count_settings(self, settings: CountSettings) -> None:
@@ -208,25 +260,43 @@ class Group:
         if self.result and (model := self.model()):
             self._is_unfamiliar = baseline_score(self.result.latest_places, model) > 1
 
-    def _update_alarm(self, device: str) -> bool:
-        """Returns whether it has just turned unfamiliar."""
-        record = self.devices[device]
-        if record.is_alarmed == self.verdict(device).unfamiliar:
-            return False
-        record.is_alarmed = not record.is_alarmed
+    def _update_alarm(self, device: str, now: float) -> None:
+        record, verdict = self.devices[device], self.verdict(device)
+        if record.is_alarmed == verdict.unfamiliar:
+            return
+        record.is_alarmed = verdict.unfamiliar
         self.changes.devices.add(device)
-        return record.is_alarmed
+        is_news = record.is_alarmed and not record.is_excused
+        record.is_excused = False
+        if is_news:
+            self.changes.events.append((now, Event("unfamiliar", verdict.mode, device=device)))
+        if not record.keeps_journal:
+            ended = self.open_alarms.pop(device, [])
+            for alarm in ended:
+                alarm.end = max(now, alarm.start)
+            if is_news:
+                self.open_alarms[device] = [self._alarm_from_snapshot(device, now)]
+            self._noted_for(device).alarms += ended + self.open_alarms.get(device, [])
+
+    def _alarm_from_snapshot(self, device: str, now: float) -> Alarm:
+        row, model = self.row_of(device), self.model()
+        if not self.result or row is None or not model or not self._is_unfamiliar[row]:
+            return Alarm("reading", now, self.verdict(device).mode)
+        place = self.result.latest_places[row]
+        mode, channels = blame_by_pieces(model, place)
+        return Alarm("reading", now, mode, channels=channels, centre=place.tolist(), spread=[0.0] * len(place))
 
     def _update_timeline(self, device: str, now: float) -> None:
         record = self.devices[device]
         is_pooled = self.row_of(device) is not None
         mode = self.verdict(device).mode if is_pooled and record.status.online is not False else None
-        if is_pooled and self._update_alarm(device):
-            self.changes.events.append((now, Event("unfamiliar", self.verdict(device).mode, device=device)))
+        if is_pooled:
+            self._update_alarm(device, now)
         if mode != record.mode:
             record.mode = mode
+            record.is_excused = False
             self.changes.devices.add(device)
-            self.changes.stays.append(Stay(now, device, mode))
+            self.changes.stays.append(Sighting(now, device, mode))
 
 
 def _pieces(outlines: dict[int, Outline], width: int) -> Pieces:

@@ -1,12 +1,14 @@
 """Modes that last: matches each count's shapes to the modes already known, and says what changed."""
 
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import compress, count
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from modeswarm_edge.protocol.baseline import Norm, Rhythm
 from modeswarm_edge.protocol.channels import Channel, order_of
+from modeswarm_edge.protocol.model import NO_MODE
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.likeness import Likeness
 from modeswarm_host.fleet.shapes import Outline, Shape, join, nearest_outline
@@ -32,6 +34,8 @@ class Mode:
     is_current: bool = True  # the latest count has it
     name: str = ""
     baseline: Outline | None = None  # as it was when accepted, so that a slow fault cannot drag it along
+    norms: list[Norm] = field(default_factory=list)  # the same in finer terms; none if an older release accepted it
+    rhythm: Rhythm | None = None
     rule_name: str = ""  # if one of the user's rules makes it
 
     @property
@@ -42,6 +46,19 @@ class Mode:
     def is_claimed(self) -> bool:
         """Has the user named or accepted it?"""
         return bool(self.name or self.baseline)
+
+    def add_baseline(self, outline: Outline | None, norms: list[Norm]) -> None:
+        """If a part has no norms, the whole is judged by its outline."""
+        if outline:
+            has_all_norms = norms and (self.norms or not self.baseline)
+            distinct = {norm.centre.tobytes(): norm for norm in (*self.norms, *norms)}
+            self.norms = list(distinct.values()) if has_all_norms else []
+            self.baseline = join([self.baseline, outline])
+
+    def stop_accepting(self) -> None:
+        self.baseline = None
+        self.norms = []
+        self.rhythm = None
 
 
 @dataclass
@@ -63,6 +80,11 @@ class ModeRegistry:
         """The modes, past ones too, that were found on the present channels."""
         same_order = list(range(len(self.channels)))
         return [mode for mode in self.modes.values() if order_of(mode.channels, self.channels) == same_order]
+
+    def title_of(self, mode_id: int) -> str:
+        if mode_id in self.modes:
+            return self.modes[mode_id].title
+        return "No mode" if mode_id == NO_MODE else f"Mode {mode_id}"
 
     def renew(self, channels: tuple[Channel, ...], shapes: list[Shape]) -> tuple[list[int], list[Event]]:
         """Take in a count. Returns the id of each shape, and the events."""
@@ -106,18 +128,27 @@ class ModeRegistry:
         if event.other is None:
             return
         mode, other = self.modes[event.mode], self.modes[event.other]
+        other.rhythm = None  # its stays are now of another length
         if event.kind == "merged":
-            other.baseline = join([other.baseline, mode.baseline])
-            mode.baseline = None
+            other.add_baseline(mode.baseline, mode.norms)
+            mode.stop_accepting()
         elif other.baseline and other.baseline.holds(mode.shape.outline) > 0.5:
-            current = self.current
-            nearest = nearest_outline(other.baseline.centres, [each.shape.outline for each in current])
-            is_in_child = np.array([current[place] is mode for place in nearest])
-            if not is_in_child.any():  # the child is smaller than a piece, so the two share the pieces that hold it
-                mode.baseline = join([mode.baseline, other.baseline.around(mode.shape.outline)])
-                return
-            mode.baseline = join([mode.baseline, other.baseline.only(is_in_child)])
+            is_in_child = self._lies_in(mode, other.baseline.centres)
+            norm_is_in_child = self._lies_in(mode, np.array([norm.centre for norm in other.norms]))
+            own = list(compress(other.norms, norm_is_in_child))
+            # A child may be smaller than a piece or a norm. Then the two share those that hold it.
+            mode.add_baseline(
+                other.baseline.only(is_in_child) or other.baseline.around(mode.shape.outline), own or other.norms
+            )
+            other.norms = list(compress(other.norms, ~norm_is_in_child)) or other.norms
             other.baseline = other.baseline.only(~is_in_child)
+            if not other.baseline:
+                other.stop_accepting()
+
+    def _lies_in(self, mode: Mode, points: np.ndarray) -> np.ndarray:
+        current = self.current
+        nearest = nearest_outline(points, [each.shape.outline for each in current]) if len(points) else np.empty(0, int)
+        return np.array([current[place] is mode for place in nearest], bool)
 
     def _forget_oldest_past_modes(self) -> None:
         past = [mode for mode in self.modes.values() if not (mode.is_current or mode.is_claimed)]

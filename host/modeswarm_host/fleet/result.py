@@ -14,6 +14,7 @@ from modeswarm_host.counting.count import Count, count_modes
 from modeswarm_host.counting.grouping import OUTLIER
 from modeswarm_host.counting.parameters import Parameters
 from modeswarm_host.counting.settings import CountSettings
+from modeswarm_host.fleet.peers import Outsider, find_outsiders
 from modeswarm_host.fleet.shapes import Outline, Shape
 
 _PIECES_IN_ALL = 192
@@ -32,6 +33,8 @@ class CountResult:
     shares: np.ndarray  # (devices, labels): how each device's time is divided
     latest_labels: np.ndarray  # of the prototype that holds each device's latest sample
     latest_places: np.ndarray  # where that sample lies; NaN while too little is known there
+    summaries: list[Summary]  # by device row
+    outsiders: list[Outsider]
 
     @property
     def gains(self) -> np.ndarray:
@@ -80,6 +83,8 @@ def count_group(
         shares=by_device.toarray() / np.bincount(owners, weights)[:, None],
         latest_labels=labels[latest],
         latest_places=np.where(distances[speakers, None] < np.inf, prototypes[speakers], np.nan),
+        summaries=summaries,
+        outsiders=find_outsiders(owners, labels, prototypes, spreads**2, samples),
     )
 
 

@@ -1,2 +1,2 @@
-"""Replay: `recordings` finds the files, `pipeline` takes them the live way, `labels` gives each row its mode, and
-`output` shows the result."""
+"""Replay: `recordings` finds the files, `pipeline` takes them the live way, `labels` judges each row, `hours`
+sums that up, and `output` shows the result."""

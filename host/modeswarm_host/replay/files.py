@@ -6,13 +6,11 @@ import numpy as np
 
 from modeswarm_edge.cli.csv_text import time_texts
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.protocol.model import NO_MODE
-from modeswarm_host.replay.labels import Labels
-from modeswarm_host.views.timeline import Lane
+from modeswarm_edge.rows.track import Clock
+from modeswarm_host.replay.labels import RowLabels
 
-_LANE_STRIPES = 400  # which is as fine as a page can show
 _ROWS_A_WRITE = 100_000
-LABELS_START = (b"mode\n", b"mode,time\n")
+LABELS_START = (b"mode\n", b"mode,time\n", b"mode,score,alarm")
 REPORT_START = (b"<!doctype html",)
 
 
@@ -30,22 +28,16 @@ def prepare(path: Path, earlier_starts: tuple[bytes, ...]) -> None:
                 raise Refusal(f"--assign or --report would overwrite {path}; name another place")
 
 
-def write_labels(path: Path, labels: Labels) -> None:
+def write_labels(path: Path, rows: RowLabels, clock: Clock, with_verdicts: bool) -> None:
     """The column `time` is there where the rows have times."""
-    is_timed = not np.isnan(labels.times).all()
+    is_timed = not np.isnan(rows.times).all()
     with path.open("w") as file:
-        file.write("mode,time\n" if is_timed else "mode\n")
-        for start in range(0, len(labels.modes), _ROWS_A_WRITE):
-            rows = labels.file_order[start : start + _ROWS_A_WRITE]
-            columns = [list(map(str, labels.modes[rows].tolist()))]
-            columns += [time_texts(labels.times[rows], labels.clock)] if is_timed else []
+        file.write(",".join(["mode", *["score", "alarm"] * with_verdicts, *["time"] * is_timed]) + "\n")
+        for start in range(0, len(rows.modes), _ROWS_A_WRITE):
+            some = slice(start, start + _ROWS_A_WRITE)
+            numbers = [rows.modes[some]]
+            if with_verdicts:
+                numbers += [rows.scores[some].round(3), rows.is_alarmed[some].astype(int)]
+            columns = [list(map(str, column.tolist())) for column in numbers]
+            columns += [time_texts(rows.times[some], clock)] if is_timed else []
             file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
-
-
-def lane_of_rows(labels: Labels) -> Lane:
-    """The commonest mode of each stretch of rows."""
-    stripes = np.array_split(labels.modes, min(_LANE_STRIPES, len(labels.modes)))
-    starts = np.cumsum([0, *map(len, stripes)])
-    modes = np.array([np.bincount(stripe - NO_MODE).argmax() + NO_MODE for stripe in stripes])
-    changes = np.flatnonzero(np.r_[True, np.diff(modes) != 0])
-    return Lane(labels.device, starts[changes].tolist(), modes[changes].tolist(), end=len(labels.modes))

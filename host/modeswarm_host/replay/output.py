@@ -9,6 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from modeswarm_edge.sources.notices import counted
+from modeswarm_host.history.usage import Usage
 from modeswarm_host.replay.pipeline import Replay
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.modes import ModeView
@@ -16,7 +17,7 @@ from modeswarm_host.views.modes import ModeView
 _MOST_COLUMNS = 6  # modes side by side
 
 
-def summary(replay: Replay, view: GroupView) -> dict[str, Any]:
+def summary(replay: Replay, view: GroupView, usage: list[Usage]) -> dict[str, Any]:
     assert view.count
     return {
         "modes": view.count.modes,
@@ -33,6 +34,7 @@ def summary(replay: Replay, view: GroupView) -> dict[str, Any]:
         "channels": view.channels,
         "channels_without_say": view.count.channels_without_say,
         "details": view.modes,
+        "usage": usage,
     }
 
 
@@ -52,22 +54,26 @@ def show(result: dict[str, Any], console: Console) -> None:
     console.print(", ".join(totals), highlight=False)
     if result["channels_without_say"]:
         console.print(
-            _plain(f"Steady, drifting or ignored, so not counted by: {', '.join(result['channels_without_say'])}")
+            plain(f"Steady, drifting or ignored, so not counted by: {', '.join(result['channels_without_say'])}")
         )
     side_by_side = max(1, min(_MOST_COLUMNS, (console.width - 20) // 19))
     for start in range(0, result["modes"], side_by_side):
         modes: list[ModeView] = result["details"][start : start + side_by_side]
-        table = Table("", *(Column(_plain(mode.name)) for mode in modes), box=box.SIMPLE_HEAD)
+        table = Table("", *(Column(plain(mode.name)) for mode in modes), box=box.SIMPLE_HEAD)
         table.add_row(f"share of {result['shares_of']}", *(f"{mode.share:.1%}" for mode in modes))
+        usages = [[each for each in result["usage"] if each.mode == mode.id] for mode in modes]
+        if result["shares_of"] == "time":
+            table.add_row("hours", *(f"{sum(each.seconds for each in own) / 3600:,.2f}" for own in usages))
+        table.add_row("starts", *(f"{sum(each.starts for each in own):,}" for own in usages))
         table.add_row("devices", *(str(mode.devices) for mode in modes))
-        table.add_row("stands out by", *(_plain(mode.description) for mode in modes), end_section=True)
+        table.add_row("stands out by", *(plain(mode.description) for mode in modes), end_section=True)
         for channel in result["channels"]:
             cells = (_measured(mode.centre[channel.name], mode.spread[channel.name]) for mode in modes)
-            table.add_row(_plain(f"{channel.name} ({channel.unit})" if channel.unit else channel.name), *cells)
+            table.add_row(plain(f"{channel.name} ({channel.unit})" if channel.unit else channel.name), *cells)
         console.print(table)
 
 
-def _plain(text: str) -> Text:
+def plain(text: str) -> Text:
     """Neither rich's markup nor a terminal's escapes."""
     return Text("".join(character if character.isprintable() else "?" for character in text))
 

@@ -41,7 +41,7 @@ def replay(
     count_settings: CountSettings,
     by_broker: bool,
 ) -> Replay:
-    messages, is_timed = _learn(reader, recordings, settings)
+    messages, is_timed = learn(reader, recordings, settings)
     if not messages:
         raise next(iter(reader.refusals.values()))
     for refusal in reader.refusals.values():
@@ -59,7 +59,7 @@ def replay(
     return Replay(group, sum(reader.refused_lines.values()), sum(map(len, messages.values())), is_timed)
 
 
-def _learn(
+def learn(
     reader: RecordingReader, recordings: Iterable[Recording], settings: config.Config
 ) -> tuple[dict[str, bytes], bool]:
     """What the devices would publish, by topic; and whether all of them had times."""
@@ -70,7 +70,7 @@ def _learn(
             block = block.only_usable()
             if name not in devices:
                 devices[name] = Device(source.channels, settings)
-            devices[name].learn(block.rows, source.channels, block.elapsed)
+            devices[name].learn(block, source.channels)
             is_timed &= source.clock != Clock.NONE
     messages = {}
     for name, device in devices.items():

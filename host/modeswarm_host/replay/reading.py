@@ -29,27 +29,34 @@ class DeviceBlock(NamedTuple):
 class RecordingReader:
     """A file that cannot be read is skipped, and its refusal kept. It reads alike each time that it is asked."""
 
-    def __init__(self, settings: config.Source) -> None:
+    def __init__(self, settings: config.Source, is_quiet: bool = False) -> None:
+        self.channels: dict[str, tuple[Channel, ...]] = {}  # by device
+        self._is_quiet = is_quiet
         self._settings = settings
         self._state_codes: StateCodes = {}  # shared, so that all devices give a word the same code
         self._announcer = Announcer()
         self.refusals: dict[Path, Refusal] = {}
         self.refused_lines: dict[Path, int] = {}
 
-    def read(self, recordings: Iterable[Recording]) -> Iterator[DeviceBlock]:
+    def read(self, recordings: Iterable[Recording], like_earlier: bool = False) -> Iterator[DeviceBlock]:
+        """With `like_earlier`, a file keeps the channels that its device, or else the first, had when last read."""
+        earlier = dict(self.channels) if like_earlier else {}
         channels_of: dict[str, tuple[Channel, ...]] = {}
         for recording in recordings:
             for path in self._in_time_order(recording.files):
                 if path in self.refusals:
                     continue
+                expected = earlier.get(recording.name) or next(iter(earlier.values()), ())
                 try:
-                    yield from self._read_file(recording.name, path, channels_of)
+                    yield from self._read_file(recording.name, path, expected, channels_of)
                 except Refusal as error:
                     self.refusals[path] = error
 
-    def _read_file(self, name: str, path: Path, channels_of: dict[str, tuple[Channel, ...]]) -> Iterator[DeviceBlock]:
+    def _read_file(
+        self, name: str, path: Path, expected: tuple[Channel, ...], channels_of: dict[str, tuple[Channel, ...]]
+    ) -> Iterator[DeviceBlock]:
         # A device's later files keep the channels of its first, even on a day when a state never changes.
-        memory = SourceMemory(channels=channels_of.get(name, ()), state_codes=self._state_codes)
+        memory = SourceMemory(channels=channels_of.get(name, expected), state_codes=self._state_codes)
         source = Source(str(path), self._settings, memory)
         for block in source:
             if len(block.rows):
@@ -57,8 +64,10 @@ class RecordingReader:
                 topics.level(device)  # refuses a name that no device can have
                 if order_of(channels_of.setdefault(device, source.channels), source.channels) is None:
                     raise Refusal(f"{path} has other channels than the earlier files of {device!r}")
+                self.channels[device] = channels_of[device]
                 yield DeviceBlock(device, block, source)
-        self._announcer.announce(source)
+        if not self._is_quiet:
+            self._announcer.announce(source)
         self.refused_lines[path] = source.refused_lines
         if not source.usable_rows:
             raise Refusal(f"{path} has no usable row; `modeswarm-edge probe` shows why")

@@ -33,6 +33,7 @@ T = TypeVar("T")
 _MOST_WAITING = 20_000  # messages; past that, the link waits
 _MESSAGES_A_TURN = 500
 _TURN_SECONDS = 0.05
+_TICK_SECONDS = 1.0
 _REST_SECONDS = 1.0  # between two recounts of a group, or as long as the last one took
 _VIEW_COST = 0.2  # the share of its time that the owner may spend on renewing the view
 
@@ -62,7 +63,9 @@ class _MessagesWaiting:
 class Host:
     """Runs while used as a context manager."""
 
-    def __init__(self, broker: config.Broker, folder: Path, served: Sequence[str] = ()) -> None:
+    def __init__(
+        self, broker: config.Broker, folder: Path, served: Sequence[str] = (), sends_notices: bool = False
+    ) -> None:
         self._events: queue.SimpleQueue[_Command | _Counted | _Connected | _MessagesWaiting] = queue.SimpleQueue()
         self._messages: queue.Queue[Message] = queue.Queue(_MOST_WAITING)  # apart, so that commands need not wait
         self.link = Link(
@@ -75,6 +78,7 @@ class Host:
         folder.mkdir(parents=True, exist_ok=True)
         self._cleanup = ExitStack()
         database = self._cleanup.enter_context(closing(Database(folder / "host.sqlite")))
+        database.notices.is_on = sends_notices
         self._state = HostState(database, self.link.send, served)
         self._counter = self._cleanup.enter_context(ThreadPoolExecutor(1, "counting"))
         self._owner = threading.Thread(target=self._own_state, name="state", daemon=True)
@@ -82,6 +86,7 @@ class Host:
         self._is_counting = False
         self._next_count_at: dict[str, float] = {}  # by group
         self._next_view_at = 0.0
+        self._next_tick_at = 0.0
         self.view = HostView()
 
     def __enter__(self) -> Self:
@@ -107,7 +112,7 @@ class Host:
         return self._call(action, changes_state=True)
 
     def query(self, action: Callable[[HostState], T]) -> T:
-        """Have the owner read what no view holds, such as the history."""
+        """Have the owner read or write what no view holds, such as the history."""
         return self._call(action, changes_state=False)
 
     def _call(self, action: Callable[[HostState], T], changes_state: bool) -> T:
@@ -126,6 +131,7 @@ class Host:
     def _own_state(self) -> None:
         while not self._stop.is_set() or not self._messages.empty():
             try:
+                self._tick()
                 self._take_events()
                 self._take_messages()
                 self._start_count()
@@ -133,6 +139,11 @@ class Host:
                     self._renew_view()
             except Exception:  # one odd message or group must not end the host
                 log.exception("the host met an error, and goes on")
+
+    def _tick(self) -> None:
+        if time.monotonic() >= self._next_tick_at:
+            self._next_tick_at = time.monotonic() + _TICK_SECONDS
+            self._state.tick(time.time(), is_connected=self.link.connected)
 
     def _take_events(self) -> None:
         with suppress(queue.Empty):
@@ -143,14 +154,13 @@ class Host:
                         self._obey(event)
                     case _Counted():
                         self._take_count(event)
-                    case _Connected():  # the broker may have kept nothing, or may deliver only part of what it kept
-                        self.link.send(topics.RESEND, b"{}", retain=False)
-                        self._state.send_models_again()
+                    case _Connected():
+                        self._state.take_connection(time.time())
                 event = self._events.get_nowait()
 
     def _take_messages(self) -> None:
         messages = [self._messages.get() for _ in range(min(self._messages.qsize(), _MESSAGES_A_TURN))]
-        self._state.take_messages([decode(message.topic, message.payload) for message in messages], time.time())
+        self._state.take_messages([decode(*message) for message in messages], time.time())
 
     def _obey(self, command: _Command) -> None:
         try:

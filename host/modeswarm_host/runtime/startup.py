@@ -16,7 +16,10 @@ from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_host.ingest.broker import embedded_broker, listening_socket
 from modeswarm_host.runtime.host import Host
+from modeswarm_host.runtime.notifier import Notifier
+from modeswarm_host.runtime.uploads import Uploads
 from modeswarm_host.web.api import build
+from modeswarm_host.web.asking import Services
 from modeswarm_host.web.guard import is_loopback
 
 TOKEN_VARIABLE = "MODESWARM_TOKEN"
@@ -44,7 +47,14 @@ def _listen_address(listen: str) -> tuple[str, int]:
 
 @contextmanager
 def running(
-    broker: config.Broker, *, listen: str | None, bind: str, port: int, folder: Path, groups: Sequence[str] = ()
+    broker: config.Broker,
+    *,
+    listen: str | None,
+    bind: str,
+    port: int,
+    folder: Path,
+    groups: Sequence[str] = (),
+    notice_urls: Sequence[str] = (),
 ) -> Iterator[Running]:
     """With `listen`, the embedded broker stands in for `broker.url`."""
     token = os.environ.get(TOKEN_VARIABLE) or None
@@ -62,8 +72,11 @@ def running(
             chosen = stack.enter_context(embedded_broker(address, wanted, password))
             broker = replace(broker, url=_url("mqtt", _EVERYWHERE.get(address, address), chosen))
             outside = _url("mqtt", socket.gethostname(), chosen) if address in _EVERYWHERE else broker.url
-        host = stack.enter_context(Host(broker, folder, groups))
-        app = build(host, token, f"modeswarm-edge run /dev/ttyUSB0 --broker {outside}")
+        host = stack.enter_context(Host(broker, folder, groups, sends_notices=bool(notice_urls)))
+        notifier = stack.enter_context(Notifier(host, notice_urls))
+        uploads = stack.enter_context(Uploads(host, folder / "recordings"))
+        join = f"modeswarm-edge run /dev/ttyUSB0 --broker {outside}"
+        app = build(Services(host, notifier, uploads, join, served=list(groups)), token)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1))
         thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
         dashboard = _url("http", _EVERYWHERE.get(bind, bind), listener.getsockname()[1])

@@ -3,22 +3,28 @@
 import logging
 import sqlite3
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import Protocol
 
-import numpy as np
+import msgspec
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.judging.recognise import assign
 from modeswarm_edge.protocol import topics
-from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE
-from modeswarm_edge.protocol.model import FleetModel, encode_model
+from modeswarm_edge.protocol.journal import Batch, Receipt
 from modeswarm_edge.protocol.snapshot import Snapshot
+from modeswarm_edge.protocol.status import Health, Status
+from modeswarm_host.alarms.rhythm import rhythm_of
 from modeswarm_host.counting.settings import CountSettings, Knowledge
+from modeswarm_host.fleet.accepting import teach
 from modeswarm_host.fleet.group import DeviceMessage, Group, GroupProblem
 from modeswarm_host.fleet.modes import ModeRegistry
 from modeswarm_host.fleet.result import CountResult
+from modeswarm_host.history.stays import Stays
 from modeswarm_host.ingest.messages import DECODERS, Received, Refused
+from modeswarm_host.runtime.broadcast import Broadcast
 from modeswarm_host.storage.database import Database
+from modeswarm_host.views.alarms import AlarmsView, alarm_view, reason_of
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.host import HostView, describe_disk_error
 from modeswarm_host.views.timeline import TimelineView, event_views, lane_of
@@ -31,11 +37,18 @@ MOST_VALUES = 50_000_000  # prototypes × channels, over all devices
 _SHOWN_REFUSALS = 20
 _SHOWN_STAYS = 300
 _SHOWN_EVENTS = 200
-_MISPLACED_SHARE = 0.02  # of a mode: a model that assigns more than this wrongly is worth sending again
+_ROLL_CALL_SECONDS = 75.0  # after the host has connected, in which a device that is online must be heard
+_RHYTHM_SECONDS = 3600.0  # between two looks at the history, for accepted modes that have no limits in time yet
+_RHYTHM_DEVICES = 50
+_RHYTHM_HISTORY_SECONDS = 90 * 86_400.0
+
+
+class Publish(Protocol):
+    def __call__(self, topic: str, payload: bytes, retain: bool = True) -> None: ...
 
 
 class NotFound(Exception):
-    """A request names a group, device or mode that the host does not have."""
+    """A request names a group, device, mode or alarm that the host does not have."""
 
 
 class Invalid(Exception):
@@ -43,14 +56,19 @@ class Invalid(Exception):
 
 
 class HostState:
-    """`publish` sends a retained message. A command raises Refusal if its change could not be written."""
+    """A command raises Refusal if its change could not be written."""
 
-    def __init__(self, database: Database, publish: Callable[[str, bytes], None], served: Sequence[str] = ()) -> None:
-        self._database = database
+    def __init__(self, database: Database, publish: Publish, served: Sequence[str] = ()) -> None:
+        self.database = database
         self._publish = publish
         self.groups = {name: group for name, group in database.load().items() if not served or name in served}
         self._values = sum(_size(snapshot) for group in self.groups.values() for snapshot in group.snapshots.values())
-        self._sent_models: dict[str, FleetModel] = {}
+        self._now = 0.0
+        self._broadcast = Broadcast(publish)
+        self._forgotten = database.forgotten()
+        self._unheard: set[tuple[str, str]] = set()  # devices that count as online, since the host connected
+        self._roll_call_ends_at = 0.0
+        self._next_rhythms_at = 0.0
         self._refusals: dict[topics.Address, str] = {}
         self._refused_messages = 0
         self._recount_seconds: dict[str, float] = {}
@@ -72,13 +90,48 @@ class HostState:
         if group not in self.groups:
             return TimelineView(lanes=[], events=[])
         return TimelineView(
-            lanes=[lane_of(device, self._database.stays(group, device, _SHOWN_STAYS), now) for device in devices],
-            events=event_views(self.groups[group].registry, self._database.events(group, _SHOWN_EVENTS)),
+            lanes=[lane_of(device, self.database.stays(group, device, _SHOWN_STAYS), now) for device in devices],
+            events=event_views(self.groups[group].registry, self.database.events(group, _SHOWN_EVENTS)),
         )
 
-    # What the broker and the counting bring
+    def stays(self, group: str, device: str, start: float, end: float, width: int) -> Stays:
+        return self.database.history.read(group, device, start, end, width)
+
+    def alarms(self, group: str, search: str, start: float, end: float, most: int) -> AlarmsView:
+        stored = self.database.alarms.latest(group, search, start, end, most)
+        return AlarmsView.of(
+            alarm_view(number, device, alarm, reason_of(alarm, self.groups[group].registry), acknowledged, note)
+            for number, device, alarm, acknowledged, note in stored
+        )
+
+    # What the clock, the broker and the counting bring
+
+    def tick(self, now: float, is_connected: bool) -> None:
+        """Call it about once a second."""
+        self._now = now
+        unheard = self._unheard if is_connected and now >= self._roll_call_ends_at else set()
+        changed = set()
+        for name, device in unheard:
+            if name in self.groups and device in self.groups[name].devices:
+                status = Status(online=False, health=Health.OFFLINE, detail="not heard since the host connected")
+                self.groups[name].receive(device, status, b"", now)
+                changed.add(name)
+        self._unheard = self._unheard - unheard
+        for name, group in self.groups.items():
+            for device, record in group.devices.items():
+                if 0 < record.shelved_until <= now:
+                    record.shelved_until = 0.0
+                    group.changes.devices.add(device)
+                    changed.add(name)
+            if now >= self._next_rhythms_at and self._find_rhythms(group):
+                changed.add(name)
+        if now >= self._next_rhythms_at:
+            self._next_rhythms_at = now + _RHYTHM_SECONDS
+        for name in changed:
+            self._commit(self.groups[name])
 
     def take_messages(self, messages: Sequence[Received | Refused], now: float) -> None:
+        self._now = now
         for message in messages:
             if isinstance(message, Refused):
                 self._refuse(message)
@@ -91,10 +144,13 @@ class HostState:
         for name in {message.address.group for message in messages} & self.groups.keys():
             self._save(self.groups[name])
 
-    def send_models_again(self) -> None:
-        """A broker that restarted may have kept nothing."""
-        self._sent_models = {}
-        for group in self.groups.values():
+    def take_connection(self, now: float) -> None:
+        """A broker that restarted may have kept nothing, not even the last will of a device that died meanwhile."""
+        self._publish(topics.RESEND, b"{}", retain=False)
+        self._roll_call_ends_at = now + _ROLL_CALL_SECONDS
+        self._broadcast.forget_what_was_sent()
+        for name, group in self.groups.items():
+            self._unheard |= {(name, device) for device, record in group.devices.items() if record.status.online}
             self._commit(group)
 
     def finish_count(self, group: Group, result: CountResult | None, seconds: float, now: float) -> None:
@@ -115,7 +171,12 @@ class HostState:
         edited = self.groups.get(group)
         if not edited or mode not in edited.registry.modes:
             raise NotFound(f'group "{group}" has no mode {mode}; /api/fleet lists them')
-        edited.edit_mode(mode, name=name, accepted=accepted)
+        others = (each for each in edited.registry.current if each.id != mode)
+        if name and any(each.title.casefold() == name.casefold() for each in others):
+            raise Invalid(f'another mode is named "{name}"; choose another name, or merge the two')
+        edited.edit_mode(mode, name=name, accepted=accepted, now=self._now)
+        if accepted:
+            self._find_rhythms(edited)
         self._commit_command(edited)
 
     def steer_count(self, group: str, change: Callable[[CountSettings], CountSettings]) -> None:
@@ -133,23 +194,79 @@ class HostState:
             raise Invalid(str(error)) from error
         self.steer_count(group, lambda settings: replace(settings, knowledge=knowledge))
 
+    def edit_alarm(self, group: str, number: int, *, acknowledged: bool | None, note: str | None, normal: bool) -> None:
+        stored = self.database.alarms.find(group, number)
+        if not stored:
+            raise NotFound(f'group "{group}" has no alarm {number}; /api/alarms lists them')
+        edited, alarm = self.groups[group], stored.alarm
+        mode = edited.registry.modes.get(alarm.mode)
+        if normal and mode and alarm.kind in ("mode", "wear"):
+            self.edit_mode(group, mode.id, accepted=True)
+        elif normal:
+            has_readings = len(alarm.centre) == len(alarm.spread) == len(edited.registry.channels)
+            if not mode or not mode.baseline or not (has_readings or alarm.kind in ("stay", "starts")):
+                raise Invalid("the modes have changed since this alarm, so it cannot be taught; accept a mode instead")
+            teach(mode, alarm)
+            edited.judge_after_edit(self._now)
+            self._commit_command(edited)
+        is_acknowledged = (stored.acknowledged or normal) if acknowledged is None else acknowledged
+        self.database.alarms.annotate(number, is_acknowledged, stored.note if note is None else note)
+
+    def replace_journal(self, group: str, device: str, batch: Batch) -> None:
+        """Of an uploaded recording that has been judged again."""
+        if (edited := self.groups.get(group)) and device in edited.devices:
+            self.database.history.clear(group, device)
+            self.database.alarms.keep_only(group, device, batch.alarms)
+            edited.receive(device, batch, b"", self._now)
+            self._commit_command(edited)
+
+    def shelve(self, group: str, device: str, until: float) -> None:
+        if (edited := self.groups.get(group)) and device in edited.devices:
+            edited.devices[device].shelved_until = until
+            edited.changes.devices.add(device)
+            self._commit_command(edited)
+
     def forget_devices(self, group: str, devices: Sequence[str]) -> None:
         """Their retained messages go too. A device that is still running will come back."""
         if edited := self.groups.get(group):
-            for device in edited.devices.keys() & devices:
+            known = edited.devices.keys() & devices
+            for device in known:
                 self._values -= _size(edited.snapshots.get(device))
                 edited.forget(device)
-                for kind in DECODERS:
-                    self._publish(topics.of_device(group, device, kind), b"")
+                self._forgotten.add((group, device))
+                self._clear_retained(group, device)
             self._commit_command(edited)
+            self.database.mark_forgotten(group, known, is_forgotten=True)
 
     def forget_group(self, group: str) -> None:
         if group in self.groups:
             self.forget_devices(group, list(self.groups[group].devices))
-            self._database.delete_group(group)
-            for table in (self.groups, self._sent_models, self._recount_seconds):
-                table.pop(group, None)
-            self._publish(topics.model(group), b"")
+            self.database.delete_group(group)
+            del self.groups[group]
+            self._recount_seconds.pop(group, None)
+            self._broadcast.withdraw(group)
+
+    def _clear_retained(self, group: str, device: str) -> None:
+        for kind in DECODERS:
+            self._publish(topics.of_device(group, device, kind), b"")
+        for component in topics.DISCOVERED:
+            self._publish(topics.discovery(group, device, component), b"")
+
+    def _find_rhythms(self, group: Group) -> bool:
+        """For the accepted modes that have none yet. Returns whether any was found."""
+        lacking = [mode for mode in group.registry.current if mode.baseline and not mode.rhythm]
+        histories = []
+        for device in list(group.devices)[:: 1 + len(group.devices) // _RHYTHM_DEVICES] if lacking else ():
+            if extent := self.database.history.extent(group.name, device):
+                stays = self.stays(
+                    group.name, device, extent[1] - _RHYTHM_HISTORY_SECONDS, extent[1], len(group.registry.channels)
+                )
+                histories.append(stays.labelled_by(group.model()))
+        for mode in lacking:
+            mode.rhythm = rhythm_of(mode.id, histories)
+        is_any_found = any(mode.rhythm for mode in lacking)
+        group.changes.registry |= is_any_found
+        return is_any_found
 
     def _limit_passed(self, received: Received) -> str | None:
         group, device = self.groups.get(received.address.group), received.address.device
@@ -165,6 +282,14 @@ class HostState:
 
     def _take_message(self, received: Received, now: float) -> None:
         name, device, _ = received.address
+        self._unheard.discard((name, device))
+        if (name, device) in self._forgotten:
+            if received.is_retained:  # the broker was away when the device was forgotten
+                self._clear_retained(name, device)
+                return
+            self._forgotten.remove((name, device))
+            with suppress(sqlite3.Error):  # saving the group reports it
+                self.database.mark_forgotten(name, [device], is_forgotten=False)
         group = self.groups.get(name) or self.groups.setdefault(name, Group(name))
         self._values -= _size(group.snapshots.get(device))
         group.receive(device, received.message, received.payload, now)
@@ -179,27 +304,22 @@ class HostState:
 
     def _save(self, group: Group) -> None:
         self._group_views.pop(group.name, None)
+        batches = group.changes.batches
         try:
-            self._database.save(group)
+            self.database.save(group, self._now)
             self._disk_error = None
+            for device, batch in batches.items():
+                if device in group.devices and group.devices[device].keeps_journal:
+                    receipt = msgspec.json.encode(Receipt(version=1, number=batch.number, time=self._now))
+                    self._publish(topics.of_device(group.name, device, topics.RECEIPT), receipt, retain=False)
         except sqlite3.Error as error:
             if not self._disk_error:
                 log.error("%s", describe_disk_error(str(error)))
             self._disk_error = str(error)
 
     def _commit(self, group: Group) -> None:
-        """Save the group, and send its model if the devices need it."""
         self._save(group)
-        model, sent = group.model(), self._sent_models.get(group.name)
-        if not model or (sent and not _is_outdated(sent, model, group)):
-            return
-        self._sent_models[group.name] = model
-        message = encode_model(model)
-        if len(message) > LARGEST_MESSAGE:
-            group.problems.add(GroupProblem.MODEL_TOO_LARGE)
-        else:
-            group.problems.discard(GroupProblem.MODEL_TOO_LARGE)
-            self._publish(topics.model(group.name), message)
+        self._broadcast.send_changes(group)
 
     def _commit_command(self, group: Group) -> None:
         self._commit(group)
@@ -209,14 +329,3 @@ class HostState:
 
 def _size(message: DeviceMessage | None) -> int:
     return message.summary.prototypes.size if isinstance(message, Snapshot) else 0
-
-
-def _is_outdated(sent: FleetModel, model: FleetModel, group: Group) -> bool:
-    """Every device downloads each model, so a new one must change some answer."""
-    if (sent.channels, sent.names) != (model.channels, model.names):
-        return True
-    if not np.array_equal(sent.baseline.centres, model.baseline.centres):
-        return True
-    outlines = {mode.id: mode.shape.outline for mode in group.registry.current}
-    misplaced = (outline.shares @ (assign(outline.centres, sent) != mode) for mode, outline in outlines.items())
-    return any(share > _MISPLACED_SHARE for share in misplaced)

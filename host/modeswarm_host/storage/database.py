@@ -2,16 +2,20 @@
 
 import logging
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.evidence import decode_evidence
 from modeswarm_edge.protocol.snapshot import decode_snapshot
-from modeswarm_host.fleet.group import Changes, Group, Stay
+from modeswarm_host.fleet.group import Changes, Group, Sighting
 from modeswarm_host.fleet.modes import Event
 from modeswarm_host.storage import records
+from modeswarm_host.storage.alarms import AlarmTable
+from modeswarm_host.storage.history import HistoryTable
+from modeswarm_host.storage.notices import NoticeTable
+from modeswarm_host.views.notices import alarm_notice, status_notice
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -35,6 +39,18 @@ _MIGRATIONS = [
     """
     CREATE TABLE evidence (grp TEXT, device TEXT, message BLOB NOT NULL, PRIMARY KEY (grp, device),
                            FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
+    CREATE TABLE history (grp TEXT, device TEXT, start REAL, end REAL, mode INTEGER, seconds REAL, starts INTEGER,
+                          longest REAL, means BLOB, is_estimate INTEGER, PRIMARY KEY (grp, device, end, mode),
+                          FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE) WITHOUT ROWID;
+    CREATE TABLE alarms (id INTEGER PRIMARY KEY AUTOINCREMENT, grp TEXT, device TEXT, watch TEXT, start REAL, end REAL,
+                         alarm TEXT NOT NULL, acknowledged INTEGER DEFAULT 0, note TEXT DEFAULT '',
+                         UNIQUE (grp, device, start, watch),
+                         FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
+    CREATE INDEX open_alarms ON alarms (grp, device) WHERE end IS NULL;
+    CREATE TABLE notices (id INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT, text TEXT, due REAL,
+                          sent_to TEXT DEFAULT '');
+    CREATE INDEX notices_of_subject ON notices (subject, due);
+    CREATE TABLE forgotten (grp TEXT, device TEXT, PRIMARY KEY (grp, device));
     """,
 ]
 VERSION = len(_MIGRATIONS)
@@ -52,6 +68,9 @@ class Database:
             busy = error.sqlite_errorcode == sqlite3.SQLITE_BUSY
             cure = "another host is using it" if busy else "restore it from a backup, or move it away"
             raise Refusal(f"{path} cannot be opened ({error}): {cure}. --state names another folder") from error
+        self.history = HistoryTable(self._connection)
+        self.alarms = AlarmTable(self._connection)
+        self.notices = NoticeTable(self._connection)
 
     def _open(self) -> None:
         connection = self._connection
@@ -78,6 +97,8 @@ class Database:
         for name, device, snapshot in self._messages("snapshots", decode_snapshot):
             groups[name].snapshots[device] = snapshot
             groups[name].pair_with_evidence(device)
+        for name, device, alarm in self.alarms.all_open():
+            groups[name].open_alarms.setdefault(device, []).append(alarm)
         return groups
 
     def _messages(self, table: str, decode: Callable[[bytes], T]) -> Iterator[tuple[str, str, T]]:
@@ -87,7 +108,7 @@ class Database:
             except Refusal as error:
                 log.warning("%s, device %r: %s; its next one will replace it", self._path, device, error)
 
-    def save(self, group: Group) -> None:
+    def save(self, group: Group, now: float) -> None:
         changes, name, devices = group.changes, group.name, group.devices
         with self._connection as connection:
             if changes.registry:
@@ -110,7 +131,30 @@ class Database:
                 )
             self._append("events", name, [(at, e.kind, e.mode, e.other, e.device) for at, e in changes.events])
             self._append("stays", name, [(s.since, s.device, s.mode) for s in changes.stays if s.device in devices])
+            for device in changes.batches.keys() & devices.keys():
+                self._save_batch(group, device, now)
+            for device in changes.statuses & devices.keys():
+                self.notices.add(status_notice(group, device, now), now)
         group.changes = Changes()
+
+    def _save_batch(self, group: Group, device: str, now: float) -> None:
+        batch = group.changes.batches[device]
+        self.history.add(group.name, device, batch.stays, is_estimate=not group.devices[device].keeps_journal)
+        for alarm in self.alarms.put(group.name, device, batch.alarms, batch.is_whole, now):
+            self.notices.add(alarm_notice(group, device, alarm, now), now)
+
+    def forgotten(self) -> set[tuple[str, str]]:
+        """The group and the id of each device that the user has forgotten, and that has not been heard since."""
+        return set(self._connection.execute("SELECT grp, device FROM forgotten"))
+
+    def mark_forgotten(self, group: str, devices: Iterable[str], is_forgotten: bool) -> None:
+        statement = (
+            "REPLACE INTO forgotten VALUES (?, ?)"
+            if is_forgotten
+            else "DELETE FROM forgotten WHERE grp = ? AND device = ?"
+        )
+        with self._connection as connection:
+            connection.executemany(statement, [(group, device) for device in devices])
 
     def delete_group(self, name: str) -> None:
         with self._connection as connection:
@@ -121,12 +165,11 @@ class Database:
         query = "SELECT at, kind, mode, other, device FROM events WHERE grp = ? ORDER BY n DESC LIMIT ?"
         return [(at, Event(*event)) for at, *event in self._connection.execute(query, (name, most))]
 
-    def stays(self, name: str, device: str, most: int) -> list[Stay]:
+    def stays(self, name: str, device: str, most: int) -> list[Sighting]:
         """The device's last stays, the oldest first."""
         query = "SELECT at, mode FROM stays WHERE grp = ? AND device = ? ORDER BY n DESC LIMIT ?"
-        return [Stay(since, device, mode) for since, mode in self._connection.execute(query, (name, device, most))][
-            ::-1
-        ]
+        rows = self._connection.execute(query, (name, device, most)).fetchall()
+        return [Sighting(since, device, mode) for since, mode in reversed(rows)]
 
     def _append(self, table: str, name: str, rows: Sequence[tuple]) -> None:
         if not rows:

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from modeswarm_edge.protocol.baseline import Norm, Rhythm
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.snapshot import Stamp
 from modeswarm_edge.protocol.status import Status, Verdict
@@ -32,6 +33,17 @@ class _Shape(Struct):
     outline: _Outline
 
 
+class _Norm(Struct):
+    samples: float
+    centre: list[float]
+    scale: list[float]
+    band: list[float]
+    relation_band: list[float]
+    tracking: list[float]
+    wanders: list[bool]
+    correlation: list[list[float]] | None
+
+
 class _Mode(Struct):
     id: int
     colour: int
@@ -40,6 +52,8 @@ class _Mode(Struct):
     live: bool
     name: str
     baseline: _Outline | None
+    norms: list[_Norm] = []
+    rhythm: tuple[float, float] | None = None
 
 
 class _Knowledge(Struct):
@@ -48,6 +62,8 @@ class _Knowledge(Struct):
     rules: list[tuple[str, str]] = []
     merges: list[list[dict[str, float]]] = []
     splits: list[dict[str, float]] = []
+    context_channels: list[str] = []
+    sensitivity: float = 1.0
 
 
 class _Settings(Struct):
@@ -84,6 +100,9 @@ class _Device(Struct):
     stamps: list[tuple[int, int, int]]
     contested: int
     alarmed: bool = False
+    keeps_journal: bool = False
+    shelved_until: float = 0.0
+    status_since: float | None = None
 
 
 def encode_registry(registry: ModeRegistry) -> str:
@@ -125,6 +144,9 @@ def encode_device(record: DeviceRecord) -> str:
         seen_at=record.seen_at,
         stamps=[(stamp.lineage, stamp.boot, stamp.sequence) for stamp in record.stamps],
         contested=record.rival_snapshots,
+        keeps_journal=record.keeps_journal,
+        shelved_until=record.shelved_until,
+        status_since=record.status_since,
     )
     return msgspec.json.encode(stored).decode()
 
@@ -140,6 +162,9 @@ def decode_device(text: str) -> DeviceRecord:
         seen_at=stored.seen_at,
         stamps=[Stamp(lineage, boot, sequence) for lineage, boot, sequence in stored.stamps],
         rival_snapshots=stored.contested,
+        keeps_journal=stored.keeps_journal,
+        shelved_until=stored.shelved_until,
+        status_since=stored.status_since,
     )
 
 
@@ -154,6 +179,8 @@ def _store_knowledge(knowledge: Knowledge) -> _Knowledge:
         rules=[(rule.name, rule.when) for rule in knowledge.rules],
         merges=[list(places) for places in knowledge.merges],
         splits=list(knowledge.splits),
+        context_channels=list(knowledge.context_channels),
+        sensitivity=knowledge.sensitivity,
     )
 
 
@@ -164,6 +191,8 @@ def _load_knowledge(stored: _Knowledge) -> Knowledge:
         rules=tuple(Rule(name, when) for name, when in stored.rules),
         merges=tuple(map(tuple, stored.merges)),
         splits=tuple(stored.splits),
+        context_channels=tuple(stored.context_channels),
+        sensitivity=stored.sensitivity,
     )
 
 
@@ -177,6 +206,8 @@ def _store_mode(mode: Mode) -> _Mode:
         live=mode.is_current,
         name=mode.name,
         baseline=_store_outline(mode.baseline) if mode.baseline else None,
+        norms=list(map(_store_norm, mode.norms)),
+        rhythm=mode.rhythm,
     )
 
 
@@ -190,6 +221,8 @@ def _load_mode(stored: _Mode) -> Mode:
         is_current=stored.live,
         name=stored.name,
         baseline=_load_outline(stored.baseline) if stored.baseline else None,
+        norms=[_load_norm(stored.id, norm) for norm in stored.norms],
+        rhythm=Rhythm(*stored.rhythm) if stored.rhythm else None,
     )
 
 
@@ -199,3 +232,30 @@ def _store_outline(outline: Outline) -> _Outline:
 
 def _load_outline(stored: _Outline) -> Outline:
     return Outline(np.array(stored.centres), np.array(stored.spreads), np.array(stored.shares))
+
+
+def _store_norm(norm: Norm) -> _Norm:
+    return _Norm(
+        samples=norm.samples,
+        centre=norm.centre.tolist(),
+        scale=norm.scale.tolist(),
+        band=norm.band.tolist(),
+        relation_band=norm.relation_band.tolist(),
+        tracking=norm.tracking.tolist(),
+        wanders=norm.wanders.tolist(),
+        correlation=None if norm.correlation is None else norm.correlation.round(6).tolist(),
+    )
+
+
+def _load_norm(mode: int, stored: _Norm) -> Norm:
+    return Norm(
+        mode=mode,
+        samples=stored.samples,
+        centre=np.array(stored.centre),
+        scale=np.array(stored.scale),
+        band=np.array(stored.band),
+        relation_band=np.array(stored.relation_band),
+        tracking=np.array(stored.tracking),
+        wanders=np.array(stored.wanders),
+        correlation=None if stored.correlation is None else np.array(stored.correlation),
+    )

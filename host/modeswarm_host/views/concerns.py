@@ -5,8 +5,12 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.journal import QUIET_KIND, Alarm, Blame
 from modeswarm_edge.protocol.status import Health
+from modeswarm_host.alarms.norms import is_too_short
+from modeswarm_host.fleet.accepting import context_of
 from modeswarm_host.fleet.group import Group, GroupProblem
+from modeswarm_host.views.alarms import reason_of
 from modeswarm_host.views.devices import DeviceView
 
 MOST_CONCERNS = 50
@@ -18,7 +22,8 @@ _PROBLEMS = {
 
 @dataclass(frozen=True)
 class Concern:
-    """`kind` is host, refused, unfamiliar, mismatch, odd, twin, health, offline, new_mode, no_baseline or unsure."""
+    """`kind` is host, refused, unfamiliar, mismatch, odd, twin, health, offline, new_mode, no_baseline, unsure,
+    short_baseline, wear or unlike."""
 
     kind: str
     text: str
@@ -35,18 +40,45 @@ def group_concerns(group: Group, devices: Iterable[DeviceView]) -> list[Concern]
     """The most pressing first."""
     devices = list(devices)
     problems = (Concern("host", text) for problem, text in _PROBLEMS.items() if problem in group.problems)
+    alarmed = (device for device in devices if device.unfamiliar and device.online is not False)
     unfamiliar = (
-        Concern("unfamiliar", "has readings unlike any accepted mode", device.id)
-        for device in devices
-        if device.unfamiliar and device.online is not False
+        Concern("unfamiliar", _alarm_text(group, each.id), each.id) for each in alarmed if not each.shelved_until
     )
     of_devices = (concern for device in devices for concern in _device_concerns(group, device))
     offline = (
         Concern("offline", "is offline", device.id)
         for device in devices
-        if device.online is False and device.health != Health.FINISHED
+        if device.online is False and device.health != Health.FINISHED and not device.shelved_until
     )
-    return list(islice(chain(problems, unfamiliar, of_devices, _mode_concerns(group), offline), MOST_CONCERNS))
+    quiet = chain(_wear_concerns(group), _outsider_concerns(group))
+    return list(islice(chain(problems, unfamiliar, of_devices, _mode_concerns(group), offline, quiet), MOST_CONCERNS))
+
+
+def _alarm_text(group: Group, device: str) -> str:
+    reasons = [
+        reason_of(alarm, group.registry) for alarm in group.open_alarms.get(device, []) if alarm.kind != QUIET_KIND
+    ]
+    return f"is in alarm: {'; '.join(reasons)}" if reasons else "has readings unlike any accepted mode"
+
+
+def _wear_concerns(group: Group) -> Iterator[Concern]:
+    for device, alarms in group.open_alarms.items():
+        for alarm in alarms:
+            if alarm.kind == QUIET_KIND:
+                yield Concern("wear", f"shows a {reason_of(alarm, group.registry)}", device)
+
+
+def _outsider_concerns(group: Group) -> Iterator[Concern]:
+    if not group.result or not group.result.outsiders:
+        return
+    names = list(group.result.device_rows)
+    context = context_of(group.registry, group.registry.settings.knowledge.context_channels)
+    for each in group.result.outsiders:
+        mode = group.mode_ids[each.label]
+        if each.channel not in context and names[each.device] in group.devices:
+            blame = Blame(group.result.channels[each.channel].name, each.value, each.expected, each.tolerance)
+            text = reason_of(Alarm("reading", 0, mode, channels=[blame]), group.registry)
+            yield Concern("unlike", f"differs from the other devices: {text}", names[each.device], mode)
 
 
 def _device_concerns(group: Group, device: DeviceView) -> Iterator[Concern]:
@@ -71,7 +103,10 @@ def _mode_concerns(group: Group) -> Iterator[Concern]:
         for mode in group.registry.current:
             if not mode.baseline:
                 yield Concern("new_mode", f"{mode.title} is not accepted; accept it if it is normal", mode=mode.id)
+            elif mode.norms and is_too_short(sum(norm.samples for norm in mode.norms), len(mode.channels)):
+                text = f"{mode.title} was accepted on too few samples to trust its alarms; accept it again later"
+                yield Concern("short_baseline", text, mode=mode.id)
     else:
         yield Concern("no_baseline", "Accept the modes that are normal, and devices will flag anything else")
-    if group.result.count.unsure:
+    if group.result.count.unsure and not (group.result.count.level or group.registry.settings.modes):
         yield Concern("unsure", "The count is unsure: there is little data yet, or the modes overlap")

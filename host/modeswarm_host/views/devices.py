@@ -8,7 +8,10 @@ from modeswarm_host.fleet.group import Group
 
 @dataclass(frozen=True)
 class DeviceView:
-    """`mode` is null for none. `shares` maps mode ids to shares of its time. `seen_at` is in Unix seconds."""
+    """`mode` is null for none. `shares` maps mode ids to shares of its time. Times are Unix seconds.
+
+    `status_since` is when the host heard that it went online or offline.
+    """
 
     id: str
     samples: int
@@ -20,6 +23,8 @@ class DeviceView:
     unfamiliar: bool
     seen_at: float | None
     shares: dict[int, float]
+    status_since: float | None
+    shelved_until: float | None
 
 
 def device_view(group: Group, name: str) -> DeviceView:
@@ -41,4 +46,6 @@ def device_view(group: Group, name: str) -> DeviceView:
         unfamiliar=verdict.unfamiliar,
         seen_at=record.seen_at,
         shares={mode: round(share, 6) for mode, share in shares if share},
+        status_since=record.status_since,
+        shelved_until=record.shelved_until or None,
     )

@@ -1,10 +1,14 @@
 """A group at one moment. It never changes once it is made, so any thread may read it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from modeswarm_edge.protocol.baseline import Baseline
+from modeswarm_edge.protocol.model import NO_MODE, FleetModel
 from modeswarm_edge.protocol.snapshot import Snapshot
 from modeswarm_host.counting.settings import Knowledge
+from modeswarm_host.fleet.accepting import baseline_of
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.result import CountResult
 from modeswarm_host.views.concerns import MOST_CONCERNS, Concern, group_concerns
@@ -62,10 +66,12 @@ class GroupView:
     snapshots: dict[str, Snapshot]
     result: CountResult | None
     mode_ids: list[int]  # of the result's labels
+    model: FleetModel | None
+    baseline: Baseline
 
     @staticmethod
     def of(group: Group) -> "GroupView":
-        devices = {name: device_view(group, name) for name in sorted(group.devices)}
+        devices = {name: device_view(group, name) for name in sorted(group.devices, key=_natural_order)}
         return GroupView(
             name=group.name,
             channels=[ChannelView(channel.name, channel.unit) for channel in group.registry.channels],
@@ -79,6 +85,8 @@ class GroupView:
             snapshots=dict(group.snapshots),
             result=group.result,
             mode_ids=list(group.mode_ids),
+            model=group.model(),
+            baseline=baseline_of(group.registry),
         )
 
     @property
@@ -89,9 +97,13 @@ class GroupView:
     def samples(self) -> int:
         return sum(device.samples for device in self.devices.values())
 
+    def title_of(self, mode: int) -> str:
+        titles = (each.name for each in (*self.modes, *self.past_modes) if each.id == mode)
+        return next(titles, "No mode" if mode == NO_MODE else f"Mode {mode}")
+
     def select(self, search: str = "", mode: int | None = None) -> list[DeviceView]:
         """The devices whose id contains `search`, and that have been in `mode`."""
-        found = [device for device in self.devices.values() if search.casefold() in device.id.casefold()]
+        found = [device for device in self.devices.values() if search.strip().casefold() in device.id.casefold()]
         return [device for device in found if mode is None or device.shares.get(mode, 0) >= VISITED_SHARE]
 
     def fleet(
@@ -117,3 +129,8 @@ class GroupView:
             groups=list(groups),
             join=join,
         )
+
+
+def _natural_order(name: str) -> str:
+    """pump2 comes before pump10."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from modeswarm_host.fleet.group import Stay
+from modeswarm_host.fleet.group import Sighting
 from modeswarm_host.fleet.modes import Event, ModeRegistry
 
 
@@ -35,13 +35,12 @@ class TimelineView:
     events: list[EventView]
 
 
-def lane_of(device: str, stays: Sequence[Stay], end: float) -> Lane:
+def lane_of(device: str, stays: Sequence[Sighting], end: float) -> Lane:
     return Lane(device, starts=[stay.since for stay in stays], modes=[stay.mode for stay in stays], end=end)
 
 
 def event_views(registry: ModeRegistry, events: Sequence[tuple[float, Event]]) -> list[EventView]:
-    def title(mode: int) -> str:
-        return registry.modes[mode].title if mode in registry.modes else f"Mode {mode}"
+    title = registry.title_of
 
     def text(event: Event) -> str:
         if event.device:

@@ -56,6 +56,8 @@ class KnowledgeEdit(BaseModel, extra="forbid"):
     rules: list[RuleEdit] = Field([], max_length=100)
     merges: list[Annotated[list[Place], Field(min_length=2, max_length=100)]] = Field([], max_length=100)
     splits: list[Place] = Field([], max_length=100)
+    context_channels: list[ChannelName] = Field([], max_length=2000)
+    sensitivity: float = Field(1, ge=0.1, le=10)
 
     def as_knowledge(self) -> Knowledge:
         return Knowledge(
@@ -64,4 +66,20 @@ class KnowledgeEdit(BaseModel, extra="forbid"):
             rules=tuple(Rule(rule.name, rule.when) for rule in self.rules),
             merges=tuple(map(tuple, self.merges)),
             splits=tuple(self.splits),
+            context_channels=tuple(self.context_channels),
+            sensitivity=self.sensitivity,
         )
+
+
+class AlarmEdit(BaseModel, extra="forbid"):
+    """`normal` teaches the baseline, so that the same readings raise no alarm again."""
+
+    acknowledged: bool | None = None
+    note: Annotated[str, Field(max_length=1000), AfterValidator(_one_line)] | None = None
+    normal: bool = False
+
+
+class ShelfEdit(BaseModel, extra="forbid"):
+    """For so long, the device's alarms are listed, but ask for no attention and send no notice. 0 ends that."""
+
+    seconds: float = Field(ge=0, le=366 * 86_400)

@@ -1,19 +1,26 @@
 """The fleet for spreadsheets and for Prometheus."""
 
 from collections.abc import Callable, Iterable, Iterator
+from datetime import tzinfo
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from modeswarm_edge.cli.csv_text import csv_line
+from modeswarm_edge.protocol.model import NO_MODE
+from modeswarm_edge.protocol.status import Health
+from modeswarm_edge.rows.zones import as_text
+from modeswarm_host.history.usage import Usage
+from modeswarm_host.views.devices import DeviceView
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.host import HostView
 from modeswarm_host.views.modes import ModeView
 
+MOST_DEVICE_SERIES = 1000  # devices of a group that get series of their own, those in alarm first
+
 
 def _csv(rows: Iterable[list[object]]) -> bytes:
-    return "".join(csv_line(row, ending="\r\n") for row in rows).encode(
-        "utf-8-sig"
-    )  # without the mark, Excel garbles °C
+    text = "".join(csv_line(row, ending="\r\n") for row in rows)
+    return text.encode("utf-8-sig")  # without the mark, Excel garbles °C
 
 
 def modes_csv(group: GroupView) -> bytes:
@@ -26,14 +33,28 @@ def modes_csv(group: GroupView) -> bytes:
     return _csv([[*fields, *(f"{name} {figure}" for name, figure in figures)], *rows])
 
 
-def devices_csv(group: GroupView) -> bytes:
+def devices_csv(group: GroupView, devices: list[DeviceView]) -> bytes:
+    """The columns with the modes' names come last, where they move none of the first release's."""
     fields = ["id", "samples", "pooled", "online", "health", "mode", "unfamiliar"]
     modes = sorted(group.mode_ids)
-    rows = (
-        [*(getattr(device, field) for field in fields), *(device.shares.get(mode, 0) for mode in modes)]
-        for device in group.devices.values()
-    )
-    return _csv([[*fields, *(f"share in mode {mode}" for mode in modes)], *rows])
+    header: list[object] = [*fields, *(f"share in mode {mode}" for mode in modes)]
+    header += ["mode name", *(f"share in {group.title_of(mode)}" for mode in modes)]
+    rows = [header]
+    for device in devices:
+        shares = [device.shares.get(mode, 0) for mode in modes]
+        name = "" if device.mode is None else group.title_of(device.mode)
+        rows.append([*(getattr(device, field) for field in fields), *shares, name, *shares])
+    return _csv(rows)
+
+
+def usage_csv(group: GroupView, usage: list[Usage], zone: tzinfo | None) -> bytes:
+    fields = ["seconds", "starts", "share", "usual_stay", "longest_stay", "energy_kwh", "estimated"]
+    rows: list[list[object]] = [["device", "mode", "name", "start", "end", "hours", *fields]]
+    for each in usage:
+        period = as_text(each.start, zone), as_text(each.end, zone)
+        figures = round(each.seconds / 3600, 4), *(getattr(each, field) for field in fields)
+        rows.append([each.device, each.mode, group.title_of(each.mode), *period, *figures])
+    return _csv(rows)
 
 
 def _unfamiliar_devices(group: GroupView) -> int:
@@ -41,7 +62,7 @@ def _unfamiliar_devices(group: GroupView) -> int:
 
 
 class Metrics:
-    """A Prometheus collector. There is no series for each device, of which a host may have 50,000."""
+    """A Prometheus collector."""
 
     def __init__(self, host: HostView, broker_connected: bool) -> None:
         self._host = host
@@ -68,6 +89,20 @@ class Metrics:
         )
         yield self._by_mode("share", "The mode's share of the time", lambda mode: mode.share)
         yield self._by_mode("devices", "Devices in it now", lambda mode: mode.devices_now)
+        yield self._by_device("mode", "The id of the mode that it is in; -1 for none", lambda d: d.mode or NO_MODE)
+        yield self._by_device("alarm", "1 in alarm, unless shelved", lambda d: d.unfamiliar and not d.shelved_until)
+        yield self._by_device("online", "0 once it is known to be offline", lambda d: d.online is not False)
+        yield self._by_device("last_seen_seconds", "Unix time of its last snapshot", lambda d: d.seen_at or 0)
+
+    def _by_device(self, name: str, meaning: str, value: Callable[[DeviceView], float]) -> Metric:
+        family = GaugeMetricFamily(f"modeswarm_device_{name}", meaning, labels=["group", "device"])
+        for group in self._host.groups.values():
+            running = (device for device in group.devices.values() if device.health != Health.FINISHED)
+            for device in sorted(running, key=lambda each: (not each.unfamiliar, bool(each.online)))[
+                :MOST_DEVICE_SERIES
+            ]:
+                family.add_metric([group.name, device.id], value(device))
+        return family
 
     def _by_group(self, name: str, meaning: str, value: Callable[[GroupView], float]) -> Metric:
         family = GaugeMetricFamily(f"modeswarm_{name}", meaning, labels=["group"])

@@ -7,11 +7,13 @@ from collections.abc import Awaitable, Callable
 from urllib.parse import urlsplit
 
 from fastapi import Request, Response
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, PlainTextResponse
 
 LARGEST_BODY = 16_384
+LARGEST_UPLOAD = 200_000_000
+UPLOAD_PATH = "/api/recordings"
 _HEADERS = {
-    # plotly.js writes styles into the page
+    # the modes' colours are set in style attributes
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
     "frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -44,9 +46,17 @@ def _objection(request: Request, token: str | None) -> tuple[int, str] | None:
     site = headers.get("sec-fetch-site")
     if site != "same-origin" and (site or urlsplit(headers.get("origin", f"//{host}")).netloc != host):
         return 403, "another site's page may not change anything"
-    if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > LARGEST_BODY:
-        return 413, f"a request states its length, which is {LARGEST_BODY} bytes at most"
+    largest = LARGEST_UPLOAD if request.scope["path"] == UPLOAD_PATH else LARGEST_BODY
+    if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > largest:
+        return 413, f"a request states its length, which is {largest} bytes at most"
     return None
+
+
+def _refusal(request: Request, status: int, why: str) -> Response:
+    """A browser shows what it is given, so it gets a sentence."""
+    if "text/html" in request.headers.get("accept", ""):
+        return PlainTextResponse(f"modeswarm: {why}. Reload the page to try again.", status)
+    return JSONResponse({"detail": why}, status)
 
 
 def guard(token: str | None) -> Callable[..., Awaitable[Response]]:
@@ -55,7 +65,7 @@ def guard(token: str | None) -> Callable[..., Awaitable[Response]]:
             objection = None if request.scope["path"] == "/health" else _objection(request, token)
         except ValueError:
             objection = 400, "a header is malformed"
-        response = JSONResponse({"detail": objection[1]}, objection[0]) if objection else await answer(request)
+        response = _refusal(request, *objection) if objection else await answer(request)
         if response.status_code == 401:
             response.headers["WWW-Authenticate"] = 'Basic realm="modeswarm", charset="UTF-8"'
         response.headers.update(_HEADERS)

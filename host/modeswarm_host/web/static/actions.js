@@ -2,9 +2,16 @@
 import { findMode, nameOf } from "./colours.js";
 import { data } from "./data.js";
 import { ask } from "./dialog.js";
-import { byId, fill, h } from "./dom.js";
-import { askForKnowledge, askToMerge, tell } from "./knowledge.js";
-import { choices, refresh, route, shown } from "./page.js";
+import { byId, h } from "./dom.js";
+import { askForAlarmSettings, askForKnowledge, askToMerge, tell } from "./knowledge.js";
+import { choices, refresh, shown, tellProblem } from "./page.js";
+import { askForDates, showTime } from "./range.js";
+import { go, goToGroup, route } from "./route.js";
+import { visibleTime } from "./timeline.js";
+
+const SHELVES = { "1 hour": 3600, "8 hours": 8 * 3600, "1 day": 86_400, "1 week": 7 * 86_400 };
+/** @type {Record<string, number[]>} the new ends of the timeline, where 0 and 1 are the present ones */
+const MOVES = { earlier: [-0.5, 0.5], later: [0.5, 1.5], zoomIn: [0.25, 0.75], zoomOut: [-0.5, 1.5] };
 
 /**
  * @param {string} method
@@ -32,9 +39,14 @@ function currentMode(fleet, id) {
 
 /** @type {Record<string, (given: DOMStringMap, fleet: Fleet) => unknown>} */
 const ACTIONS = {
-  level: ({ by }, { count }) =>
-    change("PUT", "count", { level: (count?.level ?? 0) + Number(by), min_share: count?.min_share }),
-  best: () => change("PUT", "count", {}),
+  level({ by }, { count }) {
+    choices.level = (choices.level ?? count?.level ?? 0) + Number(by);
+    return change("PUT", "count", { level: choices.level, min_share: count?.min_share });
+  },
+  best() {
+    choices.level = 0;
+    return change("PUT", "count", {});
+  },
   accept: ({ mode }, fleet) => editMode(Number(mode), { accepted: !findMode(fleet, Number(mode))?.accepted }),
   acceptAgain: ({ mode }) => editMode(Number(mode), { accepted: true }),
   acceptAll: (_, fleet) => Promise.all(fleet.modes.map((mode) => editMode(mode.id, { accepted: true }))),
@@ -49,25 +61,77 @@ const ACTIONS = {
   channels() {
     choices.showsEveryChannel = !choices.showsEveryChannel;
   },
-  page({ by }) {
-    choices.offset = Math.max(0, choices.offset + Number(by));
+  page: ({ by }) => go({ offset: Math.max(0, Number(route().offset ?? 0) + Number(by)) || "" }),
+  dates: () => shown.history && askForDates(shown.history),
+  move({ move = "" }) {
+    if (!shown.history) return;
+    const { start, end } = visibleTime(shown.history);
+    const [from, to] = MOVES[move].map((place) => start + place * (end - start));
+    showTime(from, to);
   },
-  async forget(_, fleet) {
+  acknowledge({ alarm, note }) {
+    const field = h("input", {
+      name: "note",
+      value: note,
+      maxlength: 1000,
+      placeholder: "A note, if you like",
+      "aria-label": "Note",
+    });
+    ask("Acknowledge this alarm", field, (form) =>
+      change("PATCH", `alarms/${alarm}`, { acknowledged: true, note: form.get("note") }),
+    );
+  },
+  normal({ alarm }) {
+    const text = h("p", {}, "The baseline of the whole group learns this, so the same will raise no alarm again.");
+    ask("Call this normal", text, () => change("PATCH", `alarms/${alarm}`, { normal: true }), "It is normal");
+  },
+  shelve() {
+    const lengths = Object.entries(SHELVES).map(([text, value]) => h("option", { value }, text));
+    const fields = [
+      h("p", {}, "Its alarms are still listed, but nobody is told."),
+      h("select", { name: "seconds", "aria-label": "For" }, lengths),
+    ];
+    ask("Shelve this device", fields, (form) => shelve(Number(form.get("seconds"))), "Shelve");
+  },
+  unshelve: () => shelve(0),
+  alarmSettings: (_, fleet) => askForAlarmSettings(fleet),
+  async testNotices() {
+    const results = Object.entries(/** @type {object} */ (await change("POST", "notices/test")));
+    const lines = results.map(([name, isSent]) =>
+      h(isSent ? "p.calm" : "p.concern", {}, `The ${name} ${isSent ? "took it" : "failed; the host's log says why"}.`),
+    );
+    ask("The test notice", lines, () => {}, "Close");
+  },
+  upload: () => byId("files").click(),
+  async forget() {
     const id = route().device;
-    if (!confirm(`Forget ${id} and what it has learned? If it is still running, it comes back.`)) return;
+    if (!confirm(`Forget ${id}, what it has learned and its history? If it is still running, it comes back.`)) return;
     await change("DELETE", "device", undefined, { id });
-    location.hash = String(new URLSearchParams({ group: fleet.group }));
+    go({ device: "" });
+    return `${id} is forgotten.`;
+  },
+  async forgetGroup(_, { group }) {
+    if (!confirm(`Forget the group ${group}, with its devices, its modes and its history?`)) return;
+    await change("DELETE", "fleet");
+    goToGroup();
+    return `The group ${group} is forgotten.`;
   },
 };
 
-/** @param {() => unknown} action */
+/** @param {number} seconds */
+const shelve = (seconds) => change("PUT", "device/shelf", { seconds }, { id: route().device });
+
+/**
+ * An action may return a sentence for the user.
+ * @param {() => unknown} action
+ */
 async function attempt(action) {
   try {
-    await action();
-    byId("problem").hidden = true;
+    const answer = await action();
+    tellProblem(typeof answer === "string" ? answer : "");
   } catch (error) {
-    fill(byId("problem"), `That did not work: ${error instanceof Error ? error.message : error}`);
-    byId("problem").hidden = false;
+    choices.level = undefined;
+    tellProblem(`That did not work: ${error instanceof Error ? error.message : error}`);
   }
   await refresh();
 }
@@ -76,5 +140,6 @@ async function attempt(action) {
 export function act({ target }) {
   const button = target instanceof Element && target.closest("[data-act]");
   const { fleet } = shown;
+  if (target === byId("problem") || (target instanceof Element && target.closest("a"))) tellProblem("");
   if (button instanceof HTMLElement && fleet) attempt(() => ACTIONS[button.dataset.act ?? ""](button.dataset, fleet));
 }

@@ -29,6 +29,8 @@ interface Knowledge {
   rules: Rule[];
   merges: Record<string, number>[][];
   splits: Record<string, number>[];
+  context_channels: string[];
+  sensitivity: number;
 }
 
 interface Mode {
@@ -57,6 +59,8 @@ interface Device {
   unfamiliar: boolean;
   seen_at: number | null;
   shares: Record<string, number>;
+  status_since: number | null;
+  shelved_until: number | null;
 }
 
 interface Concern {
@@ -90,13 +94,6 @@ interface PrototypeMap {
   explained: number[];
 }
 
-interface Lane {
-  device: string;
-  starts: number[];
-  modes: (number | null)[];
-  end: number;
-}
-
 interface FleetEvent {
   at: number;
   kind: string;
@@ -105,40 +102,104 @@ interface FleetEvent {
   text: string;
 }
 
-interface Timeline {
-  lanes: Lane[];
-  events: FleetEvent[];
-}
-
 interface DeviceDetail {
   device: Device;
   channels: Channel[];
   prototypes: number[][];
   weights: number[];
-  lane?: Lane;
 }
 
-interface DeviceSelection {
+type Axis = "dates" | "seconds" | "rows";
+
+interface Usage {
+  mode: number;
+  seconds: number;
+  starts: number;
+  share: number;
+  usual_stay: number | null;
+  longest_stay: number | null;
+  energy_kwh: number | null;
+  estimated: boolean;
+}
+
+interface DeviceHours {
+  device: string;
+  usage: Usage[];
+  unknown_seconds: number;
+  segments: { start: number; end: number; seconds: Record<string, number> }[] | null;
+}
+
+interface ModeHours {
+  mode: number;
+  seconds: number;
+  earlier_seconds: number;
+  by_period: number[];
+  by_hour_of_week: number[];
+}
+
+interface Hours {
+  axis: Axis;
+  start: number;
+  end: number;
+  by: string | null;
+  edges: number[];
+  modes: ModeHours[];
+  devices: DeviceHours[];
+  transitions: number[][];
+}
+
+interface Blame {
+  name: string;
+  expected: number;
+  tolerance: number;
+  readings: number[];
+}
+
+interface Alarm {
+  id: number;
+  device: string;
+  kind: "reading" | "relation" | "mode" | "stay" | "starts" | "wear";
+  start: number;
+  end: number | null;
+  reason: string;
+  channels: Blame[];
+  excerpt_seconds: number[];
+  acknowledged: boolean;
+  note: string;
+}
+
+interface Alarms {
+  alarms: Alarm[];
+  notices: Alarm[];
+}
+
+/** What the address can hold. `rank` is the mode by which devices are ranked. */
+type Route = Partial<
+  Record<"group" | "view" | "device" | "search" | "mode" | "offset" | "from" | "to" | "last" | "by" | "rank", string>
+>;
+
+interface Query {
   group?: string;
-  search: string;
-  mode: string;
-  offset: number;
-  limit: number;
+  search?: string;
+  mode?: string;
+  device?: string;
+  from?: string;
+  to?: string;
+  offset?: number;
+  limit?: number;
 }
 
 /** Where the page gets its data: a running host, or the answers that a report holds. */
 interface FleetData {
   isLive: boolean;
-  fleet(selection: DeviceSelection): Promise<Fleet>;
-  timeline(selection: DeviceSelection): Promise<Timeline>;
+  fleet(query: Query): Promise<Fleet>;
+  events(group?: string): Promise<FleetEvent[]>;
+  history(query: Query): Promise<Hours>;
+  alarms(query: Query): Promise<Alarms | null>;
   map(group?: string): Promise<PrototypeMap>;
   device(id: string, group?: string): Promise<DeviceDetail>;
   change(method: string, path: string, query: object, body?: object): Promise<unknown>;
+  upload(file: File, query: object): Promise<{ text?: string }>;
 }
 
 type Child = Node | string | number | boolean | null | undefined | Child[];
-
-declare const Plotly: {
-  react(element: HTMLElement, traces: object[], layout: object, config: object): void;
-  Plots: { resize(element: HTMLElement): void };
-};

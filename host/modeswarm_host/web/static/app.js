@@ -2,13 +2,30 @@
 import { act } from "./actions.js";
 import { data } from "./data.js";
 import { byId, control } from "./dom.js";
-import { choices, refresh, shown } from "./page.js";
+import { refresh, shown } from "./page.js";
+import { go, goToGroup, linkTo, route } from "./route.js";
+import { listenToTimeline } from "./timeline.js";
+import { listenForRecordings } from "./upload.js";
 
 const REFRESH_MS = 1500;
 
-function showFirstPage() {
-  choices.offset = 0;
-  return refresh();
+/** @type {Map<string, number>} how far each view was scrolled, so that Back returns to the same place */
+const scrolled = new Map();
+const currentView = () => [route().group, route().view, route().device].join();
+let lastView = currentView();
+
+async function followAddress() {
+  const isAnotherView = currentView() !== lastView;
+  if (isAnotherView) scrolled.set(lastView, scrollY);
+  lastView = currentView();
+  control("search").value = route().search ?? "";
+  await refresh();
+  if (isAnotherView) scrollTo(0, scrolled.get(lastView) ?? 0);
+}
+
+function search() {
+  history.replaceState(null, "", linkTo({ search: control("search").value, offset: "" }));
+  refresh();
 }
 
 function toggleTheme() {
@@ -17,23 +34,24 @@ function toggleTheme() {
     : matchMedia("(prefers-color-scheme: dark)").matches;
   localStorage.theme = isDark ? "light" : "dark";
   document.documentElement.dataset.theme = localStorage.theme;
-  refresh();
 }
 
 async function poll() {
-  if (!document.hidden || !shown.fleet) await refresh();
+  if (!document.hidden || !shown.fleet) await refresh({ isPoll: true });
   if (data.isLive) setTimeout(poll, REFRESH_MS);
 }
 
 document.addEventListener("click", act);
-addEventListener("hashchange", () => showFirstPage().then(() => scrollTo(0, 0)));
+addEventListener("hashchange", followAddress);
+addEventListener("resize", () => refresh({ isPoll: true }));
 byId("theme").addEventListener("click", toggleTheme);
-byId("search").addEventListener("input", showFirstPage);
-byId("filter").addEventListener("change", showFirstPage);
-byId("axis-x").addEventListener("change", refresh);
-byId("axis-y").addEventListener("change", refresh);
-byId("group").addEventListener("change", () => {
-  location.hash = String(new URLSearchParams({ group: control("group").value }));
-});
+byId("search").addEventListener("input", search);
+byId("filter").addEventListener("change", () => go({ mode: control("filter").value, offset: "" }));
+byId("axis-x").addEventListener("change", () => refresh());
+byId("axis-y").addEventListener("change", () => refresh());
+byId("group").addEventListener("change", () => goToGroup(control("group").value));
+listenToTimeline();
+if (data.isLive) listenForRecordings();
 if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
+control("search").value = route().search ?? "";
 poll();

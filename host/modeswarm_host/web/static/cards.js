@@ -3,26 +3,50 @@ import { findMode, swatch } from "./colours.js";
 import { data } from "./data.js";
 import { deviceLink } from "./devices.js";
 import { h } from "./dom.js";
-import { clock, percent } from "./format.js";
+import { clock, counted, percent } from "./format.js";
+import { linkTo } from "./route.js";
 
 const URGENT = ["host", "unfamiliar", "refused", "mismatch", "odd", "twin"];
 
-/** @param {Count | null} count */
-export function countCard(count) {
-  if (!count) return [h("h1", {}, "Counting…"), h("p.muted", {}, "Waiting for the first snapshot.")];
-  const others = Object.entries(count.plausible)
-    .filter(([modes]) => Number(modes) !== count.modes)
-    .map(([modes, chance]) => `${modes} (${percent(chance)})`);
-  const isSteered = Boolean(count.level || count.fixed || count.min_share != null);
+/** @param {Count} count */
+function certainty({ modes, plausible, confidence, unsure, level, fixed }) {
+  // All the figures are on the scale of the confidence, which is lower where there is little data.
+  const scale = confidence / plausible[modes] || 1;
+  const others = Object.entries(plausible)
+    .filter(([other]) => Number(other) !== modes)
+    .map(([other, chance]) => `${other} (${percent(chance * scale)})`);
+  if (level || fixed) {
+    const steps = fixed
+      ? "Fixed by you"
+      : `${counted(Math.abs(level), "step")} ${level > 0 ? "finer" : "coarser"} than the best count`;
+    return h(
+      "p",
+      {},
+      h("b", {}, steps),
+      others.length > 0 && h("span.muted", {}, " · the data suggests ", others.join(", ")),
+    );
+  }
   return [
-    h("h1", {}, h("span.figure", {}, count.modes), count.modes === 1 ? " operating mode" : " operating modes"),
-    h(".meter", { "aria-hidden": "true" }, h("span", { style: `width:${100 * count.confidence}%` })),
+    h(".meter", { "aria-hidden": "true" }, h("span", { style: `width:${100 * confidence}%` })),
     h(
       "p",
       {},
-      h("b", {}, count.unsure && "Unsure: ", percent(count.confidence), " confidence"),
+      h("b", {}, unsure && "Unsure: ", percent(confidence), " confidence"),
       others.length > 0 && h("span.muted", {}, " · also plausible: ", others.join(", ")),
     ),
+  ];
+}
+
+/**
+ * @param {Count | null} count
+ * @param {number} [pendingLevel] one that was asked for, and is not yet counted
+ */
+export function countCard(count, pendingLevel) {
+  if (!count) return [h("h1", {}, "Counting…"), h("p.muted", {}, "Waiting for the first snapshot.")];
+  const isSteered = Boolean(count.level || count.fixed || count.min_share != null);
+  return [
+    h("h1", {}, h("span.figure", {}, count.modes), count.modes === 1 ? " operating mode" : " operating modes"),
+    pendingLevel == null ? certainty(count) : h("p.muted", { role: "status" }, "Counting again…"),
     count.channels_without_say.length > 0 &&
       h("p.muted", {}, "Steady, drifting or ignored, so not counted by: ", count.channels_without_say.join(", ")),
     data.isLive &&
@@ -46,6 +70,7 @@ export function attentionCard(fleet) {
       {},
       h("span.tag", {}, concern.kind.replace("_", " ")),
       h("span", {}, concern.device && [deviceLink(fleet, concern.device), " "], concern.text),
+      concern.kind === "unfamiliar" && data.isLive && h("a", { href: linkTo({ view: "alarms" }) }, "Alarms"),
       concern.kind === "no_baseline" && h("button", { "data-act": "acceptAll" }, "Accept all"),
     ),
   );

@@ -17,13 +17,13 @@ export class RequestError extends Error {
  * @param {string} method
  * @param {string} path
  * @param {object} query
- * @param {object} [body]
+ * @param {object} [body] a file, or what is sent as JSON
  */
 async function request(method, path, query, body) {
   const given = Object.entries(query).filter(([, value]) => value || value === 0);
   const url = new URL(`api/${path}?${new URLSearchParams(given)}`, location.origin + location.pathname);
-  const headers = { "Content-Type": "application/json" };
-  const response = await fetch(url, { method, headers, body: JSON.stringify(body) });
+  const headers = { "Content-Type": body instanceof File ? "application/octet-stream" : "application/json" };
+  const response = await fetch(url, { method, headers, body: body instanceof File ? body : JSON.stringify(body) });
   if (!response.ok) throw new RequestError((await response.json()).detail, response.status);
   return response.status === 200 ? response.json() : undefined;
 }
@@ -32,34 +32,57 @@ async function request(method, path, query, body) {
 const liveData = {
   isLive: true,
   fleet: (selection) => request("GET", "fleet", selection),
-  timeline: (selection) => request("GET", "timeline", selection),
+  events: async (group) => (await request("GET", "timeline", { group, limit: 0 })).events,
+  history: (query) => request("GET", "history", query),
+  alarms: ({ group, search, from, to }) => request("GET", "alarms", { group, search, from, to }),
   map: (group) => request("GET", "map", { group }),
   device: (id, group) => request("GET", "device", { id, group }),
   change: request,
+  upload: (file, query) => request("POST", "recordings", query, file),
 };
 
 /**
- * @param {{fleet: Fleet, timeline: Timeline, map: PrototypeMap}} answers
+ * @param {{fleet: Fleet, map: PrototypeMap, history: Hours, alarms: Alarms | null}} answers
  * @returns {FleetData}
  */
-function recordedData({ fleet, timeline, map }) {
+function recordedData({ fleet, map, history, alarms }) {
+  /** @param {Query} query */
+  function select({ search = "", mode, device }) {
+    const found = fleet.devices.filter(({ id }) =>
+      device ? id === device : id.toLowerCase().includes(search.trim().toLowerCase()),
+    );
+    return found.filter((each) => !mode || device || each.shares[mode] >= VISITED_SHARE);
+  }
+
+  /**
+   * @template {{device: string}} Item
+   * @param {Item[]} items
+   * @param {Query} query
+   */
+  function only(items, query) {
+    const ids = new Set(select(query).map(({ id }) => id));
+    return items.filter(({ device }) => ids.has(device));
+  }
+
+  const refuse = () => Promise.reject(new Error("a report cannot be changed"));
   return {
     isLive: false,
-    async fleet({ search, mode, offset, limit }) {
-      const found = fleet.devices.filter((device) => device.id.toLowerCase().includes(search.toLowerCase()));
-      const selected = found.filter((device) => !mode || device.shares[mode] >= VISITED_SHARE);
+    async fleet({ offset = 0, limit = 0, ...query }) {
+      const selected = select(query);
       const totals = { ...fleet.totals, selected: selected.length };
-      return { ...fleet, groups: [fleet.group], devices: selected.slice(offset, offset + limit), totals };
+      return { ...fleet, groups: [], devices: selected.slice(offset, offset + limit), totals };
     },
-    timeline: async () => timeline,
+    events: async () => [],
+    history: async (query) => ({ ...history, devices: only(history.devices, query) }),
+    alarms: async (query) => alarms && { alarms: only(alarms.alarms, query), notices: only(alarms.notices, query) },
     map: async () => map,
     async device(id) {
       const device = fleet.devices.find((each) => each.id === id);
       if (!device) throw new RequestError(`the report has no device "${id}"`, 404);
-      const lane = timeline.lanes.find((each) => each.device === id);
-      return { device, lane, channels: fleet.channels, prototypes: [], weights: [] };
+      return { device, channels: fleet.channels, prototypes: [], weights: [] };
     },
-    change: () => Promise.reject(new Error("a report cannot be changed")),
+    change: refuse,
+    upload: refuse,
   };
 }
 

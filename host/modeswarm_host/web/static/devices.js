@@ -3,7 +3,7 @@ import { findMode, nameOf, paint, swatch } from "./colours.js";
 import { data } from "./data.js";
 import { h } from "./dom.js";
 import { clock, grouped, percent, withUnit } from "./format.js";
-import { laneBar, Span } from "./lanes.js";
+import { linkTo } from "./route.js";
 
 export const DEVICES_A_PAGE = 25;
 const MODE_HEADING = data.isLive ? "Mode now" : "Last mode";
@@ -12,12 +12,13 @@ const MODE_HEADING = data.isLive ? "Mode now" : "Last mode";
  * @param {Fleet} fleet
  * @param {string} id
  */
-export const deviceLink = (fleet, id) =>
-  h("a", { href: `#${new URLSearchParams({ group: fleet.group, device: id })}` }, id);
+export const deviceLink = (fleet, id) => h("a", { href: linkTo({ group: fleet.group, device: id }) }, id);
 
 /** @param {Device} device */
 function healthBadge(device) {
-  if (device.online === false) return h("span.badge.off", {}, device.health === "finished" ? "finished" : "offline");
+  if (device.health === "finished") return h("span.badge.off", { title: device.detail }, "finished");
+  const since = device.status_since && ` since ${clock(device.status_since)}`;
+  if (device.online === false) return h("span.badge.off", { title: device.detail }, "offline", since);
   if (device.samples && !device.pooled) return h("span.badge.warn", {}, "not pooled");
   if (device.online == null) return h("span.badge.off", {}, "no status");
   return h(device.health === "ok" ? "span.badge.ok" : "span.badge.warn", { title: device.detail }, device.health);
@@ -31,7 +32,8 @@ function latestMode(fleet, device) {
   if (!device.pooled) return null;
   const isPast = device.online === false && h("span.muted", {}, "(last)");
   const mode = h("span.now", {}, swatch(findMode(fleet, device.mode)), nameOf(fleet, device.mode), isPast);
-  return [mode, device.unfamiliar && h("span.badge.alarm", {}, "unfamiliar")];
+  const shelf = device.shelved_until && h("span.badge.off", {}, `shelved until ${clock(device.shelved_until)}`);
+  return [mode, device.unfamiliar && h("span.badge.alarm", {}, "unfamiliar"), shelf];
 }
 
 /**
@@ -61,32 +63,27 @@ function shareBar(fleet, device) {
 
 /**
  * @param {Fleet} fleet
- * @param {Timeline} timeline
  * @param {number} offset
  */
-export function deviceTable(fleet, timeline, offset) {
+export function deviceTable(fleet, offset) {
   if (!fleet.devices.length) return h("p.muted", {}, "No device matches.");
-  const span = new Span(timeline.lanes);
-  const rows = fleet.devices.map((device) => {
-    const lane = timeline.lanes.find((each) => each.device === device.id);
-    return h(
+  const rows = fleet.devices.map((device) =>
+    h(
       "tr",
       {},
       h("th", { scope: "row" }, deviceLink(fleet, device.id)),
       data.isLive && h("td", {}, healthBadge(device)),
       h("td", {}, latestMode(fleet, device)),
       h("td.chart", { "data-label": "Time in each mode" }, shareBar(fleet, device)),
-      h("td.chart.long", { "data-label": "Timeline" }, laneBar(fleet, lane, span, timeline.events)),
       h("td.number.samples", {}, grouped(device.samples)),
-    );
-  });
+    ),
+  );
   const headings = h(
     "tr",
     {},
     ["Device", data.isLive && "Health", MODE_HEADING, "Time in each mode"].map(
       (text) => text && h("th", { scope: "col" }, text),
     ),
-    h("th", { scope: "col" }, data.isLive ? "Timeline; a tick is an event" : "Timeline", span.ends()),
     h("th.number", { scope: "col" }, "Samples"),
   );
   return [h("table.roster", {}, h("thead", {}, headings), h("tbody", {}, rows)), pager(fleet, offset)];
@@ -121,17 +118,20 @@ const fact = (term, value) => h("div", {}, h("dt", {}, term), h("dd", {}, value 
 /**
  * @param {Fleet} fleet
  * @param {DeviceDetail} detail
- * @param {FleetEvent[]} events
  */
-export function devicePage(fleet, { device, channels, lane }, events) {
-  const span = new Span(lane ? [lane] : []);
+export function devicePage(fleet, { device, channels }) {
   const concerns = fleet.attention.filter((concern) => concern.device === device.id);
   const controls = data.isLive && [
     healthBadge(device),
-    h("button.push", { "data-act": "forget" }, "Forget this device"),
+    h(
+      "button.push",
+      { "data-act": device.shelved_until ? "unshelve" : "shelve" },
+      device.shelved_until ? "Unshelve" : "Shelve…",
+    ),
+    h("button", { "data-act": "forget" }, "Forget this device"),
   ];
   return [
-    h("p", {}, h("a", { href: `#${new URLSearchParams({ group: fleet.group })}` }, "← All devices")),
+    h("p", {}, h("a", { href: linkTo({ device: "" }) }, "← All devices")),
     h(".row", {}, h("h1", {}, device.id), controls),
     concerns.map((concern) => h("p.concern", {}, `It ${concern.text}.`)),
     h(
@@ -142,15 +142,5 @@ export function devicePage(fleet, { device, channels, lane }, events) {
       data.isLive && fact("Last snapshot", device.seen_at ? clock(device.seen_at) : "none"),
       fact("Channels", channels.map(withUnit).join(", ")),
     ),
-    h("h2", {}, "Time in each mode"),
-    shareBar(fleet, device),
-    h(
-      "p.row",
-      {},
-      sharesOf(fleet, device).map(({ mode, text }) => h("span.now", {}, swatch(mode), text)),
-    ),
-    h("h2", {}, "Timeline"),
-    laneBar(fleet, lane, span, events),
-    span.ends(),
   ];
 }

@@ -31,6 +31,7 @@ export function ask(title, fields, save, verb = "Save") {
   dialog.replaceChildren(form);
   dialog.showModal();
   form.querySelector("input")?.select();
+  return form;
 }
 
 /**

@@ -1,5 +1,8 @@
 // Building and updating elements. Every string becomes a text node, never markup.
 
+const SVG = "http://www.w3.org/2000/svg";
+const SVG_TAGS = ["svg", "g", "path", "rect", "circle", "line", "text", "title"];
+
 /** @param {string} id */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
@@ -28,8 +31,8 @@ function nodesOf(child) {
  */
 export function h(selector, attributes, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const element = document.createElement(tag || "div");
-  if (classes.length) element.className = classes.join(" ");
+  const element = SVG_TAGS.includes(tag) ? document.createElementNS(SVG, tag) : document.createElement(tag || "div");
+  if (classes.length) element.setAttribute("class", classes.join(" "));
   for (const [name, value] of Object.entries(attributes)) {
     if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
   }
@@ -79,4 +82,26 @@ export function fillSelect(id, options, chosen) {
     options.map(([value, label]) => h("option", { value }, label)),
   );
   if (options.some(([value]) => value === chosen)) control(id).value = chosen;
+}
+
+/**
+ * A table whose first column names the rows, and whose others hold numbers.
+ * @param {Child[]} headings
+ * @param {Child[][]} rows
+ */
+export function figuresTable(headings, rows) {
+  const head = headings.map((text, n) => h(n ? "th.number" : "th", { scope: "col" }, text));
+  const body = rows.map(([name, ...cells]) =>
+    h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, name),
+      cells.map((cell) => h("td.number", {}, cell)),
+    ),
+  );
+  return h(
+    ".scrolls",
+    { tabindex: 0 },
+    h("table.figures", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)),
+  );
 }

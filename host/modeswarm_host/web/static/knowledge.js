@@ -81,3 +81,19 @@ export function askForKnowledge(fleet) {
     });
   });
 }
+
+/** @param {Fleet} fleet */
+export function askForAlarmSettings(fleet) {
+  const { sensitivity, context_channels } = fleet.knowledge;
+  const input = h("input", { name: "sensitivity", type: "number", min: 0.1, max: 10, step: "any", value: sensitivity });
+  const fields = [
+    h("label", {}, "Sensitivity; 2 halves every band, and 0.5 doubles it", input),
+    fieldset(
+      "Context, such as the weather: it explains other channels, and never alarms",
+      fleet.channels.map(({ name }) => checkbox("context", name, context_channels.includes(name), name)),
+    ),
+  ];
+  ask("Alarms", fields, (form) =>
+    tell(fleet, { sensitivity: Number(form.get("sensitivity")), context_channels: form.getAll("context").map(String) }),
+  );
+}

@@ -25,13 +25,26 @@ function scaleOf(channel, modes) {
 }
 
 /**
+ * Those that best tell the modes apart come first.
+ * @param {Fleet} fleet
+ */
+export const tellingChannels = (fleet) =>
+  fleet.channels.map((channel) => scaleOf(channel, fleet.modes)).sort((a, b) => a.overlap - b.overlap);
+
+/**
  * @param {Fleet} fleet
  * @param {boolean} showsEveryChannel
  */
 export function modeCards(fleet, showsEveryChannel) {
   const scales = fleet.channels.map((channel) => scaleOf(channel, fleet.modes));
-  const telling = scales.toSorted((a, b) => a.overlap - b.overlap).slice(0, CHANNELS_SHOWN);
-  const shown = scales.filter((scale) => showsEveryChannel || telling.includes(scale));
+  const telling = tellingChannels(fleet)
+    .map(({ name }) => name)
+    .slice(0, CHANNELS_SHOWN);
+  /** @param {Mode} mode */
+  const shownFor = (mode) =>
+    scales.filter(
+      ({ name }) => showsEveryChannel || telling.includes(name) || `, ${mode.description}`.includes(`, ${name} `),
+    );
   const toggle = showsEveryChannel ? "Show the most telling channels" : `Show all ${scales.length} channels`;
   const pastAccepted = fleet.past_modes
     .filter((mode) => mode.accepted)
@@ -42,7 +55,7 @@ export function modeCards(fleet, showsEveryChannel) {
     h(
       ".cards",
       {},
-      fleet.modes.map((mode) => modeCard(mode, shown)),
+      fleet.modes.map((mode) => modeCard(mode, shownFor(mode))),
     ),
     scales.length > CHANNELS_SHOWN && h("p", {}, h("button.quiet", { "data-act": "channels" }, toggle)),
     pastAccepted.length > 0 && h("p.row.muted", {}, "Accepted, but not in the present count:", pastAccepted),

@@ -1,97 +1,132 @@
-// Fetches what the address and the controls ask for, and shows it.
+// Fetches what the address asks for, and shows it.
+import { alarmsCard } from "./alarms.js";
 import { attentionCard, countCard, eventsCard } from "./cards.js";
 import { data, RequestError } from "./data.js";
 import { DEVICES_A_PAGE, devicePage, deviceTable } from "./devices.js";
 import { byId, control, fill, fillSelect, h } from "./dom.js";
-import { counted, grouped } from "./format.js";
+import { coverOf, showFrame } from "./frame.js";
+import { hoursCards } from "./hours.js";
 import { drawMap } from "./map.js";
 import { modeCards } from "./modes.js";
+import { rangePicker, timeQuery } from "./range.js";
+import { go, goToGroup, route } from "./route.js";
+import { timelineCard } from "./timeline.js";
 
-/** What the user has chosen, beside the address and the form controls. */
-export const choices = { offset: 0, showsEveryChannel: false };
-
-/** @type {{fleet?: Fleet, map?: PrototypeMap, mapKey?: string, drawingKey?: string}} */
-export const shown = {};
-let latestRefresh = 0;
+const HISTORY_MS = 4000; // between two fetches of the same history, at least
 
 /**
- * The group and the device that the address names.
- * @returns {{group?: string, device?: string}}
+ * What the user has chosen, beside the address. `level` is one that the host has yet to count.
+ * @type {{showsEveryChannel: boolean, level?: number}}
  */
-export const route = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+export const choices = { showsEveryChannel: false };
 
-export async function refresh() {
+/** @type {{fleet?: Fleet, map?: PrototypeMap, mapKey?: string, drawingKey?: string, history?: Hours}} */
+export const shown = {};
+const lastHistory = { address: "", staleAt: 0 };
+let latestRefresh = 0;
+
+/** @param {string} text */
+export function tellProblem(text) {
+  fill(byId("problem"), text);
+  byId("problem").hidden = !text;
+}
+
+/**
+ * A long history is slow to sum, so a poll asks for it seldom.
+ * @param {Query} query
+ * @param {boolean} isPoll
+ */
+async function fetchHistory(query, isPoll) {
+  const began = performance.now();
+  if (isPoll && shown.history && lastHistory.address === location.hash && began < lastHistory.staleAt)
+    return shown.history;
+  const address = location.hash;
+  const history = await data.history(query);
+  Object.assign(lastHistory, { address, staleAt: began + Math.max(HISTORY_MS, 10 * (performance.now() - began)) });
+  return history;
+}
+
+export async function refresh({ isPoll = false } = {}) {
   latestRefresh += 1;
   const thisRefresh = latestRefresh;
-  const { group, device } = route();
-  const selection = {
-    group,
-    search: control("search").value,
-    mode: control("filter").value,
-    offset: choices.offset,
-    limit: DEVICES_A_PAGE,
-  };
+  const { group, device, view, search = "", mode = "" } = route();
+  const selection = { group, search, mode, offset: Number(route().offset) || 0, limit: DEVICES_A_PAGE };
+  const everyDevice = { group, search, mode, device, ...timeQuery() };
   try {
-    const [fleet, timeline, detail] = await Promise.all([
+    const [fleet, events, detail, history, alarms] = await Promise.all([
       data.fleet(selection),
-      data.timeline(selection),
+      data.events(group),
       device ? data.device(device, group) : null,
+      fetchHistory(view === "hours" ? everyDevice : { ...everyDevice, ...selection }, isPoll),
+      view === "alarms" || device || !data.isLive ? data.alarms({ ...everyDevice, search: device ?? search }) : null,
     ]);
     const mapKey = [fleet.group, fleet.counted_at].join();
     const map = shown.map && mapKey === shown.mapKey ? shown.map : await data.map(group);
     if (thisRefresh !== latestRefresh) return;
-    Object.assign(shown, { fleet, map, mapKey });
-    showHeaderAndFooter(fleet);
-    showSections(fleet, timeline, detail);
+    if (isCounted(fleet)) choices.level = undefined;
+    Object.assign(shown, { fleet, map, mapKey, history });
+    showFrame(fleet, history);
+    showSections({ fleet, events, detail, history, alarms }, selection.offset);
     showMap(fleet, map, detail);
-    fill(byId("link"), data.isLive ? h("span.badge.ok", {}, "live") : "Replay report");
+    fill(byId("link"), data.isLive ? h("span.badge.ok", {}, "live") : "Report");
   } catch (error) {
-    if (error instanceof RequestError && error.status === 404) location.hash = ""; // the group or device was forgotten
+    showFailure(error);
+  }
+}
+
+/**
+ * Has the level that was asked for come, or else the last level that there is in its direction?
+ * @param {Fleet} fleet
+ */
+function isCounted({ count }) {
+  if (!count || choices.level == null) return true;
+  return count.level === choices.level || !(choices.level > count.level ? count.has_finer : count.has_coarser);
+}
+
+/** @param {unknown} error */
+function showFailure(error) {
+  const status = error instanceof RequestError ? error.status : 0;
+  if (error instanceof Error && (status === 404 || status === 422)) {
+    const { device, from, to, by } = route();
+    tellProblem(
+      status === 404 ? `That ${device ? "device" : "group"} is gone; it may have been forgotten.` : error.message,
+    );
+    if (status === 404 && device) go({ device: "" });
+    else if (status === 404) goToGroup();
+    else if (from || to || by) go({ from: "", to: "", by: "" });
+  } else if (status === 401) {
+    fill(byId("link"), h("a.badge.alarm", { href: `?${Date.now()}${location.hash}` }, "log in again"));
+  } else {
     fill(byId("link"), h("span.badge.alarm", { title: String(error) }, "the host is not answering"));
   }
 }
 
-/** @param {Fleet} fleet */
-function showHeaderAndFooter(fleet) {
-  const { devices, online, samples } = fleet.totals;
-  const totals = [counted(devices, "device"), data.isLive && `${grouped(online)} online`, counted(samples, "sample")];
-  document.title = `${fleet.count ? `${counted(fleet.count.modes, "mode")} · ${fleet.group} · ` : ""}modeswarm`;
-  fillSelect(
-    "group",
-    fleet.groups.map((name) => [name, name]),
-    fleet.group,
-  );
-  fill(byId("totals"), devices > 0 && totals.filter(Boolean).join(" · "));
-
-  const query = devices > 0 ? `?${new URLSearchParams({ group: fleet.group })}` : "";
-  const links = {
-    "Modes as CSV": `api/modes.csv${query}`,
-    "Devices as CSV": `api/devices.csv${query}`,
-    API: "openapi.json",
-    Metrics: "metrics",
-  };
-  fill(
-    byId("exports"),
-    Object.entries(links).map(([text, href]) => h("a", { href }, text)),
-  );
-}
-
 /**
- * @param {Fleet} fleet
- * @param {Timeline} timeline
- * @param {DeviceDetail | null} detail
+ * A report has no views, and shows all on one page.
+ * @param {{fleet: Fleet, events: FleetEvent[], detail: DeviceDetail | null, history: Hours, alarms: Alarms | null}} answers
+ * @param {number} offset
  */
-function showSections(fleet, timeline, detail) {
+function showSections({ fleet, events, detail, history, alarms }, offset) {
   const hasDevices = fleet.totals.devices > 0;
-  const isOverview = hasDevices && !detail;
+  const view = detail ? "device" : (route().view ?? "overview");
+  const isOverview = hasDevices && view === "overview";
   const visible = {
-    group: hasDevices,
+    group: fleet.groups.length > Number(!hasDevices),
     empty: !hasDevices,
+    cover: !data.isLive && isOverview,
     top: isOverview || (!hasDevices && fleet.attention.length > 0),
+    attention: data.isLive || fleet.attention.some((concern) => concern.kind !== "no_baseline"),
     count: hasDevices,
     modes: isOverview,
+    choice: hasDevices,
+    search: !detail,
+    filter: !detail && view !== "alarms",
+    timeline: hasDevices && view !== "alarms",
+    alarms: hasDevices && Boolean(alarms),
+    hours: hasDevices && (view === "hours" || view === "device" || !data.isLive),
     devices: isOverview,
     device: Boolean(detail),
+    middle: Boolean(fleet.count && shown.map?.points.length) && (isOverview || Boolean(detail)),
     events: data.isLive && !detail,
     exports: data.isLive,
   };
@@ -99,15 +134,23 @@ function showSections(fleet, timeline, detail) {
   fillSelect(
     "filter",
     [["", "Any mode"], ...fleet.modes.map((mode) => [String(mode.id), mode.name])],
-    control("filter").value,
+    route().mode ?? "",
   );
+  const contents = {
+    cover: () => coverOf(fleet, history, alarms),
+    count: () => countCard(fleet.count, choices.level),
+    attention: () => attentionCard(fleet),
+    modes: () => modeCards(fleet, choices.showsEveryChannel),
+    events: () => eventsCard(fleet, events),
+    timeline: () => timelineCard(fleet, history),
+    alarms: () => alarms && alarmsCard(fleet, alarms, history.axis, detail?.device.id),
+    hours: () => hoursCards(fleet, history),
+    device: () => detail && devicePage(fleet, detail),
+  };
+  for (const [id, content] of Object.entries(contents)) fill(byId(id), !byId(id).hidden && content());
   fill(byId("join"), fleet.join);
-  fill(byId("count"), countCard(fleet.count));
-  fill(byId("attention"), attentionCard(fleet));
-  fill(byId("modes"), modeCards(fleet, choices.showsEveryChannel));
-  fill(byId("events"), eventsCard(fleet, timeline.events));
-  fill(byId("roster"), deviceTable(fleet, timeline, choices.offset));
-  fill(byId("device"), detail && devicePage(fleet, detail, timeline.events));
+  fill(byId("range"), data.isLive && rangePicker());
+  fill(byId("roster"), deviceTable(fleet, offset));
 }
 
 /**
@@ -117,19 +160,10 @@ function showSections(fleet, timeline, detail) {
  * @param {DeviceDetail | null} detail
  */
 function showMap(fleet, map, detail) {
-  const hasMap = Boolean(fleet.count && map.points.length);
   const names = fleet.modes.map((mode) => mode.name);
-  const ink = getComputedStyle(document.body).color;
-  const key = JSON.stringify([
-    shown.mapKey,
-    names,
-    control("axis-x").value,
-    control("axis-y").value,
-    route().device,
-    ink,
-  ]);
-  byId("middle").hidden = !hasMap;
-  if (hasMap && key !== shown.drawingKey) {
+  const axes = [control("axis-x").value, control("axis-y").value];
+  const key = JSON.stringify([shown.mapKey, names, axes, route().device, byId("map").clientWidth]);
+  if (!byId("middle").hidden && key !== shown.drawingKey) {
     drawMap(fleet, map, detail?.prototypes.length ? detail : null);
     shown.drawingKey = key;
   }

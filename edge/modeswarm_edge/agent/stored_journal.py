@@ -1,0 +1,34 @@
+"""The journal's file in the state folder. Its entries have the form in which they travel."""
+
+import msgspec
+from msgspec import Struct
+
+from modeswarm_edge.agent.journal import Entries
+from modeswarm_edge.judging.judge import JudgeMemory
+from modeswarm_edge.protocol.envelope import Corrupt, Format
+from modeswarm_edge.protocol.journal import Alarm, Stay
+
+
+class _JournalV1(Struct):
+    stays: list[Stay]
+    alarms: list[Alarm]
+    drifts: dict[int, list[float]]
+    visit: int
+    visit_seconds: float
+
+
+def encode_journal(entries: Entries, memory: JudgeMemory) -> bytes:
+    stored = _JournalV1(entries.stays, entries.alarms, memory.drifts, memory.visit, memory.visit_seconds)
+    return JOURNAL.seal(msgspec.json.encode(stored))
+
+
+def _decode_version_1(body: bytes) -> tuple[Entries, JudgeMemory]:
+    try:
+        stored = msgspec.json.decode(body, type=_JournalV1)
+    except (msgspec.MsgspecError, UnicodeError) as error:
+        raise Corrupt(error) from error
+    return Entries(stored.stays, stored.alarms), JudgeMemory(stored.drifts, stored.visit, stored.visit_seconds)
+
+
+JOURNAL = Format("journal", b"MSJL", decoders={1: _decode_version_1}, largest=1 << 28)
+decode_journal = JOURNAL.decode

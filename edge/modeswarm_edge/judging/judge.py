@@ -1,0 +1,239 @@
+"""Judges every sample of one stream, and turns what the kernel raises into alarms with a start, an end and a reason.
+
+It gives the same answers however the stream is cut into blocks.
+"""
+
+import zlib
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from modeswarm_edge.features.windows import Samples
+from modeswarm_edge.judging import kernel
+from modeswarm_edge.judging.blame import blame_readings, blame_wear
+from modeswarm_edge.judging.state import State, all_norms, build_state
+from modeswarm_edge.protocol.baseline import Baseline, Norm
+from modeswarm_edge.protocol.journal import Alarm, Excerpt
+from modeswarm_edge.protocol.model import NO_MODE, FleetModel
+
+_EXCERPT_SAMPLES = 90
+_SETTLING_SAMPLES = 30  # after its start, an alarm's reason is taken again: the first may describe a ramp
+_READING_SAMPLES = 4  # whose mean a reason quotes
+_ALARMS = kernel.READINGS | kernel.STAY | kernel.STARTS
+_WATCHES = kernel.READINGS, kernel.STAY, kernel.STARTS, kernel.WEAR
+
+
+class Judgement(NamedTuple):
+    """For each sample."""
+
+    modes: np.ndarray
+    scores: np.ndarray  # 1 is the edge of what is normal
+    is_alarmed: np.ndarray
+
+
+@dataclass(frozen=True)
+class JudgeMemory:
+    """What outlasts a new model, and a restart."""
+
+    drifts: dict[int, list[float]]  # by a checksum of the norm's centre
+    visit: int = NO_MODE
+    visit_seconds: float = 0.0
+
+
+class _Moments:
+    def __init__(self, first: np.ndarray) -> None:
+        self._origin = first.copy()
+        self._count = 1
+        self._sums = np.zeros((2, len(first)))
+
+    def add(self, values: np.ndarray) -> None:
+        offsets = values - self._origin
+        self._count += len(values)
+        self._sums += offsets.sum(axis=0), (offsets**2).sum(axis=0)
+
+    def describe(self, alarm: Alarm) -> None:
+        shift, square = self._sums / self._count
+        alarm.centre = (self._origin + shift).tolist()
+        alarm.spread = np.sqrt(np.maximum(square - shift**2, 0)).tolist()
+
+
+class Judge:
+    """`alarms` gains each alarm as it starts. The judge goes on changing one until it has an end."""
+
+    def __init__(
+        self, model: FleetModel, baseline: Baseline, memory: JudgeMemory | None = None, keeps_excerpts: bool = True
+    ) -> None:
+        self._keeps_excerpts = keeps_excerpts
+        self.alarms: list[Alarm] = []
+        self._open: dict[int, Alarm] = {}  # by watch
+        self._recent = Samples(np.empty((0, len(model.channels))), np.empty(0), np.empty(0))
+        self._moments: _Moments | None = None  # of the samples in the open alarm of readings
+        self._unsettled = 0  # samples until its reason is taken again
+        self._take(model, baseline, memory or JudgeMemory({}))
+
+    @property
+    def is_alarmed(self) -> bool:
+        return bool(self._stream["raised"] & _ALARMS)
+
+    @property
+    def score(self) -> float:
+        return float(self._stream["score"])
+
+    def remember(self) -> JudgeMemory:
+        visit = self._stream["visit"]
+        return JudgeMemory(
+            drifts=dict(zip(map(_checksum, self._norms), self._state.drifts.tolist(), strict=True)),
+            visit=NO_MODE if visit == NO_MODE else int(self._state.modes["id"][visit]),
+            visit_seconds=float(self._stream["visit_seconds"]),
+        )
+
+    def renew(self, model: FleetModel, baseline: Baseline) -> np.ndarray:
+        """Take another model of the same channels, and judge the latest samples again by it. Returns their modes.
+
+        An alarm that this ends, ends now. One that it raises is the user's own doing, so it is not among `alarms`.
+        """
+        memory, old = self.remember(), self._state
+        self._take(model, baseline, JudgeMemory(memory.drifts))
+        recent = self._recent
+        judgement = _empty_judgement(len(recent.times))
+        done = 0
+        while done < len(recent.times):
+            done += self._run(recent, judgement, done, len(recent.times))
+        self._restore(memory)
+        _keep_rhythm(old, self._state)
+        for watch in [watch for watch in self._open if not self._stream["raised"] & watch]:
+            self._end(watch)
+        return judgement.modes
+
+    def end_alarms(self) -> None:
+        for watch in list(self._open):
+            self._end(watch)
+
+    def see(self, samples: Samples) -> Judgement:
+        count = len(samples.times)
+        samples = samples._replace(values=np.require(samples.values, float, ["C", "W"]))
+        judgement = _empty_judgement(count)
+        done = 0
+        while done < count:
+            before = int(self._stream["raised"])
+            stop = min(count, done + self._unsettled) if self._unsettled else count
+            rows = slice(done, done + self._run(samples, judgement, done, stop))
+            done = rows.stop
+            judgement.is_alarmed[rows] = before & _ALARMS
+            judgement.is_alarmed[done - 1] = self.is_alarmed
+            self._follow(samples.take(rows), before)
+        return judgement
+
+    def _take(self, model: FleetModel, baseline: Baseline, memory: JudgeMemory) -> None:
+        self._channels = model.channels
+        self._norms = all_norms(model, baseline)
+        self._state = build_state(model, baseline, self._norms)
+        self._stream = self._state.stream[0]
+        self._restore(memory)
+
+    def _restore(self, memory: JudgeMemory) -> None:
+        for drifts, norm in zip(self._state.drifts, self._norms, strict=True):
+            drifts[:] = memory.drifts.get(_checksum(norm), 0)
+        for row in np.flatnonzero(self._state.modes["id"] == memory.visit):
+            self._stream["visit"] = row
+            self._stream["visit_seconds"] = memory.visit_seconds
+
+    def _run(self, samples: Samples, judgement: Judgement, start: int, stop: int) -> int:
+        rows = slice(start, stop)
+        given = samples.values[rows], np.ascontiguousarray(samples.elapsed[rows])
+        return kernel.judge_rows(self._state, *given, judgement.modes[rows], judgement.scores[rows])
+
+    def _follow(self, judged: Samples, before: int) -> None:
+        """Of these samples, only the last can have started or ended an alarm."""
+        last = judged.take(slice(-_EXCERPT_SAMPLES, None))
+        self._recent = Samples(*map(np.concatenate, zip(self._recent, last, strict=True)))
+        self._recent = self._recent.take(slice(-_EXCERPT_SAMPLES, None))
+        raised = int(self._stream["raised"])
+        if self._moments:
+            alarm = self._open[kernel.READINGS]
+            self._moments.add(judged.values)
+            self._moments.describe(alarm)
+            if self._unsettled:
+                self._unsettled -= len(judged.times)
+                if not self._unsettled and self.score > 1:
+                    self._explain_readings(alarm)
+                if not self._unsettled or not raised & kernel.READINGS:
+                    alarm.excerpt = self._excerpt(alarm)
+        if stay := self._open.get(kernel.STAY):
+            stay.seconds += float(judged.elapsed.sum())
+        for watch in _WATCHES:
+            if raised & ~before & watch:
+                self._open[watch] = self._start(watch)
+                self.alarms.append(self._open[watch])
+            elif not raised & watch and watch in self._open:
+                self._end(watch)
+
+    def _start(self, watch: int) -> Alarm:
+        now, state, stream = float(self._recent.times[-1]), self._state, self._stream
+        if watch == kernel.STAY:
+            mode = state.modes[stream["visit"]]
+            seconds, limit = float(stream["visit_seconds"]), float(mode["longest_stay"])
+            return Alarm("stay", now, int(mode["id"]), seconds=seconds, limit=limit)
+        if watch == kernel.STARTS:
+            mode = state.modes[stream["hurried_mode"]]
+            return Alarm(
+                "starts", now, int(mode["id"]), seconds=float(mode["cycle"]), limit=float(mode["shortest_cycle"])
+            )
+        if watch == kernel.WEAR:
+            return Alarm("wear", now, self._norms[stream["worn_norm"]].mode, channels=blame_wear(state, self._channels))
+        alarm = Alarm("reading", now, NO_MODE)
+        self._explain_readings(alarm)
+        alarm.excerpt = self._excerpt(alarm)
+        self._moments = _Moments(self._recent.values[-1])
+        self._moments.describe(alarm)
+        self._unsettled = _SETTLING_SAMPLES
+        return alarm
+
+    def _end(self, watch: int) -> None:
+        self._open.pop(watch).end = float(self._recent.times[-1])
+        if watch == kernel.READINGS:
+            self._moments = None
+            self._unsettled = 0
+
+    def _explain_readings(self, alarm: Alarm) -> None:
+        state, stream = self._state, self._stream
+        reading = self._recent.values[-_READING_SAMPLES:].mean(axis=0)
+        alarm.kind, alarm.channels = blame_readings(state, self._channels, reading)
+        alarm.mode = self._norms[stream["norm"]].mode
+        if stream["unaccepted"] > 1 and state.modes["is_unaccepted"][stream["visit"]]:
+            alarm.kind = "mode"
+            alarm.mode = int(state.modes["id"][stream["visit"]])
+
+    def _excerpt(self, alarm: Alarm) -> Excerpt | None:
+        if not self._keeps_excerpts:
+            return None
+        names = [channel.name for channel in self._channels]
+        columns = (self._recent.values[:, names.index(blame.name)] for blame in alarm.channels)
+        return Excerpt(
+            seconds=(self._recent.times - alarm.start).round(3).tolist(),
+            values=[[float(f"{value:.7g}") for value in column] for column in columns],
+        )
+
+
+def _keep_rhythm(old: State, new: State) -> None:
+    """The latest samples are too few to tell how often a mode starts, so that is taken over."""
+    stream, modes = new.stream[0], new.modes
+    stream["seconds"] = old.stream["seconds"][0]
+    for mode in modes:
+        same = (old.modes["id"] == mode["id"]) & (old.modes["shortest_cycle"] == mode["shortest_cycle"])
+        mode["started_at"] = old.modes["started_at"][same].max(initial=-np.inf)
+        mode["cycle"] = old.modes["cycle"][same].min(initial=4 * mode["shortest_cycle"])
+    is_hurried = modes["cycle"] < modes["shortest_cycle"]
+    is_too_long = stream["visit_seconds"] > modes["longest_stay"][stream["visit"]]
+    stream["hurried_mode"] = is_hurried.argmax()
+    stream["raised"] &= kernel.READINGS | kernel.WEAR
+    stream["raised"] |= kernel.STAY * is_too_long | kernel.STARTS * is_hurried.any()
+
+
+def _empty_judgement(count: int) -> Judgement:
+    return Judgement(np.empty(count, np.int32), np.empty(count), np.empty(count, bool))
+
+
+def _checksum(norm: Norm) -> int:
+    return zlib.crc32(norm.centre.tobytes())

@@ -1,0 +1,169 @@
+"""The judge's step: a sample's mode, its score against that mode's norms, and the alarms. It allocates nothing."""
+
+import numpy as np
+
+from modeswarm_edge.judging.state import State
+from modeswarm_edge.learner.compiling import compiled, entry
+from modeswarm_edge.protocol.baseline import SMOOTHING
+from modeswarm_edge.protocol.model import NO_MODE
+
+# The watches, as bits of the stream's `raised`
+READINGS = 1
+STAY = 2
+STARTS = 4
+WEAR = 8
+
+_LOUDEST = 2.0  # score of one sample, so that a spike is soon forgotten
+_CLEAR_AT = 0.5  # score
+_RAISE_AT = 1.0  # sum of the scores' excess over 1
+_RAISE_SECONDS = 1.0  # a fast sensor must also stay over for this long,
+_RAISE_SAMPLES = 16  # or for so many samples
+_TAILS = 8.0  # degrees of freedom: a norm is chosen as a Student's t, so that a far sample does not go to the widest
+_CYCLE_SMOOTHING = 0.25
+
+
+@compiled
+def find_mode(s: State, sample: np.ndarray) -> int:
+    """As `recognise.assign` does. Returns a row in `modes`."""
+    pieces = len(s.distances)
+    for p in range(pieces):
+        s.distances[p] = 0.0
+    for k in range(len(s.counted)):
+        value, gain = sample[s.counted[k]], s.gains[k]
+        for p in range(pieces):
+            s.distances[p] += ((value - s.piece_centres[k, p]) * gain) ** 2
+    nearest, least = 0, np.inf
+    for p in range(pieces):
+        if s.distances[p] < least:
+            nearest, least = p, s.distances[p]
+    for step in range(pieces):  # the nearest piece nearly always reaches the sample
+        p = (nearest + step) % pieces
+        square = 0.0
+        for k in range(len(s.counted)):
+            square += ((sample[s.counted[k]] - s.piece_centres[k, p]) / s.piece_reaches[k, p]) ** 2
+        if square <= 1:
+            return s.piece_modes[nearest]
+    return NO_MODE
+
+
+@compiled
+def run_tests(s: State, norm: int, sample: np.ndarray) -> float:
+    """Fills `residuals` and `results`, and returns the squared Mahalanobis distance."""
+    width = len(sample)
+    for test in range(2 * width):
+        s.results[test] = 0.0
+    for c in range(width):
+        residual = (sample[c] - s.centres[norm, c]) / s.scales[norm, c] - s.drifts[norm, c]
+        s.residuals[c] = residual
+        for test in range(2 * width):
+            s.results[test] += residual * s.tests[norm, c, test]
+    square = 0.0
+    for c in range(width):
+        square += s.residuals[c] * s.results[width + c] * s.square_weights[norm, c]
+    return square
+
+
+@compiled
+def choose_norm(s: State, sample: np.ndarray) -> None:
+    """The likeliest, unless the last one still fits. Leaves its tests run."""
+    stream = s.stream[0]
+    if run_tests(s, stream.norm, sample) <= stream.usual_square or len(s.centres) == 1:
+        return
+    least = np.inf
+    for norm in range(len(s.centres)):
+        cost = (len(sample) + _TAILS) * np.log1p(run_tests(s, norm, sample) / _TAILS) + s.penalties[norm]
+        if cost < least:
+            stream.norm, least = norm, cost
+    run_tests(s, stream.norm, sample)
+
+
+@compiled
+def set_raised(s: State, watch: int, is_raised: bool) -> None:
+    stream = s.stream[0]
+    stream.raised = stream.raised | watch if is_raised else stream.raised & ~watch
+
+
+@compiled
+def watch_readings(s: State, mode: int, seconds: float) -> None:
+    stream = s.stream[0]
+    is_unaccepted = mode != NO_MODE and s.modes[mode].is_unaccepted
+    stream.unaccepted += SMOOTHING * (_LOUDEST * is_unaccepted - stream.unaccepted)
+    score = stream.unaccepted
+    for test in range(len(s.results)):
+        s.smoothed[test] += SMOOTHING * (min(max(s.results[test], -_LOUDEST), _LOUDEST) - s.smoothed[test])
+        score = max(score, abs(s.smoothed[test]) * s.is_watched[test])
+    stream.score = score
+
+    if stream.raised & READINGS:
+        set_raised(s, READINGS, score > _CLEAR_AT)
+        stream.excess = 0.0
+        return
+    stream.excess = max(0.0, stream.excess + score - 1)
+    stream.excess_samples = stream.excess_samples + 1 if stream.excess else 0
+    stream.excess_seconds = stream.excess_seconds + seconds if stream.excess else 0.0
+    has_lasted = stream.excess_seconds >= _RAISE_SECONDS or stream.excess_samples >= _RAISE_SAMPLES
+    set_raised(s, READINGS, stream.excess > _RAISE_AT and has_lasted)
+
+
+@compiled
+def follow_drift(s: State) -> None:
+    """The norm's centre follows the readings, slowly, and not at all during an alarm: a fault is never absorbed."""
+    stream = s.stream[0]
+    norm = stream.norm
+    since = stream.samples - s.visited_at[norm]
+    s.visited_at[norm] = stream.samples
+    if stream.raised & READINGS or stream.score > 1:
+        return
+    wear = 0.0
+    for c in range(len(s.residuals)):
+        most = s.tracking[norm, c] * since
+        s.drifts[norm, c] += min(max(SMOOTHING * s.residuals[c], -most), most)
+        wear = max(wear, abs(s.drifts[norm, c]) / s.wear_limits[norm, c] * s.is_watched[c])
+    if wear > 1:
+        stream.worn_norm = norm
+        set_raised(s, WEAR, True)
+    elif wear < _CLEAR_AT and norm == stream.worn_norm:
+        set_raised(s, WEAR, False)
+
+
+@compiled
+def watch_rhythm(s: State, mode: int, seconds: float) -> None:
+    stream = s.stream[0]
+    stream.visit_seconds += seconds
+    if mode != NO_MODE and mode != stream.visit:
+        stream.visit = mode
+        stream.visit_seconds = 0.0
+        entered = s.modes[mode]
+        cycle = min(stream.seconds - entered.started_at, 4 * entered.shortest_cycle)  # one long rest hides no burst
+        entered.cycle += _CYCLE_SMOOTHING * (cycle - entered.cycle)
+        entered.started_at = stream.seconds
+        if entered.cycle < entered.shortest_cycle and not stream.raised & STARTS:
+            stream.hurried_mode = mode
+            set_raised(s, STARTS, True)
+    if stream.raised & STARTS:
+        hurried = s.modes[stream.hurried_mode]
+        set_raised(s, STARTS, max(hurried.cycle, stream.seconds - hurried.started_at) < 2 * hurried.shortest_cycle)
+    if stream.visit != NO_MODE:
+        set_raised(s, STAY, stream.visit_seconds > s.modes[stream.visit].longest_stay)
+
+
+@entry
+def judge_rows(s: State, samples: np.ndarray, elapsed: np.ndarray, modes: np.ndarray, scores: np.ndarray) -> int:
+    """Fills `modes` and `scores`. Stops after a sample at which an alarm starts or ends; returns how many it judged."""
+    stream = s.stream[0]
+    raised = stream.raised
+    for row in range(len(samples)):
+        sample = samples[row]
+        stream.samples += 1
+        stream.seconds += elapsed[row]
+        mode = find_mode(s, sample)
+        if len(s.centres):
+            choose_norm(s, sample)
+            watch_readings(s, mode, elapsed[row])
+            follow_drift(s)
+        watch_rhythm(s, mode, elapsed[row])
+        modes[row] = NO_MODE if mode == NO_MODE else s.modes[mode].id
+        scores[row] = stream.score
+        if stream.raised != raised:
+            return row + 1
+    return len(samples)

@@ -1,0 +1,40 @@
+"""An alarm's reason in words: "amps 14.1 A, expected 8.0 ± 0.4 in Part load"."""
+
+import math
+from collections.abc import Mapping
+
+from modeswarm_edge.protocol.journal import Alarm, Blame
+
+_UNITS_OF_TIME = {"days": 86_400, "h": 3600, "min": 60}
+
+
+def reason(alarm: Alarm, mode: str, units: Mapping[str, str], is_timed: bool = True) -> str:
+    """`mode` is the name of the alarm's mode, and `units` are by channel name."""
+    readings = "; ".join(_reading(blame, units.get(blame.name, "")) for blame in alarm.channels)
+    seconds, limit = (duration(each) if is_timed else f"{each:.0f} rows" for each in (alarm.seconds, alarm.limit))
+    match alarm.kind:
+        case "stay":
+            return f"in {mode} for {seconds}, and the limit is {limit}"
+        case "starts":
+            return f"{mode} starts every {seconds}, and the limit is {limit}"
+        case "mode":
+            return f"in {mode}, which is not accepted" + (f": {readings}" if readings else "")
+        case "wear":
+            return f"slow drift: {readings} in {mode}"
+        case "relation":
+            return f"{readings} from the other channels in {mode}"
+    return f"{readings} in {mode}" if readings else "readings unlike any accepted mode"
+
+
+def duration(seconds: float) -> str:
+    for unit, length in _UNITS_OF_TIME.items():
+        if seconds >= 2 * length:
+            return f"{seconds / length:.1f}".removesuffix(".0") + f" {unit}"
+    return f"{seconds:.3g} s"
+
+
+def _reading(blame: Blame, unit: str) -> str:
+    finest = max(abs(blame.tolerance), 1e-3 * abs(blame.value - blame.expected), 1e-12)
+    decimals = max(0, -math.floor(math.log10(finest / 2)))
+    value, expected, tolerance = (f"{x:z.{decimals}f}" for x in (blame.value, blame.expected, blame.tolerance))
+    return f"{blame.name} {value} {unit}".rstrip() + f", expected {expected} ± {tolerance}"

@@ -1,0 +1,89 @@
+"""A gateway's journal of stays and alarms, as it travels, and the host's receipt for it. Times are Unix seconds."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE
+
+Time = Annotated[float, Meta(ge=-1e10, le=1e11)]
+Seconds = Annotated[float, Meta(ge=0, le=1e11)]
+Value = Annotated[float, Meta(ge=-1e36, le=1e36)]
+ModeId = Annotated[int, Meta(ge=-1, lt=2**31)]
+Kind = Literal["reading", "relation", "mode", "stay", "starts", "wear"]
+QUIET_KIND = "wear"  # a notice, and no alarm
+
+
+class Stay(Struct, array_like=True):
+    """The time in one mode between `start` and `end`. Several with the same two times are the sums of a busy hour."""
+
+    start: Time
+    end: Time
+    mode: ModeId
+    seconds: Seconds
+    starts: Annotated[int, Meta(ge=0, lt=2**40)]  # 0 where it only goes on after a gap or a stray reading
+    longest: Seconds  # visit to the mode, with the part of it that came before `start`
+    means: list[Value]  # of the channels
+
+
+class Blame(Struct):
+    name: Annotated[str, Meta(max_length=255)]
+    value: Value
+    expected: Value
+    tolerance: Value  # around `expected`
+
+
+class Excerpt(Struct):
+    """Readings around an alarm's start."""
+
+    seconds: list[Value]  # from the start
+    values: list[list[Value]]  # for each blamed channel
+
+
+class Alarm(Struct, omit_defaults=True):
+    kind: Kind
+    start: Time
+    mode: ModeId  # that the device should have been like
+    end: Time | None = None
+    channels: list[Blame] = []  # the most to blame first
+    seconds: Seconds = 0.0  # of the stay, or from one start to the next
+    limit: Seconds = 0.0  # that those passed
+    centre: list[Value] = []  # of all the channels while it lasted, so that the user can call it normal
+    spread: list[Value] = []
+    excerpt: Excerpt | None = None
+
+
+def watch_of(alarm: Alarm) -> str:
+    """With its start, this names an alarm. Its kind does not, as an alarm of the readings may change that."""
+    return "reading" if alarm.kind in ("relation", "mode") else alarm.kind
+
+
+class Batch(Struct):
+    """An entry may come any number of times, and counts once."""
+
+    version: Literal[1]
+    number: int  # which the receipt repeats
+    channels: list[str] = []
+    stays: list[Stay] = []
+    alarms: list[Alarm] = []
+    is_whole: bool = False  # nothing is left to send, so an alarm that is not here has ended
+
+
+class Receipt(Struct):
+    """The host has stored that batch."""
+
+    version: Literal[1]
+    number: int
+    time: Time  # by which a gateway sets its journal's clock
+
+
+def decode_batch(payload: bytes) -> Batch:
+    try:
+        batch = msgspec.json.decode(payload[:LARGEST_MESSAGE], type=Batch)
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        raise Refusal(f"it is not the journal that docs/wire.md describes: {error}") from error
+    if any(not 0 <= stay.seconds <= stay.end - stay.start + 0.01 for stay in batch.stays):
+        raise Refusal("a stay has more seconds than lie between its start and its end")
+    return batch

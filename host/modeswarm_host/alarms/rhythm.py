@@ -1,0 +1,33 @@
+"""A mode's limits in time, from its past stays."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from modeswarm_edge.protocol.baseline import Rhythm
+from modeswarm_host.alarms.parameters import DEFAULTS, Parameters
+from modeswarm_host.history.stays import Stays
+
+_FEWEST_STARTS = 20  # of one device, before its longest stay says what is too long
+_CYCLES = 4  # in a row, whose mean is taken
+
+
+def rhythm_of(mode: int, histories: Sequence[Stays], parameters: Parameters = DEFAULTS) -> Rhythm | None:
+    """`histories` are the devices' stays. None while there are too few."""
+    owns = [stays.take((stays.mode == mode) & ~stays.is_estimate) for stays in histories]
+    if max((own.starts.sum() for own in owns), default=0) < _FEWEST_STARTS:
+        return None
+    longest = max(own.longest.max(initial=0) for own in owns)
+    quickest = min(map(_quickest_cycle, owns))
+    return Rhythm(float(longest * parameters.stay_factor), float(quickest / parameters.stay_factor))
+
+
+def _quickest_cycle(own: Stays) -> float:
+    """Within a summed hour, the starts are taken as evenly spaced."""
+    started = own.take(own.starts > 0)
+    is_sum = started.starts > 1
+    of_sums = (started.end - started.start)[is_sum] / started.starts[is_sum]
+    times = np.sort(started.start)
+    of_single = (times[_CYCLES:] - times[:-_CYCLES]) / _CYCLES
+    # Sums hide bursts, so they count for less.
+    return float(min(of_sums.min(initial=np.inf) / _CYCLES, of_single.min(initial=np.inf)))

@@ -1,0 +1,119 @@
+"""Seconds, starts and energy by mode and period. A stay that crosses a period's end is shared out by time."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.model import NO_MODE
+from modeswarm_host.history.stays import Stays
+
+_KILOWATTS = {"W": 1e-3, "w": 1e-3, "kW": 1.0, "kw": 1.0, "KW": 1.0, "MW": 1e3}
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Of one device in one mode. `share` is of the period's known time, and `usual_stay` is the mean one."""
+
+    device: str
+    mode: int
+    start: float
+    end: float
+    seconds: float
+    starts: int
+    share: float
+    usual_stay: float | None
+    longest_stay: float | None
+    energy_kwh: float | None
+    estimated: bool
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A piece of a timeline: one stay, or the mix of several short ones. `seconds` is by mode."""
+
+    start: float
+    end: float
+    seconds: dict[int, float]
+
+
+def kilowatts_of(channels: Sequence[Channel]) -> np.ndarray | None:
+    """What turns a row of means into kW: the first channel in W, kW or MW, by its unit or its name's last word."""
+    for place, channel in enumerate(channels):
+        name = channel.name.removesuffix(".mean")
+        if factor := _KILOWATTS.get(channel.unit or name.replace("_", " ").rpartition(" ")[2]):
+            return factor * (np.arange(len(channels)) == place)
+    return None
+
+
+def shared_out(stays: Stays, amounts: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """For each period between two edges, its part of the stays' amounts."""
+    rates = amounts / np.maximum(stays.end - stays.start, 1e-9) * (stays.end > stays.start)
+    periods = len(edges) - 1
+    first = (np.searchsorted(edges, stays.start, "right") - 1).clip(0, periods - 1)
+    last = (np.searchsorted(edges, stays.end, "left") - 1).clip(first, periods - 1)
+    owners = np.repeat(np.arange(len(rates)), last - first + 1)
+    period = first[owners] + np.arange(len(owners)) - np.searchsorted(owners, owners)
+    overlaps = np.minimum(stays.end[owners], edges[period + 1]) - np.maximum(stays.start[owners], edges[period])
+    return np.bincount(period, rates[owners] * overlaps.clip(0), minlength=periods)
+
+
+def seconds_by_mode(stays: Stays, edges: np.ndarray) -> dict[int, np.ndarray]:
+    owns = {mode: stays.take(stays.mode == mode) for mode in np.unique(stays.mode).tolist()}
+    return {mode: shared_out(own, own.seconds, edges) for mode, own in owns.items()}
+
+
+def usage(device: str, stays: Stays, edges: np.ndarray, kilowatts: np.ndarray | None = None) -> Iterator[Usage]:
+    by_mode = seconds_by_mode(stays, edges)
+    known = np.sum([*by_mode.values()], axis=0)
+    for mode, seconds in by_mode.items():
+        own = stays.take(stays.mode == mode)
+        starts, _ = np.histogram(own.start, np.r_[edges[:-1], np.nextafter(edges[-1], -np.inf)], weights=own.starts)
+        longest = np.zeros(len(seconds))
+        inside = (own.end > edges[0]) & (own.start < edges[-1])
+        np.maximum.at(longest, np.searchsorted(edges[1:-1], own.end[inside]), own.longest[inside])
+        estimated = shared_out(own, own.seconds * own.is_estimate, edges) > 0
+        energy = (
+            None
+            if kilowatts is None
+            else shared_out(own, np.nan_to_num(own.means @ kilowatts) * own.seconds / 3600, edges)
+        )
+        for p in np.flatnonzero((seconds > 0) | (starts > 0)).tolist():
+            yield Usage(
+                device,
+                mode,
+                start=float(edges[p]),
+                end=float(edges[p + 1]),
+                seconds=round(float(seconds[p]), 3),
+                starts=int(starts[p]),
+                share=round(float(seconds[p] / (known[p] or 1)), 6),
+                usual_stay=round(float(seconds[p] / starts[p]), 3) if starts[p] else None,
+                longest_stay=round(float(longest[p]), 3) or None,
+                energy_kwh=None if energy is None else round(float(energy[p]), 6),
+                estimated=bool(estimated[p]),
+            )
+
+
+def segments(stays: Stays, start: float, end: float, stripes: int) -> list[Segment]:
+    """Stays that are shorter than a stripe are mixed. Unknown time has no segment."""
+    stays = stays.take((stays.end > start) & (stays.start < end))
+    is_long = stays.end - stays.start >= (end - start) / stripes
+    long_starts, long_ends = np.sort(stays.start[is_long]), np.sort(stays.end[is_long])
+    grid = np.linspace(start, end, stripes + 1)
+    is_free = np.searchsorted(long_starts, grid, "right") == np.searchsorted(long_ends, grid, "right")
+    edges = np.unique(np.r_[grid[is_free], long_starts, long_ends])
+    by_mode = {mode: seconds.round(3) for mode, seconds in seconds_by_mode(stays, edges).items()}
+    mixes = ({mode: float(each[p]) for mode, each in by_mode.items() if each[p]} for p in range(len(edges) - 1))
+    bounds = edges.round(3).tolist()
+    return [Segment(bounds[p], bounds[p + 1], mix) for p, mix in enumerate(mixes) if mix]
+
+
+def transitions(stays: Stays) -> Counter[tuple[int, int]]:
+    """How often one mode follows another. Summed stays have lost their order, and do not count."""
+    rows = np.flatnonzero(stays.mode != NO_MODE)
+    before, after = rows[:-1], rows[1:]
+    is_single = stays.is_single
+    counts = is_single[before] & is_single[after] & (stays.mode[before] != stays.mode[after])
+    return Counter(zip(stays.mode[before[counts]].tolist(), stays.mode[after[counts]].tolist(), strict=True))

@@ -1,0 +1,48 @@
+"""The hours of judged recordings."""
+
+from collections.abc import Sequence
+from datetime import tzinfo
+
+import numpy as np
+
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.rows.track import Clock
+from modeswarm_host.history.usage import Usage, kilowatts_of, usage
+from modeswarm_host.replay.labels import Judged
+from modeswarm_host.views.history import Axis, HistoryView, Span, history_view
+
+_MOST_SEGMENTS = 6_000  # in a report's timelines, which keeps it small
+_MOST_LANES = 100
+
+
+def axis_of(devices: Sequence[Judged]) -> Axis:
+    clocks = {each.clock for each in devices}
+    if all(clock.is_unix for clock in clocks):
+        return "dates"
+    return "rows" if Clock.NONE in clocks else "seconds"
+
+
+def whole_usage(devices: Sequence[Judged], channels: Sequence[Channel]) -> list[Usage]:
+    """Of each device's whole recording. Where it has no times, `seconds` are rows."""
+    rows: list[Usage] = []
+    for each in devices:
+        if len(each.stays.start):
+            edges = np.array([each.stays.start.min(), each.stays.end.max() + 1e-6])
+            rows += usage(each.device, each.stays, edges, None if each.clock == Clock.NONE else kilowatts_of(channels))
+    return rows
+
+
+def whole_history(devices: Sequence[Judged], channels: Sequence[Channel], zone: tzinfo | None) -> HistoryView:
+    axis = axis_of(devices)
+    histories = {each.device: each.stays for each in devices if len(each.stays.start)}
+    if axis != "dates" and any(each.clock.is_unix for each in devices):  # only some have dates, so all begin at 0
+        histories = {
+            d: s._replace(start=s.start - s.start.min(), end=s.end - s.start.min()) for d, s in histories.items()
+        }
+    start = min((stays.start.min() for stays in histories.values()), default=0)
+    end = max((stays.end.max() for stays in histories.values()), default=0)
+    drawn = list(histories)[:_MOST_LANES]
+    stripes = int(np.clip(_MOST_SEGMENTS // max(1, len(drawn)), 100, 3000))
+    return history_view(
+        histories.items(), Span(float(start), float(max(end, start + 1e-3)), axis, zone), channels, drawn, stripes
+    )

@@ -1,0 +1,48 @@
+"""The notices that wait to be sent, and those of the last hour, by which a flapping device is held back."""
+
+import sqlite3
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from modeswarm_host.views.notices import Notice
+
+_QUIET_SECONDS = 3600.0
+_NOTICES_WHILE_QUIET = 2  # on one subject: that it began, and that it ended
+_KEPT_SECONDS = 7 * 86_400.0  # for a target that is away
+_KEPT_NOTICES = 100_000
+
+
+class Waiting(NamedTuple):
+    id: int
+    due: float
+    text: str
+
+
+class NoticeTable:
+    """`is_on` is False while there is nobody to tell. A target is known by a short digest of its URL."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self.is_on = False
+
+    def add(self, notice: Notice | None, now: float) -> None:
+        """After two on a subject, only its latest state is told, an hour later. The caller commits."""
+        if not notice or not self.is_on:
+            return
+        execute = self._connection.execute
+        execute("DELETE FROM notices WHERE subject = ? AND due > ?", (notice.subject, now))
+        query = "SELECT count(*), max(due) FROM notices WHERE subject = ? AND due > ?"
+        count, last_due = execute(query, (notice.subject, now - _QUIET_SECONDS)).fetchone()
+        due = now if count < _NOTICES_WHILE_QUIET else last_due + _QUIET_SECONDS
+        newest = execute("INSERT INTO notices (subject, text, due) VALUES (?, ?, ?)", (*notice, due)).lastrowid or 0
+        execute("DELETE FROM notices WHERE id <= ?", (newest - _KEPT_NOTICES,))
+
+    def waiting(self, target: str, now: float) -> list[Waiting]:
+        query = "SELECT id, due, text FROM notices WHERE due BETWEEN ? AND ? AND NOT instr(sent_to, ?) ORDER BY id"
+        return [Waiting(*row) for row in self._connection.execute(query, (now - _KEPT_SECONDS, now, target))]
+
+    def mark_sent(self, target: str, numbers: Sequence[int], now: float) -> None:
+        with self._connection as connection:
+            statement = "UPDATE notices SET sent_to = sent_to || ' ' || ? WHERE id = ?"
+            connection.executemany(statement, [(target, number) for number in numbers])
+            connection.execute("DELETE FROM notices WHERE due < ?", (now - _KEPT_SECONDS,))

@@ -1,0 +1,78 @@
+"""Alarms, with their reasons."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from modeswarm_edge.judging.reasons import reason
+from modeswarm_edge.protocol.journal import QUIET_KIND, Alarm
+from modeswarm_host.fleet.modes import ModeRegistry
+
+
+@dataclass(frozen=True)
+class BlameView:
+    """`tolerance` is the band around `expected`. `readings` go with the alarm's `excerpt_seconds`."""
+
+    name: str
+    value: float
+    expected: float
+    tolerance: float
+    readings: list[float]
+
+
+@dataclass(frozen=True)
+class AlarmView:
+    """`kind` is reading, relation, mode, stay, starts or wear. `end` is null while it lasts."""
+
+    id: int
+    device: str
+    kind: str
+    start: float
+    end: float | None
+    mode: int
+    reason: str
+    channels: list[BlameView]
+    excerpt_seconds: list[float]
+    acknowledged: bool
+    note: str
+
+
+@dataclass(frozen=True)
+class AlarmsView:
+    """`notices` are of slow wear, which raises no alarm."""
+
+    alarms: list[AlarmView]
+    notices: list[AlarmView]
+
+    @staticmethod
+    def of(views: Iterable[AlarmView]) -> "AlarmsView":
+        views = list(views)
+        return AlarmsView(
+            alarms=[view for view in views if view.kind != QUIET_KIND],
+            notices=[view for view in views if view.kind == QUIET_KIND],
+        )
+
+
+def reason_of(alarm: Alarm, registry: ModeRegistry, is_timed: bool = True) -> str:
+    return reason(alarm, registry.title_of(alarm.mode), dict(registry.channels), is_timed)
+
+
+def alarm_view(
+    number: int, device: str, alarm: Alarm, reason: str, acknowledged: bool = False, note: str = ""
+) -> AlarmView:
+    readings = dict(enumerate(alarm.excerpt.values if alarm.excerpt else []))
+    return AlarmView(
+        id=number,
+        device=device,
+        kind=alarm.kind,
+        start=alarm.start,
+        end=alarm.end,
+        mode=alarm.mode,
+        reason=reason,
+        channels=[
+            BlameView(blame.name, blame.value, blame.expected, blame.tolerance, readings.get(place, []))
+            for place, blame in enumerate(alarm.channels)
+        ],
+        excerpt_seconds=alarm.excerpt.seconds if alarm.excerpt else [],
+        acknowledged=acknowledged,
+        note=note,
+    )

@@ -1,0 +1,114 @@
+"""The hours of a group's devices over some time: what the page's timeline, charts and tables show."""
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Literal
+
+import numpy as np
+
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_host.history.periods import SECONDS, Period, edges_of, hours_of_week
+from modeswarm_host.history.stays import Stays
+from modeswarm_host.history.usage import Segment, Usage, kilowatts_of, seconds_by_mode, segments, transitions, usage
+
+Axis = Literal["dates", "seconds", "rows"]
+_MOST_BARS = 75
+_LONGEST_PATTERN = 400 * 86_400  # older stays are summed by the day
+
+
+@dataclass(frozen=True)
+class DeviceHours:
+    device: str
+    usage: list[Usage]
+    unknown_seconds: float
+    segments: list[Segment] | None  # for the devices of the page that was asked for
+
+
+@dataclass(frozen=True)
+class ModeHours:
+    """`earlier_seconds` are of the time of equal length just before. `by_period` goes with the view's `edges`, and
+    `by_hour_of_week` begins on Monday."""
+
+    mode: int
+    seconds: float
+    earlier_seconds: float
+    by_period: list[float]
+    by_hour_of_week: list[float]
+
+
+@dataclass(frozen=True)
+class HistoryView:
+    """`transitions` are triples: a mode, the one that followed it, and how often."""
+
+    axis: Axis
+    start: float
+    end: float
+    by: Period | None
+    edges: list[float]
+    modes: list[ModeHours]
+    devices: list[DeviceHours]
+    transitions: list[tuple[int, int, int]]
+
+
+@dataclass(frozen=True)
+class Span:
+    start: float
+    end: float
+    axis: Axis = "dates"
+    zone: tzinfo | None = None
+    by: Period | None = None
+
+    @property
+    def earlier_start(self) -> float:
+        return 2 * self.start - self.end
+
+
+def history_view(
+    histories: Iterable[tuple[str, Stays]], span: Span, channels: Sequence[Channel], drawn: Container[str], stripes: int
+) -> HistoryView:
+    """Only the devices in `drawn` get a timeline, of at most twice `stripes` segments."""
+    start, end = span.start, span.end
+    is_dated = span.axis == "dates"
+    by = (span.by or _fitting_period(end - start)) if is_dated else None
+    grids = (
+        np.array([span.earlier_start, start]),
+        edges_of(start, end, by, span.zone),
+        edges_of(max(start, end - _LONGEST_PATTERN), end, "hour" if is_dated else None, span.zone),
+    )
+    sums: dict[int, list[np.ndarray]] = defaultdict(lambda: [np.zeros(len(grid) - 1) for grid in grids])
+    followers: Counter[tuple[int, int]] = Counter()
+    devices = []
+    for device, stays in histories:
+        for place, grid in enumerate(grids):
+            for mode, seconds in seconds_by_mode(stays, grid).items():
+                sums[mode][place] += seconds
+        followers += transitions(stays.take((stays.end > start) & (stays.start < end)))
+        own = list(
+            usage(device, stays, np.array([start, end]), kilowatts_of(channels) if span.axis != "rows" else None)
+        )
+        unknown = max(0.0, round(end - start - sum(each.seconds for each in own), 1))
+        devices.append(
+            DeviceHours(device, own, unknown, segments(stays, start, end, stripes) if device in drawn else None)
+        )
+
+    hours = hours_of_week(grids[2][:-1], span.zone) if is_dated else None
+    modes = [
+        ModeHours(
+            mode,
+            seconds=round(float(by_period.sum()), 3),
+            earlier_seconds=round(float(earlier[0]), 3),
+            by_period=by_period.round(1).tolist(),
+            by_hour_of_week=[] if hours is None else np.bincount(hours, by_hour, minlength=7 * 24).round().tolist(),
+        )
+        for mode, (earlier, by_period, by_hour) in sorted(sums.items())
+    ]
+    counted = [(before, after, count) for (before, after), count in followers.most_common()]
+    return HistoryView(span.axis, start, end, by, grids[1].tolist(), modes, devices, counted)
+
+
+def _fitting_period(seconds: float) -> Period:
+    if seconds <= _MOST_BARS * SECONDS["hour"]:
+        return "hour"
+    return "day" if seconds <= _MOST_BARS * SECONDS["day"] else "week"

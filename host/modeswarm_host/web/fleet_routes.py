@@ -1,0 +1,102 @@
+"""The routes of the count, the modes and the devices."""
+
+import shlex
+import time
+
+from fastapi import APIRouter, Response
+
+from modeswarm_host.runtime.state import NotFound
+from modeswarm_host.views.concerns import Concern
+from modeswarm_host.views.group import FleetView
+from modeswarm_host.views.prototypes import DeviceDetail, MapView, device_detail, prototype_map
+from modeswarm_host.views.timeline import TimelineView
+from modeswarm_host.web import exports
+from modeswarm_host.web.asking import TheDevice, TheGroup, TheHost, TheSelection, TheServices, as_json, download
+from modeswarm_host.web.bodies import CountEdit, KnowledgeEdit, ModeEdit
+
+_MOST_LANES = 100
+routes = APIRouter()
+
+
+@routes.get("/api/fleet", response_model=FleetView)
+def fleet(services: TheServices, host: TheHost, group: TheGroup, wanted: TheSelection) -> Response:
+    """The count, the modes, the devices, and what needs attention."""
+    link_problem = host.link.problem
+    of_notices = [Concern("host", text) for text in services.notifier.problems]
+    joined = services.served[0] if services.served and not group.devices else group.name
+    view = group.fleet(
+        group.select(wanted.search, wanted.mode),
+        wanted.page,
+        host_concerns=host.view.concerns(group.name, link_problem.text if link_problem else None) + of_notices,
+        groups=list(host.view.groups),
+        join=services.join + ("" if joined == "default" else f" --group {shlex.quote(joined)}"),
+    )
+    return as_json(view)
+
+
+@routes.delete("/api/fleet", status_code=204)
+def forget_group(services: TheServices, group: str) -> None:
+    """Forget a group, with its devices, its modes and its history."""
+    groups = services.host.view.groups
+    if group not in groups:
+        raise NotFound(f'there is no group "{group}"; the groups are {", ".join(groups)}')
+    services.uploads.remove(group, list(groups[group].devices))
+    services.host.command(lambda state: state.forget_group(group))
+
+
+@routes.get("/api/map", response_model=MapView)
+def group_map(group: TheGroup) -> Response:
+    """The pooled prototypes, 2,000 at most."""
+    return as_json(prototype_map(group))
+
+
+@routes.get("/api/timeline", response_model=TimelineView)
+def timeline(host: TheHost, group: TheGroup, wanted: TheSelection) -> Response:
+    """The last 300 stays of up to 100 devices, and the last 200 events. Times are the host's Unix seconds."""
+    names = [device.id for device in group.select(wanted.search, wanted.mode)[wanted.page][:_MOST_LANES]]
+    return as_json(host.query(lambda state: state.timeline(group.name, names, time.time())))
+
+
+@routes.get("/api/device", response_model=DeviceDetail)
+def device(host: TheHost, group: TheGroup, name: TheDevice) -> Response:
+    """One device, with its prototypes."""
+    [lane] = host.query(lambda state: state.timeline(group.name, [name], time.time())).lanes
+    return as_json(device_detail(group, name, lane))
+
+
+@routes.delete("/api/device", status_code=204)
+def forget_device(services: TheServices, group: TheGroup, name: TheDevice) -> None:
+    """Forget a device. One that is still running comes back."""
+    services.uploads.remove(group.name, [name])
+    services.host.command(lambda state: state.forget_devices(group.name, [name]))
+
+
+@routes.patch("/api/modes/{mode}", status_code=204)
+def edit_mode(host: TheHost, group: TheGroup, mode: int, edit: ModeEdit) -> None:
+    """Rename a mode, or accept it as normal."""
+    host.command(lambda state: state.edit_mode(group.name, mode, name=edit.name, accepted=edit.accepted))
+
+
+@routes.put("/api/count", status_code=204)
+@routes.put("/api/wish", status_code=204)
+def steer_count(host: TheHost, group: TheGroup, edit: CountEdit) -> None:
+    """Go coarser or finer. The recount follows within seconds. The two paths are the same route."""
+    host.command(lambda state: state.steer_count(group.name, edit.applied_to))
+
+
+@routes.put("/api/knowledge", status_code=204)
+def tell_knowledge(host: TheHost, group: TheGroup, edit: KnowledgeEdit) -> None:
+    """Replace what the count is told of the machines. /api/fleet gives it back as `knowledge`."""
+    host.command(lambda state: state.tell_knowledge(group.name, edit.as_knowledge()))
+
+
+@routes.get("/api/modes.csv", response_class=Response)
+def modes_csv(group: TheGroup) -> Response:
+    """One row a mode."""
+    return download(group, "modes.csv", exports.modes_csv(group))
+
+
+@routes.get("/api/devices.csv", response_class=Response)
+def devices_csv(group: TheGroup, wanted: TheSelection) -> Response:
+    """One row a device."""
+    return download(group, "devices.csv", exports.devices_csv(group, group.select(wanted.search, wanted.mode)))

@@ -1,0 +1,196 @@
+// The cards of the hours: by period, against the time before, by device, by hour of the week, and in which order.
+import { findMode, labelled, nameOf, paint } from "./colours.js";
+import { data } from "./data.js";
+import { deviceLink } from "./devices.js";
+import { figuresTable, h } from "./dom.js";
+import { duration, grouped, hours, moment, percent } from "./format.js";
+import { linkTo, route } from "./route.js";
+
+const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
+const TRANSITIONS_SHOWN = 10;
+
+/** @param {number[]} numbers */
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+
+/**
+ * @param {Child} title
+ * @param {...Child} content
+ */
+const card = (title, ...content) => h("section.card", {}, h(".row", {}, title), content);
+
+/**
+ * @param {Fleet} fleet
+ * @param {Hours} history
+ */
+export function hoursCards(fleet, history) {
+  const present = history.modes.filter((each) => each.seconds > 0);
+  if (!present.length) return card(h("h2", {}, "Hours"), h("p.muted", {}, "Nothing is known of this time."));
+  const chosen =
+    present.find((each) => String(each.mode) === route().rank) ??
+    present.findLast((each) => each.mode >= 0) ??
+    present[0];
+  // A report's sums are of all its devices, and would mislead beside a few of them.
+  if (!data.isLive && (route().search || route().mode || route().device)) return rankingCard(fleet, history, chosen);
+  return [
+    h(".split", {}, totalsCard(fleet, history), history.by && periodsCard(fleet, history)),
+    rankingCard(fleet, history, chosen),
+    h(
+      ".split",
+      {},
+      chosen.by_hour_of_week.length > 0 && weekCard(fleet, history, chosen),
+      transitionsCard(fleet, history),
+    ),
+  ];
+}
+
+/**
+ * @param {Fleet} fleet
+ * @param {Hours} history
+ */
+function totalsCard(fleet, { modes, devices, axis }) {
+  const known = sum(modes.map((each) => each.seconds));
+  const hasEarlier = modes.some((each) => each.earlier_seconds > 0);
+  const hasEnergy = devices.some(({ usage }) => usage.some((each) => each.energy_kwh != null));
+  const rows = modes
+    .filter((each) => each.seconds + each.earlier_seconds > 0)
+    .map(({ mode, seconds, earlier_seconds }) => {
+      const usages = devices.flatMap(({ usage }) => usage.filter((each) => each.mode === mode));
+      return [
+        labelled(fleet, mode),
+        hours(seconds, axis),
+        percent(seconds / known),
+        ...(hasEarlier ? [hours(earlier_seconds, axis)] : []),
+        grouped(sum(usages.map((each) => each.starts))),
+        ...(hasEnergy ? [energy(sum(usages.map((each) => each.energy_kwh ?? 0)))] : []),
+      ];
+    });
+  const headings = [
+    "Mode",
+    "Time",
+    "Share",
+    ...(hasEarlier ? ["The time before"] : []),
+    "Starts",
+    ...(hasEnergy ? ["Energy"] : []),
+  ];
+  const unknown = sum(devices.map((each) => each.unknown_seconds));
+  return card(
+    h("h2", {}, "Time in each mode"),
+    figuresTable(headings, rows),
+    axis === "dates" && unknown > 0.001 * known && h("p.muted", {}, `${hours(unknown, axis)} are unknown.`),
+  );
+}
+
+/** @param {number} kilowattHours */
+const energy = (kilowattHours) => `${grouped(Number(kilowattHours.toPrecision(4)))} kWh`;
+
+/**
+ * @param {Fleet} fleet
+ * @param {Hours} history
+ */
+function periodsCard(fleet, { modes, edges, by }) {
+  const starts = edges.slice(0, -1);
+  const tallest = Math.max(...starts.map((_, p) => sum(modes.map((each) => each.by_period[p]))));
+  const columns = starts.map((start, p) => {
+    const used = modes.filter((each) => each.by_period[p] > 0);
+    const texts = used.map((each) => `${nameOf(fleet, each.mode)} ${hours(each.by_period[p], "dates")}`);
+    const parts = used.map((each) =>
+      h("span.painted", {
+        style: `${paint(findMode(fleet, each.mode))};height:${(100 * each.by_period[p]) / tallest}%`,
+      }),
+    );
+    const href = data.isLive && linkTo({ from: start, to: edges[p + 1], by: "" });
+    return h("a", { href, title: `${moment(start, "dates")}: ${texts.join(", ") || "unknown"}` }, parts);
+  });
+  const periods = ["hour", "day", "week"].map((each) =>
+    h("a", { href: linkTo({ by: each }), "aria-current": each === by && "true" }, each),
+  );
+  return card(
+    [
+      h("h2", {}, `Hours by ${by} `, h("span.muted", {}, `up to ${hours(tallest, "dates")}`)),
+      data.isLive && h("nav", {}, periods),
+    ],
+    h(".columns", {}, columns),
+    h(
+      ".row.ends.muted",
+      {},
+      [edges[0], edges[edges.length - 1]].map((edge) => h("span", {}, moment(edge, "dates"))),
+    ),
+  );
+}
+
+/**
+ * @param {Fleet} fleet
+ * @param {Hours} history
+ * @param {ModeHours} chosen
+ */
+function rankingCard(fleet, { devices, modes, axis }, chosen) {
+  const ranked = devices
+    .map((device) => ({ ...device, own: device.usage.find((each) => each.mode === chosen.mode) }))
+    .sort((a, b) => (b.own?.seconds ?? 0) - (a.own?.seconds ?? 0));
+  const hasEnergy = ranked.some(({ own }) => own?.energy_kwh != null);
+  const rows = ranked.map(({ device, own, unknown_seconds }) => [
+    deviceLink(fleet, device),
+    `${own?.estimated ? "about " : ""}${hours(own?.seconds ?? 0, axis)}`,
+    percent(own?.share ?? 0),
+    own?.estimated ? "–" : grouped(own?.starts ?? 0),
+    ...[own?.usual_stay, own?.longest_stay].map((stay) => (stay ? duration(stay, axis) : "–")),
+    ...(hasEnergy ? [energy(own?.energy_kwh ?? 0)] : []),
+    ...(axis === "dates" ? [hours(unknown_seconds, axis)] : []),
+  ]);
+  const headings = [
+    "Device",
+    "Time",
+    "Share",
+    "Starts",
+    "Usual stay",
+    "Longest",
+    ...(hasEnergy ? ["Energy"] : []),
+    ...(axis === "dates" ? ["Unknown"] : []),
+  ];
+  const others = modes
+    .filter((each) => each.seconds > 0)
+    .map(({ mode }) =>
+      h("a", { href: linkTo({ rank: mode }), "aria-current": mode === chosen.mode && "true" }, nameOf(fleet, mode)),
+    );
+  return card(
+    [h("h2", {}, `Devices by their time in ${nameOf(fleet, chosen.mode)}`), h("nav", {}, others)],
+    figuresTable(headings, rows),
+  );
+}
+
+/**
+ * @param {Fleet} fleet
+ * @param {Hours} history
+ * @param {ModeHours} chosen
+ */
+function weekCard(fleet, { modes }, { mode, by_hour_of_week }) {
+  const known = by_hour_of_week.map((_, hour) => sum(modes.map((each) => each.by_hour_of_week[hour])));
+  const days = WEEKDAYS.map((day, d) => [
+    h("span.muted", {}, day),
+    by_hour_of_week.slice(24 * d, 24 * d + 24).map((seconds, hour) => {
+      const whole = known[24 * d + hour];
+      const title = `${day} ${hour}:00: ${whole ? percent(seconds / whole) : "unknown"}`;
+      return h(whole ? "i" : "i.unknown", { title, style: `--share:${(100 * seconds) / (whole || 1)}%` });
+    }),
+  ]);
+  const marks = [0, 6, 12, 18].map((hour) => h("span.muted.mark", {}, `${hour}:00`));
+  return card(
+    h("h2", {}, `Share of ${nameOf(fleet, mode)} by weekday and hour`),
+    h(".week", { style: paint(findMode(fleet, mode)) }, days, h("span", {}), marks),
+  );
+}
+
+/**
+ * @param {Fleet} fleet
+ * @param {Hours} history
+ */
+function transitionsCard(fleet, { transitions }) {
+  const rows = transitions.slice(0, TRANSITIONS_SHOWN).map(([before, after, count]) => {
+    const leaving = sum(transitions.filter(([mode]) => mode === before).map((each) => each[2]));
+    return [[labelled(fleet, before), "→ ", labelled(fleet, after)], grouped(count), percent(count / leaving)];
+  });
+  return (
+    rows.length > 0 &&
+    card(h("h2", {}, "Which mode follows which"), figuresTable(["", "Times", "Of its endings"], rows))
+  );
+}

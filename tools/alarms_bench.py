@@ -1,0 +1,154 @@
+"""Measures the alarms on the scorecard, in process, with the gateway's own judge.
+
+Usage: python tools/alarms_bench.py SCORECARD_FOLDER [sets] [simulated] [sensitivity]. With no part named, all run.
+"""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import simulated
+from modeswarm_edge.features.windows import Samples, Windows
+from modeswarm_edge.judging.judge import Judge
+from modeswarm_edge.judging.stays import StayCutter
+from modeswarm_edge.protocol.baseline import Baseline
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_host.alarms.parameters import DEFAULTS, Parameters
+from modeswarm_host.fleet.group import Group
+from modeswarm_host.history.stays import Stays
+from modeswarm_host.replay.baselines import Baselines
+from tables import print_table
+
+GOOD, FAULT = 0, 1
+WEEK = 7 * 86_400
+
+
+class Trial(NamedTuple):
+    group: Group
+    histories: dict[str, Stays]
+    later: dict[str, tuple[Samples, np.ndarray]]  # with the true label of each sample
+
+
+class Result(NamedTuple):
+    caught: float
+    false: float
+    f1: float
+    false_alarms: int
+    good_seconds: float  # NaN without times
+
+
+def samples_of(fleet: Any, device: str) -> Samples:
+    rows = fleet.samples[device]
+    times = np.arange(len(rows), dtype=float)
+    if device in fleet.times:
+        moments = pd.to_datetime(fleet.times[device], format="mixed", utc=True)
+        times = (moments - moments[0]).total_seconds().to_numpy()
+    intervals = np.diff(times, prepend=times[0])
+    usual = np.median(intervals)
+    elapsed = np.where((intervals < 0) | (intervals > 5 * usual), usual, intervals)
+    return Windows([Channel("")] * rows.shape[1], fleet.window).push_timed(rows, times, elapsed)
+
+
+def trial_of(good: Any, later: Any) -> Trial:
+    group = simulated.counted({d: simulated.messages(x, learner__window=good.window) for d, x in good.samples.items()})
+    model = group.model()
+    histories = {}
+    for device in good.samples:
+        samples = samples_of(good, device)
+        modes = Judge(model, Baseline(model.channels)).see(samples).modes
+        histories[device] = Stays.of(StayCutter().push(samples, modes), len(model.channels))
+    labels = {device: truth[later.window - 1 :: later.window] for device, truth in later.labels.items()}
+    return Trial(group, histories, {device: (samples_of(later, device), labels[device]) for device in later.samples})
+
+
+@cache
+def public_sets() -> dict[str, tuple[list[Trial], bool]]:
+    """Each set's trials, and whether it has times."""
+    sets = import_module("alarms").public_sets()
+    return {name: ([trial_of(*pair) for pair in pairs], bool(pairs[0][0].times)) for name, pairs in sets}
+
+
+def result_of(trials: list[Trial], is_timed: bool, parameters: Parameters) -> Result:
+    parts = []
+    for trial in trials:
+        baselines = Baselines(trial.group, parameters)
+        baselines.take_histories(trial.histories)
+        for device, (samples, truth) in trial.later.items():
+            is_alarmed = Judge(baselines.model, baselines.of(device), keeps_excerpts=False).see(samples).is_alarmed
+            parts.append((truth, is_alarmed, np.diff(is_alarmed.astype(int), prepend=0) == 1, samples.elapsed))
+    truth, is_alarmed, is_start, elapsed = map(np.concatenate, zip(*parts, strict=True))
+    fault, good = is_alarmed[truth == FAULT], is_alarmed[truth == GOOD]
+    return Result(
+        caught=fault.mean() if len(fault) else np.nan,
+        false=good.mean(),
+        f1=2 * fault.sum() / (fault.sum() + good.sum() + len(fault) or 1),
+        false_alarms=int(is_start[truth == GOOD].sum()),
+        good_seconds=elapsed[truth == GOOD].sum() if is_timed else np.nan,
+    )
+
+
+@cache
+def results(parameters: Parameters = DEFAULTS) -> dict[str, Result]:
+    return {name: result_of(*trials, parameters) for name, trials in public_sets().items()}
+
+
+def means(some: list[Result]) -> tuple[float, float]:
+    return float(np.nanmean([each.caught for each in some])), float(np.mean([each.false for each in some]))
+
+
+def sets() -> Iterator[list]:
+    yield ["set", "caught", "false", "F1", "false alarms", "a week of good running"]
+    for name, each in results().items():
+        figures = f"{each.caught:.0%}", f"{each.false:.1%}", f"{each.f1:.2f}", each.false_alarms
+        yield [name, *figures, f"{each.false_alarms * WEEK / each.good_seconds:.1f}"]
+    yield ["mean", *(f"{mean:.1%}" for mean in means([*results().values()])), "", "", ""]
+
+
+def simulated_fleets() -> Iterator[list]:
+    """The first half of each device's stream is its baseline."""
+    yield ["healthy simulated plants", "rows alarmed", "alarms", "rows"]
+    for trait in import_module("plants").TRAITS:
+        trials = []
+        for seed in range(3):
+            fleet = import_module("plants").make_plant(trait, seed)
+            good = replace(fleet, samples={d: x[: len(x) // 2] for d, x in fleet.samples.items()}, times={})
+            later = {device: rows[len(rows) // 2 :] for device, rows in fleet.samples.items()}
+            labels = {device: np.full(len(rows), GOOD) for device, rows in later.items()}
+            trials.append(trial_of(good, replace(good, samples=later, labels=labels)))
+        result = result_of(trials, True, DEFAULTS)
+        yield [trait, f"{result.false:.2%}", result.false_alarms, f"{result.good_seconds:,.0f}"]
+
+
+def sensitivity() -> Iterator[list]:
+    """Last, each set is scored with those of the defaults and their neighbours that do best on all the other sets."""
+    choices = {"the defaults": DEFAULTS} | {
+        f"{field.name} × {factor}": replace(DEFAULTS, **{field.name: getattr(DEFAULTS, field.name) * factor})
+        for field in fields(Parameters)
+        for factor in (0.7, 1.3)
+    }
+    yield ["parameters", "caught", "false"]
+    for name, parameters in choices.items():
+        yield [name, *(f"{mean:.1%}" for mean in means([*results(parameters).values()]))]
+
+    def merit(parameters: Parameters, left_out: str) -> float:
+        caught, false = means([result for name, result in results(parameters).items() if name != left_out])
+        return caught - 4 * false
+
+    best = {name: max(choices.values(), key=lambda each, name=name: merit(each, name)) for name in public_sets()}
+    left_out = [results(parameters)[name] for name, parameters in best.items()]
+    yield ["each set left out of the choice", *(f"{mean:.1%}" for mean in means(left_out))]
+
+
+if __name__ == "__main__":
+    parts = {"sets": sets, "simulated": simulated_fleets, "sensitivity": sensitivity}
+    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
+        sys.exit(__doc__)
+    sys.path.append(sys.argv[1])
+    for part in sys.argv[2:] or parts:
+        print_table(parts[part]())
