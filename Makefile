@@ -25,9 +25,10 @@ bench: .venv/bench
 	npm install --silent --no-package-lock --no-audit --no-fund --prefix tools/page
 	touch $@
 
-# One stamp for each extra. The last step compiles the learner, so that the first real start is quick.
+# One stamp for each extra. The last steps compile the learner and the judge, so that the first real start is quick.
 .venv/%: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[$*]'
 	$(BIN)/python -c 'import modeswarm_edge; modeswarm_edge.DSOS(1).learn_one([0])'
+	$(BIN)/python -c 'from modeswarm_edge.judging.judge import load_kernel; load_kernel()'
 	touch $@

@@ -76,7 +76,7 @@ def test_the_commands_for_recordings_run(command, tmp_path):
 
 
 def test_the_routes_are_those_listed():
-    paths = build(None, None, "").openapi()["paths"]
+    paths = build(None, None).openapi()["paths"]
     listed = re.findall(r"^\| `([A-Z]+) (\S+)`", PAGES["host.md"].read_text(), re.M)
     assert set(listed) == {(method.upper(), path) for path in paths for method in paths[path]}
 

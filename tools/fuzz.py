@@ -22,6 +22,7 @@ from modeswarm_edge import config
 from modeswarm_edge.agent import checkpoint
 from modeswarm_edge.cli.probe import describe, probe
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging.judge import Judge
 from modeswarm_edge.protocol.baseline import Baseline
 from modeswarm_edge.protocol.envelope import with_checksum

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from modeswarm_edge.agent import device
 from modeswarm_edge.judging.recognise import assign
 from modeswarm_edge.protocol.snapshot import decode_snapshot
 from modeswarm_host.counting.count import count_modes
@@ -127,6 +128,7 @@ def test_a_device_gone_wild_is_named_and_moves_no_mode():
 
 @pytest.mark.parametrize("channels", [350, 500])
 def test_far_modes_in_hundreds_of_channels(channels, caplog):
+    device._warn_once.cache_clear()
     middles = np.random.default_rng(0).uniform(-10, 10, (4, channels))
     assert count({"a": stream(middles, 1000)}).modes == 4
     assert f"a snapshot of {channels} channels holds" in caplog.text

@@ -25,6 +25,7 @@ from modeswarm_edge.agent.systemd import Watchdog
 from modeswarm_edge.agent.uplink import EarlierSnapshotFound, SnapshotWanted, Uplink
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.features.windows import Windows
+from modeswarm_edge.judging.judge import load_kernel
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.channels import order_of
 from modeswarm_edge.protocol.snapshot import Stamp
@@ -46,6 +47,7 @@ def run(address: str, settings: config.Config, stop: threading.Event) -> None:
     name = topics.level(settings.id) if settings.id else hashlib.sha256(address.encode()).hexdigest()[:12]
     default_folder = config.state_home() / "devices" / topics.level(settings.group) / name
     with closing(StateFolder(Path(settings.state or default_folder))) as folder:
+        load_kernel()
         Agent(address, settings, folder, stop).run()
 
 

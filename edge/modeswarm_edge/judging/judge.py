@@ -14,8 +14,9 @@ from modeswarm_edge.judging import kernel
 from modeswarm_edge.judging.blame import blame_readings, blame_wear
 from modeswarm_edge.judging.state import State, all_norms, build_state
 from modeswarm_edge.protocol.baseline import Baseline, Norm
+from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.journal import Alarm, Excerpt
-from modeswarm_edge.protocol.model import NO_MODE, FleetModel
+from modeswarm_edge.protocol.model import NO_MODE, FleetModel, Pieces
 
 _EXCERPT_SAMPLES = 90
 _SETTLING_SAMPLES = 30  # after its start, an alarm's reason is taken again: the first may describe a ramp
@@ -112,7 +113,7 @@ class Judge:
 
     def see(self, samples: Samples) -> Judgement:
         count = len(samples.times)
-        samples = samples._replace(values=np.require(samples.values, float, ["C", "W"]))
+        samples = Samples(*(np.require(each, float, ["C", "W"]) for each in samples))
         judgement = _empty_judgement(count)
         done = 0
         while done < count:
@@ -141,7 +142,7 @@ class Judge:
 
     def _run(self, samples: Samples, judgement: Judgement, start: int, stop: int) -> int:
         rows = slice(start, stop)
-        given = samples.values[rows], np.ascontiguousarray(samples.elapsed[rows])
+        given = samples.values[rows], samples.elapsed[rows]
         return kernel.judge_rows(self._state, *given, judgement.modes[rows], judgement.scores[rows])
 
     def _follow(self, judged: Samples, before: int) -> None:
@@ -214,6 +215,13 @@ class Judge:
             seconds=(self._recent.times - alarm.start).round(3).tolist(),
             values=[[float(f"{value:.7g}") for value in column] for column in columns],
         )
+
+
+def load_kernel() -> None:
+    """Compiles it, or reads it from the cache. The first can take a minute on a Pi, and must not stall a stream."""
+    pieces = Pieces(np.zeros((1, 1)), np.ones((1, 1)), mode=np.ones(1, int))
+    model = FleetModel((Channel("x"),), np.ones(1), {1: "x"}, modes=pieces, baseline=pieces)
+    Judge(model, Baseline(model.channels)).see(Samples(np.zeros((1, 1)), np.zeros(1), np.zeros(1)))
 
 
 def _keep_rhythm(old: State, new: State) -> None:

@@ -61,6 +61,7 @@ def _feed(server: socket.socket, stream: Iterator[np.ndarray], stop: threading.E
         while not stop.wait(_TICK * random.uniform(0.9, 1.1)):
             rows = (next(stream) for _ in range(int(_RATE * _TICK)))
             print("\n".join(",".join(f"{value:.3f}" for value in row) for row in rows), file=sensor, flush=True)
+        connection.recv(1)  # until the agent has hung up, so that it sees no lost port
 
 
 def run_fleet(host: Host, broker: str, folder: Path, fault_after: float, stop: threading.Event) -> None:

@@ -268,8 +268,6 @@ class Group:
         self.changes.devices.add(device)
         is_news = record.is_alarmed and not record.is_excused
         record.is_excused = False
-        if is_news:
-            self.changes.events.append((now, Event("unfamiliar", verdict.mode, device=device)))
         if not record.keeps_journal:
             ended = self.open_alarms.pop(device, [])
             for alarm in ended:

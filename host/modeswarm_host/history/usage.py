@@ -10,7 +10,8 @@ from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.model import NO_MODE
 from modeswarm_host.history.stays import Stays
 
-_KILOWATTS = {"W": 1e-3, "w": 1e-3, "kW": 1.0, "kw": 1.0, "KW": 1.0, "MW": 1e3}
+_MOST_FINER = 30
+_KILOWATTS = {"w": 1e-3, "watts": 1e-3, "kw": 1.0, "kilowatts": 1.0, "MW": 1e3}  # mW must not pass for MW
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ def kilowatts_of(channels: Sequence[Channel]) -> np.ndarray | None:
     """What turns a row of means into kW: the first channel in W, kW or MW, by its unit or its name's last word."""
     for place, channel in enumerate(channels):
         name = channel.name.removesuffix(".mean")
-        if factor := _KILOWATTS.get(channel.unit or name.replace("_", " ").rpartition(" ")[2]):
+        unit = channel.unit or name.replace("_", " ").rpartition(" ")[2]
+        if factor := _KILOWATTS.get(unit) or _KILOWATTS.get(unit.lower()):
             return factor * (np.arange(len(channels)) == place)
     return None
 
@@ -99,6 +101,8 @@ def usage(device: str, stays: Stays, edges: np.ndarray, kilowatts: np.ndarray | 
 def segments(stays: Stays, start: float, end: float, stripes: int) -> list[Segment]:
     """Stays that are shorter than a stripe are mixed. Unknown time has no segment."""
     stays = stays.take((stays.end > start) & (stays.start < end))
+    if len(stays.start):  # a short recording in a long time gets finer stripes, for a report's zoom
+        stripes *= int(np.clip((end - start) / (stays.end.max() - stays.start.min() + 1e-9), 1, _MOST_FINER))
     is_long = stays.end - stays.start >= (end - start) / stripes
     long_starts, long_ends = np.sort(stays.start[is_long]), np.sort(stays.end[is_long])
     grid = np.linspace(start, end, stripes + 1)

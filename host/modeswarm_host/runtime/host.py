@@ -34,6 +34,7 @@ _MOST_WAITING = 20_000  # messages; past that, the link waits
 _MESSAGES_A_TURN = 500
 _TURN_SECONDS = 0.05
 _TICK_SECONDS = 1.0
+_PAUSE_SECONDS = 0.2  # after a command, in which more may follow
 _REST_SECONDS = 1.0  # between two recounts of a group, or as long as the last one took
 _VIEW_COST = 0.2  # the share of its time that the owner may spend on renewing the view
 
@@ -87,6 +88,7 @@ class Host:
         self._next_count_at: dict[str, float] = {}  # by group
         self._next_view_at = 0.0
         self._next_tick_at = 0.0
+        self._commanded_at = 0.0
         self.view = HostView()
 
     def __enter__(self) -> Self:
@@ -141,6 +143,8 @@ class Host:
                 log.exception("the host met an error, and goes on")
 
     def _tick(self) -> None:
+        if time.monotonic() >= self._commanded_at + _PAUSE_SECONDS:
+            self._state.send_edits()
         if time.monotonic() >= self._next_tick_at:
             self._next_tick_at = time.monotonic() + _TICK_SECONDS
             self._state.tick(time.time(), is_connected=self.link.connected)
@@ -168,6 +172,7 @@ class Host:
                 result = command.action(self._state)
             finally:
                 if command.changes_state:
+                    self._commanded_at = time.monotonic()
                     self._next_count_at = {}  # the user is waiting
                     self._renew_view()
             command.answer.set_result(result)

@@ -64,6 +64,7 @@ class HostState:
         self.groups = {name: group for name, group in database.load().items() if not served or name in served}
         self._values = sum(_size(snapshot) for group in self.groups.values() for snapshot in group.snapshots.values())
         self._now = 0.0
+        self._edited: set[str] = set()  # groups whose devices have yet to hear of a command
         self._broadcast = Broadcast(publish)
         self._forgotten = database.forgotten()
         self._unheard: set[tuple[str, str]] = set()  # devices that count as online, since the host connected
@@ -166,6 +167,12 @@ class HostState:
         self._group_views.pop(group.name, None)
 
     # The user's commands
+
+    def send_edits(self) -> None:
+        """Call it once commands pause. Modes that are accepted one by one must not reach the devices one by one."""
+        edited, self._edited = self._edited, set()
+        for name in edited & self.groups.keys():
+            self._commit(self.groups[name])
 
     def edit_mode(self, group: str, mode: int, *, name: str | None = None, accepted: bool | None = None) -> None:
         edited = self.groups.get(group)
@@ -322,7 +329,8 @@ class HostState:
         self._broadcast.send_changes(group)
 
     def _commit_command(self, group: Group) -> None:
-        self._commit(group)
+        self._save(group)
+        self._edited.add(group.name)
         if self._disk_error:
             raise Refusal(describe_disk_error(self._disk_error))
 

@@ -20,11 +20,16 @@ class StoredAlarm(NamedTuple):
     note: str = ""
 
 
+class News(NamedTuple):
+    alarm: Alarm
+    is_first: bool  # word of this alarm
+
+
 class AlarmTable:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
-    def put(self, group: str, device: str, alarms: Sequence[Alarm], is_whole: bool, now: float) -> list[Alarm]:
+    def put(self, group: str, device: str, alarms: Sequence[Alarm], is_whole: bool, now: float) -> list[News]:
         """Returns those that have started or ended since they were last seen. The caller commits."""
         execute = self._connection.execute
         if is_whole:  # a gateway that has lost its journal will never end them
@@ -46,7 +51,7 @@ class AlarmTable:
             elif known[1] is None:
                 execute("UPDATE alarms SET end = ?, alarm = ? WHERE id = ?", (alarm.end, text, known[0]))
             if not known or (known[1] is None and alarm.end is not None):
-                news.append(alarm)
+                news.append(News(alarm, is_first=not known))
         return news
 
     def keep_only(self, group: str, device: str, alarms: Sequence[Alarm]) -> None:

@@ -8,7 +8,9 @@ from typing import TypeVar
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.evidence import decode_evidence
+from modeswarm_edge.protocol.journal import QUIET_KIND
 from modeswarm_edge.protocol.snapshot import decode_snapshot
+from modeswarm_host.fleet.devices import UPLOADED
 from modeswarm_host.fleet.group import Changes, Group, Sighting
 from modeswarm_host.fleet.modes import Event
 from modeswarm_host.storage import records
@@ -140,8 +142,10 @@ class Database:
     def _save_batch(self, group: Group, device: str, now: float) -> None:
         batch = group.changes.batches[device]
         self.history.add(group.name, device, batch.stays, is_estimate=not group.devices[device].keeps_journal)
-        for alarm in self.alarms.put(group.name, device, batch.alarms, batch.is_whole, now):
+        for alarm, is_first in self.alarms.put(group.name, device, batch.alarms, batch.is_whole, now):
             self.notices.add(alarm_notice(group, device, alarm, now), now)
+            if is_first and alarm.kind != QUIET_KIND and group.devices[device].status.detail != UPLOADED:
+                self._append("events", group.name, [(now, "unfamiliar", alarm.mode, None, device)])
 
     def forgotten(self) -> set[tuple[str, str]]:
         """The group and the id of each device that the user has forgotten, and that has not been heard since."""

@@ -27,7 +27,7 @@ export function hoursCards(fleet, history) {
   if (!present.length) return card(h("h2", {}, "Hours"), h("p.muted", {}, "Nothing is known of this time."));
   const chosen =
     present.find((each) => String(each.mode) === route().rank) ??
-    present.findLast((each) => each.mode >= 0) ??
+    present.filter((each) => each.mode >= 0)[1] ??
     present[0];
   // A report's sums are of all its devices, and would mislead beside a few of them.
   if (!data.isLive && (route().search || route().mode || route().device)) return rankingCard(fleet, history, chosen);
@@ -106,7 +106,7 @@ function periodsCard(fleet, { modes, edges, by }) {
   );
   return card(
     [
-      h("h2", {}, `Hours by ${by} `, h("span.muted", {}, `up to ${hours(tallest, "dates")}`)),
+      h("h2", {}, `Time by ${by} `, h("span.muted", {}, `up to ${hours(tallest, "dates")}`)),
       data.isLive && h("nav", {}, periods),
     ],
     h(".columns", {}, columns),

@@ -5,7 +5,7 @@ import { percent, withUnit } from "./format.js";
 import { tellingChannels } from "./modes.js";
 import { numberTicks } from "./ticks.js";
 
-const MARGIN = { left: 64, right: 12, top: 8, bottom: 44 };
+const MARGIN = { left: 76, right: 12, top: 8, bottom: 44 };
 const LABEL = { height: 20, letter: 7, longest: 24 };
 const BARS = 80;
 const HISTOGRAM = "histogram";

@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 import { counted, grouped, measured, percent } from "./format.js";
 
 const CHANNELS_SHOWN = 8;
+const LONG_NAME = 12; // letters; a longer one may break anywhere
 const WHOLLY_ACCEPTED = 0.9; // of a mode; the rest is its rim
 
 /** @typedef {Channel & {low: number, reach: number, overlap: number}} Scale */
@@ -72,7 +73,7 @@ function channelRow(mode, { name, unit, low, reach }) {
   return h(
     "tr",
     {},
-    h("th", { scope: "row", title: name }, name),
+    h(name.length > LONG_NAME ? "th.long" : "th", { scope: "row" }, name),
     h("td.range", {}, h("div", {}, h("span", { style: band }))),
     h("td.number", {}, centre, h("span.muted", {}, spread, unit && ` ${unit}`)),
   );
