@@ -27,7 +27,14 @@ RULES = {  # what the files in each folder may import
     "host/modeswarm_host/counting": PURE
     | {"modeswarm_host.counting", "contextlib", "operator", "re", "scipy", "sklearn", "threadpoolctl"},
     "host/modeswarm_host/fleet": PURE
-    | {"modeswarm_edge.judging", "modeswarm_host.alarms", "modeswarm_host.counting", "modeswarm_host.fleet", "modeswarm_host.history", "scipy"},
+    | {
+        "modeswarm_edge.judging",
+        "modeswarm_host.alarms",
+        "modeswarm_host.counting",
+        "modeswarm_host.fleet",
+        "modeswarm_host.history",
+        "scipy",
+    },
     "host/modeswarm_host/alarms": PURE | {"modeswarm_host.alarms", "modeswarm_host.counting", "modeswarm_host.history"},
     "host/modeswarm_host/history": PURE | {"datetime", "modeswarm_edge.judging", "modeswarm_host.history"},
     "firmware_py": {

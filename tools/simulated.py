@@ -49,6 +49,15 @@ def write_csv(path: Path, rows: np.ndarray, header: Sequence[str] | None = None)
     return path
 
 
+def dated_csv(path: Path, rows: np.ndarray, header: Sequence[str], start: float) -> Path:
+    """One row a second, from the Unix time `start`."""
+    times = np.datetime_as_string(np.datetime64(int(start), "s") + np.arange(len(rows)), timezone="UTC")
+    lines = zip(["time", *times], as_csv(rows, header).splitlines(), strict=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{time},{line}\n" for time, line in lines))
+    return path
+
+
 def learned(rows: np.ndarray, header: Sequence[str] | None = None, **flags: object) -> Device:
     channels = [Channel(name) for name in header or names(rows.shape[1])]
     device = Device(channels, config.load(**flags))

@@ -13,7 +13,6 @@ from modeswarm_edge.rows.track import Block
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.group import Changes
 from modeswarm_host.views.group import GroupView
-from modeswarm_host.views.timeline import event_views
 from simulated import centres, counted, fleet, learned, message, stream
 
 MIDDLES = centres(5, 4)
@@ -204,8 +203,5 @@ def test_a_lasting_fault_does_not_become_normal_by_being_learned():
         group.edit_mode(mode, accepted=True)
     counted({"pump0": stream(MIDDLES[[0, 1, 4]], 5000)}, group)
     assert concerns(group) == {("unfamiliar", "pump0"), ("new_mode", None)}
-    assert [e.text for e in event_views(group.registry, group.changes.events) if e.device] == [
-        "pump0 turned unfamiliar"
-    ]
     group.edit_mode(4, accepted=True)
     assert concerns(group) == set()

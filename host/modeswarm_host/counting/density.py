@@ -38,7 +38,8 @@ def find_candidates(pooled: PooledPrototypes, parameters: Parameters, rng: np.ra
         if are_distinct[peak, kept].all():
             kept.append(peak)
     # With hundreds of channels a whole mode may be one prototype, which the kernel blurs into the next mode.
-    return np.vstack([peaks[kept], points[pooled.weights > _WHOLE_MODE_SHARE * pooled.weights.sum()]])
+    is_whole_mode = pooled.weights > max(_WHOLE_MODE_SHARE * pooled.weights.sum(), _HEAVY_SAMPLES)
+    return np.vstack([peaks[kept], points[is_whole_mode]])
 
 
 def _local_scales(

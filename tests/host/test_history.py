@@ -1,0 +1,115 @@
+"""Hours in each mode: from recordings, from stored stays, and through the API."""
+
+import io
+import json
+from contextlib import closing
+from zoneinfo import ZoneInfo
+
+import msgspec
+import numpy as np
+import pandas as pd
+import pytest
+
+from modeswarm_edge.protocol.journal import Batch, Stay
+from modeswarm_edge.protocol.snapshot import encode_snapshot
+from modeswarm_edge.rows.track import Block
+from modeswarm_host.counting.settings import CountSettings
+from modeswarm_host.fleet.group import Group
+from modeswarm_host.history.periods import edges_of
+from modeswarm_host.history.stays import Stays
+from modeswarm_host.history.usage import segments, transitions, usage
+from modeswarm_host.storage.database import Database
+from programs import wait_for
+from simulated import counted, dated_csv, learned, stream
+
+MONDAY = pd.Timestamp("2026-03-02T00:00Z").timestamp()
+HOUR, DAY = 3600, 86_400
+MIDDLES = np.array([[0, 0], [8, 0], [60, 60.0]])
+
+
+def stays(*spans):
+    """Of (start, end, mode, means)."""
+    return [Stay(start, end, mode, end - start, 1, end - start, list(means)) for start, end, mode, means in spans]
+
+
+def test_the_fridges_agree_with_pandas(command, shared, tmp_path):
+    [folder] = shared.glob("data/*/fridge*s")
+    result = json.loads(command("modeswarm", "replay", folder, "--json", "--assign", tmp_path, check=True).stdout)
+    for path in tmp_path.glob("*.csv"):
+        rows = pd.read_csv(path, parse_dates=["time"])
+        rows["seconds"] = rows["time"].diff().shift(-1).dt.total_seconds()
+        rows = rows[rows["mode"] >= 0]
+        starts = rows["mode"][rows["mode"].diff() != 0].value_counts()
+        own = [each for each in result["usage"] if each["device"] == path.stem and each["mode"] >= 0]
+        assert {each["mode"]: each["starts"] for each in own} == starts.to_dict()
+        expected = rows.groupby("mode")["seconds"].sum().to_dict()
+        assert {each["mode"]: each["seconds"] for each in own} == pytest.approx(expected, rel=0.01)
+
+
+def test_a_gap_is_unknown_time_and_no_start(command, tmp_path):
+    for day in (2, 1):
+        rows = stream(MIDDLES[[0, 2, 0]], 600, day)
+        dated_csv(tmp_path / f"pump/2026-03-0{day}.csv", rows, ["flow", "kW"], MONDAY + day * DAY)
+    result = json.loads(command("modeswarm", "replay", tmp_path / "pump", "--one-device", "--json").stdout)
+    figures = [(each["device"], each["seconds"], each["starts"], each["energy_kwh"]) for each in result["usage"]]
+    assert figures == [("pump", 2400, 3, pytest.approx(0, abs=0.1)), ("pump", 1200, 2, pytest.approx(20, abs=0.1))]
+
+
+def test_a_stay_is_shared_out_among_days_of_any_length():
+    zone, start = ZoneInfo("Europe/Berlin"), pd.Timestamp("2026-03-28T12:00+01:00").timestamp()
+    history = Stays.of(stays((start, start + 2 * DAY, 1, [0])), width=1)
+    rows = list(usage("a", history, edges_of(start, start + 2 * DAY, "day", zone)))
+    assert [(row.seconds / HOUR, row.starts) for row in rows] == [(12, 1), (23, 0), (13, 0)]
+
+
+def test_stays_are_labelled_again_after_a_merge_and_a_split():
+    fine = counted({"a": stream(MIDDLES, 900)})
+    history = Stays.of(stays(*((n, n + 1, 9, MIDDLES[n % 3]) for n in range(30))), width=2)
+    assert sorted(transitions(history.labelled_by(fine.model())).values()) == [9, 10, 10]
+    merged = history.labelled_by(counted({}, fine, CountSettings(level=-1)).model())
+    found = sorted((row.seconds, row.starts, row.longest_stay) for row in usage("a", merged, np.array([0, 30.0])))
+    assert found == [(10, 10, 1), (20, 10, 2)]
+
+
+def test_fast_cycling_is_drawn_as_a_mix():
+    spans = (span for n in range(0, 4000, 4) for span in ((n, n + 3, 1, [0]), (n + 3, n + 4, 2, [0])))
+    drawn = segments(Stays.of(stays(*spans), width=1), 0, 4000, stripes=100)
+    assert [segment.seconds for segment in drawn] == [{1: 30, 2: 10}] * 100
+
+
+def test_years_are_rolled_up_and_keep_their_sums(tmp_path, keep):
+    database, group = keep(closing(Database(tmp_path / "host.sqlite"))), Group("g")
+    for day in range(500):
+        starts = MONDAY + day * DAY + np.arange(0, DAY, 900.0)
+        batch = Batch(1, day, stays=stays(*((t, t + 900, 1 + n % 2, [n]) for n, t in enumerate(starts.tolist()))))
+        group.receive("a", batch, b"", 0)
+        database.save(group, 0)
+    kept = database.history.read("g", "a", 0, np.inf, width=1)
+    assert len(kept.mode) < 100 * 2 + 366 * 48 + 36 * 96
+    assert [(row.seconds, row.starts) for row in usage("a", kept, np.array([0, 1e10]))] == [(250 * DAY, 24_000)] * 2
+
+
+def test_a_board_gets_estimated_hours():
+    board = learned(stream(MIDDLES[[0, 2]], 1000))
+    group = counted({"board": encode_snapshot(board.snapshot())})
+    group.devices["board"].seen_at = MONDAY
+    board.learn(Block.untimed(stream(MIDDLES[[0, 0, 0, 2]], 250)), board.channels)
+    group.receive("board", board.snapshot(), b"", MONDAY + 600)
+    assert sorted(stay.seconds for stay in group.changes.batches["board"].stays) == pytest.approx([150, 450])
+
+
+def test_usage_by_day_as_json_and_as_csv(site):
+    site.learn({"=pump": stream(MIDDLES[[0, 0, 2]], 500)}, header=["flow", "kW"])
+    site.web.patch("/api/modes/2", json={"name": "Running"})
+    spans = (MONDAY + 20 * HOUR, MONDAY + 30 * HOUR, 2, MIDDLES[2]), (MONDAY + 40 * HOUR, MONDAY + 42 * HOUR, 1, [0, 0])
+    batch = Batch(1, 7, ["flow", "kW"], stays(*((a, b, mode, map(float, means)) for a, b, mode, means in spans)))
+    site.send("=pump", msgspec.json.encode(batch), "journal")
+    query = {"from": "2026-03-02", "to": "2026-03-09", "by": "day", "timezone": "UTC"}
+    rows = wait_for(lambda: site.web.get("/api/usage", params=query).json()["usage"])
+    figures = [(row["mode"], row["start"] - MONDAY, row["seconds"] / HOUR, row["starts"]) for row in rows]
+    assert figures == [(1, DAY, 2, 1), (2, 0, 4, 1), (2, DAY, 6, 0)]
+    table = pd.read_csv(io.BytesIO(site.web.get("/api/usage.csv", params=query).content))
+    assert table.loc[1, ["device", "name", "hours", "energy_kwh"]].tolist() == ["'=pump", "Running", 4, 240]
+    assert site.web.get("/api/history", params=query).json()["devices"][0]["unknown_seconds"] == 156 * HOUR
+    for wrong in ({"from": "Monday"}, {"from": "9", "to": "3"}, {"timezone": "Mars"}, {"from": "0", "by": "hour"}):
+        assert site.web.get("/api/usage", params=wrong).status_code == 422
