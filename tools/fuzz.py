@@ -14,6 +14,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,15 +25,17 @@ from modeswarm_edge.cli.probe import describe, probe
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging.judge import Judge
-from modeswarm_edge.protocol.baseline import Baseline
+from modeswarm_edge.protocol.baseline import Baseline, decode_baseline
 from modeswarm_edge.protocol.envelope import with_checksum
+from modeswarm_edge.protocol.evidence import decode_evidence
 from modeswarm_edge.protocol.frame import decode_frame
-from modeswarm_edge.protocol.model import decode_model
+from modeswarm_edge.protocol.journal import decode_batch
+from modeswarm_edge.protocol.model import FleetModel, decode_model
 from modeswarm_edge.protocol.snapshot import decode_snapshot
 from modeswarm_edge.sources.source import Source
 from tables import print_table
 
-SAMPLES = Path(__file__).resolve().parent.parent / "tests/formats/v1"
+SAMPLES = Path(__file__).resolve().parent.parent / "tests/formats"
 LINES = [
     b"time,flow,amps\n2026-01-01 00:00:01,21.5,3\n2026-01-01 00:00:02,21.7,4\n2026-01-01 00:00:03,21.4,5\n",
     b'title\n"a";"b"\n1,5;2.000,25\n1,7;nan\n1,9;3\n',
@@ -72,10 +75,20 @@ def resealed(message: bytes, rng: random.Random) -> bytes:
     return with_checksum(message[:5] + mutate(message[5:-4], rng)) if rng.random() < 0.9 else mutate(message, rng)
 
 
+def judge_centres(model: FleetModel, baseline: Baseline) -> None:
+    values = model.modes.centres[:2]
+    Judge(model, baseline).see(Samples(values, np.arange(len(values)), np.ones(len(values))))
+
+
 def use_model(message: bytes) -> None:
     model = decode_model(message)
-    values = model.modes.centres[:2]
-    Judge(model, Baseline(model.channels)).see(Samples(values, np.arange(len(values)), np.ones(len(values))))
+    judge_centres(model, Baseline(model.channels))
+
+
+def use_baseline(model: FleetModel, message: bytes) -> None:
+    baseline = decode_baseline(message)
+    if baseline.channels == model.channels:
+        judge_centres(model, baseline)
 
 
 def use_checkpoint(message: bytes) -> None:
@@ -85,7 +98,8 @@ def use_checkpoint(message: bytes) -> None:
 
 def targets(scratch: Path, rng: random.Random) -> dict[str, tuple[float, Callable[[], object], Callable]]:
     """For each decoder: its share of the inputs, what makes one, and what takes it."""
-    snapshot, model, stored = ((SAMPLES / name).read_bytes() for name in ("snapshot", "model", "checkpoint"))
+    names = "v1/snapshot", "v1/model", "v1/checkpoint", "v1/evidence", "v1/baseline", "v1/journal.json"
+    snapshot, model, stored, evidence, baseline, batch = ((SAMPLES / name).read_bytes() for name in names)
 
     def frame() -> str:
         line = b"MSF1 pumps/a " + base64.b64encode(resealed(snapshot, rng) if rng.random() < 0.5 else snapshot)
@@ -97,17 +111,21 @@ def targets(scratch: Path, rng: random.Random) -> dict[str, tuple[float, Callabl
         describe(probe(source, None, threading.Event()), source)
 
     return {
-        "snapshot": (0.35, lambda: resealed(snapshot, rng), decode_snapshot),
-        "fleet model": (0.25, lambda: resealed(model, rng), use_model),
+        "snapshot": (0.2, lambda: resealed(snapshot, rng), decode_snapshot),
+        "evidence": (0.15, lambda: resealed(evidence, rng), decode_evidence),
+        "fleet model": (0.15, lambda: resealed(model, rng), use_model),
+        "baseline": (0.1, lambda: resealed(baseline, rng), partial(use_baseline, decode_model(model))),
+        "journal": (0.1, lambda: mutate(batch, rng), decode_batch),
         "checkpoint": (0.1, lambda: resealed(stored, rng), use_checkpoint),
-        "serial frame": (0.2, frame, decode_frame),
+        "serial frame": (0.1, frame, decode_frame),
         "sensor files": (0.1, lambda: mutate(rng.choice(LINES) * rng.choice([1, 2, 12]), rng), read),
     }
 
 
 def fuzz(scratch: Path, inputs: int = 1_000_000, seed: int = 0) -> Iterator[list]:
     """Raises at the first crash, warning, slow input or large allocation."""
-    use_checkpoint((SAMPLES / "checkpoint").read_bytes())  # loads the kernel
+    use_checkpoint((SAMPLES / "v1/checkpoint").read_bytes())  # loads the kernels
+    use_model((SAMPLES / "v1/model").read_bytes())
     yield ["decoder", "inputs", "accepted", "slowest, ms", "growth of peak memory, MB"]
     for name, (share, make, take) in targets(scratch, random.Random(seed)).items():
         accepted, slowest, peak = 0, 0.0, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

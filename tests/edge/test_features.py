@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.features.windows import Windows
 from modeswarm_edge.protocol.channels import Channel
@@ -34,3 +35,10 @@ def test_how_rows_are_cut_into_blocks_changes_nothing(seed):
 def test_an_unknown_feature_is_refused_with_the_choices():
     with pytest.raises(Refusal, match="choose from mean, spread"):
         Windows([Channel("x")], 10, ["median"])
+
+
+def test_the_flag_for_features_takes_its_window_from_the_config(tmp_path):
+    (tmp_path / "edge.toml").write_text("learner.window = 100")
+    assert config.load(tmp_path / "edge.toml", learner__features=["peak"]).learner.features == ("peak",)
+    with pytest.raises(Refusal, match="add --window"):
+        config.load(learner__features=["peak"])

@@ -1,5 +1,7 @@
 """The judge, with baselines that the host makes of simulated pumps and sends through their wire formats."""
 
+from itertools import pairwise
+
 import numba
 import numpy as np
 import pytest
@@ -77,7 +79,7 @@ def test_the_blocks_make_no_difference(good, seed):
     whole, pieces = (Judge(good.model, good.of("pump")) for _ in range(2))
     at_once = whole.see(timed(rows))
     cuts = np.unique([0, *rng.integers(0, 2000, 300), 2000])
-    parts = [pieces.see(timed(rows).take(slice(*ends))) for ends in zip(cuts, cuts[1:], strict=False)]
+    parts = [pieces.see(timed(rows).take(slice(*ends))) for ends in pairwise(cuts)]
     for column, *columns in zip(at_once, *parts, strict=True):
         assert np.array_equal(column, np.concatenate(columns))
     told = [[(a.kind, a.start, a.end, a.channels, a.excerpt) for a in judge.alarms] for judge in (whole, pieces)]
@@ -139,8 +141,8 @@ def test_a_context_channel_never_alarms(good):
 
 def test_one_setting_makes_it_more_sensitive(good):
     rows = cycles(10)
-    rows[1100:1200, 1] += 1.8
-    keen = baselines_of(cycles(30, seed=0), sensitivity=1.6)
+    rows[1100:1200, 1] += 1.5
+    keen = baselines_of(cycles(30, seed=0), sensitivity=2)
     assert [any(a.start // 100 == 11 for a in alarms_in(rows, each)) for each in (good, keen)] == [False, True]
 
 
@@ -153,10 +155,10 @@ def test_a_model_of_the_first_release_alarms_without_a_baseline(good):
 
 
 def test_a_new_baseline_ends_an_alarm_without_waiting_for_a_sample(good):
-    rows = stream(ON[None] + [0, 9, 0], 100)
+    rows = stream(ON[None] + [0, 9, 0], 50)
     judge = Judge(good.model, good.of("pump"))
     judge.see(timed(rows, interval=5))
-    wider = baselines_of(np.vstack([cycles(30), np.tile(rows, (10, 1))]))
+    wider = baselines_of(np.vstack([cycles(30), stream(ON[None] + [0, 9, 0], 1000, seed=3)]))
     assert judge.is_alarmed
     judge.renew(wider.model, wider.of("pump"))
-    assert (judge.is_alarmed, judge.alarms[0].end) == (False, 495)
+    assert (judge.is_alarmed, judge.alarms[0].end) == (False, 245)

@@ -91,7 +91,7 @@ def test_the_host_judges_a_board_and_a_shelf_quiets_it(site):
     site.web.patch("/api/modes/2", json={"accepted": True})
     assert alarms(site) == []  # the user's own edits are no faults
 
-    site.learn({"board": np.vstack([cycles(10), stream(MIDDLES[1:] + [0, 30], 200)])}, header=NAMES)
+    site.learn({"board": np.vstack([cycles(10), stream(MIDDLES[1:] + np.array([0, 30]), 200)])}, header=NAMES)
     [alarm] = wait_for(lambda: alarms(site))
     assert (alarm["device"], alarm["end"], alarm["channels"][0]["name"]) == ("board", None, "amps")
     series = 'modeswarm_device_alarm{device="board",group="default"} '

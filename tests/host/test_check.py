@@ -8,7 +8,7 @@ import pytest
 
 from simulated import dated_csv, stream, write_csv
 
-NAMES = ["flow", "amps (A)"]
+NAMES = ["flow", "amps"]
 MIDDLES = np.array([[0, 2.0], [40, 20]])
 START = pd.Timestamp("2026-03-02T08:00Z").timestamp()
 

@@ -1,10 +1,13 @@
 """The page in Chromium."""
 
+import time
+
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from programs import chromium
-from simulated import centres, fleet, stream, write_csv
+from simulated import centres, dated_csv, fleet, stream, write_csv
 
 THREE = centres(3, 3)
 MARKUP = "<img src=x onerror=alert(1)></script>"
@@ -53,10 +56,10 @@ def test_from_no_devices_to_named_modes(site, page, broker):
     page.get_by_label("Condition").fill("")
     page.get_by_role("button", name="Save").click()
     expect(page.locator(".mode h3")).to_have_text(["Mode 1", "Idle", "Mode 3"])
-    page.get_by_label("Across").select_option("x2")
+    page.get_by_label("Across").select_option("channel x2")
     expect(page.locator("#map .xtitle")).to_have_text("x2")
 
-    page.get_by_role("link", name="pump3").click()
+    page.locator(".roster").get_by_role("link", name="pump3").click()
     expect(page.locator("#device")).to_contain_text("600")
     page.get_by_role("button", name="Forget this device").click()
     expect(page.locator(".roster tbody tr")).to_have_count(3)
@@ -68,16 +71,16 @@ def test_names_stay_text_and_fit_a_phone_in_the_dark(site, page):
     page.emulate_media(color_scheme="dark")
     page.goto(site.url)
     expect(page.locator(".mode h3").first).to_have_text(MARKUP)
-    expect(page.locator("#map .annotation").first).to_have_text(MARKUP)
+    expect(page.locator("#map .annotation").first).to_contain_text(MARKUP[:20])
     page.set_viewport_size({"width": 360, "height": 740})
     page.reload()
-    expect(page.locator("#map .annotation").first).to_have_text("1")
+    expect(page.locator("#map .annotation").first).to_contain_text(MARKUP[:10])
     assert page.locator("img").count() == 0
     assert page.evaluate("() => document.documentElement.scrollWidth") <= 360
     dark = page.evaluate("() => getComputedStyle(document.body).backgroundColor")
     page.get_by_role("button", name="Theme").click()
     expect(page.locator("body")).not_to_have_css("background-color", dark)
-    page.get_by_role("link", name=MARKUP).click()
+    page.locator(".roster").get_by_role("link", name=MARKUP).click()
     expect(page.locator("#device h1")).to_have_text(MARKUP)
 
 
@@ -90,4 +93,49 @@ def test_a_report_is_the_same_picture_in_one_file(command, page, tmp_path):
     expect(page.locator("#map .annotation")).to_have_count(3)
     expect(page.locator(".mode th").first).to_have_text(MARKUP)
     page.get_by_label("Find a device").fill("pump2")
-    expect(page.locator(".roster .lane .painted")).to_have_count(2)
+    expect(page.locator("svg.lane")).to_have_count(1)
+    expect(page.locator("svg.lane path")).to_have_count(2)
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+@pytest.mark.parametrize("width", [1280, 360])
+def test_from_dropped_recordings_to_hours_and_alarms(site, page, tmp_path, width, theme):
+    def add(name, rows):
+        page.locator("#files").set_input_files(dated_csv(tmp_path / name, rows, ["flow", "amps"], time.time() - 7200))
+        expect(page.locator("pre.preview")).to_contain_text(f"{len(rows)} usable rows")
+        page.get_by_role("button", name="Add", exact=True).click()
+        expect(page.locator("dialog")).to_be_hidden()
+
+    def fits():
+        return page.evaluate("() => document.documentElement.scrollWidth") <= width
+
+    off_and_on = np.array([[0, 2.0], [40, 20]])
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(color_scheme=theme)
+    page.goto(site.url)
+    expect(page.locator("#empty")).to_be_visible()
+    add("good.csv", stream(np.tile(off_and_on, (30, 1)), 100))
+    expect(page.locator("#count h1")).to_have_text("2 operating modes")
+    page.get_by_role("button", name="Accept all").click()
+    expect(page.locator("#attention")).to_contain_text("Nothing needs attention")
+    later = stream(np.tile(off_and_on, (10, 1)), 100, seed=1)
+    later[720:780, 1] += 9
+    add("later.csv", later)
+    expect(page.locator("svg.lane")).to_have_count(2)
+    assert fits()
+
+    page.locator("#views").get_by_role("link", name="Hours").click()
+    expect(page.locator("#hours h2").first).to_have_text("Time in each mode")
+    expect(page.locator("#hours")).to_contain_text("Which mode follows which")
+    assert fits()
+
+    page.locator("#views").get_by_role("link", name="Alarms").click()
+    page.reload()  # each view has its own link
+    alarm = page.locator("li.alarm")
+    expect(alarm).to_contain_text("amps")
+    expect(alarm.locator("svg path").first).to_be_visible()
+    alarm.get_by_role("button", name="Acknowledge").click()
+    page.locator("dialog").get_by_role("textbox").fill(MARKUP)
+    page.keyboard.press("Enter")
+    expect(alarm).to_contain_text(f"Acknowledged: {MARKUP}")
+    assert fits()

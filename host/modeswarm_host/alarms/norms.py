@@ -17,6 +17,7 @@ _RIM_SAMPLES = 3  # in a prototype, before it is more than a stray reading
 _SHORTEST_RECORD = 1000  # samples; many short records of a fleet count as one of up to this length
 _WANDERS = 0.2  # the share of wander from which more drift is no news
 _NOISE_DOUBT = 1.2  # the noise's variance is an estimate, and may be so many times larger
+_NOISE_LEFT = SMOOTHING / (2 - SMOOTHING)  # of its variance, after smoothing
 _LARGEST_BAND = 1000.0
 
 
@@ -64,10 +65,12 @@ class NormMaker:
         is_related = width <= MOST_RELATED and norm_size(width, is_related=True) <= room
         supported = self._weights[members].sum() // (self._parameters.samples_a_channel * width)
         most = int(max(1, min(supported, _MOST_NORMS, room // norm_size(width, is_related))))
-        cells = bisect(self._points[members] / self._unit, most)
+        _, mode_variance = self._moments(members)
+        # The parts of a mode that is only noise would show relations, and expect values, that are not there.
+        is_only_noise = (mode_variance <= _NOISE_DOUBT * self._noise + self._floor**2).all()
+        cells = bisect(self._points[members] / self._unit, 1 if is_only_noise else most)
         parts = [members[cells == cell] for cell in range(cells.max() + 1)]
         parts = [part for part in parts if self._weights[part].sum() >= _FEWEST_SAMPLES] or [members]
-        _, mode_variance = self._moments(members)
         return [self._norm(mode, part, mode_variance, is_related) for part in parts]
 
     def _moments(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -121,9 +124,11 @@ class NormMaker:
         parameters = self._parameters
         noise_share = np.minimum(noise_share, 1)
         slow = parameters.slow_sigmas**2 + 2 * np.log(len(noise_share))  # more channels give chance more tries
-        smoothed_noise = parameters.noise_sigmas**2 * SMOOTHING / (2 - SMOOTHING)
+        smoothed_noise = parameters.noise_sigmas**2 * _NOISE_LEFT
         band = np.sqrt((1 - noise_share) * slow + noise_share * smoothed_noise)
-        return np.maximum(band, parameters.rim * np.abs(rim).max(axis=0, initial=0)).clip(max=_LARGEST_BAND)
+        # Prototypes at the rim of mere noise are lone samples, which smoothing pulls in.
+        reach = np.abs(rim).max(axis=0, initial=0) * np.sqrt(1 - noise_share * (1 - _NOISE_LEFT))
+        return np.maximum(band, parameters.rim * reach).clip(max=_LARGEST_BAND)
 
 
 def taught_norm(like: Norm, centre: np.ndarray, spread: np.ndarray) -> Norm:

@@ -11,7 +11,7 @@ class Parameters:
     samples_a_channel: float = 40.0  # that one norm needs; a mode with more has several
     ridge: float = 0.03  # the share of each variance that no relation may explain
     finest: float = 0.01  # of a channel's spread over all the modes: no norm is thinner
-    wander_margin: float = 0.025  # of its reading, by which a channel that wanders is widened
+    wander_margin: float = 0.03  # of its reading, by which a channel that wanders is widened
     drift_margin: float = 3.0  # and spreads, if it also moves smoothly, as the weather does
     sudden: float = 0.3  # the suddenness from which a channel does not move smoothly
     wander_speed: float = 5.0  # times as fast as it wandered in the baseline, a channel is followed

@@ -1,4 +1,4 @@
-"""What the first release stored opens, whole. The files in v1/ are never rewritten.
+"""Every version of each format opens, whole. The files in v1/ and v2/ are never rewritten.
 
 Each holds a simulated pump: 500 samples around flow 10 and amps 50, then 500 around flow 40 and amps 20.
 """
@@ -8,20 +8,28 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
 from modeswarm_edge import config
+from modeswarm_edge.agent.stored_journal import decode_journal
+from modeswarm_edge.judging.judge import JudgeMemory
 from modeswarm_edge.judging.recognise import assign
+from modeswarm_edge.protocol.baseline import decode_baseline
+from modeswarm_edge.protocol.evidence import decode_evidence
 from modeswarm_edge.protocol.frame import decode_frame
+from modeswarm_edge.protocol.journal import Stay, decode_batch
 from modeswarm_edge.protocol.model import decode_model
 from modeswarm_edge.protocol.snapshot import decode_snapshot
+from modeswarm_host.runtime.uploads import Options
 from modeswarm_host.storage.database import Database
 from modeswarm_host.views.group import GroupView
 from programs import BOARD_ENVIRONMENT, board_command, listening, wait_for
 from simulated import as_csv, counted, stream, write_csv
 
-V1 = Path(__file__).with_name("v1")
+V1, V2 = Path(__file__).with_name("v1"), Path(__file__).with_name("v2")
+START = 1_772_438_400
 MIDDLES, NAMES = np.array([[10, 50.0], [40, 20]]), ["flow", "amps"]
 
 
@@ -49,8 +57,9 @@ def test_fleet_model():
     assert (assign(MIDDLES, model).tolist(), set(model.baseline.mode)) == ([1, 2], {1})
 
 
-def test_checkpoint(command, broker, keep, tmp_path):
-    shutil.copy(V1 / "checkpoint", tmp_path)
+@pytest.mark.parametrize("version", [V1, V2], ids=["v1", "v2"])
+def test_checkpoint(command, broker, keep, tmp_path, version):
+    shutil.copy(version / "checkpoint", tmp_path)
     (tmp_path / "edge.toml").write_text("learner.capacity = 16")
     flags = "--broker", broker.url, "--state", tmp_path, "--config", tmp_path / "edge.toml"
     command("modeswarm-edge", "run", "-", *flags, input=as_csv(stream(MIDDLES[:1], 10), NAMES), check=True)
@@ -58,8 +67,9 @@ def test_checkpoint(command, broker, keep, tmp_path):
     check(wait_for(lambda: list(heard.values()))[0], 1010)
 
 
-def test_board_checkpoint(tmp_path):
-    shutil.copy(V1 / "board.checkpoint", tmp_path)
+@pytest.mark.parametrize("version", [V1, V2], ids=["v1", "v2"])
+def test_board_checkpoint(tmp_path, version):
+    shutil.copy(version / "board.checkpoint", tmp_path)
     recording = write_csv(tmp_path / "board.csv", stream(MIDDLES[:1], 10), NAMES)
     line = board_command(recording, [(0, 100), (0, 80)], capacity=16)
     check(decode_frame(subprocess.check_output(line, env=BOARD_ENVIRONMENT, text=True).splitlines()[-1])[1], 1010)
@@ -74,6 +84,46 @@ def test_host_database(tmp_path, keep):
     assert (device.samples, device.health, device.mode, group.registry.settings.min_share) == (1000, "stuck", 2, 0.01)
     assert [event.kind for _, event in store.events("pumps", 9)] == ["appeared"] * 2
     assert store.stays("pumps", "pump7", 9) == [(0, "pump7", 2)]
+
+
+def test_host_database_of_version_2(tmp_path, keep):
+    store = keep(closing(Database(Path(shutil.copy(V2 / "host.sqlite", tmp_path)))))
+    group = counted({}, store.load()["pumps"])
+    assert [(m.id, m.name, m.accepted) for m in GroupView.of(group).modes] == [(1, "Idle", True), (2, "Mode 2", False)]
+    assert group.registry.settings.knowledge.sensitivity == 1.5
+    assert group.snapshots["pump7"].summary.evidence.seconds.sum() == pytest.approx(1000, abs=2)
+    assert store.history.read("pumps", "pump7", START, START + 2000, 2).seconds.tolist() == [500]
+    stored = store.alarms.find("pumps", 1)
+    assert (stored.alarm.end, stored.acknowledged, stored.note) == (START + 1260, True, "Filter changed")
+
+
+def test_evidence_and_its_serial_frame():
+    where, of_a_board = decode_frame((V1 / "evidence.frame").read_text())
+    assert where == ("default", "pump7", "evidence")
+    assert decode_evidence(of_a_board).evidence.hop_counts.sum() > 100
+    evidence = decode_evidence((V1 / "evidence").read_bytes()).evidence
+    assert (evidence.seconds.sum(), evidence.relations.shape) == (pytest.approx(1000, abs=2), (2, 2))
+
+
+def test_baseline():
+    baseline = decode_baseline((V1 / "baseline").read_bytes())
+    [norm] = baseline.norms
+    assert (norm.mode, baseline.unaccepted, baseline.sensitivity) == (1, (2,), 1.5)
+    assert np.allclose([norm.centre, norm.scale], [MIDDLES[0], [1, 1]], atol=0.2)
+
+
+def test_journal_as_it_travels_and_as_it_is_stored():
+    batch = decode_batch((V1 / "journal.json").read_bytes())
+    entries, memory = decode_journal((V1 / "journal").read_bytes())
+    assert batch.stays == entries.stays == [Stay(START + 1000, START + 1500, 1, 500, 1, 500, [10, 50])]
+    assert batch.alarms == entries.alarms
+    assert [(alarm.start - START, alarm.channels[0].value) for alarm in batch.alarms] == [(1200, 59)]
+    assert memory == JudgeMemory({5: [0.5, 0]}, visit=1, visit_seconds=500)
+
+
+def test_the_options_of_an_upload():
+    options = msgspec.json.decode((V1 / "upload.json").read_bytes(), type=Options)
+    assert (options.device, options.timezone, options.date_order) == ("pump7", "Europe/Berlin", "day-first")
 
 
 def test_config():
