@@ -91,7 +91,7 @@ def test_host_database_of_version_2(tmp_path, keep):
     group = counted({}, store.load()["pumps"])
     assert [(m.id, m.name, m.accepted) for m in GroupView.of(group).modes] == [(1, "Idle", True), (2, "Mode 2", False)]
     assert group.registry.settings.knowledge.sensitivity == 1.5
-    assert group.snapshots["pump7"].summary.evidence.seconds.sum() == pytest.approx(1000, abs=2)
+    assert group.evidence["pump7"].evidence.seconds.sum() == pytest.approx(1000, abs=2)
     assert store.history.read("pumps", "pump7", START, START + 2000, 2).seconds.tolist() == [500]
     stored = store.alarms.find("pumps", 1)
     assert (stored.alarm.end, stored.acknowledged, stored.note) == (START + 1260, True, "Filter changed")
