@@ -19,14 +19,15 @@ from tables import print_table
 MIDDLES = simulated.centres(7, 8)
 
 
-def snapshots(devices: int) -> Iterator[bytes]:
+def published(devices: int) -> Iterator[list[bytes]]:
+    """Each device's evidence and snapshot."""
     for device in range(devices):
         rng = np.random.default_rng(device)
         modes = [*rng.choice(6, 3, replace=False), *[6] * (device % 100 == 0)]
-        yield simulated.message(simulated.stream(MIDDLES[modes] + rng.normal(0, 0.2, 8), 400, device))
+        yield simulated.messages(simulated.stream(MIDDLES[modes] + rng.normal(0, 0.2, 8), 400, device))
 
 
-def measure(folder: Path, messages: list[bytes]) -> list:
+def measure(folder: Path, messages: list[list[bytes]]) -> list:
     with (
         Mosquitto(folder) as broker,
         Serve(folder, "--broker", broker.url) as host,
@@ -40,8 +41,9 @@ def measure(folder: Path, messages: list[bytes]) -> list:
             time.sleep(0.5)
             return fleet
 
-        for device, message in enumerate(messages):
-            link.send(topics.of_device("default", f"d{device}", topics.SNAPSHOT), message)
+        for device, (evidence, snapshot) in enumerate(messages):
+            link.send(topics.of_device("default", f"d{device}", topics.EVIDENCE), evidence)
+            link.send(topics.of_device("default", f"d{device}", topics.SNAPSHOT), snapshot)
         wait_for(lambda: glance()["totals"]["devices"] == len(messages), 600)
         arrived = time.monotonic() - began
         wait_for(lambda: glance() and all(device["pooled"] for device in host.ask()["devices"]), 600)
@@ -58,7 +60,7 @@ def measure(folder: Path, messages: list[bytes]) -> list:
 
 
 def table(sizes: list[int]) -> Iterator[list]:
-    messages = list(snapshots(max(sizes)))
+    messages = list(published(max(sizes)))
     times = "all arrived, s", "recount, s", "API median, s", "API worst, s", "page drawn, s"
     yield ["devices", *times, "peak memory, MB", "modes", "devices in the rarest"]
     for size in sizes:

@@ -32,6 +32,7 @@ from modeswarm_edge.agent.pacing import Pacer
 from modeswarm_edge.learner.compiling import entry
 from modeswarm_edge.learner.scan import two_nearest
 from modeswarm_edge.learner.state import unpack
+from modeswarm_edge.protocol.evidence import encode_evidence
 from modeswarm_edge.protocol.snapshot import decode_snapshot, encode_snapshot
 from modeswarm_edge.rows.track import Block
 from programs import Mosquitto, Process, listening, wait_for
@@ -204,7 +205,7 @@ def traffic() -> Iterator[list]:
             device.learn(Block.untimed(rows[at : at + 10 * tick]), device.channels)
             now = 86_400 * day + at / 10
             if pacer.due(now) and pacer.admit(snapshot := device.snapshot(), source_paused=False, now=now):
-                sizes.append(len(encode_snapshot(snapshot)))
+                sizes.append(len(encode_snapshot(snapshot)) + len(encode_evidence(snapshot)))
         if day in (0, 6):
             yield [day + 1, len(sizes), f"{sum(sizes) / 1000:.0f}", f"{4 * rows.size / 1000:,.0f}"]
 
