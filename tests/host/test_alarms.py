@@ -14,6 +14,7 @@ import pytest
 from aiosmtpd.controller import Controller
 
 from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.baseline import BASELINE
 from modeswarm_edge.protocol.journal import Alarm, Batch, Blame
 from modeswarm_host.storage.database import Database
 from modeswarm_host.views.notices import Notice
@@ -50,7 +51,7 @@ def test_a_fault_in_mid_file_reaches_the_host_once_with_the_hours(site, broker, 
 
     run("good.csv", cycles(30), START - 86_400)
     accept_all(site)
-    wait_for(lambda: len(site.heard.get(topics.baseline("default"), b"")) > 200)
+    wait_for(lambda: (sent := site.heard.get(topics.baseline("default"))) and len(BASELINE.decode(sent).norms) == 2)
     for _ in range(2):
         run("later.csv", with_fault(cycles(10, seed=1)), START)
     [alarm] = alarms(site)
