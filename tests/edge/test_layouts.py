@@ -154,6 +154,12 @@ def test_text_states_are_channels_with_codes_that_devices_share(saved):
     assert f"fault = {fault:g}" in first.said
 
 
+@pytest.mark.parametrize(("word", "respelled"), [("Störung", "Sto\u0308rung"), ("RUN", "run."), ("RUN", "\uff32UN")])
+def test_a_state_keeps_its_code_however_it_is_spelled(saved, word, respelled):
+    read = saved(csv(WIDE.assign(state=[word] * 15 + ["STOP"] * 15 + [respelled] * 10)))
+    assert read.rows[-1][2] == read.rows[0][2] != read.rows[15][2]
+
+
 @pytest.mark.parametrize(("good", "bad"), [(192, 0), (216, 64), ("Good", "Bad"), ("Good", "Uncertain: stale")])
 def test_rows_of_bad_quality_are_not_learned(saved, good, bad):
     read = saved(csv(WIDE.assign(Quality=[good] * 30 + [bad] * 10)))

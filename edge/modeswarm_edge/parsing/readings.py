@@ -10,7 +10,7 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing import quality
 from modeswarm_edge.parsing.numbers import find_decimal, is_gap, plain_numbers, quantity
 from modeswarm_edge.parsing.schema import ChannelField, LongTable, Schema
-from modeswarm_edge.parsing.states import SWITCH_WORDS, state_code
+from modeswarm_edge.parsing.states import SWITCH_WORDS, plain_word, state_code
 from modeswarm_edge.parsing.table import Table, rows_by_text, texts_of
 from modeswarm_edge.parsing.tally import Tally
 from modeswarm_edge.parsing.times import read_times
@@ -136,7 +136,7 @@ class CellReader:
             return None
         if found := quantity(cell, self._decimal or "."):
             return found.converted(field.cell_unit)
-        word = str(cell).strip().casefold()
+        word = plain_word(str(cell))
         if is_gap(cell) and not (field.is_state and word == "error"):
             return np.nan
         if field.is_state:

@@ -1,5 +1,6 @@
 """Text states, such as RUN, STOP and FAULT, as numbers that every device of a fleet agrees on."""
 
+import unicodedata
 import zlib
 
 _OPPOSITES = [
@@ -21,12 +22,16 @@ MOST_STATES = 30  # beside the switch words. A wider range of codes would dwarf 
 LONGEST_STATE = 32  # characters
 
 
-def state_code(cell: str, codes: dict[str, float]) -> float | None:
-    """The word's code, which is added to `codes` if it is new; None if no code is left.
+def plain_word(cell: str) -> str:
+    """One spelling for a word that differs only in case, Unicode form or a closing full stop."""
+    return unicodedata.normalize("NFKC", cell).strip().casefold().removesuffix(".")
+
+
+def state_code(word: str, codes: dict[str, float]) -> float | None:
+    """The plain word's code, which is added to `codes` if it is new; None if no code is left.
 
     The code follows from the word alone, unless another word of this channel already has it.
     """
-    word = cell.strip().casefold()
     if word not in codes and len(word) <= LONGEST_STATE:
         start = zlib.crc32(word.encode(errors="replace"))
         candidates = [SWITCH_WORDS[word]] if word in SWITCH_WORDS else []
@@ -38,4 +43,4 @@ def state_code(cell: str, codes: dict[str, float]) -> float | None:
 
 
 def is_switch_word(cell: object) -> bool:
-    return isinstance(cell, str) and cell.strip().casefold() in SWITCH_WORDS
+    return isinstance(cell, str) and plain_word(cell) in SWITCH_WORDS
