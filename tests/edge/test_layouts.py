@@ -154,10 +154,24 @@ def test_text_states_are_channels_with_codes_that_devices_share(saved):
     assert f"fault = {fault:g}" in first.said
 
 
-@pytest.mark.parametrize(("word", "respelled"), [("Störung", "Sto\u0308rung"), ("RUN", "run."), ("RUN", "\uff32UN")])
+@pytest.mark.parametrize(("word", "respelled"), [("Störung", "Sto\u0308rung"), ("RUN", "\uff32UN")])
 def test_a_state_keeps_its_code_however_it_is_spelled(saved, word, respelled):
     read = saved(csv(WIDE.assign(state=[word] * 15 + ["STOP"] * 15 + [respelled] * 10)))
     assert read.rows[-1][2] == read.rows[0][2] != read.rows[15][2]
+
+
+@pytest.mark.parametrize("name", ["running", "Occupied", "active"])
+@pytest.mark.parametrize("values", [[1, 0], ["true", "false"]])
+@pytest.mark.parametrize("others", [["time"], ["time", "flow", "amps"]])
+def test_a_column_may_be_named_like_a_switch(saved, name, values, others):
+    read = saved(csv(WIDE[others].assign(**{name: np.repeat(values * 2, 10)})))
+    assert read.names == [*others[1:], name]
+    assert [row[-1] for row in read.rows] == np.repeat([1, 0, 1, 0], 10).tolist()
+
+
+def test_row_numbers_headed_no_leave_the_header_a_header(saved):
+    read = saved(WIDE.to_csv(index_label="No"))
+    assert (read.names, read.rows) == (["flow", "amps"], PUMP.to_numpy().tolist())
 
 
 @pytest.mark.parametrize(("good", "bad"), [(192, 0), (216, 64), ("Good", "Bad"), ("Good", "Uncertain: stale")])

@@ -11,7 +11,7 @@ from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.delimited import TOTALS, name_columns, repeats_header, split
 from modeswarm_edge.parsing.numbers import UNIT, is_gap, is_number
 from modeswarm_edge.parsing.schema import Syntax
-from modeswarm_edge.parsing.states import is_switch_word
+from modeswarm_edge.parsing.states import is_switch_word, switch_pair
 from modeswarm_edge.parsing.table import is_blank, is_comment
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")
@@ -37,6 +37,8 @@ def find_table(lines: list[str], settings: config.Source) -> Syntax | None:
     readings = [i for i, row in enumerate(rows) if len(row) == width and any(map(_is_value, row)) and i not in comments]
     if not readings:
         return None
+    if len(readings) > 1 and _only_names_switches(rows[readings[0]], [rows[i] for i in readings[1:]]):
+        del readings[0]
 
     header = _find_header(rows, readings, comments)
     start = 0 if header is None else _after_units(rows, header)
@@ -66,6 +68,18 @@ def _spread(items: list) -> list:
 
 def _is_value(cell: str) -> bool:
     return is_number(cell) or is_switch_word(cell)
+
+
+def _has_clock_time(cell: str) -> bool:
+    return cell[:1].isdigit() and ":" in cell
+
+
+def _only_names_switches(row: Row, below: list[Row]) -> bool:
+    """A word such as "No" or "running" is a column's name if neither it nor its opposite stands below it."""
+    if any(is_number(cell) or _has_clock_time(cell) for cell in row):
+        return False
+    pairs = {place: pair for place, cell in enumerate(row) if (pair := switch_pair(cell))}
+    return not any(switch_pair(other[place]) == pair for place, pair in pairs.items() for other in below)
 
 
 def _commonest_width(rows: Sequence[Row]) -> tuple[int, int]:
@@ -149,7 +163,8 @@ def _find_header(rows: list[Row], readings: list[int], comments: set[int]) -> in
             continue  # the units below a header
         over_numbers = [row[c] for c in numeric if c < len(row) and row[c]]
         starts_with_time = i == 0 and any(map(names.is_time, row[:1]))  # then numbers may be the channels' names
-        if 2 * sum(map(_is_value, over_numbers)) >= len(over_numbers) + starts_with_time:
+        is_text = len(row) == width and not is_reading(i)
+        if 2 * sum(map(is_number if is_text else _is_value, over_numbers)) >= len(over_numbers) + starts_with_time:
             continue
         words = [cell for cell in row if cell and not is_number(cell) and cell.lower() != "nan"]
         rank = (i not in comments and len(words) >= len(numeric), len(set(words)))
@@ -163,7 +178,7 @@ def _after_units(rows: list[Row], header: int) -> int:
     start = header + 1
     while start < len(rows) and len(rows[start]) == len(rows[header]):
         row = rows[start]
-        if all(map(is_gap, row)) or any(_is_value(cell) or (cell[:1].isdigit() and ":" in cell) for cell in row):
+        if all(map(is_gap, row)) or any(_is_value(cell) or _has_clock_time(cell) for cell in row):
             break
         start += 1
     return start

@@ -23,8 +23,8 @@ LONGEST_STATE = 32  # characters
 
 
 def plain_word(cell: str) -> str:
-    """One spelling for a word that differs only in case, Unicode form or a closing full stop."""
-    return unicodedata.normalize("NFKC", cell).strip().casefold().removesuffix(".")
+    """One spelling for a word that differs only in letter case or Unicode form."""
+    return unicodedata.normalize("NFKC", cell).strip().casefold()
 
 
 def state_code(word: str, codes: dict[str, float]) -> float | None:
@@ -44,3 +44,9 @@ def state_code(word: str, codes: dict[str, float]) -> float | None:
 
 def is_switch_word(cell: object) -> bool:
     return isinstance(cell, str) and plain_word(cell) in SWITCH_WORDS
+
+
+def switch_pair(cell: str) -> tuple[str, str] | None:
+    """The two opposite words of which the cell is one."""
+    word = plain_word(cell)
+    return next((pair for pair in _OPPOSITES if word in pair), None)
