@@ -15,7 +15,8 @@ from programs import ROOT
 
 PURE = {"collections", "dataclasses", "enum", "functools", "heapq", "itertools", "math", "numbers", "typing", "numpy"}
 PURE |= {"modeswarm_edge.errors", "modeswarm_edge.protocol"}
-PARSING = PURE | {"contextlib", "csv", "datetime", "dateutil", "json", "re", "shlex", "zlib", "modeswarm_edge.parsing"}
+PARSING = PURE | {"contextlib", "csv", "datetime", "dateutil", "json", "re", "shlex", "unicodedata", "zlib"}
+PARSING |= {"modeswarm_edge.parsing"}
 GATEWAY = {"chardet", "dateutil", "filelock", "modeswarm_edge", "msgspec", "numba", "numpy", "paho", "serial", "typer"}
 RULES = {  # what the files in each folder may import
     "edge": {*sys.stdlib_module_names, *GATEWAY},
