@@ -1,7 +1,7 @@
 """Measures the count on the scorecard, in process.
 
 Usage: python tools/counting.py SCORECARD_FOLDER [PART...]. With no part named, all run.
-The parts: suites, seeds, confidence, robustness, time, and sensitivity, which takes half an hour.
+The parts: suites, seeds, confidence, robustness, time, and sensitivity, which takes an hour or more.
 """
 
 import sys
