@@ -98,6 +98,14 @@ def test_an_empty_file_and_one_of_other_channels_cost_the_fleet_nothing(replay, 
     assert (result["modes"], result["not_pooled"], set(modes["odd"])) == (3, ["odd"], {-1})
 
 
+def test_a_value_that_is_constant_within_its_mode_is_shown_without_rounding_noise(command, tmp_path):
+    rows = stream(np.array([[50.0], [20]]), 20_000)
+    path = write_csv(tmp_path / "a.csv", np.c_[rows, np.where(rows > 35, 445, 100)], ["amps", "speed"])
+    shown = command("modeswarm", "replay", path).stdout
+    [speeds] = [line.split()[1:] for line in shown.splitlines() if line.split()[:1] == ["speed"]]
+    assert sorted(speeds) == ["100", "445"]
+
+
 def test_the_table_is_in_physical_units_and_the_broker_keeps_nothing(command, broker, keep, tmp_path):
     path = write_csv(tmp_path / "a.csv", stream(np.array([[1500.0, 20], [900, 40]]), 20_000), ["[bold]rpm", "amps"])
     shown = command("modeswarm", "replay", path, "--broker", broker.url).stdout

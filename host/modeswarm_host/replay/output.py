@@ -80,7 +80,9 @@ def plain(text: str) -> Text:
 
 def _measured(centre: float, spread: float) -> str:
     """As many digits as the spread warrants."""
-    digits = 6
-    if centre and spread:
+    if spread <= 1e-7 * abs(centre):  # only the rounding of a constant, whose last digits are rounding too
+        return f"{float(f'{centre:.5g}'):.12g}"
+    digits = 1
+    if centre:
         digits = int(np.clip(np.floor(np.log10(abs(centre))) - np.floor(np.log10(spread)) + 2, 2, 12))
     return f"{float(f'{centre:.{digits}g}'):.12g} ± {float(f'{spread:.2g}'):g}"
