@@ -163,7 +163,7 @@ def _find_header(rows: list[Row], readings: list[int], comments: set[int]) -> in
             continue  # the units below a header
         over_numbers = [row[c] for c in numeric if c < len(row) and row[c]]
         starts_with_time = i == 0 and any(map(names.is_time, row[:1]))  # then numbers may be the channels' names
-        is_text = len(row) == width and not is_reading(i)
+        is_text = len(row) == width and not is_reading(i)  # so any switch word in it is a name
         if 2 * sum(map(is_number if is_text else _is_value, over_numbers)) >= len(over_numbers) + starts_with_time:
             continue
         words = [cell for cell in row if cell and not is_number(cell) and cell.lower() != "nan"]
