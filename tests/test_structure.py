@@ -43,6 +43,7 @@ RULES = {  # what the files in each folder may import
         "modeswarm_board",
         "machine",
         "network",
+        "ntptime",
     },
 }
 

@@ -1,10 +1,11 @@
 """Runs the learners on ARM under qemu, and compares them with this machine's. It gives no timing: qemu's means nothing.
 
-Usage: python tools/arm.py board|gateway
+Usage: python tools/arm.py releases|heap|gateway
 Needs Debian's mmdebstrap and qemu-user-static. The ARM programs are unpacked into build/.
 """
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,9 @@ from modeswarm_edge.protocol.snapshot import decode_snapshot
 from programs import BOARD_ENVIRONMENT, ROOT, Mosquitto, board_command, find, listening, wait_for
 from tables import print_table
 
+RELEASES = "1.23.0", "1.24.1", "1.25.0", "1.26.0", "1.26.1", "1.27.0", "1.28.0", "1.29.0"  # of MicroPython
+PICO_HEAP_KB = 190
+SIZES = (6, 64), (8, 256), (16, 128), (16, 256), (32, 64), (32, 128), (32, 256)  # channels and capacity
 GATEWAY = """
 import json, re, sys, zlib, numba, numpy as np
 from modeswarm_edge import DSOS
@@ -52,29 +56,60 @@ def debian(architecture: str, packages: str) -> Path:
     return root
 
 
-def board(scratch: Path) -> bool:
-    root, bench = debian("armhf", "micropython"), ROOT / "tools/board_bench.py"
-    arm = [find("qemu-arm-static"), "-L", root, root / "usr/bin/micropython", "-X", "heapsize=96k"]
-    pythons = {"32-bit ARM MicroPython": arm, "this machine's MicroPython": [find("micropython")]}
-    runs = {
-        name: json.loads(output(*python, bench, env=BOARD_ENVIRONMENT))
-        for name, python in (pythons | {"CPython": [sys.executable]}).items()
+def compiled_by(release: str, scratch: Path) -> dict[str, str]:
+    """The environment in which MicroPython finds the firmware as this release compiles it for a Pico."""
+    package = ROOT / "build" / f"mpy-cross-{release}"
+    if not package.exists():
+        output(sys.executable, "-m", "pip", "install", "-q", "--target", package, f"mpy-cross=={release}.*")
+    (folder := scratch / release / "modeswarm_board").mkdir(parents=True)
+    for source in (ROOT / "firmware_py/modeswarm_board").glob("*.py"):
+        output(package / "mpy_cross/mpy-cross", "-march=armv6m", "-o", folder / f"{source.stem}.mpy", source)
+    return BOARD_ENVIRONMENT | {"MICROPYPATH": f"{folder.parent}:.frozen"}
+
+
+def arm_micropython(heap_kb: int) -> list:
+    root = debian("armhf", "micropython")
+    return [find("qemu-arm-static"), "-L", root, root / "usr/bin/micropython", "-X", f"heapsize={heap_kb}k"]
+
+
+def releases(scratch: Path) -> bool:
+    pythons = {
+        "CPython": ([sys.executable], BOARD_ENVIRONMENT),
+        "this machine's MicroPython": ([find("micropython")], BOARD_ENVIRONMENT),
+        "32-bit ARM MicroPython": (arm_micropython(PICO_HEAP_KB), BOARD_ENVIRONMENT),
     }
+    for release in RELEASES:
+        pythons[f"compiled for a Pico by {release}"] = arm_micropython(PICO_HEAP_KB), compiled_by(release, scratch)
+    bench = ROOT / "tools/board_bench.py"
+    runs = {name: json.loads(output(*python, bench, 20_000, env=env)) for name, (python, env) in pythons.items()}
     print_table(
         [["", "checksum", "bytes allocated"], *([n, r["checksum"], r.get("allocated", "")] for n, r in runs.items())]
     )
+    return len({run["checksum"] for run in runs.values()}) == 1
 
-    recording = simulated.write_csv(scratch / "board.csv", simulated.stream(simulated.centres(6, 6), 5000))
-    with Mosquitto(scratch) as broker, listening(broker.url, "modeswarm/v1/+/+/snapshot") as (_, heard):
-        line = board_command(recording, [(-50, 50)] * 6, arm, broker=broker.url, interval=0.5, checkpoint_interval=1)
-        for _ in range(2):  # the second run resumes from the checkpoint
-            output(*line, env=BOARD_ENVIRONMENT)
-        wait_for(lambda: [m for m in list(heard.values()) if decode_snapshot(m).samples == 60_000])
-    modes = len(simulated.counted({"board": heard.popitem()[1]}).mode_ids)
-    print(
-        f"In a heap of 96 KB the whole program learned, checkpointed, resumed and published; {modes} of 6 modes found"
-    )
-    return len({run["checksum"] for run in runs.values()}) == 1 and modes == 6
+
+def modes_in_a_pico(scratch: Path, url: str, channels: int, capacity: int) -> str:
+    """The whole program, twice, so that it also resumes. If the size is refused, the size that it offers is run."""
+    name = f"b{channels}x{capacity}"
+    recording = simulated.write_csv(scratch / f"{name}.csv", simulated.stream(simulated.centres(6, channels), 1500))
+    settings = {"device": name, "capacity": capacity, "broker": url, "interval": 0.5, "checkpoint_interval": 1}
+    line = board_command(recording, [(-50, 50)] * channels, arm_micropython(PICO_HEAP_KB), **settings)
+    for _ in range(2):
+        done = subprocess.run(line, env=BOARD_ENVIRONMENT, capture_output=True, text=True, timeout=600)
+        if offered := re.search(r"use capacity=(\d+)", done.stdout + done.stderr):
+            return f"refused; at {offered[1]}: {modes_in_a_pico(scratch, url, channels, int(offered[1]))}"
+        if done.returncode:
+            return f"failed: {done.stdout + done.stderr}"
+    with listening(url, f"modeswarm/v1/+/{name}/snapshot") as (_, heard):
+        [snapshot] = wait_for(lambda: [m for m in list(heard.values()) if decode_snapshot(m).samples == 18_000])
+    return f"{len(simulated.counted({name: snapshot}).mode_ids)} of 6 modes"
+
+
+def heap(scratch: Path) -> bool:
+    with Mosquitto(scratch) as broker:
+        results = {size: modes_in_a_pico(scratch, broker.url, *size) for size in SIZES}
+    print_table([["channels", "capacity", f"in {PICO_HEAP_KB} KB"], *([*size, r] for size, r in results.items())])
+    return all(result.endswith("6 of 6 modes") for result in results.values())
 
 
 def gateway(scratch: Path) -> bool:
@@ -92,7 +127,8 @@ def gateway(scratch: Path) -> bool:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] not in (["board"], ["gateway"]):
+    parts = {part.__name__: part for part in (releases, heap, gateway)}
+    if len(sys.argv) != 2 or sys.argv[1] not in parts:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:
-        sys.exit(0 if (board if sys.argv[1] == "board" else gateway)(Path(folder)) else "the results differ")
+        sys.exit(0 if parts[sys.argv[1]](Path(folder)) else "a result is wrong")

@@ -8,6 +8,8 @@ import sys
 
 from modeswarm_board import flash, wire
 from modeswarm_board.dsos import DSOS
+from modeswarm_board.memory import check_memory
+from modeswarm_board.watchdog import Watchdog
 
 if sys.implementation.name == "micropython":
     from time import sleep_ms, ticks_add, ticks_diff, ticks_ms  # type: ignore[attr-defined]
@@ -15,7 +17,9 @@ else:
     from modeswarm_board.cpython import sleep_ms, ticks_add, ticks_diff, ticks_ms
 
 _CHORES_MS = 50
-_SILENCE, _REJOIN, _FIRST_SAVE = 60, 30, 600  # seconds
+_SILENCE_SECONDS = 60
+_WIFI_SECONDS = 15  # between two looks at it
+_FIRST_SAVE_SECONDS = 600
 
 
 def run(
@@ -33,31 +37,33 @@ def run(
     interval: float = 60,
     checkpoint_interval: float = 6 * 3600,
     state: str = "modeswarm",
+    time_server: str = "pool.ntp.org",
+    watchdog: bool = True,
 ) -> None:
     """Call `read` `rate` times a second until it raises EOFError. docs/boards.md describes each setting."""
+    # These two are compiled before the free memory is measured. A board without a network may lack what they import.
+    if broker:
+        from modeswarm_board.mqtt import Publisher
+    if wifi:
+        from modeswarm_board.wifi import Wifi
+    check_memory(channels, capacity, has_tls=bool(ca))
     board = Board(channels, capacity, state, group, device)
     if broker:
-        from modeswarm_board.mqtt import Publisher  # a board without a network may lack `socket`
-
         board.link = Publisher(broker, (wire.topic(board.where, "status"), _status("offline")), login, ca)
-    board.run(read, rate, wifi, interval, checkpoint_interval)
-
-
-def _status(health: str) -> str:
-    detail = "no reading from the sensor" if health == "silent" else ""
-    return json.dumps({"online": health != "offline", "health": health, "detail": detail})
-
-
-def _join(wifi: tuple) -> None:
-    import network
-
-    station = network.WLAN(network.STA_IF)
+    if wifi:
+        board.wifi = Wifi(wifi, time_server if ca else "")
+    guard = Watchdog(watchdog)
     try:
-        station.active(True)
-        if not station.isconnected():
-            station.connect(*wifi)
-    except OSError as error:  # some ports raise while an earlier attempt is under way
-        print("modeswarm: Wi-Fi:", error)
+        board.run(read, rate, interval, checkpoint_interval, guard)
+    except Exception as error:
+        guard.restart(error)
+        raise
+    finally:
+        guard.release()
+
+
+def _status(health: str, detail: str = "") -> str:
+    return json.dumps({"online": health != "offline", "health": health, "detail": detail})
 
 
 class Board:
@@ -67,9 +73,11 @@ class Board:
                 flash.write(state + ".id", b"board-" + binascii.hexlify(os.urandom(4)))
             with open(state + ".id") as file:
                 device = file.read().strip()
-        self.where, self.link = wire.address(group, device), None
+        self.where = wire.address(group, device)
+        self.link = self.wifi = None
         self._channels, self._path, self._health = channels, state + ".checkpoint", ""
-        self._fault: object = None
+        self._complain_at = 1  # skipped readings
+        self._rejected_at_last_sample = 0
         ranges = [channel[2:4] for channel in channels]
         self._declared = binascii.crc32(
             wire.names(channels) + " ".join(f"{low:g} {high:g}" for low, high in ranges).encode()
@@ -78,14 +86,15 @@ class Board:
         if flash.exists(self._path) and not (stored := flash.load(self._path, self.swarm, self._declared)):
             del self.swarm  # make room first
             self.swarm = DSOS(ranges, capacity)
+        self._buffer = bytearray(wire.snapshot_size(channels, capacity))
         self._state, self._boot = stored or (int.from_bytes(os.urandom(8), "little"), -1)
         self._boot, self._sequence = self._boot + 1, 0
 
-    def run(self, read: object, rate: float, wifi: tuple, interval: float, checkpoint_interval: float) -> None:
+    def run(self, read: object, rate: float, interval: float, checkpoint_interval: float, guard: Watchdog) -> None:
         # Time is kept as countdowns of seconds, since the tick counter wraps within days.
         period_us, owed_us = int(1e6 / rate), 0
         next_sample = last_chores = ticks_ms()
-        pause, save_pause = min(1, interval), min(_FIRST_SAVE, checkpoint_interval)
+        pause, save_pause = min(1, interval), min(_FIRST_SAVE_SECONDS, checkpoint_interval)
         to_publish, to_save, to_join, quiet, seen = pause, save_pause, 0.0, 0.0, self.swarm.samples
         while True:
             now = ticks_ms()
@@ -96,16 +105,20 @@ class Board:
                 try:
                     self._sample(read)
                 except EOFError:
-                    return self._finish()
+                    return self._finish(guard)
             if ticks_diff(now, last_chores) >= _CHORES_MS:
                 passed, last_chores = ticks_diff(now, last_chores) / 1000, now
                 to_publish, to_save, to_join = to_publish - passed, to_save - passed, to_join - passed
-                quiet, seen = quiet + passed if seen == self.swarm.samples else 0, self.swarm.samples
-                if wifi and to_join <= 0:
-                    to_join = _REJOIN
-                    _join(wifi)
-                self._report("silent" if quiet > max(_SILENCE, 5 / rate) else "ok")
-                if to_publish <= 0:
+                quiet += passed
+                if seen != self.swarm.samples:
+                    quiet, seen = 0, self.swarm.samples
+                    self._rejected_at_last_sample = self.swarm.rejected
+                guard.feed()
+                if self.wifi and to_join <= 0:
+                    to_join = _WIFI_SECONDS
+                    self.wifi.tend()
+                self._report_health(is_quiet=quiet > max(_SILENCE_SECONDS, 5 / rate))
+                if to_publish <= 0 and not self._is_buffer_busy():
                     to_publish = pause = min(2 * pause, interval)  # often at first, so that a new board shows at once
                     self._publish()
                     self._health = ""  # say it again: the will of the connection before a power cut comes late
@@ -120,20 +133,34 @@ class Board:
     def _sample(self, read: object) -> None:
         try:
             sample = read()  # type: ignore[operator]
+            if sample is not None:
+                self.swarm.learn_one(sample)
         except EOFError:
             raise
-        except Exception as error:  # drivers raise all kinds; if it lasts, the health says so
-            if type(error) is not self._fault:
-                self._fault = type(error)
-                print("modeswarm: a reading failed, and is skipped:", repr(error))
-            return
-        if sample is not None:
-            self.swarm.learn_one(sample)
+        except Exception as error:  # drivers raise all kinds, and return all kinds; if it lasts, the health says so
+            self.swarm.rejected += 1
+            if self.swarm.rejected >= self._complain_at:
+                self._complain_at *= 8
+                print(f"modeswarm: {self.swarm.rejected} readings skipped so far; the last: {error!r}")
+
+    def _report_health(self, is_quiet: bool) -> None:
+        if not is_quiet:
+            self._report("ok")
+        elif self.swarm.rejected > self._rejected_at_last_sample:
+            self._report("refusing")
+        else:
+            self._report("silent")
 
     def _report(self, health: str) -> None:
         if self.link and health != self._health:
             self._health = health
-            self.link.send(wire.topic(self.where, "status"), _status(health).encode())
+            detail = f"{self.swarm.rejected} readings skipped" if self.swarm.rejected else ""
+            if health == "silent":
+                detail = "no reading from the sensor"
+            self.link.send(wire.topic(self.where, "status"), _status(health, detail).encode())
+
+    def _is_buffer_busy(self) -> bool:
+        return bool(self.link and self.link.is_writing)
 
     def _publish(self) -> None:
         if not self.swarm.samples:
@@ -144,13 +171,13 @@ class Board:
         gc.collect()
         stamp = self._state, self._boot, self._sequence
         self._send("evidence", wire.encode_evidence(self.swarm, len(self._channels), stamp))
-        self._send("snapshot", wire.encode_snapshot(self.swarm, self._channels, stamp))
+        self._send("snapshot", wire.encode_snapshot(self.swarm, self._channels, stamp, self._buffer))
 
-    def _send(self, kind: str, message: bytearray) -> None:
+    def _send(self, kind: str, message: memoryview) -> None:
         if self.link:
             self.link.send(wire.topic(self.where, kind), message)
         else:
-            print(wire.frame(self.where, kind, message))
+            wire.print_frame(self.where, kind, message)
 
     def _save(self) -> None:
         try:
@@ -160,10 +187,13 @@ class Board:
             if not self._sequence:  # the boot number is not kept, so go on under a new state id
                 self._state = int.from_bytes(os.urandom(8), "little")
 
-    def _finish(self) -> None:
+    def _finish(self, guard: Watchdog) -> None:
+        while self._is_buffer_busy():
+            self.link.poll()
         self._publish()
         self._save()
         self._report("offline")
         while self.link and not self.link.idle:
             self.link.poll()
+            guard.feed()
             sleep_ms(5)

@@ -4,12 +4,15 @@ import sys
 from array import array
 
 from modeswarm_board import changes, kernel, order
+from modeswarm_board.self_test import check_arithmetic
 
 if sys.implementation.name != "micropython":
     from modeswarm_board.cpython import micropython
 
 _TOP = (1 << 27) - 1  # readings are spread over 0.._TOP
 _MOST_CHANNELS = 32
+
+check_arithmetic()
 
 
 class DSOS:

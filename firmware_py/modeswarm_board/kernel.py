@@ -2,6 +2,9 @@
 
 The state is one array, and a particle is the offset of its record. This is one module because MicroPython folds a
 constant only in the module that defines it. Stored values stay in 0..2³⁰−1, which every port reads alike.
+
+Never index by one of a viper function's first three variables alone; write `s[i + 0]`. On ARM and RISC-V, MicroPython
+1.26.0 to 1.27.0 overwrite such a variable.
 """
 
 import sys
@@ -53,9 +56,15 @@ _UNIT = const(64)  # positions
 _SETTLED = const(32)
 
 
+def words(width: int, capacity: int) -> int:
+    return _PROBE + 3 * width + capacity * (_POSITION + 3 * width)
+
+
 def allocate(width: int, capacity: int) -> array:
     stride, first = _POSITION + 3 * width, _PROBE + 3 * width
-    s = array("i", bytearray(4 * (first + capacity * stride)))
+    s = array("i", range(words(width, capacity)))  # made from zero bytes, it would need twice the memory for a moment
+    for at in range(len(s)):
+        s[at] = 0
     s[_WIDTH], s[_STRIDE], s[_FIRST], s[_END], s[_EMPTY] = width, stride, first, len(s), capacity
     s[_REACH], s[_MAX_FORCE] = root(width * (8 * _UNIT) ** 2), _LARGE
     return s
@@ -193,7 +202,7 @@ def two_nearest(s: ptr32, probe: int) -> int:
             total = 0
             probe = start
             while probe < end:
-                gap = s[probe + offset] - s[probe]
+                gap = s[probe + offset] - s[probe + 0]
                 total += gap * gap
                 probe += 1
             s[p + _DISTANCE] = total

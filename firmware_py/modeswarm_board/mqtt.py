@@ -61,6 +61,11 @@ class Publisher:
         """Has the broker acknowledged everything?"""
         return bool(self._stream and not self._due and not self._awaited)
 
+    @property
+    def is_writing(self) -> bool:
+        """A payload must not be changed while it is half sent."""
+        return bool(self._stream and self._out)
+
     def send(self, topic: str, payload: bytes) -> None:
         self._latest[topic] = payload
         if topic not in self._due:

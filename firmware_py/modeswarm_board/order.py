@@ -24,11 +24,14 @@ def allocate_moves(width: int) -> array:
     return array("i", [0] * (_RECORD * width))
 
 
+def hop_entries(capacity: int) -> int:
+    return 1 + (capacity * (capacity - 1) // 2 if capacity <= _MOST_SLOTS else 0)
+
+
 def allocate_hops(capacity: int) -> array:
     """The first entry is the number of slots; 0 in a swarm too large to count hops."""
-    slots = capacity if capacity <= _MOST_SLOTS else 0
-    hops = array("H", bytearray(2 * (1 + slots * (slots - 1) // 2)))
-    hops[0] = slots
+    hops = array("H", bytearray(2 * hop_entries(capacity)))
+    hops[0] = capacity if capacity <= _MOST_SLOTS else 0
     return hops
 
 

@@ -12,6 +12,7 @@ from modeswarm_board.fixed import log2
 _SPREADS_A_DEVIATION = 1.25  # for Gaussian noise
 _ROUNDING = 64  # grains: a constant channel must not differ from a gateway's by our rounding alone
 _HOPS_A_PROTOTYPE = 3
+_FRAME_PIECE = 192  # bytes; a multiple of three, so that the pieces' base64 joins up
 _MARKS = {"snapshot": "MSF1", "evidence": "MSE1"}
 _PLAIN = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 
@@ -27,8 +28,32 @@ def topic(where: str, kind: str) -> str:
     return f"modeswarm/v1/{where}/{kind}"
 
 
-def frame(where: str, kind: str, message: bytearray) -> str:
-    return f"{_MARKS[kind]} {where} {binascii.b2a_base64(message).decode().strip()}"
+def print_frame(where: str, kind: str, message: memoryview) -> None:
+    """In pieces, since a heap that has long been in use has no room for a large text."""
+    print(_MARKS[kind], where, end=" ")
+    for start in range(0, len(message), _FRAME_PIECE):
+        print(binascii.b2a_base64(message[start : start + _FRAME_PIECE]).decode().strip(), end="")
+    print()
+
+
+def snapshot_size(channels: list, capacity: int) -> int:
+    return 39 + len(names(channels)) + 20 * len(channels) + capacity * (4 * len(channels) + 5)
+
+
+class _Filler:
+    """Appends to a buffer that was allocated at the start, while the heap was in one piece."""
+
+    def __init__(self, buffer: bytearray) -> None:
+        self._view = memoryview(buffer)
+        self._length = 0
+
+    def add(self, data: bytes) -> None:
+        self._view[self._length : self._length + len(data)] = data
+        self._length += len(data)
+
+    def sealed(self) -> memoryview:
+        self.add(struct.pack("<I", binascii.crc32(self._view[: self._length])))
+        return self._view[: self._length]
 
 
 def names(channels: list) -> bytes:
@@ -38,7 +63,7 @@ def names(channels: list) -> bytes:
     return b"".join(bytes([len(text)]) + text for text in texts)
 
 
-def encode_snapshot(swarm: DSOS, channels: list, stamp: tuple) -> bytearray:
+def encode_snapshot(swarm: DSOS, channels: list, stamp: tuple, buffer: bytearray) -> memoryview:
     s, width, particles = swarm._block, len(channels), kernel.particles(swarm._block)
     worth = [channel[4] if len(channel) > 4 else 1 for channel in channels]
     grains = [worth[c] / swarm._gains[c] for c in range(width)]
@@ -46,30 +71,31 @@ def encode_snapshot(swarm: DSOS, channels: list, stamp: tuple) -> bytearray:
     widest = [max(1, max(s[p[3] + width + c] for p in particles)) for c in range(width)]
 
     current = [p[2] for p in particles].index(True)
-    out = bytearray(struct.pack("<4sBQIIQHHH", b"MSSN", 1, *stamp, swarm.samples, width, len(particles), current))
-    out += names(channels)
+    out = _Filler(buffer)
+    out.add(struct.pack("<4sBQIIQHHH", b"MSSN", 1, *stamp, swarm.samples, width, len(particles), current))
+    out.add(names(channels))
     jitters = [changes.jitter(swarm._changes[:], c) for c in range(width)]
     steps = [changes.step_size(swarm._changes, c) if jitters[c] else _ROUNDING for c in range(width)]
     for figures in (jitters, steps):
         for c in range(width):
-            out += struct.pack("<f", figures[c] * abs(grains[c]))
+            out.add(struct.pack("<f", figures[c] * abs(grains[c])))
     for c in range(width):
-        out += struct.pack("<d", swarm._lows[c] * worth[c] + medians[c] * grains[c])
+        out.add(struct.pack("<d", swarm._lows[c] * worth[c] + medians[c] * grains[c]))
     for c in range(width):
-        out += struct.pack("<f", _SPREADS_A_DEVIATION * widest[c] * abs(grains[c]))
+        out.add(struct.pack("<f", _SPREADS_A_DEVIATION * widest[c] * abs(grains[c])))
     for p in particles:
         for c in range(width):
             bits = struct.unpack("<I", struct.pack("<f", (s[p[3] + c] - medians[c]) * grains[c]))[0]
-            out += struct.pack("<I", bits + 0x80)[1:]
+            out.add(struct.pack("<I", bits + 0x80)[1:])
     for p in particles:
         for c in range(width):
             deviation = s[p[3] + width + c]
-            out.append(max(0, round(255 + 8 * math.log(deviation / widest[c], 2))) if deviation else 0)
+            level = max(0, round(255 + 8 * math.log(deviation / widest[c], 2))) if deviation else 0
+            out.add(bytes((level,)))
     for p in particles:
-        out += struct.pack("<f", p[0])
-    out += bytes(round(255 * p[1]) for p in particles)
-    out += struct.pack("<I", binascii.crc32(out))
-    return out
+        out.add(struct.pack("<f", p[0]))
+    out.add(bytes(round(255 * p[1]) for p in particles))
+    return out.sealed()
 
 
 def encode_evidence(swarm: DSOS, width: int, stamp: tuple) -> bytearray:
