@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
@@ -120,8 +120,7 @@ def main(folder: Path, stack: ExitStack, faults: int = 120, seed: int = 0) -> bo
     own = {}
     for n, agent in enumerate(agents):
         agent.stop()
-        with closing(StateFolder(folder / f"pump{n}")) as state:
-            own[f"pump{n}"] = state.load().samples
+        own[f"pump{n}"] = StateFolder(folder / f"pump{n}").load().samples
     with Process(folder / "own.log", "micropython", "-c", BOARD_SAMPLES, line[-1], env=BOARD_ENVIRONMENT) as reader:
         reader.child.wait(60)
         own["board"] = int(reader.output)

@@ -132,8 +132,10 @@ def pipeline() -> Iterator[list]:
         path = Path(scratch, "blobs.csv")
         np.savetxt(path, rows, "%.5f", ",", header=",".join(simulated.names(CHANNELS)), comments="")
         for turn in range(ROUNDS):
-            settings = config.load(id=f"d{turn}", state=f"{scratch}/{turn}", broker__url=broker.url)
-            took = seconds(loop.run, str(path), settings, threading.Event())
+            settings = config.load(
+                id=f"d{turn}", state=f"{scratch}/{turn}", broker__url=broker.url, source__address=str(path)
+            )
+            took = seconds(loop.run, settings, threading.Event())
             rates.append([len(rows) / took, dbstream(rows[:30_000])[0]])
     agent, peer = np.median(rates, axis=0)
     yield ["CSV file to published snapshot, rows/s", "DBSTREAM on parsed rows", "ratio"]

@@ -15,6 +15,7 @@ Positive = Annotated[float, Meta(gt=0, le=1e15)]
 DateOrder = Literal["day-first", "month-first", "year-first"]
 TimeFormat = Literal["date", "clock", "parts", "unix", "spreadsheet", "ns", "us", "ms", "s", "min", "h"]
 PASSWORD_VARIABLE = "MODESWARM_PASSWORD"
+_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 
 
 class _Section(Struct, forbid_unknown_fields=True, frozen=True):
@@ -29,21 +30,27 @@ class Broker(_Section, frozen=True):
     ca_file: str | None = None
     cert_file: str | None = None
     key_file: str | None = None
+    client_id: Annotated[str, Meta(min_length=1, max_length=256)] | None = None
+    alpn: Annotated[str, Meta(pattern="^[!-~]{1,255}$")] | None = None
 
     def address(self) -> tuple[str, int]:
         try:
             url = urlsplit(self.url)
-            if url.scheme in ("mqtt", "mqtts") and url.hostname:
-                return url.hostname, url.port or (8883 if self.secure else 1883)
+            if url.scheme in _PORTS and url.hostname:
+                return url.hostname, url.port or _PORTS[url.scheme]
         except ValueError:
             pass
-        raise Refusal(
-            f"{self.url.rpartition('@')[2]!r} is not a broker URL; write mqtt://host:port or mqtts://host:port"
-        )
+        cure = "write mqtt://host:port, or the same with mqtts://, ws:// or wss://"
+        raise Refusal(f"{self.url.rpartition('@')[2]!r} is not a broker URL; {cure}")
 
     @property
     def secure(self) -> bool:
-        return self.url.lower().startswith("mqtts")
+        return self.url.lower().startswith(("mqtts", "wss"))
+
+    @property
+    def websocket_path(self) -> str | None:
+        url = urlsplit(self.url)
+        return (url.path or "/mqtt") + f"?{url.query}" * bool(url.query) if url.scheme in ("ws", "wss") else None
 
     def login(self) -> tuple[str | None, str | None]:
         url = urlsplit(self.url)
@@ -105,9 +112,17 @@ class Learner(_Section, frozen=True):
     features: tuple[str, ...] = windows.DEFAULT
 
 
+class ListedSource(Source, frozen=True):
+    """One of several. What it leaves out is taken from the top of the config."""
+
+    id: str | None = None
+    group: str | None = None
+    learner: Learner | None = None
+
+
 class Publish(_Section, frozen=True):
     interval: Positive = 10.0
-    heartbeat: Positive = 3600.0
+    heartbeat: Positive | None = None
     home_assistant: bool = False
     excerpts: bool = False  # an alarm carries raw readings from around its start
 
@@ -123,6 +138,8 @@ class Config(_Section, frozen=True):
     state: str | None = None
     checkpoint_interval: Positive = 300.0
     source: Source = field(default_factory=Source)
+    sources: list[ListedSource] = []
+    most_devices: Annotated[int, Meta(ge=1, le=10_000)] = 500
     learner: Learner = field(default_factory=Learner)
     broker: Broker = field(default_factory=Broker)
     publish: Publish = field(default_factory=Publish)

@@ -86,7 +86,7 @@ def test_an_unplugged_sensor_comes_back_and_health_tells_the_story(agent, broker
     keep_saying(as_csv(ROWS[:50] * [1, 0, 1], header=[]), lambda: pump.says()["health"] == "stuck")
     assert pump.says()["detail"] == "no change in ch2"
     assert running.stop() == 0
-    assert running.output.count("cannot be read") == running.output.count("is back") == 1
+    assert running.output.count("Retrying") == running.output.count("is back") == 1
     assert len(running.output.splitlines()) < 20
 
 

@@ -23,7 +23,11 @@ class Gateway:
     """One sample a second, on a clock that began at `clock`."""
 
     def __init__(self, clock=NOON, kept=None):
-        self.journal, self.cutter, self.clock, self.now = Journal(kept or Entries(), 10, now=0), StayCutter(), clock, 0
+        self.journal, self.cutter, self.clock, self.now = Journal(kept or Entries(), 10, clock), StayCutter(), clock, 0
+
+    @property
+    def time(self):
+        return self.clock + self.now
 
     def run(self, modes):
         times = self.clock + self.now + np.arange(len(modes))
@@ -37,19 +41,19 @@ class Host:
         self.database, self.group, self.bytes = database, Group("g"), 0
 
     def hear(self, gateway, answers=True):
-        if payload := gateway.journal.due_batch(gateway.now):
+        if payload := gateway.journal.due_batch(gateway.time):
             batch = decode_batch(payload)
             self.bytes += len(payload)
             self.group.receive("d", batch, payload, NOON + gateway.now)
             self.database.save(self.group, NOON + gateway.now)
             if answers:
                 receipt = Receipt(1, batch.number, NOON + gateway.now)
-                gateway.journal.take_receipt(receipt, gateway.now, gateway.clock + gateway.now)
+                gateway.journal.take_receipt(receipt, gateway.time)
 
     def drain(self, gateway):
         while not gateway.journal.is_delivered:
             gateway.now += 1
-            gateway.journal.hurry(gateway.now)
+            gateway.journal.hurry(gateway.time)
             self.hear(gateway)
 
     def stays(self):
@@ -71,7 +75,7 @@ def test_lost_batches_and_lost_receipts_change_no_figure(host, seed):
     for _ in range(200):
         gateway.run([1] * 100 + [2] * 50)
         if rng.random() < 0.5:
-            gateway.journal.due_batch(gateway.now)
+            gateway.journal.due_batch(gateway.time)
         host.hear(gateway, answers=rng.random() < 0.5)
     host.drain(gateway)
     assert host.totals() == [(20_000, 200), (10_000 - 1, 200)]  # the last sample has not lasted yet
@@ -80,7 +84,7 @@ def test_lost_batches_and_lost_receipts_change_no_figure(host, seed):
 def test_a_pi_that_booted_with_no_clock_has_true_times(host):
     gateway = Gateway(clock=20.0)
     gateway.run([1] * 600 + [2] * 600)
-    gateway.journal.note_alarms([Alarm("reading", 320.0, 1, end=330.0)], gateway.now)
+    gateway.journal.note_alarms([Alarm("reading", 320.0, 1, end=330.0)], gateway.time)
     host.drain(gateway)
     assert host.stays().start.tolist() == [NOON, NOON + 600]
     assert host.database.alarms.find("g", 1).alarm.start == NOON + 300
@@ -110,7 +114,7 @@ def test_a_long_outage_is_summed_and_loses_no_hour(host, monkeypatch):
 def test_an_alarm_that_comes_twice_is_one_alarm(host):
     gateway, alarm = Gateway(), Alarm("reading", NOON + 5, 1)
     host.drain(gateway)
-    gateway.journal.note_alarms([alarm], gateway.now)
+    gateway.journal.note_alarms([alarm], gateway.time)
     host.hear(gateway, answers=False)
     alarm.end = NOON + 9
     host.drain(gateway)

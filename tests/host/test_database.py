@@ -23,7 +23,7 @@ def test_history_is_bounded(tmp_path, keep, monkeypatch):
 
 
 def test_a_database_that_cannot_be_used_is_refused_and_left_alone(tmp_path, keep):
-    keep(closing(Database(tmp_path / "busy")))
+    keep(closing(sqlite3.connect(tmp_path / "busy"))).execute("BEGIN EXCLUSIVE")
     (tmp_path / "damaged").write_bytes(b"not a database" * 100)
     with closing(sqlite3.connect(tmp_path / "newer")) as newer:
         newer.execute("PRAGMA user_version = 99")

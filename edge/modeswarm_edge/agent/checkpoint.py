@@ -16,12 +16,12 @@ from msgspec import Struct
 
 from modeswarm_edge import config
 from modeswarm_edge.learner.dsos import DSOS
+from modeswarm_edge.parsing.table import Fingerprint
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.envelope import Corrupt, Format
 from modeswarm_edge.protocol.snapshot import Stamp
 from modeswarm_edge.sources.bookmarks import Bookmark
 from modeswarm_edge.sources.source import SourceMemory
-from modeswarm_edge.sources.transport import Fingerprint
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,17 @@
 
 import logging
 import threading
+import time
 from contextlib import closing
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.mqtt.link import Link
+from modeswarm_edge.mqtt.echo import Echo
+from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.parsing.table import Lines
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.frame import FRAME, decode_frame
-from modeswarm_edge.sources.addresses import transport_for
+from modeswarm_edge.sources.addresses import open_transport
 
 log = logging.getLogger(__name__)
 
@@ -19,14 +21,21 @@ _MOST_BOARDS = 256
 
 def forward(address: str, settings: config.Config, stop: threading.Event) -> None:
     latest: dict[str, bytes] = {}  # by topic
+    echoes: dict[str, Echo] = {}
     refused = 0
 
-    def repeat(*_: object) -> None:
+    def repeat() -> None:
         for topic, message in list(latest.items()):
             link.send(topic, message)
 
-    link = Link(settings.broker, [topics.RESEND], receive=repeat, on_connect=repeat)
-    with link, closing(transport_for(address, settings.source, may_grow=False).batches()) as batches:
+    def receive(message: Message) -> None:
+        if message.topic == topics.RESEND:
+            repeat()
+        elif message.topic in echoes and (not message.retained or message.payload == latest[message.topic]):
+            echoes[message.topic].hear()
+
+    link = Link(settings.broker, [topics.RESEND], receive=receive, on_connect=repeat)
+    with link, closing(open_transport(address, settings.source, may_grow=False).batches()) as batches:
         for batch in batches:
             for line in batch.texts if isinstance(batch, Lines) else ():
                 if not FRAME.search(line):
@@ -42,9 +51,19 @@ def forward(address: str, settings: config.Config, stop: threading.Event) -> Non
                         log.warning("%d frames refused so far; the last: %s", refused, error)
                     continue
                 latest[topic] = message
+                if where.kind == topics.SNAPSHOT and topic not in echoes:
+                    echoes[topic] = Echo(link, topic)
                 link.send(topic, message)
+            for echo in echoes.values():
+                echo.check(time.monotonic())
             if stop.is_set():
                 break
-        while not link.flush(1) and not stop.is_set():
-            if problem := link.permanent_problem:
-                raise Refusal(f"the last snapshot was not delivered: {problem.text}")
+        _wait_for_delivery(link, list(echoes.values()), stop)
+
+
+def _wait_for_delivery(link: Link, echoes: list[Echo], stop: threading.Event) -> None:
+    while not (link.flush(1) and all(echo.is_heard for echo in echoes)) and not stop.wait(0.05):
+        for echo in echoes:
+            echo.check(time.monotonic())
+        for problem in filter(None, [link.permanent_problem, *(echo.denial for echo in echoes)]):
+            raise Refusal(f"the last snapshot was not delivered: {problem.text}")

@@ -10,6 +10,9 @@ from modeswarm_edge.protocol.status import Health
 _STUCK_AFTER = 300  # samples, or this many of the channel's usual gaps between changes
 _LIVELY_CHANGES = 30  # a channel with fewer is a switch or a constant, and is never stuck
 _PAUSE_SECONDS = 2.0
+_REFUSING_FROM = 0.5  # share of the lines
+_REFUSING_UNTIL = 0.2
+_LONGEST_CALM_SECONDS = 3600.0
 
 
 class _Stillness:
@@ -30,7 +33,7 @@ class _Stillness:
         self._samples += len(rows)
         self._changes += changed.sum(axis=0)
         self._changed_at = np.where(has_changed, self._samples - changed[::-1].argmax(axis=0), self._changed_at)
-        self._last = rows[-1]
+        self._last = rows[-1].copy()
 
     def stuck(self) -> np.ndarray:
         if self._samples > _STUCK_AFTER and not self._changes.any():
@@ -48,6 +51,8 @@ class HealthMonitor:
         self._lines_read = 0
         self._lines_refused = 0
         self._refused_share = 0.0  # of about the last ten lines
+        self._refusing_until = -np.inf
+        self._calm_seconds = 1.0  # that end a spell of refusing. They grow with each relapse, so that it cannot flap.
         self._stillness: _Stillness | None = None
 
     def note(self, rows: np.ndarray, *, lines_read: int, lines_refused: int, now: float) -> None:
@@ -60,19 +65,28 @@ class HealthMonitor:
             self._usual_interval += 0.2 * (now - self._heard_at - self._usual_interval)
             self._heard_at = now
             self._refused_share += (1 - 0.9**lines) * (refused / lines - self._refused_share)
+            self._note_refusing(now)
         if len(rows):
             self._stillness = self._stillness or _Stillness(rows[0])
             self._stillness.note(rows)
 
+    def _note_refusing(self, now: float) -> None:
+        calm_for = now - self._refusing_until
+        if self._refused_share > (_REFUSING_FROM if calm_for > 0 else _REFUSING_UNTIL):
+            if calm_for > 0:
+                is_relapse = calm_for < _LONGEST_CALM_SECONDS
+                self._calm_seconds = min(4 * self._calm_seconds, _LONGEST_CALM_SECONDS) if is_relapse else 1.0
+            self._refusing_until = now + max(self._calm_seconds, 2 * self._usual_interval)
+
     def paused(self, now: float, seconds: float = _PAUSE_SECONDS) -> bool:
         return now - self._heard_at > max(seconds, 5 * self._usual_interval)
 
-    def diagnose(self, channels: Sequence[Channel], now: float) -> tuple[Health, str]:
-        """The health, and what it is about."""
-        if self.paused(now, self._silence_seconds):
-            return Health.SILENT, "no line from the sensor"
-        if self._refused_share > 0.5:
-            return Health.REFUSING, "most lines are refused; see `modeswarm-edge probe`"
+    def diagnose(self, channels: Sequence[Channel], now: float, problem: str = "") -> tuple[Health, str]:
+        """The health, and what it is about. `problem` is what the source knows of its silence."""
+        if self.paused(now, _PAUSE_SECONDS if problem else self._silence_seconds):
+            return Health.SILENT, problem or "no line from the sensor"
+        if now <= self._refusing_until:
+            return Health.REFUSING, "many lines are refused; see `modeswarm-edge probe`"
         if self._stillness and (stuck := np.flatnonzero(self._stillness.stuck())).size:
             return Health.STUCK, "no change in " + ", ".join(channels[c].name for c in stuck[:5])
         return Health.OK, ""

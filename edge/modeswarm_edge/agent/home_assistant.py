@@ -15,13 +15,17 @@ _ENTITIES = {
 }
 
 
-def announcements(group: str, device: str) -> Iterator[tuple[str, bytes]]:
+def announcements(group: str, device: str, gateway: str) -> Iterator[tuple[str, bytes]]:
     """Each entity's topic and payload."""
     key = f"modeswarm/{topics.level(group)}/{topics.level(device)}"
-    shared = {
+    is_online = "{{ 'online' if value_json.online else 'offline' }}"
+    status = topics.of_device(group, device, topics.STATUS)
+    availability: dict[str, object] = {"availability_topic": status, "availability_template": is_online}
+    if gateway:
+        listed = [{"topic": topic, "value_template": is_online} for topic in (status, topics.of_gateway(gateway))]
+        availability = {"availability": listed, "availability_mode": "all"}
+    shared = availability | {
         "state_topic": topics.of_device(group, device, topics.MODE),
-        "availability_topic": topics.of_device(group, device, topics.STATUS),
-        "availability_template": "{{ 'online' if value_json.online else 'offline' }}",
         "device": {"identifiers": [key], "name": device},
     }
     for component, entity in _ENTITIES.items():

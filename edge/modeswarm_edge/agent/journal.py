@@ -4,12 +4,13 @@ import logging
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from modeswarm_edge.judging.stays import summed, summed_by
-from modeswarm_edge.protocol.journal import Alarm, Batch, Receipt, Stay
+from modeswarm_edge.protocol.journal import UNASKED, Alarm, Batch, Receipt, Stay
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +21,9 @@ MOST_ALARMS = 500
 _BATCH_BYTES = 30_000
 _CLOCK_SECONDS = 5.0  # an error of the clock that is worth mending, and the longest round trip that can show one
 _FIRST_RETRY_SECONDS = 5.0
-_LONGEST_WAIT_SECONDS = 900.0  # before new stays are sent, or a batch again
+_LONGEST_RETRY_SECONDS = 900.0
+_LONGEST_WAIT_SECONDS = 3600.0  # before new stays are sent, unless the host asks
+_NOTABLE_JUMP_SECONDS = 60.0
 _WAIT_SHARE = 0.05  # of the time that the agent has run, so that a new device's hours show at once
 
 
@@ -28,6 +31,8 @@ _WAIT_SHARE = 0.05  # of the time that the agent has run, so that a new device's
 class Entries:
     stays: list[Stay] = field(default_factory=list)
     alarms: list[Alarm] = field(default_factory=list)
+    latest: float = 0.0  # the end of the latest stay, confirmed ones included
+    is_misdated: bool = False  # or may be: some were timed by a clock that the host never checked
 
 
 @dataclass(frozen=True)
@@ -40,12 +45,13 @@ class _Sent:
 
 
 class Journal:
-    """This run's entries are on the source's clock, and get their true times as they leave.
+    """This run's entries are on the steady clock, or the source's own, and get their true times as they leave.
 
     So those of a Pi that booted with no clock are right, once the host's first receipt has told the time.
     """
 
-    def __init__(self, earlier: Entries, interval: float, now: float) -> None:
+    def __init__(self, earlier: Entries, interval: float, now: float, instance: str = "") -> None:
+        self._instance = instance
         self.channels: list[str] = []
         self.has_own_dates = False  # the source's, which are never corrected
         self.has_heard_host = False
@@ -105,16 +111,19 @@ class Journal:
         self._send_at = min(self._send_at, now + 1 if self._sent else now)
 
     def follow_system_clock(self, error: float) -> None:
-        """`error` is the system's time less the source's. It counts until the host has told the time."""
-        if not self.has_heard_host and abs(error - self._correction) > _CLOCK_SECONDS:
-            self._correction = error
+        """`error` is the system's time less the steady clock's. It counts until the host has told the time."""
+        if not self.has_heard_host:
+            if abs(error - self._correction) > _CLOCK_SECONDS:
+                self._correction = error
+            # A Pi boots with an old date. Its new hours must not be laid over the ones that it has told.
+            self._correction = max(self._correction, self._earlier.latest - self._began_at)
 
     def due_batch(self, now: float) -> bytes | None:
         """The first is empty, and only asks for the time."""
         if now < self._send_at or self.is_delivered:
             return None
         waiting = self._waiting() if self.has_heard_host else []
-        batch = Batch(version=1, number=secrets.randbits(31), channels=self.channels)
+        batch = Batch(version=1, number=secrets.randbits(31), channels=self.channels, instance=self._instance)
         size = 0
         count = 0
         for entry, as_sent in waiting:
@@ -136,20 +145,17 @@ class Journal:
         )
         self._has_news = False
         self._send_at = now + self._retry_seconds
-        self._retry_seconds = min(2 * self._retry_seconds, _LONGEST_WAIT_SECONDS)
+        self._retry_seconds = min(2 * self._retry_seconds, _LONGEST_RETRY_SECONDS)
         return msgspec.json.encode(batch)
 
-    def take_receipt(self, receipt: Receipt, now: float, source_time: float) -> None:
+    def take_receipt(self, receipt: Receipt, now: float) -> None:
         sent = self._sent
+        if receipt.number == UNASKED and not sent:
+            self._send_at = now
         if not sent or receipt.number != sent.number:
             return
         if now - sent.at < _CLOCK_SECONDS:
-            error = receipt.time - source_time
-            # The host knows an alarm by its start, which must not move once it has been sent.
-            may_move = not (self.has_heard_host and self._own.alarms)
-            if may_move and abs(error - self._correction) > _CLOCK_SECONDS:
-                self._correction = error
-            self.has_heard_host = True
+            self._set_clock(receipt.time - now)
         confirmed = {id(entry) for entry in (*sent.stays, *sent.alarms)}
         for entries in (self._earlier, self._own):
             entries.stays = [stay for stay in entries.stays if id(stay) not in confirmed]
@@ -162,6 +168,18 @@ class Journal:
         wait = min(max(self._interval, _WAIT_SHARE * (now - self._began_at)), _LONGEST_WAIT_SECONDS)
         self._send_at = now if is_urgent else now + wait
 
+    def _set_clock(self, error: float) -> None:
+        jump = abs(error - self._correction)
+        # The host knows an alarm by its start, which must not move once it has been sent.
+        if jump > _CLOCK_SECONDS and not (self.has_heard_host and self._own.alarms):
+            if self.has_heard_host and jump > _NOTABLE_JUMP_SECONDS and not self.has_own_dates:
+                log.warning("the host's clock has moved by %.0f s, so the hours around now may be off by as much", jump)
+            self._correction = error
+        if self._earlier.is_misdated:
+            log.warning("an earlier run never heard the host's time, so its hours and alarms may be misdated")
+            _move_before(self._earlier, self._began_at + self._correction)
+        self.has_heard_host = True
+
     def to_keep(self) -> Entries:
         """For the next run, in which an alarm that is open now has ended with the latest sample."""
         kept = Entries()
@@ -173,6 +191,9 @@ class Journal:
                 kept.alarms.append(replace(as_sent, end=as_sent.start + max(lasted, 0)))
             else:
                 kept.alarms.append(as_sent)
+        is_own_timed = bool(self._open_stay) and not self.has_own_dates
+        kept.latest = kept.stays[-1].end if is_own_timed else self._earlier.latest
+        kept.is_misdated = self._earlier.is_misdated or (is_own_timed and not self.has_heard_host)
         _bound(kept)
         return kept
 
@@ -190,7 +211,7 @@ class Journal:
         return [(entry, entry) for entry in earlier] + [(entry, _shifted(entry, shift)) for entry in own]
 
 
-def _shifted(entry: Stay | Alarm, shift: float) -> Stay | Alarm:
+def _shifted(entry: Any, shift: float) -> Any:
     """With no more digits than are worth their bytes."""
     start = round(entry.start + shift, 3)
     if isinstance(entry, Alarm):
@@ -201,6 +222,22 @@ def _shifted(entry: Stay | Alarm, shift: float) -> Stay | Alarm:
     return replace(
         entry, start=start, end=end, seconds=seconds, longest=round(entry.longest, 3), means=_short(entry.means)
     )
+
+
+def _move_before(entries: Entries, limit: float) -> None:
+    """A clock that was ahead has put them in the future. Each is moved back just as far as it must be."""
+    spans = sorted({(stay.start, stay.end) for stay in entries.stays}, reverse=True)
+    shifts = {}  # by start
+    for start, end in spans:
+        shifts[start] = min(0.0, limit - end)
+        limit = start + shifts[start]
+    entries.stays = [_shifted(stay, shifts[stay.start]) for stay in entries.stays]
+    entries.alarms = [
+        _shifted(alarm, next((shift for start, shift in shifts.items() if start <= alarm.start), 0.0))
+        for alarm in entries.alarms
+    ]
+    entries.latest = min(entries.latest, entries.stays[-1].end) if entries.stays else entries.latest
+    entries.is_misdated = False
 
 
 def _short(values: list[float]) -> list[float]:

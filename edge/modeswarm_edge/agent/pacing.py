@@ -10,11 +10,17 @@ from modeswarm_edge.protocol.snapshot import Snapshot
 from modeswarm_edge.protocol.summary import Summary
 
 _NOTABLE_GROWTH = 1.05  # of the samples since the last snapshot
+_SETTLED_GROWTH = 1.1  # the same, after the first day
+_DAY = 86_400.0
+_HEARTBEAT_SECONDS = 3600.0  # a host that gets no journal estimates the hours from snapshots
+_HEARTBEAT_BESIDE_JOURNAL = _DAY / 2
+_PAUSE_SHARE = 0.05  # of the run so far, between two snapshots that a pause causes: some sensors pause all day
 _SETTLED_SAMPLES = 20  # in a prototype, before its region counts as visited
 
 
 class Pacer:
-    def __init__(self, settings: config.Publish) -> None:
+    def __init__(self, settings: config.Publish, now: float = 0.0) -> None:
+        self._began_at = now
         self._settings = settings
         self._wait = min(1.0, settings.interval)  # doubles, so that a new device shows at once
         self._next_look = -np.inf
@@ -31,16 +37,18 @@ class Pacer:
     def due(self, now: float) -> bool:
         return now >= self._next_look
 
-    def admit(self, snapshot: Snapshot, *, source_paused: bool, now: float) -> bool:
+    def admit(self, snapshot: Snapshot, *, source_paused: bool, now: float, has_journal: bool = False) -> bool:
         """Say whether to send it, and set the time of the next look."""
         self._next_look = now + self._wait * random.uniform(0.8, 1.2)
         self._wait = min(2 * self._wait, self._settings.interval)
         if self._sent and not self._asked:
             if snapshot.samples == self._sent.samples:
                 return False
-            heartbeat_due = now - self._sent_at > self._settings.heartbeat
-            grown = snapshot.samples >= _NOTABLE_GROWTH * self._sent.samples
-            if not (source_paused or heartbeat_due or grown or _has_new_region(snapshot.summary, self._sent.summary)):
+            age, silence = now - self._began_at, now - self._sent_at
+            heartbeat = self._settings.heartbeat or (_HEARTBEAT_BESIDE_JOURNAL if has_journal else _HEARTBEAT_SECONDS)
+            is_due = silence > heartbeat or (source_paused and silence > _PAUSE_SHARE * age)
+            grown = snapshot.samples >= (_NOTABLE_GROWTH if age < _DAY else _SETTLED_GROWTH) * self._sent.samples
+            if not (is_due or grown or _has_new_region(snapshot.summary, self._sent.summary)):
                 return False
         self._sent = snapshot
         self._sent_at = now

@@ -4,18 +4,19 @@ import logging
 import os
 import secrets
 import socket
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import TypeVar
-
-import filelock
 
 from modeswarm_edge.agent.checkpoint import Checkpoint, decode_checkpoint, encode_checkpoint
 from modeswarm_edge.agent.journal import Entries
 from modeswarm_edge.agent.stored_journal import decode_journal, encode_journal
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.judging.judge import JudgeMemory
+from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.envelope import NewerVersion
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ T = TypeVar("T")
 
 def write_atomically(path: Path, content: bytes, previous: Path | None = None) -> None:
     draft = path.with_name(path.name + ".new")
+    path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with draft.open("wb") as file:
             file.write(content)
@@ -46,20 +48,31 @@ def write_atomically(path: Path, content: bytes, previous: Path | None = None) -
 
 class StateFolder:
     def __init__(self, path: Path) -> None:
-        path.mkdir(parents=True, exist_ok=True)
         self.path = path
         self._current = path / "checkpoint"
         self._previous = path / "checkpoint.previous"
         self._journal = path / "journal"
         self._failing = False
-        self._lock = filelock.FileLock(path / "lock", blocking=False, thread_local=False)
-        try:
-            self._lock.acquire()
-        except filelock.Timeout as error:
-            raise Refusal(f"another agent is using {path}; stop it, or give this one its own --state") from error
 
-    def close(self) -> None:
-        self._lock.release()
+    def of_device(self, group: str, device: str) -> "StateFolder":
+        """Within a gateway's. The checksum keeps names apart that a file system would not."""
+        names = (f"{topics.level(name)[:60]}-{zlib.crc32(name.encode()):08x}" for name in (group, device))
+        return StateFolder(self.path.joinpath("devices", *names))
+
+    def any_device_of(self, group: str) -> "StateFolder | None":
+        found = sorted(self.of_device(group, "any").path.parent.glob("*/checkpoint"))
+        return StateFolder(found[0].parent) if found else None
+
+    def begin_run(self) -> bool:
+        """Returns whether the last one was broken off."""
+        was_running = (self.path / "running").exists()
+        if not was_running:
+            self._write(self.path / "running", b"")
+        return was_running
+
+    def end_run(self) -> None:
+        with suppress(OSError):
+            (self.path / "running").unlink()
 
     def device_id(self) -> str:
         """Many Pis share one host name, so it gets a random ending."""
@@ -76,22 +89,23 @@ class StateFolder:
         kept = [self._set_aside(path, "retired") for path in (self._previous, self._current) if path.exists()]
         return kept[-1] if kept else None
 
-    def save(self, checkpoint: Checkpoint) -> None:
-        self._write(self._current, encode_checkpoint(checkpoint), self._previous)
+    def save(self, checkpoint: Checkpoint) -> bool:
+        """Returns whether it was written."""
+        return self._write(self._current, encode_checkpoint(checkpoint), self._previous)
 
     def load_message(self, name: str) -> bytes | None:
-        """The host's last model, or baseline."""
+        """The host's last owner, model or baseline."""
         path = self.path / name
         return path.read_bytes() if path.exists() else None
 
-    def save_message(self, name: str, message: bytes) -> None:
-        self._write(self.path / name, message)
+    def save_message(self, name: str, message: bytes) -> bool:
+        return self._write(self.path / name, message)
 
     def load_journal(self) -> tuple[Entries, JudgeMemory]:
         return self._read(self._journal, decode_journal) or (Entries(), JudgeMemory({}))
 
-    def save_journal(self, entries: Entries, memory: JudgeMemory) -> None:
-        self._write(self._journal, encode_journal(entries, memory))
+    def save_journal(self, entries: Entries, memory: JudgeMemory) -> bool:
+        return self._write(self._journal, encode_journal(entries, memory))
 
     def _read(self, path: Path, decode: Callable[[bytes], T]) -> T | None:
         try:
@@ -104,7 +118,7 @@ class StateFolder:
             log.warning("%s: %s. It is kept as %s", path, error, self._set_aside(path, "damaged"))
             return None
 
-    def _write(self, path: Path, content: bytes, previous: Path | None = None) -> None:
+    def _write(self, path: Path, content: bytes, previous: Path | None = None) -> bool:
         try:
             write_atomically(path, content, previous)
             self._failing = False
@@ -112,6 +126,7 @@ class StateFolder:
             if not self._failing:
                 log.error("%s cannot be written (%s); free some space. Learning goes on", path, error)
             self._failing = True
+        return not self._failing
 
     def _set_aside(self, path: Path, why: str) -> Path:
         free = next(p for n in count(1) if not (p := path.with_name(f"{path.name}.{why}-{n}")).exists())

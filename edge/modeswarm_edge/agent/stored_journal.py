@@ -15,10 +15,20 @@ class _JournalV1(Struct):
     drifts: dict[int, list[float]]
     visit: int
     visit_seconds: float
+    latest: float = 0.0
+    is_misdated: bool = False
 
 
 def encode_journal(entries: Entries, memory: JudgeMemory) -> bytes:
-    stored = _JournalV1(entries.stays, entries.alarms, memory.drifts, memory.visit, memory.visit_seconds)
+    stored = _JournalV1(
+        entries.stays,
+        entries.alarms,
+        memory.drifts,
+        memory.visit,
+        memory.visit_seconds,
+        entries.latest,
+        entries.is_misdated,
+    )
     return JOURNAL.seal(msgspec.json.encode(stored))
 
 
@@ -27,7 +37,8 @@ def _decode_version_1(body: bytes) -> tuple[Entries, JudgeMemory]:
         stored = msgspec.json.decode(body, type=_JournalV1)
     except (msgspec.MsgspecError, UnicodeError) as error:
         raise Corrupt(error) from error
-    return Entries(stored.stays, stored.alarms), JudgeMemory(stored.drifts, stored.visit, stored.visit_seconds)
+    entries = Entries(stored.stays, stored.alarms, stored.latest, stored.is_misdated)
+    return entries, JudgeMemory(stored.drifts, stored.visit, stored.visit_seconds)
 
 
 JOURNAL = Format("journal", b"MSJL", decoders={1: _decode_version_1}, largest=1 << 28)

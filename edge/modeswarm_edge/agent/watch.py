@@ -13,7 +13,7 @@ from modeswarm_edge.judging.stays import StayCutter
 from modeswarm_edge.protocol.baseline import Baseline, decode_baseline
 from modeswarm_edge.protocol.channels import Channel, places_of
 from modeswarm_edge.protocol.journal import Alarm, Stay
-from modeswarm_edge.protocol.model import NO_MODE, FleetModel, decode_model
+from modeswarm_edge.protocol.model import NO_MODE, FleetModel, decode_model, default_name
 from modeswarm_edge.protocol.status import GatewayVerdict
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,8 @@ _MAJORITY = 0.6
 
 
 class Watch:
-    def __init__(self, memory: JudgeMemory, sends_excerpts: bool) -> None:
+    def __init__(self, memory: JudgeMemory, sends_excerpts: bool, device: str) -> None:
+        self._device = device
         self.model: FleetModel | None = None
         self.cutter = StayCutter(memory.visit)
         self._baseline: Baseline | None = None
@@ -37,13 +38,13 @@ class Watch:
         self._mode = NO_MODE
         self._verdict: GatewayVerdict | None = None
 
-    def take_model(self, message: bytes) -> bool:
-        """False if it is refused; the last one then stands."""
+    def take_model(self, message: bytes) -> None:
+        """If it is refused, the last one stands."""
         try:
             model = decode_model(message)
         except Refusal as error:
             log.warning("%s", error)
-            return False
+            return
         if self._judge and self.model and model.channels != self.model.channels:
             self._judge.end_alarms()
             self._judge = None
@@ -51,16 +52,14 @@ class Watch:
             self.cutter.change_channels(len(model.channels))
         self.model = model
         self._renew()
-        return True
 
-    def take_baseline(self, message: bytes) -> bool:
+    def take_baseline(self, message: bytes) -> None:
         try:
             self._baseline = decode_baseline(message)
         except Refusal as error:
             log.warning("%s", error)
-            return False
+            return
         self._renew()
-        return True
 
     def forget_stream(self) -> None:
         self._judge = None
@@ -83,8 +82,8 @@ class Watch:
         self._vote(modes, samples.times)
         started, judge.alarms = judge.alarms, []
         for alarm in started:
-            name = model.names.get(alarm.mode, f"Mode {alarm.mode}")
-            log.info("alarm: %s", reason(alarm, name, dict(model.channels)))
+            name = model.names.get(alarm.mode, default_name(alarm.mode))
+            log.info("alarm of %s: %s", self._device, reason(alarm, name, dict(model.channels)))
         return self.cutter.push(samples, modes), started
 
     def changed_verdict(self) -> GatewayVerdict | None:
@@ -97,7 +96,7 @@ class Watch:
         if last and (last.mode, last.name, last.unfamiliar) == (mode, name, judge.is_alarmed):
             return None
         if judge.is_alarmed != bool(last and last.unfamiliar):
-            log.info("the readings are %s", "unfamiliar" if judge.is_alarmed else "familiar again")
+            log.info("the readings of %s are %s", self._device, "unfamiliar" if judge.is_alarmed else "familiar again")
         self._verdict = GatewayVerdict(mode=mode, unfamiliar=judge.is_alarmed, name=name, score=round(judge.score, 2))
         return self._verdict
 

@@ -1,6 +1,7 @@
 """The commands of `modeswarm-edge`. Only `run` imports the learner, which is slow to load."""
 
 import json
+import logging
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,7 +31,7 @@ def _address(settings: config.Config) -> str:
 
 def _require_one_device(settings: config.Config) -> None:
     if settings.source.device_by:
-        raise Refusal("device_by is for probe and replay; here, pick one device with --where")
+        raise Refusal("a recording is of one device; leave device_by out, and pick one with --where")
 
 
 @app.command(epilog="Example: modeswarm-edge run /dev/ttyUSB0 --broker mqtt://host:1883 --group pumps --id pump7")
@@ -47,6 +48,7 @@ def run(
     features: flags.Features = None,
     baud: flags.Baud = None,
     follow: flags.Follow = None,
+    device_by: flags.DeviceBy = None,
     source_flags: dict[str, Any],
 ) -> None:
     """Learn from SOURCE and publish snapshots, until it ends or the agent is stopped."""
@@ -60,13 +62,13 @@ def run(
         source__address=source,
         source__baud=baud,
         source__follow=follow,
+        source__device_by=device_by,
         **source_flags,
         **flags.window_flags(window, features),
     )
-    _require_one_device(settings)
     from modeswarm_edge.agent import loop
 
-    loop.run(_address(settings), settings, stop)
+    loop.run(settings, stop)
 
 
 @app.command(epilog="Example: modeswarm-edge probe readings.csv --missing -200")
@@ -122,3 +124,26 @@ def forward(
     """Publish the snapshots that a MicroPython board without a network prints to its serial line."""
     settings = config.load(config_file, broker__url=broker, source__address=source, source__baud=baud)
     forward_frames(_address(settings), settings, flags.stop_on_signals())
+
+
+@app.command(epilog="Example: modeswarm-edge doctor --config /etc/modeswarm/edge.toml")
+def doctor(
+    source: Address = None,
+    broker: flags.BrokerUrl = None,
+    device: Annotated[str | None, typer.Option("--id", help="As for run.")] = None,
+    group: flags.Group = None,
+    config_file: flags.ConfigFile = None,
+    baud: flags.Baud = None,
+    seconds: Annotated[float, typer.Option(min=0.1, help="How long to wait for each answer.")] = _PROBE_SECONDS,
+) -> None:
+    """Check the source, the clock, the broker, the login, the ACL and the host, and name the cure for each fault."""
+    from modeswarm_edge.cli.doctor import examine
+
+    flagged = {"broker__url": broker, "source__address": source, "source__baud": baud}
+    settings = config.load(config_file, id=device, group=group, **flagged)
+    logging.disable(logging.WARNING)  # the findings say the same
+    is_well = True
+    for finding in examine(settings, seconds):
+        print(finding, flush=True)
+        is_well &= finding.is_well
+    raise typer.Exit(0 if is_well else 1)

@@ -16,7 +16,7 @@ import typer
 from modeswarm_edge.errors import Refusal
 
 ConfigFile = Annotated[Path | None, typer.Option("--config", help="A TOML file; flags override it.")]
-BrokerUrl = Annotated[str | None, typer.Option("--broker", help="mqtt://host:port or mqtts://host:port.")]
+BrokerUrl = Annotated[str | None, typer.Option("--broker", help="mqtt://host:port; or mqtts://, ws:// or wss://.")]
 Group = Annotated[str | None, typer.Option(help="A set of like devices, counted together.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Window = Annotated[int | None, typer.Option(help="Rows of a raw waveform that make one sample.")]
@@ -103,6 +103,12 @@ def stop_on_signals() -> threading.Event:
         # Setting an event inside a handler can deadlock with the main thread's wait on it.
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     return stop
+
+
+def wait_for(stop: threading.Event) -> None:
+    """On Windows, Ctrl-C cannot interrupt a wait that has no end."""
+    while not stop.wait(0.5):
+        pass
 
 
 def launch(app: typer.Typer) -> None:

@@ -17,7 +17,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from modeswarm_edge import config
-from modeswarm_edge.mqtt.tls import tls_context
+from modeswarm_edge.mqtt.tls import cure_for, tls_context
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +27,7 @@ _LONGEST_RETRY_SECONDS = 30.0
 _STEADY_SECONDS = 10.0  # a connection that lasted this long is retried at once
 _ANSWER_SECONDS = 60.0  # for the broker to acknowledge a message
 _MOST_IN_FLIGHT = 20
+_SMALL_BYTES = 512
 _SUSPICIOUS_DROPS = 3  # connections in a row that ended with a message in flight
 
 
@@ -51,6 +52,12 @@ class _Acknowledged:
     packet_id: int
 
 
+@dataclass(frozen=True)
+class _SubscriptionAnswered:
+    packet_id: int
+    is_refused: bool
+
+
 class _Disconnected:
     pass
 
@@ -59,7 +66,7 @@ class _Woken:
     """There is something to send, or the link is closing."""
 
 
-_Event = _LoginAnswered | _Acknowledged | _Disconnected | _Woken
+_Event = _LoginAnswered | _Acknowledged | _SubscriptionAnswered | _Disconnected | _Woken
 
 
 class _InFlight(NamedTuple):
@@ -87,15 +94,19 @@ class Link:
         self._address = broker.address()
         self._login = broker.login()
         self._tls = tls_context(broker)
-        self._filters = frozenset(filters)
+        self._websocket_path = broker.websocket_path
+        self._filters = tuple(filters)
         self._receive = receive
         self._on_connect = on_connect
         self._will = will
         self._client_class = client_class
-        self._client_id = "modeswarm" + secrets.token_hex(7)
+        self._client_id = broker.client_id or "modeswarm" + secrets.token_hex(7)
+        self._loss_cure = "if that repeats, another client has this client_id" if broker.client_id else "retrying"
         self.name = "{}:{}".format(*self._address)
         self.connected = False
-        self.problem: LinkProblem | None = None
+        self.refusal: LinkProblem | None = None  # of a subscription
+        self._problem: LinkProblem | None = None
+        self._subscribing: dict[int, str] = {}  # by packet id
 
         self._outbox: dict[str, Message] = {}  # until acknowledged
         self._outbox_lock = threading.Lock()
@@ -119,9 +130,23 @@ class Link:
             self._outbox[topic] = Message(topic, payload, retain)
         self._wake()
 
-    def unsubscribe(self, topic: str) -> None:
-        self._filters -= {topic}
+    def subscribe(self, topic: str) -> None:
+        self._filters += (topic,)
         self._wake()
+
+    def unsubscribe(self, topic: str) -> None:
+        self._filters = tuple(each for each in self._filters if each != topic)
+        self._wake()
+
+    def reconnect(self) -> None:
+        self._events.put(_Disconnected())
+
+    def has_delivered(self, topic: str) -> bool:
+        return self.connected and topic not in self._outbox
+
+    @property
+    def problem(self) -> LinkProblem | None:
+        return self._problem or self.refusal
 
     @property
     def idle(self) -> bool:
@@ -144,9 +169,9 @@ class Link:
             self._events.put(_Woken())
 
     def _report(self, text: str, permanent: bool = False) -> None:
-        if not self.problem or text != self.problem.text:  # once, however long it lasts
+        if not self._problem or text != self._problem.text:  # once, however long it lasts
             log.warning("%s", text)
-        self.problem = LinkProblem(text, permanent)
+        self._problem = LinkProblem(text, permanent)
 
     def _keep_connected(self) -> None:
         wait = _FIRST_RETRY_SECONDS
@@ -155,8 +180,8 @@ class Link:
             try:
                 self._run_connection()
             except ssl.SSLError as error:
-                cure = "check ca_file, the host name, the client certificate and this device's date"
-                self._report(f"TLS with {self.name} failed: {error}; {cure}", permanent=True)
+                cure = cure_for(error)
+                self._report(f"TLS with {self.name} failed: {error}; {cure or 'retrying'}", permanent=bool(cure))
             except (OSError, ValueError) as error:
                 self._report(f"the broker at {self.name} cannot be reached ({error}); retrying")
             steady = time.monotonic() - began > _STEADY_SECONDS
@@ -165,7 +190,17 @@ class Link:
 
     def _new_client(self) -> mqtt.Client:
         events = self._events = queue.SimpleQueue()  # late events of the last connection must not reach this one
-        client = self._client_class(CallbackAPIVersion.VERSION2, self._client_id, reconnect_on_failure=False)
+        client = self._client_class(
+            CallbackAPIVersion.VERSION2,
+            self._client_id,
+            transport="websockets" if self._websocket_path else "tcp",
+            reconnect_on_failure=False,
+        )
+        if self._websocket_path:
+            client.ws_set_options(self._websocket_path)
+        client.on_subscribe = lambda _client, _data, packet_id, reasons, _properties: events.put(
+            _SubscriptionAnswered(packet_id, any(reason.is_failure for reason in reasons))
+        )
         client.on_connect = lambda _client, _data, _flags, reason, _properties: events.put(_LoginAnswered(reason))
         client.on_publish = lambda _client, _data, packet_id, *_: events.put(_Acknowledged(packet_id))
         client.on_disconnect = lambda *_: events.put(_Disconnected())
@@ -190,13 +225,14 @@ class Link:
         finally:
             self.connected = False
             self._in_flight = {}
+            self._subscribing = {}
             client.disconnect()  # `loop_stop` would wait for every acknowledgement otherwise
             client.loop_stop()
 
     def _converse(self, client: mqtt.Client) -> bool:
         """Until the connection ends. Returns whether the broker answered the login at all."""
         answered = False
-        subscribed: frozenset[str] = frozenset()
+        subscribed: tuple[str, ...] = ()
         while not self._stop.is_set():
             with suppress(queue.Empty):
                 match self._events.get(timeout=1):
@@ -205,24 +241,36 @@ class Link:
                         self._take_login_answer(reason)
                     case _Acknowledged(packet_id):
                         self._take_acknowledgement(packet_id)
+                    case _SubscriptionAnswered(packet_id, is_refused):
+                        self._take_subscription_answer(self._subscribing.pop(packet_id, ""), is_refused)
                     case _Disconnected():
                         break
             if self.connected:
+                due = self._due()  # first, so that what was subscribed to before a message was sent hears its answer
                 subscribed = self._subscribe(client, subscribed)
-                self._publish(client)
+                self._publish(client, due)
             if any(time.monotonic() - flight.sent_at > _ANSWER_SECONDS for flight in self._in_flight.values()):
                 break
         return answered
 
-    def _subscribe(self, client: mqtt.Client, subscribed: frozenset[str]) -> frozenset[str]:
+    def _subscribe(self, client: mqtt.Client, subscribed: tuple[str, ...]) -> tuple[str, ...]:
+        """In the order given, which is then that of the retained messages."""
         wanted = self._filters
-        for topic in wanted - subscribed:
-            client.subscribe(topic, qos=0)  # mosquitto queues less than a fleet's worth at QoS 1
-        for topic in subscribed - wanted:
-            client.unsubscribe(topic)
+        if wanted is not subscribed:
+            old = set(subscribed)
+            for topic in (topic for topic in wanted if topic not in old):
+                _, packet_id = client.subscribe(topic, qos=0)  # mosquitto queues less than a fleet's worth at QoS 1
+                self._subscribing[packet_id or 0] = topic
+            for topic in old.difference(wanted):
+                client.unsubscribe(topic)
         return wanted
 
-    def _publish(self, client: mqtt.Client) -> None:
+    def _take_subscription_answer(self, topic: str, is_refused: bool) -> None:
+        if is_refused and not self.refusal:
+            self.refusal = LinkProblem(f"{self.name} refuses a subscription to {topic}; check the broker's ACL")
+            log.warning("%s", self.refusal.text)
+
+    def _due(self) -> list[Message]:
         flying = {flight.message.topic for flight in self._in_flight.values()}
         due: list[Message] = []
         with self._outbox_lock:
@@ -231,8 +279,11 @@ class Link:
                     break
                 if message.topic not in flying:
                     due.append(message)
-        # Small ones first: one that is too large for the broker ends the connection.
-        for message in sorted(due, key=lambda message: len(message.payload)):
+        # Small ones first, and in their order: one that is too large for the broker ends the connection.
+        return sorted(due, key=lambda message: len(message.payload) // _SMALL_BYTES)
+
+    def _publish(self, client: mqtt.Client, due: list[Message]) -> None:
+        for message in due:
             sent = client.publish(message.topic, message.payload, qos=1, retain=message.retained)
             self._in_flight[sent.mid] = _InFlight(message, time.monotonic())
 
@@ -242,10 +293,11 @@ class Link:
             cure = "check the username and password" if denied else "retrying"
             self._report(f"{self.name} refused the login ({reason}); {cure}", permanent=denied)
             return
+        self.refusal = None
         self._on_connect()
-        if self.problem and self._drops < _SUSPICIOUS_DROPS:
+        if self._problem and self._drops < _SUSPICIOUS_DROPS:
             log.info("connected to %s", self.name)
-            self.problem = None
+            self._problem = None
         self.connected = True
 
     def _take_acknowledgement(self, packet_id: int) -> None:
@@ -254,7 +306,7 @@ class Link:
             if flight and self._outbox.get(flight.message.topic) is flight.message:
                 del self._outbox[flight.message.topic]
         if not self._in_flight:
-            self.problem = None
+            self._problem = None
             self._drops = 0
 
     def _explain_loss(self, answered: bool) -> None:
@@ -266,7 +318,7 @@ class Link:
             cure = "it may be too large: raise the broker's max_packet_size, or lower the capacity"
             self._report(f"{cause}; {cure}", permanent=True)
         elif self.connected and self._drops <= 1:
-            self._report(f"the connection to {self.name} was lost; retrying")
+            self._report(f"the connection to {self.name} was lost; {self._loss_cure}")
         elif not answered and self._tls:
             self._report(f"{self.name} hung up after the TLS handshake; check the client certificate")
         elif not answered:

@@ -1,6 +1,6 @@
 """Chooses the channels among a source's fields: by the rules, by what was learned before, and by the user's word."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from modeswarm_edge import config
@@ -21,6 +21,7 @@ class Situation(NamedTuple):
 
     is_live: bool = False
     known: Sequence[Channel] = ()  # the channels of what was learned before
+    units: Mapping[str, str] = {}  # by field, where the protocol gives them
 
 
 class Spelling:
@@ -89,7 +90,7 @@ def _channel_field(
 ) -> ChannelField:
     name = name[:_LONGEST_NAME]
     units = {given.casefold(): unit for given, unit in settings.units.items()}
-    unit = units.get(name.casefold(), "")
+    unit = units.get(name.casefold(), situation.units.get(field, ""))
     cell_unit = column.unit if column else ""
     if cell_unit:
         learned_unit = next((c.unit for c in situation.known if c.key == name.casefold()), "")

@@ -90,5 +90,5 @@ def _mixture(table: Table, fields: list[str]) -> MixedDevices:
         flags = (f"--where {shlex.quote(f'{name}={text}')}" for name, text in zip(fields, sender, strict=True) if text)
         choices.append(f"\n  {' '.join(flags)}  ({count} of the lines seen)")
     best = max(fields, key=lambda name: len(set(table.column(name).tolist())))
-    cure = f"give probe or replay --device-by {shlex.quote(best)}, or pick one:{''.join(choices)}"
+    cure = f"add --device-by {shlex.quote(best)}, or pick one:{''.join(choices)}"
     return MixedDevices(f"{len(senders)} devices are mixed in this source; {cure}")

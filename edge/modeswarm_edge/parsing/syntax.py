@@ -1,6 +1,7 @@
 """Finds which of the line formats a sample is in, and makes its parser."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
@@ -29,7 +30,7 @@ def parser_for(syntax: Syntax, wanted: Collection[str] | None = None, numeric: C
 
 
 def find_syntax(sample: Sequence[Lines], settings: config.Source) -> Syntax:
-    head = [lines._replace(texts=[text]) for lines in sample for text in lines.texts][:HEAD_LINES]
+    head = [replace(lines, texts=[text]) for lines in sample for text in lines.texts][:HEAD_LINES]
     tried = [line for line in head if not is_blank(line.texts[0]) and not is_comment(line.texts[0])]
     tried = tried[:: max(1, len(tried) // _LINES_TRIED)]
     scores = {

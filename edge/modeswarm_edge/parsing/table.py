@@ -18,13 +18,23 @@ class Tag(str):
     """A value that its format marks as a label, however much it looks like a number."""
 
 
-class Lines(NamedTuple):
+class Fingerprint(NamedTuple):
+    """Tells a file by its content, whatever its name: so many lines or bytes from its start have this checksum."""
+
+    length: int
+    checksum: int
+
+
+@dataclass(frozen=True)
+class Lines:
     """Whole lines of text, as they came together."""
 
     texts: list[str]
     start: int = 0  # how many lines of the source came before
     topic: str = ""  # names a value that comes with no name of its own
     prefix: str = ""  # goes before the names of JSON fields, where several topics may use the same ones
+    device: str = ""  # where the transport itself tells devices apart
+    fingerprint: Fingerprint | None = None  # of a file, up to the end of these lines
 
 
 class RefusedLine(NamedTuple):
@@ -40,6 +50,8 @@ class Table:
     columns: dict[str, np.ndarray]
     lines: np.ndarray  # where each row stands in the source
     refused: Sequence[RefusedLine] = field(default_factory=list)
+    device: str = ""  # these two as for lines
+    fingerprint: Fingerprint | None = None
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -13,6 +13,7 @@ Seconds = Annotated[float, Meta(ge=0, le=1e11)]
 Value = Annotated[float, Meta(ge=-1e36, le=1e36)]
 ModeId = Annotated[int, Meta(ge=-1, lt=2**31)]
 Kind = Literal["reading", "relation", "mode", "stay", "starts", "wear"]
+UNASKED = -1
 QUIET_KIND = "wear"  # a notice, and no alarm
 
 
@@ -69,14 +70,16 @@ class Batch(Struct):
     stays: list[Stay] = []
     alarms: list[Alarm] = []
     is_whole: bool = False  # nothing is left to send, so an alarm that is not here has ended
+    instance: Annotated[str, Meta(max_length=100)] = ""  # as in the status
 
 
-class Receipt(Struct):
-    """The host has stored that batch."""
+class Receipt(Struct, omit_defaults=True):
+    """The host has stored that batch. With the number UNASKED, it asks for what is waiting."""
 
     version: Literal[1]
     number: int
     time: Time  # by which a gateway sets its journal's clock
+    stamp: tuple[int, int, int] | None = None  # of the snapshot that the host has, if it has refused an older one
 
 
 def decode_batch(payload: bytes) -> Batch:

@@ -31,6 +31,10 @@ class FleetModel:
     baseline: Pieces  # the accepted modes, as they were when accepted
 
 
+def default_name(mode: int) -> str:
+    return f"Mode {mode}"
+
+
 def _pack_pieces(pieces: Pieces) -> bytes:
     return pack_table(pieces.centres, pieces.spreads) + pieces.mode.astype("<u4").tobytes()
 

@@ -26,10 +26,8 @@ class Status(Struct, frozen=True):
     online: bool | None = None
     health: Annotated[str, Meta(max_length=40)] = Health.UNKNOWN  # other clients may have words of their own
     detail: Annotated[str, Meta(max_length=1000)] = ""
-
-
-class GatewayStatus(Status, frozen=True):
-    instance: str = ""  # random for each run, so that a gateway notices another with its id
+    instance: Annotated[str, Meta(max_length=100)] = ""  # random for each run, so that a twin is noticed
+    gateway: Annotated[str, Meta(max_length=100)] = ""  # whose last will stands for this device too
 
 
 class Verdict(Struct, frozen=True):

@@ -17,6 +17,11 @@ STATUS = "status"
 MODE = "mode"
 JOURNAL = "journal"
 RECEIPT = "receipt"  # the one kind that the host writes and the device reads
+HELLO = "hello"  # asks the host for a receipt, and makes no device
+GATEWAY = "gateway"
+OWNER, MODEL, BASELINE = GUIDANCE = "owner", "model", "baseline"  # what the host sends to a group, in this order
+HELD = {kind: f"held-{kind}" for kind in GUIDANCE}  # the same, as a gateway hands them back
+HOST = "_host"
 RESEND = f"{ROOT}/_all/_host/resend"
 LONGEST_NAME = 100
 DISCOVERED = "sensor", "binary_sensor"  # the components that a gateway announces to Home Assistant
@@ -53,12 +58,22 @@ def of_devices(group: str, kind: str) -> str:
     return f"{ROOT}/{level(group) if group else '+'}/+/{kind}"
 
 
+def of_host(group: str, kind: str) -> str:
+    """With no group, the filter for all."""
+    return f"{ROOT}/{level(group) if group else '+'}/{HOST}/{kind}"
+
+
 def model(group: str) -> str:
-    return f"{ROOT}/{level(group)}/_host/model"
+    return of_host(group, MODEL)
 
 
 def baseline(group: str) -> str:
-    return f"{ROOT}/{level(group)}/_host/baseline"
+    return of_host(group, BASELINE)
+
+
+def of_gateway(gateway: str) -> str:
+    """Says whether a gateway of several devices is online. With no name, the filter for all."""
+    return f"{ROOT}/_all/{level(gateway) if gateway else '+'}/{GATEWAY}"
 
 
 def discovery(group: str, device: str, component: str) -> str:
@@ -68,7 +83,7 @@ def discovery(group: str, device: str, component: str) -> str:
 
 def parse(topic: str) -> Address:
     parts = topic.removeprefix(ROOT + "/").split("/")
-    if len(parts) != 3 or parts[1].startswith("_"):
+    if len(parts) != 3 or (parts[1].startswith("_") and not (parts[1] == HOST and parts[2] in GUIDANCE)):
         raise Refusal(f"{topic[:200]!r} is not a device's topic; use {ROOT}/<group>/<device>/<kind>")
     address = Address(*map(unquote, parts))
     of_device(*address)  # checks the names

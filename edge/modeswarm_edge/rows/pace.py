@@ -7,6 +7,7 @@ import numpy as np
 _SILENCE = 5.0  # usual intervals; a few lost readings are no gap
 _HABIT = 3  # silences of a length, before it counts as the sensor's way
 _HISTORY_ROWS = 20_000
+_SHORT_HISTORY_ROWS = 2_000  # where a gateway may follow hundreds of devices
 
 
 class Pace(NamedTuple):
@@ -44,11 +45,11 @@ def _only_changes_are_sent(rows: np.ndarray, is_silence: np.ndarray) -> bool:
 class Stopwatch:
     """Follows one device's times. `longest_interval` is the user's word on what is a gap."""
 
-    def __init__(self, width: int, longest_interval: float | None) -> None:
+    def __init__(self, width: int, longest_interval: float | None, is_one_of_many: bool) -> None:
         self._given_interval = longest_interval
-        self._times = np.empty(0)
-        self._rows = np.empty((0, width))
-        self._unreviewed: list[tuple[np.ndarray, np.ndarray]] = []
+        self._kept = (_SHORT_HISTORY_ROWS if is_one_of_many else _HISTORY_ROWS) * 8 // max(8, width)
+        self._history = np.empty((0, 1 + width))  # the latest times, each with its row
+        self._reviewed_rows = 0
         self._unreviewed_rows = 0
         self.pace = Pace()
         self.start = self.end = np.nan
@@ -64,9 +65,8 @@ class Stopwatch:
         intervals = np.nan_to_num(np.diff(times, prepend=self.end))
         self.start = times[0] if np.isnan(self.start) else self.start
         self.end = times[-1]
-        self._unreviewed.append((times, rows))
-        self._unreviewed_rows += len(times)
-        if self._unreviewed_rows >= len(self._times) or intervals.max() > self.pace.longest_interval:
+        self._remember(np.column_stack([times, rows]))
+        if self._unreviewed_rows >= self._reviewed_rows or intervals.max() > self.pace.longest_interval:
             self._review()
 
         is_gap = intervals > (self._given_interval or self.pace.longest_interval)
@@ -77,15 +77,16 @@ class Stopwatch:
         self.steps_back += int((intervals < 0).sum())
         return _shared_among_ties(elapsed, intervals)
 
+    def _remember(self, timed_rows: np.ndarray) -> None:
+        self._unreviewed_rows += len(timed_rows)
+        room = max(self._kept, self._unreviewed_rows + 1) - len(timed_rows)
+        self._history = np.concatenate([self._history[-room:], timed_rows])
+
     def _review(self) -> None:
         """Find the pace anew, from the latest rows."""
-        kept = max(_HISTORY_ROWS * 8 // max(8, self._rows.shape[1]), self._unreviewed_rows + 1)
-        times, rows = zip(*self._unreviewed, strict=True)
-        self._times = np.concatenate([self._times, *times])[-kept:]
-        self._rows = np.concatenate([self._rows, *rows])[-kept:]
-        self._unreviewed = []
+        self._reviewed_rows = len(self._history)
         self._unreviewed_rows = 0
-        self.pace = find_pace(self._times, self._rows)
+        self.pace = find_pace(self._history[:, 0], self._history[:, 1:])
 
 
 def _shared_among_ties(elapsed: np.ndarray, intervals: np.ndarray) -> np.ndarray:

@@ -63,7 +63,13 @@ NO_ROWS = Block(np.empty(0), np.empty((0, 0)), np.empty(0), np.empty(0, bool), n
 
 class Track:
     def __init__(
-        self, schema: Schema, settings: config.Source, clock: Clock, tally: Tally, last_values: np.ndarray
+        self,
+        schema: Schema,
+        settings: config.Source,
+        clock: Clock,
+        tally: Tally,
+        last_values: np.ndarray,
+        is_one_of_many: bool,
     ) -> None:
         width = len(schema.channels)
         self._schema = schema
@@ -80,25 +86,30 @@ class Track:
         self._unsorted_values = 0
         self._rows_seen = 0
         self._last_time = np.nan
+        self.lines_read = 0
         self.usable_rows = 0
         self.figures = ChannelFigures(width)
-        self.stopwatch = Stopwatch(width, settings.gap)
+        self.stopwatch = Stopwatch(width, settings.gap, is_one_of_many)
 
     @property
     def last_values(self) -> np.ndarray:
         return self._holder.last_values
 
     def push(self, readings: Readings, arrival: float) -> Iterator[Block]:
-        """A live source pushes empty readings too, so that time goes on."""
+        self.lines_read += len(readings.lines)
         if self._schema.newest_first or self._schema.needs_sorting:
             self._keep_for_sorting(readings)
         else:
             yield self._block(self._on_one_clock(readings, arrival), arrival, flush=not len(readings.lines))
 
+    def pass_time(self, now: float) -> Iterator[Block]:
+        """The rows that a live source's silence completes."""
+        if not (self._schema.newest_first or self._schema.needs_sorting):
+            yield self._block(self._no_readings(), now, flush=True)
+
     def finish(self, arrival: float) -> Iterator[Block]:
         """The rows that had to wait for the end."""
-        width = 2 if self._joiner else len(self._schema.channels)
-        nothing = Readings(np.empty(0, int), np.empty(0), np.empty(0), np.empty((0, width)))
+        nothing = self._no_readings()
         readings = Readings.joined([nothing, *self._unsorted])
         self._unsorted = []
         if self._schema.newest_first:
@@ -110,6 +121,10 @@ class Track:
         for start in range(0, len(readings.lines), step):
             yield self._block(readings.take(slice(start, start + step)), arrival, flush=False)
         yield self._block(nothing, arrival, flush=True)
+
+    def _no_readings(self) -> Readings:
+        width = 2 if self._joiner else len(self._schema.channels)
+        return Readings(np.empty(0, int), np.empty(0), np.empty(0), np.empty((0, width)))
 
     def _keep_for_sorting(self, readings: Readings) -> None:
         self._unsorted.append(readings)

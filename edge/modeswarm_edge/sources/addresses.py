@@ -1,10 +1,13 @@
 """Chooses the transport for an address."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.rows.zones import find_zone
 from modeswarm_edge.sources import documents
 from modeswarm_edge.sources.followed_file import FollowedFile
 from modeswarm_edge.sources.mqtt import Topics
@@ -13,15 +16,38 @@ from modeswarm_edge.sources.serial_port import SerialPort
 from modeswarm_edge.sources.text_file import TextFile
 from modeswarm_edge.sources.transport import Transport
 
+_WINDOWS_PORT = re.compile(r"(\\\\\.\\)?COM\d+", re.I)
 # Any other scheme is pyserial's, such as socket:// and rfc2217://.
 SCHEMES: dict[str, Callable[[str, config.Source], Transport]] = {"mqtt": Topics, "mqtts": Topics}
 
 
-def transport_for(address: str, settings: config.Source, may_grow: bool) -> Transport:
+@contextmanager
+def naming(address: str) -> Iterator[None]:
+    """Each refusal from within names the source."""
+    try:
+        yield
+    except Refusal as error:
+        if str(error).startswith(address):
+            raise
+        raise Refusal(f"{address}: {error}") from error
+
+
+def open_transport(address: str, settings: config.Source, may_grow: bool) -> Transport:
     """`may_grow` says that a file will be read again, so that a last line without an end can wait."""
+    find_zone(settings.timezone)  # so that a wrong name is refused at once
+    with naming(address):
+        transport = _transport_for(address, settings, may_grow)
+    if settings.period and not transport.is_live:
+        raise Refusal(f"{address} is a file, and period joins live sources by the clock; leave period out")
+    return transport
+
+
+def _transport_for(address: str, settings: config.Source, may_grow: bool) -> Transport:
     scheme, is_url, _ = address.partition("://")
     if is_url:
         return SCHEMES.get(scheme, SerialPort)(address, settings)
+    if _WINDOWS_PORT.fullmatch(address):
+        return SerialPort(address, settings)
     path = Path(address)
     if address == "-" or path.is_fifo():
         return Pipe(address)

@@ -1,14 +1,16 @@
 """How far files have been learned, so that no row is learned twice and none is skipped."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from modeswarm_edge.parsing.table import Fingerprint
 from modeswarm_edge.rows.track import Block
-from modeswarm_edge.sources.transport import Fingerprint, Transport
 
 _MOST_BOOKMARKS = 1000
+
+Recogniser = Callable[[tuple[Fingerprint, ...]], set[Fingerprint]]
 
 
 class Bookmark(NamedTuple):
@@ -25,13 +27,12 @@ class Progress:
     A file is known by its content, so it may have been renamed, and may have grown.
     """
 
-    def __init__(self, address: str, transport: Transport, earlier: Sequence[Bookmark], by_time: bool) -> None:
+    def __init__(self, address: str, recognises: Recogniser, earlier: Sequence[Bookmark], by_time: bool) -> None:
         self._address = address
-        self._transport = transport
         self._by_time = by_time
         # A fingerprint that covers only a file's head may fit another file, so the name must fit too.
         candidates = [b for b in earlier if b.address == address or b.fingerprint.length + 1 >= b.lines]
-        recognised = transport.recognises([bookmark.fingerprint for bookmark in candidates])
+        recognised = recognises(tuple(bookmark.fingerprint for bookmark in candidates))
         own = [b for b in candidates if b.fingerprint in recognised or (by_time and b.span and b.address == address)]
         self._others = [bookmark for bookmark in earlier if bookmark not in own]
         self._learned = own
@@ -49,8 +50,7 @@ class Progress:
         self._learned = []
         self._current = None
 
-    def unlearned(self, block: Block) -> Block:
-        fingerprint = self._transport.fingerprint
+    def unlearned(self, block: Block, fingerprint: Fingerprint | None) -> Block:
         if not fingerprint or not len(block.lines):
             return block
         is_new = np.ones(len(block.lines), bool)

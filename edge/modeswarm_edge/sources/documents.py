@@ -1,7 +1,6 @@
 """Files that are not read line by line: Parquet, workbooks, WAV, and JSON documents."""
 
 import csv
-import importlib
 import io
 import re
 import zipfile
@@ -9,6 +8,7 @@ import zlib
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -19,10 +19,10 @@ import numpy as np
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing import json_records
-from modeswarm_edge.parsing.table import MOST_FIELDS, Lines, Record, Table, table_of
+from modeswarm_edge.parsing.table import MOST_FIELDS, Fingerprint, Lines, Record, Table, table_of
 from modeswarm_edge.sources.text import CHUNK_BYTES, encoding_of
 from modeswarm_edge.sources.text_file import open_bytes
-from modeswarm_edge.sources.transport import Batches, Fingerprint, Transport
+from modeswarm_edge.sources.transport import Batches, Transport, library
 
 LARGEST_JSON_BYTES = 100_000_000  # it is held whole, in about ten times that memory
 LARGEST_WORKBOOK_BYTES = 500_000_000  # unpacked
@@ -62,15 +62,6 @@ def _is_json_document(head: str) -> bool:
     return first.rstrip().endswith(("[", "{", ",")) or rest.lstrip().startswith(",") or not rest
 
 
-def _library(name: str) -> Any:
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
-        raise Refusal(
-            f'reading it needs {name}: install modeswarm[files], in a clone with pip install ".[files]"'
-        ) from error
-
-
 class Document(Transport):
     is_live = False
     is_realtime = False
@@ -79,9 +70,10 @@ class Document(Transport):
         self._path = path
 
     def batches(self) -> Batches:
-        self.fingerprint = self._whole_fingerprint
+        fingerprint = self._whole_fingerprint
         with self._refusing_damage():
-            yield from self._read()
+            for batch in self._read():
+                yield replace(batch, fingerprint=fingerprint)
 
     def recognises(self, fingerprints: Sequence[Fingerprint]) -> set[Fingerprint]:
         return {self._whole_fingerprint}.intersection(fingerprints)
@@ -113,8 +105,10 @@ class Parquet(Document):
     kind = "Parquet"
 
     def _read(self) -> Iterator[Table]:
-        arrow = _library("pyarrow")
-        with _library("pyarrow.parquet").ParquetFile(self._path, buffer_size=CHUNK_BYTES, pre_buffer=False) as file:
+        arrow = library("pyarrow", "files")
+        with library("pyarrow.parquet", "files").ParquetFile(
+            self._path, buffer_size=CHUNK_BYTES, pre_buffer=False
+        ) as file:
             sizes = (file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
             if max(sizes, default=0) > LARGEST_ROW_GROUP_BYTES or file.metadata.num_columns > MOST_FIELDS:
                 limits = f"{LARGEST_ROW_GROUP_BYTES:,} bytes a row group and {MOST_FIELDS} columns"
@@ -144,7 +138,7 @@ class Wave(Document):
     kind = "WAV"
 
     def _read(self) -> Iterator[Table]:
-        with _library("soundfile").SoundFile(self._path) as file:
+        with library("soundfile", "files").SoundFile(self._path) as file:
             start = 0
             for samples in file.blocks(max(1, _CELLS_A_BATCH // file.channels), always_2d=True):
                 frames = np.arange(start, start + len(samples))
@@ -163,7 +157,7 @@ class Workbook(Document):
         if zipfile.is_zipfile(self._path):
             self._check_size()
         with self._path.open("rb") as file:
-            workbook = _library("python_calamine").CalamineWorkbook.from_filelike(file)
+            workbook = library("python_calamine", "files").CalamineWorkbook.from_filelike(file)
         sheets = map(workbook.get_sheet_by_name, workbook.sheet_names)
         sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
         if len(workbook.sheet_names) > 1:

@@ -4,15 +4,16 @@ import os
 import time
 from collections.abc import Generator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.parsing.table import Lines
+from modeswarm_edge.parsing.table import Fingerprint, Lines
 from modeswarm_edge.sources.text import CHUNK_BYTES, LineSplitter, encoding_of, extended
 from modeswarm_edge.sources.text_file import TextFile
-from modeswarm_edge.sources.transport import NOTHING, TICK_SECONDS, Fingerprint, Transport
+from modeswarm_edge.sources.transport import NOTHING, TICK_SECONDS, Transport
 
 _REMEMBERED_BYTES = 256
 
@@ -39,20 +40,18 @@ class FollowedFile(Transport):
         return TextFile(self._path, self._settings, may_grow=True).recognises(fingerprints)
 
     def _until_replaced(self, file: BinaryIO) -> Generator[Lines, None, None]:
-        splitter = None
+        splitter = fingerprint = None
         latest_bytes = b""
         while _still_holds(file, latest_bytes):
-            replaced = self._names_another(
-                file
-            )  # asked before the read, so that the old file's last lines are not lost
+            # Asked before the read, so that the old file's last lines are not lost.
+            replaced = self._names_another(file)
             if chunk := file.read(CHUNK_BYTES):
                 if not splitter:
                     splitter = LineSplitter(self._settings.encoding or encoding_of(chunk), joins_quoted_lines=True)
-                    self.fingerprint = None
                 latest_bytes = (latest_bytes + chunk)[-_REMEMBERED_BYTES:]
                 lines = splitter.split(chunk)
-                self.fingerprint = extended(self.fingerprint, lines.texts)
-                yield lines
+                fingerprint = extended(fingerprint, lines.texts)
+                yield replace(lines, fingerprint=fingerprint)
             elif replaced:
                 return
             else:

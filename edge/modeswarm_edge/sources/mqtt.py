@@ -1,10 +1,12 @@
 """The messages on some MQTT topics: `mqtt://host:port/topic`, with commas between several."""
 
-import logging
 import queue
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import takewhile
 
-from msgspec.structs import replace
+import msgspec
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
@@ -12,44 +14,94 @@ from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.parsing.table import LONGEST_LINE, Lines
 from modeswarm_edge.sources.transport import NOTHING, TICK_SECONDS, Batches, Transport
 
-log = logging.getLogger(__name__)
-
+BY_TOPIC = "topic"  # as `device_by`: what the first wildcard matches names the device
 _MOST_WAITING = 10_000  # messages
+_MESSAGES_A_TURN = 1000
 
 
-class Topics(Transport):
+class Subscription(Transport):
+    """What the transports that listen to a broker share. Of a message, only the first `most_bytes` are kept."""
+
+    def __init__(self, url: str, filters: Sequence[str], settings: config.Source, most_bytes: int) -> None:
+        self._most_bytes = most_bytes
+        self._inbox: queue.Queue[Message] = queue.Queue(_MOST_WAITING)
+        self.link = Link(msgspec.structs.replace(settings.broker, url=url), filters, receive=self._receive)
+
+    def problem_of(self, device: str) -> str:
+        problem = self.link.problem
+        return problem.text if problem else ""
+
+    def turns(self) -> Iterator[list[Message]]:
+        """The messages that have come; none after a silent tick."""
+        with self.link:
+            while True:
+                messages = []
+                with suppress(queue.Empty):
+                    messages.append(self._inbox.get(timeout=TICK_SECONDS))
+                    while len(messages) < _MESSAGES_A_TURN:
+                        messages.append(self._inbox.get_nowait())
+                yield messages
+
+    def _receive(self, message: Message) -> None:
+        try:
+            self._inbox.put_nowait(message._replace(payload=message.payload[: self._most_bytes]))
+        except queue.Full:
+            self.dropped_lines += 1
+
+
+class Topics(Subscription):
     def __init__(self, address: str, settings: config.Source) -> None:
         scheme, _, rest = address.partition("://")
         server, _, listed = rest.partition("/")
         self._filters = listed.split(",")
         if not all(self._filters):
             raise Refusal(f"{address} names no topic; write mqtt://host:port/topic, with commas between several")
-        self._broker = replace(settings.broker, url=f"{scheme}://{server}")
+        super().__init__(f"{scheme}://{server}", self._filters, settings, most_bytes=LONGEST_LINE + 1)
+        has_wildcards = all("+" in each.split("/") for each in self._filters)
+        self.is_parted = has_wildcards and settings.device_by == BY_TOPIC
+        self._may_mix_devices = has_wildcards and not settings.device_by
+        self._device_level = 0
+        if self.is_parted:
+            self._device_level, *others = {each.split("/").index("+") for each in self._filters}
+            if others:
+                raise Refusal("the + that names the device must be at the same level in every topic")
+            self._filters = [self._split_device(each)[1] for each in self._filters]
         self._shared_levels = _shared_levels(self._filters)
-        self._inbox: queue.Queue[Message] = queue.Queue(_MOST_WAITING)
-        self._dropped = 0
 
     def batches(self) -> Batches:
-        with Link(self._broker, self._filters, receive=self._receive):
-            while True:
-                try:
-                    yield self._lines(self._inbox.get(timeout=TICK_SECONDS))
-                except queue.Empty:
-                    yield NOTHING
+        for messages in self.turns():
+            yield from _joined([self._lines(message) for message in messages]) or [NOTHING]
 
-    def _receive(self, message: Message) -> None:
-        try:
-            self._inbox.put_nowait(message._replace(payload=message.payload[: LONGEST_LINE + 1]))
-        except queue.Full:
-            self._dropped += 1
-            if self._dropped.bit_count() == 1:  # the 1st, 2nd, 4th and so on
-                log.warning("%d messages dropped so far: they come faster than they can be read", self._dropped)
+    def _split_device(self, topic: str) -> tuple[str, str]:
+        """The device, and the topic as all the devices have it."""
+        if not self.is_parted:
+            return "", topic
+        levels = topic.split("/")
+        device, levels[self._device_level] = levels[self._device_level], "value"
+        return device, "/".join(levels)
 
     def _lines(self, message: Message) -> Lines:
         text = message.payload.decode(errors="replace").strip()
-        name = message.topic.removeprefix(self._shared_levels)
-        texts = [text.replace("\n", " ")] if text.startswith(("{", "[")) else text.splitlines()
-        return Lines(texts, topic=name, prefix="" if self._filters == [message.topic] else f"{name}.")
+        device, topic = self._split_device(message.topic)
+        name = topic.removeprefix(self._shared_levels)
+        is_json = text.startswith(("{", "["))
+        if is_json and self._may_mix_devices:
+            self.remarks = [f"all its topics make one device; if each is a device, add --device-by {BY_TOPIC}"]
+        texts = [text.replace("\n", " ")] if is_json else text.splitlines()
+        return Lines(texts, topic=name, prefix="" if self._filters == [topic] else f"{name}.", device=device)
+
+
+def _joined(batches: list[Lines]) -> list[Lines]:
+    """A device's messages in a row on one topic become one batch, which is far quicker to read."""
+    joined: list[Lines] = []
+    latest: dict[str, Lines] = {}  # by device
+    for lines in batches:
+        if lines.device in latest and latest[lines.device].topic == lines.topic:
+            latest[lines.device].texts.extend(lines.texts)
+        else:
+            latest[lines.device] = replace(lines, texts=list(lines.texts))
+            joined.append(latest[lines.device])
+    return joined
 
 
 def _shared_levels(filters: list[str]) -> str:

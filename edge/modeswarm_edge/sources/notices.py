@@ -86,8 +86,10 @@ def notices(source: Source) -> Iterator[Notice]:
         if not set(codes) <= set(SWITCH_WORDS):
             text = f"{printable(key)} is read as " + _listed(f"{word} = {code}" for word, code in codes.items())
             yield Notice(text, text)
-    if source.progress and source.progress.skipped_rows:
+    if any(progress.skipped_rows for progress in source.progress.values()):
         yield Notice("skipped", "rows that were learned before are skipped")
+    if dropped := source.transport.dropped_lines:
+        yield Notice(f"dropped {dropped.bit_length()}", f"{counted(dropped, 'message')} dropped: they come too fast")
     yield from _of_tracks(source)
 
 
@@ -126,19 +128,21 @@ class Announcer:
         if not source.schema:
             return
         for line in describe_fields(source):
-            self._say(logging.INFO, line, f"{source.address}: {line}")
+            self._say(logging.INFO, line, f"{source.name}: {line}")
         for notice in (*notices(source), *refusal_notices(source)):
             key = notice.text if with_final_counts else notice.key
-            if self._say(logging.WARNING, f"{source.address} {key}", f"{source.address}: {notice.text}"):
-                self._said.add(f"{source.address} {notice.text}")
+            if self._say(logging.WARNING, f"{source.name} {key}", f"{source.name}: {notice.text}"):
+                self._said.add(f"{source.name} {notice.text}")
 
-    def announce_at_times(self, source: Source, now: float) -> None:
-        """For a source that is still being read."""
-        if source.schema and now - self._looked_at >= _LOOK_SECONDS:
+    def announce_at_times(self, sources: Iterable[Source], now: float) -> None:
+        """For sources that are still being read."""
+        understood = [source for source in sources if source.schema] if now - self._looked_at >= _LOOK_SECONDS else []
+        for source in understood:
+            assert source.schema
             self._looked_at = now
             self.announce(source)
             pins = ", ".join(source.schema.as_toml())
-            self._say(logging.INFO, pins, f"{source.address}: read as {pins}")
+            self._say(logging.INFO, pins, f"{source.name}: read as {pins}")
 
     def _say(self, level: int, key: str, text: str) -> bool:
         if key in self._said:

@@ -1,34 +1,44 @@
 """Standard input, or a named pipe."""
 
 import os
-import select
+import queue
 import sys
+import threading
 
 from modeswarm_edge.sources.text import CHUNK_BYTES, LineSplitter
 from modeswarm_edge.sources.transport import NOTHING, TICK_SECONDS, Batches, Transport
 
 
 class Pipe(Transport):
+    """A thread does the reading, which blocks: Windows cannot wait on a pipe with a time-out."""
+
     is_realtime = False
 
     def __init__(self, address: str) -> None:
         self._address = address
+        self._chunks: queue.Queue[bytes | OSError] = queue.Queue(1)
 
     def batches(self) -> Batches:
-        # Without O_NONBLOCK, opening would wait for a writer, deaf to any signal to stop.
-        is_stdin = self._address == "-"
-        descriptor = os.dup(sys.stdin.fileno()) if is_stdin else os.open(self._address, os.O_RDONLY | os.O_NONBLOCK)
+        threading.Thread(target=self._read, name="pipe", daemon=True).start()
         splitter = LineSplitter(joins_quoted_lines=True)
-        try:
-            while True:
-                readable, _, _ = select.select([descriptor], [], [], TICK_SECONDS)
-                if not readable:
-                    yield NOTHING
-                elif chunk := os.read(descriptor, CHUNK_BYTES):
-                    yield splitter.split(chunk)
-                else:
-                    break
-        finally:
-            os.close(descriptor)
-        yield splitter.split(b"", final=True)
+        while True:
+            try:
+                chunk = self._chunks.get(timeout=TICK_SECONDS)
+            except queue.Empty:
+                yield NOTHING
+                continue
+            if isinstance(chunk, OSError):
+                raise chunk
+            yield splitter.split(chunk, final=not chunk)
+            if not chunk:
+                break
         yield splitter.rest()
+
+    def _read(self) -> None:
+        try:
+            with open(os.dup(sys.stdin.fileno()) if self._address == "-" else self._address, "rb", 0) as pipe:
+                while chunk := pipe.read(CHUNK_BYTES):
+                    self._chunks.put(chunk)
+            self._chunks.put(b"")
+        except OSError as error:
+            self._chunks.put(error)

@@ -1,6 +1,7 @@
 """The sample that a schema is detected from: spread over the whole of a file, or a live source's first lines."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def size_of(batch: Batch) -> int:
 
 def _part(batch: Batch, start: int, stop: int) -> Batch:
     if isinstance(batch, Lines):
-        return batch._replace(texts=batch.texts[start:stop], start=batch.start + start)
+        return replace(batch, texts=batch.texts[start:stop], start=batch.start + start)
     return batch.take(np.arange(start, min(stop, len(batch))))  # a copy, which lets the rest be freed
 
 

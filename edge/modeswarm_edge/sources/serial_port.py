@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from dataclasses import replace
 
 import serial
 
@@ -24,7 +25,10 @@ class SerialPort(Transport):
     def __init__(self, address: str, settings: config.Source) -> None:
         self._address = address
         self._settings = settings
-        self._is_lost = False
+        self._problem = ""
+
+    def problem_of(self, device: str) -> str:
+        return self._problem
 
     def batches(self) -> Batches:
         while True:
@@ -36,10 +40,10 @@ class SerialPort(Transport):
             except ValueError as error:
                 raise Refusal(f"it cannot be opened: {error}; check the address and the baud rate") from error
             except _PORT_ERRORS as error:
-                if not self._is_lost:
+                if not self._problem:
                     cure = "check the cable, the dialout group, and that no other program has the port"
-                    log.warning("%s cannot be read (%s); %s. Retrying", self._address, error, cure)
-                self._is_lost = True
+                    self._problem = f"{self._address} cannot be read ({error}); {cure}"
+                    log.warning("%s. Retrying", self._problem)
                 time.sleep(TICK_SECONDS)
                 yield NOTHING
 
@@ -55,10 +59,10 @@ class SerialPort(Transport):
                 heard_at = time.monotonic()
             elif not splitter.unfinished:
                 may_be_mid_line = False
-            if lines.texts and self._is_lost:
+            if lines.texts and self._problem:
                 log.info("%s is back", self._address)
-                self._is_lost = False
+                self._problem = ""
             if lines.texts and may_be_mid_line:
-                lines = lines._replace(texts=lines.texts[1:])
+                lines = replace(lines, texts=lines.texts[1:])
                 may_be_mid_line = False
             yield lines

@@ -1,10 +1,10 @@
 """The one way from an address to blocks of times and rows. The agent, probe, record and replay all use it."""
 
-import time
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import chain, takewhile
+from itertools import takewhile
 
 import numpy as np
 
@@ -14,16 +14,16 @@ from modeswarm_edge.parsing.choose_channels import Situation
 from modeswarm_edge.parsing.readings import CellReader, StateCodes
 from modeswarm_edge.parsing.schema import Schema
 from modeswarm_edge.parsing.syntax import NoReadings, Parser, parser_for
-from modeswarm_edge.parsing.table import Lines, Table, table_of
+from modeswarm_edge.parsing.table import Fingerprint, Lines, Table
 from modeswarm_edge.parsing.tally import Tally
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.rows.track import NO_ROWS, Block, Clock, Track
-from modeswarm_edge.rows.zones import find_zone
 from modeswarm_edge.sources import sampling
-from modeswarm_edge.sources.addresses import transport_for
+from modeswarm_edge.sources.addresses import naming, open_transport
 from modeswarm_edge.sources.bookmarks import Bookmark, Progress
+from modeswarm_edge.sources.clock import steady_time
 from modeswarm_edge.sources.documents import Document
-from modeswarm_edge.sources.transport import NOTHING, Batch
+from modeswarm_edge.sources.transport import NOTHING, Batch, Transport
 
 MOST_DEVICES = 10_000  # in one source
 
@@ -38,33 +38,49 @@ class SourceMemory:
     bookmarks: Sequence[Bookmark] = ()
 
 
-class Source:
-    """Iterate over it for blocks. `schema` is None until the first lines have been understood.
+Recall = Callable[[str], SourceMemory | None]
 
-    A live source yields an empty block several times a second. `may_grow` says that a file will be read again.
+
+class Source:
+    """Iterate over it for blocks, or read its transport elsewhere and give it each batch.
+
+    `schema` is None until the first lines have been understood. `may_grow` says that a file will be read again.
+    `recall` is asked once for each device that shows up: it gives that device's memory, or None to refuse it.
+    A transport that is parted has one Source for each `part`.
     """
 
     def __init__(
-        self, address: str, settings: config.Source, memory: SourceMemory | None = None, *, may_grow: bool = False
+        self,
+        address: str,
+        settings: config.Source,
+        memory: SourceMemory | None = None,
+        *,
+        may_grow: bool = False,
+        transport: Transport | None = None,
+        part: str = "",
+        recall: Recall | None = None,
     ) -> None:
         self.address = address
         self.settings = settings
         self.memory = memory or SourceMemory()
-        find_zone(settings.timezone)  # so that a wrong name is refused at once
-        try:
-            self.transport = transport_for(address, settings, may_grow)
-        except Refusal as error:
-            raise self._named(error) from error
-        if settings.period and not self.transport.is_live:
-            raise Refusal(f"{address} is a file, and period joins live sources by the clock; leave period out")
+        self.part = part
+        self.transport = transport or open_transport(address, settings, may_grow)
         self.schema: Schema | None = None
         self.clock = Clock.NONE
         self.tally = Tally()
         self.tracks: dict[str, Track] = {}  # by device; under the name "" unless the source is parted by a field
+        self.progress: dict[str, Progress] = {}  # by device too
         self.parser: Parser | None = None
-        self.progress: Progress | None = None
+        self._recall = recall or self._recall_any
+        self._recognises = functools.cache(self.transport.recognises)  # each call reads the file
+        self._head: sampling.LiveHead | None = None
+        self._cells: CellReader | None = None
+        self._fingerprint: Fingerprint | None = None
         self._is_ending = False
-        self._clock_offset = time.time() - time.monotonic()
+
+    @property
+    def name(self) -> str:
+        return f"{self.address} ({self.part!r})" if self.part else self.address
 
     @property
     def channels(self) -> tuple[Channel, ...]:
@@ -82,87 +98,94 @@ class Source:
         """Read no more, but make the best of the lines that have come."""
         self._is_ending = True
 
-    def remember(self) -> SourceMemory:
-        """What the next run needs, to go on after the last block."""
-        last_values = dict(self.memory.last_values)
-        for track in self.tracks.values():
-            pairs = zip(self.channels, track.last_values.tolist(), strict=True)
-            last_values = {channel.key: value for channel, value in pairs if np.isfinite(value)}
-        bookmarks = self.progress.bookmarks if self.progress else self.memory.bookmarks
-        return SourceMemory(self.channels, last_values, self.memory.state_codes, bookmarks)
+    def remember(self, device: str = "") -> SourceMemory:
+        """What the next run needs, to go on after this device's last block."""
+        pairs = zip(self.channels, self.tracks[device].last_values.tolist(), strict=True)
+        last_values = {channel.key: value for channel, value in pairs if np.isfinite(value)}
+        return SourceMemory(self.channels, last_values, self.memory.state_codes, self.progress[device].bookmarks)
 
     def __iter__(self) -> Iterator[Block]:
-        try:
-            with closing(self.transport.batches()) as batches:
-                arrivals = ((batch, self.now()) for batch in takewhile(lambda _: not self._is_ending, batches))
-                head: list[tuple[Batch, float]] = []
-                if self.transport.is_live:
-                    yield from self._understand_live(arrivals, head)
-                else:
-                    sample = sampling.sample_file(self.transport.batches())
-                    self.schema = sampling.detect(sample, self.transport.kind, self.settings, self._situation())
-                if self.schema:
-                    yield from self._read(self.schema, chain(head, arrivals))
-        except Refusal as error:
-            raise self._named(error) from error
+        """An empty block follows each batch, so that the reader keeps its turn while nothing comes."""
+        self.prepare()
+        with naming(self.address), closing(self.transport.batches()) as batches:
+            for batch in takewhile(lambda _: not self._is_ending, batches):
+                yield from self.take(batch, steady_time())
+                yield NO_ROWS
+        yield from self.finish(steady_time())
 
-    def _named(self, error: Refusal) -> Refusal:
-        return Refusal(str(error) if str(error).startswith(self.address) else f"{self.address}: {error}")
+    def prepare(self) -> None:
+        """A file's schema comes from a sample of all of it, before its first batch is taken."""
+        if not self.transport.is_live:
+            with naming(self.address):
+                sample = sampling.sample_file(self.transport.batches())
+                self._settle(sampling.detect(sample, self.transport.kind, self.settings, self._situation()))
 
-    def now(self) -> float:
-        """Unix seconds that never jump, whatever is done to the machine's clock."""
-        return time.monotonic() + self._clock_offset
+    def take(self, batch: Batch, arrival: float) -> Iterator[Block]:
+        """A live source needs NOTHING at each silent tick."""
+        with naming(self.address):
+            for each in [(batch, arrival)] if self.schema else self._understand(batch, arrival, is_last=False):
+                yield from self._read(*each)
+
+    def finish(self, now: float) -> Iterator[Block]:
+        with naming(self.address):
+            for each in [] if self.schema else self._understand(NOTHING, now, is_last=True):
+                yield from self._read(*each)
+            if self.transport.is_live or not self._is_ending:
+                for device, track in self.tracks.items():
+                    yield from self._unlearned(device, track.finish(now))
 
     def _situation(self) -> Situation:
-        return Situation(self.transport.is_live, self.memory.channels)
+        return Situation(self.transport.is_live, self.memory.channels, self.transport.units_of(self.part))
 
-    def _understand_live(
-        self, arrivals: Iterator[tuple[Batch, float]], kept: list[tuple[Batch, float]]
-    ) -> Iterator[Block]:
-        """Gather batches until they give the schema, and leave them in `kept`."""
-        head = sampling.LiveHead(self.transport.kind, self.settings, self._situation())
-        for arrival in chain(arrivals, [None]):
-            try:
-                self.schema = head.add(*(arrival or (NOTHING, self.now())), is_last=arrival is None)
-            except NoReadings:
-                if arrival is None and not self._is_ending:
-                    raise
-                for batch, _ in head.arrivals:
-                    example = batch.texts[0] if isinstance(batch, Lines) else None
-                    self.tally.refused.add("no reading", sampling.size_of(batch), example)
-                head = sampling.LiveHead(self.transport.kind, self.settings, self._situation())
-            if self.schema:
-                kept += head.arrivals
-                return
-            yield NO_ROWS
+    def _understand(self, batch: Batch, arrival: float, is_last: bool) -> list[tuple[Batch, float]]:
+        """Gathers a live source's batches until they give the schema, and then returns them all."""
+        head = self._head or sampling.LiveHead(self.transport.kind, self.settings, self._situation())
+        self._head = head if head.arrivals or sampling.size_of(batch) else None
+        try:
+            schema = head.add(batch, arrival, is_last)
+        except NoReadings:
+            if is_last and not self._is_ending:
+                raise
+            for refused, _ in head.arrivals:
+                example = refused.texts[0] if isinstance(refused, Lines) else None
+                self.tally.refused.add("no reading", sampling.size_of(refused), example)
+            self._head = None
+            return []
+        if not schema:
+            return []
+        self._settle(schema)
+        self._head = None
+        return head.arrivals
 
-    def _read(self, schema: Schema, arrivals: Iterator[tuple[Batch, float]]) -> Iterator[Block]:
+    def _settle(self, schema: Schema) -> None:
         self.clock = self._choose_clock(schema)
-        is_written_anew = schema.newest_first or schema.needs_sorting or isinstance(self.transport, Document)
-        by_time = is_written_anew and (self.clock == Clock.DATED or schema.newest_first or schema.needs_sorting)
-        self.progress = progress = Progress(self.address, self.transport, self.memory.bookmarks, by_time)
-        cells = CellReader(schema, self.settings, self.tally, self.memory.state_codes)
-        has_begun = False
-        for batch, arrival in arrivals:
-            if isinstance(batch, Lines) and batch.texts and self.transport.fingerprint:
-                if has_begun and batch.start == 0:
-                    progress.start_another_file()
-                has_begun = True
-            by_device = cells.read(self._table(batch, schema))
-            for device, readings in by_device.items():
-                for block in self._track(device, schema).push(readings, arrival):
-                    yield progress.unlearned(block)._replace(device=device)
-            if self.transport.is_live or schema.newest_first or schema.needs_sorting:
-                yield NO_ROWS  # so that the reader keeps its turn while rows are held back
-        for device, track in self.tracks.items():
-            for block in track.finish(self.now()) if self.transport.is_live or not self._is_ending else ():
-                yield progress.unlearned(block)._replace(device=device)
+        self._cells = CellReader(schema, self.settings, self.tally, self.memory.state_codes)
+        self.schema = schema
+
+    def _read(self, batch: Batch, arrival: float) -> Iterator[Block]:
+        assert self.schema and self._cells
+        if not sampling.size_of(batch):
+            for device, track in self.tracks.items() if self.settings.period or self.schema.long else ():
+                yield from self._unlearned(device, track.pass_time(arrival))
+            return
+        if batch.fingerprint and self._fingerprint and isinstance(batch, Lines) and batch.start == 0:
+            self._recognises.cache_clear()
+            for progress in self.progress.values():
+                progress.start_another_file()
+        self._fingerprint = batch.fingerprint or self._fingerprint
+        for device, readings in self._cells.read(self._table(batch, self.schema)).items():
+            if device in self.tracks or self._take_up(device, self.schema):
+                yield from self._unlearned(device, self.tracks[device].push(readings, arrival))
+            else:
+                self.tally.refused.add("is from a device that was not taken up", len(readings.lines), device)
+
+    def _unlearned(self, device: str, blocks: Iterator[Block]) -> Iterator[Block]:
+        for block in blocks:
+            yield self.progress[device].unlearned(block, self._fingerprint)._replace(device=device)
 
     def _table(self, batch: Batch, schema: Schema) -> Table:
         if isinstance(batch, Table):
             return batch
-        if not batch.texts:
-            return table_of([], [])
         self.parser = self.parser or parser_for(schema.syntax, schema.used_fields, schema.numeric_fields)
         return self.parser.parse(batch)
 
@@ -177,10 +200,19 @@ class Source:
             return Clock.RATE
         return Clock.ARRIVAL if self.transport.is_live else Clock.NONE
 
-    def _track(self, device: str, schema: Schema) -> Track:
-        if device not in self.tracks:
-            if len(self.tracks) == MOST_DEVICES:
-                raise Refusal(f"{schema.device_by} names over {MOST_DEVICES:,} devices; check --device-by")
-            last_values = np.array([self.memory.last_values.get(channel.key, np.nan) for channel in self.channels])
-            self.tracks[device] = Track(schema, self.settings, self.clock, self.tally, last_values)
-        return self.tracks[device]
+    def _recall_any(self, device: str) -> SourceMemory:
+        if len(self.tracks) == MOST_DEVICES:
+            raise Refusal(f"{self.settings.device_by} names over {MOST_DEVICES:,} devices; check --device-by")
+        return self.memory
+
+    def _take_up(self, device: str, schema: Schema) -> bool:
+        memory = self._recall(device)
+        if not memory:
+            return False
+        last_values = np.array([memory.last_values.get(channel.key, np.nan) for channel in self.channels])
+        is_one_of_many = self.transport.is_realtime or (self.transport.is_live and bool(device))
+        self.tracks[device] = Track(schema, self.settings, self.clock, self.tally, last_values, is_one_of_many)
+        is_unordered = schema.newest_first or schema.needs_sorting
+        by_time = is_unordered or (isinstance(self.transport, Document) and self.clock == Clock.DATED)
+        self.progress[device] = Progress(self.address, self._recognises, memory.bookmarks, by_time)
+        return True

@@ -8,8 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import chardet
 
-from modeswarm_edge.parsing.table import LONGEST_LINE, Lines
-from modeswarm_edge.sources.transport import Fingerprint
+from modeswarm_edge.parsing.table import LONGEST_LINE, Fingerprint, Lines
 
 CHUNK_BYTES = 1 << 18
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]

@@ -7,13 +7,14 @@ import time
 import zlib
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.parsing.table import Lines
+from modeswarm_edge.parsing.table import Fingerprint, Lines
 from modeswarm_edge.sources.text import CHUNK_BYTES, LineSplitter, encoding_of, extended, recognised
-from modeswarm_edge.sources.transport import Fingerprint, Transport
+from modeswarm_edge.sources.transport import Transport
 
 _WRITING_SECONDS = 60  # a file that was changed this recently may still be being written
 _NUMBER_AT_END = re.compile(r"(?<![\d.])[\d.]{0,40}$")
@@ -39,7 +40,7 @@ class TextFile(Transport):
         self._is_being_written = may_grow and recent and path.suffix.lower() != ".gz"
 
     def batches(self) -> Generator[Lines, None, None]:
-        self.fingerprint = None
+        fingerprint = None
         with open_bytes(self._path) as file:
             chunk = file.read(CHUNK_BYTES)
             self._encoding = self._encoding or encoding_of(chunk)
@@ -48,9 +49,9 @@ class TextFile(Transport):
             while chunk:
                 following = file.read(CHUNK_BYTES)
                 lines = splitter.split(chunk, final=not following)
-                self.fingerprint = extended(self.fingerprint, lines.texts)
+                fingerprint = extended(fingerprint, lines.texts)
                 recent = (recent + lines.texts[-100:])[-100:]
-                yield lines
+                yield replace(lines, fingerprint=fingerprint)
                 chunk = following
         waits = self._is_being_written or _looks_cut(splitter.unfinished, recent)
         if waits and splitter.unfinished:

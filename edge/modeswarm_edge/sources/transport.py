@@ -1,10 +1,12 @@
 """The one interface that every kind of source has."""
 
+import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
-from typing import NamedTuple
+from collections.abc import Generator, Mapping, Sequence
+from typing import Any
 
-from modeswarm_edge.parsing.table import Lines, Table
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.parsing.table import Fingerprint, Lines, Table
 
 Batch = Lines | Table  # text for a parser, or fields that are already apart
 Batches = Generator[Batch, None, None]
@@ -13,24 +15,36 @@ TICK_SECONDS = 0.2
 NOTHING = Lines([])
 
 
-class Fingerprint(NamedTuple):
-    """Tells a file by its content, whatever its name: so many lines or bytes from its start have this checksum."""
-
-    length: int
-    checksum: int
-
-
 class Transport(ABC):
     is_live = True  # otherwise it ends, and `batches` starts from the beginning at each call
     is_realtime = True  # a line comes when it is measured; a pipe may as well carry a recording
-    fingerprint: Fingerprint | None = None  # of what a file has yielded so far
+    is_parted = False  # each batch names its device, and the devices may have different fields
+    known_parts: Sequence[str] = ()  # those that the settings name
     remarks: Sequence[str] = ()  # on what a file left unread
     kind = ""  # the format's name, where it yields tables
+    dropped_lines = 0  # that came faster than they were read
 
     @abstractmethod
     def batches(self) -> Batches:
         """A live one yields NOTHING after each silent tick, so that its reader can keep time and stop."""
 
+    def problem_of(self, device: str) -> str:
+        """Why nothing comes, if that is known."""
+        return ""
+
+    def units_of(self, device: str) -> Mapping[str, str]:
+        """By field, where the protocol gives them."""
+        return {}
+
     def recognises(self, fingerprints: Sequence[Fingerprint]) -> set[Fingerprint]:
         """Those with which the file begins."""
         return set()
+
+
+def library(name: str, extra: str) -> Any:
+    """One that a plain gateway install lacks."""
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        cure = f'install modeswarm[{extra}], in a clone with pip install ".[{extra}]"'
+        raise Refusal(f"reading it needs {name}: {cure}") from error

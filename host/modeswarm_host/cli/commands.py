@@ -19,7 +19,12 @@ app = flags.new_app("Count a fleet's operating modes. To read a sensor, use mode
 _COUNTING = "Steering the count"
 _ALARM_STATUS = 3
 OneDevice = Annotated[bool, typer.Option("--one-device", help="A folder's files are one device's.")]
+State = Annotated[Path | None, typer.Option(help="The folder for the database.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's; 0 picks a free one.")]
+
+
+def _folder(state: Path | None) -> Path:
+    return state or config.state_home() / "host"
 
 
 @app.command(epilog="Example: modeswarm demo --port 8000 --no-browser")
@@ -49,7 +54,7 @@ def demo(
 def serve(
     broker: flags.BrokerUrl = None,
     port: Port = 8765,
-    state: Annotated[Path | None, typer.Option(help="The folder for the database.")] = None,
+    state: State = None,
     listen: Annotated[str | None, typer.Option(help="The embedded broker's address; 127.0.0.1:1883.")] = None,
     bind: Annotated[
         str, typer.Option(help="The dashboard's address. Off loopback, set MODESWARM_TOKEN.")
@@ -71,12 +76,12 @@ def serve(
     if names_a_broker and listen:
         raise Refusal("--listen is for the embedded broker, but another is named; leave one of them out")
     listen = None if names_a_broker else listen or "127.0.0.1:1883"
-    folder = state or config.state_home() / "host"
+    folder = _folder(state)
     with running(
         login, listen=listen, bind=bind, port=port, folder=folder, groups=group or [], notice_urls=settings.notify.urls
     ) as parts:
         print(f"Dashboard: {parts.dashboard}\nBroker: {parts.broker}{' (embedded)' * bool(listen)}", flush=True)
-        stop.wait()
+        flags.wait_for(stop)
 
 
 @app.command(epilog="Example: modeswarm replay recordings/ --window 1000 --report modes.html")
@@ -169,3 +174,54 @@ def check(
     )
     if run_check(request, baseline, settings, CountSettings(knowledge=read_knowledge(settings))):
         raise typer.Exit(_ALARM_STATUS)
+
+
+@app.command(epilog="Example: modeswarm backup monday.sqlite --state /var/lib/modeswarm")
+def backup(file: Annotated[Path, typer.Argument(help="The file to make.")], state: State = None) -> None:
+    """Save the host's database and uploaded recordings as one file. The host may be running."""
+    from modeswarm_host.cli import keeping
+
+    print(keeping.back_up(_folder(state), file))
+
+
+@app.command(epilog="Example: modeswarm restore monday.sqlite --state /var/lib/modeswarm")
+def restore(file: Annotated[Path, typer.Argument(help="A backup.")], state: State = None) -> None:
+    """Put a backup in place of the host's database, which is kept. The host may be running."""
+    from modeswarm_host.cli import keeping
+
+    print(keeping.restore(_folder(state), file))
+
+
+Mosquitto = Annotated[Path, typer.Option(help="mosquitto's folder of settings.")]
+
+
+@app.command(epilog="Example: modeswarm setup-broker broker.example 192.0.2.7")
+def setup_broker(
+    names: Annotated[list[str], typer.Argument(help="The host names and addresses by which gateways reach it.")],
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8883,
+    bind: Annotated[str, typer.Option(help="The address to listen on; all by default.")] = "",
+    mosquitto: Mosquitto = Path("/etc/mosquitto"),
+    user: Annotated[str, typer.Option(help="The user that mosquitto runs as.")] = "mosquitto",
+    out: Annotated[Path, typer.Option(help="The folder for the host's config and secrets.")] = Path("/etc/modeswarm"),
+) -> None:
+    """Set mosquitto up with TLS, logins and an ACL, and write the host's config. Run again, it keeps the logins."""
+    from modeswarm_host.setup.broker import set_up
+
+    print(set_up(mosquitto, names, port, bind, user, out))
+
+
+@app.command(epilog="Example: modeswarm enrol pump7 --group pumps --source /dev/ttyUSB0")
+def enrol(
+    gateway: Annotated[str, typer.Argument(help="Its id and login: letters, digits and -.")],
+    group: Annotated[str, typer.Option(help="A set of like devices, counted together.")] = "default",
+    source: Annotated[str, typer.Option(help="What it reads.")] = "/dev/ttyUSB0",
+    device: Annotated[
+        list[str] | None, typer.Option(help="A device that it speaks for, or + for any of the group; repeatable.")
+    ] = None,
+    mosquitto: Mosquitto = Path("/etc/mosquitto"),
+    out: Annotated[Path | None, typer.Option(help="The folder to make for its files; its id by default.")] = None,
+) -> None:
+    """Give a gateway a login to the broker that setup-broker made, and write the files that it needs."""
+    from modeswarm_host.setup.broker import enrol as enrol_gateway
+
+    print(enrol_gateway(mosquitto, gateway, group, source, device or [], out or Path(gateway)))

@@ -14,6 +14,7 @@ import numpy as np
 
 from modeswarm_edge import config
 from modeswarm_edge.agent import loop
+from modeswarm_edge.cli.flags import wait_for
 from modeswarm_host.runtime.host import Host
 from modeswarm_host.runtime.state import HostState
 
@@ -73,10 +74,10 @@ def run_fleet(host: Host, broker: str, folder: Path, fault_after: float, stop: t
         server = socket.create_server(("127.0.0.1", 0))
         address = f"socket://127.0.0.1:{server.getsockname()[1]}"
         flags = {"broker__url": broker, "source__units": UNITS, "publish__interval": 2.0, "publish__excerpts": True}
-        settings = config.load(id=name, group=GROUP, state=str(folder / name), **flags)
+        settings = config.load(id=name, group=GROUP, state=str(folder / name), source__address=address, **flags)
         stream = _stream(pump, faulty if pump == PUMPS // 2 else threading.Event())
         threading.Thread(target=_feed, args=(server, stream, stop), daemon=True).start()
-        agents.append(threading.Thread(target=loop.run, args=(address, settings, stop), daemon=True))
+        agents.append(threading.Thread(target=loop.run, args=(settings, stop), daemon=True))
         agents[-1].start()
     while not stop.wait(0.5) and not _accept(host):
         pass
@@ -85,7 +86,7 @@ def run_fleet(host: Host, broker: str, folder: Path, fault_after: float, stop: t
     if not stop.wait(fault_after):
         log.info("pump-%d begins to cavitate", PUMPS // 2 + 1)
         faulty.set()
-    stop.wait()
+    wait_for(stop)
     deadline = time.monotonic() + 3
     for agent in agents:
         agent.join(max(0, deadline - time.monotonic()))

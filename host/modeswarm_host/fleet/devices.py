@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from math import inf
+from typing import NamedTuple
 
 from modeswarm_edge.protocol.channels import Channel, places_of
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp
@@ -11,9 +13,20 @@ from modeswarm_edge.protocol.status import Status, Verdict
 UPLOADED = "an uploaded recording"  # the detail of such a device's status
 _REMEMBERED_LINEAGES = 16
 _COMEBACK_SNAPSHOTS = 3  # in a row; a late one or two must not bring a replaced lineage back
+_BEHIND_SECONDS = 30.0
+_TWIN_SECONDS = 3 * 3600.0  # a running gateway speaks once an hour
+_SETBACK_SECONDS = 7 * 86_400.0  # for which one is shown
 _LEAST_SHARED = 2 / 3  # of a device's channels, for it to be pooled on them
 _MOST_CANDIDATES = 20  # sets of channels
 _FULL_VOTE_SAMPLES = 100  # a stray note that reads as one row must not outvote a recording
+
+
+class Setback(NamedTuple):
+    """The device has lost much of what it had learned."""
+
+    samples_before: int
+    samples_after: int
+    at: float
 
 
 @dataclass
@@ -28,24 +41,68 @@ class DeviceRecord:
     status_since: float | None = None  # when it went online or offline
     seen_at: float | None = None
     stamps: list[Stamp] = field(default_factory=list)  # the newest of each lineage; the one in use is last
-    rival_snapshots: int = 0  # from a replaced lineage, since the last from the one in use
+    rival_snapshots: int = 0  # that were refused for another's, since the last that was taken
+    setback: Setback | None = None
+    twin_until: float = 0.0  # so long, two devices are taken to share its id
+    # The rest is not stored.
+    behind: tuple[Stamp, float] | None = None  # the latest snapshot that was too old, and since when such have come
+    contested_at: float = -inf
+    instances: tuple[str, ...] = ()  # its last two runs
 
-    def admit(self, stamp: Stamp) -> bool:
+    @property
+    def expires_at(self) -> float:
+        """When `expire` will next change something."""
+        setback_until = self.setback.at + _SETBACK_SECONDS if self.setback else 0
+        return min(filter(None, (self.shelved_until, self.twin_until, setback_until)), default=inf)
+
+    def expire(self, now: float) -> None:
+        self.shelved_until *= self.shelved_until > now
+        self.twin_until *= self.twin_until > now
+        if self.setback and self.setback.at + _SETBACK_SECONDS <= now:
+            self.setback = None
+
+    def note_instance(self, instance: str, now: float) -> None:
+        """A run that has been succeeded never speaks again, unless the other is a twin."""
+        if instance and (instance,) != self.instances[-1:]:
+            if instance in self.instances:
+                self.twin_until = now + _TWIN_SECONDS
+            self.instances = (*self.instances[-1:], instance)
+
+    def admit(self, stamp: Stamp, now: float, is_retained: bool) -> bool:
         """Does a snapshot with this stamp replace the one that the host has?"""
         lineages = [known.lineage for known in self.stamps]
         if stamp.lineage in lineages:
             place = lineages.index(stamp.lineage)
+            is_in_use = place == len(lineages) - 1
             if stamp <= self.stamps[place]:
-                return False
+                is_news = is_in_use and not is_retained and stamp != self.stamps[place]
+                if not (is_news and self._stays_behind(stamp, now)):
+                    return False
             self.stamps[place] = stamp
-            if place < len(lineages) - 1:
-                self.rival_snapshots += 1
+            if not is_in_use:
+                self._note_rival(now)
                 if self.rival_snapshots < _COMEBACK_SNAPSHOTS:
                     return False
             del self.stamps[place]
         self.stamps = [*self.stamps[-_REMEMBERED_LINEAGES:], stamp]
         self.rival_snapshots = 0
+        self.behind = None
         return True
+
+    def _stays_behind(self, stamp: Stamp, now: float) -> bool:
+        """A device that was restored from an older card goes on sending. Late messages come once, and together."""
+        latest, since = self.behind or (None, now)
+        if latest and stamp <= latest:
+            return False
+        self._note_rival(now)
+        self.behind = stamp, since
+        return self.rival_snapshots > 1 and now - since >= _BEHIND_SECONDS
+
+    def _note_rival(self, now: float) -> None:
+        if not self.rival_snapshots and 0 < now - self.contested_at < _TWIN_SECONDS:
+            self.twin_until = now + _TWIN_SECONDS
+        self.contested_at = now
+        self.rival_snapshots += 1
 
 
 def places_if_pooled(group: Sequence[Channel], own: Sequence[Channel]) -> list[int] | None:

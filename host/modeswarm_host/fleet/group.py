@@ -17,13 +17,15 @@ from modeswarm_edge.protocol.status import Health, Status, Verdict
 from modeswarm_host.counting.parameters import DEFAULTS, Parameters
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.accepting import accept
-from modeswarm_host.fleet.devices import DeviceRecord, elect_channels, places_if_pooled
+from modeswarm_host.fleet.devices import UPLOADED, DeviceRecord, Setback, elect_channels, places_if_pooled
 from modeswarm_host.fleet.modes import Event, ModeRegistry
 from modeswarm_host.fleet.result import CountResult, count_group
 from modeswarm_host.fleet.shapes import Outline
 from modeswarm_host.history.estimates import estimate_stays
 
 DeviceMessage = Snapshot | EvidenceMessage | Status | Verdict | Batch
+
+_NOTABLE_SETBACK = 0.9  # of the samples; every power cut loses a few
 
 
 class GroupProblem(Enum):
@@ -51,6 +53,8 @@ class Changes:
     stays: list[Sighting] = field(default_factory=list)
     batches: dict[str, Batch] = field(default_factory=dict)  # a device's journal, or what the host notes in its place
     statuses: set[str] = field(default_factory=set)  # devices that went offline, or came back
+    setbacks: dict[str, Setback] = field(default_factory=dict)
+    behind: set[str] = field(default_factory=set)  # devices whose snapshot was older than the host's
 
 
 @dataclass(frozen=True)
@@ -93,32 +97,73 @@ class Group:
         self.counted_at: float | None = None
         self.mode_ids: list[int] = []  # of the result's labels
         self.needs_recount = True
+        self.next_expiry = 0.0
         self.problems: set[GroupProblem] = set()
         self.changes = Changes(registry=registry is None)
         self._is_unfamiliar = np.empty(0, bool)  # by the result's device rows
 
-    def receive(self, device: str, message: DeviceMessage, payload: bytes, now: float) -> None:
+    def receive(
+        self, device: str, message: DeviceMessage, payload: bytes, now: float, is_retained: bool = False
+    ) -> None:
         record = self.devices.setdefault(device, DeviceRecord())
+        if isinstance(message, Status | Batch) and not is_retained and getattr(message, "online", True):
+            record.note_instance(message.instance, now)
         if isinstance(message, Status):
             self._take_status(device, message, now)
         elif isinstance(message, Batch):
             self._take_batch(device, message)
+            record.seen_at = now
         elif isinstance(message, Verdict):
             record.verdict = message
         elif isinstance(message, EvidenceMessage):
             known = self.evidence.get(device)
-            if not known or known.stamp.lineage != message.stamp.lineage or known.stamp < message.stamp:
+            if (
+                not known
+                or known.stamp.lineage != message.stamp.lineage
+                or known.stamp < message.stamp
+                or record.behind
+            ):
                 self.evidence[device] = message
                 self.changes.evidence[device] = payload
                 self.pair_with_evidence(device)
-        elif record.admit(message.stamp):
-            self._estimate_hours(device, message, now)
-            record.seen_at = now
-            self.snapshots[device] = message
-            self.changes.snapshots[device] = payload
-            self.pair_with_evidence(device)
+        else:
+            self._take_snapshot(device, message, payload, now, is_retained)
+        self.next_expiry = min(self.next_expiry, record.expires_at)
         self.changes.devices.add(device)
         self._update_timeline(device, now)
+
+    def expire(self, now: float) -> bool:
+        """Ends the shelvings and concerns whose time is up. Returns whether it had to look."""
+        if now < self.next_expiry:
+            return False
+        for device, record in self.devices.items():
+            if record.expires_at <= now:
+                record.expire(now)
+                self.changes.devices.add(device)
+        self.next_expiry = min((record.expires_at for record in self.devices.values()), default=np.inf)
+        return True
+
+    def shelve(self, device: str, until: float) -> None:
+        self.devices[device].shelved_until = until
+        self.next_expiry = min(self.next_expiry, until)
+        self.changes.devices.add(device)
+
+    def _take_snapshot(self, device: str, snapshot: Snapshot, payload: bytes, now: float, is_retained: bool) -> None:
+        record, before = self.devices[device], self.snapshots.get(device)
+        is_stamp_reused = before and before.stamp == snapshot.stamp and before.samples != snapshot.samples
+        if not (record.admit(snapshot.stamp, now, is_retained) or (is_stamp_reused and not is_retained)):
+            if record.behind and record.behind[0] == snapshot.stamp:
+                self.changes.behind.add(device)
+            return
+        if before and snapshot.samples < before.samples and record.status.detail != UPLOADED:
+            self.changes.setbacks[device] = Setback(before.samples, snapshot.samples, now)
+            if snapshot.samples < _NOTABLE_SETBACK * before.samples:
+                record.setback = self.changes.setbacks[device]
+        self._estimate_hours(device, snapshot, now)
+        record.seen_at = now
+        self.snapshots[device] = snapshot
+        self.changes.snapshots[device] = payload
+        self.pair_with_evidence(device)
 
     def _take_status(self, device: str, status: Status, now: float) -> None:
         record = self.devices[device]
@@ -218,6 +263,13 @@ class Group:
             mode = self.registry.modes.get(self.verdict(device).mode)
             record.is_excused = bool(mode and not mode.baseline and not record.is_alarmed)
         self.changes.registry = True
+
+    def replace_registry(self, registry: ModeRegistry) -> None:
+        """The last count's labels mean nothing to it, so there is no model until the next."""
+        self.registry = registry
+        self.result = self._counted_model = None
+        self.mode_ids = []
+        self.set_count_settings(registry.settings)
 
     def set_count_settings(self, settings: CountSettings) -> None:
         self.registry.settings = settings

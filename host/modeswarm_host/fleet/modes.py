@@ -8,7 +8,7 @@ import numpy as np
 
 from modeswarm_edge.protocol.baseline import Norm, Rhythm
 from modeswarm_edge.protocol.channels import Channel, order_of
-from modeswarm_edge.protocol.model import NO_MODE
+from modeswarm_edge.protocol.model import NO_MODE, default_name
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.likeness import Likeness
 from modeswarm_host.fleet.shapes import Outline, Shape, join, nearest_outline
@@ -40,7 +40,7 @@ class Mode:
 
     @property
     def title(self) -> str:
-        return self.rule_name or self.name or f"Mode {self.id}"
+        return self.rule_name or self.name or default_name(self.id)
 
     @property
     def is_claimed(self) -> bool:
@@ -61,6 +61,15 @@ class Mode:
         self.rhythm = None
 
 
+class Provenance(NamedTuple):
+    """Tells these modes from another host's, and from an older copy. The fields are those of the wire's `Owner`."""
+
+    lineage: int = 0  # until the running host gives it one
+    revision: int = 0
+    since: float = 0.0
+    overrules: bool = False
+
+
 @dataclass
 class ModeRegistry:
     """What a group keeps of its modes across counts and restarts."""
@@ -70,6 +79,7 @@ class ModeRegistry:
     modes: dict[int, Mode] = field(default_factory=dict)
     next_id: int = 1
     best_count: int = 0  # the last one, before the settings moved it
+    provenance: Provenance = field(default_factory=Provenance)
 
     @property
     def current(self) -> list[Mode]:
@@ -84,7 +94,7 @@ class ModeRegistry:
     def title_of(self, mode_id: int) -> str:
         if mode_id in self.modes:
             return self.modes[mode_id].title
-        return "No mode" if mode_id == NO_MODE else f"Mode {mode_id}"
+        return "No mode" if mode_id == NO_MODE else default_name(mode_id)
 
     def renew(self, channels: tuple[Channel, ...], shapes: list[Shape]) -> tuple[list[int], list[Event]]:
         """Take in a count. Returns the id of each shape, and the events."""

@@ -1,6 +1,7 @@
 """The embedded broker: amqtt in a thread, with a password and with its faults mended."""
 
 import asyncio
+import functools
 import hmac
 import logging
 import socket
@@ -10,9 +11,15 @@ from contextlib import contextmanager
 from typing import Any
 
 from amqtt.broker import Broker
-from amqtt.errors import AMQTTError
+from amqtt.errors import AMQTTError, MQTTError
 
 from modeswarm_edge.errors import Refusal
+
+_NO_MQTT_5 = (
+    "a client was refused as it does not speak MQTT 3.1.1, which is all that the embedded broker does. "
+    "Home Assistant needs MQTT 5 from 2027.1; use mosquitto, which `modeswarm setup-broker` sets up"
+)
+_say_once = functools.cache(logging.getLogger(__name__).warning)
 
 
 class _Mended(Broker):
@@ -27,7 +34,12 @@ class _Mended(Broker):
         """amqtt calls this before the login is checked, which would let a stranger evict a client."""
 
     async def _initialize_client_session(self, reader: Any, writer: Any, *peer: Any, **named: Any) -> Any:
-        handler, session = await super()._initialize_client_session(reader, writer, *peer, **named)
+        try:
+            handler, session = await super()._initialize_client_session(reader, writer, *peer, **named)
+        except MQTTError as error:
+            if "protocol" in f"{error} {error.__cause__}".lower():
+                _say_once(_NO_MQTT_5)
+            raise
         if not await self._authenticate(session, None):
             handler.attach(session, reader, writer)
             await handler.mqtt_connack_authorize(False)

@@ -53,6 +53,7 @@ def replay(
         received = decode(topic, payload)
         if not isinstance(received, Received):
             raise Refusal(f"{received.address.device}: {received.why}")
+        assert received.message
         group.receive(received.address.device, received.message, payload, time.time())
     group.finish_count(group.start_count().run(), time.time())
     count_settings.knowledge.check([channel.name for channel in group.registry.channels])

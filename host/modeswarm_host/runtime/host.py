@@ -10,21 +10,22 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from modeswarm_edge import config
+from modeswarm_edge.locking import locked
 from modeswarm_edge.mqtt.link import Link, Message
-from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.result import CountResult
 from modeswarm_host.ingest.bulk_client import BulkClient
-from modeswarm_host.ingest.messages import DECODERS, decode
+from modeswarm_host.ingest.messages import decode, filters
+from modeswarm_host.runtime.copier import Copier
 from modeswarm_host.runtime.state import HostState
-from modeswarm_host.storage.database import Database
+from modeswarm_host.storage import backups
 from modeswarm_host.views.host import HostView
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ _TURN_SECONDS = 0.05
 _TICK_SECONDS = 1.0
 _PAUSE_SECONDS = 0.2  # after a command, in which more may follow
 _REST_SECONDS = 1.0  # between two recounts of a group, or as long as the last one took
+_RESTORATION_SECONDS = 86_400.0  # for which a restored database is shown as such
 _VIEW_COST = 0.2  # the share of its time that the owner may spend on renewing the view
 
 
@@ -71,16 +73,20 @@ class Host:
         self._messages: queue.Queue[Message] = queue.Queue(_MOST_WAITING)  # apart, so that commands need not wait
         self.link = Link(
             broker,
-            [topics.of_devices(group, kind) for group in served or [""] for kind in DECODERS],
+            filters(served),
             receive=self._enqueue,
             on_connect=lambda: self._events.put(_Connected()),
             client_class=BulkClient,
         )
-        folder.mkdir(parents=True, exist_ok=True)
-        self._cleanup = ExitStack()
-        database = self._cleanup.enter_context(closing(Database(folder / "host.sqlite")))
-        database.notices.is_on = sends_notices
-        self._state = HostState(database, self.link.send, served)
+        self._folder = folder
+        self._served = served
+        self._sends_notices = sends_notices
+        with ExitStack() as opened:
+            opened.enter_context(locked(folder, "host"))
+            self._open_state()
+            opened.callback(lambda: self._state.database.close())
+            self._cleanup = opened.pop_all()
+        self.copier = self._cleanup.enter_context(Copier(folder))
         self._counter = self._cleanup.enter_context(ThreadPoolExecutor(1, "counting"))
         self._owner = threading.Thread(target=self._own_state, name="state", daemon=True)
         self._stop = threading.Event()
@@ -107,7 +113,8 @@ class Host:
 
     @property
     def healthy(self) -> bool:
-        return self.link.connected and not self.view.disk_error and self._owner.is_alive()
+        is_hearing = self.link.connected and not self.link.refusal and not self.view.is_deaf
+        return is_hearing and not self.view.disk_error and self._owner.is_alive()
 
     def command(self, action: Callable[[HostState], T]) -> T:
         """Have the owner change the state. When this returns, `view` shows the change."""
@@ -130,6 +137,20 @@ class Host:
 
     # From here on, only the owner's thread
 
+    def _open_state(self) -> None:
+        database, self._restoration = backups.open_database(self._folder)
+        database.notices.is_on = self._sends_notices
+        self._state = HostState(database, self.link.send, self._served)
+        self._opened_at = time.monotonic()
+
+    def _take_backup(self) -> None:
+        """One that `modeswarm restore` has staged."""
+        with self.copier.busy:
+            self._state.database.close()
+            self._open_state()
+        self.link.reconnect()  # so that what the broker retains comes again
+        self._renew_view()
+
     def _own_state(self) -> None:
         while not self._stop.is_set() or not self._messages.empty():
             try:
@@ -147,6 +168,8 @@ class Host:
             self._state.send_edits()
         if time.monotonic() >= self._next_tick_at:
             self._next_tick_at = time.monotonic() + _TICK_SECONDS
+            if (self._folder / backups.STAGED).exists():
+                self._take_backup()
             self._state.tick(time.time(), is_connected=self.link.connected)
 
     def _take_events(self) -> None:
@@ -203,5 +226,6 @@ class Host:
 
     def _renew_view(self) -> None:
         began_at = time.monotonic()
-        self.view = self._state.view()
+        is_recent = began_at - self._opened_at < _RESTORATION_SECONDS
+        self.view = replace(self._state.view(), restoration=self._restoration * is_recent)
         self._next_view_at = began_at + (time.monotonic() - began_at) / _VIEW_COST

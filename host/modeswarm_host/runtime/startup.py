@@ -18,6 +18,7 @@ from modeswarm_host.ingest.broker import embedded_broker, listening_socket
 from modeswarm_host.runtime.host import Host
 from modeswarm_host.runtime.notifier import Notifier
 from modeswarm_host.runtime.uploads import Uploads
+from modeswarm_host.storage.backups import RECORDINGS
 from modeswarm_host.web.api import build
 from modeswarm_host.web.asking import Services
 from modeswarm_host.web.guard import is_loopback
@@ -74,7 +75,7 @@ def running(
             outside = _url("mqtt", socket.gethostname(), chosen) if address in _EVERYWHERE else broker.url
         host = stack.enter_context(Host(broker, folder, groups, sends_notices=bool(notice_urls)))
         notifier = stack.enter_context(Notifier(host, notice_urls))
-        uploads = stack.enter_context(Uploads(host, folder / "recordings"))
+        uploads = stack.enter_context(Uploads(host, folder / RECORDINGS))
         join = f"modeswarm-edge run /dev/ttyUSB0 --broker {outside}"
         app = build(Services(host, notifier, uploads, join, served=list(groups)), token)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1))

@@ -5,14 +5,15 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from math import inf
 from typing import Protocol
 
 import msgspec
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
-from modeswarm_edge.protocol.journal import Batch, Receipt
-from modeswarm_edge.protocol.snapshot import Snapshot
+from modeswarm_edge.protocol.journal import UNASKED, Batch, Receipt
+from modeswarm_edge.protocol.snapshot import Snapshot, Stamp
 from modeswarm_edge.protocol.status import Health, Status
 from modeswarm_host.alarms.rhythm import rhythm_of
 from modeswarm_host.counting.settings import CountSettings, Knowledge
@@ -21,12 +22,14 @@ from modeswarm_host.fleet.group import DeviceMessage, Group, GroupProblem
 from modeswarm_host.fleet.modes import ModeRegistry
 from modeswarm_host.fleet.result import CountResult
 from modeswarm_host.history.stays import Stays
-from modeswarm_host.ingest.messages import DECODERS, Received, Refused
-from modeswarm_host.runtime.broadcast import Broadcast
+from modeswarm_host.ingest.messages import DECODERS, RESEND, Received, Refused
+from modeswarm_host.runtime.gateways import Gateways
+from modeswarm_host.runtime.ownership import Ownership, begin_lineage
 from modeswarm_host.storage.database import Database
 from modeswarm_host.views.alarms import AlarmsView, alarm_view, reason_of
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.host import HostView, describe_disk_error
+from modeswarm_host.views.notices import Notice
 from modeswarm_host.views.timeline import TimelineView, event_views, lane_of
 
 log = logging.getLogger(__name__)
@@ -38,6 +41,8 @@ _SHOWN_REFUSALS = 20
 _SHOWN_STAYS = 300
 _SHOWN_EVENTS = 200
 _ROLL_CALL_SECONDS = 75.0  # after the host has connected, in which a device that is online must be heard
+_LISTENING_SECONDS = 10.0  # after it has connected, for its own request to come back behind the retained models
+_JOURNAL_SECONDS = 900.0  # between two requests for the journal of a device that somebody is looking at
 _RHYTHM_SECONDS = 3600.0  # between two looks at the history, for accepted modes that have no limits in time yet
 _RHYTHM_DEVICES = 50
 _RHYTHM_HISTORY_SECONDS = 90 * 86_400.0
@@ -65,7 +70,12 @@ class HostState:
         self._values = sum(_size(snapshot) for group in self.groups.values() for snapshot in group.snapshots.values())
         self._now = 0.0
         self._edited: set[str] = set()  # groups whose devices have yet to hear of a command
-        self._broadcast = Broadcast(publish)
+        self._ownership = Ownership(publish)
+        self._gateways = Gateways()
+        self._listening_ends_at = inf
+        self._is_deaf = False
+        self._has_heard_anything = False
+        self._journals_asked_at: dict[tuple[str, str], float] = {}
         self._forgotten = database.forgotten()
         self._unheard: set[tuple[str, str]] = set()  # devices that count as online, since the host connected
         self._roll_call_ends_at = 0.0
@@ -85,6 +95,8 @@ class HostState:
             refused_messages=self._refused_messages,
             recount_seconds=dict(self._recount_seconds),
             disk_error=self._disk_error,
+            is_deaf=self._is_deaf,
+            of_groups=self._ownership.concerns(self._now),
         )
 
     def timeline(self, group: str, devices: Sequence[str], now: float) -> TimelineView:
@@ -110,6 +122,9 @@ class HostState:
     def tick(self, now: float, is_connected: bool) -> None:
         """Call it about once a second."""
         self._now = now
+        if is_connected and now >= self._listening_ends_at:
+            self._is_deaf = not self._has_heard_anything
+            self._end_listening()
         unheard = self._unheard if is_connected and now >= self._roll_call_ends_at else set()
         changed = set()
         for name, device in unheard:
@@ -119,11 +134,8 @@ class HostState:
                 changed.add(name)
         self._unheard = self._unheard - unheard
         for name, group in self.groups.items():
-            for device, record in group.devices.items():
-                if 0 < record.shelved_until <= now:
-                    record.shelved_until = 0.0
-                    group.changes.devices.add(device)
-                    changed.add(name)
+            if group.expire(now):
+                changed.add(name)
             if now >= self._next_rhythms_at and self._find_rhythms(group):
                 changed.add(name)
         if now >= self._next_rhythms_at:
@@ -133,26 +145,26 @@ class HostState:
 
     def take_messages(self, messages: Sequence[Received | Refused], now: float) -> None:
         self._now = now
+        changed = set()
         for message in messages:
+            self._has_heard_anything, self._is_deaf = True, False
             if isinstance(message, Refused):
                 self._refuse(message)
-            elif limit := self._limit_passed(message):
-                self._refuse(
-                    Refused(message.address, f"the host is at its limit of {limit}, or add a host with --group")
-                )
             elif not topics.is_temporary(message.address.group):
-                self._take_message(message, now)
-        for name in {message.address.group for message in messages} & self.groups.keys():
+                changed |= self._take(message)
+        for name in changed & self.groups.keys():
             self._save(self.groups[name])
 
     def take_connection(self, now: float) -> None:
         """A broker that restarted may have kept nothing, not even the last will of a device that died meanwhile."""
         self._publish(topics.RESEND, b"{}", retain=False)
         self._roll_call_ends_at = now + _ROLL_CALL_SECONDS
-        self._broadcast.forget_what_was_sent()
+        self._listening_ends_at = now + _LISTENING_SECONDS
+        self._ownership.has_listened = self._has_heard_anything = False
         for name, group in self.groups.items():
+            begin_lineage(group, now)
+            self._ownership.broadcast.forget_what_was_sent(name)
             self._unheard |= {(name, device) for device, record in group.devices.items() if record.status.online}
-            self._commit(group)
 
     def finish_count(self, group: Group, result: CountResult | None, seconds: float, now: float) -> None:
         if self.groups.get(group.name) is group:  # it may have been forgotten meanwhile
@@ -185,6 +197,23 @@ class HostState:
         if accepted:
             self._find_rhythms(edited)
         self._commit_command(edited)
+
+    def take_over(self, group: str, keeps_theirs: bool) -> None:
+        if group not in self.groups or not self._ownership.has_given_way(group):
+            raise Invalid(f'no other host has a claim on the group "{group}"')
+        self._ownership.take_over(self.groups[group], keeps_theirs)
+        self._commit_command(self.groups[group], is_edit=not keeps_theirs)
+        self._publish(topics.RESEND, b"{}", retain=False)  # the journals have waited
+
+    def ask_for_journals(self, group: str, devices: Sequence[str]) -> None:
+        """A gateway sends its stays once an hour, which is too seldom for somebody who is looking at them."""
+        recent = {key: at for key, at in self._journals_asked_at.items() if self._now - at < _JOURNAL_SECONDS}
+        for device in devices:
+            record = self.groups[group].devices.get(device) if group in self.groups else None
+            if record and record.keeps_journal and record.status.online and (group, device) not in recent:
+                recent[group, device] = self._now
+                self._send_receipt(group, device, UNASKED)
+        self._journals_asked_at = recent
 
     def steer_count(self, group: str, change: Callable[[CountSettings], CountSettings]) -> None:
         if edited := self.groups.get(group):
@@ -229,8 +258,7 @@ class HostState:
 
     def shelve(self, group: str, device: str, until: float) -> None:
         if (edited := self.groups.get(group)) and device in edited.devices:
-            edited.devices[device].shelved_until = until
-            edited.changes.devices.add(device)
+            edited.shelve(device, until)
             self._commit_command(edited)
 
     def forget_devices(self, group: str, devices: Sequence[str]) -> None:
@@ -241,7 +269,8 @@ class HostState:
                 self._values -= _size(edited.snapshots.get(device))
                 edited.forget(device)
                 self._forgotten.add((group, device))
-                self._clear_retained(group, device)
+                if not self._ownership.has_given_way(group):
+                    self._clear_retained(group, device)
             self._commit_command(edited)
             self.database.mark_forgotten(group, known, is_forgotten=True)
 
@@ -251,7 +280,7 @@ class HostState:
             self.database.delete_group(group)
             del self.groups[group]
             self._recount_seconds.pop(group, None)
-            self._broadcast.withdraw(group)
+            self._ownership.forget(group)
 
     def _clear_retained(self, group: str, device: str) -> None:
         for kind in DECODERS:
@@ -275,6 +304,59 @@ class HostState:
         group.changes.registry |= is_any_found
         return is_any_found
 
+    def _end_listening(self) -> None:
+        self._listening_ends_at = inf
+        self._ownership.has_listened = True
+        for group in self.groups.values():
+            self._commit(group)
+
+    def _take(self, received: Received) -> set[str]:
+        """Returns the groups that it may have changed."""
+        (group, device, kind), message = received.address, received.message
+        if received.address == RESEND:
+            if self._listening_ends_at < inf:
+                self._end_listening()
+        elif message is None:
+            self._take_guidance(received)
+        elif kind == topics.HELLO and isinstance(message, Batch):
+            self._send_receipt(group, device, message.number)
+        elif kind == topics.GATEWAY and isinstance(message, Status):
+            return self._take_gateway(device, message)
+        elif limit := self._limit_passed(received):
+            self._refuse(Refused(received.address, f"the host is at its limit of {limit}, or add a host with --group"))
+        else:
+            self._take_from_device(received.address, message, received.payload, received.is_retained)
+            return {group}
+        return set()
+
+    def _take_guidance(self, received: Received) -> None:
+        name = received.address.group
+        concern = self._ownership.hear(received, self.groups.get(name), self._now)
+        if concern and (name in self.groups or len(self.groups) < MOST_GROUPS):
+            self._save(self._group(name))
+            with suppress(sqlite3.Error):  # saving the group reports it
+                self.database.add_notice(Notice(repr((name, "rival")), f"{name}: {concern.text}"), self._now)
+
+    def _take_gateway(self, gateway: str, status: Status) -> set[str]:
+        changed = set()
+        for (name, device), in_effect in self._gateways.take_gateway(gateway, status).items():
+            if name in self.groups and device in self.groups[name].devices:
+                self.groups[name].receive(device, in_effect, b"", self._now, is_retained=True)
+                changed.add(name)
+        return changed
+
+    def _group(self, name: str) -> Group:
+        if name not in self.groups:
+            self.groups[name] = Group(name)
+            begin_lineage(self.groups[name], self._now)
+        return self.groups[name]
+
+    def _send_receipt(self, group: str, device: str, number: int, stamp: Stamp | None = None) -> None:
+        """A gateway drops what is confirmed, so only the group's own host may confirm."""
+        if not self._ownership.has_given_way(group):
+            receipt = msgspec.json.encode(Receipt(version=1, number=number, time=self._now, stamp=stamp))
+            self._publish(topics.of_device(group, device, topics.RECEIPT), receipt, retain=False)
+
     def _limit_passed(self, received: Received) -> str | None:
         group, device = self.groups.get(received.address.group), received.address.device
         if not group and len(self.groups) >= MOST_GROUPS:
@@ -287,21 +369,25 @@ class HostState:
             return f"{MOST_VALUES} prototype values; forget some devices"
         return None
 
-    def _take_message(self, received: Received, now: float) -> None:
-        name, device, _ = received.address
+    def _take_from_device(
+        self, address: topics.Address, message: DeviceMessage, payload: bytes, is_retained: bool
+    ) -> None:
+        name, device, _ = address
         self._unheard.discard((name, device))
         if (name, device) in self._forgotten:
-            if received.is_retained:  # the broker was away when the device was forgotten
+            if is_retained:  # the broker was away when the device was forgotten
                 self._clear_retained(name, device)
                 return
             self._forgotten.remove((name, device))
             with suppress(sqlite3.Error):  # saving the group reports it
                 self.database.mark_forgotten(name, [device], is_forgotten=False)
-        group = self.groups.get(name) or self.groups.setdefault(name, Group(name))
+        if isinstance(message, Status):
+            message = self._gateways.take_device(name, device, message)
+        group = self._group(name)
         self._values -= _size(group.snapshots.get(device))
-        group.receive(device, received.message, received.payload, now)
+        group.receive(device, message, payload, self._now, is_retained)
         self._values += _size(group.snapshots.get(device))
-        self._refusals.pop(received.address, None)
+        self._refusals.pop(address, None)
 
     def _refuse(self, refused: Refused) -> None:
         self._refused_messages += 1
@@ -311,24 +397,32 @@ class HostState:
 
     def _save(self, group: Group) -> None:
         self._group_views.pop(group.name, None)
-        batches = group.changes.batches
+        changes = group.changes
+        for device, (before, after, _) in changes.setbacks.items():
+            log.warning("%r of group %r went back from %d samples to %d", device, group.name, before, after)
+        changes.setbacks = {}
         try:
             self.database.save(group, self._now)
             self._disk_error = None
-            for device, batch in batches.items():
-                if device in group.devices and group.devices[device].keeps_journal:
-                    receipt = msgspec.json.encode(Receipt(version=1, number=batch.number, time=self._now))
-                    self._publish(topics.of_device(group.name, device, topics.RECEIPT), receipt, retain=False)
         except sqlite3.Error as error:
             if not self._disk_error:
                 log.error("%s", describe_disk_error(str(error)))
             self._disk_error = str(error)
+            return
+        for device in (changes.batches.keys() | changes.behind) & group.devices.keys():
+            record = group.devices[device]
+            is_confirmed = device in changes.batches and record.keeps_journal
+            if is_confirmed or record.behind:
+                number = changes.batches[device].number if is_confirmed else UNASKED
+                self._send_receipt(group.name, device, number, record.stamps[-1] if record.behind else None)
 
     def _commit(self, group: Group) -> None:
         self._save(group)
-        self._broadcast.send_changes(group)
+        self._ownership.send_changes(group)
 
-    def _commit_command(self, group: Group) -> None:
+    def _commit_command(self, group: Group, is_edit: bool = True) -> None:
+        if group.changes.registry and is_edit:
+            self._ownership.note_edit(group)
         self._save(group)
         self._edited.add(group.name)
         if self._disk_error:

@@ -17,11 +17,12 @@ from modeswarm_host.storage import records
 from modeswarm_host.storage.alarms import AlarmTable
 from modeswarm_host.storage.history import HistoryTable
 from modeswarm_host.storage.notices import NoticeTable
-from modeswarm_host.views.notices import alarm_notice, status_notice
+from modeswarm_host.views.notices import Notice, alarm_notice, status_notice
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
+_DAMAGE_CODES = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
 _KEPT_ROWS = {"events": 2_000, "stays": 200_000}  # for each group
 
 # Script n takes a database from version n to n + 1. A released script never changes.
@@ -58,29 +59,39 @@ _MIGRATIONS = [
 VERSION = len(_MIGRATIONS)
 
 
+class Damaged(Refusal):
+    pass
+
+
 class Database:
-    """For one thread at a time."""
+    """For one thread at a time. Others may read the file meanwhile, as a backup does."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
-            self._connection = sqlite3.connect(path, check_same_thread=False, timeout=0)
+            self._connection = sqlite3.connect(path, check_same_thread=False, timeout=1)
             self._open()
         except sqlite3.Error as error:
+            if hasattr(self, "_connection"):
+                self.close()
             busy = error.sqlite_errorcode == sqlite3.SQLITE_BUSY
-            cure = "another host is using it" if busy else "restore it from a backup, or move it away"
-            raise Refusal(f"{path} cannot be opened ({error}): {cure}. --state names another folder") from error
+            cure = "another host is using it" if busy else "give a backup to `modeswarm restore`, or move it away"
+            kind = Damaged if error.sqlite_errorcode & 0xFF in _DAMAGE_CODES else Refusal
+            raise kind(f"{path} cannot be opened ({error}): {cure}. --state names another folder") from error
         self.history = HistoryTable(self._connection)
         self.alarms = AlarmTable(self._connection)
         self.notices = NoticeTable(self._connection)
 
     def _open(self) -> None:
         connection = self._connection
-        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
         [version] = connection.execute("PRAGMA user_version").fetchone()
         if version > VERSION:
             cause = f"{self._path} has version {version}, and this release reads up to {VERSION}"
             raise Refusal(f"{cause}; upgrade modeswarm")
+        [verdict] = connection.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            self.close()
+            raise Damaged(f"{self._path} is damaged; give a backup to `modeswarm restore`, or move it away")
         connection.executescript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; BEGIN EXCLUSIVE; COMMIT;")
         for number, script in enumerate(_MIGRATIONS[version:], version + 1):
             connection.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
@@ -146,6 +157,10 @@ class Database:
             self.notices.add(alarm_notice(group, device, alarm, now), now)
             if is_first and alarm.kind != QUIET_KIND and group.devices[device].status.detail != UPLOADED:
                 self._append("events", group.name, [(now, "unfamiliar", alarm.mode, None, device)])
+
+    def add_notice(self, notice: Notice, now: float) -> None:
+        with self._connection:
+            self.notices.add(notice, now)
 
     def forgotten(self) -> set[tuple[str, str]]:
         """The group and the id of each device that the user has forgotten, and that has not been heard since."""

@@ -13,8 +13,8 @@ from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.snapshot import Stamp
 from modeswarm_edge.protocol.status import Status, Verdict
 from modeswarm_host.counting.settings import CountSettings, Knowledge, Rule
-from modeswarm_host.fleet.devices import DeviceRecord
-from modeswarm_host.fleet.modes import Mode, ModeRegistry
+from modeswarm_host.fleet.devices import DeviceRecord, Setback
+from modeswarm_host.fleet.modes import Mode, ModeRegistry, Provenance
 from modeswarm_host.fleet.shapes import Outline, Shape
 
 _Channels = list[tuple[str, str]]
@@ -79,6 +79,7 @@ class _Registry(Struct):
     next_id: int
     count: int
     knowledge: _Knowledge = msgspec.field(default_factory=_Knowledge)
+    provenance: tuple[int, int, float, bool] = (0, 0, 0.0, False)
 
 
 class _Status(Struct):
@@ -103,6 +104,8 @@ class _Device(Struct):
     keeps_journal: bool = False
     shelved_until: float = 0.0
     status_since: float | None = None
+    setback: tuple[int, int, float] | None = None
+    twin_until: float = 0.0
 
 
 def encode_registry(registry: ModeRegistry) -> str:
@@ -114,6 +117,7 @@ def encode_registry(registry: ModeRegistry) -> str:
         next_id=registry.next_id,
         count=registry.best_count,
         knowledge=_store_knowledge(settings.knowledge),
+        provenance=registry.provenance,
     )
     return msgspec.json.encode(stored).decode()
 
@@ -131,6 +135,7 @@ def decode_registry(text: str) -> ModeRegistry:
         modes={mode.id: _load_mode(mode) for mode in stored.modes.values()},
         next_id=stored.next_id,
         best_count=stored.count,
+        provenance=Provenance(*stored.provenance),
     )
 
 
@@ -147,6 +152,8 @@ def encode_device(record: DeviceRecord) -> str:
         keeps_journal=record.keeps_journal,
         shelved_until=record.shelved_until,
         status_since=record.status_since,
+        setback=record.setback,
+        twin_until=record.twin_until,
     )
     return msgspec.json.encode(stored).decode()
 
@@ -165,6 +172,8 @@ def decode_device(text: str) -> DeviceRecord:
         keeps_journal=stored.keeps_journal,
         shelved_until=stored.shelved_until,
         status_since=stored.status_since,
+        setback=Setback(*stored.setback) if stored.setback else None,
+        twin_until=stored.twin_until,
     )
 
 

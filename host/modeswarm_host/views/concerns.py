@@ -22,8 +22,8 @@ _PROBLEMS = {
 
 @dataclass(frozen=True)
 class Concern:
-    """`kind` is host, refused, unfamiliar, mismatch, odd, twin, health, offline, new_mode, no_baseline, unsure,
-    short_baseline, wear or unlike."""
+    """`kind` is host, rival, refused, unfamiliar, mismatch, odd, twin, setback, health, offline, new_mode,
+    no_baseline, unsure, short_baseline, wear or unlike."""
 
     kind: str
     text: str
@@ -90,8 +90,17 @@ def _device_concerns(group: Group, device: DeviceView) -> Iterator[Concern]:
     if group.result and group.row_of(device.id) in group.result.count.odd_devices:
         text = "sent readings far outside the fleet's range, which are left out of the count; check its sensors"
         yield Concern("odd", text, device.id)
-    if group.devices[device.id].rival_snapshots:
-        yield Concern("twin", "seems to be the id of two devices; give each its own with --id", device.id)
+    record = group.devices[device.id]
+    if record.twin_until or (record.rival_snapshots and not record.behind):
+        text = "seems to be the id of two devices, as after a card is cloned; give each its own with --id"
+        yield Concern("twin", text, device.id)
+    elif record.behind:
+        text = "sends snapshots that are older than the host's, as from a restored card; they count if that goes on"
+        yield Concern("setback", text, device.id)
+    if record.setback:
+        before, after, _ = record.setback
+        text = f"went back from {before:,} samples to {after:,}: its state was restored, lost or begun afresh"
+        yield Concern("setback", text, device.id)
     if device.online and device.health not in (Health.OK, Health.UNKNOWN):
         yield Concern("health", f"is {device.health}: {device.detail}".rstrip(": "), device.id)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from modeswarm_edge.protocol.baseline import Baseline
-from modeswarm_edge.protocol.model import NO_MODE, FleetModel
+from modeswarm_edge.protocol.model import NO_MODE, FleetModel, default_name
 from modeswarm_edge.protocol.snapshot import Snapshot
 from modeswarm_host.counting.settings import Knowledge
 from modeswarm_host.fleet.accepting import baseline_of
@@ -99,7 +99,7 @@ class GroupView:
 
     def title_of(self, mode: int) -> str:
         titles = (each.name for each in (*self.modes, *self.past_modes) if each.id == mode)
-        return next(titles, "No mode" if mode == NO_MODE else f"Mode {mode}")
+        return next(titles, "No mode" if mode == NO_MODE else default_name(mode))
 
     def select(self, search: str = "", mode: int | None = None) -> list[DeviceView]:
         """The devices whose id contains `search`, and that have been in `mode`."""

@@ -2,7 +2,7 @@
 
 import unicodedata
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, FiniteFloat
 from pydantic_core import PydanticCustomError
@@ -83,3 +83,9 @@ class ShelfEdit(BaseModel, extra="forbid"):
     """For so long, the device's alarms are listed, but ask for no attention and send no notice. 0 ends that."""
 
     seconds: float = Field(ge=0, le=366 * 86_400)
+
+
+class Takeover(BaseModel, extra="forbid"):
+    """Whose names and accepted modes the group goes on with."""
+
+    keep: Literal["theirs", "ours"] = "theirs"

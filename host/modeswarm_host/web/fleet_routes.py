@@ -12,7 +12,7 @@ from modeswarm_host.views.prototypes import DeviceDetail, MapView, device_detail
 from modeswarm_host.views.timeline import TimelineView
 from modeswarm_host.web import exports
 from modeswarm_host.web.asking import TheDevice, TheGroup, TheHost, TheSelection, TheServices, as_json, download
-from modeswarm_host.web.bodies import CountEdit, KnowledgeEdit, ModeEdit
+from modeswarm_host.web.bodies import CountEdit, KnowledgeEdit, ModeEdit, Takeover
 
 _MOST_LANES = 100
 routes = APIRouter()
@@ -22,7 +22,7 @@ routes = APIRouter()
 def fleet(services: TheServices, host: TheHost, group: TheGroup, wanted: TheSelection) -> Response:
     """The count, the modes, the devices, and what needs attention."""
     link_problem = host.link.problem
-    of_notices = [Concern("host", text) for text in services.notifier.problems]
+    of_notices = [Concern("host", text) for text in (*services.notifier.problems, host.copier.problem) if text]
     joined = services.served[0] if services.served and not group.devices else group.name
     view = group.fleet(
         group.select(wanted.search, wanted.mode),
@@ -88,6 +88,12 @@ def steer_count(host: TheHost, group: TheGroup, edit: CountEdit) -> None:
 def tell_knowledge(host: TheHost, group: TheGroup, edit: KnowledgeEdit) -> None:
     """Replace what the count is told of the machines. /api/fleet gives it back as `knowledge`."""
     host.command(lambda state: state.tell_knowledge(group.name, edit.as_knowledge()))
+
+
+@routes.post("/api/takeover", status_code=204)
+def take_over(host: TheHost, group: TheGroup, choice: Takeover) -> None:
+    """Become the group's host, where the broker or the gateways have another's model."""
+    host.command(lambda state: state.take_over(group.name, keeps_theirs=choice.keep == "theirs"))
 
 
 @routes.get("/api/modes.csv", response_class=Response)

@@ -103,6 +103,7 @@ def _history(
     span = _span(host, group, devices, when, last, by)
     histories = _histories(host, group, devices, span.earlier_start, span.end)
     drawn = {each.id for each in devices[:_MOST_LANES]}
+    host.query(lambda state: state.ask_for_journals(group.name, list(drawn)))
     try:
         return history_view(histories, span, group.model.channels if group.model else (), drawn, _STRIPES)
     except Refusal as error:

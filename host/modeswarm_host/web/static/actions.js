@@ -102,6 +102,17 @@ const ACTIONS = {
     );
     ask("The test notice", lines, () => {}, "Close");
   },
+  takeOver() {
+    const options = [
+      h("option", { value: "theirs" }, "Keep the names and accepted modes that the gateways have"),
+      h("option", { value: "ours" }, "Replace them with this host's"),
+    ];
+    const fields = [
+      h("p", {}, "If the other host is still running, it then stops sending to this group."),
+      h("select", { name: "keep", "aria-label": "Keep" }, options),
+    ];
+    ask("Take this group over", fields, (form) => change("POST", "takeover", { keep: form.get("keep") }), "Take over");
+  },
   upload: () => byId("files").click(),
   async forget() {
     const id = route().device;

@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { clock, counted, percent } from "./format.js";
 import { linkTo } from "./route.js";
 
-const URGENT = ["host", "unfamiliar", "refused", "mismatch", "odd", "twin"];
+const URGENT = ["host", "rival", "unfamiliar", "refused", "mismatch", "odd", "twin"];
 
 /** @param {Count} count */
 function certainty({ modes, plausible, confidence, unsure, level, fixed }) {
@@ -72,6 +72,7 @@ export function attentionCard(fleet) {
       h("span", {}, concern.device && [deviceLink(fleet, concern.device), " "], concern.text),
       concern.kind === "unfamiliar" && data.isLive && h("a", { href: linkTo({ view: "alarms" }) }, "Alarms"),
       concern.kind === "no_baseline" && h("button", { "data-act": "acceptAll" }, "Accept all"),
+      concern.kind === "rival" && h("button", { "data-act": "takeOver" }, "Take over"),
     ),
   );
   const list = items.length ? h("ul.list", { tabindex: 0 }, items) : h("p.calm", {}, "Nothing needs attention.");

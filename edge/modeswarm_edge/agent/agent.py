@@ -1,0 +1,172 @@
+"""All that a gateway does for one device: it learns, judges, checkpoints and publishes. It is told the time."""
+
+import logging
+from dataclasses import replace
+
+from modeswarm_edge import config
+from modeswarm_edge.agent import resuming
+from modeswarm_edge.agent.checkpoint import Checkpoint, LearnerShape
+from modeswarm_edge.agent.device import Device
+from modeswarm_edge.agent.health import HealthMonitor
+from modeswarm_edge.agent.pacing import Pacer
+from modeswarm_edge.agent.reporting import Reporter
+from modeswarm_edge.agent.state_folder import StateFolder
+from modeswarm_edge.agent.uplink import EarlierSnapshotFound, Uplink
+from modeswarm_edge.mqtt.link import Message
+from modeswarm_edge.protocol.snapshot import Stamp
+from modeswarm_edge.protocol.status import Health
+from modeswarm_edge.rows.track import NO_ROWS, Block
+from modeswarm_edge.sources.source import Source, SourceMemory
+
+log = logging.getLogger(__name__)
+
+
+class Agent:
+    def __init__(self, settings: config.Config, folder: StateFolder, uplink: Uplink, now: float) -> None:
+        self.settings = settings
+        self.uplink = uplink
+        self.reporter = Reporter(settings, folder, uplink, now)
+        self.device: Device | None = None  # once the source has shown its channels
+        self.rows_learned = 0
+        self._folder = folder
+        self._checkpoint = folder.load()  # until then
+        self._source: Source | None = None
+        self._track = ""  # its name among the source's devices
+        self._health = HealthMonitor(settings.source.silence, now)
+        self._pacer = Pacer(settings.publish, now)
+        self._earlier_stamp: Stamp | None = None  # of a snapshot that the broker or the host has
+        self._has_unsaved_state = False
+        self._is_finished = False
+
+    @property
+    def memory(self) -> SourceMemory | None:
+        """What the source should know before it reads."""
+        return self._checkpoint.source if self._checkpoint else None
+
+    @property
+    def has_learned(self) -> bool:
+        return bool(self.device and self.device.swarm.samples)
+
+    def pause(self) -> None:
+        """Before it gets a source. If an earlier one has failed, learning will go on from where that was."""
+        if self.device:
+            self.save_checkpoint()
+            self._checkpoint = self._as_checkpoint(self.device)
+            self.device = None
+
+    def listen_to(self, source: Source, track: str = "") -> None:
+        self._source = source
+        self._track = track
+
+    def begin(self) -> SourceMemory:
+        """Once its source knows the channels. Returns what the source must skip and hold."""
+        assert self._source
+        checkpoint, self._checkpoint = self._checkpoint, None
+        decision = checkpoint and resuming.decide(
+            learned=checkpoint.source.channels,
+            learned_shape=checkpoint.shape,
+            found=self._source.channels,
+            shape=LearnerShape.of(self.settings),
+        )
+        if checkpoint and isinstance(decision, resuming.Resume):
+            self.device = Device(decision.channels, self.settings)
+            self.device.resume(checkpoint)
+            self._folder.save(replace(checkpoint, stamp=self.device.stamp))  # the new boot number must outlive a crash
+            log.info("%s resumed at %d samples", self.uplink.device, self.device.samples)
+            return checkpoint.source
+        self.device = Device(self._source.channels, self.settings)
+        if isinstance(decision, resuming.StartAfresh):
+            log.warning("%s. Learning starts afresh; the old state is kept as %s", decision.why, self._folder.retire())
+        return SourceMemory()
+
+    def learn(self, block: Block, now: float) -> None:
+        assert self._source and self.device
+        block = block.only_usable()
+        if len(block.rows):
+            samples = self.device.learn(block, self._source.channels)
+            self.rows_learned += len(block.rows)
+            self._has_unsaved_state = True
+            self.reporter.see(samples, self.device.windows.channels, self._source, now)
+        self._note_health(block, now)
+
+    def take(self, message: Message, now: float) -> None:
+        for event in self.uplink.take(message, now):
+            if isinstance(event, EarlierSnapshotFound):
+                self._earlier_stamp = event.stamp
+            else:
+                self.reporter.take_receipt(event, now)
+                if event.stamp and self.device and event.stamp != self.device.stamp:
+                    self._earlier_stamp = Stamp(*event.stamp)
+
+    def answer_host(self, now: float) -> None:
+        """One has connected, and asks every device for all that it has."""
+        self.uplink.repeat_status()
+        self._pacer.ask(now)
+        self.reporter.answer_host(now)
+
+    def tend(self, now: float, system_time: float) -> None:
+        """Call it several times a second."""
+        self.reporter.report(system_time - now, now)
+        self.uplink.check_echo(now)
+        if self._source and not self._is_finished:
+            self._note_health(NO_ROWS, now)
+            problem = self._source.transport.problem_of(self._source.part)
+            self.uplink.send_health(*self._health.diagnose(self._source.channels, now, problem))
+        if self.device and self.has_learned:
+            self._outrank_earlier_snapshot(self.device)
+            self._publish_if_due(self.device, now)
+
+    def finish(self, now: float) -> None:
+        """No more rows will come."""
+        if not self._is_finished:
+            self._is_finished = True
+            self.save(now)
+            if self.device:
+                self.device.finish()
+            if self.device and self.has_learned:
+                self.uplink.send_snapshot(self.device.snapshot())
+
+    def say_goodbye(self, was_stopped: bool) -> None:
+        is_whole = self._source and not self._source.transport.is_live and not was_stopped
+        self.uplink.send_health(Health.FINISHED if is_whole else Health.OFFLINE)
+
+    def save(self, now: float) -> None:
+        self.reporter.save(now)  # first: rows that are read again count once in the history too
+        self.save_checkpoint()
+
+    def save_checkpoint(self) -> None:
+        if self.device and self._has_unsaved_state:
+            self._has_unsaved_state = not self._folder.save(self._as_checkpoint(self.device))
+
+    def _as_checkpoint(self, device: Device) -> Checkpoint:
+        assert self._source
+        return Checkpoint(
+            stamp=device.stamp,
+            samples=device.samples,
+            shape=LearnerShape.of(self.settings),
+            source=replace(self._source.remember(self._track), channels=device.channels),
+            swarm=device.swarm,
+            waiting=device.windows.waiting,
+        )
+
+    def _note_health(self, block: Block, now: float) -> None:
+        assert self._source
+        read, refused = self._source.tally.lines_read, self._source.refused_lines
+        if self._track:  # a line that cannot be read names no device
+            read, refused = self._source.tracks[self._track].lines_read, 0
+        self._health.note(block.rows, lines_read=read, lines_refused=refused, now=now)
+
+    def _publish_if_due(self, device: Device, now: float) -> None:
+        if self._pacer.due(now):
+            snapshot = device.snapshot()
+            has_journal = self.reporter.journal.has_heard_host
+            if self._pacer.admit(snapshot, source_paused=self._health.paused(now), now=now, has_journal=has_journal):
+                self.uplink.send_snapshot(snapshot)
+
+    def _outrank_earlier_snapshot(self, device: Device) -> None:
+        """A full disk, a damaged checkpoint or a restored card can lose a boot number that the host has seen."""
+        earlier, self._earlier_stamp = self._earlier_stamp, None
+        if earlier and earlier.lineage == device.stamp.lineage and earlier >= device.stamp:
+            device.stamp = Stamp(earlier.lineage, (earlier.boot + 1) % 2**32, sequence=0)
+            self._has_unsaved_state = True
+            self.uplink.send_snapshot(device.snapshot())

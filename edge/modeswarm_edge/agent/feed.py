@@ -1,0 +1,163 @@
+"""One configured source, and the agents of the devices that it turns out to hold. It is told the time."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import msgspec
+
+from modeswarm_edge import config
+from modeswarm_edge.agent.agent import Agent
+from modeswarm_edge.agent.gateway import Gateway
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.features.windows import Windows
+from modeswarm_edge.protocol.channels import order_of
+from modeswarm_edge.rows.track import Block
+from modeswarm_edge.sources.notices import Announcer
+from modeswarm_edge.sources.source import Source, SourceMemory
+from modeswarm_edge.sources.transport import NOTHING, Batch, Transport
+
+log = logging.getLogger(__name__)
+
+
+class Feed:
+    """A transport that is parted has a Source for each device. One Source may also be parted by a field."""
+
+    def __init__(self, settings: config.Config, gateway: Gateway) -> None:
+        assert settings.source.address
+        self.address = settings.source.address
+        self.settings = settings
+        self.agents: dict[str, Agent] = {}  # by device
+        self.sources: dict[str, Source] = {}  # by part; under "" unless the transport is parted
+        self._gateway = gateway
+        self._announcer = Announcer()
+        self._refused_parts: set[str] = set()
+        self._refusals = 0
+        self._now = 0.0
+
+    def open(self, transport: Transport, now: float) -> None:
+        """Also after an earlier transport has failed."""
+        self._transport = transport
+        self._now = now
+        self.sources = {}
+        if transport.is_parted:
+            for part in transport.known_parts:
+                self._source_of(part)
+        elif self.settings.source.device_by:
+            # A group's devices share their channels, so any of them tells which were learned.
+            folder = self._gateway.folder.any_device_of(self.settings.group)
+            checkpoint = folder and folder.load()
+            self._add_source("", checkpoint.source if checkpoint else None)
+        else:
+            self._add_own_source("", self._agent(self.settings.id or self._gateway.name))
+
+    def prepare(self) -> None:
+        """It may take long, so the reader's thread calls it."""
+        if "" in self.sources:
+            self.sources[""].prepare()
+
+    def take(self, batch: Batch, arrival: float, now: float) -> None:
+        self._now = now
+        if source := self._source_of(batch.device):
+            self._learn(source, source.take(batch, arrival))
+
+    def pass_time(self, now: float) -> None:
+        self._now = now
+        for source in list(self.sources.values()):
+            if source.transport.is_live:
+                self._learn(source, source.take(NOTHING, now))
+
+    def announce(self, now: float) -> None:
+        self._announcer.announce_at_times(self.sources.values(), now)
+
+    def finish(self, now: float, was_stopped: bool) -> None:
+        self._now = now
+        for source in list(self.sources.values()):
+            if was_stopped:
+                source.end()
+            self._learn(source, source.finish(now))
+            self._announcer.announce(source, with_final_counts=True)
+        for agent in self.agents.values():
+            agent.finish(now)
+
+    @property
+    def lacks_verdicts(self) -> bool:
+        """A file is often read to its end before the first model comes."""
+        return not self._transport.is_live and any(agent.reporter.unjudged_samples for agent in self.agents.values())
+
+    def judge_again(self) -> Iterator[None]:
+        """Reads the file anew, and yields after each block."""
+        first = self.sources[""]
+        source = Source(self.address, self.settings.source, replace(first.memory, bookmarks=()))
+        learner = self.settings.learner
+        late = {name: agent for name, agent in self.agents.items() if agent.reporter.unjudged_samples and agent.device}
+        windows = {}
+        for name, agent in late.items():
+            assert agent.device
+            agent.reporter.start_again()
+            windows[name] = Windows(agent.device.channels, learner.window, learner.features)
+        for block in map(Block.only_usable, source):
+            name = block.device or next(iter(self.agents))
+            if len(block.rows) and name in late and (device := late[name].device):
+                rows = block.rows[:, order_of(device.channels, source.channels)]
+                samples = windows[name].push_timed(rows, block.times, block.elapsed)
+                late[name].reporter.see(samples, windows[name].channels, source, self._now)
+            yield
+
+    def _learn(self, source: Source, blocks: Iterable[Block]) -> None:
+        try:
+            for block in blocks:
+                self.agents[self._name(source.part, block.device)].learn(block, self._now)
+        except Refusal as error:
+            if not source.part:
+                raise
+            del self.sources[source.part]  # one odd device must not stop the others
+            self._refuse(source.part, error)
+
+    def _name(self, part: str, track: str) -> str:
+        return part or track or self.settings.id or self._gateway.name
+
+    def _agent(self, device: str) -> Agent:
+        if device not in self.agents:
+            self.agents[device] = self._gateway.take_up(self.settings, device, self._now)
+        return self.agents[device]
+
+    def _source_of(self, part: str) -> Source | None:
+        if part not in self.sources and part not in self._refused_parts:
+            try:
+                self._add_own_source(part, self._agent(part))
+            except Refusal as error:
+                self._refuse(part, error)
+        return self.sources.get(part)
+
+    def _add_own_source(self, part: str, agent: Agent) -> None:
+        agent.pause()
+        agent.listen_to(self._add_source(part, agent.memory))
+
+    def _add_source(self, part: str, memory: SourceMemory | None) -> Source:
+        settings = msgspec.structs.replace(self.settings.source, device_by=None) if part else self.settings.source
+        recall = partial(self._recall, part)
+        self.sources[part] = Source(self.address, settings, memory, transport=self._transport, part=part, recall=recall)
+        return self.sources[part]
+
+    def _recall(self, part: str, track: str) -> SourceMemory | None:
+        try:
+            agent = self._agent(self._name(part, track))
+        except Refusal as error:
+            self._refuse(track, error)
+            return None
+        if track:
+            agent.pause()
+            agent.listen_to(self.sources[part], track)
+        return agent.begin()
+
+    def _refuse(self, device: str, error: Refusal) -> None:
+        if device not in self._refused_parts:
+            self._refusals += 1
+            if self._refusals <= 10 or self._refusals.bit_count() == 1:
+                log.warning(
+                    "%s: the device %r is left out (%d so far): %s", self.address, device[:100], self._refusals, error
+                )
+        if len(self._refused_parts) < self.settings.most_devices:
+            self._refused_parts.add(device)

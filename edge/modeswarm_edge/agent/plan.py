@@ -1,0 +1,38 @@
+"""What a config asks a gateway to read, and where it keeps its state."""
+
+import hashlib
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from modeswarm_edge import config
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol import topics
+
+
+def each_source(settings: config.Config) -> list[config.Config]:
+    """The settings as each source's devices have them."""
+    if settings.sources and settings.source != config.Source():
+        raise Refusal("the config lists [[sources]], so SOURCE, its flags and [source] must be left out")
+    planned = [
+        replace(
+            settings, source=own, id=own.id, group=own.group or settings.group, learner=own.learner or settings.learner
+        )
+        for own in settings.sources
+    ]
+    return [_with_whole_path(each) for each in planned or [settings]]
+
+
+def state_path(settings: config.Config, planned: list[config.Config]) -> Path:
+    first_address = str(planned[0].source.address)
+    name = topics.level(settings.id) if settings.id else hashlib.sha256(first_address.encode()).hexdigest()[:12]
+    return Path(settings.state or config.state_home() / "devices" / topics.level(settings.group) / name)
+
+
+def _with_whole_path(settings: config.Config) -> config.Config:
+    address = settings.source.address
+    if not address:
+        raise Refusal("no source is named; give SOURCE, or set address under [source] in the config file")
+    if Path(address).is_file():
+        return replace(settings, source=replace(settings.source, address=str(Path(address).resolve())))
+    return settings

@@ -1,0 +1,10 @@
+"""The clock by which a gateway is paced, and dates what arrives."""
+
+import time
+
+_OFFSET = time.time() - time.monotonic()
+
+
+def steady_time() -> float:
+    """Unix seconds that never jump, whatever is done to the machine's clock."""
+    return time.monotonic() + _OFFSET

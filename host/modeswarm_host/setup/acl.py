@@ -1,0 +1,39 @@
+"""mosquitto's access rules. edge/deploy/acl is a copy of the first part."""
+
+from collections.abc import Iterator, Sequence
+
+from modeswarm_edge.protocol import topics
+
+ANY_DEVICE = "+"
+_WRITTEN = topics.EVIDENCE, topics.MODE, topics.JOURNAL, *topics.HELD.values()
+_READ_BACK = topics.SNAPSHOT, topics.STATUS
+
+FOR_ALL = f"""\
+# A gateway logs in under its id. It may use its own topics, and read what the host sends.
+pattern readwrite {topics.ROOT}/+/%u/#
+pattern read {topics.ROOT}/+/{topics.HOST}/#
+pattern write homeassistant/+/%u/+/config
+
+user {topics.HOST}
+topic readwrite {topics.ROOT}/#
+topic write homeassistant/+/+/+/config
+"""
+
+
+def with_gateway(acl: str, gateway: str, group: str, devices: Sequence[str]) -> str:
+    """A gateway of several devices gets a paragraph of its own, in place of any that it had."""
+    paragraphs = [each for each in acl.strip().split("\n\n") if not each.startswith(f"user {gateway}\n")]
+    if devices:
+        rules = (rule for device in devices for rule in _rules(group, device))
+        paragraphs.append("\n".join([f"user {gateway}", *rules]))
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _rules(group: str, device: str) -> Iterator[str]:
+    """The kinds are named one by one, since + also matches the host's level."""
+    access = dict.fromkeys(_WRITTEN, "write") | dict.fromkeys(_READ_BACK, "readwrite") | {topics.RECEIPT: "read"}
+    for kind, right in access.items():
+        topic = topics.of_devices(group, kind) if device == ANY_DEVICE else topics.of_device(group, device, kind)
+        yield f"topic {right} {topic}"
+    *_, node, own_group, _ = topics.discovery(group, device, topics.DISCOVERED[0]).split("/")
+    yield f"topic write homeassistant/+/{'+' if device == ANY_DEVICE else node}/{own_group}/config"

@@ -1,0 +1,104 @@
+"""Copies of the state folder. A backup is the database, with the uploaded recordings in one more table."""
+
+import logging
+import os
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import count
+from pathlib import Path
+
+from modeswarm_edge.errors import Refusal
+from modeswarm_host.storage.database import VERSION, Damaged, Database
+
+log = logging.getLogger(__name__)
+
+DATABASE = "host.sqlite"
+OWN_COPY = "host.copy.sqlite"
+STAGED = "host.restore.sqlite"  # a backup that waits for the host to take it
+RECORDINGS = "recordings"
+_SQLITE_SUFFIXES = "", "-wal", "-shm"
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
+            yield connection
+    except sqlite3.Error as error:
+        raise Refusal(f"{path} cannot be copied: {error}") from error
+
+
+def copy_database(source: Path, target: Path, recordings: Path | None = None) -> None:
+    """As it is at one moment, even while a host writes. The target appears whole and sound, or not at all."""
+    draft = target.with_name(target.name + ".new")
+    draft.unlink(missing_ok=True)
+    try:
+        with _reading(source) as original, closing(sqlite3.connect(draft)) as copy:
+            original.backup(copy)
+            copy.execute("PRAGMA journal_mode = DELETE")
+            [version] = copy.execute("PRAGMA user_version").fetchone()
+            has_groups = copy.execute("SELECT 1 FROM sqlite_master WHERE name = 'groups'").fetchone()
+            if not has_groups or copy.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise Refusal(f"{source} is damaged, or no database of a modeswarm host")
+            if version > VERSION:
+                raise Refusal(f"{source} has version {version}, and this release reads up to {VERSION}; upgrade it")
+            if recordings:
+                _pack_recordings(copy, recordings)
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _pack_recordings(copy: sqlite3.Connection, folder: Path) -> None:
+    with copy:
+        copy.execute("CREATE TABLE recordings (grp TEXT, device TEXT, name TEXT, content BLOB)")
+        for options in folder.glob("*/*/options.json"):
+            for path in options.parent.iterdir():
+                copy.execute("INSERT INTO recordings VALUES (?, ?, ?, ?)", (*path.parts[-3:], path.read_bytes()))
+
+
+def open_database(folder: Path) -> tuple[Database, str]:
+    """Takes a staged backup; or the host's own copy, if the database is damaged. Returns what to tell the user."""
+    path = folder / DATABASE
+    if (folder / STAGED).exists():
+        return _restore(folder, folder / STAGED, "replaced", "The database was restored from a backup")
+    try:
+        return Database(path), ""
+    except Damaged:
+        if not (folder / OWN_COPY).exists():
+            raise
+    made = time.strftime("%Y-%m-%d %H:%M", time.localtime((folder / OWN_COPY).stat().st_mtime))
+    copy_database(folder / OWN_COPY, folder / STAGED)
+    return _restore(folder, folder / STAGED, "damaged", f"The database was damaged, so its copy of {made} is used")
+
+
+def _restore(folder: Path, staged: Path, why: str, story: str) -> tuple[Database, str]:
+    """Each step can be done again, so a power cut in between costs nothing."""
+    path = folder / DATABASE
+    kept = next(each for n in count(1) if not (each := folder / f"host.{why}-{n}.sqlite").exists())
+    story += "; the hours and alarms since then are lost" + f". The old one is {kept}" * path.exists()
+    for suffix in reversed(_SQLITE_SUFFIXES):
+        if Path(f"{path}{suffix}").exists():
+            Path(f"{path}{suffix}").replace(f"{kept}{suffix}")
+    shutil.copyfile(staged, path)  # so that it belongs to the host's user
+    with closing(sqlite3.connect(path)) as connection:
+        if connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'recordings'").fetchone():
+            _unpack_recordings(connection, folder / RECORDINGS)
+    database = Database(path)
+    staged.unlink()
+    log.warning("%s", story)
+    return database, story
+
+
+def _unpack_recordings(connection: sqlite3.Connection, folder: Path) -> None:
+    for *parts, content in connection.execute("SELECT grp, device, name, content FROM recordings"):
+        path = folder.joinpath(*parts).resolve()
+        if path.is_relative_to(folder.resolve()):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+    connection.execute("DROP TABLE recordings")

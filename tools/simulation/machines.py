@@ -1,0 +1,239 @@
+"""The real gateway and host, with the virtual link and disk. Each notes what an audit needs to know of it."""
+
+import functools
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from modeswarm_edge import config
+from modeswarm_edge.agent.checkpoint import decode_checkpoint
+from modeswarm_edge.agent.feed import Feed
+from modeswarm_edge.agent.gateway import Gateway
+from modeswarm_edge.agent.state_folder import StateFolder
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.parsing.table import Lines
+from modeswarm_edge.sources.transport import Transport
+from modeswarm_host.ingest.messages import decode, filters
+from modeswarm_host.runtime.state import HostState
+from modeswarm_host.storage import backups
+from simulation.disk import Disk, PowerCut
+from simulation.network import Broker, VirtualLink
+
+GROUP = "default"
+STEP = 1200.0  # seconds between two samples
+PLACES = {"Idle": (10, 50), "Run": (40, 20), "Boost": (70, 60), "fault": (40, 90)}
+NAMED = "Idle", "Run", "Boost"
+_COUNT_SECONDS = 2 * 86_400.0
+
+
+class Plant:
+    """One device's true modes, and what its gateway was given of them."""
+
+    def __init__(self, rng: random.Random) -> None:
+        self.mode = NAMED[0]
+        self.samples = 0  # that its gateway should now have
+        self.saved_samples = 0
+        self.saved_until = 0.0  # the time up to which its journal is on disk
+        self.intervals: list[tuple[float, str]] = []  # the start and the mode of each step that a gateway saw whole
+        self.faults: list[float] = []  # the starts of those that a gateway saw whole
+        self.fault_times: list[float] = []  # of all faulty samples
+        self.excuses: list[tuple[float, float]] = []  # times whose loss was unavoidable, and reported
+        self.doubts: list[tuple[float, float]] = []  # times whose hours were reported as perhaps wrong
+        self.audited_until = 0.0
+        self._rng = rng
+        self._steps_left = 0
+        self._steps_seen = 0  # of this stay, in one run of the gateway
+
+    def step(self, now: float, is_watched: bool, was_watched: bool, may_fail: bool) -> str:
+        rng = self._rng
+        if is_watched and was_watched:
+            self.intervals.append((now - STEP, self.mode))
+        self._steps_seen = self._steps_seen + 1 if is_watched and was_watched else 0
+        if not self._steps_left:
+            if self.mode == "fault" and self._steps_seen >= 10:
+                self.faults.append(now - 10 * STEP)
+            is_rested = not self.fault_times or now - self.fault_times[-1] > 40 * STEP
+            fails = may_fail and is_rested and rng.random() < 0.05
+            self.mode = "fault" if fails else rng.choice([mode for mode in NAMED if mode != self.mode])
+            self._steps_left = 10 if fails else rng.randint(6, 12)
+            self._steps_seen = 0
+        self._steps_left -= 1
+        self.fault_times += [now] * (self.mode == "fault")
+        self.samples += is_watched
+        flow, amps = (value + rng.uniform(-1, 1) for value in PLACES[self.mode])
+        return f"flow={flow:.3f} amps={amps:.3f}"
+
+
+class Wire(Transport):
+    def batches(self):
+        raise NotImplementedError("the simulation hands its batches to the feed itself")
+
+
+class Pi:
+    """A gateway. With several plants, their lines share one stream."""
+
+    def __init__(self, name: str, plants: dict[str, Plant], folder: Path, broker: Broker, is_old: bool = False) -> None:
+        self.name, self.plants, self.folder, self.is_old = name, plants, folder, is_old
+        self.disk = Disk(self._note_write)
+        self.gateway: Gateway | None = None
+        self.is_cut_off = False
+        self.clock_error = 0.0  # of the system's clock
+        self.was_fed = False
+        self._link_class = functools.partial(VirtualLink, broker, is_old)
+        self._settings = config.load(
+            id=name,
+            checkpoint_interval=3 * STEP,
+            learner__capacity=32,
+            source__address="wire",
+            source__silence=3 * STEP,
+            source__device_by="machine" if len(plants) > 1 else None,
+        )
+
+    def boot(self, now: float) -> None:
+        self._now = self._booted_at = now
+        self._boot_error = self.clock_error
+        self._had_wrong_clock = bool(self.clock_error)
+        with self._running():
+            steady = now + self._boot_error
+            self.gateway = Gateway(self._settings, StateFolder(self.folder), len(self.plants) == 1, steady, self._link_class)
+            self._feed = Feed(self._settings, self.gateway)
+            self._feed.open(Wire(), steady)
+
+    def feed(self, lines: dict[str, str], now: float) -> None:
+        self._now = now
+        texts = [f"machine={name} {line}" if len(lines) > 1 else line for name, line in lines.items()]
+        self.was_fed = True
+        with self._running():
+            self._feed.take(Lines(texts), now + self._boot_error, now + self._boot_error)
+
+    def tend(self, now: float) -> None:
+        self._had_wrong_clock |= bool(self.clock_error)
+        with self._running():
+            self.gateway.tend(now + self._boot_error, now + self.clock_error)
+            self.talk(now)
+
+    def talk(self, now: float) -> None:
+        with self._running():
+            if self.is_cut_off:
+                self.gateway.link.drop()
+            else:
+                self.gateway.link.work()
+            self.gateway.take_messages(now + self._boot_error)
+
+    def shut_down(self, now: float) -> None:
+        with self._running():
+            for agent in self.gateway.agents.values():
+                agent.finish(now + self._boot_error)
+            self.talk(now)
+            if self.gateway:
+                self.gateway.close(now + self._boot_error)
+        self.lose_power()
+
+    def lose_power(self) -> None:
+        if not self.gateway:
+            return
+        self.gateway.link.drop()
+        for name, plant in self.plants.items():
+            agent = self.gateway.agents.get((GROUP, name))
+            plant.samples = plant.saved_samples
+            plant.excuses.append((max(plant.saved_until, self._booted_at), self._now))
+            if self._had_wrong_clock:
+                is_checked = agent and agent.reporter.journal.has_heard_host and plant.saved_until >= self._heard_at(agent)
+                plant.doubts += [] if is_checked else [(self._booted_at, float("inf"))]
+        self.gateway = None
+        self.was_fed = False
+
+    def _heard_at(self, agent) -> float:
+        """A time by which its journal on disk is sure to have the host's clock."""
+        stored, _ = agent._folder.load_journal()
+        return float("inf") if stored.is_misdated else 0.0
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        outer = Disk.in_use
+        try:
+            with self.disk:
+                yield
+        except PowerCut:
+            if outer:
+                raise
+            self.lose_power()
+        finally:
+            Disk.in_use = outer
+
+    def _note_write(self, path: Path) -> None:
+        plant = self.plants.get(self.name) or self.plants.get(path.parent.name.rpartition("-")[0])
+        if path.name == "checkpoint":
+            plant.saved_samples = decode_checkpoint(path.read_bytes()).samples
+        elif path.name == "journal":
+            agent = next((a for a in self.gateway.agents.values() if self.plants[a.uplink.device] is plant), None)
+            plant.saved_until = self._now if agent and agent.device else plant.saved_until
+
+
+class Server:
+    """A host."""
+
+    def __init__(self, folder: Path, broker: Broker, is_old: bool = False) -> None:
+        self.folder = folder
+        self.disk = Disk()
+        self.state: HostState | None = None
+        self.restoration = ""
+        self._broker, self._is_old = broker, is_old
+
+    @property
+    def group(self):
+        return self.state and self.state.groups.get(GROUP)
+
+    def boot(self, now: float) -> None:
+        self._inbox, self._has_connected, self._counted_at = [], False, -_COUNT_SECONDS
+        heard = [each for each in filters([]) if not (self._is_old and each.endswith("/model"))]
+        self.link = VirtualLink(self._broker, self._is_old, None, heard, receive=self._inbox.append, on_connect=self._note_connection)
+        self.folder.mkdir(exist_ok=True)
+        database, self.restoration = backups.open_database(self.folder)
+        database._connection.execute("PRAGMA synchronous = OFF")
+        database.save = functools.partial(self._save, database.save)
+        self.state = HostState(database, self.link.send)
+
+    def work(self, now: float) -> None:
+        state = self.state
+        state.database._connection.execute(f"PRAGMA query_only = {int(self.disk.is_full)}")
+        try:
+            self.link.work()
+            if self._has_connected:
+                self._has_connected = False
+                state.take_connection(now)
+                self.link.work()
+            messages = [decode(*message) for message in self._inbox if message.payload]
+            self._inbox.clear()
+            state.take_messages(messages, now)
+            group = self.group
+            if group and group.needs_recount and (not group.result or now - self._counted_at > _COUNT_SECONDS):
+                self._counted_at = now
+                state.finish_count(group, group.start_count().run(), seconds=0, now=now)
+            state.send_edits()
+            state.tick(now, self.link.connected)
+            self.link.work()
+        except PowerCut:
+            self.lose_power()
+
+    def command(self, action) -> None:
+        try:
+            with suppress(Refusal):
+                action(self.state)
+        except PowerCut:
+            self.lose_power()
+
+    def lose_power(self) -> None:
+        if self.state:
+            self.link.drop()
+            self.state.database.close()
+            self.state = None
+
+    def _note_connection(self) -> None:
+        self._has_connected = True
+
+    def _save(self, save, *given) -> None:
+        self.disk.step()
+        save(*given)
+        self.disk.step()
