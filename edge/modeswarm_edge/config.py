@@ -15,6 +15,7 @@ Positive = Annotated[float, Meta(gt=0, le=1e15)]
 DateOrder = Literal["day-first", "month-first", "year-first"]
 TimeFormat = Literal["date", "clock", "parts", "unix", "spreadsheet", "ns", "us", "ms", "s", "min", "h"]
 PASSWORD_VARIABLE = "MODESWARM_PASSWORD"
+SOURCE_PASSWORD_VARIABLE = "MODESWARM_SOURCE_PASSWORD"
 _PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 
 
@@ -61,7 +62,48 @@ class Broker(_Section, frozen=True):
 
 
 class SourceBroker(Broker, frozen=True):
-    password_env: str = "MODESWARM_SOURCE_PASSWORD"  # the fleet's password must not reach the sensors' broker
+    password_env: str = SOURCE_PASSWORD_VARIABLE  # the fleet's password must not reach the sensors' broker
+
+
+class Register(_Section, frozen=True):
+    name: str
+    address: Annotated[int, Meta(ge=0, le=65_535)]  # as on the wire, from 0
+    table: Literal["holding", "input", "coil", "discrete"] = "holding"
+    type: Literal["int16", "uint16", "int32", "uint32", "int64", "uint64", "float32", "float64"] = "uint16"
+    word_order: Literal["big", "little"] = "big"
+    scale: float = 1.0
+    offset: float = 0.0
+    unit: str = ""
+
+
+class ModbusUnit(_Section, frozen=True):
+    unit_id: Annotated[int, Meta(ge=0, le=255)]
+    device: str
+    registers: list[Register] = []  # in place of the bus's
+
+
+class Modbus(_Section, frozen=True):
+    registers: list[Register] = []
+    unit_id: Annotated[int, Meta(ge=0, le=255)] = 1
+    devices: list[ModbusUnit] = []  # several on one bus
+    timeout: Annotated[float, Meta(gt=0, le=60)] = 1.0
+    parity: Literal["N", "E", "O"] = "N"
+    stop_bits: Literal[1, 2] = 1
+
+
+class OpcUa(_Section, frozen=True):
+    nodes: dict[str, str] = {}  # node ids, by channel
+    username: str | None = None
+    password_env: str = SOURCE_PASSWORD_VARIABLE
+    security: Literal["Basic256Sha256", "Aes128Sha256RsaOaep", "Aes256Sha256RsaPss"] | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+    server_cert_file: str | None = None
+
+
+class Sparkplug(_Section, frozen=True):
+    request_births: bool = False
+    reorder_timeout: Annotated[float, Meta(ge=0, le=600)] = 2.0
 
 
 class Source(_Section, frozen=True):
@@ -78,6 +120,10 @@ class Source(_Section, frozen=True):
     period: Positive | None = None
     silence: Positive = 60.0
     broker: SourceBroker = field(default_factory=SourceBroker)  # the login for an mqtt:// source
+    interval: Annotated[float, Meta(ge=0.01, le=86_400)] = 1.0  # seconds between two rows of the next three
+    modbus: Modbus = field(default_factory=Modbus)
+    opcua: OpcUa = field(default_factory=OpcUa)
+    sparkplug: Sparkplug = field(default_factory=Sparkplug)
     follow: bool = False
     device_by: str | None = None
     rate: Positive | None = None

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 from itertools import count
 from types import SimpleNamespace
@@ -12,7 +13,7 @@ from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.snapshot import decode_snapshot
 from modeswarm_edge.sources.notices import describe_fields, notices
 from modeswarm_edge.sources.source import Source
-from programs import Process, listening
+from programs import ROOT, Process, listening
 
 
 class Agent(Process):
@@ -89,3 +90,16 @@ def saved(tmp_path):
         )
 
     return read
+
+
+@pytest.fixture
+def example(tmp_path):
+    """The config on a page of the docs, with one text replaced, one line left out, and flags."""
+
+    def load(page, text=("", ""), without="\0", **flags):
+        [block] = re.findall(r"^```toml\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S)
+        lines = [line for line in block.replace(*text).splitlines() if not line.startswith(without)]
+        (tmp_path / "example.toml").write_text("\n".join(lines))
+        return config.load(tmp_path / "example.toml", **flags)
+
+    return load

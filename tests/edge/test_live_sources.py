@@ -4,6 +4,7 @@ import json
 import socket
 import threading
 import time
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -102,3 +103,13 @@ def test_a_value_that_a_channel_has_rested_at_before_is_not_stuck():
         health.note(rows, lines_read=n + 1, lines_refused=0, now=0)
         verdicts.append(health.diagnose(KNOWN, 0)[0])
     assert verdicts == ["ok", "stuck", "ok", "ok", "ok", "stuck"]
+
+
+@pytest.mark.parametrize("junk", [0.3, 0.5, 0.7])
+def test_the_health_does_not_flap_when_many_lines_are_junk(junk):
+    health, rng, refused, verdicts = HealthMonitor(60, 0), np.random.default_rng(0), 0, []
+    for line in range(1, 6000):  # ten minutes
+        refused += rng.random() < junk
+        health.note(np.empty((0, 1)), lines_read=line - refused, lines_refused=refused, now=line / 10)
+        verdicts.append(health.diagnose(KNOWN, line / 10)[0])
+    assert 1 <= sum(before != after for before, after in pairwise(verdicts)) <= 5

@@ -74,3 +74,9 @@ def test_a_new_client_gets_only_the_retained_messages_that_it_asked_for(listen):
     wait_for(lambda: "ours" in heard)
     settle(link, heard)
     assert "theirs" not in heard
+
+
+def test_a_client_of_mqtt_5_is_explained(port, keep, caplog):
+    body = text("MQTT") + struct.pack(">BBHB", 5, 2, 60, 0) + text("home-assistant")
+    keep(socket.create_connection(("127.0.0.1", port), timeout=30)).sendall(bytes([0x10, len(body)]) + body)
+    wait_for(lambda: "Home Assistant needs MQTT 5" in caplog.text, 10)

@@ -15,7 +15,11 @@ def main(faults: int = 10_000, seed: int = 0) -> None:
     print_table([["fault", "times"], *sum((each.faults for each in outcomes), Counter()).most_common()])
     print_table([["checked", "times"], *sorted(sum((each.checked for each in outcomes), Counter()).items())])
     errors = [error for each in outcomes for error in each.errors]
-    print(f"{len(outcomes)} runs, {sum(each.days for each in outcomes):.0f} days, {len(errors)} errors", *errors[:40], sep="\n")
+    print(
+        f"{len(outcomes)} runs, {sum(each.days for each in outcomes):.0f} days, {len(errors)} errors",
+        *errors[:40],
+        sep="\n",
+    )
     sys.exit(bool(errors))
 
 

@@ -18,7 +18,9 @@ def gateway_without_power(world: World) -> None:
     pi = world.rng.choice(world.pis)
     if pi.gateway and (pi.folder / "running").exists():
         told = world.logbook.count("broken off")
-        world.later(lambda: world.expect("power cuts reported", pi.gateway is None or world.logbook.count("broken off") > told))
+        world.later(
+            lambda: world.expect("power cuts reported", pi.gateway is None or world.logbook.count("broken off") > told)
+        )
     world.keep_down(pi)
 
 

@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from modeswarm_edge import config
-from modeswarm_edge.agent.checkpoint import decode_checkpoint
 from modeswarm_edge.agent.feed import Feed
 from modeswarm_edge.agent.gateway import Gateway
 from modeswarm_edge.agent.state_folder import StateFolder
@@ -22,7 +21,7 @@ from simulation.network import Broker, VirtualLink
 
 GROUP = "default"
 STEP = 1200.0  # seconds between two samples
-PLACES = {"Idle": (10, 50), "Run": (40, 20), "Boost": (70, 60), "fault": (40, 90)}
+PLACES = {"Idle": (10, 50), "Run": (40, 20), "Boost": (70, 60), "fault": (100, 100)}
 NAMED = "Idle", "Run", "Boost"
 _COUNT_SECONDS = 2 * 86_400.0
 
@@ -35,6 +34,7 @@ class Plant:
         self.samples = 0  # that its gateway should now have
         self.saved_samples = 0
         self.saved_until = 0.0  # the time up to which its journal is on disk
+        self.has_saved_true_times = False  # the host had told them
         self.intervals: list[tuple[float, str]] = []  # the start and the mode of each step that a gateway saw whole
         self.faults: list[float] = []  # the starts of those that a gateway saw whole
         self.fault_times: list[float] = []  # of all faulty samples
@@ -96,7 +96,9 @@ class Pi:
         self._had_wrong_clock = bool(self.clock_error)
         with self._running():
             steady = now + self._boot_error
-            self.gateway = Gateway(self._settings, StateFolder(self.folder), len(self.plants) == 1, steady, self._link_class)
+            self.gateway = Gateway(
+                self._settings, StateFolder(self.folder), len(self.plants) == 1, steady, self._link_class
+            )
             self._feed = Feed(self._settings, self.gateway)
             self._feed.open(Wire(), steady)
 
@@ -134,20 +136,13 @@ class Pi:
         if not self.gateway:
             return
         self.gateway.link.drop()
-        for name, plant in self.plants.items():
-            agent = self.gateway.agents.get((GROUP, name))
+        for plant in self.plants.values():
             plant.samples = plant.saved_samples
             plant.excuses.append((max(plant.saved_until, self._booted_at), self._now))
-            if self._had_wrong_clock:
-                is_checked = agent and agent.reporter.journal.has_heard_host and plant.saved_until >= self._heard_at(agent)
-                plant.doubts += [] if is_checked else [(self._booted_at, float("inf"))]
+            if self._had_wrong_clock and plant.saved_until > self._booted_at and not plant.has_saved_true_times:
+                plant.doubts.append((self._booted_at, float("inf")))
         self.gateway = None
         self.was_fed = False
-
-    def _heard_at(self, agent) -> float:
-        """A time by which its journal on disk is sure to have the host's clock."""
-        stored, _ = agent._folder.load_journal()
-        return float("inf") if stored.is_misdated else 0.0
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -163,12 +158,13 @@ class Pi:
             Disk.in_use = outer
 
     def _note_write(self, path: Path) -> None:
-        plant = self.plants.get(self.name) or self.plants.get(path.parent.name.rpartition("-")[0])
-        if path.name == "checkpoint":
-            plant.saved_samples = decode_checkpoint(path.read_bytes()).samples
-        elif path.name == "journal":
-            agent = next((a for a in self.gateway.agents.values() if self.plants[a.uplink.device] is plant), None)
-            plant.saved_until = self._now if agent and agent.device else plant.saved_until
+        name = self.name if self.name in self.plants else path.parent.name.rpartition("-")[0]
+        agent = self.gateway and self.gateway.agents.get((GROUP, name))
+        if agent and agent.device and path.name == "checkpoint":
+            self.plants[name].saved_samples = agent.device.samples
+        elif agent and agent.device and path.name == "journal":
+            self.plants[name].saved_until = self._now
+            self.plants[name].has_saved_true_times = agent.reporter.journal.has_heard_host
 
 
 class Server:
@@ -188,7 +184,9 @@ class Server:
     def boot(self, now: float) -> None:
         self._inbox, self._has_connected, self._counted_at = [], False, -_COUNT_SECONDS
         heard = [each for each in filters([]) if not (self._is_old and each.endswith("/model"))]
-        self.link = VirtualLink(self._broker, self._is_old, None, heard, receive=self._inbox.append, on_connect=self._note_connection)
+        self.link = VirtualLink(
+            self._broker, self._is_old, None, heard, receive=self._inbox.append, on_connect=self._note_connection
+        )
         self.folder.mkdir(exist_ok=True)
         database, self.restoration = backups.open_database(self.folder)
         database._connection.execute("PRAGMA synchronous = OFF")
@@ -204,7 +202,7 @@ class Server:
                 self._has_connected = False
                 state.take_connection(now)
                 self.link.work()
-            messages = [decode(*message) for message in self._inbox if message.payload]
+            messages = [decode(each.topic, each.payload, each.retained) for each in self._inbox if each.payload]
             self._inbox.clear()
             state.take_messages(messages, now)
             group = self.group

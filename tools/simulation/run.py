@@ -46,4 +46,6 @@ def simulate(faults: int, seed: int) -> Outcome:
         audit_samples(world)
         world.host.lose_power()
     names = Counter(fault.__name__.replace("_", " ") for fault in schedule)
-    return Outcome(names, world.checked, (world.now - START) / 86_400, [f"seed {seed}, {each}" for each in world.errors])
+    return Outcome(
+        names, world.checked, (world.now - START) / 86_400, [f"seed {seed}, {each}" for each in world.errors]
+    )

@@ -13,7 +13,7 @@ from simulation.machines import GROUP, NAMED, PLACES, STEP, Pi, Plant, Server
 from simulation.network import Broker
 
 START = 1_798_761_600.0  # a midnight
-_WARM_UP_STEPS = 400
+_WARM_UP_STEPS = 220
 
 
 class Logbook(logging.Handler):

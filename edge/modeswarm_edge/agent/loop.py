@@ -13,7 +13,7 @@ from modeswarm_edge import config
 from modeswarm_edge.agent.feed import Feed
 from modeswarm_edge.agent.gateway import Gateway
 from modeswarm_edge.agent.intake import Intake
-from modeswarm_edge.agent.plan import each_source, state_path
+from modeswarm_edge.agent.plan import check_ids, each_source, state_path
 from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.agent.systemd import Watchdog
 from modeswarm_edge.errors import Refusal
@@ -37,9 +37,7 @@ def run(settings: config.Config, stop: threading.Event) -> None:
     parted = [
         bool(each.source.device_by) or transport.is_parted for each, transport in zip(planned, transports, strict=True)
     ]
-    for each, is_parted in zip(planned, parted, strict=True):
-        if settings.sources and not is_parted and not each.id:
-            raise Refusal(f"the source {each.source.address} is one device, and needs an id")
+    check_ids(settings, [each for each, is_parted in zip(planned, parted, strict=True) if not is_parted])
     path = state_path(settings, planned)
     with locked(path, "agent"):
         load_kernel()

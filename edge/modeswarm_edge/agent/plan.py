@@ -23,6 +23,14 @@ def each_source(settings: config.Config) -> list[config.Config]:
     return [_with_whole_path(each) for each in planned or [settings]]
 
 
+def check_ids(settings: config.Config, single_devices: list[config.Config]) -> None:
+    for each in single_devices:
+        if settings.sources and not each.id:
+            raise Refusal(f"the source {each.source.address} is one device, and needs an id")
+    if len({(each.group, each.id) for each in single_devices}) < len(single_devices):
+        raise Refusal("two sources of one group have the same id; give each its own")
+
+
 def state_path(settings: config.Config, planned: list[config.Config]) -> Path:
     first_address = str(planned[0].source.address)
     name = topics.level(settings.id) if settings.id else hashlib.sha256(first_address.encode()).hexdigest()[:12]

@@ -1,6 +1,5 @@
-"""The commands of `modeswarm-edge`. Only `run` imports the learner, which is slow to load."""
+"""The commands of `modeswarm-edge`. Each imports its own parts, so that `--help` and `probe` start quickly."""
 
-import json
 import logging
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,30 +7,19 @@ from typing import Annotated, Any
 import typer
 
 from modeswarm_edge import config
-from modeswarm_edge.agent.forward import forward as forward_frames
 from modeswarm_edge.cli import flags
-from modeswarm_edge.cli.probe import describe
-from modeswarm_edge.cli.probe import probe as probe_source
-from modeswarm_edge.cli.record import record as record_source
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.sources.source import Source
 
 app = flags.new_app("Learn a sensor's stream on a gateway, and publish it.", "modeswarm-edge probe /dev/ttyUSB0")
 
-_SOURCE = "A file, a serial port, mqtt://host:port/topic, or - for standard input."
+_SOURCE = "A file, a serial port, - for standard input, or a URL: mqtt://host:port/topic, modbus, opc.tcp or sparkplug."
 Address = Annotated[str | None, typer.Argument(help=_SOURCE + " May stand in the config file instead.")]
-_PROBE_SECONDS = 5.0
 
 
 def _address(settings: config.Config) -> str:
     if not settings.source.address:
         raise Refusal("no source is named; give SOURCE, or set address under [source] in the config file")
     return settings.source.address
-
-
-def _require_one_device(settings: config.Config) -> None:
-    if settings.source.device_by:
-        raise Refusal("a recording is of one device; leave device_by out, and pick one with --where")
 
 
 @app.command(epilog="Example: modeswarm-edge run /dev/ttyUSB0 --broker mqtt://host:1883 --group pumps --id pump7")
@@ -87,10 +75,12 @@ def probe(
     settings = config.load(
         config_file, source__address=source, source__baud=baud, source__device_by=device_by, **source_flags
     )
-    probed = Source(_address(settings), settings.source)
-    ends_by_itself = not probed.transport.is_live or probed.address == "-"
-    report = probe_source(probed, seconds or (None if ends_by_itself else _PROBE_SECONDS), flags.stop_on_signals())
-    print(json.dumps(report) if as_json else describe(report, probed))
+    from modeswarm_edge.agent.plan import each_source
+    from modeswarm_edge.cli.probe import show
+
+    stop = flags.stop_on_signals()
+    for each in each_source(settings) if settings.sources else [settings]:
+        print(show(_address(each), each.source, seconds, as_json, stop), flush=True)
 
 
 @app.command(epilog="Example: modeswarm-edge record /dev/ttyUSB0 pump7.csv --seconds 600")
@@ -108,8 +98,12 @@ def record(
 ) -> None:
     """Save SOURCE, with its times, as a recording that `modeswarm replay` reads. Ctrl-C ends it."""
     settings = config.load(config_file, source__baud=baud, source__follow=follow, **source_flags)
-    _require_one_device(settings)
+    from modeswarm_edge.cli.record import record as record_source
+    from modeswarm_edge.sources.source import Source
+
     recorded = Source(source, settings.source)
+    if settings.source.device_by or recorded.transport.is_parted:
+        raise Refusal(f"a recording is of one device, and {source} is set to hold several; pick one, as with --where")
     rows = record_source(recorded, file, int(max_mb * 1e6), seconds, flags.stop_on_signals())
     print(f"{rows} rows saved in {file}; {recorded.refused_lines} lines refused")
 
@@ -123,6 +117,8 @@ def forward(
 ) -> None:
     """Publish the snapshots that a MicroPython board without a network prints to its serial line."""
     settings = config.load(config_file, broker__url=broker, source__address=source, source__baud=baud)
+    from modeswarm_edge.agent.forward import forward as forward_frames
+
     forward_frames(_address(settings), settings, flags.stop_on_signals())
 
 
@@ -134,7 +130,7 @@ def doctor(
     group: flags.Group = None,
     config_file: flags.ConfigFile = None,
     baud: flags.Baud = None,
-    seconds: Annotated[float, typer.Option(min=0.1, help="How long to wait for each answer.")] = _PROBE_SECONDS,
+    seconds: Annotated[float, typer.Option(min=0.1, help="How long to wait for each answer.")] = 5.0,
 ) -> None:
     """Check the source, the clock, the broker, the login, the ACL and the host, and name the cure for each fault."""
     from modeswarm_edge.cli.doctor import examine

@@ -1,17 +1,43 @@
 """`probe`: reads a source without learning from it, and says what it found."""
 
+import json
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
+from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.rows.track import Block, Clock, Track
 from modeswarm_edge.rows.zones import as_text, find_zone
+from modeswarm_edge.sources.clock import steady_time
 from modeswarm_edge.sources.notices import counted, describe_clock, duration, notices, printable
-from modeswarm_edge.sources.source import Source
+from modeswarm_edge.sources.opcua import OpcUa, Variable
+from modeswarm_edge.sources.source import MOST_DEVICES, Source
+
+_LISTENING_SECONDS = 5.0
+
+
+def show(address: str, settings: config.Source, seconds: float | None, as_json: bool, stop: threading.Event) -> str:
+    """What `probe` prints."""
+    source = Source(address, settings)
+    if isinstance(source.transport, OpcUa) and not settings.opcua.nodes:
+        variables = source.transport.variables()
+        return json.dumps({"nodes": [v._asdict() for v in variables]}) if as_json else describe_variables(variables)
+    if source.transport.is_parted:
+        parts = probe_parts(source, seconds or _LISTENING_SECONDS, stop)
+        if as_json:
+            return json.dumps({"devices": [{"id": name} | report for name, (_, report) in parts.items()]})
+        return "\n\n".join(f"{printable(name)}: {describe(report, part)}" for name, (part, report) in parts.items())
+    ends_by_itself = not source.transport.is_live or address == "-"
+    report = probe(source, seconds or (None if ends_by_itself else _LISTENING_SECONDS), stop)
+    return json.dumps(report) if as_json else describe(report, source)
 
 
 def read_until(source: Source, seconds: float | None, stop: threading.Event) -> Iterator[Block]:
@@ -23,13 +49,45 @@ def read_until(source: Source, seconds: float | None, stop: threading.Event) -> 
     if not source.schema:
         first = "".join(f"; the first was {line!r}" for line in source.tally.refused.examples.values())
         cause = f"{source.address} gave no readings, and {source.refused_lines} other lines{first}"
-        raise Refusal(f"{cause}. Check the address and --baud, or wait longer with --seconds")
+        cure = source.transport.problem_of("") or "Check the address and --baud, or wait longer with --seconds"
+        raise Refusal(f"{cause}. {cure}")
 
 
 def probe(source: Source, seconds: float | None, stop: threading.Event) -> dict[str, Any]:
     """The object that `--json` prints."""
     for _ in read_until(source, seconds, stop):
         pass
+    return _report(source)
+
+
+def probe_parts(whole: Source, seconds: float, stop: threading.Event) -> dict[str, tuple[Source, dict[str, Any]]]:
+    """Of a transport that is parted: the source and the report of each device that gave readings."""
+    transport, settings = whole.transport, replace(whole.settings, device_by=None)
+    parts: dict[str, Source] = {}
+    began = steady_time()
+    with closing(transport.batches()) as batches:
+        for batch in takewhile(lambda _: steady_time() - began < seconds and not stop.is_set(), batches):
+            if batch.device and batch.device not in parts and len(parts) < MOST_DEVICES:
+                parts[batch.device] = Source(whole.address, settings, transport=transport, part=batch.device)
+            if batch.device in parts:
+                list(parts[batch.device].take(batch, steady_time()))
+    for source in parts.values():
+        source.end()
+        list(source.finish(steady_time()))
+    if reports := {name: (source, _report(source)) for name, source in sorted(parts.items()) if source.schema}:
+        return reports
+    problem = transport.problem_of(next(iter(transport.known_parts), ""))
+    raise Refusal(f"{whole.address} gave no readings: {problem or 'check the address, or wait longer with --seconds'}")
+
+
+def describe_variables(variables: list[Variable]) -> str:
+    """As lines of the config."""
+    quoted = partial(json.dumps, ensure_ascii=False)
+    lines = (f"{quoted(each.path)} = {quoted(each.node)}  # {each.value!r:.60}" for each in variables)
+    return "\n".join(["# Put the variables that you want into the config:", "[source.opcua.nodes]", *lines])
+
+
+def _report(source: Source) -> dict[str, Any]:
     schema, tally = source.schema, source.tally
     assert schema
     report = {

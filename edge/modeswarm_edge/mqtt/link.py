@@ -35,6 +35,7 @@ class Message(NamedTuple):
     topic: str
     payload: bytes
     retained: bool
+    qos: int = 1
 
 
 class LinkProblem(NamedTuple):
@@ -125,9 +126,9 @@ class Link:
         self._wake()
         self._thread.join(timeout=2)  # a connect that hangs must not hold up the exit
 
-    def send(self, topic: str, payload: bytes, retain: bool = True) -> None:
+    def send(self, topic: str, payload: bytes, retain: bool = True, qos: int = 1) -> None:
         with self._outbox_lock:
-            self._outbox[topic] = Message(topic, payload, retain)
+            self._outbox[topic] = Message(topic, payload, retain, qos)
         self._wake()
 
     def subscribe(self, topic: str) -> None:
@@ -284,7 +285,7 @@ class Link:
 
     def _publish(self, client: mqtt.Client, due: list[Message]) -> None:
         for message in due:
-            sent = client.publish(message.topic, message.payload, qos=1, retain=message.retained)
+            sent = client.publish(message.topic, message.payload, qos=message.qos, retain=message.retained)
             self._in_flight[sent.mid] = _InFlight(message, time.monotonic())
 
     def _take_login_answer(self, reason: ReasonCode) -> None:

@@ -10,15 +10,26 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.rows.zones import find_zone
 from modeswarm_edge.sources import documents
 from modeswarm_edge.sources.followed_file import FollowedFile
+from modeswarm_edge.sources.modbus import Modbus
 from modeswarm_edge.sources.mqtt import Topics
+from modeswarm_edge.sources.opcua import OpcUa
 from modeswarm_edge.sources.pipe import Pipe
 from modeswarm_edge.sources.serial_port import SerialPort
+from modeswarm_edge.sources.sparkplug import Sparkplug
 from modeswarm_edge.sources.text_file import TextFile
 from modeswarm_edge.sources.transport import Transport
 
 _WINDOWS_PORT = re.compile(r"(\\\\\.\\)?COM\d+", re.I)
 # Any other scheme is pyserial's, such as socket:// and rfc2217://.
-SCHEMES: dict[str, Callable[[str, config.Source], Transport]] = {"mqtt": Topics, "mqtts": Topics}
+SCHEMES: dict[str, Callable[[str, config.Source], Transport]] = {
+    "mqtt": Topics,
+    "mqtts": Topics,
+    "modbus": Modbus,
+    "modbus-rtu": Modbus,
+    "opc.tcp": OpcUa,
+    "sparkplug": Sparkplug,
+    "sparkplugs": Sparkplug,
+}
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 """A serial port or a pyserial URL, opened again whenever it is lost."""
 
 import logging
-import os
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 import serial
@@ -14,11 +14,11 @@ from modeswarm_edge.sources.transport import NOTHING, TICK_SECONDS, Batches, Tra
 
 log = logging.getLogger(__name__)
 
-_PORT_ERRORS: tuple[type[Exception], ...] = (OSError,)
-if os.name == "posix":  # where pyserial lets this one through after an unplug
+PORT_ERRORS: tuple[type[Exception], ...] = (OSError,)
+with suppress(ImportError):  # Windows has none; elsewhere pyserial lets its error through after an unplug
     import termios
 
-    _PORT_ERRORS += (termios.error,)
+    PORT_ERRORS += (termios.error,)
 
 
 class SerialPort(Transport):
@@ -39,7 +39,7 @@ class SerialPort(Transport):
                     yield from self._read(port)
             except ValueError as error:
                 raise Refusal(f"it cannot be opened: {error}; check the address and the baud rate") from error
-            except _PORT_ERRORS as error:
+            except PORT_ERRORS as error:
                 if not self._problem:
                     cure = "check the cable, the dialout group, and that no other program has the port"
                     self._problem = f"{self._address} cannot be read ({error}); {cure}"

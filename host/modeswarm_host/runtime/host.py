@@ -187,7 +187,7 @@ class Host:
 
     def _take_messages(self) -> None:
         messages = [self._messages.get() for _ in range(min(self._messages.qsize(), _MESSAGES_A_TURN))]
-        self._state.take_messages([decode(*message) for message in messages], time.time())
+        self._state.take_messages([decode(each.topic, each.payload, each.retained) for each in messages], time.time())
 
     def _obey(self, command: _Command) -> None:
         try:

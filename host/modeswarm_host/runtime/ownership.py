@@ -84,7 +84,9 @@ class Ownership:
                 baseline = decode_baseline(rival.messages.get(topics.BASELINE, b""))
             group.replace_registry(adopted(group.registry, model, baseline))
         if owner:
-            ours = Provenance(owner.lineage, 1 + max(owner.revision, ours.revision * (ours.lineage == owner.lineage)), owner.since)
+            ours = Provenance(
+                owner.lineage, 1 + max(owner.revision, ours.revision * (ours.lineage == owner.lineage)), owner.since
+            )
         group.registry.provenance = ours._replace(overrules=not keeps_theirs and not owner)
         group.changes.registry = True
         self._intruders.pop(group.name, None)

@@ -1,0 +1,98 @@
+"""Simulated edge nodes, on a virtual clock and through mosquitto. The config is the page's."""
+
+import threading
+import time
+
+from modeswarm_edge import config
+from modeswarm_edge.cli.probe import probe_parts
+from modeswarm_edge.mqtt.link import Link
+from modeswarm_edge.sources.source import Source
+from modeswarm_edge.sources.sparkplug_node import Node
+from modeswarm_edge.sources.sparkplug_payload import decode_payload, payload_class
+from programs import wait_for
+
+NOON = 1_772_438_400
+# A birth that was encoded with Eclipse Tahu's own message definition.
+TAHU = bytes.fromhex(
+    "0880d8beecca33122b0a0474656d7010001898d0beecca3320024a120a07656e67556e69741207080c4203c2b04350fbffffff0f120f0a04"
+    "666c6f7710072009650000c03f12120a03626967200458fdffffffffffffffff0112080a026f6e200b7001120a0a04676f6e65200a380112"
+    "240a057374616c65200a4a100a075175616c6974791205080318f403690000000000000040121b0a056d6f746f72201392010f120a0a0372"
+    "706d200750c80b22014d1801"
+)
+FLOW = {"name": "flow", "alias": 7, "datatype": 10}
+
+
+def payload(at, sequence, *metrics):
+    return payload_class()(timestamp=int(1000 * at), seq=sequence, metrics=metrics).SerializeToString()
+
+
+def session(number):
+    return {"name": "bdSeq", "datatype": 4, "long_value": number}
+
+
+class Listener:
+    """A node whose clock is NOON ahead of ours, and whose pump was born with a flow of 1."""
+
+    def __init__(self):
+        self.node = Node(interval=1, reorder_seconds=2)
+        self.hear("NBIRTH", "", 0, 254, session(3))
+        self.hear("DBIRTH", "pump", 0, 255, FLOW | {"double_value": 1})
+
+    def hear(self, kind, device, now, sequence, *metrics):
+        self.node.take(kind, device, decode_payload(payload(NOON + now, sequence, *metrics)), now)
+
+    def flows(self, now):
+        return dict(self.node.rows(now))["pump"].column("flow").tolist()
+
+
+def test_a_birth_of_tahus_is_read_by_its_types():
+    node = Node(interval=1, reorder_seconds=0)
+    node.take("DBIRTH", "pump", decode_payload(TAHU), now=0)
+    row = {name: cells[0] for name, cells in dict(node.rows(0.5))["pump"].columns.items()}
+    values = {"temp": -5, "flow": 1.5, "big": -3, "on": True, "gone": None, "stale": None, "motor/rpm": 1480}
+    assert (row, node.devices["pump"].units["temp"]) == (values | {"time": NOON}, "°C")
+
+
+def test_values_hold_until_the_death_of_their_own_session():
+    listener = Listener()
+    listener.hear("DDATA", "pump", 2.5, 0, {"alias": 7, "double_value": 5})
+    listener.hear("DDATA", "pump", 3, 1, {"alias": 7, "double_value": 99, "is_historical": True})
+    listener.hear("NDEATH", "", 3.5, None, session(2))
+    listener.hear("NDEATH", "", 5.5, None, session(3))
+    assert (listener.flows(20), listener.flows(200)) == ([1, 1, 1, 5, 5, 5], [])
+    assert not listener.node.has_lost_messages(200)
+
+
+def test_a_message_may_come_late_but_not_never():
+    listener = Listener()
+    listener.hear("DDATA", "pump", 1, 1, {"alias": 7, "double_value": 5})
+    listener.hear("DDATA", "pump", 2, 0)
+    assert not listener.node.has_lost_messages(9)
+    listener.hear("DDATA", "pump", 10, 3)
+    assert [listener.node.has_lost_messages(now) for now in (11, 12, 13)] == [False, True, False]
+
+
+def test_the_pages_example_joins_late_and_asks_for_a_birth(broker, example, keep):
+    commands, stop = [], threading.Event()
+    settings = example("sparkplug.md", source__interval=0.1, text=("reorder_timeout = 2", "reorder_timeout = 0.2"))
+    node = keep(Link(config.Broker(broker.url), ["spBv1.0/Plant/+/n1/#"], receive=commands.append))
+    wait_for(lambda: node.connected)
+
+    def run_node():
+        while not stop.wait(0.05) and not any("NCMD" in each.topic for each in commands):
+            node.send("spBv1.0/Plant/DDATA/n1/pump", payload(time.time(), 5, {"alias": 7, "double_value": 9}), False)
+        node.send("spBv1.0/Plant/NBIRTH/n1", payload(time.time(), 0, session(0)), retain=False)
+        node.send("spBv1.0/Plant/DBIRTH/n1/pump", payload(time.time(), 1, FLOW | {"double_value": 4}), retain=False)
+        node.send("spBv1.0/Plant/DDATA/n1/other", b"\xff\xff", retain=False)
+
+    threading.Thread(target=run_node).start()
+    source = Source(broker.url.replace("mqtt", "sparkplug") + "/Plant", settings.source)
+    try:
+        parts = probe_parts(source, 3, stop)
+    finally:
+        stop.set()
+    assert {name: report["channels"] for name, (_, report) in parts.items()} == {
+        "n1/pump": [{"name": "flow", "unit": "", "mean": 4}]
+    }
+    [request] = [each for each in commands if "CMD" in each.topic]
+    assert [(m.name, m.raw_value) for m in decode_payload(request.payload).metrics] == [("Node Control/Rebirth", True)]
