@@ -16,10 +16,10 @@ from programs import ROOT
 PURE = {"collections", "dataclasses", "enum", "functools", "heapq", "itertools", "math", "numbers", "typing", "numpy"}
 PURE |= {"modeswarm_edge.errors", "modeswarm_edge.protocol"}
 PARSING = PURE | {"contextlib", "csv", "datetime", "dateutil", "json", "re", "shlex", "unicodedata", "zlib"}
-PARSING |= {"modeswarm_edge.parsing"}
+PARSING |= {"modeswarm_edge.parsing", "importlib.util", "pyarrow"}
 GATEWAY = {"chardet", "dateutil", "filelock", "modeswarm_edge", "msgspec", "numba", "numpy", "paho", "serial", "typer"}
 RULES = {  # what the files in each folder may import
-    "edge": {*sys.stdlib_module_names, *GATEWAY},
+    "edge": {*sys.stdlib_module_names, *GATEWAY, "pyarrow"},
     "edge/modeswarm_edge/parsing": PARSING | {"modeswarm_edge.config"},
     "edge/modeswarm_edge/rows": PARSING | {"modeswarm_edge.config", "modeswarm_edge.rows", "zoneinfo"},
     "edge/modeswarm_edge/learner": PURE | {"modeswarm_edge.learner", "numba", "hashlib", "pathlib"},

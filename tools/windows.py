@@ -32,8 +32,18 @@ def install() -> None:
 
 
 def start(folder: Path, program: str, *arguments: object) -> Process:
-    line = "wine", PYTHON / "python.exe", "-c", f"from {ENTRIES[program]} import main; main()", *arguments
-    return Process(folder / f"{arguments[0]}.log", *line, cwd=folder, env=ENVIRONMENT, stdin=subprocess.DEVNULL)
+    """Under Wine, Python can write to a pipe but not to a file that is open for appending."""
+    line = (
+        "bash",
+        "-c",
+        'exec wine "$@" > >(cat) 2>&1',
+        "sh",
+        PYTHON / "python.exe",
+        "-c",
+        f"from {ENTRIES[program]} import main; main()",
+        *arguments,
+    )
+    return Process(folder / f"{arguments[0]}.log", *line, cwd=folder, env=ENVIRONMENT, stdin=subprocess.PIPE)
 
 
 def fleet_on(port: int) -> dict:

@@ -9,13 +9,13 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.features import windows
 
 Positive = Annotated[float, Meta(gt=0, le=1e15)]
 DateOrder = Literal["day-first", "month-first", "year-first"]
 TimeFormat = Literal["date", "clock", "parts", "unix", "spreadsheet", "ns", "us", "ms", "s", "min", "h"]
 PASSWORD_VARIABLE = "MODESWARM_PASSWORD"
 SOURCE_PASSWORD_VARIABLE = "MODESWARM_SOURCE_PASSWORD"
+DEFAULT_FEATURES = "mean", "spread"
 _PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 
 
@@ -155,7 +155,7 @@ class Learner(_Section, frozen=True):
     capacity: Annotated[int, Meta(ge=2, le=4096)] = 128
     half_life: Positive | None = None
     window: int = 1
-    features: tuple[str, ...] = windows.DEFAULT
+    features: tuple[str, ...] = DEFAULT_FEATURES
 
 
 class ListedSource(Source, frozen=True):

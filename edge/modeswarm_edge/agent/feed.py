@@ -14,7 +14,7 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.features.windows import Windows
 from modeswarm_edge.protocol.channels import order_of
 from modeswarm_edge.rows.track import Block
-from modeswarm_edge.sources.notices import Announcer
+from modeswarm_edge.sources.notices import Announcer, announcements
 from modeswarm_edge.sources.source import Source, SourceMemory
 from modeswarm_edge.sources.transport import NOTHING, Batch, Transport
 
@@ -77,7 +77,7 @@ class Feed:
             if was_stopped:
                 source.end()
             self._learn(source, source.finish(now))
-            self._announcer.announce(source, with_final_counts=True)
+            self._announcer.say(announcements(source, with_final_counts=True))
         for agent in self.agents.values():
             agent.finish(now)
 

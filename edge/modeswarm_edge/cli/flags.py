@@ -7,7 +7,6 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
-from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -91,6 +90,8 @@ def new_app(description: str, example: str) -> typer.Typer:
     @app.callback(invoke_without_command=True)
     def about(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
         if version:
+            from importlib import metadata  # slow to load
+
             print(metadata.version("modeswarm"))
             raise typer.Exit
 

@@ -18,8 +18,8 @@ from modeswarm_edge.rows.track import Block, Clock, Track
 from modeswarm_edge.rows.zones import as_text, find_zone
 from modeswarm_edge.sources.clock import steady_time
 from modeswarm_edge.sources.notices import counted, describe_clock, duration, notices, printable
-from modeswarm_edge.sources.opcua import OpcUa, Variable
 from modeswarm_edge.sources.source import MOST_DEVICES, Source
+from modeswarm_edge.sources.transport import Variable
 
 _LISTENING_SECONDS = 5.0
 
@@ -27,8 +27,7 @@ _LISTENING_SECONDS = 5.0
 def show(address: str, settings: config.Source, seconds: float | None, as_json: bool, stop: threading.Event) -> str:
     """What `probe` prints."""
     source = Source(address, settings)
-    if isinstance(source.transport, OpcUa) and not settings.opcua.nodes:
-        variables = source.transport.variables()
+    if (variables := source.transport.variables_to_choose()) is not None:
         return json.dumps({"nodes": [v._asdict() for v in variables]}) if as_json else describe_variables(variables)
     if source.transport.is_parted:
         parts = probe_parts(source, seconds or _LISTENING_SECONDS, stop)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from modeswarm_edge.config import DEFAULT_FEATURES
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.summary import Summary
 
-DEFAULT = ("mean", "spread")
 LARGEST_WINDOW = 1_000_000
 _BANDS = 4
 _NAMES = {"mean": ["mean"], "spread": ["spread"], "peak": ["peak"], "crest": ["crest"], "kurtosis": ["kurtosis"]}
@@ -35,7 +35,7 @@ class Samples(NamedTuple):
 class Windows:
     """Cuts rows into windows that do not overlap. A size of 1 passes the rows through."""
 
-    def __init__(self, channels: Sequence[Channel], size: int = 1, features: Sequence[str] = DEFAULT) -> None:
+    def __init__(self, channels: Sequence[Channel], size: int = 1, features: Sequence[str] = DEFAULT_FEATURES) -> None:
         features = list(dict.fromkeys(features))
         if not features or not set(features) <= set(_NAMES):
             raise Refusal(f"features is {', '.join(features)!r}; choose from {', '.join(_NAMES)}")

@@ -16,8 +16,9 @@ class Column:
         self.name = name
         self.place = place
         self._decimal = decimal
-        self._is_plain = plain_numbers(cells, decimal) is not None
-        numbers = numbers_of(cells, decimal)
+        plain = plain_numbers(cells, decimal)
+        self._is_plain = plain is not None
+        numbers = numbers_of(cells, decimal) if plain is None else plain
         self.present = ~np.isin(numbers, missing)
         others = np.isnan(numbers)
         self.present[others] = [not is_gap(cell) for cell in cells[others].tolist()]

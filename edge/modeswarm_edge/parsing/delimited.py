@@ -9,6 +9,7 @@ import numpy as np
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing.numbers import is_number
+from modeswarm_edge.parsing.plain_rows import Kind, read_columns
 from modeswarm_edge.parsing.schema import Syntax
 from modeswarm_edge.parsing.table import (
     LONGEST_LINE,
@@ -75,7 +76,7 @@ class DelimitedParser:
     def _parse_halving(self, texts: list[str], start: int) -> Table:
         """An odd line sends only the lines near it the slow way."""
         if not self._numeric or len(texts) < _FEWEST_FOR_NUMPY:
-            return self._parse_one_by_one(texts, start)
+            return self._parse_bare(texts, start) or self._parse_one_by_one(texts, start)
         with suppress(ValueError):
             return self._parse_at_once(texts, start)
         if len(texts) <= 1024:
@@ -91,20 +92,37 @@ class DelimitedParser:
         text = "\n".join(texts)
         if "#" in text or "//" in text or not all(texts) or text.isspace() or max(map(len, texts)) > LONGEST_LINE:
             raise ValueError
-        if self._syntax.has_totals and self._columns[0] not in self._numeric and TOTALS.search(text):
+        may_start_with_word = self._columns[0] not in self._numeric and (max(texts) >= "A" or '"' in text)
+        if self._syntax.has_totals and may_start_with_word and TOTALS.search(text):
             raise ValueError
         if not self._numeric.intersection(self._columns) or ('"' in text and (' "' in text or '" ' in text)):
             raise ValueError
         wanted = self._wanted or self._columns
-        dtypes = ["f8" if name in self._numeric else "O" if name in wanted else "U1" for name in self._columns]
-        delimiter = None if self._syntax.delimiter == " " else self._syntax.delimiter
-        cells = np.loadtxt(
-            texts, np.dtype([("", each) for each in dtypes]), delimiter=delimiter, quotechar='"', ndmin=1
-        )
-        if len(cells) != len(texts):
-            raise ValueError
-        columns = {name: cells[f"f{place}"] for place, name in enumerate(self._columns) if name in wanted}
+        kinds: list[Kind] = [
+            float if name in self._numeric else str if name in wanted else None for name in self._columns
+        ]
+        cells = read_columns(texts, text, self._syntax.delimiter or " ", kinds)
+        columns = {name: column for name, column in zip(self._columns, cells, strict=True) if name in wanted}
         return Table(columns, np.arange(start, start + len(texts)))
+
+    def _parse_bare(self, texts: list[str], start: int) -> Table | None:
+        """As `_parse_one_by_one` would, where each line starts with a digit and has just the table's cells."""
+        delimiter = self._syntax.delimiter or " "
+        if delimiter == " " or not texts or not all(text[:1].isdigit() for text in texts):
+            return None
+        text, width = delimiter.join(texts), len(self._columns)
+        if (
+            '"' in text
+            or {line.count(delimiter) + 1 for line in texts} != {width}
+            or max(map(len, texts)) > LONGEST_LINE
+        ):
+            return None
+        cells = np.array(list(map(str.strip, text.split(delimiter))), object).reshape(-1, width)
+        columns = dict(zip(self._columns, cells.T, strict=True))
+        absent = np.full(len(texts), None)
+        return Table(
+            {name: columns.get(name, absent) for name in self._wanted or columns}, np.arange(len(texts)) + start
+        )
 
     def _parse_one_by_one(self, texts: list[str], start: int) -> Table:
         records: list[Record] = []

@@ -10,7 +10,7 @@ from modeswarm_edge.parsing import names, quality, series
 from modeswarm_edge.parsing.choose_channels import Situation, Spelling, choose_channels, learned_fields
 from modeswarm_edge.parsing.column import Column
 from modeswarm_edge.parsing.find_time import find_time
-from modeswarm_edge.parsing.numbers import find_decimal
+from modeswarm_edge.parsing.numbers import find_decimal, joined_texts
 from modeswarm_edge.parsing.readings import rows_where
 from modeswarm_edge.parsing.schema import LongTable, Schema, Syntax
 from modeswarm_edge.parsing.syntax import HEAD_LINES, NoReadings, find_syntax, parser_for
@@ -123,8 +123,8 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
 def _find_decimal(table: Table, syntax: Syntax) -> str | None:
     if syntax.format in ("line protocol", "name:value"):  # commas part their fields
         return "."
-    columns = [cells.tolist() for cells in table.columns.values() if cells.dtype == object]
-    if not any(isinstance(cell, str) and "," in cell for cells in columns for cell in cells):
+    columns = [cells for cells in table.columns.values() if cells.dtype == object]
+    if not any("," in joined_texts(cells) for cells in columns):
         columns = [cells[:: max(1, len(cells) // 20)] for cells in columns]  # nothing can speak against the point
     return find_decimal(columns, syntax.delimiter)
 

@@ -21,6 +21,7 @@ UNIT = (
     r"|[^\W\d]\w{0,2}/\S{1,5}"
 )
 _QUANTITY = re.compile(rf"([-+]?) ?([\d.,][\d.,' \xa0\u202f]*?(?:e[-+]?\d+)?)[ \xa0\u202f]?({UNIT})?", re.I)
+_PLAIN = re.compile(r"-?[0-9]{1,25}(?:\.[0-9]{1,25})?")
 _LEDGER_MINUS = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")  # (1.5) and 1.5-
 _GROUPED = {
     ".": re.compile(r"[1-9]\d{0,2}(?:[,' \xa0\u202f]\d{2,3})*[,' \xa0\u202f]\d{3}(?:\.\d*)?"),
@@ -59,7 +60,7 @@ def quantity(cell: object, decimal: str = ".") -> Quantity | None:
     """The finite value that a cell holds, with the unit that is written beside it."""
     if isinstance(cell, int | float):
         return Quantity(float(cell)) if abs(cell) <= LARGEST else None
-    if not isinstance(cell, str) or len(cell) > _LONGEST_NUMBER:
+    if not isinstance(cell, str) or len(cell) > _LONGEST_NUMBER or ":" in cell:
         return None
     text = cell.strip().removeprefix("'").replace("−", "-").replace("．", ".")
     if negative := _LEDGER_MINUS.fullmatch(text):
@@ -78,6 +79,8 @@ def quantity(cell: object, decimal: str = ".") -> Quantity | None:
 
 def is_number(cell: object) -> bool:
     """With either decimal mark."""
+    if isinstance(cell, str) and (":" in cell or _PLAIN.fullmatch(cell)):  # nearly all cells, at a tenth of the cost
+        return ":" not in cell
     return bool(quantity(cell, ".") or quantity(cell, ","))
 
 
@@ -88,10 +91,18 @@ def is_gap(cell: object) -> bool:
     return cell is None or (isinstance(cell, float) and not math.isfinite(cell))
 
 
+def joined_texts(cells: np.ndarray) -> str:
+    """Of the cells that hold text."""
+    try:
+        return "".join(cells.tolist())
+    except TypeError:
+        return "".join(cell for cell in cells.tolist() if isinstance(cell, str))
+
+
 def plain_numbers(cells: np.ndarray, decimal: str | None) -> np.ndarray | None:
     """The whole column at C speed, if every cell is a plain number or absent."""
     if cells.dtype == object:
-        texts = "".join(cell for cell in cells.tolist() if isinstance(cell, str))
+        texts = joined_texts(cells)
         if "_" in texts or (decimal == "," and "." in texts):  # Python would read 1_0 as 10, and 1.000 as 1
             return None
     try:

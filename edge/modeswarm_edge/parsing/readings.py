@@ -88,7 +88,8 @@ class CellReader:
             self._tally.refused.add(why, int(rows.sum()), example=cells[rows][0])
 
     def _wide_values(self, table: Table, wanted: np.ndarray) -> np.ndarray:
-        values = np.full((len(table), len(self._schema.channels)), np.nan)
+        # Column by column, since all that follows sums and tests along columns.
+        values = np.full((len(table), len(self._schema.channels)), np.nan, order="F")
         rows = slice(None) if wanted.all() else wanted
         for place, each in enumerate(self._schema.channels):
             values[rows, place] = self._numbers(table.column(each.field)[rows], each)

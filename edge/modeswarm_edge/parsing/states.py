@@ -43,7 +43,7 @@ def state_code(word: str, codes: dict[str, float]) -> float | None:
 
 
 def is_switch_word(cell: object) -> bool:
-    return isinstance(cell, str) and plain_word(cell) in SWITCH_WORDS
+    return isinstance(cell, str) and not cell[:1].isdigit() and plain_word(cell) in SWITCH_WORDS
 
 
 def switch_pair(cell: str) -> tuple[str, str] | None:

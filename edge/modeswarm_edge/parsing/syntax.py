@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
@@ -30,9 +31,9 @@ def parser_for(syntax: Syntax, wanted: Collection[str] | None = None, numeric: C
 
 
 def find_syntax(sample: Sequence[Lines], settings: config.Source) -> Syntax:
-    head = [replace(lines, texts=[text]) for lines in sample for text in lines.texts][:HEAD_LINES]
-    tried = [line for line in head if not is_blank(line.texts[0]) and not is_comment(line.texts[0])]
-    tried = tried[:: max(1, len(tried) // _LINES_TRIED)]
+    head = list(islice(((text, lines) for lines in sample for text in lines.texts), HEAD_LINES))
+    filled = [(text, lines) for text, lines in head if not is_blank(text) and not is_comment(text)]
+    tried = [replace(lines, texts=[text]) for text, lines in filled[:: max(1, len(filled) // _LINES_TRIED)]]
     scores = {
         name: sum(_has_reading(KeyedParser(name).parse(line)) for line in tried)
         for name in LINE_PARSERS
@@ -41,7 +42,7 @@ def find_syntax(sample: Sequence[Lines], settings: config.Source) -> Syntax:
     keyed = next((name for name in scores if 2 * scores[name] > max(scores.values())), None)
     keyed_score = scores[keyed] if keyed else 0
     if settings.format in (None, "delimited") and 2 * keyed_score <= len(tried):
-        texts = [line.texts[0] if len(line.texts[0]) <= LONGEST_LINE else "" for line in head]
+        texts = [text if len(text) <= LONGEST_LINE else "" for text, _ in head]
         if table := find_table(texts, settings):
             body = Syntax(table.format, table.delimiter, table.columns, fewest_cells=table.fewest_cells)
             if sum(_has_reading(DelimitedParser(body).parse(line)) for line in tried) >= keyed_score:

@@ -9,6 +9,7 @@ from modeswarm_edge.protocol.channels import Channel
 
 _MISSING_CODES = [-99_999, -32_768, -32_767, -9999.9, -9999, -7999, -6999, -999.9, -999, -200, -127, -99.9, -99]
 _MISSING_CODES += [999.9, 3276.7, 6553.5, 6999, 7999, 9999, 9999.9, 32_767, 65_535, 99_999, 2**31 - 1, 2**32 - 1]
+_CODES = np.array(_MISSING_CODES)
 _MOST_KINDS = 100
 
 
@@ -54,11 +55,12 @@ class ChannelFigures:
 
     def note(self, values: np.ndarray) -> None:
         sent = ~np.isnan(values)
-        self._sums += values.sum(axis=0, where=sent)
-        self.counts += sent.sum(axis=0)
-        extremes = values.min(axis=0, initial=np.inf, where=sent), values.max(axis=0, initial=-np.inf, where=sent)
+        counted = True if sent.all() else sent  # a mask makes the sums several times slower
+        self._sums += values.sum(axis=0, where=counted)
+        self.counts += len(values) if counted is True else sent.sum(axis=0)
+        extremes = values.min(axis=0, initial=np.inf, where=counted), values.max(axis=0, initial=-np.inf, where=counted)
         lowest, highest = extremes
-        for c in np.flatnonzero(np.isin(extremes, _MISSING_CODES).any(axis=0)).tolist():
+        for c in np.flatnonzero(np.equal.outer(extremes, _CODES).any(axis=(0, 2))).tolist():
             is_code = np.isin(values[:, c], _MISSING_CODES)
             self._codes.update((c, code) for code in values[is_code, c].tolist())
             others = values[sent[:, c] & ~is_code, c]

@@ -21,6 +21,7 @@ _LONGEST_TIME = 64  # characters
 
 _ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?"
 _ISO_WITH_ZONE = re.compile(rf"{_ISO}(Z|[+-]\d\d:?\d\d|)")
+_ZEROS = str.maketrans("123456789", "0" * 9)
 _DIGITS_ONLY = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T _]?(\d\d)(\d\d)(\d\d)?)?(?=Z?$)")
 _CLOCK = re.compile(
     r"""(?:^|(?<=[\sT_,:])|(?<=\d{4}-)) (?P<hour>\d{1,2}) (?: : | \.(?=\d\d\.\d\d$)(?<=\d\s\d\d\.) ) (?P<minute>\d{1,2})
@@ -91,9 +92,13 @@ def _read_iso(cells: list) -> WallTimes | None:
         return None
     zone = first[1]
     try:
-        if not re.fullmatch(rf"(?:{_ISO}{re.escape(zone)}\n)*+", "\n".join(cells) + "\n"):
+        text = "\n".join(cells) + "\n"
+        # Nearly always each cell has the shape of the first, which is far quicker to test.
+        is_alike = text.translate(_ZEROS) == (cells[0].translate(_ZEROS) + "\n") * len(cells)
+        is_alike = is_alike and text.count(f"{zone}\n") == len(cells)
+        if not is_alike and not re.fullmatch(rf"(?:{_ISO}{re.escape(zone)}\n)*+", text):
             return None
-        microseconds = np.array([cell.removesuffix(zone) for cell in cells] if zone else cells, "datetime64[us]")
+        microseconds = np.array(text.split(f"{zone}\n")[:-1] if zone else cells, "datetime64[us]")
     except (TypeError, ValueError):
         return None
     return WallTimes(microseconds.astype(np.int64) / 1e6, np.full(len(cells), utc_offset(zone)))

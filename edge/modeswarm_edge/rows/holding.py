@@ -21,8 +21,8 @@ class Holder:
 
     def fill(self, times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The filled values, and which of them are dead. At the very start a channel takes its first value."""
-        filled = values.copy()
-        dead = np.zeros(values.shape, bool)
+        filled = values.copy(order="K")
+        dead = np.zeros_like(values, bool)
         if not len(values):
             return filled, dead
         sent = ~np.isnan(values)

@@ -48,7 +48,8 @@ class Stopwatch:
     def __init__(self, width: int, longest_interval: float | None, is_one_of_many: bool) -> None:
         self._given_interval = longest_interval
         self._kept = (_SHORT_HISTORY_ROWS if is_one_of_many else _HISTORY_ROWS) * 8 // max(8, width)
-        self._history = np.empty((0, 1 + width))  # the latest times, each with its row
+        self._history = np.empty((0, 1 + width))  # the latest times, each with its row; then free room
+        self._filled = 0
         self._reviewed_rows = 0
         self._unreviewed_rows = 0
         self.pace = Pace()
@@ -65,7 +66,7 @@ class Stopwatch:
         intervals = np.nan_to_num(np.diff(times, prepend=self.end))
         self.start = times[0] if np.isnan(self.start) else self.start
         self.end = times[-1]
-        self._remember(np.column_stack([times, rows]))
+        self._remember(times, rows)
         if self._unreviewed_rows >= self._reviewed_rows or intervals.max() > self.pace.longest_interval:
             self._review()
 
@@ -77,16 +78,23 @@ class Stopwatch:
         self.steps_back += int((intervals < 0).sum())
         return _shared_among_ties(elapsed, intervals)
 
-    def _remember(self, timed_rows: np.ndarray) -> None:
-        self._unreviewed_rows += len(timed_rows)
-        room = max(self._kept, self._unreviewed_rows + 1) - len(timed_rows)
-        self._history = np.concatenate([self._history[-room:], timed_rows])
+    def _remember(self, times: np.ndarray, rows: np.ndarray) -> None:
+        if self._filled + len(times) > len(self._history):
+            latest = self._history[max(0, self._filled - self._kept) : self._filled]
+            self._filled = len(latest)
+            self._history = np.empty((self._filled + len(times) + self._filled // 4, latest.shape[1]), order="F")
+            self._history[: self._filled] = latest
+        added = self._history[self._filled : self._filled + len(times)]
+        added[:, 0], added[:, 1:] = times, rows
+        self._filled += len(times)
+        self._unreviewed_rows += len(times)
 
     def _review(self) -> None:
         """Find the pace anew, from the latest rows."""
-        self._reviewed_rows = len(self._history)
+        latest = self._history[: self._filled][-max(self._kept, self._unreviewed_rows + 1) :]
+        self._reviewed_rows = min(len(latest), self._kept)
         self._unreviewed_rows = 0
-        self.pace = find_pace(self._history[:, 0], self._history[:, 1:])
+        self.pace = find_pace(latest[:, 0], latest[:, 1:])
 
 
 def _shared_among_ties(elapsed: np.ndarray, intervals: np.ndarray) -> np.ndarray:

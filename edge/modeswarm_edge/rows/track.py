@@ -158,21 +158,30 @@ class Track:
         self.figures.note(readings.values)
         if self._metronome:
             readings = self._metronome.push(readings, arrival)
-        times, rows = readings.times, readings.values.copy()
+        times, rows = readings.times, readings.values
         if self._clock == Clock.RATE:
             times = (self._rows_seen + np.arange(len(rows))) / self._rate
         self._rows_seen += len(rows)
 
         usable = ~np.isnan(rows).all(axis=1) | bool(self._metronome)
-        rows[usable], dead = self._holder.fill(times[usable], rows[usable])
-        incomplete = np.isnan(rows[usable]).any(axis=1)
+        some = _as_index(usable)
+        filled, dead = self._holder.fill(times[some], rows[some])
+        rows = rows.copy(order="K")
+        rows[some] = filled
+        incomplete = np.isnan(filled).any(axis=1)
         if not self._metronome:
             self._tally.refused.add("a channel has had no value yet", int(incomplete.sum()))
         for c in np.flatnonzero(dead.any(axis=0)).tolist():
             self._tally.dead.add(self._schema.channels[c].field, int(dead[:, c].sum()))
-        usable[usable] = ~incomplete & ~dead.any(axis=1)
+        usable[some] = ~incomplete & ~dead.any(axis=1)
         self.usable_rows += int(usable.sum())
 
+        some = _as_index(usable)
         elapsed = np.zeros(len(rows))
-        elapsed[usable] = self.stopwatch.elapsed(times[usable], rows[usable])
-        return Block(times, rows, elapsed, usable, readings.lines)
+        elapsed[some] = self.stopwatch.elapsed(times[some], rows[some])
+        return Block(times, np.ascontiguousarray(rows), elapsed, usable, readings.lines)
+
+
+def _as_index(flags: np.ndarray) -> np.ndarray | slice:
+    """Nearly always all rows are usable, and a slice copies none."""
+    return slice(None) if flags.all() else flags.copy()

@@ -1,7 +1,8 @@
 """Chooses the transport for an address."""
 
+import pkgutil
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,25 +11,22 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.rows.zones import find_zone
 from modeswarm_edge.sources import documents
 from modeswarm_edge.sources.followed_file import FollowedFile
-from modeswarm_edge.sources.modbus import Modbus
-from modeswarm_edge.sources.mqtt import Topics
-from modeswarm_edge.sources.opcua import OpcUa
 from modeswarm_edge.sources.pipe import Pipe
 from modeswarm_edge.sources.serial_port import SerialPort
-from modeswarm_edge.sources.sparkplug import Sparkplug
 from modeswarm_edge.sources.text_file import TextFile
 from modeswarm_edge.sources.transport import Transport
 
 _WINDOWS_PORT = re.compile(r"(\\\\\.\\)?COM\d+", re.I)
 # Any other scheme is pyserial's, such as socket:// and rfc2217://.
-SCHEMES: dict[str, Callable[[str, config.Source], Transport]] = {
-    "mqtt": Topics,
-    "mqtts": Topics,
-    "modbus": Modbus,
-    "modbus-rtu": Modbus,
-    "opc.tcp": OpcUa,
-    "sparkplug": Sparkplug,
-    "sparkplugs": Sparkplug,
+# Each is imported only when it is used, which keeps `probe` quick.
+SCHEMES = {
+    "mqtt": "mqtt:Topics",
+    "mqtts": "mqtt:Topics",
+    "modbus": "modbus:Modbus",
+    "modbus-rtu": "modbus:Modbus",
+    "opc.tcp": "opcua:OpcUa",
+    "sparkplug": "sparkplug:Sparkplug",
+    "sparkplugs": "sparkplug:Sparkplug",
 }
 
 
@@ -56,7 +54,8 @@ def open_transport(address: str, settings: config.Source, may_grow: bool) -> Tra
 def _transport_for(address: str, settings: config.Source, may_grow: bool) -> Transport:
     scheme, is_url, _ = address.partition("://")
     if is_url:
-        return SCHEMES.get(scheme, SerialPort)(address, settings)
+        transport = pkgutil.resolve_name(f"{__package__}.{SCHEMES[scheme]}") if scheme in SCHEMES else SerialPort
+        return transport(address, settings)
     if _WINDOWS_PORT.fullmatch(address):
         return SerialPort(address, settings)
     path = Path(address)

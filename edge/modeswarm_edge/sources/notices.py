@@ -117,36 +117,38 @@ def _of_tracks(source: Source) -> Iterator[Notice]:
             yield Notice("late", f"no {_listed(late)} yet; if it is gone for good, use --drop")
 
 
+class Announcement(NamedTuple):
+    level: int
+    key: str  # what has the same is said once
+    text: str
+
+
+def announcements(source: Source, with_final_counts: bool = False) -> Iterator[Announcement]:
+    """The fields of many files that are read alike have one key."""
+    if source.schema:
+        yield from (Announcement(logging.INFO, line, f"{source.name}: {line}") for line in describe_fields(source))
+        for notice in (*notices(source), *refusal_notices(source)):
+            text = f"{source.name}: {notice.text}"
+            yield Announcement(logging.WARNING, text if with_final_counts else f"{source.name} {notice.key}", text)
+
+
 class Announcer:
-    """Logs each thing once. The fields of many files that are read alike are described once for all."""
+    """Logs each thing once."""
 
     def __init__(self) -> None:
         self._said: set[str] = set()
         self._looked_at = float("-inf")
 
-    def announce(self, source: Source, with_final_counts: bool = False) -> None:
-        if not source.schema:
-            return
-        for line in describe_fields(source):
-            self._say(logging.INFO, line, f"{source.name}: {line}")
-        for notice in (*notices(source), *refusal_notices(source)):
-            key = notice.text if with_final_counts else notice.key
-            if self._say(logging.WARNING, f"{source.name} {key}", f"{source.name}: {notice.text}"):
-                self._said.add(f"{source.name} {notice.text}")
+    def say(self, things: Iterable[Announcement]) -> None:
+        for level, key, text in things:
+            if key not in self._said:
+                self._said |= {key, text}
+                log.log(level, "%s", text)
 
     def announce_at_times(self, sources: Iterable[Source], now: float) -> None:
         """For sources that are still being read."""
-        understood = [source for source in sources if source.schema] if now - self._looked_at >= _LOOK_SECONDS else []
-        for source in understood:
-            assert source.schema
-            self._looked_at = now
-            self.announce(source)
-            pins = ", ".join(source.schema.as_toml())
-            self._say(logging.INFO, pins, f"{source.name}: read as {pins}")
-
-    def _say(self, level: int, key: str, text: str) -> bool:
-        if key in self._said:
-            return False
-        self._said.add(key)
-        log.log(level, "%s", text)
-        return True
+        for source in sources if now - self._looked_at >= _LOOK_SECONDS else ():
+            if source.schema:
+                self._looked_at = now
+                pins = ", ".join(source.schema.as_toml())
+                self.say([*announcements(source), Announcement(logging.INFO, pins, f"{source.name}: read as {pins}")])

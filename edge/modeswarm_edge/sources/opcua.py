@@ -7,13 +7,13 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.sources.held_values import HeldValues
 from modeswarm_edge.sources.problems import Problems
-from modeswarm_edge.sources.transport import NOTHING, TICK_SECONDS, Batches, Transport, library
+from modeswarm_edge.sources.transport import NOTHING, TICK_SECONDS, Batches, Transport, Variable, library
 
 _FIRST_RETRY_SECONDS = 1.0
 _LONGEST_RETRY_SECONDS = 30.0
@@ -29,12 +29,6 @@ _CURES = {
     "BadSecurityChecksFailed": "let the server trust cert_file, and check server_cert_file",
     "BadCertificateUntrusted": "let the server trust cert_file",
 }
-
-
-class Variable(NamedTuple):
-    path: str
-    node: str
-    value: object
 
 
 class OpcUa(Transport):
@@ -63,8 +57,10 @@ class OpcUa(Transport):
     def units_of(self, device: str) -> dict[str, str]:
         return self._units
 
-    def variables(self) -> list[Variable]:
+    def variables_to_choose(self) -> list[Variable] | None:
         """Those under Objects, but for the server's own."""
+        if self._names:
+            return None
 
         async def browse() -> list[Variable]:
             async with await self._client() as client:

@@ -115,10 +115,10 @@ class Source:
 
     def prepare(self) -> None:
         """A file's schema comes from a sample of all of it, before its first batch is taken."""
-        if not self.transport.is_live:
+        if not self.transport.is_live and not self.schema:
             with naming(self.address):
                 sample = sampling.sample_file(self.transport.batches())
-                self._settle(sampling.detect(sample, self.transport.kind, self.settings, self._situation()))
+                self.settle(sampling.detect(sample, self.transport.kind, self.settings, self._situation()))
 
     def take(self, batch: Batch, arrival: float) -> Iterator[Block]:
         """A live source needs NOTHING at each silent tick."""
@@ -153,11 +153,12 @@ class Source:
             return []
         if not schema:
             return []
-        self._settle(schema)
+        self.settle(schema)
         self._head = None
         return head.arrivals
 
-    def _settle(self, schema: Schema) -> None:
+    def settle(self, schema: Schema) -> None:
+        """Call it before reading, to skip the detection."""
         self.clock = self._choose_clock(schema)
         self._cells = CellReader(schema, self.settings, self.tally, self.memory.state_codes)
         self.schema = schema

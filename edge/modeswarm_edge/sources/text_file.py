@@ -36,6 +36,7 @@ class TextFile(Transport):
     def __init__(self, path: Path, settings: config.Source, may_grow: bool) -> None:
         self._path = path
         self._encoding = settings.encoding
+        self._may_grow = may_grow
         recent = abs(time.time() - path.stat().st_mtime) < _WRITING_SECONDS
         self._is_being_written = may_grow and recent and path.suffix.lower() != ".gz"
 
@@ -49,7 +50,7 @@ class TextFile(Transport):
             while chunk:
                 following = file.read(CHUNK_BYTES)
                 lines = splitter.split(chunk, final=not following)
-                fingerprint = extended(fingerprint, lines.texts)
+                fingerprint = extended(fingerprint, lines.texts) if self._may_grow else None
                 recent = (recent + lines.texts[-100:])[-100:]
                 yield replace(lines, fingerprint=fingerprint)
                 chunk = following

@@ -3,7 +3,7 @@
 import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing.table import Fingerprint, Lines, Table
@@ -13,6 +13,14 @@ Batches = Generator[Batch, None, None]
 
 TICK_SECONDS = 0.2
 NOTHING = Lines([])
+
+
+class Variable(NamedTuple):
+    """One that a server offers."""
+
+    path: str
+    node: str
+    value: object
 
 
 class Transport(ABC):
@@ -35,6 +43,10 @@ class Transport(ABC):
     def units_of(self, device: str) -> Mapping[str, str]:
         """By field, where the protocol gives them."""
         return {}
+
+    def variables_to_choose(self) -> list[Variable] | None:
+        """Where the settings must name some, and do not yet."""
+        return None
 
     def recognises(self, fingerprints: Sequence[Fingerprint]) -> set[Fingerprint]:
         """Those with which the file begins."""

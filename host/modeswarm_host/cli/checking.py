@@ -23,7 +23,7 @@ from modeswarm_host.replay.baselines import Baselines
 from modeswarm_host.replay.hours import axis_of, whole_history, whole_usage
 from modeswarm_host.replay.labels import Judged, judge_blocks
 from modeswarm_host.replay.reading import RecordingReader
-from modeswarm_host.replay.recordings import find_recordings
+from modeswarm_host.replay.recordings import Recording
 from modeswarm_host.views.alarms import AlarmsView, AlarmView, alarm_view, reason_of
 from modeswarm_host.views.devices import DeviceView
 from modeswarm_host.views.group import GroupView
@@ -47,13 +47,17 @@ class BaselineFigures:
 
 
 def run_check(
-    request: ReplayRequest, good_paths: list[Path], settings: config.Config, count_settings: CountSettings
+    request: ReplayRequest,
+    reader: RecordingReader,
+    good: list[Recording],
+    later: list[Recording],
+    settings: config.Config,
+    count_settings: CountSettings,
 ) -> bool:
     """Returns whether there is any alarm."""
-    good, later = (find_recordings(paths, request.one_device) for paths in (good_paths, request.paths))
     prepare_outputs(request, later, settings)
-    reader = RecordingReader(settings.source)
     group = learn_modes(reader, good, settings, count_settings, by_broker=False).group
+    reader.read_ahead(later, like_earlier=True)
     baselines = Baselines(group)
     model = baselines.model
     good_devices = list(judge_blocks(reader.read(good), settings, model, baselines.of, keeps_rows=False))

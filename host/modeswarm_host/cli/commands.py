@@ -3,8 +3,10 @@
 import tempfile
 import threading
 import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,6 +15,10 @@ from modeswarm_edge.cli import flags
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
 from modeswarm_host.counting.settings import CountSettings
+from modeswarm_host.replay.recordings import Recording, find_recordings
+
+if TYPE_CHECKING:
+    from modeswarm_host.replay.reading import RecordingReader
 
 app = flags.new_app("Count a fleet's operating modes. To read a sensor, use modeswarm-edge.", "modeswarm demo")
 
@@ -21,6 +27,20 @@ _ALARM_STATUS = 3
 OneDevice = Annotated[bool, typer.Option("--one-device", help="A folder's files are one device's.")]
 State = Annotated[Path | None, typer.Option(help="The folder for the database.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's; 0 picks a free one.")]
+
+
+def _title(paths: list[Path]) -> str:
+    return ", ".join(path.resolve().name for path in paths[:3])
+
+
+@contextmanager
+def _reading_ahead(recordings: list[Recording], settings: config.Config) -> Iterator["RecordingReader"]:
+    """Enter it before the learner and the counting are imported, so that the files are read meanwhile."""
+    from modeswarm_host.replay.reading import RecordingReader
+
+    with RecordingReader(settings.source) as reader:
+        reader.read_ahead(recordings)
+        yield reader
 
 
 def _folder(state: Path | None) -> Path:
@@ -107,8 +127,6 @@ def replay(
     source_flags: dict[str, Any],
 ) -> None:
     """Take recordings through the whole pipeline, and print their modes."""
-    from modeswarm_host.cli.replaying import ReplayRequest, read_knowledge, run_replay
-
     settings = config.load(
         config_file,
         group=group or topics.temporary_group(),
@@ -118,16 +136,13 @@ def replay(
         **source_flags,
         **flags.window_flags(window, features),
     )
-    request = ReplayRequest(
-        paths=paths,
-        one_device=one_device,
-        by_broker=bool(broker),
-        title=group or ", ".join(path.resolve().name for path in paths[:3]),
-        labels_folder=assign,
-        report=report,
-        as_json=as_json,
-    )
-    run_replay(request, settings, CountSettings(level, modes, min_share, read_knowledge(settings)))
+    recordings = find_recordings(paths, one_device)
+    with _reading_ahead(recordings, settings) as reader:
+        from modeswarm_host.cli.replaying import ReplayRequest, read_knowledge, run_replay
+
+        request = ReplayRequest(bool(broker), group or _title(paths), assign, report, as_json)
+        count_settings = CountSettings(level, modes, min_share, read_knowledge(settings))
+        run_replay(request, reader, recordings, settings, count_settings)
 
 
 @app.command(epilog="Example: modeswarm check this-week/ --baseline good-week/ --report alarms.html")
@@ -151,9 +166,6 @@ def check(
     source_flags: dict[str, Any],
 ) -> None:
     """Judge recordings by good ones, and print the alarms. The exit status is 3 if there is any."""
-    from modeswarm_host.cli.checking import run_check
-    from modeswarm_host.cli.replaying import ReplayRequest, read_knowledge
-
     settings = config.load(
         config_file,
         source__device_by=device_by,
@@ -163,17 +175,14 @@ def check(
         **source_flags,
         **flags.window_flags(window, features),
     )
-    request = ReplayRequest(
-        paths=paths,
-        one_device=one_device,
-        by_broker=False,
-        title=", ".join(path.resolve().name for path in paths[:3]),
-        labels_folder=assign,
-        report=report,
-        as_json=as_json,
-    )
-    if run_check(request, baseline, settings, CountSettings(knowledge=read_knowledge(settings))):
-        raise typer.Exit(_ALARM_STATUS)
+    good, later = find_recordings(baseline, one_device), find_recordings(paths, one_device)
+    with _reading_ahead(good, settings) as reader:
+        from modeswarm_host.cli.checking import run_check
+        from modeswarm_host.cli.replaying import ReplayRequest, read_knowledge
+
+        request = ReplayRequest(False, _title(paths), assign, report, as_json)
+        if run_check(request, reader, good, later, settings, CountSettings(knowledge=read_knowledge(settings))):
+            raise typer.Exit(_ALARM_STATUS)
 
 
 @app.command(epilog="Example: modeswarm backup monday.sqlite --state /var/lib/modeswarm")

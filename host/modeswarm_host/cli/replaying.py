@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
-from pydantic import ValidationError
 from rich.console import Console
 from rich.progress import track
 
@@ -19,9 +18,8 @@ from modeswarm_host.replay.hours import whole_history, whole_usage
 from modeswarm_host.replay.labels import Judged, judge_blocks
 from modeswarm_host.replay.pipeline import Replay, replay
 from modeswarm_host.replay.reading import RecordingReader
-from modeswarm_host.replay.recordings import Recording, find_recordings
+from modeswarm_host.replay.recordings import Recording
 from modeswarm_host.views.group import GroupView
-from modeswarm_host.web.bodies import KnowledgeEdit
 from modeswarm_host.web.page import report_page
 
 log = logging.getLogger(__name__)
@@ -31,8 +29,6 @@ _LOGGED_CONCERNS = ("mismatch", "odd", "unlike")
 
 @dataclass(frozen=True)
 class ReplayRequest:
-    paths: list[Path]
-    one_device: bool
     by_broker: bool
     title: str
     labels_folder: Path | None
@@ -42,6 +38,12 @@ class ReplayRequest:
 
 def read_knowledge(settings: config.Config) -> Knowledge:
     """From the config's section [count], which holds what the body of PUT /api/knowledge does."""
+    if not settings.count:
+        return Knowledge()
+    from pydantic import ValidationError  # slow to load
+
+    from modeswarm_host.web.bodies import KnowledgeEdit
+
     try:
         return KnowledgeEdit.model_validate(settings.count).as_knowledge()
     except ValidationError as error:
@@ -86,10 +88,14 @@ def write_rows(request: ReplayRequest, devices: Iterable[Judged], with_verdicts:
         yield replace(judged, rows=None)
 
 
-def run_replay(request: ReplayRequest, settings: config.Config, count_settings: CountSettings) -> None:
-    recordings = find_recordings(request.paths, request.one_device)
+def run_replay(
+    request: ReplayRequest,
+    reader: RecordingReader,
+    recordings: list[Recording],
+    settings: config.Config,
+    count_settings: CountSettings,
+) -> None:
     prepare_outputs(request, recordings, settings)
-    reader = RecordingReader(settings.source)
     result = learn_modes(reader, recordings, settings, count_settings, request.by_broker)
     view = GroupView.of(result.group)
     assert view.model

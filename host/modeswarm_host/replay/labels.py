@@ -15,9 +15,9 @@ from modeswarm_edge.protocol.channels import order_of, places_of
 from modeswarm_edge.protocol.journal import Alarm
 from modeswarm_edge.protocol.model import NO_MODE, FleetModel
 from modeswarm_edge.rows.track import Clock
-from modeswarm_edge.sources.source import Source
 from modeswarm_host.history.stays import Stays
 from modeswarm_host.replay.reading import DeviceBlock
+from modeswarm_host.replay.spooling import Origin
 
 
 @dataclass(frozen=True)
@@ -60,20 +60,20 @@ def judge_blocks(
         for each in batch:
             if each.device not in followers:
                 judge = Judge(model, baseline_of(each.device))
-                followers[each.device] = _Follower(each.source, settings.learner, model, judge, keeps_rows)
+                followers[each.device] = _Follower(each.origin, settings.learner, model, judge, keeps_rows)
             followers[each.device].take(each)
         yield from (follower.finish(device) for device, follower in followers.items())
 
 
 class _Follower:
     def __init__(
-        self, source: Source, learner: config.Learner, model: FleetModel, judge: Judge, keeps_rows: bool
+        self, origin: Origin, learner: config.Learner, model: FleetModel, judge: Judge, keeps_rows: bool
     ) -> None:
         self._judge = judge
         self._cutter = StayCutter()
-        self._clock = source.clock
-        self._channels = source.channels
-        self._windows = Windows(source.channels, learner.window, learner.features)
+        self._clock = origin.clock
+        self._channels = origin.channels
+        self._windows = Windows(origin.channels, learner.window, learner.features)
         self._places = places_of(model.channels, self._windows.channels)
         self._width = len(model.channels)
         self._stays: list[Stays] = []
@@ -92,7 +92,7 @@ class _Follower:
             )
         self._rows_seen += len(block.rows)
         block = block.only_usable()
-        rows = block.rows[:, order_of(self._channels, each.source.channels)]
+        rows = block.rows[:, order_of(self._channels, each.origin.channels)]
         self._see(self._windows.push_timed(rows, block.times, block.elapsed))
 
     def finish(self, device: str) -> Judged:
@@ -132,13 +132,13 @@ class _RowKeeper:
         self._positions: list[np.ndarray] = []
 
     def note(self, each: DeviceBlock) -> None:
-        block, source = each.block, each.source
-        if source.address not in self._addresses[-1:]:
-            self._addresses.append(source.address)
+        block, origin = each.block, each.origin
+        if origin.address not in self._addresses[-1:]:
+            self._addresses.append(origin.address)
         self._times.append(block.times)
         self._usable.append(block.usable)
-        is_long = source.schema and source.schema.long  # its rows are no lines, so they stay in time order
-        self._positions.append(len(self._addresses) * 2**40 + block.lines * (not is_long))
+        # A long table's rows are no lines, so they stay in time order.
+        self._positions.append(len(self._addresses) * 2**40 + block.lines * (not origin.is_long))
 
     def labels(self, window: int) -> RowLabels:
         """Rows after the last whole window have its verdict. An unusable row has no mode, but an alarm goes on."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from modeswarm_edge import config
 from modeswarm_edge.agent.device import Device
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.judging.judge import load_kernel
 from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.evidence import encode_evidence
@@ -64,15 +65,16 @@ def learn(
     reader: RecordingReader, recordings: Iterable[Recording], settings: config.Config
 ) -> tuple[dict[str, bytes], bool]:
     """What the devices would publish, by topic; and whether all of them had times."""
+    load_kernel()  # now, while other processes are reading
     devices: dict[str, Device] = {}
     is_timed = True
-    for name, block, source in reader.read(recordings):
+    for name, block, origin in reader.read(recordings):
         if block.usable.any():
             block = block.only_usable()
             if name not in devices:
-                devices[name] = Device(source.channels, settings)
-            devices[name].learn(block, source.channels)
-            is_timed &= source.clock != Clock.NONE
+                devices[name] = Device(origin.channels, settings)
+            devices[name].learn(block, origin.channels)
+            is_timed &= origin.clock != Clock.NONE
     messages = {}
     for name, device in devices.items():
         if settings.learner.window > 1 and device.samples < _FEWEST_WINDOWS * settings.learner.window:

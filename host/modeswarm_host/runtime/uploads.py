@@ -93,8 +93,8 @@ class Uploads:
         view = self._host.view.groups.get(group)
         if view and device in view.devices and view.devices[device].detail != UPLOADED:
             raise Refusal(f'the group has a live device named "{device}"; rename the file')
-        reader = RecordingReader(settings.source)
-        messages, _ = learn(reader, [Recording(device, (file,))], settings)
+        with RecordingReader(settings.source) as reader:
+            messages, _ = learn(reader, [Recording(device, (file,))], settings)
         if not messages:
             raise reader.refusals[file]
         messages[topics.of_device(group, device, topics.STATUS)] = encode_json(Status(False, Health.FINISHED, UPLOADED))
@@ -136,10 +136,10 @@ class Uploads:
         assert group.model
         options = msgspec.json.decode((folder / "options.json").read_bytes(), type=Options)
         settings = options.settings(group.name)
-        blocks = RecordingReader(settings.source, is_quiet=True).read(
-            [Recording(options.device, (folder / options.stored_name,))]
-        )
-        for judged in judge_blocks(blocks, settings, group.model, lambda _: group.baseline, keeps_rows=False):
+        with RecordingReader(settings.source, is_quiet=True) as reader:
+            blocks = reader.read([Recording(options.device, (folder / options.stored_name,))])
+            devices = list(judge_blocks(blocks, settings, group.model, lambda _: group.baseline, keeps_rows=False))
+        for judged in devices:
             if judged.clock.is_unix:
                 stays = judged.stays.as_list()
                 batch = Batch(
