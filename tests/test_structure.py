@@ -35,9 +35,10 @@ RULES = {  # what the files in each folder may import
         "modeswarm_host.fleet",
         "modeswarm_host.history",
         "scipy",
+        "zlib",
     },
     "host/modeswarm_host/alarms": PURE | {"modeswarm_host.alarms", "modeswarm_host.counting", "modeswarm_host.history"},
-    "host/modeswarm_host/history": PURE | {"datetime", "modeswarm_edge.judging", "modeswarm_host.history"},
+    "host/modeswarm_host/history": PURE | {"bisect", "datetime", "modeswarm_edge.judging", "modeswarm_host.history"},
     "firmware_py": {
         *sys.stdlib_module_names - {"__future__", "dataclasses", "enum"},
         "modeswarm_board",

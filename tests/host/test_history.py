@@ -3,6 +3,8 @@
 import io
 import json
 from contextlib import closing
+from dataclasses import astuple
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -10,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from modeswarm_edge.judging.recognise import assign
 from modeswarm_edge.protocol.journal import Batch, Stay
 from modeswarm_edge.protocol.snapshot import encode_snapshot
 from modeswarm_edge.rows.track import Block
@@ -17,10 +20,11 @@ from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.history.periods import edges_of
 from modeswarm_host.history.stays import Stays
-from modeswarm_host.history.usage import segments, transitions, usage
+from modeswarm_host.history.usage import segments, transitions, usage, usage_of
+from modeswarm_host.runtime.hours import Hours, usable_midnights
 from modeswarm_host.storage.database import Database
 from programs import wait_for
-from simulated import counted, dated_csv, learned, stream
+from simulated import centres, counted, dated_csv, learned, message, stream
 
 MONDAY = pd.Timestamp("2026-03-02T00:00Z").timestamp()
 HOUR, DAY = 3600, 86_400
@@ -115,3 +119,26 @@ def test_usage_by_day_as_json_and_as_csv(site):
     assert site.web.get("/api/history", params=query).json()["devices"][0]["unknown_seconds"] == 156 * HOUR
     for wrong in ({"from": "Monday"}, {"from": "9", "to": "3"}, {"timezone": "Mars"}, {"from": "0", "by": "hour"}):
         assert site.web.get("/api/usage", params=wrong).status_code == 422
+
+
+@pytest.mark.parametrize("by", [None, "day", "week", "hour"])
+def test_days_that_were_summed_ahead_give_the_same_usage_even_after_a_late_stay(tmp_path, keep, by):
+    middles, rng, day = centres(3, 2), np.random.default_rng(0), 86_400
+    database = keep(closing(Database(tmp_path / "host.sqlite")))
+    group, hours = counted({"d": message(stream(middles, 300), ["kW", "flow"])}), Hours(database)
+    model, times = group.model(), 1.8e9 + np.cumsum(rng.exponential(9000, 200))
+    stays = [
+        Stay(start, end, int(assign(middles[[n % 3]], model)[0]), end - start, 1, end - start, middles[n % 3].tolist())
+        for n, (start, end) in enumerate(pairwise(times.tolist()))
+    ]
+    edges = edges_of(times[0] + 1.3 * day, times[-1] - 0.2 * day, by, None)
+    for part in (stays[:50] + stays[60:], stays[50:60]):
+        group.receive("d", Batch(1, 0, ["kW", "flow"], part), b"", 0)
+        database.save(group, 0)
+        hours.note(group, ["d"])
+        for _ in range(2):
+            found = usage_of("d", hours.tallies("default", "d", model, edges, usable_midnights(edges)), edges.tolist())
+            plain = usage("d", database.history.read("default", "d", 0, np.inf, 2), edges, np.array([1.0, 0]))
+            assert [astuple(row) for row in found] == [pytest.approx(astuple(row), abs=0.01) for row in plain]
+            hours.sum_ahead({"default": group}, seconds=60)
+    assert len(database.day_sums.read("default", "d", 0, np.inf, are_days_apart=True)) > 40

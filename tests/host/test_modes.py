@@ -11,7 +11,8 @@ from modeswarm_edge.protocol.model import decode_model, encode_model
 from modeswarm_edge.protocol.snapshot import Stamp, decode_snapshot, encode_snapshot
 from modeswarm_edge.rows.track import Block
 from modeswarm_host.counting.settings import CountSettings
-from modeswarm_host.fleet.group import Changes
+from modeswarm_host.fleet import census
+from modeswarm_host.fleet.group import Changes, Group
 from modeswarm_host.views.group import GroupView
 from simulated import centres, counted, fleet, learned, message, stream
 
@@ -205,3 +206,36 @@ def test_a_lasting_fault_does_not_become_normal_by_being_learned():
     assert concerns(group) == {("unfamiliar", "pump0"), ("new_mode", None)}
     group.edit_mode(4, accepted=True)
     assert concerns(group) == set()
+
+
+def test_a_panel_finds_and_keeps_a_mode_of_one_device_and_labels_the_rest(monkeypatch):
+    monkeypatch.setattr(census, "_SAMPLED", 5)
+    common = [message(stream(MIDDLES[[n % 3, (n + 1) % 3]], 300, n)) for n in range(6)]
+    group, view = Group("default"), None
+
+    def hear(device, payload):
+        group.receive(device, decode_snapshot(payload), payload, 0)
+
+    def recount():
+        nonlocal view
+        while group.needs_recount:
+            group.finish_count(group.start_count(most_pooled=20).run(), 0)
+        changes, group.changes = group.changes, Changes()
+        view = GroupView.of(group, None if changes.all_views else view, changes.devices | changes.views)
+        assert view.devices == GroupView.of(group).devices
+        return changes
+
+    for n in range(60):
+        hear(f"d{n}", common[n % 6])
+    recount()
+    hear("d7", message(stream(MIDDLES[[0, 3]], 400)))
+    recount()
+    ids = assign(MIDDLES[:4], group.model()).tolist()
+    assert (len(set(ids)), len(group.result.counted) < 30, len(group.result.device_rows)) == (4, True, 60)
+
+    hear("d8", message(stream(MIDDLES[[1, 1, 1, 2]], 200)))
+    group.forget("d9")
+    changes = recount()
+    assert (changes.all_views, changes.views, assign(MIDDLES[:4], group.model()).tolist()) == (False, {"d8"}, ids)
+    assert view.devices["d8"].shares == pytest.approx({ids[1]: 0.75, ids[2]: 0.25}, abs=0.02)
+    assert sum(mode.share for mode in view.modes) == pytest.approx(1, abs=0.02)

@@ -9,8 +9,13 @@ import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
+from modeswarm_edge import config
+from modeswarm_edge.parsing.plain_rows import read_columns
+from modeswarm_edge.parsing.states import state_code
+from modeswarm_host.replay.reading import RecordingReader
+from modeswarm_host.replay.recordings import find_recordings
 from programs import free_port, listening
-from simulated import as_csv, centres, fleet, stream, write_csv
+from simulated import as_csv, centres, dated_csv, fleet, stream, write_csv
 
 THREE = centres(3, 3)
 
@@ -130,3 +135,32 @@ def test_an_error_names_its_cause(command, tmp_path, flags, cause):
     done = command("modeswarm", "replay", *(flag.format(port=free_port()) for flag in flags), cwd=tmp_path)
     assert done.returncode == 1
     assert cause in done.stderr and "Traceback" not in done.stderr
+
+
+def test_many_files_read_in_other_processes_give_what_each_gives_alone(tmp_path):
+    rows = stream(centres(2, 2), 1100)
+    for n in range(16):
+        dated_csv(tmp_path / f"a{n:02}.csv", rows[:: 1 if n == 1 else 40], ["flow", "amps"], 1.8e9)
+    header, *lines = (tmp_path / "a00.csv").read_text().splitlines()
+    odd = {"newest_first": lines[::-1], "commas": [f'{line[:21]}"1,5","{n},25"' for n, line in enumerate(lines)]}
+    words = [word for word in map("s{}".format, range(99)) if state_code(word, {}) == state_code("s0", {})][:2]
+    odd |= {word: [f"{line[:21]}{n},{(word, 'on')[n // 9 % 2]}" for n, line in enumerate(lines)] for word in words}
+    for name, own in odd.items():
+        (tmp_path / f"{name}.csv").write_text("\n".join([header, *own, ""]))
+    recordings, found = find_recordings([tmp_path], one_device=False), []
+    for is_parallel in (True, False):
+        with RecordingReader(config.Source()) as reader:
+            if is_parallel:
+                reader.read_ahead(recordings)
+            found.append([(d, b.times.tolist(), b.rows.tolist(), o) for d, b, o in reader.read(recordings)])
+    assert (len(found[0]), found[0]) == (20, found[1])
+
+
+def test_both_bulk_readers_agree():
+    lines = [f'2026-03-02 08:00:{n % 60:02},{n / 7!r}, -1e{n % 9},"a,b"' for n in range(2000)]
+    kinds = [str, float, float, str]
+    by_arrow, by_numpy = (read_columns(own, "\n".join(own), ",", kinds) for own in (lines, lines[:-1]))
+    assert [column[:-1].tolist() for column in by_arrow] == [column.tolist() for column in by_numpy]
+    for bad in ("x,1,2", "x,,2,y", "x,1_0,2,y", "x,1,2,y,z", ""):
+        with pytest.raises(ValueError):
+            read_columns([*lines, bad], "\n".join([*lines, bad]), ",", kinds)

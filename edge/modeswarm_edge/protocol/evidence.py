@@ -1,7 +1,7 @@
 """The evidence that goes with a snapshot. It is a message of its own, so that older hosts still read the snapshot."""
 
 import struct
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,13 +19,6 @@ _LEVEL_OF_ONE = 32
 class EvidenceMessage:
     stamp: Stamp  # of its snapshot
     evidence: Evidence
-
-    def added_to(self, snapshot: Snapshot) -> Snapshot | None:
-        """None unless it is that snapshot's."""
-        shape = len(self.evidence.seconds), len(self.evidence.suddenness)
-        if self.stamp != snapshot.stamp or shape != snapshot.summary.prototypes.shape:
-            return None
-        return replace(snapshot, summary=snapshot.summary._replace(evidence=self.evidence))
 
 
 def encode_evidence(snapshot: Snapshot) -> bytes:

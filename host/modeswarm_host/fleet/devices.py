@@ -1,13 +1,13 @@
 """A group's devices as the host knows them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
 
 from modeswarm_edge.protocol.channels import Channel, places_of
-from modeswarm_edge.protocol.snapshot import Snapshot, Stamp
+from modeswarm_edge.protocol.snapshot import Stamp
 from modeswarm_edge.protocol.status import Status, Verdict
 
 UPLOADED = "an uploaded recording"  # the detail of such a device's status
@@ -18,7 +18,6 @@ _TWIN_SECONDS = 3 * 3600.0  # a running gateway speaks once an hour
 _SETBACK_SECONDS = 7 * 86_400.0  # for which one is shown
 _LEAST_SHARED = 2 / 3  # of a device's channels, for it to be pooled on them
 _MOST_CANDIDATES = 20  # sets of channels
-_FULL_VOTE_SAMPLES = 100  # a stray note that reads as one row must not outvote a recording
 
 
 class Setback(NamedTuple):
@@ -29,7 +28,7 @@ class Setback(NamedTuple):
     at: float
 
 
-@dataclass
+@dataclass(slots=True)
 class DeviceRecord:
     status: Status = field(default_factory=Status)
     verdict: Verdict | None = None  # the device's own
@@ -111,7 +110,7 @@ def places_if_pooled(group: Sequence[Channel], own: Sequence[Channel]) -> list[i
 
 
 def elect_channels(
-    snapshots: Iterable[Snapshot], known: list[tuple[Channel, ...]], is_settled: bool
+    weights: Mapping[tuple[Channel, ...], int], known: list[tuple[Channel, ...]], is_settled: bool
 ) -> tuple[Channel, ...]:
     """The channels on which most devices can be pooled. `known` sets, the current one first, win a tie.
 
@@ -119,7 +118,7 @@ def elect_channels(
     channel from all the others.
     """
     ballots = [(channels, 0) for channels in known]
-    ballots += [(snapshot.channels, min(1 + snapshot.samples, _FULL_VOTE_SAMPLES)) for snapshot in snapshots]
+    ballots += weights.items()
     votes: dict[frozenset[str], Counter[tuple[Channel, ...]]] = {}  # by the names, then by order, spelling and units
     for channels, weight in ballots:
         votes.setdefault(frozenset(channel.key for channel in channels), Counter())[channels] += weight

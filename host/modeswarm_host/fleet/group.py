@@ -8,19 +8,20 @@ import numpy as np
 
 from modeswarm_edge.judging.blame import blame_by_pieces
 from modeswarm_edge.judging.recognise import baseline_score
-from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.evidence import EvidenceMessage
 from modeswarm_edge.protocol.journal import Alarm, Batch
-from modeswarm_edge.protocol.model import NO_MODE, FleetModel, Pieces
-from modeswarm_edge.protocol.snapshot import Snapshot
+from modeswarm_edge.protocol.model import NO_MODE, FleetModel
+from modeswarm_edge.protocol.snapshot import Snapshot, decode_snapshot
 from modeswarm_edge.protocol.status import Health, Status, Verdict
-from modeswarm_host.counting.parameters import DEFAULTS, Parameters
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.accepting import accept
-from modeswarm_host.fleet.devices import UPLOADED, DeviceRecord, Setback, elect_channels, places_if_pooled
+from modeswarm_host.fleet.census import Census, PanelCount
+from modeswarm_host.fleet.count_job import Counted, CountJob
+from modeswarm_host.fleet.devices import UPLOADED, DeviceRecord, Setback, places_if_pooled
+from modeswarm_host.fleet.kept import KeptEvidence, KeptSnapshot
 from modeswarm_host.fleet.modes import Event, ModeRegistry
-from modeswarm_host.fleet.result import CountResult, count_group
-from modeswarm_host.fleet.shapes import Outline
+from modeswarm_host.fleet.result import CountResult
+from modeswarm_host.fleet.shapes import pieces_of
 from modeswarm_host.history.estimates import estimate_stays
 
 DeviceMessage = Snapshot | EvidenceMessage | Status | Verdict | Batch
@@ -53,34 +54,10 @@ class Changes:
     stays: list[Sighting] = field(default_factory=list)
     batches: dict[str, Batch] = field(default_factory=dict)  # a device's journal, or what the host notes in its place
     statuses: set[str] = field(default_factory=set)  # devices that went offline, or came back
+    views: set[str] = field(default_factory=set)  # devices that look different, though their records are the same
+    all_views: bool = False
     setbacks: dict[str, Setback] = field(default_factory=dict)
     behind: set[str] = field(default_factory=set)  # devices whose snapshot was older than the host's
-
-
-@dataclass(frozen=True)
-class CountJob:
-    """The slow part of a recount. It holds only values that never change, so any thread may run it."""
-
-    snapshots: dict[str, Snapshot]
-    known_channels: list[tuple[Channel, ...]]
-    is_settled: bool
-    settings: CountSettings
-    previous_count: int
-
-    def run(self, parameters: Parameters = DEFAULTS) -> CountResult | None:
-        if not self.snapshots:
-            return None
-        snapshots = dict(sorted(self.snapshots.items()))
-        channels = elect_channels(snapshots.values(), self.known_channels, self.is_settled)
-        orders = {
-            own: places_if_pooled(channels, own) for own in {snapshot.channels for snapshot in snapshots.values()}
-        }
-        summaries = {
-            device: snapshot.summary if snapshot.channels == channels else snapshot.summary.of_channels(order)
-            for device, snapshot in snapshots.items()
-            if (order := orders[snapshot.channels])
-        }
-        return count_group(channels, summaries, self.settings, self.previous_count, parameters)
 
 
 class Group:
@@ -88,12 +65,13 @@ class Group:
         self.name = name
         self.registry = registry or ModeRegistry()
         self.devices: dict[str, DeviceRecord] = {}
-        self.snapshots: dict[str, Snapshot] = {}
-        self.evidence: dict[str, EvidenceMessage] = {}
+        self.snapshots: dict[str, KeptSnapshot] = {}
+        self.evidence: dict[str, KeptEvidence] = {}
         self.open_alarms: dict[str, list[Alarm]] = {}  # by device
         self._counted_model: FleetModel | None = None  # as it was after the last count
-        self._countable: dict[str, Snapshot] = {}  # each with its evidence, if its device sends any
+        self._countable: dict[str, KeptSnapshot] = {}  # each with its evidence, if its device sends any
         self.result: CountResult | None = None
+        self._census: Census | None = None
         self.counted_at: float | None = None
         self.mode_ids: list[int] = []  # of the result's labels
         self.needs_recount = True
@@ -123,7 +101,7 @@ class Group:
                 or known.stamp < message.stamp
                 or record.behind
             ):
-                self.evidence[device] = message
+                self.evidence[device] = KeptEvidence.of(message, payload)
                 self.changes.evidence[device] = payload
                 self.pair_with_evidence(device)
         else:
@@ -161,7 +139,7 @@ class Group:
                 record.setback = self.changes.setbacks[device]
         self._estimate_hours(device, snapshot, now)
         record.seen_at = now
-        self.snapshots[device] = snapshot
+        self.snapshots[device] = KeptSnapshot.of(snapshot, payload)
         self.changes.snapshots[device] = payload
         self.pair_with_evidence(device)
 
@@ -188,16 +166,17 @@ class Group:
     def _estimate_hours(self, device: str, snapshot: Snapshot, now: float) -> None:
         record, before = self.devices[device], self.snapshots.get(device)
         if before and record.seen_at and self._counted_model and not record.keeps_journal:
-            self._noted_for(device).stays += estimate_stays(before, snapshot, self._counted_model, record.seen_at, now)
+            earlier = decode_snapshot(before.payload)
+            self._noted_for(device).stays += estimate_stays(earlier, snapshot, self._counted_model, record.seen_at, now)
 
     def pair_with_evidence(self, device: str) -> None:
         """The two messages come apart. Until both have come, the last whole pair of the same run is counted."""
         snapshot, evidence = self.snapshots.get(device), self.evidence.get(device)
         if not snapshot:
             return
-        paired = evidence.added_to(snapshot) if evidence else None
+        paired = snapshot.with_evidence(evidence)
         counted = self._countable.get(device)
-        has_pair = counted and counted.summary.evidence and counted.stamp[:2] == snapshot.stamp[:2]
+        has_pair = counted and counted.kept_evidence and counted.stamp[:2] == snapshot.stamp[:2]
         if paired or not has_pair:
             self._countable[device] = paired or snapshot
             self.needs_recount = True
@@ -209,7 +188,7 @@ class Group:
         self.changes.devices.add(device)
         self.needs_recount = True
 
-    def start_count(self) -> CountJob:
+    def start_count(self, most_pooled: float = np.inf) -> CountJob:
         self.needs_recount = False
         registry = self.registry
         return CountJob(
@@ -218,10 +197,16 @@ class Group:
             is_settled=any(mode.is_claimed for mode in registry.comparable),
             settings=registry.settings,
             previous_count=registry.best_count,
+            census=self._census,
+            most_pooled=most_pooled,
         )
 
-    def finish_count(self, result: CountResult | None, now: float) -> None:
-        registry = self.registry
+    def finish_count(self, counted: Counted, now: float) -> None:
+        panel = counted if isinstance(counted, PanelCount) else None
+        result = counted.result if isinstance(counted, PanelCount) else counted
+        self._census = panel.census if panel else None
+        self.needs_recount |= bool(panel and panel.is_provisional)
+        registry, had_result = self.registry, bool(self.result)
         channels, shapes = (result.channels, result.shapes) if result else (registry.channels, [])
         self.mode_ids, events = registry.renew(channels, shapes)
         for label, mode_id in enumerate(self.mode_ids):
@@ -234,7 +219,10 @@ class Group:
         self.changes.events += [(now, event) for event in events]
         self._counted_model = self.model()
         self._judge_latest_samples()
-        for device in self.devices:
+        changed = panel.changed if panel and had_result and not events else None
+        self.changes.all_views |= changed is None
+        for device in self.devices.keys() if changed is None else self.devices.keys() & changed:
+            self.changes.views.add(device)
             self._update_timeline(device, now)
 
     def edit_mode(
@@ -257,6 +245,7 @@ class Group:
     def judge_after_edit(self, now: float) -> None:
         """What the user's change of the baseline makes unfamiliar is the user's own doing, and no event."""
         self._judge_latest_samples()
+        self.changes.all_views = True
         for device, record in self.devices.items():
             record.is_excused = True
             self._update_alarm(device, now)
@@ -269,6 +258,7 @@ class Group:
         self.registry = registry
         self.result = self._counted_model = None
         self.mode_ids = []
+        self.changes.all_views = True
         self.set_count_settings(registry.settings)
 
     def set_count_settings(self, settings: CountSettings) -> None:
@@ -304,8 +294,8 @@ class Group:
             channels=self.result.channels,
             gains=self.result.gains,
             names={mode.id: mode.title for mode in current},
-            modes=_pieces({mode.id: mode.shape.outline for mode in current}, width),
-            baseline=_pieces({mode.id: mode.baseline for mode in self.registry.comparable if mode.baseline}, width),
+            modes=pieces_of({mode.id: mode.shape.outline for mode in current}, width),
+            baseline=pieces_of({mode.id: mode.baseline for mode in self.registry.comparable if mode.baseline}, width),
         )
 
     def _judge_latest_samples(self) -> None:
@@ -347,12 +337,3 @@ class Group:
             record.is_excused = False
             self.changes.devices.add(device)
             self.changes.stays.append(Sighting(now, device, mode))
-
-
-def _pieces(outlines: dict[int, Outline], width: int) -> Pieces:
-    none = np.empty((0, width))
-    return Pieces(
-        centres=np.vstack([none, *(outline.centres for outline in outlines.values())]),
-        spreads=np.vstack([none, *(outline.spreads for outline in outlines.values())]),
-        mode=np.repeat(np.array(list(outlines), int), [len(outline.shares) for outline in outlines.values()]),
-    )

@@ -1,6 +1,6 @@
 """One count of a group, put into the terms that people and devices use. It knows nothing of earlier counts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +33,8 @@ class CountResult:
     shares: np.ndarray  # (devices, labels): how each device's time is divided
     latest_labels: np.ndarray  # of the prototype that holds each device's latest sample
     latest_places: np.ndarray  # where that sample lies; NaN while too little is known there
-    summaries: list[Summary]  # by device row
+    counted: list[str]  # the devices that `count`, `summaries` and `outsiders` know; in a large group, a panel
+    summaries: list[Summary]
     outsiders: list[Outsider]
 
     @property
@@ -61,7 +62,7 @@ def count_group(
     owners = np.repeat(np.arange(len(sizes)), sizes)
     prototypes = np.concatenate([summary.prototypes for summary in summaries])
     spreads = np.concatenate([summary.spreads for summary in summaries])
-    weights = _durations(summaries)
+    weights = durations(summaries)
     samples = np.concatenate([summary.weights for summary in summaries])
 
     inside = labels != OUTLIER
@@ -69,26 +70,37 @@ def count_group(
     outlines = _outlines(count, room=most_prototypes(channels))
     by_device = sparse.csr_array((weights[inside], (owners[inside], labels[inside])), shape=(len(sizes), count.modes))
 
-    starts = np.cumsum([0, *sizes[:-1]])
-    latest = starts + np.array([summary.current for summary in summaries])
-    # The latest sample often starts a prototype; the nearest settled one of the same mode then speaks for it.
-    distances = (((prototypes - prototypes[latest[owners]]) / count.pooled.unit) ** 2).sum(axis=1)
-    distances[(samples < _SETTLED_SAMPLES) | (labels != labels[latest[owners]])] = np.inf
-    speakers = np.lexsort((distances, owners))[starts]
+    latest_labels, places = latest_places(summaries, labels, count.pooled.unit)
     return CountResult(
         channels=channels,
         count=count,
         shapes=list(map(Shape, centres, np.sqrt(variances), (totals / weights.sum()).tolist(), outlines)),
         device_rows={device: row for row, device in enumerate(devices)},
         shares=by_device.toarray() / np.bincount(owners, weights)[:, None],
-        latest_labels=labels[latest],
-        latest_places=np.where(distances[speakers, None] < np.inf, prototypes[speakers], np.nan),
+        latest_labels=latest_labels,
+        latest_places=places,
+        counted=list(devices),
         summaries=summaries,
         outsiders=find_outsiders(owners, labels, prototypes, spreads**2, samples),
     )
 
 
-def _durations(summaries: list[Summary]) -> np.ndarray:
+def latest_places(summaries: Sequence[Summary], labels: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The label of each device's latest sample, and where it lies. `labels` are of all their prototypes."""
+    sizes = [len(summary.weights) for summary in summaries]
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    prototypes = np.concatenate([summary.prototypes for summary in summaries])
+    samples = np.concatenate([summary.weights for summary in summaries])
+    starts = np.cumsum([0, *sizes[:-1]])
+    latest = starts + np.array([summary.current for summary in summaries])
+    # The latest sample often starts a prototype; the nearest settled one of the same mode then speaks for it.
+    distances = (((prototypes - prototypes[latest[owners]]) / unit) ** 2).sum(axis=1)
+    distances[(samples < _SETTLED_SAMPLES) | (labels != labels[latest[owners]])] = np.inf
+    speakers = np.lexsort((distances, owners))[starts]
+    return labels[latest], np.where(distances[speakers, None] < np.inf, prototypes[speakers], np.nan)
+
+
+def durations(summaries: Sequence[Summary]) -> np.ndarray:
     """Of each prototype, in seconds. A device without times is taken to sample as often as the others."""
     seconds = [summary.evidence.seconds if summary.evidence else np.zeros(1) for summary in summaries]
     intervals = [each.sum() / summary.weights.sum() for each, summary in zip(seconds, summaries, strict=True)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modeswarm_edge.judging.recognise import unfamiliarity
+from modeswarm_edge.protocol.model import Pieces
 
 _THIN_PIECE = 0.05  # of the weight of a mode's average piece
 
@@ -61,3 +62,12 @@ class Shape:
     spread: np.ndarray
     share: float
     outline: Outline
+
+
+def pieces_of(outlines: dict[int, Outline], width: int) -> Pieces:
+    none = np.empty((0, width))
+    return Pieces(
+        centres=np.vstack([none, *(outline.centres for outline in outlines.values())]),
+        spreads=np.vstack([none, *(outline.spreads for outline in outlines.values())]),
+        mode=np.repeat(np.array(list(outlines), int), [len(outline.shares) for outline in outlines.values()]),
+    )

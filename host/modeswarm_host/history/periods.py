@@ -32,3 +32,10 @@ def hours_of_week(times: np.ndarray, zone: tzinfo | None) -> np.ndarray:
     """0 for the first hour of Monday."""
     moments = (datetime.fromtimestamp(time, zone) for time in times.tolist())
     return np.array([24 * moment.weekday() + moment.hour for moment in moments], int)
+
+
+def midnight_before(time: float) -> float:
+    """In this machine's zone; at or before."""
+    if time < 2 * SECONDS["day"]:  # some systems have no local time near 1970
+        return 0.0
+    return datetime.fromtimestamp(time).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()

@@ -1,7 +1,8 @@
 """Seconds, starts and energy by mode and period. A stay that crosses a period's end is shared out by time."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,10 @@ class Usage:
     longest_stay: float | None
     energy_kwh: float | None
     estimated: bool
+
+
+# A part of a period's usage: when it begins, the mode, seconds, starts, longest stay, energy, and whether estimated.
+Tally = tuple[float, int, float, int, float, float | None, bool]
 
 
 @dataclass(frozen=True)
@@ -67,35 +72,50 @@ def seconds_by_mode(stays: Stays, edges: np.ndarray) -> dict[int, np.ndarray]:
     return {mode: shared_out(own, own.seconds, edges) for mode, own in owns.items()}
 
 
-def usage(device: str, stays: Stays, edges: np.ndarray, kilowatts: np.ndarray | None = None) -> Iterator[Usage]:
-    by_mode = seconds_by_mode(stays, edges)
-    known = np.sum([*by_mode.values()], axis=0)
-    for mode, seconds in by_mode.items():
+def tallies(stays: Stays, edges: np.ndarray, kilowatts: np.ndarray | None) -> Iterator[Tally]:
+    for mode, seconds in seconds_by_mode(stays, edges).items():
         own = stays.take(stays.mode == mode)
         starts, _ = np.histogram(own.start, np.r_[edges[:-1], np.nextafter(edges[-1], -np.inf)], weights=own.starts)
         longest = np.zeros(len(seconds))
         inside = (own.end > edges[0]) & (own.start < edges[-1])
         np.maximum.at(longest, np.searchsorted(edges[1:-1], own.end[inside]), own.longest[inside])
         estimated = shared_out(own, own.seconds * own.is_estimate, edges) > 0
-        energy = (
-            None
-            if kilowatts is None
-            else shared_out(own, np.nan_to_num(own.means @ kilowatts) * own.seconds / 3600, edges)
+        energy = np.full(len(seconds), None)
+        if kilowatts is not None:
+            energy = shared_out(own, np.nan_to_num(own.means @ kilowatts) * own.seconds / 3600, edges)
+        columns = edges[:-1], np.full(len(seconds), mode), seconds, starts.astype(int), longest, energy, estimated
+        yield from zip(*(column[(seconds > 0) | (starts > 0)].tolist() for column in columns), strict=True)
+
+
+def usage_of(device: str, parts: Iterable[Tally], edges: Sequence[float]) -> Iterator[Usage]:
+    """By mode, and then by period. Each part lies within one period."""
+    sums: dict[tuple[int, int], tuple] = {}
+    known: dict[int, float] = defaultdict(float)
+    for start, mode, seconds, starts, longest, energy, estimated in parts:
+        period = bisect_right(edges, start) - 1
+        known[period] += seconds
+        if before := sums.get((mode, period)):
+            seconds, starts, longest = seconds + before[0], starts + before[1], max(longest, before[2])
+            energy, estimated = energy if energy is None else energy + before[3], estimated or before[4]
+        sums[mode, period] = seconds, starts, longest, energy, estimated
+    for (mode, period), (seconds, starts, longest, energy, estimated) in sorted(sums.items()):
+        yield Usage(
+            device,
+            mode,
+            start=edges[period],
+            end=edges[period + 1],
+            seconds=round(seconds, 3),
+            starts=starts,
+            share=round(seconds / (known[period] or 1), 6),
+            usual_stay=round(seconds / starts, 3) if starts else None,
+            longest_stay=round(longest, 3) or None,
+            energy_kwh=None if energy is None else round(energy, 6),
+            estimated=bool(estimated),
         )
-        for p in np.flatnonzero((seconds > 0) | (starts > 0)).tolist():
-            yield Usage(
-                device,
-                mode,
-                start=float(edges[p]),
-                end=float(edges[p + 1]),
-                seconds=round(float(seconds[p]), 3),
-                starts=int(starts[p]),
-                share=round(float(seconds[p] / (known[p] or 1)), 6),
-                usual_stay=round(float(seconds[p] / starts[p]), 3) if starts[p] else None,
-                longest_stay=round(float(longest[p]), 3) or None,
-                energy_kwh=None if energy is None else round(float(energy[p]), 6),
-                estimated=bool(estimated[p]),
-            )
+
+
+def usage(device: str, stays: Stays, edges: np.ndarray, kilowatts: np.ndarray | None = None) -> Iterator[Usage]:
+    return usage_of(device, tallies(stays, edges, kilowatts), edges.tolist())
 
 
 def segments(stays: Stays, start: float, end: float, stripes: int) -> list[Segment]:

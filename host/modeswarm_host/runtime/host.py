@@ -19,12 +19,12 @@ from modeswarm_edge import config
 from modeswarm_edge.locking import locked
 from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE
+from modeswarm_host.fleet.count_job import Counted
 from modeswarm_host.fleet.group import Group
-from modeswarm_host.fleet.result import CountResult
 from modeswarm_host.ingest.bulk_client import BulkClient
 from modeswarm_host.ingest.messages import decode, filters
 from modeswarm_host.runtime.copier import Copier
-from modeswarm_host.runtime.state import HostState
+from modeswarm_host.runtime.state import MOST_POOLED, HostState
 from modeswarm_host.storage import backups
 from modeswarm_host.views.host import HostView
 
@@ -34,6 +34,7 @@ T = TypeVar("T")
 _MOST_WAITING = 20_000  # messages; past that, the link waits
 _MESSAGES_A_TURN = 500
 _TURN_SECONDS = 0.05
+_SUMMING_SECONDS = 0.02  # of each turn in which no message waits
 _TICK_SECONDS = 1.0
 _PAUSE_SECONDS = 0.2  # after a command, in which more may follow
 _REST_SECONDS = 1.0  # between two recounts of a group, or as long as the last one took
@@ -51,7 +52,7 @@ class _Command:
 @dataclass(frozen=True)
 class _Counted:
     group: Group
-    outcome: "Future[CountResult | None]"
+    outcome: "Future[Counted]"
     began_at: float
 
 
@@ -100,7 +101,7 @@ class Host:
     def __enter__(self) -> Self:
         for group in self._state.groups.values():  # so that the first page shows all that the last one did
             began_at = time.monotonic()
-            self._take_count(_Counted(group, self._counter.submit(group.start_count().run), began_at))
+            self._take_count(_Counted(group, self._counter.submit(group.start_count(MOST_POOLED).run), began_at))
         self._renew_view()
         self._owner.start()
         self._cleanup.callback(self._owner.join)
@@ -158,6 +159,7 @@ class Host:
                 self._take_events()
                 self._take_messages()
                 self._start_count()
+                self._state.hours.sum_ahead(self._state.groups, _SUMMING_SECONDS * self._messages.empty())
                 if time.monotonic() >= self._next_view_at:
                     self._renew_view()
             except Exception:  # one odd message or group must not end the host
@@ -209,7 +211,7 @@ class Host:
         due = [group for group, since in waiting.items() if group.needs_recount and since <= now]
         if due and not self._is_counting and not self._stop.is_set():
             group = min(due, key=waiting.__getitem__)
-            outcome = self._counter.submit(group.start_count().run)
+            outcome = self._counter.submit(group.start_count(MOST_POOLED).run)
             self._is_counting = True
             outcome.add_done_callback(lambda _: self._events.put(_Counted(group, outcome, began_at=now)))
 

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from math import inf
+from math import inf, prod
 from typing import Protocol
 
 import msgspec
@@ -18,12 +18,14 @@ from modeswarm_edge.protocol.status import Health, Status
 from modeswarm_host.alarms.rhythm import rhythm_of
 from modeswarm_host.counting.settings import CountSettings, Knowledge
 from modeswarm_host.fleet.accepting import teach
+from modeswarm_host.fleet.count_job import Counted
 from modeswarm_host.fleet.group import DeviceMessage, Group, GroupProblem
+from modeswarm_host.fleet.kept import KeptSnapshot
 from modeswarm_host.fleet.modes import ModeRegistry
-from modeswarm_host.fleet.result import CountResult
 from modeswarm_host.history.stays import Stays
 from modeswarm_host.ingest.messages import DECODERS, RESEND, Received, Refused
 from modeswarm_host.runtime.gateways import Gateways
+from modeswarm_host.runtime.hours import Hours
 from modeswarm_host.runtime.ownership import Ownership, begin_lineage
 from modeswarm_host.storage.database import Database
 from modeswarm_host.views.alarms import AlarmsView, alarm_view, reason_of
@@ -35,8 +37,9 @@ from modeswarm_host.views.timeline import TimelineView, event_views, lane_of
 log = logging.getLogger(__name__)
 
 MOST_GROUPS = 100
-MOST_DEVICES = 50_000
-MOST_VALUES = 50_000_000  # prototypes × channels, over all devices
+MOST_POOLED = 1000  # devices of a group; a larger one is counted by a panel
+MOST_DEVICES = 200_000
+MOST_VALUES = 210_000_000  # prototypes × channels, over all devices
 _SHOWN_REFUSALS = 20
 _SHOWN_STAYS = 300
 _SHOWN_EVENTS = 200
@@ -84,11 +87,16 @@ class HostState:
         self._refused_messages = 0
         self._recount_seconds: dict[str, float] = {}
         self._disk_error: str | None = None
-        self._group_views: dict[str, GroupView] = {}  # of the groups that have not changed since
+        self._group_views: dict[str, GroupView] = {}
+        self._stale: dict[str, set[str]] = {}  # the groups that have changed since, and their devices that have
+        self.hours = Hours(database)
 
     def view(self) -> HostView:
-        for name in self.groups.keys() - self._group_views.keys():
-            self._group_views[name] = GroupView.of(self.groups[name])
+        for name in self.groups.keys() - (self._group_views.keys() - self._stale.keys()):
+            self._group_views[name] = GroupView.of(
+                self.groups[name], self._group_views.get(name), self._stale.get(name, ())
+            )
+        self._stale = {}
         return HostView(
             groups={name: self._group_views[name] for name in self.groups},
             refusals=dict(self._refusals),
@@ -132,7 +140,7 @@ class HostState:
                 status = Status(online=False, health=Health.OFFLINE, detail="not heard since the host connected")
                 self.groups[name].receive(device, status, b"", now)
                 changed.add(name)
-        self._unheard = self._unheard - unheard
+        self._unheard -= set(unheard)
         for name, group in self.groups.items():
             if group.expire(now):
                 changed.add(name)
@@ -166,7 +174,7 @@ class HostState:
             self._ownership.broadcast.forget_what_was_sent(name)
             self._unheard |= {(name, device) for device, record in group.devices.items() if record.status.online}
 
-    def finish_count(self, group: Group, result: CountResult | None, seconds: float, now: float) -> None:
+    def finish_count(self, group: Group, result: Counted, seconds: float, now: float) -> None:
         if self.groups.get(group.name) is group:  # it may have been forgotten meanwhile
             group.finish_count(result, now)
             self._recount_seconds[group.name] = seconds
@@ -252,6 +260,7 @@ class HostState:
         """Of an uploaded recording that has been judged again."""
         if (edited := self.groups.get(group)) and device in edited.devices:
             self.database.history.clear(group, device)
+            self.database.day_sums.outdate(group, device, 0)
             self.database.alarms.keep_only(group, device, batch.alarms)
             edited.receive(device, batch, b"", self._now)
             self._commit_command(edited)
@@ -279,6 +288,7 @@ class HostState:
             self.forget_devices(group, list(self.groups[group].devices))
             self.database.delete_group(group)
             del self.groups[group]
+            self._group_views.pop(group, None)
             self._recount_seconds.pop(group, None)
             self._ownership.forget(group)
 
@@ -396,8 +406,11 @@ class HostState:
         self._refusals = dict([*self._refusals.items(), (refused.address, refused.why)][-_SHOWN_REFUSALS:])
 
     def _save(self, group: Group) -> None:
-        self._group_views.pop(group.name, None)
         changes = group.changes
+        self._stale.setdefault(group.name, set()).update(changes.devices, changes.views)
+        if changes.all_views:
+            self._group_views.pop(group.name, None)
+        self.hours.note(group, changes.batches)
         for device, (before, after, _) in changes.setbacks.items():
             log.warning("%r of group %r went back from %d samples to %d", device, group.name, before, after)
         changes.setbacks = {}
@@ -429,5 +442,7 @@ class HostState:
             raise Refusal(describe_disk_error(self._disk_error))
 
 
-def _size(message: DeviceMessage | None) -> int:
+def _size(message: DeviceMessage | KeptSnapshot | None) -> int:
+    if isinstance(message, KeptSnapshot):
+        return prod(message.shape)
     return message.summary.prototypes.size if isinstance(message, Snapshot) else 0

@@ -12,9 +12,11 @@ from modeswarm_edge.protocol.journal import QUIET_KIND
 from modeswarm_edge.protocol.snapshot import decode_snapshot
 from modeswarm_host.fleet.devices import UPLOADED
 from modeswarm_host.fleet.group import Changes, Group, Sighting
+from modeswarm_host.fleet.kept import KeptEvidence, KeptSnapshot
 from modeswarm_host.fleet.modes import Event
 from modeswarm_host.storage import records
 from modeswarm_host.storage.alarms import AlarmTable
+from modeswarm_host.storage.day_sums import DaySumTable
 from modeswarm_host.storage.history import HistoryTable
 from modeswarm_host.storage.notices import NoticeTable
 from modeswarm_host.views.notices import Notice, alarm_notice, status_notice
@@ -55,6 +57,13 @@ _MIGRATIONS = [
     CREATE INDEX notices_of_subject ON notices (subject, due);
     CREATE TABLE forgotten (grp TEXT, device TEXT, PRIMARY KEY (grp, device));
     """,
+    """
+    CREATE TABLE summed (grp TEXT, device TEXT, labelling TEXT, until REAL, PRIMARY KEY (grp, device),
+                         FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE) WITHOUT ROWID;
+    CREATE TABLE day_sums (grp TEXT, device TEXT, start REAL, mode INTEGER, seconds REAL, starts INTEGER, longest REAL,
+                           energy REAL, is_estimate INTEGER, PRIMARY KEY (grp, device, start, mode),
+                           FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE) WITHOUT ROWID;
+    """,
 ]
 VERSION = len(_MIGRATIONS)
 
@@ -79,6 +88,7 @@ class Database:
             kind = Damaged if error.sqlite_errorcode & 0xFF in _DAMAGE_CODES else Refusal
             raise kind(f"{path} cannot be opened ({error}): {cure}. --state names another folder") from error
         self.history = HistoryTable(self._connection)
+        self.day_sums = DaySumTable(self._connection)
         self.alarms = AlarmTable(self._connection)
         self.notices = NoticeTable(self._connection)
 
@@ -105,19 +115,19 @@ class Database:
         groups = {name: Group(name, records.decode_registry(text)) for name, text in registries}
         for name, device, text in query("SELECT grp, device, record FROM members"):
             groups[name].devices[device] = records.decode_device(text)
-        for name, device, evidence in self._messages("evidence", decode_evidence):
-            groups[name].evidence[device] = evidence
-        for name, device, snapshot in self._messages("snapshots", decode_snapshot):
-            groups[name].snapshots[device] = snapshot
+        for name, device, evidence, message in self._messages("evidence", decode_evidence):
+            groups[name].evidence[device] = KeptEvidence.of(evidence, message)
+        for name, device, snapshot, message in self._messages("snapshots", decode_snapshot):
+            groups[name].snapshots[device] = KeptSnapshot.of(snapshot, message)
             groups[name].pair_with_evidence(device)
         for name, device, alarm in self.alarms.all_open():
             groups[name].open_alarms.setdefault(device, []).append(alarm)
         return groups
 
-    def _messages(self, table: str, decode: Callable[[bytes], T]) -> Iterator[tuple[str, str, T]]:
+    def _messages(self, table: str, decode: Callable[[bytes], T]) -> Iterator[tuple[str, str, T, bytes]]:
         for name, device, message in self._connection.execute(f"SELECT grp, device, message FROM {table}"):
             try:
-                yield name, device, decode(message)
+                yield name, device, decode(message), message
             except Refusal as error:
                 log.warning("%s, device %r: %s; its next one will replace it", self._path, device, error)
 
@@ -153,6 +163,8 @@ class Database:
     def _save_batch(self, group: Group, device: str, now: float) -> None:
         batch = group.changes.batches[device]
         self.history.add(group.name, device, batch.stays, is_estimate=not group.devices[device].keeps_journal)
+        if batch.stays:
+            self.day_sums.outdate(group.name, device, min(stay.start for stay in batch.stays))
         for alarm, is_first in self.alarms.put(group.name, device, batch.alarms, batch.is_whole, now):
             self.notices.add(alarm_notice(group, device, alarm, now), now)
             if is_first and alarm.kind != QUIET_KIND and group.devices[device].status.detail != UPLOADED:

@@ -1,6 +1,6 @@
 """What needs attention, in words."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -36,22 +36,21 @@ def refusal_concern(address: topics.Address, why: str) -> Concern:
     return Concern("refused", f'A {what} from "{address.device}" was refused: {why}')
 
 
-def group_concerns(group: Group, devices: Iterable[DeviceView]) -> list[Concern]:
+def group_concerns(group: Group, devices: Collection[DeviceView], of_devices: Iterable[Concern]) -> list[Concern]:
     """The most pressing first."""
-    devices = list(devices)
     problems = (Concern("host", text) for problem, text in _PROBLEMS.items() if problem in group.problems)
     alarmed = (device for device in devices if device.unfamiliar and device.online is not False)
     unfamiliar = (
         Concern("unfamiliar", _alarm_text(group, each.id), each.id) for each in alarmed if not each.shelved_until
     )
-    of_devices = (concern for device in devices for concern in _device_concerns(group, device))
     offline = (
         Concern("offline", "is offline", device.id)
         for device in devices
         if device.online is False and device.health != Health.FINISHED and not device.shelved_until
     )
     quiet = chain(_wear_concerns(group), _outsider_concerns(group))
-    return list(islice(chain(problems, unfamiliar, of_devices, _mode_concerns(group), offline, quiet), MOST_CONCERNS))
+    in_order = problems, unfamiliar, of_devices, _odd_concerns(group), _mode_concerns(group), offline, quiet
+    return list(islice(chain(*in_order), MOST_CONCERNS))
 
 
 def _alarm_text(group: Group, device: str) -> str:
@@ -68,10 +67,16 @@ def _wear_concerns(group: Group) -> Iterator[Concern]:
                 yield Concern("wear", f"shows a {reason_of(alarm, group.registry)}", device)
 
 
+def _odd_concerns(group: Group) -> Iterator[Concern]:
+    text = "sent readings far outside the fleet's range, which are left out of the count; check its sensors"
+    odd = [group.result.counted[place] for place in group.result.count.odd_devices] if group.result else []
+    return (Concern("odd", text, device) for device in odd if device in group.devices)
+
+
 def _outsider_concerns(group: Group) -> Iterator[Concern]:
     if not group.result or not group.result.outsiders:
         return
-    names = list(group.result.device_rows)
+    names = group.result.counted
     context = context_of(group.registry, group.registry.settings.knowledge.context_channels)
     for each in group.result.outsiders:
         mode = group.mode_ids[each.label]
@@ -81,15 +86,12 @@ def _outsider_concerns(group: Group) -> Iterator[Concern]:
             yield Concern("unlike", f"differs from the other devices: {text}", names[each.device], mode)
 
 
-def _device_concerns(group: Group, device: DeviceView) -> Iterator[Concern]:
+def device_concerns(group: Group, device: DeviceView) -> Iterator[Concern]:
     if not group.has_its_channels(device.id):
         theirs = ", ".join(map(str, group.snapshots[device.id].channels[:12]))
         ours = ", ".join(map(str, group.registry.channels[:12]))
         cure = "give it the same --window and channels, or another group"
         yield Concern("mismatch", f"is not pooled: it has {theirs}, but the group has {ours}; {cure}", device.id)
-    if group.result and group.row_of(device.id) in group.result.count.odd_devices:
-        text = "sent readings far outside the fleet's range, which are left out of the count; check its sensors"
-        yield Concern("odd", text, device.id)
     record = group.devices[device.id]
     if record.twin_until or (record.rival_snapshots and not record.behind):
         text = "seems to be the id of two devices, as after a card is cloned; give each its own with --id"

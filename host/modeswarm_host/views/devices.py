@@ -6,7 +6,7 @@ from modeswarm_edge.protocol.model import NO_MODE
 from modeswarm_host.fleet.group import Group
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class DeviceView:
     """`mode` is null for none. `shares` maps mode ids to shares of its time. Times are Unix seconds.
 

@@ -1,17 +1,18 @@
 """A group at one moment. It never changes once it is made, so any thread may read it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 from modeswarm_edge.protocol.baseline import Baseline
 from modeswarm_edge.protocol.model import NO_MODE, FleetModel, default_name
-from modeswarm_edge.protocol.snapshot import Snapshot
 from modeswarm_host.counting.settings import Knowledge
 from modeswarm_host.fleet.accepting import baseline_of
 from modeswarm_host.fleet.group import Group
+from modeswarm_host.fleet.kept import KeptSnapshot
 from modeswarm_host.fleet.result import CountResult
-from modeswarm_host.views.concerns import MOST_CONCERNS, Concern, group_concerns
+from modeswarm_host.views.concerns import MOST_CONCERNS, Concern, device_concerns, group_concerns
 from modeswarm_host.views.devices import DeviceView, device_view
 from modeswarm_host.views.modes import (
     VISITED_SHARE,
@@ -63,15 +64,30 @@ class GroupView:
     past_modes: list[ModeView]
     devices: dict[str, DeviceView]  # in the order of their ids
     concerns: list[Concern]
-    snapshots: dict[str, Snapshot]
+    device_concerns: dict[str, list[Concern]]
+    snapshots: dict[str, KeptSnapshot]
     result: CountResult | None
     mode_ids: list[int]  # of the result's labels
     model: FleetModel | None
     baseline: Baseline
 
     @staticmethod
-    def of(group: Group) -> "GroupView":
-        devices = {name: device_view(group, name) for name in sorted(group.devices, key=_natural_order)}
+    def of(group: Group, last: "GroupView | None" = None, changed: Collection[str] = ()) -> "GroupView":
+        """With the `last` view, only the `changed` devices are looked at."""
+        devices = dict(last.devices) if last else {}
+        of_devices = dict(last.device_concerns) if last else {}
+        has_new = False
+        for name in changed if last else group.devices:
+            of_devices.pop(name, None)
+            if name in group.devices:
+                has_new |= name not in devices
+                devices[name] = device_view(group, name)
+                of_devices |= {name: found} if (found := list(device_concerns(group, devices[name]))) else {}
+            else:
+                devices.pop(name, None)
+        if has_new:
+            devices = {name: devices[name] for name in sorted(devices, key=_natural_order)}
+        in_order = (concern for name in sorted(of_devices, key=_natural_order) for concern in of_devices[name])
         return GroupView(
             name=group.name,
             channels=[ChannelView(channel.name, channel.unit) for channel in group.registry.channels],
@@ -81,7 +97,8 @@ class GroupView:
             modes=current_modes(group),
             past_modes=past_modes(group),
             devices=devices,
-            concerns=group_concerns(group, devices.values()),
+            concerns=group_concerns(group, devices.values(), in_order),
+            device_concerns=of_devices,
             snapshots=dict(group.snapshots),
             result=group.result,
             mode_ids=list(group.mode_ids),
@@ -89,11 +106,11 @@ class GroupView:
             baseline=baseline_of(group.registry),
         )
 
-    @property
+    @cached_property
     def online(self) -> int:
         return sum(device.online is True for device in self.devices.values())
 
-    @property
+    @cached_property
     def samples(self) -> int:
         return sum(device.samples for device in self.devices.values())
 
@@ -103,8 +120,11 @@ class GroupView:
 
     def select(self, search: str = "", mode: int | None = None) -> list[DeviceView]:
         """The devices whose id contains `search`, and that have been in `mode`."""
-        found = [device for device in self.devices.values() if search.strip().casefold() in device.id.casefold()]
-        return [device for device in found if mode is None or device.shares.get(mode, 0) >= VISITED_SHARE]
+        text = search.strip().casefold()
+        found = (
+            [each for each in self.devices.values() if text in each.id.casefold()] if text else self.devices.values()
+        )
+        return list(found) if mode is None else [each for each in found if each.shares.get(mode, 0) >= VISITED_SHARE]
 
     def fleet(
         self,
@@ -131,6 +151,7 @@ class GroupView:
         )
 
 
+@lru_cache(maxsize=1 << 18)
 def _natural_order(name: str) -> str:
     """pump2 comes before pump10."""
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name)

@@ -59,10 +59,11 @@ def device_detail(group: GroupView, name: str, lane: Lane) -> DeviceDetail:
     snapshot = group.snapshots.get(name)
     channels = snapshot.channels if snapshot else ()
     places = places_of([Channel(channel.name, channel.unit) for channel in group.channels], channels)
+    summary = snapshot.summary if snapshot and places else None
     return DeviceDetail(
         device=group.devices[name],
         channels=[ChannelView(channel.name, channel.unit) for channel in channels],
-        prototypes=snapshot.summary.prototypes[:, places].tolist() if snapshot and places else [],
-        weights=snapshot.summary.weights.tolist() if snapshot and places else [],
+        prototypes=summary.prototypes[:, places].tolist() if summary else [],
+        weights=summary.weights.tolist() if summary else [],
         lane=lane,
     )

@@ -1,8 +1,10 @@
-"""The routes of hours and timelines. The owner's thread only reads one device's stays at a time."""
+"""The routes of hours and timelines. The owner's thread is asked in short turns."""
 
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
@@ -10,9 +12,10 @@ from fastapi import APIRouter, Depends, Query, Response
 from modeswarm_edge.errors import Refusal
 from modeswarm_host.history.periods import Period, edges_of
 from modeswarm_host.history.stays import Stays
-from modeswarm_host.history.usage import Usage, kilowatts_of, usage
+from modeswarm_host.history.usage import Tally, Usage, usage_of
 from modeswarm_host.runtime.host import Host
-from modeswarm_host.runtime.state import Invalid
+from modeswarm_host.runtime.hours import usable_midnights
+from modeswarm_host.runtime.state import HostState, Invalid
 from modeswarm_host.views.devices import DeviceView
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.history import HistoryView, Span, history_view
@@ -24,6 +27,7 @@ _MOST_ROWS = 1_000_000
 _MOST_DEVICES = 500  # in a history or a report
 _MOST_LANES = 25
 _STRIPES = 500
+_TURN_SECONDS = 0.05
 _WEEK = 7 * 86_400
 routes = APIRouter()
 
@@ -44,6 +48,8 @@ def _span(
     host: Host, group: GroupView, devices: Sequence[DeviceView], when: When, last: float, by: Period | None
 ) -> Span:
     """An end that is not given is that of the history, or the present while a device is online."""
+    if when.start is not None and when.end:
+        return Span(max(0, min(when.start, when.end - 1)), when.end, zone=when.zone, by=by)
     extents = host.query(lambda state: [state.database.history.extent(group.name, each.id) for each in devices])
     known = [extent for extent in extents if extent] or [(time.time() - 60, time.time())]
     earliest, latest = min(start for start, _ in known), max(end for _, end in known)
@@ -68,10 +74,20 @@ def _usage(host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime, 
         edges = edges_of(span.start, span.end, by, span.zone)
     except Refusal as error:
         raise Invalid(str(error)) from error
-    kilowatts = kilowatts_of(group.model.channels) if group.model else None
+    days, bounds = usable_midnights(edges), edges.tolist()
+
+    def read(names: list[str], state: HostState) -> list[list[Tally]]:
+        deadline = time.monotonic() + _TURN_SECONDS
+        in_time = takewhile(lambda name: name == names[0] or time.monotonic() < deadline, names)
+        return [state.hours.tallies(group.name, name, group.model, edges, days) for name in in_time]
+
     rows: list[Usage] = []
-    for device, stays in _histories(host, group, devices, span.start, span.end):
-        rows += usage(device, stays, edges, kilowatts)
+    waiting = [device.id for device in devices]
+    while waiting:
+        found = host.query(partial(read, waiting))
+        for name, parts in zip(waiting, found, strict=False):
+            rows += usage_of(name, parts, bounds)
+        waiting = waiting[len(found) :]
         if len(rows) > _MOST_ROWS:
             raise Invalid(f"that is over {_MOST_ROWS:,} rows; ask for a shorter time, longer periods or fewer devices")
     return UsageView(span.start, span.end, by, rows)
