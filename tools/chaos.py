@@ -97,7 +97,7 @@ def main(folder: Path, stack: ExitStack, faults: int = 120, seed: int = 0) -> bo
     threading.Thread(target=feed, args=(sensors, stop), daemon=True).start()
     stack.callback(stop.set)
     wait_for(lambda: sum(count > 1500 for count in host.samples().values()) == AGENTS + 1, 600)
-    before = modes_of(host)
+    before, began = modes_of(host), time.time()
 
     kinds = {  # how often, and the fault
         "an agent killed": (30, lambda: restart(rng.choice(agents))),
@@ -117,7 +117,7 @@ def main(folder: Path, stack: ExitStack, faults: int = 120, seed: int = 0) -> bo
     ending = board_command(recording, [(-99, 99)] * 4, **pace | {"rate": 1e6})  # the file's end stops it cleanly
     keep(Process(folder / "board.log", *ending, env=BOARD_ENVIRONMENT)).child.wait(300)
     wait_for(lambda: all(device["online"] for device in host.ask()["devices"] if device["id"] != "board"), 300)
-    own = {}
+    own, ended = {}, time.time()
     for n, agent in enumerate(agents):
         agent.stop()
         own[f"pump{n}"] = StateFolder(folder / f"pump{n}").load().samples
@@ -127,6 +127,13 @@ def main(folder: Path, stack: ExitStack, faults: int = 120, seed: int = 0) -> bo
     with suppress(TimeoutError):
         wait_for(lambda: host.samples() == own)
     agreed, after = len(host.samples().items() & own.items()), modes_of(host)
+    usage = host.ask(f"/api/usage?from={began}&to={ended}")["usage"]
+    known = [
+        sum(row["seconds"] for row in usage if row["device"] == f"pump{n}") / (ended - began) for n in range(AGENTS)
+    ]
+    # Of what was confirmed, only the open stay and the sums of this hour stay on disk.
+    delivered = sum(len(StateFolder(folder / f"pump{n}").load_journal()[0].stays) <= 8 for n in range(AGENTS))
+    has_hours = delivered == AGENTS and min(known) > 0.5 and max(known) <= 1.001
     print_table(
         [
             ["measure", "result"],
@@ -134,11 +141,13 @@ def main(folder: Path, stack: ExitStack, faults: int = 120, seed: int = 0) -> bo
             ["devices whose sample count the host has exactly", f"{agreed} of {len(own)}"],
             ["samples", f"{sum(own.values()):,}"],
             ["modes before, after and simulated", f"{len(before)}, {len(after)}, {len(MIDDLES)}"],
+            ["journals delivered", f"{delivered} of {AGENTS}"],
+            ["share of the time that the host has hours for", f"{min(known):.0%} to {max(known):.0%}"],
             ["mode ids unchanged", before == after],
             ["no program ended by itself", alive],
         ]
     )
-    return alive and agreed == len(own) and before == after and len(after) == len(MIDDLES)
+    return alive and has_hours and agreed == len(own) and before == after and len(after) == len(MIDDLES)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The learner's speed beside its peers', in turn on one thread, on a simulated stream of six blobs.
 
-Usage: python tools/speed.py [peers] [pipeline] [step] [scaling] [memory] [traffic] [start]
+Usage: python tools/speed.py [peers] [judging] [pipeline] [step] [scaling] [memory] [start]
 With no part named, all run.
 """
 
@@ -21,20 +21,20 @@ from typing import Any
 
 import numpy as np
 from minisom import MiniSom
-from river import cluster
+from river import anomaly, cluster
 from scipy.spatial import KDTree
 from sklearn.cluster import MiniBatchKMeans
 
 import simulated
 from modeswarm_edge import DSOS, config
 from modeswarm_edge.agent import loop
-from modeswarm_edge.agent.pacing import Pacer
+from modeswarm_edge.features.windows import Samples
+from modeswarm_edge.judging.judge import Judge
 from modeswarm_edge.learner.compiling import entry
 from modeswarm_edge.learner.scan import two_nearest
 from modeswarm_edge.learner.state import unpack
-from modeswarm_edge.protocol.evidence import encode_evidence
-from modeswarm_edge.protocol.snapshot import decode_snapshot, encode_snapshot
-from modeswarm_edge.rows.track import Block
+from modeswarm_edge.protocol.snapshot import decode_snapshot
+from modeswarm_host.replay.baselines import Baselines
 from programs import Mosquitto, Process, listening, wait_for
 from tables import print_table
 
@@ -125,6 +125,32 @@ def peers() -> Iterator[list]:
         yield [name, *speeds, len(prototypes), f"{error:.3f}", f"{size:.0f}"]
 
 
+def judging() -> Iterator[list]:
+    """By the model and the baseline of the same six modes, all accepted. The stream stays 1,000 samples in each."""
+    middles, rng = np.random.default_rng(0).uniform(0.15, 0.85, (6, CHANNELS)), np.random.default_rng(1)
+    rows = rng.normal(middles[np.repeat(rng.integers(0, 6, 1000), 1000)], 0.045)
+    baselines = Baselines(simulated.counted({"a": rows[:100_000]}))
+    samples = Samples(rows, np.arange(len(rows), dtype=float), np.ones(len(rows)))
+
+    def judge() -> float:
+        return seconds(Judge(baselines.model, baselines.of("a")).see, samples) / len(rows)
+
+    def half_space_trees() -> float:
+        model, some = anomaly.HalfSpaceTrees(seed=0), dicts(rows[:10_000])
+        each(model.learn_one, some[:1000])
+        return seconds(each, model.score_one, some) / len(some)
+
+    def one_round() -> list[float]:
+        learning, judged = 1 / ours(rows)[0], judge()
+        return [learning + judged, 1 / dbstream(rows[:30_000])[0], judged, half_space_trees()]
+
+    judge()
+    both, peer, judged, trees = np.median([one_round() for _ in range(ROUNDS)], axis=0)
+    yield ["ours", "samples/s", "the peer", "samples/s", "ratio"]
+    yield ["learning and judging", f"{1 / both:,.0f}", "DBSTREAM, learning", f"{1 / peer:,.0f}", f"{peer / both:.0f}"]
+    yield ["judging", f"{1 / judged:,.0f}", "HalfSpaceTrees, scoring", f"{1 / trees:,.0f}", f"{trees / judged:.0f}"]
+
+
 def pipeline() -> Iterator[list]:
     """The whole agent, from opening the file to the broker's echo of the last snapshot."""
     rows, rates = blobs(1_000_000), []
@@ -196,22 +222,6 @@ def memory() -> Iterator[list]:
                     yield [f"the agent, resident after {sent:,} samples", f"{agent.memory('VmRSS') / 1000:,.0f}"]
 
 
-def traffic() -> Iterator[list]:
-    """A week at 10 Hz with the default pacing, in six modes of 20 minutes each."""
-    middles, pacer, tick = simulated.centres(6, CHANNELS), Pacer(config.Publish()), 10
-    device = simulated.learned(middles[:1])
-    yield ["day", "snapshots", "KB", "the raw samples as float32, KB"]
-    for day in range(7):
-        rows, sizes = simulated.stream(np.tile(middles, (12, 1)), 12_000, day), []
-        for at in range(0, len(rows), 10 * tick):
-            device.learn(Block.untimed(rows[at : at + 10 * tick]), device.channels)
-            now = 86_400 * day + at / 10
-            if pacer.due(now) and pacer.admit(snapshot := device.snapshot(), source_paused=False, now=now):
-                sizes.append(len(encode_snapshot(snapshot)) + len(encode_evidence(snapshot)))
-        if day in (0, 6):
-            yield [day + 1, len(sizes), f"{sum(sizes) / 1000:.0f}", f"{4 * rows.size / 1000:,.0f}"]
-
-
 def start() -> Iterator[list]:
     trivial = "import numba, numpy\nnumba.njit(cache=True)(lambda x: x[0])(numpy.zeros(1))\n"
     learner = "from modeswarm_edge import DSOS\nDSOS(8).learn_one([0] * 8)\n"
@@ -238,7 +248,7 @@ def start() -> Iterator[list]:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, pipeline, step, scaling, memory, traffic, start)}
+    parts = {part.__name__: part for part in (peers, judging, pipeline, step, scaling, memory, start)}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     for name in sys.argv[1:] or parts:

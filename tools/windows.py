@@ -1,6 +1,7 @@
 """Runs the commands on a Windows Python under Wine, on simulated streams.
 
-Usage: python tools/windows.py. Needs Debian's wine and wine64, and micromamba. Python is unpacked into build/.
+Usage: python tools/windows.py. It needs Debian's wine, wine64 and binutils-mingw-w64-x86-64, and micromamba.
+Python is unpacked into build/.
 """
 
 import json
@@ -17,7 +18,8 @@ from programs import ROOT, Process, Sensor, answers, find, free_port, wait_for
 from tables import print_table
 
 PYTHON, PREFIX = ROOT / "build/windows-python", ROOT / "build/wine"
-ENVIRONMENT = os.environ | {"WINEPREFIX": str(PREFIX), "WINEDEBUG": "-all"}
+# NumPy needs more of the C runtime than Wine 8 has, so Microsoft's, which comes with this Python, is used.
+ENVIRONMENT = os.environ | {"WINEPREFIX": str(PREFIX), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "ucrtbase=n,b"}
 ENTRIES = {"modeswarm": "modeswarm_host.__main__", "modeswarm-edge": "modeswarm_edge.cli"}
 
 
@@ -25,6 +27,11 @@ def install() -> None:
     if not PYTHON.exists():
         conda = "create", "-q", "-y", "-p", PYTHON, "--platform", "win-64", "-c", "conda-forge", "python=3.11"
         subprocess.run([find("micromamba"), *conda], check=True)
+    subprocess.run([find("wine"), "winecfg", "-v", "win10"], env=ENVIRONMENT, check=True)
+    # Libraries in Rust ask this one for random bytes. Wine 8 lacks it, but has the same function under another name.
+    (forward := PYTHON / "random.def").write_text("EXPORTS\nProcessPrng = advapi32.SystemFunction036\n")
+    linker = find("x86_64-w64-mingw32-ld"), "--shared", "--entry=0", forward
+    subprocess.run([*linker, "-o", PYTHON / "bcryptprimitives.dll"], check=True)
     target = "--python-version=3.11", "--platform=win_amd64", "--only-binary=:all:", "--upgrade"
     pip = sys.executable, "-m", "pip", "install", "-q", "-c", ROOT / "constraints.txt", *target
     # pip judges markers by this machine, so it misses what only Windows needs.
@@ -67,11 +74,10 @@ def main(folder: Path, stack: ExitStack) -> None:
     port, broker, sensor = free_port(), free_port(), keep(Sensor(folder / "tty"))
     (com := PREFIX / "dosdevices/com42").unlink(missing_ok=True)
     com.symlink_to(sensor.path.resolve())
-    host = keep(start(folder, "modeswarm", "serve", "--port", port, "--listen", broker, "--state", "host"))
+    keep(start(folder, "modeswarm", "serve", "--port", port, "--listen", broker, "--state", "host"))
     agent = keep(
         start(folder, "modeswarm-edge", "run", "COM42", "--broker", f"mqtt://127.0.0.1:{broker}", "--state", "edge")
     )
-    stack.callback(lambda: print(host.output, agent.output))
     wait_for(lambda: "state in" in agent.output, 600)
     lines = simulated.as_csv(simulated.stream(three, 30), header=[])
     wait_for(lambda: sensor.say(lines) or len(fleet_on(port)["modes"]) == 3, 300)

@@ -1,4 +1,4 @@
-"""Every version of each format opens, whole. The files in v1/ and v2/ are never rewritten.
+"""Every version of each format opens, whole. The files in v1/, v2/ and v3/ are never rewritten.
 
 Each holds a simulated pump: 500 samples around flow 10 and amps 50, then 500 around flow 40 and amps 20.
 """
@@ -21,6 +21,7 @@ from modeswarm_edge.protocol.evidence import decode_evidence
 from modeswarm_edge.protocol.frame import decode_frame
 from modeswarm_edge.protocol.journal import Stay, decode_batch
 from modeswarm_edge.protocol.model import decode_model
+from modeswarm_edge.protocol.owner import owner_in
 from modeswarm_edge.protocol.snapshot import decode_snapshot
 from modeswarm_host.runtime.uploads import Options
 from modeswarm_host.storage.database import Database
@@ -134,3 +135,23 @@ def test_config():
         "reader",
     )
     assert (settings.learner.half_life, settings.broker.key_file, settings.publish.heartbeat) == (1e6, "pump7.key", 600)
+
+
+def test_host_database_of_version_3(tmp_path, keep):
+    store = keep(closing(Database(Path(shutil.copy(V2.with_name("v3") / "host.sqlite", tmp_path)))))
+    group = store.load()["pumps"]
+    assert (group.registry.modes[1].name, group.registry.provenance) == ("Idle", (77, 1000, START, False))
+    assert group.devices["pump7"].setback == (5000, 1000, START)
+    assert store.day_sums.read("pumps", "pump7", 0, np.inf, are_days_apart=True) == [
+        (START - 28_800, 1, 500, 1, 500, None, 0)
+    ]
+
+
+def test_owner():
+    owner = owner_in({"owner": (V1 / "owner.json").read_bytes()})
+    assert (owner.lineage, owner.revision, owner.host) == (77, 1000, "plant")
+    assert [owner.vouches_for((V1 / name).read_bytes()) for name in ("model", "baseline", "snapshot")] == [
+        True,
+        True,
+        False,
+    ]

@@ -136,14 +136,14 @@ def test_nothing_listens_off_loopback_without_a_secret(keep, tmp_path, listen, b
         keep(running(config.Broker(), listen=listen, bind=bind, port=0, folder=tmp_path))
 
 
-@pytest.mark.parametrize("step", ["elect_channels", "count_group", "ModeRegistry.renew"])
+@pytest.mark.parametrize("step", ["count_job.elect_channels", "count_job.count_group", "group.ModeRegistry.renew"])
 def test_a_count_that_fails_is_a_concern_until_one_succeeds(site, monkeypatch, step):
     def troubles():
         return [concern["text"] for concern in site.fleet()["attention"] if concern["kind"] == "host"]
 
     site.learn({"first": stream(THREE, 300)})
     with monkeypatch.context() as patched:
-        patched.setattr(f"modeswarm_host.fleet.group.{step}", lambda *_: 1 / 0)
+        patched.setattr(f"modeswarm_host.fleet.{step}", lambda *_: 1 / 0)
         site.send("second", message(stream(THREE, 300)))
         assert "could not be counted" in wait_for(troubles)[0]
         site.web.patch("/api/modes/1", json={"name": "Idle"})

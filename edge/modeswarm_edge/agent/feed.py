@@ -138,7 +138,15 @@ class Feed:
     def _add_source(self, part: str, memory: SourceMemory | None) -> Source:
         settings = msgspec.structs.replace(self.settings.source, device_by=None) if part else self.settings.source
         recall = partial(self._recall, part)
-        self.sources[part] = Source(self.address, settings, memory, transport=self._transport, part=part, recall=recall)
+        self.sources[part] = Source(
+            self.address,
+            settings,
+            memory,
+            transport=self._transport,
+            part=part,
+            recall=recall,
+            is_one_of_many=not self._gateway.is_one_device,
+        )
         return self.sources[part]
 
     def _recall(self, part: str, track: str) -> SourceMemory | None:

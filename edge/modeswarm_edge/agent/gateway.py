@@ -47,7 +47,7 @@ class Gateway:
         self.folder = folder
         self.agents: dict[tuple[str, str], Agent] = {}  # by group and device
         self._settings = settings
-        self._is_one_device = is_one_device
+        self.is_one_device = is_one_device
         self._listeners: dict[str, Agent] = {}  # by topic
         self._guidance: dict[str, dict[str, bytes]] = {}  # the host's latest, by group and kind
         self._inbox: queue.SimpleQueue[Message | _Connected] = queue.SimpleQueue()
@@ -74,8 +74,8 @@ class Gateway:
             raise Refusal(f'two sources have a device "{device}" of the group "{group}"; give one another id or group')
         if len(self.agents) >= self._settings.most_devices:
             raise Refusal(f"the gateway is at its limit of {self._settings.most_devices} devices; raise most_devices")
-        folder = self.folder if self._is_one_device else self.folder.of_device(group, device)
-        status = replace(self._status, gateway="" if self._is_one_device else self.name)
+        folder = self.folder if self.is_one_device else self.folder.of_device(group, device)
+        status = replace(self._status, gateway="" if self.is_one_device else self.name)
         agent = self.agents[group, device] = Agent(settings, folder, Uplink(self.link, settings, device, status), now)
         self._listeners |= dict.fromkeys(agent.uplink.topics, agent)
         if group not in self._guidance:
@@ -115,7 +115,7 @@ class Gateway:
             agent.save(now)
         self.folder.end_run()
         self._status = replace(self._status, online=False)
-        if not self._is_one_device:
+        if not self.is_one_device:
             self.link.send(self._will_topic, self._will)
 
     def _pause(self, writes_an_interval: int) -> float:
@@ -126,7 +126,7 @@ class Gateway:
             self._inbox.put(message)
 
     def _say_online(self) -> None:
-        if not self._is_one_device and self._status.online:
+        if not self.is_one_device and self._status.online:
             self.link.send(self._will_topic, encode_json(self._status))
 
     def _take(self, message: Message, now: float) -> None:

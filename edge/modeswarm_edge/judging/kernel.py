@@ -23,8 +23,28 @@ _CYCLE_SMOOTHING = 0.25
 
 
 @compiled
+def reaches(s: State, p: int, sample: np.ndarray) -> bool:
+    square = 0.0
+    for k in range(len(s.counted)):
+        square += ((sample[s.counted[k]] - s.piece_centres[k, p]) / s.piece_reaches[k, p]) ** 2
+    return square <= 1
+
+
+@compiled
+def is_well_within_mode(s: State, p: int, sample: np.ndarray) -> bool:
+    """Is it so near this piece that no piece of another mode can be nearer?"""
+    square = 0.0
+    for k in range(len(s.counted)):
+        square += ((sample[s.counted[k]] - s.piece_centres[k, p]) * s.gains[k]) ** 2
+    return square < s.piece_margins[p]
+
+
+@compiled
 def find_mode(s: State, sample: np.ndarray) -> int:
     """As `recognise.assign` does. Returns a row in `modes`."""
+    stream = s.stream[0]
+    if is_well_within_mode(s, stream.piece, sample) and reaches(s, stream.piece, sample):  # a machine mostly stays
+        return s.piece_modes[stream.piece]
     pieces = len(s.distances)
     for p in range(pieces):
         s.distances[p] = 0.0
@@ -36,12 +56,9 @@ def find_mode(s: State, sample: np.ndarray) -> int:
     for p in range(pieces):
         if s.distances[p] < least:
             nearest, least = p, s.distances[p]
+    stream.piece = nearest
     for step in range(pieces):  # the nearest piece nearly always reaches the sample
-        p = (nearest + step) % pieces
-        square = 0.0
-        for k in range(len(s.counted)):
-            square += ((sample[s.counted[k]] - s.piece_centres[k, p]) / s.piece_reaches[k, p]) ** 2
-        if square <= 1:
+        if reaches(s, (nearest + step) % pieces, sample):
             return s.piece_modes[nearest]
     return NO_MODE
 

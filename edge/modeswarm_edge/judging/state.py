@@ -9,11 +9,14 @@ from modeswarm_edge.protocol.baseline import Baseline, Norm, Rhythm
 from modeswarm_edge.protocol.model import NO_MODE, FleetModel
 
 _LEAST_EIGENVALUE = 1e-3  # of a correlation matrix, which rounding may have left with none
+_PIECES_AT_ONCE = 256
+_ROUNDING = 1e-9  # that a distance made of products may have
 
 STREAM = np.dtype(
     [
         ("samples", "i8"),
         ("seconds", "f8"),
+        ("piece", "i8"),  # of the model, that was last found the nearest
         ("norm", "i8"),  # that the latest sample was judged by
         ("usual_square", "f8"),  # a sample this near that norm needs no search for another
         ("visit", "i8"),  # the row in `modes` of the latest mode; a sample in no mode ends no visit
@@ -48,6 +51,7 @@ class State(NamedTuple):
     gains: np.ndarray
     piece_centres: np.ndarray  # (counted, pieces)
     piece_reaches: np.ndarray
+    piece_margins: np.ndarray  # the square of half the way to the nearest piece of another mode
     piece_modes: np.ndarray  # rows in `modes`
     distances: np.ndarray  # (pieces,), to work in
     # The norms. A test is a weighted sum of the residuals that passes 1 at its band: each channel has one of its own
@@ -103,6 +107,7 @@ def build_state(model: FleetModel, baseline: Baseline, norms: list[Norm]) -> Sta
         gains=model.gains[counted].astype(float),
         piece_centres=np.ascontiguousarray(model.modes.centres[:, counted].T),
         piece_reaches=np.ascontiguousarray(reaches(model).T),
+        piece_margins=_margins(model.modes.centres[:, counted], model.gains[counted], piece_modes),
         piece_modes=piece_modes,
         distances=np.zeros(len(piece_modes)),
         centres=by_norm([norm.centre for norm in norms], width),
@@ -119,6 +124,17 @@ def build_state(model: FleetModel, baseline: Baseline, norms: list[Norm]) -> Sta
         results=np.zeros(2 * width),
         smoothed=np.zeros(2 * width),
     )
+
+
+def _margins(centres: np.ndarray, gains: np.ndarray, modes: np.ndarray) -> np.ndarray:
+    points = (centres - centres[0]) * gains
+    lengths = (points**2).sum(axis=1)
+    margins = np.empty(len(points))
+    for start in range(0, len(points), _PIECES_AT_ONCE):
+        some = slice(start, start + _PIECES_AT_ONCE)
+        squares = (1 - _ROUNDING) * (lengths[some, None] + lengths) - 2 * points[some] @ points.T
+        margins[some] = squares.min(axis=1, initial=np.inf, where=modes[some, None] != modes) / 4
+    return margins
 
 
 def _mode_record(mode: int, baseline: Baseline, has_norms: bool) -> tuple:

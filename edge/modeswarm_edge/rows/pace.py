@@ -7,7 +7,7 @@ import numpy as np
 _SILENCE = 5.0  # usual intervals; a few lost readings are no gap
 _HABIT = 3  # silences of a length, before it counts as the sensor's way
 _HISTORY_ROWS = 20_000
-_SHORT_HISTORY_ROWS = 2_000  # where a gateway may follow hundreds of devices
+_SHORT_HISTORY_ROWS = 1_000  # where a gateway may follow hundreds of devices
 
 
 class Pace(NamedTuple):

@@ -59,6 +59,7 @@ class Source:
         transport: Transport | None = None,
         part: str = "",
         recall: Recall | None = None,
+        is_one_of_many: bool = False,
     ) -> None:
         self.address = address
         self.settings = settings
@@ -73,6 +74,7 @@ class Source:
         self.parser: Parser | None = None
         self._recall = recall or self._recall_any
         self._recognises = functools.cache(self.transport.recognises)  # each call reads the file
+        self._is_one_of_many = is_one_of_many
         self._head: sampling.LiveHead | None = None
         self._cells: CellReader | None = None
         self._fingerprint: Fingerprint | None = None
@@ -211,7 +213,7 @@ class Source:
         if not memory:
             return False
         last_values = np.array([memory.last_values.get(channel.key, np.nan) for channel in self.channels])
-        is_one_of_many = self.transport.is_realtime or (self.transport.is_live and bool(device))
+        is_one_of_many = self._is_one_of_many and self.transport.is_live
         self.tracks[device] = Track(schema, self.settings, self.clock, self.tally, last_values, is_one_of_many)
         is_unordered = schema.newest_first or schema.needs_sorting
         by_time = is_unordered or (isinstance(self.transport, Document) and self.clock == Clock.DATED)

@@ -55,16 +55,22 @@ def kilowatts_of(channels: Sequence[Channel]) -> np.ndarray | None:
     return None
 
 
-def shared_out(stays: Stays, amounts: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """For each period between two edges, its part of the stays' amounts."""
-    rates = amounts / np.maximum(stays.end - stays.start, 1e-9) * (stays.end > stays.start)
+def _overlaps(stays: Stays, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each stay and each period that it touches: the stay, the period, and the seconds that they share."""
     periods = len(edges) - 1
     first = (np.searchsorted(edges, stays.start, "right") - 1).clip(0, periods - 1)
     last = (np.searchsorted(edges, stays.end, "left") - 1).clip(first, periods - 1)
-    owners = np.repeat(np.arange(len(rates)), last - first + 1)
+    owners = np.repeat(np.arange(len(first)), last - first + 1)
     period = first[owners] + np.arange(len(owners)) - np.searchsorted(owners, owners)
     overlaps = np.minimum(stays.end[owners], edges[period + 1]) - np.maximum(stays.start[owners], edges[period])
-    return np.bincount(period, rates[owners] * overlaps.clip(0), minlength=periods)
+    return owners, period, overlaps.clip(0)
+
+
+def shared_out(stays: Stays, amounts: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """For each period between two edges, its part of the stays' amounts."""
+    rates = amounts / np.maximum(stays.end - stays.start, 1e-9) * (stays.end > stays.start)
+    owners, period, overlaps = _overlaps(stays, edges)
+    return np.bincount(period, rates[owners] * overlaps, minlength=len(edges) - 1)
 
 
 def seconds_by_mode(stays: Stays, edges: np.ndarray) -> dict[int, np.ndarray]:
@@ -77,8 +83,8 @@ def tallies(stays: Stays, edges: np.ndarray, kilowatts: np.ndarray | None) -> It
         own = stays.take(stays.mode == mode)
         starts, _ = np.histogram(own.start, np.r_[edges[:-1], np.nextafter(edges[-1], -np.inf)], weights=own.starts)
         longest = np.zeros(len(seconds))
-        inside = (own.end > edges[0]) & (own.start < edges[-1])
-        np.maximum.at(longest, np.searchsorted(edges[1:-1], own.end[inside]), own.longest[inside])
+        owners, period, overlaps = _overlaps(own, edges)
+        np.maximum.at(longest, period, own.longest[owners] * (overlaps > 0))
         estimated = shared_out(own, own.seconds * own.is_estimate, edges) > 0
         energy = np.full(len(seconds), None)
         if kilowatts is not None:

@@ -1,0 +1,137 @@
+"""A gateway's traffic, and its memory with many devices, on simulated streams.
+
+Usage: python tools/gateway_bench.py [traffic] [devices]. With no part named, both run.
+"""
+
+import functools
+import json
+import random
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+import simulated
+from modeswarm_edge import config
+from modeswarm_edge.agent.feed import Feed
+from modeswarm_edge.agent.gateway import Gateway
+from modeswarm_edge.agent.state_folder import StateFolder
+from modeswarm_edge.mqtt.link import Message
+from modeswarm_edge.parsing.table import Table
+from programs import Mosquitto, Process, Serve, listening, wait_for
+from simulation.machines import Server, Wire
+from simulation.network import Broker, VirtualLink
+from tables import print_table
+
+CHANNELS, DAY, START = 8, 86_400, 1.8e9
+MIDDLES = simulated.centres(6, CHANNELS)
+KEEPALIVE, PING_BYTES, ACKNOWLEDGEMENT_BYTES = 60, 4, 4
+
+
+def packet_bytes(topic: str, payload: bytes, qos: int) -> int:
+    """Of an MQTT 3.1.1 PUBLISH, with its answer."""
+    rest = 2 + len(topic) + 2 * qos + len(payload)
+    return 1 + -(-rest.bit_length() // 7) + rest + ACKNOWLEDGEMENT_BYTES * qos
+
+
+class MeteredLink(VirtualLink):
+    def __init__(self, meter: Counter, *given, **named) -> None:
+        super().__init__(*given, **named)
+        self._meter = meter
+
+    def work(self) -> None:
+        for topic, (payload, _) in self._outbox.items():
+            self._meter[topic.rpartition("/")[2]] += packet_bytes(topic, payload, qos=1)
+        super().work()
+
+    def hear(self, message: Message) -> None:
+        self._meter[message.topic.rpartition("/")[2]] += packet_bytes(message.topic, message.payload, qos=0)
+        super().hear(message)
+
+
+class Tables(Wire):
+    kind = "simulated"
+
+
+def traffic(folder: Path) -> Iterator[list]:
+    """The real gateway and host on a virtual clock: a week at 10 Hz, with 100 changes of mode a day. Both ways count."""
+    broker, meter, tick = Broker(random.Random(0)), Counter(), 24
+    settings = config.load(id="pump7", group="default", source__address="wire")
+    link = functools.partial(MeteredLink, meter, broker, False)
+    gateway, host = Gateway(settings, StateFolder(folder), True, START, link), Server(folder / "host", broker)
+    (feed := Feed(settings, gateway)).open(Tables(), START)
+    host.boot(START)
+    kinds = {"snapshots": ("snapshot", "evidence"), "journal": ("journal", "receipt"), "mode": ("mode",)}
+    yield ["day", *(f"{name}, KB" for name in (*kinds, "model and the rest", "pings", "all"))]
+    for day in range(7):
+        meter.clear()
+        rows = simulated.stream(MIDDLES[(100 * day + np.arange(100)) % 6], 10 * DAY // 100, day)
+        for at in range(0, DAY, tick):
+            now, part = START + day * DAY + at, rows[10 * at : 10 * (at + tick)]
+            feed.take(Table(dict(zip(simulated.names(CHANNELS), part.T, strict=True)), np.arange(len(part))), now, now)
+            gateway.tend(now, now)
+            gateway.link.work()
+            if host.group and host.group.needs_recount:
+                host.state.finish_count(host.group, host.group.start_count().run(), seconds=0, now=now)
+            host.work(now)
+            gateway.take_messages(now)
+        for mode in host.group.mode_ids if day == 0 else ():
+            host.state.edit_mode("default", mode, accepted=True)
+        named = [sum(meter[kind] for kind in own) for own in kinds.values()]
+        pings = PING_BYTES * DAY // KEEPALIVE
+        sizes = *named, meter.total() - sum(named), pings, meter.total() + pings
+        yield [day + 1, *(f"{size / 1000:.0f}" for size in sizes)]
+
+
+def devices(folder: Path, count: int = 200, rows: int = 3000) -> Iterator[list]:
+    """Each device has a topic of JSON. They first send their rows in bursts, and then one a second for a minute."""
+    with Mosquitto(folder) as broker, Serve(folder, "--broker", broker.url) as host, listening(broker.url) as (link, _):
+        flags = "--device-by", "topic", "--broker", broker.url, "--state", folder / "state"
+        with Process(folder / "log", "modeswarm-edge", "run", f"{broker.url}/tele/+/SENSOR", *flags) as agent:
+            rng, began = np.random.default_rng(0), time.monotonic()
+
+            def send_round(turn: int) -> None:
+                for n in range(count):
+                    values = rng.normal(MIDDLES[(n + turn // 100) % 6]).round(3).tolist()
+                    reading = dict(zip(simulated.names(CHANNELS), values, strict=True))
+                    link.send(f"tele/plug{n}/SENSOR", json.dumps(reading).encode(), retain=False, qos=0)
+                wait_for(lambda: link.idle)
+
+            wait_for(lambda: send_round(0) or len(host.ask()["modes"]) > 0, 120)
+            for turn in range(rows):
+                send_round(turn)
+            rate = count * rows / (time.monotonic() - began)
+            for mode in host.ask()["modes"]:
+                host.ask(f"/api/modes/{mode['id']}", "PATCH", {"accepted": True})
+            time.sleep(20)
+            process = psutil.Process(agent.child.pid)
+            process.cpu_percent()
+            for turn in range(60):
+                send_round(turn)
+                time.sleep(1 - time.monotonic() % 1)
+            load, memory = process.cpu_percent(), agent.memory("VmHWM") / 1e6
+            agent.stop()
+            time.sleep(3)
+            learned = host.samples()
+    yield [
+        "devices",
+        "rows learned",
+        "messages/s in the bursts",
+        "peak memory, MB",
+        "one core's load at a row a second",
+    ]
+    yield [len(learned), f"{sum(learned.values()):,}", f"{rate:,.0f}", f"{memory:.0f}", f"{load:.0f}%"]
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (traffic, devices)}
+    if not set(sys.argv[1:]) <= set(parts):
+        sys.exit(__doc__)
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            print_table(parts[name](Path(scratch)))
