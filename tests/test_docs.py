@@ -3,7 +3,6 @@
 import re
 import shlex
 import sys
-import tomllib
 
 import pytest
 import typer
@@ -25,7 +24,8 @@ def blocks(language, *pages):
 
 
 def commands(*pages):
-    lines = (shlex.split(line, comments=True) for block in blocks("sh", *pages) for line in block.splitlines())
+    texts = (line.removeprefix("sudo ") for block in blocks("sh", *pages) for line in block.splitlines())
+    lines = (shlex.split(text, comments=True) for text in texts)
     return [[name, *line[1:]] for line in lines if (name := line[0].split("/")[-1]).startswith("modeswarm")]
 
 
@@ -53,9 +53,7 @@ def test_an_older_pi_joins_under_cpython(broker, keep, tmp_path):
 
 
 def test_settings(tmp_path):
-    telegraf = [block for block in blocks("toml") if block.startswith("# telegraf")]
-    assert [set(tomllib.loads(block)) for block in telegraf] == [{"agent", "inputs", "outputs"}]
-    for block in set(blocks("toml")) - set(telegraf):
+    for block in blocks("toml"):
         (tmp_path / "edge.toml").write_text(re.sub(r"^# (?=\w+ = )", "", block, flags=re.M))
         assert config.load(tmp_path / "edge.toml") != config.Config()
 

@@ -33,6 +33,8 @@ from modeswarm_edge.protocol.journal import decode_batch
 from modeswarm_edge.protocol.model import FleetModel, decode_model
 from modeswarm_edge.protocol.snapshot import decode_snapshot
 from modeswarm_edge.sources.source import Source
+from modeswarm_edge.sources.sparkplug_node import Node
+from modeswarm_edge.sources.sparkplug_payload import decode_payload, payload_class
 from tables import print_table
 
 SAMPLES = Path(__file__).resolve().parent.parent / "tests/formats"
@@ -96,10 +98,23 @@ def use_checkpoint(message: bytes) -> None:
     swarm.learn_many(swarm.prototypes + 1)
 
 
+def use_sparkplug(message: bytes) -> None:
+    node = Node(interval=1, reorder_seconds=0)
+    for now, kind in enumerate(("DBIRTH", "DDATA", "DDEATH")):
+        node.take(kind, "pump", decode_payload(message), now)
+        list(node.rows(now))
+
+
 def targets(scratch: Path, rng: random.Random) -> dict[str, tuple[float, Callable[[], object], Callable]]:
     """For each decoder: its share of the inputs, what makes one, and what takes it."""
     names = "v1/snapshot", "v1/model", "v1/checkpoint", "v1/evidence", "v1/baseline", "v1/journal.json"
     snapshot, model, stored, evidence, baseline, batch = ((SAMPLES / name).read_bytes() for name in names)
+
+    birth = payload_class()(timestamp=1_772_438_400_000, seq=1)
+    birth.metrics.add(name="flow", alias=7, datatype=2, int_value=5, timestamp=birth.timestamp).properties.keys.append(
+        "Quality"
+    )
+    birth.metrics.add(name="motor", datatype=19).template_value.metrics.add(name="rpm", datatype=10, double_value=1480)
 
     def frame() -> str:
         line = b"MSF1 pumps/a " + base64.b64encode(resealed(snapshot, rng) if rng.random() < 0.5 else snapshot)
@@ -111,7 +126,8 @@ def targets(scratch: Path, rng: random.Random) -> dict[str, tuple[float, Callabl
         describe(probe(source, None, threading.Event()), source)
 
     return {
-        "snapshot": (0.2, lambda: resealed(snapshot, rng), decode_snapshot),
+        "Sparkplug B": (0.05, lambda: mutate(birth.SerializeToString(), rng), use_sparkplug),
+        "snapshot": (0.15, lambda: resealed(snapshot, rng), decode_snapshot),
         "evidence": (0.15, lambda: resealed(evidence, rng), decode_evidence),
         "fleet model": (0.15, lambda: resealed(model, rng), use_model),
         "baseline": (0.1, lambda: resealed(baseline, rng), partial(use_baseline, decode_model(model))),

@@ -59,7 +59,7 @@ class Tables(Wire):
 
 
 def traffic(folder: Path) -> Iterator[list]:
-    """The real gateway and host on a virtual clock: a week at 10 Hz, with 100 changes of mode a day. Both ways count."""
+    """The real gateway and host on a virtual clock: a week at 10 Hz, with 100 changes of mode a day."""
     broker, meter, tick = Broker(random.Random(0)), Counter(), 24
     settings = config.load(id="pump7", group="default", source__address="wire")
     link = functools.partial(MeteredLink, meter, broker, False)

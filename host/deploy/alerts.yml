@@ -12,10 +12,10 @@ groups:
         annotations:
           summary: "{{ $labels.device }} of {{ $labels.group }} is offline"
       - alert: DeviceSilent
-        # A running device sends a snapshot at least once an hour.
+        # A running device sends a snapshot or its journal at least once an hour.
         expr: time() - modeswarm_device_last_seen_seconds > 3 * 3600 and modeswarm_device_online == 1
         annotations:
-          summary: "{{ $labels.device }} of {{ $labels.group }} has sent no snapshot for three hours"
+          summary: "{{ $labels.device }} of {{ $labels.group }} has sent nothing for three hours"
       - alert: HostCutOff
         expr: modeswarm_broker_connected == 0 or up{job="modeswarm"} == 0
         for: 5m

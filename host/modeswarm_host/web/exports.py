@@ -92,7 +92,9 @@ class Metrics:
         yield self._by_device("mode", "The id of the mode that it is in; -1 for none", lambda d: d.mode or NO_MODE)
         yield self._by_device("alarm", "1 in alarm, unless shelved", lambda d: d.unfamiliar and not d.shelved_until)
         yield self._by_device("online", "0 once it is known to be offline", lambda d: d.online is not False)
-        yield self._by_device("last_seen_seconds", "Unix time of its last snapshot", lambda d: d.seen_at or 0)
+        yield self._by_device(
+            "last_seen_seconds", "Unix time of its last snapshot or journal", lambda d: d.seen_at or 0
+        )
 
     def _by_device(self, name: str, meaning: str, value: Callable[[DeviceView], float]) -> Metric:
         family = GaugeMetricFamily(f"modeswarm_device_{name}", meaning, labels=["group", "device"])
