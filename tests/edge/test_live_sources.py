@@ -13,6 +13,7 @@ from modeswarm_edge import config
 from modeswarm_edge.agent.health import HealthMonitor
 from modeswarm_edge.cli import probe as probing
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.rows.track import NO_ROWS, Block
 from modeswarm_edge.sources import sampling
 from modeswarm_edge.sources.source import Source, SourceMemory
 from programs import Sensor
@@ -100,7 +101,7 @@ def test_the_fleets_password_is_not_offered_to_the_sensors_broker(monkeypatch, f
 def test_a_value_that_a_channel_has_rested_at_before_is_not_stuck():
     health, running, verdicts = HealthMonitor(60, 0), np.random.default_rng(0).normal(9, 1, (2000, 1)), []
     for n, rows in enumerate([running, np.zeros((500, 1)), running, np.zeros((500, 1)), running, np.ones((900, 1))]):
-        health.note(rows, lines_read=n + 1, lines_refused=0, now=0)
+        health.note(Block.untimed(rows), lines_read=n + 1, lines_refused=0, now=0)
         verdicts.append(health.diagnose(KNOWN, 0)[0])
     assert verdicts == ["ok", "stuck", "ok", "ok", "ok", "stuck"]
 
@@ -110,6 +111,6 @@ def test_the_health_does_not_flap_when_many_lines_are_junk(junk):
     health, rng, refused, verdicts = HealthMonitor(60, 0), np.random.default_rng(0), 0, []
     for line in range(1, 6000):  # ten minutes
         refused += rng.random() < junk
-        health.note(np.empty((0, 1)), lines_read=line - refused, lines_refused=refused, now=line / 10)
+        health.note(NO_ROWS, lines_read=line - refused, lines_refused=refused, now=line / 10)
         verdicts.append(health.diagnose(KNOWN, line / 10)[0])
     assert 1 <= sum(before != after for before, after in pairwise(verdicts)) <= 5

@@ -94,6 +94,19 @@ def test_all_its_devices_are_offline_once_it_dies(site, broker, keep, tmp_path):
     assert site.fleet()["devices"][0]["detail"] == 'its gateway "hall" is offline'
 
 
+@pytest.mark.parametrize("device_by", [None, "machine"])
+def test_a_gateway_that_ends_on_an_error_leaves_no_device_online(site, broker, tmp_path, monkeypatch, device_by):
+    def fail(*_):
+        raise Refusal("the end")
+
+    monkeypatch.setattr(loop._Loop, "_deliver_journals", fail)
+    write_plant(tmp_path / "plant.csv", 900 if device_by else 1)
+    flags = {"source__address": str(tmp_path / "plant.csv"), "source__device_by": device_by}
+    with pytest.raises(Refusal, match="the end"):
+        loop.run(config.load(state=str(tmp_path / "state"), broker__url=broker.url, **flags), threading.Event())
+    wait_for(lambda: {device["online"] for device in site.fleet()["devices"]} == {False})
+
+
 @pytest.mark.parametrize(
     ("sources", "cause"),
     [

@@ -63,6 +63,15 @@ def test_values_hold_until_the_death_of_their_own_session():
     assert not listener.node.has_lost_messages(200)
 
 
+def test_data_without_a_birth_keeps_its_sign():
+    listener = Listener()
+    listener.hear("DBIRTH", "pump", 0, 0, {"name": "flow", "datatype": 1, "int_value": 1})
+    listener.node.die(1)
+    listener.hear("DDATA", "pump", 10, 1, {"name": "flow", "int_value": 250}, {"name": "new", "int_value": 2**32 - 7})
+    row = dict(listener.node.rows(12))["pump"].columns
+    assert (row["flow"].tolist(), row["new"].tolist(), listener.node.devices["pump"].has_birth) == ([-6], [-7], False)
+
+
 def test_a_message_may_come_late_but_not_never():
     listener = Listener()
     listener.hear("DDATA", "pump", 1, 1, {"alias": 7, "double_value": 5})

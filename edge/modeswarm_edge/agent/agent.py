@@ -28,6 +28,7 @@ class Agent:
         self.reporter = Reporter(settings, folder, uplink, now)
         self.device: Device | None = None  # once the source has shown its channels
         self.rows_learned = 0
+        self.refusal = ""  # why its lines cannot be read
         self._folder = folder
         self._checkpoint = folder.load()  # until then
         self._source: Source | None = None
@@ -57,6 +58,7 @@ class Agent:
     def listen_to(self, source: Source, track: str = "") -> None:
         self._source = source
         self._track = track
+        self._health.restart_totals()
 
     def begin(self) -> SourceMemory:
         """Once its source knows the channels. Returns what the source must skip and hold."""
@@ -81,10 +83,11 @@ class Agent:
 
     def learn(self, block: Block, now: float) -> None:
         assert self._source and self.device
-        block = block.only_usable()
-        if len(block.rows):
-            samples = self.device.learn(block, self._source.channels)
-            self.rows_learned += len(block.rows)
+        usable = block.only_usable()
+        if len(usable.rows):
+            samples = self.device.learn(usable, self._source.channels)
+            self.rows_learned += len(usable.rows)
+            self.refusal = ""
             self._has_unsaved_state = True
             self.reporter.see(samples, self.device.windows.channels, self._source, now)
         self._note_health(block, now)
@@ -110,7 +113,7 @@ class Agent:
         self.uplink.check_echo(now)
         if self._source and not self._is_finished:
             self._note_health(NO_ROWS, now)
-            problem = self._source.transport.problem_of(self._source.part)
+            problem = self.refusal or self._source.transport.problem_of(self._source.part)
             self.uplink.send_health(*self._health.diagnose(self._source.channels, now, problem))
         if self.device and self.has_learned:
             self._outrank_earlier_snapshot(self.device)
@@ -154,7 +157,7 @@ class Agent:
         read, refused = self._source.tally.lines_read, self._source.refused_lines
         if self._track:  # a line that cannot be read names no device
             read, refused = self._source.tracks[self._track].lines_read, 0
-        self._health.note(block.rows, lines_read=read, lines_refused=refused, now=now)
+        self._health.note(block, lines_read=read, lines_refused=refused, now=now)
 
     def _publish_if_due(self, device: Device, now: float) -> None:
         if self._pacer.due(now):

@@ -1,6 +1,7 @@
 """One configured source, and the agents of the devices that it turns out to hold. It is told the time."""
 
 import logging
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -20,6 +21,8 @@ from modeswarm_edge.sources.transport import NOTHING, Batch, Transport
 
 log = logging.getLogger(__name__)
 
+RETRY_SECONDS = 60.0  # after which a source that failed, or a device that was left out, gets another try
+
 
 class Feed:
     """A transport that is parted has a Source for each device. One Source may also be parted by a field."""
@@ -32,7 +35,7 @@ class Feed:
         self.sources: dict[str, Source] = {}  # by part; under "" unless the transport is parted
         self._gateway = gateway
         self._announcer = Announcer()
-        self._refused_parts: set[str] = set()
+        self._refused_at: dict[str, float] = {}  # by device
         self._refusals = 0
         self._now = 0.0
 
@@ -113,6 +116,7 @@ class Feed:
             if not source.part:
                 raise
             del self.sources[source.part]  # one odd device must not stop the others
+            self.agents[source.part].refusal = str(error)
             self._refuse(source.part, error)
 
     def _name(self, part: str, track: str) -> str:
@@ -124,7 +128,7 @@ class Feed:
         return self.agents[device]
 
     def _source_of(self, part: str) -> Source | None:
-        if part not in self.sources and part not in self._refused_parts:
+        if part not in self.sources and self._now - self._refused_at.get(part, -math.inf) >= RETRY_SECONDS:
             try:
                 self._add_own_source(part, self._agent(part))
             except Refusal as error:
@@ -161,11 +165,11 @@ class Feed:
         return agent.begin()
 
     def _refuse(self, device: str, error: Refusal) -> None:
-        if device not in self._refused_parts:
+        if device not in self._refused_at:
             self._refusals += 1
             if self._refusals <= 10 or self._refusals.bit_count() == 1:
                 log.warning(
                     "%s: the device %r is left out (%d so far): %s", self.address, device[:100], self._refusals, error
                 )
-        if len(self._refused_parts) < self.settings.most_devices:
-            self._refused_parts.add(device)
+        if device in self._refused_at or len(self._refused_at) < self.settings.most_devices:
+            self._refused_at[device] = self._now

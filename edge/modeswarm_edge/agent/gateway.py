@@ -115,7 +115,7 @@ class Gateway:
             agent.save(now)
         self.folder.end_run()
         self._status = replace(self._status, online=False)
-        if not self.is_one_device:
+        if not self.is_one_device or any(agent.uplink.status.online for agent in self.agents.values()):
             self.link.send(self._will_topic, self._will)
 
     def _pause(self, writes_an_interval: int) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.status import Health
+from modeswarm_edge.rows.track import Block
 
 _STUCK_AFTER = 300  # samples, or this many of the channel's usual gaps between changes
 _LIVELY_CHANGES = 30  # a channel with fewer is a switch or a constant, and is never stuck
@@ -54,8 +55,13 @@ class HealthMonitor:
         self._refusing_until = -np.inf
         self._calm_seconds = 1.0  # that end a spell of refusing. They grow with each relapse, so that it cannot flap.
         self._stillness: _Stillness | None = None
+        self._unusable_since: float | None = None  # rows have come since then, and none was whole
 
-    def note(self, rows: np.ndarray, *, lines_read: int, lines_refused: int, now: float) -> None:
+    def restart_totals(self) -> None:
+        """A source that is opened again counts its lines from 0."""
+        self._lines_read = self._lines_refused = 0
+
+    def note(self, block: Block, *, lines_read: int, lines_refused: int, now: float) -> None:
         """The counts of lines are running totals."""
         refused = lines_refused - self._lines_refused
         lines = lines_read - self._lines_read + refused
@@ -66,9 +72,12 @@ class HealthMonitor:
             self._heard_at = now
             self._refused_share += (1 - 0.9**lines) * (refused / lines - self._refused_share)
             self._note_refusing(now)
-        if len(rows):
+        if len(rows := block.only_usable().rows):
             self._stillness = self._stillness or _Stillness(rows[0])
             self._stillness.note(rows)
+            self._unusable_since = None
+        elif len(block.rows) and self._unusable_since is None:
+            self._unusable_since = now
 
     def _note_refusing(self, now: float) -> None:
         calm_for = now - self._refusing_until
@@ -85,6 +94,8 @@ class HealthMonitor:
         """The health, and what it is about. `problem` is what the source knows of its silence."""
         if self.paused(now, _PAUSE_SECONDS if problem else self._silence_seconds):
             return Health.SILENT, problem or "no line from the sensor"
+        if self._unusable_since is not None and self._heard_at - self._unusable_since > self._silence_seconds:
+            return Health.REFUSING, problem or "a channel has no value, so no row is whole; the gateway's log names it"
         if now <= self._refusing_until:
             return Health.REFUSING, "many lines are refused; see `modeswarm-edge probe`"
         if self._stillness and (stuck := np.flatnonzero(self._stillness.stuck())).size:

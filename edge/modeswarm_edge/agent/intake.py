@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator
 
-from modeswarm_edge.agent.feed import Feed
+from modeswarm_edge.agent.feed import RETRY_SECONDS, Feed
 from modeswarm_edge.agent.reader import Arrival, Reader
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.sources.addresses import naming, open_transport
@@ -14,7 +14,6 @@ from modeswarm_edge.sources.transport import TICK_SECONDS, Transport
 log = logging.getLogger(__name__)
 
 _TURN_SECONDS = 0.05  # so that a source that floods leaves time for the others
-_RETRY_SECONDS = 60.0
 
 
 class Intake:
@@ -111,10 +110,10 @@ class Intake:
 
     def _fail(self, error: Exception) -> None:
         if str(error) != str(self.failure):
-            log.error("%s%s", error, f". Retrying every {_RETRY_SECONDS:.0f} s" * self._is_live)
+            log.error("%s%s", error, f". Retrying every {RETRY_SECONDS:.0f} s" * self._is_live)
         self.failure = error
         if self._reader:
             self._reader.stop()
         self._reader = self._judging = None
-        self._retry_at = steady_time() + _RETRY_SECONDS
+        self._retry_at = steady_time() + RETRY_SECONDS
         self.is_over = not self._is_live

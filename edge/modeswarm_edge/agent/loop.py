@@ -62,7 +62,18 @@ class _Loop:
         self._tend_at = 0.0
 
     def run(self) -> None:
-        gateway = self._gateway
+        link = self._gateway.link
+        try:
+            self._learn_and_deliver()
+        finally:  # a link that is closed in good order sends no last will
+            self._gateway.close(steady_time())
+            link.flush(_GOODBYE_SECONDS if link.connected else 0)
+        refused = sum(source.refused_lines for intake in self._intakes for source in intake.feed.sources.values())
+        log.info("%d rows learned and %d refused in this run", sum(a.rows_learned for a in self._agents), refused)
+        if failures := [intake.failure for intake in self._intakes if intake.failure and intake.is_over]:
+            raise Refusal(f"a source could not be read: {failures[0]}")
+
+    def _learn_and_deliver(self) -> None:
         try:
             self._follow_sources()
         finally:
@@ -75,12 +86,6 @@ class _Loop:
             raise Refusal(f"{self._intakes[0].feed.address} has no usable row; `modeswarm-edge probe` shows why")
         for intake in self._intakes:
             self._say_goodbye(intake)
-        gateway.close(steady_time())
-        gateway.link.flush(_GOODBYE_SECONDS if gateway.link.connected else 0)
-        refused = sum(source.refused_lines for intake in self._intakes for source in intake.feed.sources.values())
-        log.info("%d rows learned and %d refused in this run", sum(a.rows_learned for a in self._agents), refused)
-        if failures := [intake.failure for intake in self._intakes if intake.failure and intake.is_over]:
-            raise Refusal(f"a source could not be read: {failures[0]}")
 
     def _follow_sources(self) -> None:
         while not self._stop.is_set() and not all(intake.is_over for intake in self._intakes):

@@ -32,8 +32,12 @@ def check_ids(settings: config.Config, single_devices: list[config.Config]) -> N
 
 
 def state_path(settings: config.Config, planned: list[config.Config]) -> Path:
-    first_address = str(planned[0].source.address)
-    name = topics.level(settings.id) if settings.id else hashlib.sha256(first_address.encode()).hexdigest()[:12]
+    if settings.id:
+        name = topics.level(settings.id)
+    elif settings.sources:
+        name = "listed-sources"  # whatever they are, so that editing the list loses no device's state
+    else:
+        name = hashlib.sha256(str(planned[0].source.address).encode()).hexdigest()[:12]
     return Path(settings.state or config.state_home() / "devices" / topics.level(settings.group) / name)
 
 

@@ -22,6 +22,7 @@ class Situation(NamedTuple):
     is_live: bool = False
     known: Sequence[Channel] = ()  # the channels of what was learned before
     units: Mapping[str, str] = {}  # by field, where the protocol gives them
+    is_partial: bool = False  # its table has only the fields that were heard so far
 
 
 class Spelling:

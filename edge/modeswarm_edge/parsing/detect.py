@@ -41,7 +41,7 @@ def _detect_in(syntax: Syntax, sample: Sequence[Lines], settings: config.Source,
 
 
 def detect_table(table: Table, syntax: Syntax, settings: config.Source, situation: Situation) -> Schema:
-    fields_may_come = situation.is_live and not syntax.columns
+    fields_may_come = situation.is_partial or (situation.is_live and not syntax.columns)
     spelling = Spelling(list(table.columns), others_may_come=fields_may_come and bool(situation.known))
     where = {spelling.of(name): str(value).casefold() for name, value in settings.where.items()}
     table = table.take(rows_where(table, where))

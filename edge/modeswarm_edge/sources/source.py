@@ -137,7 +137,8 @@ class Source:
                     yield from self._unlearned(device, track.finish(now))
 
     def _situation(self) -> Situation:
-        return Situation(self.transport.is_live, self.memory.channels, self.transport.units_of(self.part))
+        transport, part = self.transport, self.part
+        return Situation(transport.is_live, self.memory.channels, transport.units_of(part), transport.is_partial(part))
 
     def _understand(self, batch: Batch, arrival: float, is_last: bool) -> list[tuple[Batch, float]]:
         """Gathers a live source's batches until they give the schema, and then returns them all."""

@@ -58,6 +58,10 @@ class Sparkplug(Subscription):
         node, _, name = device.partition("/")
         return self._nodes[node].devices[name].units
 
+    def is_partial(self, device: str) -> bool:
+        node, _, name = device.partition("/")
+        return not self._nodes[node].devices[name].has_birth
+
     def batches(self) -> Batches:
         looked_at = 0.0
         for messages in self.turns():

@@ -20,6 +20,7 @@ class _Device:
     names: dict[int, str] = field(default_factory=dict)  # by alias
     datatypes: dict[str, int] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
+    has_birth: bool = False
     dies_at: float | None = None  # on the node's clock
 
     def name_of(self, metric: Metric) -> str:
@@ -105,6 +106,7 @@ class Node:
 
     def _take_birth(self, name: str, metrics: list[Metric], time: float) -> None:
         if device := self._revive(name, time):
+            device.has_birth = True
             for metric in metrics[: MOST_FIELDS - 1]:
                 device.datatypes[metric.name] = metric.datatype
                 device.units[metric.name] = metric.unit
@@ -117,7 +119,9 @@ class Node:
         device = self.devices.get(name)
         if not device or device.dies_at:
             self.lacks_birth = True
-            device = self._revive(name, time)
+            old, device = device, self._revive(name, time)
+            if old and device:  # but not its aliases, which a missed birth may have dealt anew
+                device.datatypes, device.units = old.datatypes, old.units
         if not device:
             return
         for metric in metrics:

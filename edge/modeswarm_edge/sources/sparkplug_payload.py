@@ -35,10 +35,12 @@ class Metric(NamedTuple):
 
     def value(self, datatype: int) -> object:
         """A signed number travels in an unsigned field."""
+        if type(self.raw_value) is not int:
+            return self.raw_value
         bits = _SIGNED_BITS.get(datatype)
-        if bits and type(self.raw_value) is int:
-            return (self.raw_value + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)
-        return self.raw_value
+        if not datatype:  # the birth was missed, and a reading is more likely negative than in the billions
+            bits = 32 if self.raw_value < 2**32 else 64
+        return (self.raw_value + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1) if bits else self.raw_value
 
 
 class Payload(NamedTuple):

@@ -44,6 +44,10 @@ class Transport(ABC):
         """By field, where the protocol gives them."""
         return {}
 
+    def is_partial(self, device: str) -> bool:
+        """Whether its tables may lack fields that have not been heard yet."""
+        return False
+
     def variables_to_choose(self) -> list[Variable] | None:
         """Where the settings must name some, and do not yet."""
         return None
