@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import httpx
 import pytest
@@ -127,6 +128,30 @@ def test_a_host_starts_from_its_own_copy_of_a_damaged_database(broker, tmp_path,
     with another_host(broker, tmp_path) as web:
         assert (modes(web)[0], "was damaged" in concerns(web, "host")[0]) == ((1, "Idle", True), True)
     assert (tmp_path / "host.damaged-1.sqlite").exists()
+
+
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_a_missing_or_empty_database_is_replaced_by_the_copy(tmp_path, lose):
+    for name in (backups.DATABASE, backups.OWN_COPY):
+        shutil.copy(SAMPLES / "host.sqlite", tmp_path / name)
+    lose(tmp_path / backups.DATABASE)
+    database, story = backups.open_database(tmp_path)
+    with closing(database):
+        assert (len(database.load()) > 0, "was lost" in story) == (True, True)
+
+
+def test_a_restore_that_fills_the_disk_leaves_the_host_as_it_was(site, named, tmp_path, monkeypatch):
+    def fill_disk(_, target):
+        target.touch()
+        raise OSError("No space left on device")
+
+    folder, file = tmp_path / "host", tmp_path / "monday.sqlite"
+    keeping.back_up(folder, file)
+    monkeypatch.setattr(shutil, "copyfile", fill_disk)
+    with pytest.raises(Refusal, match="keeps its database"):
+        keeping.restore(folder, file)
+    wait_for(lambda: "No space left" in "".join(concerns(site.web, "host")) and modes(site.web) == named)
+    assert [path.name for path in folder.glob("host.*") if path.suffix in (".sqlite", ".new")] == [backups.DATABASE]
 
 
 def test_a_restored_card_is_shown_and_then_believed():

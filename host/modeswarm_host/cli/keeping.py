@@ -25,10 +25,15 @@ def restore(folder: Path, file: Path) -> str:
         raise Refusal(f"{file} is no file; name one that `modeswarm backup` wrote")
     folder.mkdir(parents=True, exist_ok=True)
     staged = folder / backups.STAGED
+    untaken = folder / backups.UNTAKEN
+    untaken.unlink(missing_ok=True)
     backups.copy_database(file, staged)
     deadline = time.monotonic() + _RESTORING_SECONDS
     while _is_running(folder):
         if not staged.exists():
+            if untaken.exists():
+                untaken.unlink()
+                raise Refusal(f"the running host could not take {file}, and keeps its database; its log has the cause")
             return f"the running host now uses {file}; its old database is kept in {folder}"
         if time.monotonic() > deadline:
             raise Refusal(f"the running host has not taken {staged}; restart it, and it will")

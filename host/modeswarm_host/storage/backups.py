@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -18,8 +18,13 @@ log = logging.getLogger(__name__)
 DATABASE = "host.sqlite"
 OWN_COPY = "host.copy.sqlite"
 STAGED = "host.restore.sqlite"  # a backup that waits for the host to take it
+UNTAKEN = "host.restore-failed.sqlite"  # one that it could not take
 RECORDINGS = "recordings"
 _SQLITE_SUFFIXES = "", "-wal", "-shm"
+
+
+class _NotCopied(Refusal):
+    pass
 
 
 @contextmanager
@@ -47,8 +52,7 @@ def copy_database(source: Path, target: Path, recordings: Path | None = None) ->
                 raise Refusal(f"{source} has version {version}, and this release reads up to {VERSION}; upgrade it")
             if recordings:
                 _pack_recordings(copy, recordings)
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
+        _sync(draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
@@ -65,34 +69,60 @@ def _pack_recordings(copy: sqlite3.Connection, folder: Path) -> None:
 def open_database(folder: Path) -> tuple[Database, str]:
     """Takes a staged backup; or the host's own copy, if the database is damaged. Returns what to tell the user."""
     path = folder / DATABASE
+    story = ""
     if (folder / STAGED).exists():
-        return _restore(folder, folder / STAGED, "replaced", "The database was restored from a backup")
-    try:
-        return Database(path), ""
-    except Damaged:
-        if not (folder / OWN_COPY).exists():
-            raise
+        try:
+            return _restore(folder, "replaced", "The database was restored from a backup")
+        except _NotCopied as error:
+            (folder / STAGED).replace(folder / UNTAKEN)
+            story = f"The backup was not restored: {error}"
+            log.error("%s", story)
+    if not (folder / OWN_COPY).exists():
+        return Database(path), story
+    is_lost = not path.exists() or not path.stat().st_size  # SQLite would begin anew, and the next copy be empty
+    if not is_lost:
+        with suppress(Damaged):
+            return Database(path), story
     made = time.strftime("%Y-%m-%d %H:%M", time.localtime((folder / OWN_COPY).stat().st_mtime))
     copy_database(folder / OWN_COPY, folder / STAGED)
-    return _restore(folder, folder / STAGED, "damaged", f"The database was damaged, so its copy of {made} is used")
+    return _restore(
+        folder, "damaged", f"The database was {'lost' if is_lost else 'damaged'}, so its copy of {made} is used"
+    )
 
 
-def _restore(folder: Path, staged: Path, why: str, story: str) -> tuple[Database, str]:
+def _restore(folder: Path, why: str, story: str) -> tuple[Database, str]:
     """Each step can be done again, so a power cut in between costs nothing."""
     path = folder / DATABASE
+    draft = _draft_of_staged(folder)
     kept = next(each for n in count(1) if not (each := folder / f"host.{why}-{n}.sqlite").exists())
     story += "; the hours and alarms since then are lost" + f". The old one is {kept}" * path.exists()
     for suffix in reversed(_SQLITE_SUFFIXES):
         if Path(f"{path}{suffix}").exists():
             Path(f"{path}{suffix}").replace(f"{kept}{suffix}")
-    shutil.copyfile(staged, path)  # so that it belongs to the host's user
-    with closing(sqlite3.connect(path)) as connection:
-        if connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'recordings'").fetchone():
-            _unpack_recordings(connection, folder / RECORDINGS)
-    database = Database(path)
-    staged.unlink()
+    draft.replace(path)
+    (folder / STAGED).unlink()
     log.warning("%s", story)
-    return database, story
+    return Database(path), story
+
+
+def _draft_of_staged(folder: Path) -> Path:
+    """All that needs room on the disk is done before the old database is touched."""
+    draft = folder / f"{DATABASE}.new"
+    try:
+        shutil.copyfile(folder / STAGED, draft)  # so that it belongs to the host's user
+        with closing(sqlite3.connect(draft)) as connection:
+            if connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'recordings'").fetchone():
+                _unpack_recordings(connection, folder / RECORDINGS)
+        _sync(draft)
+    except (OSError, sqlite3.Error) as error:
+        draft.unlink(missing_ok=True)
+        raise _NotCopied(f"{folder / STAGED} cannot be copied: {error}") from error
+    return draft
+
+
+def _sync(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
 
 
 def _unpack_recordings(connection: sqlite3.Connection, folder: Path) -> None:
