@@ -16,8 +16,8 @@ from modeswarm_edge.parsing.schema import TimeField
 from modeswarm_edge.parsing.table import texts_of
 from modeswarm_edge.parsing.times import NUMERIC_DATE, read_moment, unix_seconds
 
-_UNIX_YEARS = (6e8, 4.2e9)  # seconds: 1989 to 2103
-_SPREADSHEET_YEARS = (32_000, 73_000)  # days: 1987 to 2099
+UNIX_YEARS = (6e8, 4.2e9)  # seconds: 1989 to 2103
+SPREADSHEET_YEARS = (32_000, 73_000)  # days: 1987 to 2099
 _CELLS_TRIED = 20
 _PART_NAMES = (
     "years?|yyyy|yy|yr",
@@ -114,10 +114,10 @@ def dated_format(column: Column, forced: bool = False) -> TimeFormat | None:
     hinted = named or names.may_be_time(column.name)
     steady = column.is_steady and len(column.values) > (3 if names.is_unnamed(column.name) else 20)
     seconds = np.median(unix_seconds(column.values))
-    if _UNIX_YEARS[0] < seconds < _UNIX_YEARS[1] and (hinted or steady) and not names.is_total(column.name):
+    if UNIX_YEARS[0] < seconds < UNIX_YEARS[1] and (hinted or steady) and not names.is_total(column.name):
         return "unix"
     low, high = column.values.min(), column.values.max()
-    in_days = _SPREADSHEET_YEARS[0] < low <= high < _SPREADSHEET_YEARS[1] and _elapsed_unit(column.name) == "s"
+    in_days = SPREADSHEET_YEARS[0] < low <= high < SPREADSHEET_YEARS[1] and _elapsed_unit(column.name) == "s"
     named_date = re.search("date|datum|stamp", names.words(column.name))
     within_days = not column.is_whole and np.median(np.abs(np.diff(column.values)) if high > low else 0) < 0.05
     if in_days and not re.search(r"\b(s|sec\w*)\b", column.name.lower()):

@@ -85,7 +85,7 @@ class Track:
         self._unsorted: list[Readings] = []
         self._unsorted_values = 0
         self._rows_seen = 0
-        self._last_time = np.nan
+        self.last_time = np.nan
         self.lines_read = 0
         self.usable_rows = 0
         self.figures = ChannelFigures(width)
@@ -147,9 +147,9 @@ class Track:
         """A row whose time cannot be read takes that of the row before it, or at the start the first one."""
         known = ~np.isnan(times)
         if not known.all():
-            before = times[known.argmax()] if np.isnan(self._last_time) else self._last_time
+            before = times[known.argmax()] if np.isnan(self.last_time) else self.last_time
             times = np.r_[before, times][np.maximum.accumulate(np.arange(1, len(times) + 1) * known)]
-        self._last_time = times[-1] if len(times) else self._last_time
+        self.last_time = times[-1] if len(times) else self.last_time
         return times
 
     def _block(self, readings: Readings, arrival: float, flush: bool) -> Block:

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.parsing.schema import Schema
+from modeswarm_edge.parsing.find_time import SPREADSHEET_YEARS, UNIX_YEARS
+from modeswarm_edge.parsing.schema import Schema, TimeField
 from modeswarm_edge.parsing.table import LONGEST_LINE
+from modeswarm_edge.parsing.times import SECONDS_IN
 from modeswarm_edge.sources.source import Source, SourceMemory
 from modeswarm_edge.sources.text_file import open_bytes
 
@@ -52,7 +54,15 @@ def has_fitted(source: Source) -> bool:
     is_whole = all(
         track.figures.counts.min() == track.lines_read and not track.stopwatch.steps_back for track in tracks
     )
-    return not faults and is_whole
+    time = source.schema and source.schema.time
+    return not faults and is_whole and all(not time or _is_of_its_kind(track.last_time, time) for track in tracks)
+
+
+def _is_of_its_kind(seconds: float, time: TimeField) -> bool:
+    """One header can stand over dates in one file, and over seconds from 0 in the next."""
+    if time.is_dated:
+        return UNIX_YEARS[0] < seconds < UNIX_YEARS[1]
+    return time.format == "clock" or seconds / SECONDS_IN[time.format] < SPREADSHEET_YEARS[0]
 
 
 def _header_of(path: Path) -> bytes:
