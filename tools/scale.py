@@ -4,6 +4,7 @@ Usage: python tools/scale.py [DEVICES...], or python tools/scale.py history.
 Each device has 128 prototypes of 8 channels, and 1% of them have a seventh mode.
 """
 
+import functools
 import signal
 import sys
 import tempfile
@@ -78,14 +79,15 @@ def measure(folder: Path, models: list[Snapshot], devices: int) -> list:
                 link.send(topics.of_device("default", f"d{device}", kind), payload, retain=kind != topics.JOURNAL)
 
         def wait_until_calm() -> dict:
-            while (
-                time.time() - ((fleet := glance())["counted_at"] or time.time()) < 5 + 3 * recount()
-                or not host.ask(f"/api/device?id=d{devices - 1}")["device"]["pooled"]
-            ):
-                pass
-            return fleet
+            while True:
+                fleet = glance()
+                calm_for = time.time() - (fleet["counted_at"] or time.time())
+                is_whole = host.ask(f"/api/device?id=d{devices - 1}")["device"]["pooled"]
+                if is_whole and calm_for > 5 + recount(fleet["counted_at"]):
+                    return fleet
 
-        def recount() -> float:
+        @functools.cache
+        def recount(_counted_at: float | None) -> float:
             return float(host.read("/metrics").decode().partition('recount_seconds{group="default"}')[2].split()[0])
 
         began = time.monotonic()
@@ -105,11 +107,12 @@ def measure(folder: Path, models: list[Snapshot], devices: int) -> list:
             for device in range(turn, devices, 100):
                 publish(device, turn)
             link.flush(60)
+            sent_at = time.time()
             host.child.send_signal(signal.SIGCONT)
             slowest = 0.0
             for _ in range(40):
                 fleet = glance()
-                slowest = max(slowest, recount())
+                slowest = max(slowest, recount(fleet["counted_at"]) * (fleet["counted_at"] > sent_at))
             assert fleet["totals"]["samples"] == samples + turn * (devices // 100)
             recounts.append(slowest)
         with chromium() as page:

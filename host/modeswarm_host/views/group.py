@@ -1,5 +1,6 @@
 """A group at one moment. It never changes once it is made, so any thread may read it."""
 
+import heapq
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from functools import cached_property, lru_cache
 
 from modeswarm_edge.protocol.baseline import Baseline
 from modeswarm_edge.protocol.model import NO_MODE, FleetModel, default_name
+from modeswarm_edge.protocol.status import Health
 from modeswarm_host.counting.settings import Knowledge
 from modeswarm_host.fleet.accepting import baseline_of
 from modeswarm_host.fleet.group import Group
@@ -23,6 +25,8 @@ from modeswarm_host.views.modes import (
     current_modes,
     past_modes,
 )
+
+_MOST_PRESSING = 1000  # devices that get series of their own in /metrics
 
 
 @dataclass(frozen=True)
@@ -113,6 +117,16 @@ class GroupView:
     @cached_property
     def samples(self) -> int:
         return sum(device.samples for device in self.devices.values())
+
+    @cached_property
+    def unfamiliar(self) -> int:
+        return sum(device.unfamiliar for device in self.devices.values() if device.online is not False)
+
+    @cached_property
+    def most_pressing(self) -> list[DeviceView]:
+        """Of the devices that still run: those in alarm first, and then those that are not online."""
+        running = (device for device in self.devices.values() if device.health != Health.FINISHED)
+        return heapq.nsmallest(_MOST_PRESSING, running, key=lambda each: (not each.unfamiliar, bool(each.online)))
 
     def title_of(self, mode: int) -> str:
         titles = (each.name for each in (*self.modes, *self.past_modes) if each.id == mode)

@@ -7,15 +7,12 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from modeswarm_edge.cli.csv_text import csv_line
 from modeswarm_edge.protocol.model import NO_MODE
-from modeswarm_edge.protocol.status import Health
 from modeswarm_edge.rows.zones import as_text
 from modeswarm_host.history.usage import Usage
 from modeswarm_host.views.devices import DeviceView
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.host import HostView
 from modeswarm_host.views.modes import ModeView
-
-MOST_DEVICE_SERIES = 1000  # devices of a group that get series of their own, those in alarm first
 
 
 def _csv(rows: Iterable[list[object]]) -> bytes:
@@ -57,10 +54,6 @@ def usage_csv(group: GroupView, usage: list[Usage], zone: tzinfo | None) -> byte
     return _csv(rows)
 
 
-def _unfamiliar_devices(group: GroupView) -> int:
-    return sum(device.unfamiliar for device in group.devices.values() if device.online is not False)
-
-
 class Metrics:
     """A Prometheus collector."""
 
@@ -81,7 +74,7 @@ class Metrics:
         yield self._by_group("devices", "Devices known", lambda group: len(group.devices))
         yield self._by_group("devices_online", "Devices online", lambda group: group.online)
         yield self._by_group(
-            "devices_unfamiliar", "Devices whose readings are unlike any accepted mode", _unfamiliar_devices
+            "devices_unfamiliar", "Devices whose readings are unlike any accepted mode", lambda g: g.unfamiliar
         )
         yield self._by_group("samples", "Samples that the snapshots account for", lambda group: group.samples)
         yield self._by_group(
@@ -99,10 +92,7 @@ class Metrics:
     def _by_device(self, name: str, meaning: str, value: Callable[[DeviceView], float]) -> Metric:
         family = GaugeMetricFamily(f"modeswarm_device_{name}", meaning, labels=["group", "device"])
         for group in self._host.groups.values():
-            running = (device for device in group.devices.values() if device.health != Health.FINISHED)
-            for device in sorted(running, key=lambda each: (not each.unfamiliar, bool(each.online)))[
-                :MOST_DEVICE_SERIES
-            ]:
+            for device in group.most_pressing:
                 family.add_metric([group.name, device.id], value(device))
         return family
 
