@@ -1,5 +1,6 @@
 """The fields that message bodies are made of: numbers, texts, channels and tables of Gaussians."""
 
+import functools
 import math
 import struct
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from modeswarm_edge.protocol.envelope import Corrupt
 _LARGEST_NUMBER = 1e36
 _LEVELS_AN_OCTAVE = 8  # a spread is stored as one byte on a logarithmic scale
 _TOP_LEVEL = 255
+_SHARE_OF_LEVEL = np.r_[0, 2.0 ** (np.arange(1 - _TOP_LEVEL, 1) / _LEVELS_AN_OCTAVE)]  # of the widest spread
 
 
 def require(condition: Any, fault: str) -> None:
@@ -53,19 +55,20 @@ class FieldReader:
         return str(self._take(length), "utf-8", "replace")
 
     def channels(self, count: int) -> tuple[Channel, ...]:
-        channels = tuple(Channel(name=self.text(), unit=self.text()) for _ in range(count))
-        require(count and len({channel.key for channel in channels}) == count, "its channels are missing or repeated")
-        return channels
+        size = 0
+        for _ in range(2 * count):
+            require(size < len(self._unread), "it is shorter than its header says")
+            size += 1 + self._unread[size]
+        return _unpack_channels(bytes(self._take(size)), count)
 
     def table(self, rows: int, width: int) -> tuple[np.ndarray, np.ndarray]:
         """The centres and the spreads."""
         origin = self.reals("<f8", width, lowest=-_LARGEST_NUMBER)
         widest = self.reals("<f4", width)
-        float_bytes = np.pad(self.array("u1", rows, width, 3), ((0, 0), (0, 0), (1, 0)))  # the lowest byte was not sent
+        float_bytes = np.zeros((rows, width, 4), "u1")
+        float_bytes[..., 1:] = self.array("u1", rows, width, 3)  # the lowest byte was not sent
         offsets = _within_range(float_bytes.view("<f4")[..., 0], lowest=-_LARGEST_NUMBER)
-        levels = self.array("u1", rows, width).astype(float)
-        spreads = widest * 2.0 ** ((levels - _TOP_LEVEL) / _LEVELS_AN_OCTAVE) * (levels > 0)
-        return origin + offsets, spreads
+        return origin + offsets, widest * _SHARE_OF_LEVEL.take(self.array("u1", rows, width))
 
     def correlation(self, width: int, dtype: str) -> np.ndarray | None:
         [is_given] = self.numbers("?")
@@ -73,7 +76,7 @@ class FieldReader:
             return None
         values = self.array(dtype, width * (width - 1) // 2) / np.iinfo(dtype).max
         lower = np.zeros((width, width))
-        lower[np.tril_indices(width, -1)] = values
+        lower[np.tri(width, k=-1, dtype=bool)] = values
         return lower + lower.T + np.eye(width)
 
     @property
@@ -82,6 +85,14 @@ class FieldReader:
 
     def finish(self) -> None:
         require(not self._unread, "it is longer than its header says")
+
+
+@functools.lru_cache(maxsize=256)  # a fleet's devices all send the same, and then share one tuple
+def _unpack_channels(packed: bytes, count: int) -> tuple[Channel, ...]:
+    fields = FieldReader(packed)
+    channels = tuple(Channel(name=fields.text(), unit=fields.text()) for _ in range(count))
+    require(count and len({channel.key for channel in channels}) == count, "its channels are missing or repeated")
+    return channels
 
 
 def pack_text(text: str) -> bytes:

@@ -1,17 +1,11 @@
 """A device's messages as the host keeps them: as they came, which takes a quarter of the memory of their arrays."""
 
-import functools
 from typing import NamedTuple
 
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.evidence import EvidenceMessage, decode_evidence
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp, decode_snapshot
 from modeswarm_edge.protocol.summary import Evidence, Summary
-
-
-@functools.lru_cache(maxsize=1000)
-def _shared(channels: tuple[Channel, ...]) -> tuple[Channel, ...]:
-    return channels
 
 
 class KeptEvidence(NamedTuple):
@@ -39,7 +33,7 @@ class KeptSnapshot(NamedTuple):
     @staticmethod
     def of(snapshot: Snapshot, payload: bytes) -> "KeptSnapshot":
         shape = snapshot.summary.prototypes.shape
-        return KeptSnapshot(snapshot.stamp, snapshot.samples, _shared(snapshot.channels), shape, payload)
+        return KeptSnapshot(snapshot.stamp, snapshot.samples, snapshot.channels, shape, payload)
 
     @property
     def summary(self) -> Summary:
