@@ -128,6 +128,14 @@ class Source:
             for each in [(batch, arrival)] if self.schema else self._understand(batch, arrival, is_last=False):
                 yield from self._read(*each)
 
+    def parse(self, batch: Batch) -> Table:
+        """Once the schema is known. `take` does it by itself, unless another thread has done it ahead."""
+        if isinstance(batch, Table):
+            return batch
+        assert self.schema
+        self.parser = self.parser or parser_for(self.schema.syntax, self.schema.used_fields, self.schema.numeric_fields)
+        return self.parser.parse(batch)
+
     def finish(self, now: float) -> Iterator[Block]:
         with naming(self.address):
             for each in [] if self.schema else self._understand(NOTHING, now, is_last=True):
@@ -177,7 +185,7 @@ class Source:
             for progress in self.progress.values():
                 progress.start_another_file()
         self._fingerprint = batch.fingerprint or self._fingerprint
-        for device, readings in self._cells.read(self._table(batch, self.schema)).items():
+        for device, readings in self._cells.read(self.parse(batch)).items():
             if device in self.tracks or self._take_up(device, self.schema):
                 yield from self._unlearned(device, self.tracks[device].push(readings, arrival))
             else:
@@ -186,12 +194,6 @@ class Source:
     def _unlearned(self, device: str, blocks: Iterator[Block]) -> Iterator[Block]:
         for block in blocks:
             yield self.progress[device].unlearned(block, self._fingerprint)._replace(device=device)
-
-    def _table(self, batch: Batch, schema: Schema) -> Table:
-        if isinstance(batch, Table):
-            return batch
-        self.parser = self.parser or parser_for(schema.syntax, schema.used_fields, schema.numeric_fields)
-        return self.parser.parse(batch)
 
     def _choose_clock(self, schema: Schema) -> Clock:
         if self.settings.period:

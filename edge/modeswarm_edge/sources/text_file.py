@@ -17,6 +17,7 @@ from modeswarm_edge.sources.text import CHUNK_BYTES, LineSplitter, encoding_of, 
 from modeswarm_edge.sources.transport import Transport
 
 _WRITING_SECONDS = 60  # a file that was changed this recently may still be being written
+_LARGEST_CHUNK_BYTES = 1 << 22
 _NUMBER_AT_END = re.compile(r"(?<![\d.])[\d.]{0,40}$")
 
 
@@ -48,7 +49,7 @@ class TextFile(Transport):
             splitter = LineSplitter(self._encoding, joins_quoted_lines=True)
             recent: list[str] = []
             while chunk:
-                following = file.read(CHUNK_BYTES)
+                following = file.read(self._next_size(file.tell()))
                 lines = splitter.split(chunk, final=not following)
                 fingerprint = extended(fingerprint, lines.texts) if self._may_grow else None
                 recent = (recent + lines.texts[-100:])[-100:]
@@ -58,6 +59,10 @@ class TextFile(Transport):
         if waits and splitter.unfinished:
             self.remarks = [f"the last line, {splitter.unfinished[:100]!r}, has no end yet, and waits for it"]
         yield splitter.rest(with_unfinished=not waits)  # not in the fingerprint, since a line with no end may change
+
+    def _next_size(self, position: int) -> int:
+        """A long recording is read faster in large pieces. An agent keeps to small ones, for its other sources' sake."""
+        return CHUNK_BYTES if self._may_grow else min(max(CHUNK_BYTES, position // 4), _LARGEST_CHUNK_BYTES)
 
     def recognises(self, fingerprints: Sequence[Fingerprint]) -> set[Fingerprint]:
         return recognised(self.batches(), fingerprints)

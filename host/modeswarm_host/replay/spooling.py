@@ -2,6 +2,8 @@
 
 import pickle
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -15,6 +17,7 @@ from modeswarm_edge.parsing.schema import Schema
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.rows.track import Block, Clock
+from modeswarm_edge.sources.addresses import naming
 from modeswarm_edge.sources.notices import Announcement, announcements
 from modeswarm_edge.sources.source import Source, SourceMemory
 from modeswarm_host.replay.recordings import Recording
@@ -93,7 +96,7 @@ def _read(
         source = Source(str(path), settings, memory)
         if schema:
             source.settle(schema)
-        for block in _joined(each for each in source if len(each.rows)):
+        for block in _joined(each for each in _blocks(source) if len(each.rows)):
             if block.device:
                 topics.level(block.device)  # refuses a name that no device can have
             file.devices.add(block.device)
@@ -108,6 +111,18 @@ def _read(
     if not source.usable_rows:
         file.refusal = Refusal(f"{path} has no usable row; `modeswarm-edge probe` shows why")
     return file, source
+
+
+def _blocks(source: Source) -> Iterator[Block]:
+    """As iterating over it gives them; but a thread parses one batch ahead, most of which needs no interpreter lock."""
+    source.prepare()
+    with naming(source.address), closing(source.transport.batches()) as batches, ThreadPoolExecutor(1) as parser:
+        tables = map(source.parse, batches)
+        coming = parser.submit(next, tables, None)
+        while (table := coming.result()) is not None:
+            coming = parser.submit(next, tables, None)
+            yield from source.take(table, arrival=0.0)
+    yield from source.finish(now=0.0)
 
 
 def _joined(blocks: Iterator[Block]) -> Iterator[Block]:
