@@ -3,6 +3,7 @@
 Usage: python tools/replay_speed.py [one] [many] [start]. With no part named, all run.
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import simulated
-from programs import find
+from programs import ROOT, find
 from releases import FIRST, installed
 from tables import print_table
 
@@ -53,10 +54,11 @@ def one(folder: Path) -> Iterator[list]:
         record(path, np.random.default_rng(0).integers(0, 6, 2000), seed=0)
         os._exit(0)
     os.wait()
-    replay = [find("modeswarm"), "replay", path, "--json"]
+    first, replay = installed(FIRST), [find("modeswarm"), "replay", path, "--json"]
     yield from side_by_side(
         {
             "`pandas.read_csv`": ([sys.executable, "-c", f"import pandas; pandas.read_csv({str(path)!r})"], None),
+            "`replay`, the first release": ([first.host, *replay[1:]], first.environment),
             "`replay`": (replay, None),
             "`replay --assign`": ([*replay, "--assign", folder / "rows"], None),
         }
@@ -88,6 +90,8 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (one, many, start)}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
+    for package in ("edge", "host"):  # as an install does
+        compileall.compile_dir(ROOT / package, quiet=1)
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             print_table(parts[name](Path(scratch)))

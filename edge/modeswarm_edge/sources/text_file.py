@@ -61,7 +61,7 @@ class TextFile(Transport):
         yield splitter.rest(with_unfinished=not waits)  # not in the fingerprint, since a line with no end may change
 
     def _next_size(self, position: int) -> int:
-        """A long recording is read faster in large pieces. An agent keeps to small ones, for its other sources' sake."""
+        """A long recording is read faster in large pieces. An agent keeps to small ones, to take short turns."""
         return CHUNK_BYTES if self._may_grow else min(max(CHUNK_BYTES, position // 4), _LARGEST_CHUNK_BYTES)
 
     def recognises(self, fingerprints: Sequence[Fingerprint]) -> set[Fingerprint]:
