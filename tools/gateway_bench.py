@@ -23,6 +23,7 @@ from modeswarm_edge.agent.gateway import Gateway
 from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.mqtt.link import Message
 from modeswarm_edge.parsing.table import Table
+from modeswarm_host.runtime import edits
 from programs import Mosquitto, Process, Serve, listening, wait_for
 from simulation.machines import Server, Wire
 from simulation.network import Broker, VirtualLink
@@ -81,7 +82,7 @@ def traffic(folder: Path) -> Iterator[list]:
             host.work(now)
             gateway.take_messages(now)
         for mode in host.group.mode_ids if day == 0 else ():
-            host.state.edit_mode("default", mode, accepted=True)
+            edits.edit_mode(host.state, "default", mode, accepted=True)
         named = [sum(meter[kind] for kind in own) for own in kinds.values()]
         pings = PING_BYTES * DAY // KEEPALIVE
         sizes = *named, meter.total() - sum(named), pings, meter.total() + pings

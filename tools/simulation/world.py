@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from modeswarm_edge.judging.recognise import assign
+from modeswarm_host.runtime import edits
 from simulation.machines import GROUP, NAMED, PLACES, STEP, Pi, Plant, Server
 from simulation.network import Broker
 
@@ -127,7 +128,7 @@ class World:
     def name_modes(self, accepts: bool = False) -> None:
         for mode, number in self.mode_ids().items():
             self.names[mode] = f"{mode} {self.rng.randrange(1000)}"
-            self.host.state.edit_mode(GROUP, number, name=self.names[mode], accepted=accepts or None)
+            edits.edit_mode(self.host.state, GROUP, number, name=self.names[mode], accepted=accepts or None)
         self.converse(self.now + 10)
 
     def expect(self, what: str, holds: object, detail: object = "") -> None:

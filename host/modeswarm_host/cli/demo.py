@@ -15,6 +15,7 @@ import numpy as np
 from modeswarm_edge import config
 from modeswarm_edge.agent import loop
 from modeswarm_edge.cli.flags import wait_for
+from modeswarm_host.runtime import edits
 from modeswarm_host.runtime.host import Host
 from modeswarm_host.runtime.state import HostState
 
@@ -106,4 +107,4 @@ def _name_and_accept(state: HostState) -> None:
     for mode in state.groups[GROUP].registry.current:
         nearest = min(MODES, key=lambda name: np.linalg.norm((mode.shape.centre - MODES[name]) / _NOISE))
         is_taken = any(other.name == nearest for other in state.groups[GROUP].registry.current)
-        state.edit_mode(GROUP, mode.id, name=None if is_taken else nearest, accepted=True)
+        edits.edit_mode(state, GROUP, mode.id, name=None if is_taken else nearest, accepted=True)

@@ -1,10 +1,9 @@
-"""All that a host knows, and every way in which it changes. It has no thread, and is told the time."""
+"""All that a host knows, and how messages, counts and commands change it. It has no thread, and is told the time."""
 
 import logging
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from math import inf, prod
 from typing import Protocol
 
@@ -15,18 +14,15 @@ from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.journal import UNASKED, Batch, Receipt
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp
 from modeswarm_edge.protocol.status import Health, Status
-from modeswarm_host.alarms.rhythm import rhythm_of
-from modeswarm_host.counting.settings import CountSettings, Knowledge
-from modeswarm_host.fleet.accepting import teach
 from modeswarm_host.fleet.count_job import Counted
 from modeswarm_host.fleet.group import DeviceMessage, Group, GroupProblem
 from modeswarm_host.fleet.kept import KeptSnapshot
-from modeswarm_host.fleet.modes import ModeRegistry
 from modeswarm_host.history.stays import Stays
 from modeswarm_host.ingest.messages import DECODERS, RESEND, Received, Refused
 from modeswarm_host.runtime.gateways import Gateways
 from modeswarm_host.runtime.hours import Hours
 from modeswarm_host.runtime.ownership import Ownership, begin_lineage
+from modeswarm_host.runtime.rhythms import find_rhythms
 from modeswarm_host.storage.database import Database
 from modeswarm_host.views.alarms import AlarmsView, alarm_view, reason_of
 from modeswarm_host.views.group import GroupView
@@ -47,8 +43,6 @@ _ROLL_CALL_SECONDS = 75.0  # after the host has connected, in which a device tha
 _LISTENING_SECONDS = 10.0  # after it has connected, for its own request to come back behind the retained models
 _JOURNAL_SECONDS = 900.0  # between two requests for the journal of a device that somebody is looking at
 _RHYTHM_SECONDS = 3600.0  # between two looks at the history, for accepted modes that have no limits in time yet
-_RHYTHM_DEVICES = 50
-_RHYTHM_HISTORY_SECONDS = 90 * 86_400.0
 
 
 class Publish(Protocol):
@@ -71,7 +65,7 @@ class HostState:
         self._publish = publish
         self.groups = {name: group for name, group in database.load().items() if not served or name in served}
         self._values = sum(_size(snapshot) for group in self.groups.values() for snapshot in group.snapshots.values())
-        self._now = 0.0
+        self.now = 0.0
         self._edited: set[str] = set()  # groups whose devices have yet to hear of a command
         self._ownership = Ownership(publish)
         self._gateways = Gateways()
@@ -104,7 +98,7 @@ class HostState:
             recount_seconds=dict(self._recount_seconds),
             disk_error=self._disk_error,
             is_deaf=self._is_deaf,
-            of_groups=self._ownership.concerns(self._now),
+            of_groups=self._ownership.concerns(self.now),
         )
 
     def timeline(self, group: str, devices: Sequence[str], now: float) -> TimelineView:
@@ -129,7 +123,7 @@ class HostState:
 
     def tick(self, now: float, is_connected: bool) -> None:
         """Call it about once a second."""
-        self._now = now
+        self.now = now
         if is_connected and now >= self._listening_ends_at:
             self._is_deaf = not self._has_heard_anything
             self._end_listening()
@@ -144,7 +138,7 @@ class HostState:
         for name, group in self.groups.items():
             if group.expire(now):
                 changed.add(name)
-            if now >= self._next_rhythms_at and self._find_rhythms(group):
+            if now >= self._next_rhythms_at and find_rhythms(group, self.database.history):
                 changed.add(name)
         if now >= self._next_rhythms_at:
             self._next_rhythms_at = now + _RHYTHM_SECONDS
@@ -152,7 +146,7 @@ class HostState:
             self._commit(self.groups[name])
 
     def take_messages(self, messages: Sequence[Received | Refused], now: float) -> None:
-        self._now = now
+        self.now = now
         changed = set()
         for message in messages:
             self._has_heard_anything, self._is_deaf = True, False
@@ -186,7 +180,15 @@ class HostState:
         group.problems.add(GroupProblem.COUNT_FAILED)
         self._group_views.pop(group.name, None)
 
-    # The user's commands
+    # The user's commands; those that only edit a group are in edits.py
+
+    def commit_command(self, group: Group, is_edit: bool = True) -> None:
+        if group.changes.registry and is_edit:
+            self._ownership.note_edit(group)
+        self._save(group)
+        self._edited.add(group.name)
+        if self._disk_error:
+            raise Refusal(describe_disk_error(self._disk_error))
 
     def send_edits(self) -> None:
         """Call it once commands pause. Modes that are accepted one by one must not reach the devices one by one."""
@@ -194,81 +196,22 @@ class HostState:
         for name in edited & self.groups.keys():
             self._commit(self.groups[name])
 
-    def edit_mode(self, group: str, mode: int, *, name: str | None = None, accepted: bool | None = None) -> None:
-        edited = self.groups.get(group)
-        if not edited or mode not in edited.registry.modes:
-            raise NotFound(f'group "{group}" has no mode {mode}; /api/fleet lists them')
-        others = (each for each in edited.registry.current if each.id != mode)
-        if name and any(each.title.casefold() == name.casefold() for each in others):
-            raise Invalid(f'another mode is named "{name}"; choose another name, or merge the two')
-        edited.edit_mode(mode, name=name, accepted=accepted, now=self._now)
-        if accepted:
-            self._find_rhythms(edited)
-        self._commit_command(edited)
-
     def take_over(self, group: str, keeps_theirs: bool) -> None:
         if group not in self.groups or not self._ownership.has_given_way(group):
             raise Invalid(f'no other host has a claim on the group "{group}"')
         self._ownership.take_over(self.groups[group], keeps_theirs)
-        self._commit_command(self.groups[group], is_edit=not keeps_theirs)
+        self.commit_command(self.groups[group], is_edit=not keeps_theirs)
         self._publish(topics.RESEND, b"{}", retain=False)  # the journals have waited
 
     def ask_for_journals(self, group: str, devices: Sequence[str]) -> None:
         """A gateway sends its stays once an hour, which is too seldom for somebody who is looking at them."""
-        recent = {key: at for key, at in self._journals_asked_at.items() if self._now - at < _JOURNAL_SECONDS}
+        recent = {key: at for key, at in self._journals_asked_at.items() if self.now - at < _JOURNAL_SECONDS}
         for device in devices:
             record = self.groups[group].devices.get(device) if group in self.groups else None
             if record and record.keeps_journal and record.status.online and (group, device) not in recent:
-                recent[group, device] = self._now
+                recent[group, device] = self.now
                 self._send_receipt(group, device, UNASKED)
         self._journals_asked_at = recent
-
-    def steer_count(self, group: str, change: Callable[[CountSettings], CountSettings]) -> None:
-        if edited := self.groups.get(group):
-            edited.set_count_settings(change(edited.registry.settings))
-            self._commit_command(edited)
-
-    def tell_knowledge(self, group: str, knowledge: Knowledge) -> None:
-        registry = self.groups[group].registry if group in self.groups else ModeRegistry()
-        # What was said of a channel that has since gone may stay.
-        lists = [registry.channels, *(mode.channels for mode in registry.modes.values())]
-        try:
-            knowledge.check(list(dict.fromkeys(channel.name for channels in lists for channel in channels)))
-        except Refusal as error:
-            raise Invalid(str(error)) from error
-        self.steer_count(group, lambda settings: replace(settings, knowledge=knowledge))
-
-    def edit_alarm(self, group: str, number: int, *, acknowledged: bool | None, note: str | None, normal: bool) -> None:
-        stored = self.database.alarms.find(group, number)
-        if not stored:
-            raise NotFound(f'group "{group}" has no alarm {number}; /api/alarms lists them')
-        edited, alarm = self.groups[group], stored.alarm
-        mode = edited.registry.modes.get(alarm.mode)
-        if normal and mode and alarm.kind in ("mode", "wear"):
-            self.edit_mode(group, mode.id, accepted=True)
-        elif normal:
-            has_readings = len(alarm.centre) == len(alarm.spread) == len(edited.registry.channels)
-            if not mode or not mode.baseline or not (has_readings or alarm.kind in ("stay", "starts")):
-                raise Invalid("the modes have changed since this alarm, so it cannot be taught; accept a mode instead")
-            teach(mode, alarm)
-            edited.judge_after_edit(self._now)
-            self._commit_command(edited)
-        is_acknowledged = (stored.acknowledged or normal) if acknowledged is None else acknowledged
-        self.database.alarms.annotate(number, is_acknowledged, stored.note if note is None else note)
-
-    def replace_journal(self, group: str, device: str, batch: Batch) -> None:
-        """Of an uploaded recording that has been judged again."""
-        if (edited := self.groups.get(group)) and device in edited.devices:
-            self.database.history.clear(group, device)
-            self.database.day_sums.outdate(group, device, 0)
-            self.database.alarms.keep_only(group, device, batch.alarms)
-            edited.receive(device, batch, b"", self._now)
-            self._commit_command(edited)
-
-    def shelve(self, group: str, device: str, until: float) -> None:
-        if (edited := self.groups.get(group)) and device in edited.devices:
-            edited.shelve(device, until)
-            self._commit_command(edited)
 
     def forget_devices(self, group: str, devices: Sequence[str]) -> None:
         """Their retained messages go too. A device that is still running will come back."""
@@ -280,7 +223,7 @@ class HostState:
                 self._forgotten.add((group, device))
                 if not self._ownership.has_given_way(group):
                     self._clear_retained(group, device)
-            self._commit_command(edited)
+            self.commit_command(edited)
             self.database.mark_forgotten(group, known, is_forgotten=True)
 
     def forget_group(self, group: str) -> None:
@@ -297,22 +240,6 @@ class HostState:
             self._publish(topics.of_device(group, device, kind), b"")
         for component in topics.DISCOVERED:
             self._publish(topics.discovery(group, device, component), b"")
-
-    def _find_rhythms(self, group: Group) -> bool:
-        """For the accepted modes that have none yet. Returns whether any was found."""
-        lacking = [mode for mode in group.registry.current if mode.baseline and not mode.rhythm]
-        histories = []
-        for device in list(group.devices)[:: 1 + len(group.devices) // _RHYTHM_DEVICES] if lacking else ():
-            if extent := self.database.history.extent(group.name, device):
-                stays = self.stays(
-                    group.name, device, extent[1] - _RHYTHM_HISTORY_SECONDS, extent[1], len(group.registry.channels)
-                )
-                histories.append(stays.labelled_by(group.model()))
-        for mode in lacking:
-            mode.rhythm = rhythm_of(mode.id, histories)
-        is_any_found = any(mode.rhythm for mode in lacking)
-        group.changes.registry |= is_any_found
-        return is_any_found
 
     def _end_listening(self) -> None:
         self._listening_ends_at = inf
@@ -341,30 +268,30 @@ class HostState:
 
     def _take_guidance(self, received: Received) -> None:
         name = received.address.group
-        concern = self._ownership.hear(received, self.groups.get(name), self._now)
+        concern = self._ownership.hear(received, self.groups.get(name), self.now)
         if concern and (name in self.groups or len(self.groups) < MOST_GROUPS):
             self._save(self._group(name))
             with suppress(sqlite3.Error):  # saving the group reports it
-                self.database.add_notice(Notice(repr((name, "rival")), f"{name}: {concern.text}"), self._now)
+                self.database.add_notice(Notice(repr((name, "rival")), f"{name}: {concern.text}"), self.now)
 
     def _take_gateway(self, gateway: str, status: Status) -> set[str]:
         changed = set()
         for (name, device), in_effect in self._gateways.take_gateway(gateway, status).items():
             if name in self.groups and device in self.groups[name].devices:
-                self.groups[name].receive(device, in_effect, b"", self._now, is_retained=True)
+                self.groups[name].receive(device, in_effect, b"", self.now, is_retained=True)
                 changed.add(name)
         return changed
 
     def _group(self, name: str) -> Group:
         if name not in self.groups:
             self.groups[name] = Group(name)
-            begin_lineage(self.groups[name], self._now)
+            begin_lineage(self.groups[name], self.now)
         return self.groups[name]
 
     def _send_receipt(self, group: str, device: str, number: int, stamp: Stamp | None = None) -> None:
         """A gateway drops what is confirmed, so only the group's own host may confirm."""
         if not self._ownership.has_given_way(group):
-            receipt = msgspec.json.encode(Receipt(version=1, number=number, time=self._now, stamp=stamp))
+            receipt = msgspec.json.encode(Receipt(version=1, number=number, time=self.now, stamp=stamp))
             self._publish(topics.of_device(group, device, topics.RECEIPT), receipt, retain=False)
 
     def _limit_passed(self, received: Received) -> str | None:
@@ -395,7 +322,7 @@ class HostState:
             message = self._gateways.take_device(name, device, message)
         group = self._group(name)
         self._values -= _size(group.snapshots.get(device))
-        group.receive(device, message, payload, self._now, is_retained)
+        group.receive(device, message, payload, self.now, is_retained)
         self._values += _size(group.snapshots.get(device))
         self._refusals.pop(address, None)
 
@@ -415,7 +342,7 @@ class HostState:
             log.warning("%r of group %r went back from %d samples to %d", device, group.name, before, after)
         changes.setbacks = {}
         try:
-            self.database.save(group, self._now)
+            self.database.save(group, self.now)
             self._disk_error = None
         except sqlite3.Error as error:
             if not self._disk_error:
@@ -432,14 +359,6 @@ class HostState:
     def _commit(self, group: Group) -> None:
         self._save(group)
         self._ownership.send_changes(group)
-
-    def _commit_command(self, group: Group, is_edit: bool = True) -> None:
-        if group.changes.registry and is_edit:
-            self._ownership.note_edit(group)
-        self._save(group)
-        self._edited.add(group.name)
-        if self._disk_error:
-            raise Refusal(describe_disk_error(self._disk_error))
 
 
 def _size(message: DeviceMessage | KeptSnapshot | None) -> int:

@@ -8,6 +8,7 @@ import shutil
 import threading
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal, Self
 from urllib.parse import unquote
@@ -30,6 +31,7 @@ from modeswarm_host.replay.labels import judge_blocks
 from modeswarm_host.replay.pipeline import learn
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import Recording
+from modeswarm_host.runtime import edits
 from modeswarm_host.runtime.host import Host
 from modeswarm_host.views.group import GroupView
 
@@ -150,4 +152,4 @@ class Uploads:
                     alarms=judged.alarms[-_MOST_ALARMS:],
                     is_whole=True,
                 )
-                self._host.command(lambda state, batch=batch: state.replace_journal(group.name, options.device, batch))  # type: ignore[misc]
+                self._host.command(partial(edits.replace_journal, group=group.name, device=options.device, batch=batch))

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
 
+from modeswarm_host.runtime import edits
 from modeswarm_host.runtime.state import Invalid
 from modeswarm_host.views.alarms import AlarmsView
 from modeswarm_host.web.asking import TheDevice, TheGroup, TheHost, TheServices, TheTime, as_json
@@ -30,13 +31,14 @@ def alarms(
 @routes.patch("/api/alarms/{alarm}", status_code=204)
 def edit_alarm(host: TheHost, group: TheGroup, alarm: Annotated[int, Path(ge=0, lt=2**63)], edit: AlarmEdit) -> None:
     """Acknowledge an alarm, note something on it, or call its readings normal."""
-    host.command(lambda state: state.edit_alarm(group.name, alarm, **edit.model_dump()))
+    host.command(lambda state: edits.edit_alarm(state, group.name, alarm, **edit.model_dump()))
 
 
 @routes.put("/api/device/shelf", status_code=204)
 def shelve(host: TheHost, group: TheGroup, name: TheDevice, edit: ShelfEdit) -> None:
     """Shelve a device for a while."""
-    host.command(lambda state: state.shelve(group.name, name, time.time() + edit.seconds if edit.seconds else 0.0))
+    until = time.time() + edit.seconds if edit.seconds else 0.0
+    host.command(lambda state: edits.shelve(state, group.name, name, until))
 
 
 @routes.post("/api/notices/test")

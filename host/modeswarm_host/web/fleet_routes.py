@@ -5,6 +5,7 @@ import time
 
 from fastapi import APIRouter, Response
 
+from modeswarm_host.runtime import edits
 from modeswarm_host.runtime.state import NotFound
 from modeswarm_host.views.concerns import Concern
 from modeswarm_host.views.group import FleetView
@@ -74,20 +75,20 @@ def forget_device(services: TheServices, group: TheGroup, name: TheDevice) -> No
 @routes.patch("/api/modes/{mode}", status_code=204)
 def edit_mode(host: TheHost, group: TheGroup, mode: int, edit: ModeEdit) -> None:
     """Rename a mode, or accept it as normal."""
-    host.command(lambda state: state.edit_mode(group.name, mode, name=edit.name, accepted=edit.accepted))
+    host.command(lambda state: edits.edit_mode(state, group.name, mode, name=edit.name, accepted=edit.accepted))
 
 
 @routes.put("/api/count", status_code=204)
 @routes.put("/api/wish", status_code=204)
 def steer_count(host: TheHost, group: TheGroup, edit: CountEdit) -> None:
     """Go coarser or finer. The recount follows within seconds. The two paths are the same route."""
-    host.command(lambda state: state.steer_count(group.name, edit.applied_to))
+    host.command(lambda state: edits.steer_count(state, group.name, edit.applied_to))
 
 
 @routes.put("/api/knowledge", status_code=204)
 def tell_knowledge(host: TheHost, group: TheGroup, edit: KnowledgeEdit) -> None:
     """Replace what the count is told of the machines. /api/fleet gives it back as `knowledge`."""
-    host.command(lambda state: state.tell_knowledge(group.name, edit.as_knowledge()))
+    host.command(lambda state: edits.tell_knowledge(state, group.name, edit.as_knowledge()))
 
 
 @routes.post("/api/takeover", status_code=204)

@@ -1,0 +1,24 @@
+"""Gives accepted modes their limits in time, from the stored history."""
+
+from modeswarm_host.alarms.rhythm import rhythm_of
+from modeswarm_host.fleet.group import Group
+from modeswarm_host.storage.history import HistoryTable
+
+_MOST_DEVICES = 50
+_HISTORY_SECONDS = 90 * 86_400.0
+
+
+def find_rhythms(group: Group, history: HistoryTable) -> bool:
+    """For the accepted modes that have none yet. Returns whether any was found."""
+    lacking = [mode for mode in group.registry.current if mode.baseline and not mode.rhythm]
+    histories = []
+    for device in list(group.devices)[:: 1 + len(group.devices) // _MOST_DEVICES] if lacking else ():
+        if extent := history.extent(group.name, device):
+            _, end = extent
+            stays = history.read(group.name, device, end - _HISTORY_SECONDS, end, len(group.registry.channels))
+            histories.append(stays.labelled_by(group.model()))
+    for mode in lacking:
+        mode.rhythm = rhythm_of(mode.id, histories)
+    is_any_found = any(mode.rhythm for mode in lacking)
+    group.changes.registry |= is_any_found
+    return is_any_found
