@@ -38,6 +38,7 @@ class Feed:
         self._refused_at: dict[str, float] = {}  # by device
         self._refusals = 0
         self._now = 0.0
+        gateway.join(settings.group)
 
     def open(self, transport: Transport, now: float) -> None:
         """Also after an earlier transport has failed."""

@@ -67,8 +67,14 @@ class Gateway:
         if folder.begin_run():
             log.warning("the last run was broken off; what it had not saved is lost, and shows as unknown time")
 
+    def join(self, group: str) -> None:
+        if group not in self._guidance:
+            self._guidance[group] = {}
+            for kind in topics.GUIDANCE:
+                self.link.subscribe(topics.of_host(group, kind))
+
     def take_up(self, settings: config.Config, device: str, now: float) -> Agent:
-        """`settings` are those of the device's source."""
+        """`settings` are those of the device's source, whose group has been joined."""
         group = settings.group
         if (group, device) in self.agents:
             raise Refusal(f'two sources have a device "{device}" of the group "{group}"; give one another id or group')
@@ -78,10 +84,6 @@ class Gateway:
         status = replace(self._status, gateway="" if self.is_one_device else self.name)
         agent = self.agents[group, device] = Agent(settings, folder, Uplink(self.link, settings, device, status), now)
         self._listeners |= dict.fromkeys(agent.uplink.topics, agent)
-        if group not in self._guidance:
-            self._guidance[group] = {}
-            for kind in topics.GUIDANCE:
-                self.link.subscribe(topics.of_host(group, kind))
         for kind, message in self._guidance[group].items():
             agent.reporter.take_guidance(kind, message, now)
         log.info('device "%s" of group "%s"; state in %s', device, group, folder.path)

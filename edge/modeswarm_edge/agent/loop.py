@@ -19,6 +19,7 @@ from modeswarm_edge.agent.systemd import Watchdog
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.judging.judge import load_kernel
 from modeswarm_edge.locking import locked
+from modeswarm_edge.mqtt.link import Link
 from modeswarm_edge.sources.addresses import open_transport
 from modeswarm_edge.sources.clock import steady_time
 from modeswarm_edge.sources.transport import TICK_SECONDS
@@ -26,6 +27,7 @@ from modeswarm_edge.sources.transport import TICK_SECONDS
 log = logging.getLogger(__name__)
 
 _GOODBYE_SECONDS = 3.0
+_RETAINED_SECONDS = 5.0
 _HOST_SECONDS = 0.5  # for a host to show that it is there, at the end of a source
 _MODEL_SECONDS = 20.0  # for it to count, and to store the journal
 _TENDING_COST = 0.1  # the share of its time that the gateway spends on looking after its agents
@@ -48,7 +50,19 @@ def run(settings: config.Config, stop: threading.Event) -> None:
             for each, transport in zip(planned, transports, strict=True)
         ]
         with gateway.link:
+            if not all(transport.is_realtime for transport in transports):
+                _wait_for_retained(gateway.link, stop)
             _Loop(gateway, intakes, wake, stop).run()
+
+
+def _wait_for_retained(link: Link, stop: threading.Event) -> None:
+    """A file is read in moments, and must be judged by today's baseline, not by the one that the last run stored.
+
+    A broker sends what it retains before it acknowledges the first status.
+    """
+    deadline = steady_time() + _RETAINED_SECONDS
+    while not (link.idle or link.problem) and steady_time() < deadline and not stop.is_set():
+        stop.wait(0.01)
 
 
 class _Loop:
