@@ -84,4 +84,4 @@ def test_links(page):
     for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", PAGES[page].read_text()):
         target = PAGES[page].parent / (file or page)
         assert target.exists()
-        assert not anchor or re.search(f"^#+ {anchor.replace('-', '.')}$", target.read_text(), re.M | re.I)
+        assert not anchor or re.search(f"^#+ {anchor.replace('-', '[-. ]+')}$", target.read_text(), re.M | re.I)
