@@ -135,7 +135,7 @@ class Serve(Process):
         wait_for(lambda: answers(self.port))
 
     def read(self, path: str, method: str = "GET", body: object = None) -> bytes:
-        data = None if body is None else json.dumps(body).encode()
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         request = urllib.request.Request(self.url + path, data, {"Content-Type": "application/json"}, method=method)
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=120) as answer:
             return answer.read()

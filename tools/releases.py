@@ -9,7 +9,8 @@ from pathlib import Path
 from programs import ROOT, Absent
 
 FIRST = "e126901"
-RELEASES = [FIRST]
+SECOND = "c0c9a27"
+RELEASES = [FIRST, SECOND]
 
 
 class Release:

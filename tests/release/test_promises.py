@@ -11,65 +11,11 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from modeswarm_edge import DSOS
-from programs import BOARD_ENVIRONMENT, ROOT, Process, Serve, board_command, listening, wait_for
-from simulated import as_csv, centres, stream, write_csv
+from programs import BOARD_ENVIRONMENT, listening, wait_for
+from simulated import as_csv, centres, stream
 
 THREE = centres(3, 3)
 ROWS = stream(THREE, 400)
-RANGES = [(-100, 100)] * 3
-CONFIG = """
-version = 1
-id = "pump1"
-source = { units = { x0 = "bar" }, missing = [-200] }
-learner = { capacity = 64 }
-publish = { interval = 0.2 }
-"""
-
-
-class Programs:
-    """The host, gateway and firmware of one version."""
-
-    def __init__(self, folder, url, keep, release=None):
-        self._folder, self._url, self._keep = folder, url, keep
-        self._host = release.host if release else "modeswarm"
-        self._gateway = release.gateway if release else "modeswarm-edge"
-        self._firmware = release.firmware if release else ROOT / "firmware_py"
-        self._environment = release.environment if release else None
-        (folder / "edge.toml").write_text(CONFIG)
-
-    def host(self, state="host"):
-        flags = "--broker", self._url, "--state", self._folder / state
-        return self._keep(Serve(self._folder, *flags, program=self._host, env=self._environment))
-
-    def gateway(self, source):
-        flags = "--broker", self._url, "--config", self._folder / "edge.toml", "--state", self._folder / "gateway"
-        line = self._gateway, "run", source, *flags
-        options = {"env": self._environment, "stdin": subprocess.PIPE, "text": True, "bufsize": 1}
-        return self._keep(Process(self._folder / "gateway.log", *line, **options))
-
-    def learn(self, rows):
-        gateway = self.gateway(write_csv(self._folder / "pump1.csv", rows))
-        assert gateway.child.wait(120) == 0, gateway.output
-
-    def board(self):
-        line = board_command(write_csv(self._folder / "board.csv", ROWS), RANGES, device="board1", broker=self._url)
-        environment = BOARD_ENVIRONMENT | {"MICROPYPATH": f"{self._firmware}:.frozen"}
-        subprocess.run(line, env=environment, check=True, timeout=120)
-
-    def output(self, program, *arguments):
-        program = {"modeswarm": self._host, "modeswarm-edge": self._gateway}[program]
-        line = [Path(sys.executable).parent / program, *arguments]
-        return subprocess.check_output(line, env=self._environment, text=True, timeout=120)
-
-
-@pytest.fixture
-def old(tmp_path, broker, keep, release):
-    return Programs(tmp_path, broker.url, keep, release)
-
-
-@pytest.fixture
-def new(tmp_path, broker, keep):
-    return Programs(tmp_path, broker.url, keep)
 
 
 def wait_until_counted(host, samples):
@@ -78,16 +24,6 @@ def wait_until_counted(host, samples):
         return {d["id"]: d["samples"] for d in fleet["devices"] if d["pooled"]} == samples and len(fleet["modes"]) == 3
 
     wait_for(counted)
-
-
-def fields(value, path=""):
-    """Each field's path and JSON type. Keys that are mode ids or counts are left out."""
-    if isinstance(value, dict):
-        return {f for key, inner in value.items() for f in fields(inner, f"{path}.{'*' if key.isdigit() else key}")}
-    if isinstance(value, list):
-        return {path}.union(*(fields(inner, f"{path}[]") for inner in value))
-    kind = "number" if type(value) in (int, float) else type(value).__name__
-    return {path} if value is None else {path, f"{path}: {kind}"}
 
 
 def test_its_database_opens_with_names_accepted_modes_and_history(old, new, broker):
@@ -115,9 +51,9 @@ def test_its_database_opens_with_names_accepted_modes_and_history(old, new, brok
 
 def test_its_checkpoints_and_config_are_resumed(old, new):
     old.learn(ROWS[:700])
-    old.board()
+    old.board(ROWS)
     new.learn(ROWS)  # the same file, grown
-    new.board()
+    new.board(ROWS)
     wait_until_counted(new.host(), {"pump1": 1200, "board1": 2400})
 
 
@@ -127,7 +63,7 @@ def test_old_and_new_work_together(old, new, broker, keep, upgraded):
     _, heard = keep(listening(broker.url, "modeswarm/v1/default/pump1/mode"))
     host, sensor = hosts.host(), devices.gateway("-").child.stdin
     sensor.write(as_csv(ROWS))
-    devices.board()
+    devices.board(ROWS)
     wait_until_counted(host, {"pump1": 1200, "board1": 1200})
     assert [concern for concern in host.ask()["attention"] if concern["kind"] == "refused"] == []
     for mode in host.ask()["modes"]:
@@ -142,7 +78,7 @@ def test_old_and_new_work_together(old, new, broker, keep, upgraded):
     wait_for(lambda: verdict_after(THREE[:1] + 50)[1])
 
 
-def test_its_routes_fields_columns_and_metrics_are_still_there(old, new):
+def test_its_routes_fields_columns_and_metrics_are_still_there(old, new, fields):
     def surface(host):
         wait_until_counted(host, {"pump1": 1200})
         description = host.ask("/openapi.json")
@@ -165,7 +101,7 @@ def test_its_routes_fields_columns_and_metrics_are_still_there(old, new):
     assert before - after == set()
 
 
-def test_its_json_output_is_still_there(old, new, tmp_path):
+def test_its_json_output_is_still_there(old, new, fields, tmp_path):
     recording = tmp_path / "pump1.csv"
     recording.write_text(as_csv(np.c_[ROWS, ROWS[:, 0]], ["a", "b", "c", "label"]) + "1,2\n")
     for line in (["modeswarm", "replay", recording, "--json"], ["modeswarm-edge", "probe", recording, "--json"]):
