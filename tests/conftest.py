@@ -1,20 +1,27 @@
+import io
+import logging
 import os
+import signal
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir, redirect_stderr, redirect_stdout
 from importlib import import_module
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import httpx
 import pytest
 
 from modeswarm_edge import config
+from modeswarm_edge.cli import main as edge_main
 from modeswarm_edge.protocol import topics
-from modeswarm_host.runtime.startup import running
+from modeswarm_host.__main__ import main as host_main
+from modeswarm_host.cli.serving import running
 from programs import ROOT, Absent, Missing, Mosquitto, find, listening, wait_for
 from simulated import message
 
 SHARED = ROOT.parent / "shared"
+IN_PROCESS = {("modeswarm", "replay"), ("modeswarm", "check"), ("modeswarm-edge", "probe")}
 
 
 @pytest.hookimpl(wrapper=True)
@@ -66,9 +73,35 @@ def broker(tmp_path, keep):
     return keep(Mosquitto(tmp_path))
 
 
+def in_process(program, *arguments, cwd=".", check=False):
+    """As `subprocess.run` would, without the seconds that a new interpreter takes to load the libraries."""
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    line, status = [program, *map(str, arguments)], 0
+    with (
+        chdir(cwd),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        patch.object(sys, "argv", line),
+        patch.object(logging.getLogger(), "handlers", []),
+        patch.object(signal, "signal"),
+    ):
+        try:
+            {"modeswarm": host_main, "modeswarm-edge": edge_main}[program]()
+        except SystemExit as ending:
+            status = ending.code or 0
+            if isinstance(status, str):
+                print(status, file=err)
+                status = 1
+    done = subprocess.CompletedProcess(line, status, *(each.buffer.getvalue().decode() for each in (out, err)))
+    assert not (check and status), done.stderr
+    return done
+
+
 @pytest.fixture(scope="session")
 def command():
     def run(program, *arguments, **options):
+        if (program, str(arguments[0])) in IN_PROCESS and options.keys() <= {"cwd", "check"}:
+            return in_process(program, *arguments, **options)
         line = [find(program), *map(str, arguments)]
         return subprocess.run(line, capture_output=True, text=True, timeout=240, **options)
 
@@ -97,6 +130,13 @@ class Site:
 
     def fleet(self, **query):
         return self.web.get("/api/fleet", params=query).json()
+
+    def settled(self, group="default"):
+        """The fleet, once nothing is being worked out any more."""
+        return wait_for(lambda: (fleet := self.fleet(group=group)).get("pending") is False and fleet)
+
+    def upload(self, name, content, group="default", **query):
+        return self.web.post("/api/recordings", params={"group": group, "name": name, **query}, content=content)
 
     def send(self, device, payload, kind="snapshot", group="default"):
         self.link.send(topics.of_device(group, device, kind), payload)

@@ -1,8 +1,10 @@
 """The import rules of docs/architecture.md, and the public surface."""
 
 import ast
+import re
 import shlex
 import sys
+from graphlib import TopologicalSorter
 
 import pytest
 import typer
@@ -18,34 +20,56 @@ PURE |= {"modeswarm_edge.errors", "modeswarm_edge.protocol"}
 PARSING = PURE | {"contextlib", "csv", "datetime", "dateutil", "json", "re", "shlex", "unicodedata", "zlib"}
 PARSING |= {"modeswarm_edge.parsing", "importlib.util", "pyarrow"}
 GATEWAY = {"chardet", "dateutil", "filelock", "modeswarm_edge", "msgspec", "numba", "numpy", "paho", "serial", "typer"}
-RULES = {  # what the files in each folder may import
-    "edge": {*sys.stdlib_module_names, *GATEWAY, "pyarrow"},
-    "edge/modeswarm_edge/parsing": PARSING | {"modeswarm_edge.config"},
-    "edge/modeswarm_edge/rows": PARSING | {"modeswarm_edge.config", "modeswarm_edge.rows", "zoneinfo"},
-    "edge/modeswarm_edge/learner": PURE | {"modeswarm_edge.learner", "numba", "hashlib", "pathlib"},
-    "edge/modeswarm_edge/judging": PURE
-    | {"modeswarm_edge.judging", "modeswarm_edge.features", "modeswarm_edge.learner.compiling", "zlib"},
-    "host/modeswarm_host/counting": PURE
-    | {"modeswarm_host.counting", "contextlib", "operator", "re", "scipy", "sklearn", "threadpoolctl"},
-    "host/modeswarm_host/fleet": PURE
-    | {
-        "modeswarm_edge.judging",
-        "modeswarm_host.alarms",
-        "modeswarm_host.counting",
-        "modeswarm_host.fleet",
-        "modeswarm_host.history",
-        "scipy",
-        "zlib",
-    },
-    "host/modeswarm_host/alarms": PURE | {"modeswarm_host.alarms", "modeswarm_host.counting", "modeswarm_host.history"},
-    "host/modeswarm_host/history": PURE | {"bisect", "datetime", "modeswarm_edge.judging", "modeswarm_host.history"},
-    "firmware_py": {
-        *sys.stdlib_module_names - {"__future__", "dataclasses", "enum"},
-        "modeswarm_board",
-        "machine",
-        "network",
-        "ntptime",
-    },
+ANYTHING = {*sys.stdlib_module_names}
+EDGE, HOST = "edge/modeswarm_edge", "host/modeswarm_host"
+# Each folder, with its own package's folders that it may import, and the other modules. None imports a later one.
+EDGE_RULES = {
+    "protocol": (
+        "",
+        PURE | {"base64", "binascii", "contextlib", "msgspec", "re", "secrets", "struct", "urllib.parse", "zlib"},
+    ),
+    "learner": ("", PURE | {"numba", "hashlib", "pathlib"}),
+    "parsing": ("config", PARSING),
+    "rows": ("config parsing", PARSING | {"zoneinfo"}),
+    "features": ("config", PURE),
+    "judging": ("features learner.compiling", PURE | {"zlib"}),
+    "mqtt": ("config", ANYTHING | PURE | {"paho"}),
+    "sources": ("config mqtt parsing rows", ANYTHING | PURE | {"chardet", "msgspec", "serial"}),
+    "agent": ("config features judging learner locking mqtt parsing rows sources", ANYTHING | PURE | {"msgspec"}),
+    "cli": ("agent config csv_text mqtt rows sources", ANYTHING | PURE | {"msgspec", "typer"}),
+}
+BELOW_CLI = {
+    f"modeswarm_edge.{name}" for name in (*EDGE_RULES, "config", "csv_text", "errors", "locking") if name != "cli"
+}
+WITH_IO = ANYTHING | BELOW_CLI | {"msgspec", "numpy"}
+HOST_RULES = {
+    "counting": ("", PURE | {"contextlib", "re", "scipy", "sklearn", "threadpoolctl"}),
+    "history": ("", PURE | {"bisect", "datetime", "modeswarm_edge.judging"}),
+    "alarms": ("counting history", PURE),
+    "fleet": ("alarms counting history", PURE | {"datetime", "modeswarm_edge.judging", "msgspec", "scipy", "zlib"}),
+    "ingest": ("fleet", WITH_IO | {"amqtt", "paho"}),
+    "storage": ("counting fleet history", WITH_IO),
+    "views": ("alarms counting fleet history", PURE | {"datetime", "modeswarm_edge.judging", "re"}),
+    "replay": ("alarms counting fleet forms history ingest views", WITH_IO | {"pyarrow", "pydantic"}),
+    "runtime": ("alarms counting fleet history ingest replay storage views", WITH_IO | {"apprise"}),
+    "web": ("fleet forms history runtime storage views", WITH_IO | {"fastapi", "prometheus_client"}),
+    "setup": ("", WITH_IO | {"cryptography"}),
+    "cli": (
+        "counting ingest replay runtime setup storage views web",
+        WITH_IO | {"modeswarm_edge.cli.flags", "modeswarm_edge.cli", "rich", "typer", "uvicorn"},
+    ),
+}
+RULES = {
+    f"{package}/{folder}": others | {f"{package.split('/')[1]}.{name}" for name in (folder, *own.split())}
+    for package, rules in ((EDGE, EDGE_RULES), (HOST, HOST_RULES))
+    for folder, (own, others) in rules.items()
+}
+RULES["edge"] = ANYTHING | GATEWAY | {"pyarrow"}
+RULES["firmware_py"] = ANYTHING - {"__future__", "dataclasses", "enum"} | {
+    "modeswarm_board",
+    "machine",
+    "network",
+    "ntptime",
 }
 
 
@@ -61,6 +85,19 @@ def test_imports(folder):
     found = [(path.name, name) for path in (ROOT / folder).rglob("*.py") for name in imports(path)]
     assert found
     assert [(file, name) for file, name in found if not name.startswith(allowed)] == []
+
+
+@pytest.mark.parametrize(("package", "rules"), [(EDGE, EDGE_RULES), (HOST, HOST_RULES)], ids=["edge", "host"])
+def test_every_folder_has_a_rule_and_none_imports_a_later_one(package, rules):
+    assert {path.parent.name for path in (ROOT / package).glob("*/__init__.py")} == set(rules)
+    for place, (own, _) in enumerate(rules.values()):
+        assert set(own.split()).isdisjoint(list(rules)[place:])
+
+
+def test_the_modules_of_the_page_import_each_other_in_no_circle():
+    modules = (ROOT / HOST / "web/static").glob("*.js")
+    needs = {path.name: re.findall(r'from "\./(.+)"', path.read_text()) for path in modules}
+    assert len(list(TopologicalSorter(needs).static_order())) == len(needs) > 20
 
 
 @pytest.mark.parametrize(("text", "owner"), [("modeswarm/v1", "topics.py"), ("MSSN", "snapshot.py")])
@@ -82,7 +119,7 @@ def test_help_and_probe_load_no_numba(command, tmp_path):
 
 
 def test_the_public_names():
-    assert (modeswarm_edge.__all__, modeswarm_host.__all__) == (["DSOS"], ["PLDC"])
+    assert (modeswarm_edge.__all__, modeswarm_host.__all__) == (["DSOS"], ["PLDC", "analyse"])
 
 
 @pytest.mark.parametrize("app", [edge_app, host_app], ids=["modeswarm-edge", "modeswarm"])

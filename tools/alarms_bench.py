@@ -15,8 +15,8 @@ import pandas as pd
 
 import simulated
 from modeswarm_edge.features.windows import Samples, Windows
+from modeswarm_edge.judging.engine import Engine
 from modeswarm_edge.judging.judge import Judge
-from modeswarm_edge.judging.stays import StayCutter
 from modeswarm_edge.protocol.baseline import Baseline
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_host.alarms.parameters import DEFAULTS, Parameters
@@ -61,8 +61,8 @@ def trial_of(good: Any, later: Any) -> Trial:
     histories = {}
     for device in good.samples:
         samples = samples_of(good, device)
-        modes = Judge(model, Baseline(model.channels)).see(samples).modes
-        histories[device] = Stays.of(StayCutter().push(samples, modes), len(model.channels))
+        stays = Engine(model, Baseline(model.channels)).push(samples, model.channels).stays
+        histories[device] = Stays.of(stays, len(model.channels))
     labels = {device: truth[later.window - 1 :: later.window] for device, truth in later.labels.items()}
     return Trial(group, histories, {device: (samples_of(later, device), labels[device]) for device in later.samples})
 

@@ -17,7 +17,7 @@ from scipy.signal import lfilter
 
 import simulated
 from modeswarm_edge.features.windows import Windows
-from modeswarm_edge.judging.recognise import assign
+from modeswarm_edge.judging.judge import assign
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_host.counting.count import count_modes
 from modeswarm_host.counting.parameters import DEFAULTS, Parameters

@@ -21,7 +21,6 @@ import numpy as np
 
 from modeswarm_edge import config
 from modeswarm_edge.agent import checkpoint
-from modeswarm_edge.cli.probe import describe, probe
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging.judge import Judge
@@ -32,6 +31,7 @@ from modeswarm_edge.protocol.frame import decode_frame
 from modeswarm_edge.protocol.journal import decode_batch
 from modeswarm_edge.protocol.model import FleetModel, decode_model
 from modeswarm_edge.protocol.snapshot import decode_snapshot
+from modeswarm_edge.sources.probing import describe, probe
 from modeswarm_edge.sources.source import Source
 from modeswarm_edge.sources.sparkplug_node import Node
 from modeswarm_edge.sources.sparkplug_payload import decode_payload, payload_class

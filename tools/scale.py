@@ -20,7 +20,7 @@ import msgspec
 import numpy as np
 
 import simulated
-from modeswarm_edge.judging.recognise import assign
+from modeswarm_edge.judging.judge import assign
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.evidence import encode_evidence
 from modeswarm_edge.protocol.journal import Alarm, Batch, Blame, Stay
@@ -160,11 +160,12 @@ def history(folder: Path) -> Iterator[list]:
         for device in group.devices:
             with database._connection as connection:
                 connection.executemany(
-                    f"INSERT INTO history VALUES ('default', '{device}', ?, ?, ?, ?, ?, ?, ?, 0)", rows
+                    f"INSERT INTO history VALUES ('default', '{device}', ?, ?, ?, ?, ?, ?, ?, 0, {group.fingerprint})",
+                    rows,
                 )
         hours, began = Hours(database), time.monotonic()
         hours.note(group, ())
-        hours.sum_ahead({"default": group}, seconds=np.inf)
+        list(hours.sum_ahead({"default": group}, seconds=np.inf))
     yield ["measure", "result"]
     yield [
         "stored stays; the database",

@@ -15,6 +15,7 @@ DateOrder = Literal["day-first", "month-first", "year-first"]
 TimeFormat = Literal["date", "clock", "parts", "unix", "spreadsheet", "ns", "us", "ms", "s", "min", "h"]
 PASSWORD_VARIABLE = "MODESWARM_PASSWORD"
 SOURCE_PASSWORD_VARIABLE = "MODESWARM_SOURCE_PASSWORD"
+TOKEN_VARIABLE = "MODESWARM_TOKEN"  # of the dashboard
 DEFAULT_FEATURES = "mean", "spread"
 _PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 

@@ -8,9 +8,9 @@ import pytest
 
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging import kernel
-from modeswarm_edge.judging.judge import Judge
+from modeswarm_edge.judging.engine import Engine
+from modeswarm_edge.judging.judge import Judge, assign
 from modeswarm_edge.judging.reasons import reason
-from modeswarm_edge.judging.recognise import assign
 from modeswarm_edge.judging.stays import StayCutter
 from modeswarm_edge.protocol.baseline import Baseline
 from modeswarm_host.counting.settings import CountSettings, Knowledge
@@ -85,6 +85,20 @@ def test_the_blocks_make_no_difference(good, seed):
     told = [[(a.kind, a.start, a.end, a.channels, a.excerpt) for a in judge.alarms] for judge in (whole, pieces)]
     assert told[0] == told[1] != []
     assert at_once.modes.tolist() == assign(rows, good.model).tolist()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nor_do_they_to_the_engines_stays(good, seed):
+    rng, samples, found = np.random.default_rng(seed), timed(cycles(10, dwell=7)), []
+    samples.times[50:] += 500  # a gap
+    for cuts in ([0, 140], np.unique([0, *rng.integers(0, 140, 40), 140])):
+        engine = Engine(good.model, good.of("pump"))
+        stays = [
+            s for ends in pairwise(cuts) for s in engine.push(samples.take(slice(*ends)), good.model.channels).stays
+        ]
+        found.append(Stays.of(stays + engine.finish(), len(NAMES)))
+    assert (len(found[0].mode), found[0].seconds.sum()) == (21, 140)
+    assert all(np.allclose(whole, pieced) for whole, pieced in zip(*found, strict=True))
 
 
 def test_the_kernel_is_compiled_without_an_allocator(good):

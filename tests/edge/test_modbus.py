@@ -12,9 +12,9 @@ from pymodbus.server import ModbusSerialServer, ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
 from modeswarm_edge import config
-from modeswarm_edge.cli.probe import probe_parts
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.sources.addresses import open_transport
+from modeswarm_edge.sources.probing import probe_parts
 from modeswarm_edge.sources.sampling import size_of
 from modeswarm_edge.sources.source import Source
 from programs import free_port

@@ -11,9 +11,9 @@ from asyncua import ua
 from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.sync import Server
 
-from modeswarm_edge.cli.probe import show
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.sources.held_values import HeldValues
+from modeswarm_edge.sources.probing import show
 from modeswarm_edge.sources.source import Source
 from programs import Relay, free_port
 

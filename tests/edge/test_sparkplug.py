@@ -4,8 +4,8 @@ import threading
 import time
 
 from modeswarm_edge import config
-from modeswarm_edge.cli.probe import probe_parts
 from modeswarm_edge.mqtt.link import Link
+from modeswarm_edge.sources.probing import probe_parts
 from modeswarm_edge.sources.source import Source
 from modeswarm_edge.sources.sparkplug_node import Node
 from modeswarm_edge.sources.sparkplug_payload import decode_payload, payload_class

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from modeswarm_edge.judging.recognise import assign
+from modeswarm_edge.judging.judge import assign
 from modeswarm_edge.protocol.frame import decode_frame
 from modeswarm_edge.protocol.snapshot import decode_snapshot
 from programs import BOARD_ENVIRONMENT, ROOT

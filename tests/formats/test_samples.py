@@ -8,14 +8,12 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import pytest
 
 from modeswarm_edge import config
 from modeswarm_edge.agent.stored_journal import decode_journal
-from modeswarm_edge.judging.judge import JudgeMemory
-from modeswarm_edge.judging.recognise import assign
+from modeswarm_edge.judging.judge import JudgeMemory, assign
 from modeswarm_edge.protocol.baseline import decode_baseline
 from modeswarm_edge.protocol.evidence import decode_evidence
 from modeswarm_edge.protocol.frame import decode_frame
@@ -23,8 +21,9 @@ from modeswarm_edge.protocol.journal import Stay, decode_batch
 from modeswarm_edge.protocol.model import decode_model
 from modeswarm_edge.protocol.owner import owner_in
 from modeswarm_edge.protocol.snapshot import decode_snapshot
-from modeswarm_host.runtime.uploads import Options
+from modeswarm_host.fleet.recordings import Reading
 from modeswarm_host.storage.database import Database
+from modeswarm_host.storage.upload_files import read_earlier_part
 from modeswarm_host.views.group import GroupView
 from programs import BOARD_ENVIRONMENT, board_command, listening, wait_for
 from simulated import as_csv, counted, stream, write_csv
@@ -122,9 +121,14 @@ def test_journal_as_it_travels_and_as_it_is_stored():
     assert memory == JudgeMemory({5: [0.5, 0]}, visit=1, visit_seconds=500)
 
 
-def test_the_options_of_an_upload():
-    options = msgspec.json.decode((V1 / "upload.json").read_bytes(), type=Options)
-    assert (options.device, options.timezone, options.date_order) == ("pump7", "Europe/Berlin", "day-first")
+def test_the_options_of_an_upload(tmp_path):
+    (tmp_path / "recording").write_text("flow\n1\n")
+    part = read_earlier_part(tmp_path, Path(shutil.copy(V1 / "upload.json", tmp_path)))
+    assert (Path(part.name).stem, part.file, part.reading) == (
+        "pump7",
+        "recording",
+        Reading("Europe/Berlin", "day-first"),
+    )
 
 
 def test_config():
@@ -143,7 +147,7 @@ def test_host_database_of_version_3(tmp_path, keep):
     assert (group.registry.modes[1].name, group.registry.provenance) == ("Idle", (77, 1000, START, False))
     assert group.devices["pump7"].setback == (5000, 1000, START)
     assert store.day_sums.read("pumps", "pump7", 0, np.inf, are_days_apart=True) == [
-        (START - 28_800, 1, 500, 1, 500, None, 0)
+        (START - 28_800, 1, 500, 1, 500, None, 0, 0)
     ]
 
 

@@ -16,8 +16,8 @@ from aiosmtpd.controller import Controller
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.baseline import BASELINE
 from modeswarm_edge.protocol.journal import Alarm, Batch, Blame
+from modeswarm_host.fleet.notices import Notice
 from modeswarm_host.storage.database import Database
-from modeswarm_host.views.notices import Notice
 from programs import ROOT, Serve, free_port, listening, wait_for
 from simulated import dated_csv, stream
 
@@ -82,7 +82,7 @@ def test_an_upload_is_previewed_named_judged_and_taught(site, tmp_path):
     refused = site.web.post("/api/recordings?group=trial&name=photo.csv", content=bytes(range(256)))
     assert (refused.status_code, refused.json()["detail"][:30]) == (422, "photo.csv: it is a binary file")
     site.web.delete("/api/fleet?group=trial")
-    assert list((tmp_path / "host/recordings").rglob("recording")) == []
+    assert list((tmp_path / "host/recordings").glob("*/*/*")) == []
 
 
 def test_the_host_judges_a_board_and_a_shelf_quiets_it(site):

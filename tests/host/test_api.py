@@ -11,8 +11,8 @@ from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.model import decode_model
+from modeswarm_host.cli.serving import running
 from modeswarm_host.runtime import state
-from modeswarm_host.runtime.startup import running
 from programs import wait_for
 from simulated import centres, fleet, message, stream
 

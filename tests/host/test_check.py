@@ -1,4 +1,4 @@
-"""`modeswarm check` as a process."""
+"""`modeswarm check`."""
 
 import json
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from modeswarm_edge.agent import device
-from modeswarm_edge.judging.recognise import assign
+from modeswarm_edge.judging.judge import assign
 from modeswarm_edge.protocol.snapshot import decode_snapshot
 from modeswarm_host.counting.count import count_modes
 from modeswarm_host.counting.settings import CountSettings

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_host.fleet.group import Sighting
+from modeswarm_host.fleet.changes import Sighting
 from modeswarm_host.fleet.modes import Event
 from modeswarm_host.storage import database
 from modeswarm_host.storage.database import Database

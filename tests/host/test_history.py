@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from modeswarm_edge.judging.recognise import assign
+from modeswarm_edge.judging.judge import assign
 from modeswarm_edge.protocol.journal import Batch, Stay
 from modeswarm_edge.protocol.snapshot import encode_snapshot
 from modeswarm_edge.rows.track import Block
@@ -58,7 +58,7 @@ def test_a_gap_is_unknown_time_and_no_start(command, tmp_path):
         dated_csv(tmp_path / f"pump/2026-03-0{day}.csv", rows, ["flow", "kW"], MONDAY + day * DAY)
     result = json.loads(command("modeswarm", "replay", tmp_path / "pump", "--one-device", "--json").stdout)
     figures = [(each["device"], each["seconds"], each["starts"], each["energy_kwh"]) for each in result["usage"]]
-    assert figures == [("pump", 2399, 3, pytest.approx(0, abs=0.1)), ("pump", 1200, 2, pytest.approx(20, abs=0.1))]
+    assert figures == [("pump", 2400, 3, pytest.approx(0, abs=0.1)), ("pump", 1200, 2, pytest.approx(20, abs=0.1))]
 
 
 def test_a_stay_is_shared_out_among_days_of_any_length():
@@ -71,8 +71,8 @@ def test_a_stay_is_shared_out_among_days_of_any_length():
 def test_stays_are_labelled_again_after_a_merge_and_a_split():
     fine = counted({"a": stream(MIDDLES, 900)})
     history = Stays.of(stays(*((n, n + 1, 9, MIDDLES[n % 3]) for n in range(30))), width=2)
-    assert sorted(transitions(history.labelled_by(fine.model())).values()) == [9, 10, 10]
-    merged = history.labelled_by(counted({}, fine, CountSettings(level=-1)).model())
+    assert sorted(transitions(history.labelled_by(fine.model(), {})).values()) == [9, 10, 10]
+    merged = history.labelled_by(counted({}, fine, CountSettings(level=-1)).model(), {})
     found = sorted((row.seconds, row.starts, row.longest_stay) for row in usage("a", merged, np.array([0, 30.0])))
     assert found == [(10, 10, 1), (20, 10, 2)]
 
@@ -127,8 +127,9 @@ def test_days_that_were_summed_ahead_give_the_same_usage_even_after_a_late_stay(
     database = keep(closing(Database(tmp_path / "host.sqlite")))
     group, hours = counted({"d": message(stream(middles, 300), ["kW", "flow"])}), Hours(database)
     model, times = group.model(), 1.8e9 + np.cumsum(rng.exponential(9000, 200))
+    modes = assign(middles, model).tolist()
     stays = [
-        Stay(start, end, int(assign(middles[[n % 3]], model)[0]), end - start, 1, end - start, middles[n % 3].tolist())
+        Stay(start, end, modes[n % 3], end - start, 1, end - start, middles[n % 3].tolist(), model.fingerprint)
         for n, (start, end) in enumerate(pairwise(times.tolist()))
     ]
     edges = edges_of(times[0] + 1.3 * day, times[-1] - 0.2 * day, by, None)
@@ -137,8 +138,8 @@ def test_days_that_were_summed_ahead_give_the_same_usage_even_after_a_late_stay(
         database.save(group, 0)
         hours.note(group, ["d"])
         for _ in range(2):
-            found = usage_of("d", hours.tallies("default", "d", model, edges, usable_midnights(edges)), edges.tolist())
+            found = usage_of("d", hours.tallies(group, "d", edges, usable_midnights(edges)), edges.tolist())
             plain = usage("d", database.history.read("default", "d", 0, np.inf, 2), edges, np.array([1.0, 0]))
             assert [astuple(row) for row in found] == [pytest.approx(astuple(row), abs=0.01) for row in plain]
-            hours.sum_ahead({"default": group}, seconds=60)
+            list(hours.sum_ahead({"default": group}, seconds=60))
     assert len(database.day_sums.read("default", "d", 0, np.inf, are_days_apart=True)) > 40

@@ -1,15 +1,29 @@
 """What the engineer knows shapes the count, and is kept."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from modeswarm_edge.agent.following import Following
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.judging.judge import assign
+from modeswarm_edge.protocol.journal import Alarm, Stay
+from modeswarm_edge.protocol.owner import model_in
+from modeswarm_edge.protocol.snapshot import encode_snapshot
+from modeswarm_edge.rows.track import Block
 from modeswarm_host.counting.settings import CountSettings, Knowledge, Rule
+from modeswarm_host.fleet.accepting import baseline_of, teach
+from modeswarm_host.fleet.adopting import adopted
+from modeswarm_host.fleet.modes import ModeRegistry
+from modeswarm_host.history.stays import Stays
+from modeswarm_host.runtime.broadcast import Broadcast
 from modeswarm_host.storage.records import decode_registry, encode_registry
 from modeswarm_host.views.group import GroupView
 from programs import wait_for
-from simulated import counted, fleet, stream, write_csv
+from simulated import counted, fleet, learned, stream, write_csv
 
 MIDDLES = np.array([[0, 0, 0], [20, 0, 0], [40, 30, 0], [40, 30, 15.0]])
 
@@ -76,3 +90,99 @@ def test_replay_reads_it_from_the_config(command, tmp_path):
     assert "Off" in [mode["name"] for mode in found["details"]]
     assert 'no channel "flwo"' in replay('ignored_channels = ["flwo"]').stderr
     assert "[count] is wrong at ignore" in replay("ignore = 1").stderr
+
+
+def shown(group):
+    return {mode.name: mode for mode in GroupView.of(group).modes}
+
+
+def tell(group, **changes):
+    group.tell(replace(group.registry.settings.knowledge, **changes))
+    return counted({}, group)
+
+
+def names_at(group, points):
+    return [group.registry.title_of(mode) for mode in assign(np.array(points, float), group.model()).tolist()]
+
+
+@pytest.fixture
+def named():
+    group = told()
+    for mode, name in zip(assign(MIDDLES, group.model()).tolist(), "ABCD", strict=True):
+        group.edit_mode(mode, name=name, accepted=True)
+    return group
+
+
+@pytest.mark.parametrize("when", ["x0 < 0", "x0 <= 5", "x1 > 29.5 and x2 < 14", "x0 > -100", "x0 > 1e9"])
+def test_a_rule_takes_just_its_samples_here_and_on_a_gateway_and_gives_them_back(named, when):
+    rows, before = stream(MIDDLES, 500, seed=9).round(1), shown(named)
+    expected = np.where(pd.DataFrame(rows, columns=["x0", "x1", "x2"]).eval(when), "R", names_at(named, rows))
+    tell(named, rules=(Rule("R", when),))
+    assert names_at(named, rows) == expected.tolist()
+    assert (shown(named)["R"].accepted, GroupView.of(named).baseline.unaccepted) == (True, ())
+
+    sent = {}
+    Broadcast(lambda topic, message: sent.update({topic.rpartition("/")[2]: message})).send_changes(named)
+    gateway = Following({})
+    assert "model" not in gateway.offer("owner", sent["owner"]) | gateway.offer("model", sent["model"])
+    gateway.offer("rules", sent["rules"])
+    assert model_in(gateway.held).fingerprint == named.model().fingerprint
+    assert adopted(ModeRegistry(), model_in(sent), None).settings.knowledge.rules[0].name == "R"
+    assert shown(tell(named, rules=())) == before
+
+
+def test_a_rule_with_the_name_of_a_mode_is_still_exact(named):
+    tell(named, rules=(Rule("A", "x0 < 0"),))
+    assert names_at(named, [[-1, 0, 0], [1, 0, 0]]) == ["A", "A (outside its rule)"]
+
+
+def test_a_merge_on_a_rules_mode_merges_that_mode(named):
+    modes = shown(tell(named, rules=(Rule("Low", "x0 < 0"),)))
+    tell(named, merges=((modes["Low"].place, modes["C"].place),))
+    assert names_at(named, [[-1, 0, 0], [1, 0, 0], *MIDDLES[1:]]) == ["Low", "A", "B", "Low", "D"]
+    with pytest.raises(Refusal, match="cannot be split"):
+        tell(named, splits=(modes["Low"].place,))
+    assert decode_registry(encode_registry(named.registry)).settings == named.registry.settings
+    assert names_at(tell(named, rules=()), MIDDLES) == list("ABCD")
+
+
+@pytest.mark.parametrize("pair", ["AB", "BA", "CD", "AD"])
+def test_a_split_after_a_merge_gives_the_modes_back_under_their_names(named, pair):
+    tell(named, merges=(tuple(shown(named)[name].place for name in pair),))
+    count, [merged] = GroupView.of(named).count, [mode for name, mode in shown(named).items() if name in pair]
+    assert (count.modes, count.edited, count.unsure) == (3, True, False)
+    assert names_at(tell(named, splits=(merged.place,)), MIDDLES) == list("ABCD")
+
+
+def test_a_name_stays_with_the_readings_that_it_was_given_to():
+    def days(flow, count, seed):
+        return stream(np.tile([[0, 2], [flow, 20.0]], (count, 1)), 24, seed)
+
+    device = learned(days(40, 90, 0))
+    group = counted({"pump": encode_snapshot(device.snapshot())})
+    group.edit_mode(assign(np.array([[40, 20.0]]), group.model())[0], name="Run")
+    for month, modes in enumerate([2, 2, 2, 3]):  # at first the two flows are one mode, which grows away from its name
+        device.learn(Block.untimed(days(34, 30, month + 1)), device.channels)
+        counted({"pump": encode_snapshot(device.snapshot())}, group, CountSettings(modes=modes))
+    assert names_at(group, [[40, 20], [34, 20]]) == ["Run", "Mode 3"]
+
+
+def test_accepting_again_keeps_what_was_taught(named):
+    mode = named.registry.modes[shown(named)["A"].id]
+    teach(mode, Alarm("reading", 0, mode.id, centre=[0, 0, -9], spread=[1, 1, 1]))
+    named.edit_mode(mode.id, accepted=True)  # as "This is normal" does for a notice of wear
+    registry = decode_registry(encode_registry(named.registry))
+    assert [0, 0, -9] in [norm.centre.tolist() for norm in baseline_of(registry).norms]
+
+
+def test_stored_labels_follow_a_merge_exactly_and_a_new_rule_only_by_their_means(named):
+    def labelled(stays):
+        found = Stays.of(stays, width=3).labelled_by(named.model(), named.labelling.heirs)
+        return list(map(named.registry.title_of, found.mode.tolist())), found.is_relabelled.tolist()
+
+    stays = [Stay(0, 1, shown(named)["A"].id, 1, 1, 1, MIDDLES[1].tolist(), named.fingerprint)]  # its mean lies in B
+    assert labelled(stays) == (["A"], [False])
+    tell(named, merges=((place(MIDDLES[0]), place(MIDDLES[2])),))
+    assert labelled(stays) == (names_at(named, MIDDLES[:1]), [False])
+    tell(named, rules=(Rule("R", "x0 > 15 and x0 < 20.5"),))
+    assert labelled(stays) == (["R"], [True])

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from modeswarm_edge.judging.recognise import assign, baseline_score
+from modeswarm_edge.judging.judge import assign
+from modeswarm_edge.judging.recognise import baseline_score
 from modeswarm_edge.protocol.model import decode_model, encode_model
 from modeswarm_edge.protocol.snapshot import Stamp, decode_snapshot, encode_snapshot
 from modeswarm_edge.rows.track import Block

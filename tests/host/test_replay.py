@@ -1,4 +1,4 @@
-"""`modeswarm replay` as a process, on real recordings and on simulated ones."""
+"""`modeswarm replay`, on real recordings and on simulated ones."""
 
 import json
 from importlib.util import find_spec
@@ -12,11 +12,8 @@ from sklearn.metrics import adjusted_rand_score
 from modeswarm_edge import config
 from modeswarm_edge.parsing.plain_rows import read_columns
 from modeswarm_edge.parsing.states import state_code
-from modeswarm_edge.sources.source import SourceMemory
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import find_recordings
-from modeswarm_host.replay.spooling import spool
-from modeswarm_host.replay.templates import template_from
 from programs import free_port, listening
 from simulated import as_csv, centres, dated_csv, fleet, stream, write_csv
 
@@ -155,20 +152,8 @@ def test_many_files_read_in_other_processes_give_what_each_gives_alone(tmp_path)
         with RecordingReader(config.Source()) as reader:
             if is_parallel:
                 reader.read_ahead(recordings)
-            found.append([(d, b.times.tolist(), b.rows.tolist(), o) for d, b, o in reader.read(recordings)])
+            found.append([(d, b.times.tolist(), b.rows.tolist(), o) for d, b, o, _ in reader.read(recordings)])
     assert (len(found[0]), found[0]) == (20, found[1])
-
-
-@pytest.mark.parametrize("starts", [(1_700_000_000, 0), (0, 1_700_000_000), (0, 46_000.5)])
-def test_a_template_does_not_force_its_kind_of_time_on_another_file(tmp_path, starts):
-    paths = tmp_path / "a.csv", tmp_path / "b.csv"
-    for path, start in zip(paths, starts, strict=True):
-        path.write_text("time,flow\n" + "".join(f"{start + n / 100},{n % 7}.5\n" for n in range(100)))
-    template = template_from(paths[0], config.Source(), SourceMemory())
-    spooled = [
-        spool(each, config.Source(), (), {}, tmp_path / "spool", template) for each in find_recordings(paths, False)
-    ]
-    assert [each.files[0].origin.clock for each in spooled] == ["dated" if start else "elapsed" for start in starts]
 
 
 def test_both_bulk_readers_agree():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from modeswarm_edge.judging.recognise import assign
+from modeswarm_edge.judging.judge import assign
 from simulated import counted
 
 

@@ -9,16 +9,16 @@ import httpx
 import pytest
 
 from modeswarm_edge import config
-from modeswarm_edge.agent.guidance import Guidance
+from modeswarm_edge.agent.following import Following
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.owner import owner_in
 from modeswarm_edge.protocol.snapshot import Stamp, decode_snapshot, encode_snapshot
 from modeswarm_edge.protocol.status import Status
 from modeswarm_host.cli import keeping
+from modeswarm_host.cli.serving import running
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.runtime import copier
-from modeswarm_host.runtime.startup import running
 from modeswarm_host.storage import backups
 from modeswarm_host.views.group import GroupView
 from programs import ROOT, chromium, wait_for
@@ -47,7 +47,9 @@ def concerns(web, kind):
 
 
 def guidance(site):
-    return {kind: site.heard.get(topics.of_host("default", kind)) for kind in topics.GUIDANCE}
+    return {
+        kind: site.heard.get(topics.of_host("default", kind)) for kind in (topics.OWNER, topics.MODEL, topics.BASELINE)
+    }
 
 
 @pytest.fixture
@@ -83,9 +85,9 @@ def test_a_second_host_sends_nothing_until_it_takes_over_on_the_page(site, named
 
 def test_a_model_of_a_first_release_host_is_refused_by_gateways_and_replaced(site, named):
     held = guidance(site)
-    stray = Guidance({})
+    stray = Following({})
     assert set(stray.offer("model", held["model"])) == {"model"}  # with no owner known, any model is followed
-    gateway = Guidance(dict(held))
+    gateway = Following(dict(held))
     for payload in ((SAMPLES / "model").read_bytes(), b"junk"):
         assert (gateway.offer("model", payload), gateway.is_refusing) == ({}, True)
         site.link.send(topics.model("default"), payload)
@@ -102,7 +104,8 @@ def test_backup_and_restore_while_the_host_runs(site, named, broker, tmp_path):
     assert "now uses" in keeping.restore(folder, file)
     wait_for(lambda: modes(site.web) == named)
     assert "restored from a backup" in concerns(site.web, "host")[-1]
-    assert [path.name for path in folder.glob("recordings/files/a/rec*")] == ["recording"]
+    [part] = site.web.get("/api/recordings", params={"group": "files"}).json()["parts"]
+    assert [path.name for path in folder.glob("recordings/*/*/*")] == [part["id"]]
     assert (folder / "host.replaced-1.sqlite").exists()
 
     with closing(sqlite3.connect(tmp_path / "other")) as other:

@@ -42,7 +42,7 @@ def audit_history(world: World) -> None:
 def _audit_hours(world: World, name: str, plant: Plant, edges: np.ndarray) -> None:
     if len(edges) < 2:
         return
-    stays = world.host.state.stays(GROUP, name, edges[0], edges[-1], width=2).labelled_by(world.host.group.model())
+    stays = world.host.state.hours.stays(world.host.group, name, edges[0], edges[-1])
     mode_of = {number: mode for mode, number in world.mode_ids().items()}
     found = {mode: np.zeros(len(edges) - 1) for mode in (*NAMED, "fault")}
     for number, seconds in seconds_by_mode(stays, edges).items():

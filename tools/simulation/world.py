@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from modeswarm_edge.judging.recognise import assign
+from modeswarm_edge.judging.judge import assign
 from modeswarm_host.runtime import edits
 from simulation.machines import GROUP, NAMED, PLACES, STEP, Pi, Plant, Server
 from simulation.network import Broker

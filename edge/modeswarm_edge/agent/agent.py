@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from modeswarm_edge import config
 from modeswarm_edge.agent import resuming
+from modeswarm_edge.agent.backlog import Room
 from modeswarm_edge.agent.checkpoint import Checkpoint, LearnerShape
 from modeswarm_edge.agent.device import Device
 from modeswarm_edge.agent.health import HealthMonitor
@@ -22,10 +23,10 @@ log = logging.getLogger(__name__)
 
 
 class Agent:
-    def __init__(self, settings: config.Config, folder: StateFolder, uplink: Uplink, now: float) -> None:
+    def __init__(self, settings: config.Config, folder: StateFolder, uplink: Uplink, room: Room, now: float) -> None:
         self.settings = settings
         self.uplink = uplink
-        self.reporter = Reporter(settings, folder, uplink, now)
+        self.reporter = Reporter(settings, folder, uplink, room, now)
         self.device: Device | None = None  # once the source has shown its channels
         self.rows_learned = 0
         self.refusal = ""  # why its lines cannot be read
@@ -73,6 +74,7 @@ class Agent:
         if checkpoint and isinstance(decision, resuming.Resume):
             self.device = Device(decision.channels, self.settings)
             self.device.resume(checkpoint)
+            self.reporter.take_channels(self.device.windows.channels)
             self._folder.save(replace(checkpoint, stamp=self.device.stamp))  # the new boot number must outlive a crash
             log.info("%s resumed at %d samples", self.uplink.device, self.device.samples)
             return checkpoint.source
@@ -87,6 +89,7 @@ class Agent:
         if len(usable.rows):
             samples = self.device.learn(usable, self._source.channels)
             self.rows_learned += len(usable.rows)
+            self._pacer.note_block(usable.rows.size)
             self.refusal = ""
             self._has_unsaved_state = True
             self.reporter.see(samples, self.device.windows.channels, self._source, now)
@@ -160,7 +163,10 @@ class Agent:
         self._health.note(block, lines_read=read, lines_refused=refused, now=now)
 
     def _publish_if_due(self, device: Device, now: float) -> None:
-        if self._pacer.due(now):
+        # A group's first model labels the whole backlog, so it must not be made from the mere start of a long file.
+        may_wait = not self.reporter.watch.model and not self.reporter.backlog.is_half_full
+        is_held_back = self._pacer.is_flooded(now) and may_wait
+        if self._pacer.due(now) and not is_held_back:
             snapshot = device.snapshot()
             has_journal = self.reporter.journal.has_heard_host
             if self._pacer.admit(snapshot, source_paused=self._health.paused(now), now=now, has_journal=has_journal):

@@ -2,8 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable
 from functools import partial
 
 import msgspec
@@ -12,8 +11,6 @@ from modeswarm_edge import config
 from modeswarm_edge.agent.agent import Agent
 from modeswarm_edge.agent.gateway import Gateway
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.features.windows import Windows
-from modeswarm_edge.protocol.channels import order_of
 from modeswarm_edge.rows.track import Block
 from modeswarm_edge.sources.notices import Announcer, announcements
 from modeswarm_edge.sources.source import Source, SourceMemory
@@ -84,30 +81,6 @@ class Feed:
             self._announcer.say(announcements(source, with_final_counts=True))
         for agent in self.agents.values():
             agent.finish(now)
-
-    @property
-    def lacks_verdicts(self) -> bool:
-        """A file is often read to its end before the first model comes."""
-        return not self._transport.is_live and any(agent.reporter.unjudged_samples for agent in self.agents.values())
-
-    def judge_again(self) -> Iterator[None]:
-        """Reads the file anew, and yields after each block."""
-        first = self.sources[""]
-        source = Source(self.address, self.settings.source, replace(first.memory, bookmarks=()))
-        learner = self.settings.learner
-        late = {name: agent for name, agent in self.agents.items() if agent.reporter.unjudged_samples and agent.device}
-        windows = {}
-        for name, agent in late.items():
-            assert agent.device
-            agent.reporter.start_again()
-            windows[name] = Windows(agent.device.channels, learner.window, learner.features)
-        for block in map(Block.only_usable, source):
-            name = block.device or next(iter(self.agents))
-            if len(block.rows) and name in late and (device := late[name].device):
-                rows = block.rows[:, order_of(device.channels, source.channels)]
-                samples = windows[name].push_timed(rows, block.times, block.elapsed)
-                late[name].reporter.see(samples, windows[name].channels, source, self._now)
-            yield
 
     def _learn(self, source: Source, blocks: Iterable[Block]) -> None:
         try:

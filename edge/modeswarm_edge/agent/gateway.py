@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from modeswarm_edge import config
 from modeswarm_edge.agent.agent import Agent
+from modeswarm_edge.agent.backlog import Room
 from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.agent.uplink import Uplink
 from modeswarm_edge.errors import Refusal
@@ -49,9 +50,10 @@ class Gateway:
         self._settings = settings
         self.is_one_device = is_one_device
         self._listeners: dict[str, Agent] = {}  # by topic
-        self._guidance: dict[str, dict[str, bytes]] = {}  # the host's latest, by group and kind
+        self._from_hosts: dict[str, dict[str, bytes]] = {}  # the host's latest, by group and kind
         self._inbox: queue.SimpleQueue[Message | _Connected] = queue.SimpleQueue()
         self._checkpoints_at = self._journals_at = now
+        self._backlog_room = Room()
         self._status = Status(online=True, health=Health.OK, instance=secrets.token_hex(4))
         own_status = topics.of_device(settings.group, self.name, topics.STATUS)
         self._will_topic = own_status if is_one_device else topics.of_gateway(self.name)
@@ -68,9 +70,9 @@ class Gateway:
             log.warning("the last run was broken off; what it had not saved is lost, and shows as unknown time")
 
     def join(self, group: str) -> None:
-        if group not in self._guidance:
-            self._guidance[group] = {}
-            for kind in topics.GUIDANCE:
+        if group not in self._from_hosts:
+            self._from_hosts[group] = {}
+            for kind in topics.FROM_HOST:
                 self.link.subscribe(topics.of_host(group, kind))
 
     def take_up(self, settings: config.Config, device: str, now: float) -> Agent:
@@ -82,10 +84,11 @@ class Gateway:
             raise Refusal(f"the gateway is at its limit of {self._settings.most_devices} devices; raise most_devices")
         folder = self.folder if self.is_one_device else self.folder.of_device(group, device)
         status = replace(self._status, gateway="" if self.is_one_device else self.name)
-        agent = self.agents[group, device] = Agent(settings, folder, Uplink(self.link, settings, device, status), now)
+        uplink = Uplink(self.link, settings, device, status)
+        agent = self.agents[group, device] = Agent(settings, folder, uplink, self._backlog_room, now)
         self._listeners |= dict.fromkeys(agent.uplink.topics, agent)
-        for kind, message in self._guidance[group].items():
-            agent.reporter.take_guidance(kind, message, now)
+        for kind, message in self._from_hosts[group].items():
+            agent.reporter.take_from_host(kind, message, now)
         log.info('device "%s" of group "%s"; state in %s', device, group, folder.path)
         return agent
 
@@ -143,7 +146,7 @@ class Gateway:
                 self._say_online()
         else:
             group, _, kind = topics.parse(message.topic)
-            self._guidance[group][kind] = message.payload
+            self._from_hosts[group][kind] = message.payload
             for agent in self.agents.values():
                 if agent.settings.group == group:
-                    agent.reporter.take_guidance(kind, message.payload, now)
+                    agent.reporter.take_from_host(kind, message.payload, now)

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-from collections.abc import Iterator
 
 from modeswarm_edge.agent.feed import RETRY_SECONDS, Feed
 from modeswarm_edge.agent.reader import Arrival, Reader
@@ -28,25 +27,13 @@ class Intake:
         self._wake = wake
         self._is_only = is_only
         self._heard_at = self._ticked_at = self._retry_at = steady_time()
-        self._judging: Iterator[None] | None = None
-        self._has_judged_again = False
         self._reader: Reader | None = self._open(transport)
-
-    @property
-    def awaits_model(self) -> bool:
-        return self.is_over and not self.failure and self.feed.lacks_verdicts and not self._has_judged_again
-
-    @property
-    def is_judging(self) -> bool:
-        return self._judging is not None
 
     def take_turn(self) -> None:
         try:
             if self._reader:
                 self._read(self._reader)
-            elif self.is_over:
-                self._judge_again()
-            elif steady_time() >= self._retry_at:
+            elif not self.is_over and steady_time() >= self._retry_at:
                 self._reader = self._open(open_transport(self.feed.address, self.feed.settings.source, may_grow=True))
         except (Refusal, OSError) as error:
             if self._is_only:
@@ -56,7 +43,6 @@ class Intake:
     def stop(self) -> Reader | None:
         """What has been read is still learned. Returns the reader, whose thread needs a moment to end."""
         reader, self._reader = self._reader, None
-        self._judging = None
         if reader:
             reader.stop()
             while isinstance(item := reader.poll(), Arrival):
@@ -96,24 +82,12 @@ class Intake:
         self._reader = None
         self.is_over = True
 
-    def _judge_again(self) -> None:
-        has_models = all(agent.reporter.watch.model for agent in self.feed.agents.values())
-        if has_models and self.awaits_model:
-            self._has_judged_again = True
-            self._judging = self.feed.judge_again()
-        if self._judging:
-            self._wake.set()
-            try:
-                next(self._judging)
-            except StopIteration:
-                self._judging = None
-
     def _fail(self, error: Exception) -> None:
         if str(error) != str(self.failure):
             log.error("%s%s", error, f". Retrying every {RETRY_SECONDS:.0f} s" * self._is_live)
         self.failure = error
         if self._reader:
             self._reader.stop()
-        self._reader = self._judging = None
+        self._reader = None
         self._retry_at = steady_time() + RETRY_SECONDS
         self.is_over = not self._is_live

@@ -73,11 +73,25 @@ class Journal:
     def is_delivered(self) -> bool:
         return not self._has_news and not self._sent
 
+    @property
+    def clock_error(self) -> float:
+        """What is added to the steady clock, to get the true time."""
+        return self._correction
+
+    def take_channels(self, names: list[str]) -> None:
+        """Those of the stays' means. If they have changed, the means of the waiting stays no longer apply."""
+        if self.channels and names != self.channels:
+            self.note_stays([self._open_stay] if self._open_stay else [], still_open=None)
+            for stay in (*self._earlier.stays, *self._own.stays, *self._busy_sums):
+                stay.means = []
+        self.channels = names
+
     def note_stays(self, closed: Sequence[Stay], still_open: Stay | None) -> None:
         for stay in closed:
             hour = stay.start // HOUR
             self._hour = hour, 1 + self._hour[1] * (hour == self._hour[0])
-            goes_on = self._busy_sums and 0 <= stay.start - self._busy_sums[0].end + 1e-3 < HOUR
+            sums = self._busy_sums[0] if self._busy_sums else None
+            goes_on = sums and sums.fingerprint == stay.fingerprint and 0 <= stay.start - sums.end + 1e-3 < HOUR
             is_summed = self._hour[1] > STAYS_AN_HOUR and stay.end <= (hour + 1) * HOUR
             if not (is_summed and goes_on):
                 self._own.stays += self._busy_sums
@@ -100,12 +114,6 @@ class Journal:
         self.hurry(now)
         return True
 
-    def forget_this_run(self) -> None:
-        self._own = Entries()
-        self._open_stay = None
-        self._busy_sums = []
-        self._hour = (0.0, 0)
-
     def hurry(self, now: float) -> None:
         self._has_news = True
         self._send_at = min(self._send_at, now + 1 if self._sent else now)
@@ -126,13 +134,19 @@ class Journal:
         batch = Batch(version=1, number=secrets.randbits(31), channels=self.channels, instance=self._instance)
         size = 0
         count = 0
-        for entry, as_sent in waiting:
+        for _, as_sent in waiting:
             goes_with_last = isinstance(as_sent, Stay) and batch.stays and as_sent.start == batch.stays[-1].start
             if size > _BATCH_BYTES and not goes_with_last:
                 break
+            if isinstance(as_sent, Alarm):
+                batch.alarms.append(as_sent)
+            elif not batch.stays or as_sent.fingerprint == batch.fingerprint:
+                batch.fingerprint = as_sent.fingerprint
+                batch.stays.append(replace(as_sent, fingerprint=0))
+            else:
+                break
             size += len(msgspec.json.encode(as_sent))
             count += 1
-            (batch.stays if isinstance(entry, Stay) else batch.alarms).append(as_sent)  # type: ignore[arg-type]
         batch.is_whole = self.has_heard_host and count == len(waiting)
         growing = {id(stay) for stay in (*self._busy_sums, self._open_stay)}
         entries = [entry for entry, _ in waiting[:count]]

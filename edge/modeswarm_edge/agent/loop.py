@@ -151,8 +151,9 @@ class _Loop:
             journal.hurry(steady_time())
         if not self._wait_until(lambda: any(journal.has_heard_host for journal in journals), _HOST_SECONDS):
             return
-        self._wait_until(lambda: not any(intake.awaits_model for intake in self._intakes), _MODEL_SECONDS)
-        while not self._stop.is_set() and any(intake.is_judging for intake in self._intakes):
+        reporters = [agent.reporter for agent in self._agents if agent.has_learned]
+        self._wait_until(lambda: all(each.watch.model or not each.backlog for each in reporters), _MODEL_SECONDS)
+        while not self._stop.is_set() and any(each.is_catching_up for each in reporters):
             self._take_turn(0.01)
         for journal in journals:
             journal.hurry(steady_time())

@@ -15,6 +15,9 @@ _DAY = 86_400.0
 _HEARTBEAT_SECONDS = 3600.0  # a host that gets no journal estimates the hours from snapshots
 _HEARTBEAT_BESIDE_JOURNAL = _DAY / 2
 _PAUSE_SHARE = 0.05  # of the run so far, between two snapshots that a pause causes: some sensors pause all day
+_FLOOD_VALUES = 10_000  # in one block: the source has rows in store, and is read as fast as can be
+_FLOOD_SECONDS = 0.5  # without such a block, after which the source has been caught up with
+_LONGEST_FLOOD_SECONDS = 30.0
 _SETTLED_SAMPLES = 20  # in a prototype, before its region counts as visited
 
 
@@ -27,6 +30,18 @@ class Pacer:
         self._sent: Snapshot | None = None
         self._sent_at = -np.inf
         self._asked = False
+        self._has_large_block = False
+        self._flooded_at = -np.inf
+
+    def note_block(self, values: int) -> None:
+        self._has_large_block |= values >= _FLOOD_VALUES
+
+    def is_flooded(self, now: float) -> bool:
+        """Is the run still reading the rows that the source had in store at its start?"""
+        if self._has_large_block:
+            self._has_large_block = False
+            self._flooded_at = now
+        return now - self._flooded_at < _FLOOD_SECONDS and now - self._began_at < _LONGEST_FLOOD_SECONDS
 
     def ask(self, now: float) -> None:
         """The host wants a snapshot whatever has changed. A random delay keeps a fleet from answering at once."""

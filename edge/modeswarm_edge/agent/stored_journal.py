@@ -9,7 +9,9 @@ from modeswarm_edge.protocol.envelope import Corrupt, Format
 from modeswarm_edge.protocol.journal import Alarm, Stay
 
 
-class _JournalV1(Struct):
+class _Journal(Struct):
+    """Version 2 differs from version 1 only in that a stay ends with the fingerprint of its model."""
+
     stays: list[Stay]
     alarms: list[Alarm]
     drifts: dict[int, list[float]]
@@ -20,7 +22,7 @@ class _JournalV1(Struct):
 
 
 def encode_journal(entries: Entries, memory: JudgeMemory) -> bytes:
-    stored = _JournalV1(
+    stored = _Journal(
         entries.stays,
         entries.alarms,
         memory.drifts,
@@ -32,14 +34,14 @@ def encode_journal(entries: Entries, memory: JudgeMemory) -> bytes:
     return JOURNAL.seal(msgspec.json.encode(stored))
 
 
-def _decode_version_1(body: bytes) -> tuple[Entries, JudgeMemory]:
+def _decode(body: bytes) -> tuple[Entries, JudgeMemory]:
     try:
-        stored = msgspec.json.decode(body, type=_JournalV1)
+        stored = msgspec.json.decode(body, type=_Journal)
     except (msgspec.MsgspecError, UnicodeError) as error:
         raise Corrupt(error) from error
     entries = Entries(stored.stays, stored.alarms, stored.latest, stored.is_misdated)
     return entries, JudgeMemory(stored.drifts, stored.visit, stored.visit_seconds)
 
 
-JOURNAL = Format("journal", b"MSJL", decoders={1: _decode_version_1}, largest=1 << 28)
+JOURNAL = Format("journal", b"MSJL", decoders={1: _decode, 2: _decode}, largest=1 << 28)
 decode_journal = JOURNAL.decode

@@ -68,10 +68,10 @@ class Uplink:
     def send_journal(self, batch: bytes) -> None:
         self.link.send(self._topic(topics.JOURNAL), batch, retain=False)
 
-    def hand_back(self, guidance: Mapping[str, bytes]) -> None:
-        for kind in topics.GUIDANCE:
-            if kind in guidance:
-                self.link.send(self._topic(topics.HELD[kind]), guidance[kind], retain=False)
+    def hand_back(self, held: Mapping[str, bytes]) -> None:
+        for kind in topics.FROM_HOST:
+            if kind in held:
+                self.link.send(self._topic(topics.HELD[kind]), held[kind], retain=False)
 
     def repeat_status(self) -> None:
         self._repeat(topics.STATUS)
@@ -125,6 +125,8 @@ class Uplink:
             status = Status(online=False)
         if not status.online:
             self.repeat_status()
+            if topics.MODE in self._latest:  # a run that back-filled an old file has left its own verdict
+                self._repeat(topics.MODE)
         elif status.instance != self.status.instance and now - self._twin_warned_at >= _TWIN_WARNING_SECONDS:
             self._twin_warned_at = now
             log.error('another device is using the id "%s"; give each its own with --id', self.device)

@@ -1,4 +1,4 @@
-"""The gateway's own word on its samples, by the host's latest model and baseline: a verdict, stays and alarms."""
+"""Runs the engine with the host's latest model and baseline, and gives the verdict on the latest samples."""
 
 import logging
 from collections.abc import Sequence
@@ -7,13 +7,12 @@ import numpy as np
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.features.windows import Samples
-from modeswarm_edge.judging.judge import Judge, JudgeMemory
+from modeswarm_edge.judging.engine import Engine, Findings
+from modeswarm_edge.judging.judge import JudgeMemory
 from modeswarm_edge.judging.reasons import reason
-from modeswarm_edge.judging.stays import StayCutter
 from modeswarm_edge.protocol.baseline import Baseline, decode_baseline
 from modeswarm_edge.protocol.channels import Channel, places_of
-from modeswarm_edge.protocol.journal import Alarm, Stay
-from modeswarm_edge.protocol.model import NO_MODE, FleetModel, decode_model, default_name
+from modeswarm_edge.protocol.model import NO_MODE, FleetModel, default_name
 from modeswarm_edge.protocol.status import GatewayVerdict
 
 log = logging.getLogger(__name__)
@@ -27,70 +26,62 @@ _MAJORITY = 0.6
 
 class Watch:
     def __init__(self, memory: JudgeMemory, sends_excerpts: bool, device: str) -> None:
+        self.engine: Engine | None = None  # once there is a model
         self._device = device
-        self.model: FleetModel | None = None
-        self.cutter = StayCutter(memory.visit)
         self._baseline: Baseline | None = None
-        self._memory = memory
+        self._memory = memory  # until then
         self._sends_excerpts = sends_excerpts
-        self._judge: Judge | None = None
         self._voters = np.empty((0, 2))  # the mode and the time of each
         self._mode = NO_MODE
         self._verdict: GatewayVerdict | None = None
 
-    def take_model(self, message: bytes) -> None:
-        """If it is refused, the last one stands."""
-        try:
-            model = decode_model(message)
-        except Refusal as error:
-            log.warning("%s", error)
+    @property
+    def model(self) -> FleetModel | None:
+        return self.engine.model if self.engine else None
+
+    def take_model(self, model: FleetModel) -> None:
+        if self.engine and model.channels == self.engine.model.channels:
+            self._renew(self.engine, model)
             return
-        if self._judge and self.model and model.channels != self.model.channels:
-            self._judge.end_alarms()
-            self._judge = None
-            self._memory = JudgeMemory({})
-            self.cutter.change_channels(len(model.channels))
-        self.model = model
-        self._renew()
+        memory = JudgeMemory({}) if self.engine else self._memory
+        if self.engine:
+            self.engine.judge.end_alarms()
+        self.engine = Engine(model, self._fitting_baseline(model), memory, self._sends_excerpts)
+        self._voters = np.empty((0, 2))
 
     def take_baseline(self, message: bytes) -> None:
+        """If it is refused, the last one stands."""
         try:
             self._baseline = decode_baseline(message)
         except Refusal as error:
             log.warning("%s", error)
             return
-        self._renew()
-
-    def forget_stream(self) -> None:
-        self._judge = None
-        self.cutter = StayCutter()
+        if self.engine:
+            self._renew(self.engine, self.engine.model)
 
     def remember(self) -> JudgeMemory:
-        return self._judge.remember() if self._judge else self._memory
+        return self.engine.judge.remember() if self.engine else self._memory
 
-    def see(self, samples: Samples, channels: Sequence[Channel]) -> tuple[list[Stay], list[Alarm]] | None:
-        """The stays that these samples close, and the alarms that they start. None if no model fits them."""
-        model = self.model
-        places = model and places_of(model.channels, channels)
-        if not model or not places:
-            return None
-        judge = self._judge = self._judge or Judge(
-            model, self._fitting_baseline(model), self._memory, self._sends_excerpts
-        )
-        samples = samples._replace(values=samples.values[:, places])
-        modes = judge.see(samples).modes
-        self._vote(modes, samples.times)
-        started, judge.alarms = judge.alarms, []
-        for alarm in started:
-            name = model.names.get(alarm.mode, default_name(alarm.mode))
-            log.info("alarm of %s: %s", self._device, reason(alarm, name, dict(model.channels)))
-        return self.cutter.push(samples, modes), started
+    def fits(self, channels: Sequence[Channel]) -> bool:
+        """Is there a model that can judge samples of these channels?"""
+        return bool(self.engine and places_of(self.engine.model.channels, channels))
+
+    def see(self, samples: Samples, channels: Sequence[Channel]) -> Findings | None:
+        """None if no model fits them."""
+        findings = self.engine.push(samples, channels) if self.engine else None
+        if self.engine and findings:
+            self._vote(findings.judgement.modes, samples.times)
+            model = self.engine.model
+            for alarm in findings.alarms:
+                name = model.names.get(alarm.mode, default_name(alarm.mode))
+                log.info("alarm of %s: %s", self._device, reason(alarm, name, dict(model.channels)))
+        return findings
 
     def changed_verdict(self) -> GatewayVerdict | None:
         """The present one, if it differs from the last in more than its score."""
-        model, judge, last = self.model, self._judge, self._verdict
-        if not model or not judge:
+        if not self.engine or not len(self._voters):
             return None
+        model, judge, last = self.engine.model, self.engine.judge, self._verdict
         mode = self._mode if self._mode in model.names else NO_MODE
         name = model.names.get(mode, "none")
         if last and (last.mode, last.name, last.unfamiliar) == (mode, name, judge.is_alarmed):
@@ -100,14 +91,14 @@ class Watch:
         self._verdict = GatewayVerdict(mode=mode, unfamiliar=judge.is_alarmed, name=name, score=round(judge.score, 2))
         return self._verdict
 
-    def _renew(self) -> None:
-        if self._judge and self.model:
-            modes = self._judge.renew(self.model, self._fitting_baseline(self.model))
-            voters, self._voters = self._voters, np.empty((0, 2))
+    def _renew(self, engine: Engine, model: FleetModel) -> None:
+        modes = engine.renew(model, self._fitting_baseline(model))
+        voters, self._voters = self._voters, np.empty((0, 2))
+        if len(voters):
             self._vote(modes[-len(voters) :], voters[:, 1])
 
     def _fitting_baseline(self, model: FleetModel) -> Baseline:
-        """A host of the first release sends none."""
+        """An old host sends none."""
         baseline = self._baseline
         return baseline if baseline and baseline.channels == model.channels else Baseline(model.channels)
 

@@ -76,7 +76,7 @@ def probe(
         config_file, source__address=source, source__baud=baud, source__device_by=device_by, **source_flags
     )
     from modeswarm_edge.agent.plan import each_source
-    from modeswarm_edge.cli.probe import show
+    from modeswarm_edge.sources.probing import show
 
     stop = flags.stop_on_signals()
     for each in each_source(settings) if settings.sources else [settings]:

@@ -71,7 +71,7 @@ class Windows:
         return self.describe(whole.reshape(-1, self.size, whole.shape[1]))
 
     def push_timed(self, rows: np.ndarray, times: np.ndarray, elapsed: np.ndarray) -> Samples:
-        times = _without_ties(times, elapsed)
+        times = without_ties(times, elapsed)
         if self.size == 1:
             return Samples(rows, times, elapsed)
         places = self._count + np.arange(len(rows))
@@ -117,7 +117,7 @@ def _bands(wave: np.ndarray) -> np.ndarray:
     return np.hstack([np.sqrt(band.sum(axis=1)) for band in np.array_split(power, _BANDS, axis=1)])
 
 
-def _without_ties(times: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
+def without_ties(times: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
     """Rows that share a time, from a coarse clock or one read of a port, are spread over the interval before it."""
     is_last = np.diff(times, append=np.inf) != 0
     if is_last.all():

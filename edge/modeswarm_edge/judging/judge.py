@@ -17,6 +17,7 @@ from modeswarm_edge.protocol.baseline import Baseline, Norm
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.journal import Alarm, Excerpt
 from modeswarm_edge.protocol.model import NO_MODE, FleetModel, Pieces
+from modeswarm_edge.protocol.rules import ruled_modes
 
 _EXCERPT_SAMPLES = 90
 _SETTLING_SAMPLES = 30  # after its start, an alarm's reason is taken again: the first may describe a ramp
@@ -130,6 +131,8 @@ class Judge:
         self._channels = model.channels
         self._norms = all_norms(model, baseline)
         self._state = build_state(model, baseline, self._norms)
+        own_modes = np.array([norm.mode for norm in self._norms], int)
+        self._norm_modes = ruled_modes(model.rules, self._state.centres, otherwise=own_modes).tolist()
         self._stream = self._state.stream[0]
         self._restore(memory)
 
@@ -182,7 +185,7 @@ class Judge:
                 "starts", now, int(mode["id"]), seconds=float(mode["cycle"]), limit=float(mode["shortest_cycle"])
             )
         if watch == kernel.WEAR:
-            return Alarm("wear", now, self._norms[stream["worn_norm"]].mode, channels=blame_wear(state, self._channels))
+            return Alarm("wear", now, self._norm_modes[stream["worn_norm"]], channels=blame_wear(state, self._channels))
         alarm = Alarm("reading", now, NO_MODE)
         self._explain_readings(alarm)
         alarm.excerpt = self._excerpt(alarm)
@@ -201,7 +204,7 @@ class Judge:
         state, stream = self._state, self._stream
         reading = self._recent.values[-_READING_SAMPLES:].mean(axis=0)
         alarm.kind, alarm.channels = blame_readings(state, self._channels, reading)
-        alarm.mode = self._norms[stream["norm"]].mode
+        alarm.mode = self._norm_modes[stream["norm"]]
         if stream["unaccepted"] > 1 and state.modes["is_unaccepted"][stream["visit"]]:
             alarm.kind = "mode"
             alarm.mode = int(state.modes["id"][stream["visit"]])
@@ -222,6 +225,15 @@ def load_kernel() -> None:
     pieces = Pieces(np.zeros((1, 1)), np.ones((1, 1)), mode=np.ones(1, int))
     model = FleetModel((Channel("x"),), np.ones(1), {1: "x"}, modes=pieces, baseline=pieces)
     Judge(model, Baseline(model.channels)).see(Samples(np.zeros((1, 1)), np.zeros(1), np.zeros(1)))
+
+
+def assign(points: np.ndarray, model: FleetModel) -> np.ndarray:
+    """The id of the mode in which each point lies, or NO_MODE."""
+    judgement = _empty_judgement(len(points))
+    state = build_state(model, Baseline(model.channels), norms=[])
+    points = np.require(points, float, ["C", "W"])
+    kernel.judge_rows(state, points, np.zeros(len(points)), judgement.modes, judgement.scores)
+    return judgement.modes.astype(int)
 
 
 def _keep_rhythm(old: State, new: State) -> None:

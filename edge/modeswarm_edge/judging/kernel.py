@@ -40,8 +40,25 @@ def is_well_within_mode(s: State, p: int, sample: np.ndarray) -> bool:
 
 
 @compiled
+def find_rule(s: State, sample: np.ndarray) -> int:
+    """The row in `modes` of the first rule that holds, or NO_MODE."""
+    holds = True
+    for k in range(len(s.conditions)):
+        condition = s.conditions[k]
+        holds &= condition.low <= sample[condition.channel] <= condition.high
+        if condition.mode != NO_MODE:
+            if holds:
+                return condition.mode
+            holds = True
+    return NO_MODE
+
+
+@compiled
 def find_mode(s: State, sample: np.ndarray) -> int:
-    """As `recognise.assign` does. Returns a row in `modes`."""
+    """The one place where a sample gets its mode. Returns a row in `modes`, or NO_MODE."""
+    ruled = find_rule(s, sample)
+    if ruled != NO_MODE:
+        return ruled
     stream = s.stream[0]
     if is_well_within_mode(s, stream.piece, sample) and reaches(s, stream.piece, sample):  # a machine mostly stays
         return s.piece_modes[stream.piece]

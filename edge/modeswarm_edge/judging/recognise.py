@@ -1,8 +1,8 @@
-"""Which mode is a sample in, and how unfamiliar is it?"""
+"""How far points lie from Gaussians: from the pieces of a model, or from prototypes."""
 
 import numpy as np
 
-from modeswarm_edge.protocol.model import NO_MODE, FleetModel, Pieces
+from modeswarm_edge.protocol.model import FleetModel, Pieces
 
 PIECE_BAND = 3.0  # spreads that a reading may lie from an accepted piece, where there are no norms
 _UNFAMILIAR_SIGMAS = 2.0  # of the chi-square distribution: where a score of 1 lies
@@ -63,13 +63,3 @@ def reaches(model: FleetModel) -> np.ndarray:
     counted = model.gains > 0
     spreads = np.maximum(model.modes.spreads[:, counted], _THINNEST_PIECE / model.gains[counted])
     return resolved(model.modes.centres[:, counted], spreads) * _NO_MODE_SCORE * np.sqrt(usual_square(counted.sum()))
-
-
-def assign(samples: np.ndarray, model: FleetModel) -> np.ndarray:
-    """Each sample's mode id, or NO_MODE if it is far from them all."""
-    modes = nearest_mode(samples, model.modes, model.gains)
-    counted = model.gains > 0
-    if counted.any():
-        _, squares = _nearest(samples[:, counted], model.modes.centres[:, counted], precision=reaches(model) ** -2.0)
-        modes[squares > 1] = NO_MODE
-    return modes

@@ -43,16 +43,27 @@ MODE = np.dtype(
 )
 
 
+CONDITION = np.dtype(
+    [
+        ("channel", "i8"),
+        ("low", "f8"),  # both ends are included
+        ("high", "f8"),
+        ("mode", "i8"),  # the last condition of a rule has its row in `modes`, and the others have NO_MODE
+    ]
+)
+
+
 class State(NamedTuple):
     stream: Any  # one STREAM record, in an array
     modes: np.ndarray
+    conditions: np.ndarray  # of all the rules, in their order
     # The model's pieces, on the channels that have a say
     counted: np.ndarray  # places of those channels
     gains: np.ndarray
     piece_centres: np.ndarray  # (counted, pieces)
     piece_reaches: np.ndarray
     piece_margins: np.ndarray  # the square of half the way to the nearest piece of another mode
-    piece_modes: np.ndarray  # rows in `modes`
+    piece_modes: np.ndarray  # rows in `modes`, or NO_MODE
     distances: np.ndarray  # (pieces,), to work in
     # The norms. A test is a weighted sum of the residuals that passes 1 at its band: each channel has one of its own
     # reading, and then one of its relation to the others.
@@ -90,7 +101,14 @@ def all_norms(model: FleetModel, baseline: Baseline) -> list[Norm]:
 
 def build_state(model: FleetModel, baseline: Baseline, norms: list[Norm]) -> State:
     width = len(model.channels)
-    ids, piece_modes = np.unique(model.modes.mode, return_inverse=True)
+    ids = sorted({*model.modes.mode.tolist(), *(rule.mode for rule in model.rules)} - {NO_MODE})
+    rows = {mode: row for row, mode in enumerate(ids)} | {NO_MODE: NO_MODE}
+    piece_modes = np.array([rows[mode] for mode in model.modes.mode.tolist()])
+    conditions = [
+        (condition.channel, *condition.bounds, rows[rule.mode] if number == len(rule.conditions) else NO_MODE)
+        for rule in model.rules
+        for number, condition in enumerate(rule.conditions, 1)
+    ]
     counted = np.flatnonzero(model.gains > 0)
     stream = np.zeros(1, STREAM)
     stream["visit"] = NO_MODE
@@ -102,7 +120,8 @@ def build_state(model: FleetModel, baseline: Baseline, norms: list[Norm]) -> Sta
 
     return State(
         stream=stream,
-        modes=np.array([_mode_record(mode, baseline, has_norms=bool(norms)) for mode in ids.tolist()], MODE),
+        modes=np.array([_mode_record(mode, baseline, has_norms=bool(norms)) for mode in ids], MODE),
+        conditions=np.array(conditions, CONDITION),
         counted=counted,
         gains=model.gains[counted].astype(float),
         piece_centres=np.ascontiguousarray(model.modes.centres[:, counted].T),

@@ -12,6 +12,11 @@ from modeswarm_edge.protocol.model import NO_MODE
 _GAP = 2.0  # times as long as a sample is known to have lasted: the next one comes after a gap
 
 
+def is_after_gap(intervals: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
+    """For each sample, given the time since the one before and how long that one lasted. A step back is a gap too."""
+    return (intervals > _GAP * elapsed + 1e-3) | (intervals < -1e-3 - elapsed)
+
+
 class StayCutter:
     """A sample lasts until the next one, so the stay that is `open` ends at the latest sample.
 
@@ -25,19 +30,20 @@ class StayCutter:
         self._last_values = np.empty(0)
         self._last_elapsed = 0.0
 
-    def push(self, samples: Samples, modes: np.ndarray) -> list[Stay]:
-        """Returns the stays that these samples close."""
+    def push(self, samples: Samples, modes: np.ndarray, fingerprint: int = 0) -> list[Stay]:
+        """Returns the stays that these samples close. One model labels all of a stay, so a new one closes it too."""
         if not len(modes):
             return []
         values, times, elapsed = samples
         if not self.open:
-            self._begin(float(times[0]), int(modes[0]), values[0])
+            self._begin(float(times[0]), int(modes[0]), values[0], fingerprint)
             self._last_values = values[0]
             elapsed = np.r_[0, elapsed[1:]]
         assert self.open
         intervals = np.diff(times, prepend=self.open.end)
-        is_gap = (intervals > _GAP * elapsed + 1e-3) | (intervals < -1e-3 - elapsed)
+        is_gap = is_after_gap(intervals, elapsed)
         is_first = is_gap | (modes != np.r_[self.open.mode, modes[:-1]])  # of a stay
+        is_first[0] |= fingerprint != self.open.fingerprint
         # Each sample's `elapsed` belongs to the sample before it, and so to the stay that was open when it came.
         bounds = np.r_[0, np.flatnonzero(is_first[:-1]) + 1]
         seconds = np.add.reduceat(elapsed, bounds).tolist()
@@ -48,7 +54,7 @@ class StayCutter:
             stay.end = max(stay.start + stay.seconds, stay.end if is_gap[last] else float(times[last]))
             if is_first[last]:
                 closed.append(stay)
-                self._begin(float(times[last]), int(modes[last]), values[last])
+                self._begin(float(times[last]), int(modes[last]), values[last], fingerprint)
         self._last_values = values[-1].copy()
         self._last_elapsed = float(elapsed[-1])
         return closed
@@ -60,18 +66,13 @@ class StayCutter:
         self.open.end += self._last_elapsed
         return [self._lengthen(self._last_elapsed, self._last_values * self._last_elapsed)]
 
-    def change_channels(self, width: int) -> None:
-        """The open stay goes on, and its means begin anew."""
-        self._last_values = np.zeros(width)
-        if self.open:
-            self.open.means = [0.0] * width
-
-    def _begin(self, time: float, mode: int, values: np.ndarray) -> None:
-        is_start = mode == NO_MODE or mode != self._visit
+    def _begin(self, time: float, mode: int, values: np.ndarray, fingerprint: int) -> None:
+        goes_on = mode == self._visit != NO_MODE or (self.open and mode == self.open.mode)
+        is_start = not goes_on
         if mode not in (NO_MODE, self._visit):
             self._visit = mode
             self._visit_seconds = 0.0
-        self.open = Stay(time, time, mode, seconds=0.0, starts=int(is_start), longest=0.0, means=values.tolist())
+        self.open = Stay(time, time, mode, 0.0, int(is_start), 0.0, values.tolist(), fingerprint)
 
     def _lengthen(self, seconds: float, sums: np.ndarray) -> Stay:
         stay = self.open
@@ -85,7 +86,7 @@ class StayCutter:
 
 
 def summed(stays: list[Stay]) -> list[Stay]:
-    """One for each mode, all from the first start to the last end."""
+    """One for each mode, all from the first start to the last end. One model has labelled them all."""
     start = min(stay.start for stay in stays)
     end = max(stay.end for stay in stays)
     sums = []
@@ -95,15 +96,16 @@ def summed(stays: list[Stay]) -> list[Stay]:
         means = np.average([stay.means for stay in alike], axis=0, weights=[stay.seconds + 1e-9 for stay in alike])
         seconds = min(sum(stay.seconds for stay in own), end - start)
         starts = sum(stay.starts for stay in own)
-        sums.append(Stay(start, end, mode, seconds, starts, max(stay.longest for stay in own), means.tolist()))
+        longest = max(stay.longest for stay in own)
+        sums.append(Stay(start, end, mode, seconds, starts, longest, means.tolist(), own[0].fingerprint))
     return sums
 
 
 def summed_by(period: float, stays: Iterable[Stay]) -> list[Stay]:
     """Stays in a row that lie within one period are summed. One that crosses a period's end is left as it is."""
 
-    def place(stay: Stay) -> tuple[float, float]:
+    def place(stay: Stay) -> tuple[float, float, int]:
         first = stay.start // period
-        return first, first if stay.end <= (first + 1) * period else stay.end
+        return first, first if stay.end <= (first + 1) * period else stay.end, stay.fingerprint
 
     return [each for _, run in groupby(stays, place) for each in summed(list(run))]

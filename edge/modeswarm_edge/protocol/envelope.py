@@ -60,3 +60,8 @@ class Format(Generic[T]):
 
 def with_checksum(content: bytes) -> bytes:
     return content + _CHECKSUM.pack(zlib.crc32(content))
+
+
+def checksum(message: bytes) -> int:
+    """An envelope ends with its own CRC, so the CRC of the whole would always be the same."""
+    return zlib.crc32(message[: -_CHECKSUM.size])

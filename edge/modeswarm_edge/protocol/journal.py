@@ -12,12 +12,13 @@ Time = Annotated[float, Meta(ge=-1e10, le=1e11)]
 Seconds = Annotated[float, Meta(ge=0, le=1e11)]
 Value = Annotated[float, Meta(ge=-1e36, le=1e36)]
 ModeId = Annotated[int, Meta(ge=-1, lt=2**31)]
+Fingerprint = Annotated[int, Meta(ge=0, lt=2**32)]
 Kind = Literal["reading", "relation", "mode", "stay", "starts", "wear"]
 UNASKED = -1
 QUIET_KIND = "wear"  # a notice, and no alarm
 
 
-class Stay(Struct, array_like=True):
+class Stay(Struct, array_like=True, omit_defaults=True):
     """The time in one mode between `start` and `end`. Several with the same two times are the sums of a busy hour."""
 
     start: Time
@@ -27,6 +28,7 @@ class Stay(Struct, array_like=True):
     starts: Annotated[int, Meta(ge=0, lt=2**40)]  # 0 where it only goes on after a gap or a stray reading
     longest: Seconds  # visit to the mode, with the part of it that came before `start`
     means: list[Value]  # of the channels
+    fingerprint: Fingerprint = 0  # of the model that labelled it; on the wire, its batch has it
 
 
 class Blame(Struct):
@@ -71,6 +73,11 @@ class Batch(Struct):
     alarms: list[Alarm] = []
     is_whole: bool = False  # nothing is left to send, so an alarm that is not here has ended
     instance: Annotated[str, Meta(max_length=100)] = ""  # as in the status
+    fingerprint: Fingerprint = 0  # of the model that labelled these stays; 0 if it is not known
+
+    def leaves_out_as_ended(self, alarm: Alarm, now: float) -> bool:
+        """Has an open alarm that is not in this batch ended? A batch of an older file knows nothing of it."""
+        return self.is_whole and any(stay.end >= min(alarm.start, now) for stay in self.stays)
 
 
 class Receipt(Struct, omit_defaults=True):
@@ -89,4 +96,6 @@ def decode_batch(payload: bytes) -> Batch:
         raise Refusal(f"it is not the journal that docs/wire.md describes: {error}") from error
     if any(not 0 <= stay.seconds <= stay.end - stay.start + 0.01 for stay in batch.stays):
         raise Refusal("a stay has more seconds than lie between its start and its end")
+    for stay in batch.stays:
+        stay.fingerprint = batch.fingerprint
     return batch

@@ -1,14 +1,17 @@
 """The fleet model: what the host has counted, for gateways to judge their samples by."""
 
 import struct
-from dataclasses import dataclass
+import zlib
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.envelope import Format
+from modeswarm_edge.protocol.envelope import Format, checksum
 from modeswarm_edge.protocol.fields import FieldReader, pack_channels, pack_table, pack_text, require
+from modeswarm_edge.protocol.rules import ModeRule, RulesMessage, encode_rules, ruled_modes
 
 NO_MODE = -1
 _HEADER = "<HHHH"
@@ -24,15 +27,44 @@ class Pieces(NamedTuple):
 
 @dataclass(frozen=True)
 class FleetModel:
+    """A sample is in the mode of the first rule that holds for it, or else in that of the nearest piece."""
+
     channels: tuple[Channel, ...]
     gains: np.ndarray  # put the channels on a common scale; 0 for one that has no say in the mode
     names: dict[int, str]
-    modes: Pieces  # as counted now
+    modes: Pieces  # as counted; those of a mode that the rules have taken over have the id NO_MODE
     baseline: Pieces  # the accepted modes, as they were when accepted
+    rules: tuple[ModeRule, ...] = ()
+
+    @cached_property
+    def fingerprint(self) -> int:
+        """Of all that decides a sample's mode. Names and acceptance do not. It is never 0, which stands for unknown."""
+        pieces = self.modes
+        # A spread is decoded by a power, whose last bits may differ between machines.
+        arrays = self.gains, pieces.centres, pieces.spreads.astype("<f4"), pieces.mode.astype("<i4")
+        words = repr(([channel.key for channel in self.channels], self.rules)).encode()
+        return zlib.crc32(words + b"".join(array.tobytes() for array in arrays)) or 1
+
+    def as_received(self) -> "FleetModel":
+        """With the rounding of the wire, so that the host labels a sample just as a gateway does."""
+        gains = self.gains.astype("<f4").astype(float)
+        return replace(self, gains=gains, modes=_rounded(self.modes), baseline=_rounded(self.baseline))
 
 
 def default_name(mode: int) -> str:
     return f"Mode {mode}"
+
+
+def _rounded(pieces: Pieces) -> Pieces:
+    table = FieldReader(pack_table(pieces.centres, pieces.spreads)).table(*pieces.centres.shape)
+    return Pieces(*table, pieces.mode)
+
+
+def _without_rules(model: FleetModel) -> Pieces:
+    """For a gateway that knows no rules, each piece has the mode in which its centre lies."""
+    ids = ruled_modes(model.rules, model.modes.centres, otherwise=model.modes.mode)
+    stand_in = model.rules[0].mode if model.rules else NO_MODE
+    return model.modes._replace(mode=np.where(ids == NO_MODE, stand_in, ids))
 
 
 def _pack_pieces(pieces: Pieces) -> bytes:
@@ -50,10 +82,27 @@ def encode_model(model: FleetModel) -> bytes:
         pack_channels(model.channels),
         model.gains.astype("<f4").tobytes(),
         *(struct.pack("<I", mode) + pack_text(name) for mode, name in model.names.items()),
-        _pack_pieces(model.modes),
+        _pack_pieces(_without_rules(model)),
         _pack_pieces(model.baseline),
     ]
     return MODEL.seal(b"".join(parts))
+
+
+def rules_message(model: FleetModel, model_message: bytes) -> bytes:
+    return encode_rules(RulesMessage(checksum(model_message), model.modes.mode, model.rules))
+
+
+def with_rules(model: FleetModel, model_message: bytes, sent: RulesMessage) -> FleetModel:
+    """The model as it is, unless these are its own rules."""
+    modes = {rule.mode for rule in sent.rules} | set(sent.piece_modes.tolist())
+    places = [condition.channel for rule in sent.rules for condition in rule.conditions]
+    is_own = (
+        sent.model_checksum == checksum(model_message)
+        and len(sent.piece_modes) == len(model.modes.mode)
+        and modes <= {NO_MODE, *model.names}
+        and max(places) < len(model.channels)
+    )
+    return replace(model, modes=model.modes._replace(mode=sent.piece_modes), rules=sent.rules) if is_own else model
 
 
 def _decode_version_1(body: bytes) -> FleetModel:

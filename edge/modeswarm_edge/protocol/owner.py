@@ -1,6 +1,5 @@
 """Says whose a group's model and baseline are, so that those of a stray host replace nothing."""
 
-import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from enum import IntEnum
@@ -10,7 +9,9 @@ from msgspec import Meta, Struct
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
-from modeswarm_edge.protocol.model import FleetModel, decode_model, default_name
+from modeswarm_edge.protocol.envelope import checksum
+from modeswarm_edge.protocol.model import FleetModel, decode_model, default_name, with_rules
+from modeswarm_edge.protocol.rules import decode_rules
 from modeswarm_edge.protocol.status import decode_json
 
 Counter = Annotated[int, Meta(ge=0, lt=2**53)]
@@ -22,14 +23,18 @@ class Owner(Struct, frozen=True):
     revision: Counter  # rises with each of the user's edits
     since: float  # when the lineage began
     host: Annotated[str, Meta(max_length=255)]  # the machine's name
-    checksums: list[int]  # of the model and the baseline that go with this
+    checksums: list[int]  # of the model and the baseline that go with this, and of the rules if there are any
     overrules: bool = False  # the user has chosen this lineage over any other
+
+    @property
+    def has_rules(self) -> bool:
+        return len(self.checksums) > 2
 
     def vouches_for(self, message: bytes | None) -> bool:
         return message is not None and checksum(message) in self.checksums
 
 
-class Worth(IntEnum):
+class Curation(IntEnum):
     """How much of the user's work a model holds."""
 
     NOTHING = 0
@@ -37,16 +42,11 @@ class Worth(IntEnum):
     ACCEPTED = 2
 
 
-def checksum(message: bytes) -> int:
-    """An envelope ends with its own CRC, so the CRC of the whole would always be the same."""
-    return zlib.crc32(message[:-4])
-
-
-def worth_of(model: FleetModel | None) -> Worth:
+def curation_of(model: FleetModel | None) -> Curation:
     if model and len(model.baseline.mode):
-        return Worth.ACCEPTED
+        return Curation.ACCEPTED
     is_named = model and any(name != default_name(mode) for mode, name in model.names.items())
-    return Worth.NAMED if is_named else Worth.NOTHING
+    return Curation.NAMED if is_named else Curation.NOTHING
 
 
 def owner_in(messages: Mapping[str, bytes]) -> Owner | None:
@@ -57,6 +57,9 @@ def owner_in(messages: Mapping[str, bytes]) -> Owner | None:
 
 
 def model_in(messages: Mapping[str, bytes]) -> FleetModel | None:
+    """With its rules, if they are among the messages."""
+    model = None
     with suppress(Refusal, KeyError):
-        return decode_model(messages[topics.MODEL])
-    return None
+        model = decode_model(messages[topics.MODEL])
+        model = with_rules(model, messages[topics.MODEL], decode_rules(messages[topics.RULES]))
+    return model

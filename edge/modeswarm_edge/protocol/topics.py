@@ -19,8 +19,8 @@ JOURNAL = "journal"
 RECEIPT = "receipt"  # the one kind that the host writes and the device reads
 HELLO = "hello"  # asks the host for a receipt, and makes no device
 GATEWAY = "gateway"
-OWNER, MODEL, BASELINE = GUIDANCE = "owner", "model", "baseline"  # what the host sends to a group, in this order
-HELD = {kind: f"held-{kind}" for kind in GUIDANCE}  # the same, as a gateway hands them back
+OWNER, RULES, MODEL, BASELINE = FROM_HOST = "owner", "rules", "model", "baseline"  # sent to a group, in this order
+HELD = {kind: f"held-{kind}" for kind in FROM_HOST}  # the same, as a gateway hands them back
 HOST = "_host"
 RESEND = f"{ROOT}/_all/_host/resend"
 LONGEST_NAME = 100
@@ -83,7 +83,7 @@ def discovery(group: str, device: str, component: str) -> str:
 
 def parse(topic: str) -> Address:
     parts = topic.removeprefix(ROOT + "/").split("/")
-    if len(parts) != 3 or (parts[1].startswith("_") and not (parts[1] == HOST and parts[2] in GUIDANCE)):
+    if len(parts) != 3 or (parts[1].startswith("_") and not (parts[1] == HOST and parts[2] in FROM_HOST)):
         raise Refusal(f"{topic[:200]!r} is not a device's topic; use {ROOT}/<group>/<device>/<kind>")
     address = Address(*map(unquote, parts))
     of_device(*address)  # checks the names

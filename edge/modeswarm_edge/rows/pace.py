@@ -59,6 +59,10 @@ class Stopwatch:
         self.gap_seconds = 0.0
         self.steps_back = 0
 
+    @property
+    def pace_in_force(self) -> Pace:
+        return self.pace._replace(longest_interval=self._given_interval or self.pace.longest_interval)
+
     def elapsed(self, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """For each row, how long the row before it lasted. Before a gap or a step back, that is the usual interval."""
         if not len(times) or np.isnan(times).all():
@@ -70,7 +74,7 @@ class Stopwatch:
         if self._unreviewed_rows >= self._reviewed_rows or intervals.max() > self.pace.longest_interval:
             self._review()
 
-        is_gap = intervals > (self._given_interval or self.pace.longest_interval)
+        is_gap = intervals > self.pace_in_force.longest_interval
         elapsed = np.where(is_gap | (intervals < 0), self.pace.usual_interval, intervals)
         self.seconds += elapsed.sum()
         self.gaps += int(is_gap.sum())

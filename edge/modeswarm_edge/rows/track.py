@@ -50,9 +50,10 @@ class Block(NamedTuple):
         count = len(rows)
         return Block(np.full(count, np.nan), rows, np.zeros(count), np.ones(count, bool), np.arange(count))
 
-    def take(self, rows: np.ndarray) -> "Block":
-        arrays = self.times, self.rows, self.elapsed, self.usable, self.lines
-        return Block(*(array[rows] for array in arrays), device=self.device)  # type: ignore[misc]
+    def take(self, rows: np.ndarray | slice) -> "Block":
+        return Block(
+            self.times[rows], self.rows[rows], self.elapsed[rows], self.usable[rows], self.lines[rows], self.device
+        )
 
     def only_usable(self) -> "Block":
         return self if self.usable.all() else self.take(self.usable)

@@ -120,7 +120,7 @@ class Source:
         if not self.transport.is_live and not self.schema:
             with naming(self.address):
                 sample = sampling.sample_file(self.transport.batches())
-                self.settle(sampling.detect(sample, self.transport.kind, self.settings, self._situation()))
+                self._settle(sampling.detect(sample, self.transport.kind, self.settings, self._situation()))
 
     def take(self, batch: Batch, arrival: float) -> Iterator[Block]:
         """A live source needs NOTHING at each silent tick."""
@@ -164,12 +164,11 @@ class Source:
             return []
         if not schema:
             return []
-        self.settle(schema)
+        self._settle(schema)
         self._head = None
         return head.arrivals
 
-    def settle(self, schema: Schema) -> None:
-        """Call it before reading, to skip the detection."""
+    def _settle(self, schema: Schema) -> None:
         self.clock = self._choose_clock(schema)
         self._cells = CellReader(schema, self.settings, self.tally, self.memory.state_codes)
         self.schema = schema

@@ -56,7 +56,7 @@ def demo(
     """Run a simulated pump fleet with a broker, a host and the dashboard. Ctrl-C stops everything."""
     stop = flags.stop_on_signals()
     from modeswarm_host.cli.demo import MODES, PUMPS, run_fleet
-    from modeswarm_host.runtime.startup import running
+    from modeswarm_host.cli.serving import running
 
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
@@ -84,7 +84,7 @@ def serve(
 ) -> None:
     """Pool the devices' snapshots, count, and serve the dashboard. With no broker named, start one."""
     stop = flags.stop_on_signals()
-    from modeswarm_host.runtime.startup import running
+    from modeswarm_host.cli.serving import running
 
     settings = config.load(config_file, broker__url=broker)
     login = settings.broker
@@ -138,11 +138,12 @@ def replay(
     )
     recordings = find_recordings(paths, one_device)
     with _reading_ahead(recordings, settings) as reader:
-        from modeswarm_host.cli.replaying import ReplayRequest, read_knowledge, run_replay
+        from modeswarm_host.cli.replaying import Request, run_replay
+        from modeswarm_host.replay.results import read_knowledge
 
-        request = ReplayRequest(bool(broker), group or _title(paths), assign, report, as_json)
+        request = Request(group or _title(paths), assign, report, as_json, by_broker=bool(broker))
         count_settings = CountSettings(level, modes, min_share, read_knowledge(settings))
-        run_replay(request, reader, recordings, settings, count_settings)
+        run_replay(request, request.job(reader, recordings, settings, count_settings), recordings)
 
 
 @app.command(epilog="Example: modeswarm check this-week/ --baseline good-week/ --report alarms.html")
@@ -178,10 +179,12 @@ def check(
     good, later = find_recordings(baseline, one_device), find_recordings(paths, one_device)
     with _reading_ahead(good, settings) as reader:
         from modeswarm_host.cli.checking import run_check
-        from modeswarm_host.cli.replaying import ReplayRequest, read_knowledge
+        from modeswarm_host.cli.replaying import Request
+        from modeswarm_host.replay.results import read_knowledge
 
-        request = ReplayRequest(False, _title(paths), assign, report, as_json)
-        if run_check(request, reader, good, later, settings, CountSettings(knowledge=read_knowledge(settings))):
+        request = Request(_title(paths), assign, report, as_json, with_verdicts=True)
+        job = request.job(reader, later, settings, CountSettings(knowledge=read_knowledge(settings)))
+        if run_check(request, job, good, later):
             raise typer.Exit(_ALARM_STATUS)
 
 

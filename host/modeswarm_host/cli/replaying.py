@@ -1,8 +1,7 @@
-"""What `modeswarm replay` does, step by step."""
+"""What `modeswarm replay` prints and writes."""
 
-import logging
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -10,111 +9,58 @@ from rich.console import Console
 from rich.progress import track
 
 from modeswarm_edge import config
-from modeswarm_edge.errors import Refusal
-from modeswarm_edge.rows.zones import find_zone
-from modeswarm_host.counting.settings import CountSettings, Knowledge
-from modeswarm_host.replay import files, output
-from modeswarm_host.replay.hours import whole_history, whole_usage
-from modeswarm_host.replay.labels import Judged, judge_blocks
-from modeswarm_host.replay.pipeline import Replay, replay
+from modeswarm_host.cli import files, summary
+from modeswarm_host.counting.settings import CountSettings
+from modeswarm_host.replay.hours import whole_history
+from modeswarm_host.replay.labels import Judged
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import Recording
-from modeswarm_host.views.group import GroupView
+from modeswarm_host.replay.results import Job, find_modes
 from modeswarm_host.web.page import report_page
-
-log = logging.getLogger(__name__)
-
-_LOGGED_CONCERNS = ("mismatch", "odd", "unlike")
 
 
 @dataclass(frozen=True)
-class ReplayRequest:
-    by_broker: bool
+class Request:
     title: str
     labels_folder: Path | None
     report: Path | None
     as_json: bool
+    by_broker: bool = False
+    with_verdicts: bool = False
+
+    def job(
+        self, reader: RecordingReader, recordings: list[Recording], settings: config.Config, count: CountSettings
+    ) -> Job:
+        """Refuses an output before the long work, where its name is known."""
+        if self.report:
+            files.prepare(self.report, files.REPORT_START)
+        for recording in recordings if self.labels_folder and not settings.source.device_by else ():
+            self._labels_path(recording.name)
+        take_rows = self._write_rows if self.labels_folder else None
+        return Job(reader, settings, count, take_rows, _with_progress, self.by_broker, may_start_processes=True)
+
+    def _write_rows(self, judged: Judged) -> None:
+        assert judged.rows
+        files.write_labels(self._labels_path(judged.device), judged.rows, judged.clock, self.with_verdicts)
+
+    def _labels_path(self, device: str) -> Path:
+        assert self.labels_folder
+        path = files.labels_path(self.labels_folder, device)
+        files.prepare(path, files.LABELS_START)
+        return path
 
 
-def read_knowledge(settings: config.Config) -> Knowledge:
-    """From the config's section [count], which holds what the body of PUT /api/knowledge does."""
-    if not settings.count:
-        return Knowledge()
-    from pydantic import ValidationError  # slow to load
-
-    from modeswarm_host.web.bodies import KnowledgeEdit
-
-    try:
-        return KnowledgeEdit.model_validate(settings.count).as_knowledge()
-    except ValidationError as error:
-        faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-        raise Refusal(f"the config's [count] is wrong at {faults}; docs/host.md lists its settings") from error
-
-
-def learn_modes(
-    reader: RecordingReader,
-    recordings: list[Recording],
-    settings: config.Config,
-    count_settings: CountSettings,
-    by_broker: bool,
-) -> Replay:
-    progress = Console(stderr=True)
-    shown = track(recordings, "Learning", console=progress, transient=True, disable=not progress.is_terminal)
-    result = replay(reader, shown, settings, count_settings, by_broker)
-    view = GroupView.of(result.group)
-    if count_settings.modes and count_settings.modes != len(view.modes):
-        log.warning(
-            "no level of the merge tree has %d modes; the nearest has %d", count_settings.modes, len(view.modes)
-        )
-    for concern in view.concerns:
-        if concern.kind in _LOGGED_CONCERNS:
-            log.warning("%s%s", f"{concern.device!r} " if concern.device else "", concern.text)
-    return result
-
-
-def prepare_outputs(request: ReplayRequest, recordings: list[Recording], settings: config.Config) -> None:
-    """Refuses before the long work, where the names are known."""
+def run_replay(request: Request, job: Job, recordings: list[Recording]) -> None:
+    results = find_modes(job, recordings)
     if request.report:
-        files.prepare(request.report, files.REPORT_START)
-    for recording in recordings if request.labels_folder and not settings.source.device_by else ():
-        _labels_path(request, recording.name)
-
-
-def write_rows(request: ReplayRequest, devices: Iterable[Judged], with_verdicts: bool) -> Iterator[Judged]:
-    """Passes each device on without its rows, so that only one device's are in memory."""
-    for judged in devices:
-        if judged.rows:
-            files.write_labels(_labels_path(request, judged.device), judged.rows, judged.clock, with_verdicts)
-        yield replace(judged, rows=None)
-
-
-def run_replay(
-    request: ReplayRequest,
-    reader: RecordingReader,
-    recordings: list[Recording],
-    settings: config.Config,
-    count_settings: CountSettings,
-) -> None:
-    prepare_outputs(request, recordings, settings)
-    result = learn_modes(reader, recordings, settings, count_settings, request.by_broker)
-    view = GroupView.of(result.group)
-    assert view.model
-    judging = judge_blocks(
-        reader.read(recordings), settings, view.model, lambda _: view.baseline, bool(request.labels_folder)
-    )
-    devices = list(write_rows(request, judging, with_verdicts=False))
-    if request.report:
-        history = whole_history(devices, view.model.channels, find_zone(settings.source.timezone))
+        view, history = results.view, whole_history(results.devices, results.channels, results.zone)
         request.report.write_text(report_page(view, request.title, view.select(), history, alarms=None), "utf-8")
-    summary = output.summary(result, view, whole_usage(devices, view.model.channels))
     if request.as_json:
-        print(msgspec.json.encode(summary).decode())
+        print(msgspec.json.encode(summary.summary(results)).decode())
     else:
-        output.show(summary, Console())
+        summary.show(summary.summary(results), Console())
 
 
-def _labels_path(request: ReplayRequest, device: str) -> Path:
-    assert request.labels_folder
-    path = files.labels_path(request.labels_folder, device)
-    files.prepare(path, files.LABELS_START)
-    return path
+def _with_progress(recordings: Sequence[Recording]) -> Iterable[Recording]:
+    progress = Console(stderr=True)
+    return track(recordings, "Learning", console=progress, transient=True, disable=not progress.is_terminal)

@@ -13,7 +13,7 @@ from modeswarm_edge.protocol.summary import Summary
 from modeswarm_host.counting.channels import switching_channels
 from modeswarm_host.counting.density import find_candidates
 from modeswarm_host.counting.grouping import OUTLIER, coarser_levels, group_states, numbered
-from modeswarm_host.counting.knowledge import apply_knowledge
+from modeswarm_host.counting.knowledge import Edited, apply_knowledge
 from modeswarm_host.counting.parameters import DEFAULTS, Parameters
 from modeswarm_host.counting.pooling import PooledPrototypes, pool
 from modeswarm_host.counting.rests import main_channel, part_rests
@@ -34,18 +34,24 @@ _FEWEST_SAMPLES = 8  # that make a mode
 @dataclass(frozen=True)
 class Count:
     pooled: PooledPrototypes
-    labels: np.ndarray  # of the pooled points: 0 for the heaviest mode, OUTLIER for none
-    confidence: float
+    edited: Edited
+    unedited_modes: int  # before the user's splits, merges and rules
+    is_edited: bool
+    confidence: float  # in the count before them
     plausible: dict[int, float]  # counts, the likeliest first
     level: int  # the one that was asked for, held to the levels that exist
     best: int  # the count at level 0, before the user's knowledge
     has_finer: bool
     odd_devices: list[int]
-    rule_names: dict[int, str]  # by label
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Of the pooled points: 0 for the heaviest mode, OUTLIER for none."""
+        return self.edited.labels
 
     @property
     def modes(self) -> int:
-        return int(self.labels.max()) + 1
+        return self.edited.modes
 
     @property
     def of_prototypes(self) -> np.ndarray:
@@ -54,7 +60,8 @@ class Count:
 
     @property
     def unsure(self) -> bool:
-        return self.confidence < _SURE
+        """What the user has shaped is not."""
+        return self.confidence < _SURE and not self.is_edited
 
 
 class _Reading(NamedTuple):
@@ -140,22 +147,22 @@ def count_modes(
         chosen = int(np.abs(counts - settings.modes).argmin()) if settings.modes else rung + settings.level
         chosen = int(np.clip(chosen, 0, len(counts) - 1))
         levels = list(ladder.values())
-        labels, rule_names = apply_knowledge(knowledge, channels, pooled, levels[chosen], levels[chosen + 1 :])
-        labels = numbered(labels, pooled.weights)
+        edited = apply_knowledge(settings, channels, pooled, levels[chosen], levels[chosen + 1 :])
 
     ample = min(1.0, pooled.weights.sum() / (_AMPLE_SAMPLES * (counts[chosen] + 1)))
     if best == 1 and (~pooled.has_say & (pooled.spreads > 0)).any():  # modes may still hide among the drifts
         ample /= 2
     return Count(
         pooled=pooled,
-        labels=labels,
+        edited=edited,
+        unedited_modes=int(counts[chosen]),
+        is_edited=bool(edited.rules or settings.steps),
         confidence=round(float(chances.get(counts[chosen], 0) * ample), 3),
         plausible={modes: round(chance, 3) for modes, chance in chances.items() if chance >= _PLAUSIBLE},
         level=chosen - rung,
         best=best,
         has_finer=chosen < len(counts) - 1,
         odd_devices=screening.odd_devices,
-        rule_names={int(labels[point]): name for point, name in rule_names.items()},
     )
 
 

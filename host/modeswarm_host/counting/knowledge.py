@@ -1,52 +1,126 @@
-"""Applies what the user knows to the modes that were found."""
+"""Applies what the user knows to the modes that were found: splits and merges in their order, and then the rules.
+
+The rules lie over the counted modes and do not change them. So taking a rule away gives back just what was there.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol.rules import ModeRule, ruled_modes
 from modeswarm_host.counting.cells import bisect
-from modeswarm_host.counting.grouping import OUTLIER
+from modeswarm_host.counting.grouping import OUTLIER, numbered
 from modeswarm_host.counting.pooling import PooledPrototypes
-from modeswarm_host.counting.settings import Knowledge, Place
+from modeswarm_host.counting.settings import CountSettings, Place, Step
+
+_RIM = 0.005  # of a counted mode; if the rules leave less of it, that is no mode
+
+
+class Edited(NamedTuple):
+    """The modes as the user has them. A label is 0 for the heaviest mode, and OUTLIER for none."""
+
+    labels: np.ndarray  # of the pooled points
+    modes: int  # a rule's mode may have no point
+    counted: np.ndarray  # the points' labels before the rules
+    heirs: list[int]  # for each of those, the label of its samples for which no rule holds
+    rules: list[ModeRule]  # with labels for their modes
+    rule_names: dict[int, str]  # by label
 
 
 def apply_knowledge(
-    knowledge: Knowledge,
+    settings: CountSettings,
     channels: Sequence[str],
     pooled: PooledPrototypes,
     labels: np.ndarray,
     finer_levels: Sequence[np.ndarray],
-) -> tuple[np.ndarray, dict[int, str]]:
-    """The new labels, and the rules' names by a point of each rule's mode. What names a lost channel is passed over.
-
-    `finer_levels` begin with the next finer one.
-    """
-    labels = labels.copy()
-    for place in knowledge.splits:
-        if (point := _nearest_point(place, channels, pooled, labels)) is not None:
-            _split(labels, labels == labels[point], pooled, finer_levels)
-    for places in knowledge.merges:
-        points = [point for place in places if (point := _nearest_point(place, channels, pooled, labels)) is not None]
-        if points:
-            labels[np.isin(labels, labels[points])] = labels[points[0]]
-
-    names = {}
-    found = labels.copy()
-    is_ruled = np.zeros(len(labels), bool)
-    for rule in knowledge.rules:
+) -> Edited:
+    """What names a lost channel is passed over. `finer_levels` begin with the next finer one."""
+    conditions = []
+    for rule in settings.knowledge.rules:
         with suppress(Refusal):
-            members = rule.holds(channels, pooled.physical_points) & ~is_ruled
-            if members.any():
-                labels[members] = labels.max() + 1
-                is_ruled |= members
-                names[int(members.argmax())] = rule.name
-    for mode in np.unique(found[is_ruled & (found != OUTLIER)]):  # a rule may leave a mere rim of a mode
-        if pooled.weights[labels == mode].sum() < 0.05 * pooled.weights[found == mode].sum():
-            ruled = is_ruled & (found == mode)
-            labels[labels == mode] = np.bincount(labels[ruled], pooled.weights[ruled]).argmax()
-    return labels, names
+            conditions.append((rule.name, rule.conditions(channels)))
+    steps = _Steps(channels, pooled, labels, finer_levels, rule_names=[name for name, _ in conditions])
+    for step in settings.steps:
+        steps.take(step)
+
+    counted = numbered(steps.labels, pooled.weights)
+    heirs = np.arange(counted.max() + 1)
+    names = list(dict.fromkeys(steps.mode_names.values()))
+    rule_labels = {name: len(heirs) + names.index(mode_name) for name, mode_name in steps.mode_names.items()}
+    for point, name in steps.ruled_points.items():
+        heirs[counted[point]] = rule_labels[name]
+    rules = [ModeRule(rule_labels[name], own) for name, own in conditions]
+    ruled = ruled_modes(rules, pooled.physical_points, otherwise=np.full(len(counted), OUTLIER))
+    for label in np.flatnonzero(heirs < len(heirs)):
+        members = counted == label
+        if pooled.weights[members & (ruled == OUTLIER)].sum() < _RIM * pooled.weights[members].sum():
+            heirs[label] = OUTLIER
+    labels = np.where(ruled == OUTLIER, np.r_[heirs, OUTLIER][counted], ruled)
+
+    shown = sorted({*heirs.tolist(), *rule_labels.values()} - {OUTLIER})
+    shown.sort(key=lambda label: -pooled.weights[labels == label].sum())
+    ranks = np.full(len(heirs) + len(names) + 1, OUTLIER)  # the last stands for OUTLIER itself
+    ranks[shown] = range(len(shown))
+    return Edited(
+        labels=ranks[labels],
+        modes=len(shown),
+        counted=counted,
+        heirs=ranks[heirs].tolist(),
+        rules=[rule._replace(mode=int(ranks[rule.mode])) for rule in rules],
+        rule_names={int(ranks[rule_labels[name]]): name for name in names},
+    )
+
+
+class _Steps:
+    def __init__(
+        self,
+        channels: Sequence[str],
+        pooled: PooledPrototypes,
+        labels: np.ndarray,
+        finer_levels: Sequence[np.ndarray],
+        rule_names: Sequence[str],
+    ) -> None:
+        self.labels = labels.copy()
+        self.mode_names = {name: name for name in rule_names}  # merged rules have one mode, named after the first
+        self.ruled_points: dict[int, str] = {}  # the mode of each was merged into that of a rule
+        self._channels = channels
+        self._pooled = pooled
+        self._finer_levels = finer_levels
+        self._before_merges: list[np.ndarray] = []
+
+    def take(self, step: Step) -> None:
+        unruled = (place for place, name in zip(step.places, step.rule_names, strict=True) if not name)
+        found = (_nearest_point(place, self._channels, self._pooled, self.labels) for place in unruled)
+        points = [point for point in found if point is not None]
+        if step.is_split:
+            for point in points:
+                self._split(self.labels == self.labels[point])
+            return
+        if points:
+            self._before_merges.append(self.labels.copy())
+            self.labels[np.isin(self.labels, self.labels[points])] = self.labels[points[0]]
+        if names := [self.mode_names[name] for name in step.rule_names if name in self.mode_names]:
+            self.mode_names |= {rule: names[0] for rule, name in self.mode_names.items() if name in names}
+            self.ruled_points |= dict.fromkeys(points, names[0])
+
+    def _split(self, members: np.ndarray) -> None:
+        """As the mode was before its last merge; as the next level that parts it; or across its longest reach."""
+        labels, pooled = self.labels, self._pooled
+        for before in reversed(self._before_merges):
+            if len(parts := np.unique(before[members])) > 1:
+                labels[members] = labels.max() + 1 + np.searchsorted(parts, before[members])
+                return
+        for level in self._finer_levels:
+            weights = np.bincount(level[members] - OUTLIER, pooled.weights[members], minlength=3)[1:]
+            second = np.argsort(-weights, kind="stable")[1]
+            if weights[second] > 0.05 * weights.sum():
+                labels[members & (level == second)] = labels.max() + 1
+                return
+        halves = bisect(pooled.with_say().points[members], 2)
+        labels[np.flatnonzero(members)[halves == 1]] = labels.max() + 1
 
 
 def _nearest_point(place: Place, channels: Sequence[str], pooled: PooledPrototypes, labels: np.ndarray) -> int | None:
@@ -57,17 +131,3 @@ def _nearest_point(place: Place, channels: Sequence[str], pooled: PooledPrototyp
     wanted = np.array([values[channels[c].casefold()] for c in known])
     distances = (((pooled.physical_points[:, known] - wanted) / pooled.unit[known]) ** 2).sum(axis=1)
     return int(np.where(labels == OUTLIER, np.inf, distances).argmin())
-
-
-def _split(
-    labels: np.ndarray, members: np.ndarray, pooled: PooledPrototypes, finer_levels: Sequence[np.ndarray]
-) -> None:
-    """As the next level that parts the mode does; or else across its longest reach."""
-    for level in finer_levels:
-        weights = np.bincount(level[members] - OUTLIER, pooled.weights[members], minlength=3)[1:]
-        second = np.argsort(-weights, kind="stable")[1]
-        if weights[second] > 0.05 * weights.sum():
-            labels[members & (level == second)] = labels.max() + 1
-            return
-    halves = bisect(pooled.with_say().points[members], 2)
-    labels[np.flatnonzero(members)[halves == 1]] = labels.max() + 1

@@ -1,17 +1,17 @@
 """What the user asks of the count, and knows of the machines."""
 
-import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol.rules import Condition, all_hold
 
 Place = dict[str, float]  # a point in physical units, by channel name. It stands for the mode that it lies in.
 
-_COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 _CONDITION = re.compile(r"(.+?)(<=|>=|<|>)([^<>]+)")
 
 
@@ -29,18 +29,37 @@ class Rule:
     name: str
     when: str
 
-    def holds(self, channels: Sequence[str], points: np.ndarray) -> np.ndarray:
+    def conditions(self, channels: Sequence[str]) -> tuple[Condition, ...]:
         """Raises Refusal if it cannot be read, or names no channel."""
-        holds = np.ones(len(points), bool)
-        for condition in re.split(r"(?<=\d) +and +", self.when):
-            match = _CONDITION.fullmatch(condition)
+        conditions = []
+        for text in re.split(r"(?<=\d) +and +", self.when):
+            match = _CONDITION.fullmatch(text)
             try:
                 name, comparison, number = match.groups() if match else []
                 limit = float(number)
-            except ValueError as error:
-                raise Refusal(f'"{condition}" is no condition; write one such as "kW < 5"') from error
-            holds &= _COMPARISONS[comparison](points[:, _place_of(name.strip(), channels)], limit)
-        return holds
+            except ValueError:
+                limit = np.nan
+            if np.isnan(limit):
+                raise Refusal(f'"{text}" is no condition; write one such as "kW < 5"')
+            conditions.append(Condition(_place_of(name.strip(), channels), comparison, limit))
+        return tuple(conditions)
+
+    def holds_at(self, place: Place) -> bool:
+        with suppress(Refusal):
+            return bool(all_hold(self.conditions(list(place)), np.array([list(place.values())]))[0])
+        return False
+
+
+@dataclass(frozen=True)
+class Step:
+    """A split, which has one place, or a merge."""
+
+    places: tuple[Place, ...]
+    rule_names: tuple[str, ...]  # for each place, the rule in whose mode it lay when the user chose it; or ""
+
+    @property
+    def is_split(self) -> bool:
+        return len(self.places) == 1
 
 
 @dataclass(frozen=True)
@@ -59,7 +78,7 @@ class Knowledge:
         for name in (*self.ignored_channels, *self.context_channels, *(name for place in places for name in place)):
             _place_of(name, channels)
         for rule in self.rules:
-            rule.holds(channels, np.empty((0, len(channels))))
+            rule.conditions(channels)
 
 
 @dataclass(frozen=True)
@@ -68,10 +87,51 @@ class CountSettings:
     modes: int | None = None
     min_share: float | None = None
     knowledge: Knowledge = Knowledge()
+    told_steps: tuple[Step, ...] = ()  # the knowledge's splits and merges, in the order in which the user made them
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """Where their order is not known, as in a config, the splits come first, and no place is a rule's."""
+        return tuple(self._steps_of(self.knowledge, rules=()))
+
+    def told(self, knowledge: Knowledge) -> "CountSettings":
+        """With this knowledge in place of the present one. Raises Refusal for a split of a rule's mode."""
+        settings = replace(self, told_steps=self.steps)
+        for old, new in self.renamed_rules(knowledge).items():
+            settings = settings.with_rule_renamed(old, new)
+        names = {rule.name for rule in knowledge.rules}
+        shown_rules = [rule for rule in settings.knowledge.rules if rule.name in names]
+        steps = tuple(settings._steps_of(knowledge, shown_rules))
+        for step in steps:
+            if step.is_split and (name := step.rule_names[0]):
+                raise Refusal(f'"{name}" is what its rule says, so it cannot be split; add a rule before that one')
+        return replace(settings, knowledge=knowledge, told_steps=steps)
+
+    def renamed_rules(self, knowledge: Knowledge) -> dict[str, str]:
+        """The new name of each rule that this knowledge has under another one."""
+        old, new = self.knowledge.rules, knowledge.rules
+        added = {rule.when: rule.name for rule in new if rule.name not in {each.name for each in old}}
+        gone = (rule for rule in old if rule.name not in {each.name for each in new})
+        return {rule.name: added.pop(rule.when) for rule in gone if rule.when in added}
 
     def with_rule_renamed(self, old: str, new: str) -> "CountSettings":
         rules = tuple(replace(rule, name=new) if rule.name == old else rule for rule in self.knowledge.rules)
-        return replace(self, knowledge=replace(self.knowledge, rules=rules))
+        steps = tuple(
+            replace(step, rule_names=tuple(new if name == old else name for name in step.rule_names))
+            for step in self.told_steps
+        )
+        return replace(self, knowledge=replace(self.knowledge, rules=rules), told_steps=steps)
+
+    def _steps_of(self, knowledge: Knowledge, rules: Sequence[Rule]) -> Iterator[Step]:
+        """The told steps that it still has, and then its new ones."""
+        waiting = [*((place,) for place in knowledge.splits), *knowledge.merges]
+        for step in self.told_steps:
+            if step.places in waiting:
+                waiting.remove(step.places)
+                yield step
+        for places in waiting:
+            names = (next((rule.name for rule in rules if rule.holds_at(place)), "") for place in places)
+            yield Step(places, tuple(names))
 
 
 UNSTEERED = CountSettings()

@@ -6,33 +6,41 @@ import numpy as np
 
 from modeswarm_edge.protocol.baseline import Baseline
 from modeswarm_edge.protocol.model import FleetModel, Pieces, default_name
+from modeswarm_edge.protocol.rules import ModeRule
+from modeswarm_host.counting.settings import Rule
 from modeswarm_host.fleet.modes import Mode, ModeRegistry
 from modeswarm_host.fleet.shapes import Outline, Shape
 
 
 def adopted(own: ModeRegistry, model: FleetModel, baseline: Baseline | None) -> ModeRegistry:
-    """With their ids, names and acceptance. How the count was steered is in neither message, so `own` settings stay."""
+    """With their ids, names, rules and acceptance. No message says how the count was steered, so that stays `own`."""
     if not baseline or baseline.channels != model.channels:
         baseline = Baseline(model.channels)
     modes = {}
-    for colour, mode in enumerate(sorted({*model.modes.mode.tolist(), *model.baseline.mode.tolist()})):
+    ruled = {rule.mode for rule in model.rules}
+    everywhere = Outline(model.modes.centres, model.modes.spreads, np.ones(len(model.modes.mode)))
+    for colour, mode in enumerate(sorted({*model.names, *model.baseline.mode.tolist()})):
         accepted = _outline(model.baseline, mode)
-        outline = _outline(model.modes, mode) or accepted
-        assert outline
+        outline = _outline(model.modes, mode) or accepted or everywhere
         name = model.names.get(mode, "")
+        is_named = name not in ("", default_name(mode)) and mode not in ruled
         modes[mode] = Mode(
             id=mode,
             colour=colour,
             channels=model.channels,
             shape=_shape(outline),
             is_current=mode in model.names,
-            name="" if name == default_name(mode) else name,
+            name=name if is_named else "",
+            named_at=outline if is_named else None,
+            rule_name=name if mode in ruled else "",
+            inherits_acceptance=mode in ruled and bool(baseline.norms) and mode not in baseline.unaccepted,
             baseline=accepted,
             norms=[norm for norm in baseline.norms if norm.mode == mode],
             rhythm=baseline.rhythms.get(mode),
         )
     context = tuple(model.channels[place].name for place in baseline.context)
-    knowledge = replace(own.settings.knowledge, context_channels=context, sensitivity=baseline.sensitivity)
+    rules = tuple(Rule(model.names[rule.mode], _as_text(rule, model)) for rule in model.rules)
+    knowledge = replace(own.settings.knowledge, rules=rules, context_channels=context, sensitivity=baseline.sensitivity)
     return ModeRegistry(
         channels=model.channels,
         settings=replace(own.settings, knowledge=knowledge),
@@ -41,6 +49,10 @@ def adopted(own: ModeRegistry, model: FleetModel, baseline: Baseline | None) -> 
         best_count=len(model.names),
         provenance=own.provenance,
     )
+
+
+def _as_text(rule: ModeRule, model: FleetModel) -> str:
+    return " and ".join(f"{model.channels[place].name} {sign} {limit!r}" for place, sign, limit in rule.conditions)
 
 
 def _outline(pieces: Pieces, mode: int) -> Outline | None:

@@ -77,6 +77,7 @@ def count_by_panel(
         shapes=[replace(shape, share=share) for shape, share in zip(result.shapes, totals.tolist(), strict=False)],
         device_rows=dict(zip(census.snapshots, range(len(snapshots)), strict=True)),
         shares=census.seconds[:, :-1] / census.seconds.sum(axis=1, keepdims=True),
+        seconds=census.seconds.sum(axis=1),
         latest_labels=census.latest_labels,
         latest_places=census.latest_places,
     )

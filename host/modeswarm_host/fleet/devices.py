@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from modeswarm_edge.protocol.channels import Channel, places_of
 from modeswarm_edge.protocol.snapshot import Stamp
-from modeswarm_edge.protocol.status import Status, Verdict
+from modeswarm_edge.protocol.status import Health, Status, Verdict
 
-UPLOADED = "an uploaded recording"  # the detail of such a device's status
+UPLOADED = Status(online=False, health=Health.FINISHED, detail="an uploaded recording")  # of a device with no feed
 _REMEMBERED_LINEAGES = 16
 _COMEBACK_SNAPSHOTS = 3  # in a row; a late one or two must not bring a replaced lineage back
 _BEHIND_SECONDS = 30.0
@@ -31,6 +31,7 @@ class Setback(NamedTuple):
 @dataclass(slots=True)
 class DeviceRecord:
     status: Status = field(default_factory=Status)
+    has_feed: bool = True  # it has sent messages itself, and is not only uploaded recordings
     verdict: Verdict | None = None  # the device's own
     mode: int | None = None  # as the timeline has it
     is_alarmed: bool = False  # its turn to unfamiliar is among the events
@@ -55,8 +56,10 @@ class DeviceRecord:
         return min(filter(None, (self.shelved_until, self.twin_until, setback_until)), default=inf)
 
     def expire(self, now: float) -> None:
-        self.shelved_until *= self.shelved_until > now
-        self.twin_until *= self.twin_until > now
+        if self.shelved_until <= now:
+            self.shelved_until = 0.0
+        if self.twin_until <= now:
+            self.twin_until = 0.0
         if self.setback and self.setback.at + _SETBACK_SECONDS <= now:
             self.setback = None
 
@@ -114,8 +117,8 @@ def elect_channels(
 ) -> tuple[Channel, ...]:
     """The channels on which most devices can be pooled. `known` sets, the current one first, win a tie.
 
-    A group is settled once a mode is named or accepted. From then on, a device that lacks a channel cannot take that
-    channel from all the others.
+    A group is settled once the user has named, accepted or made a mode. From then on it keeps its channels, for as
+    long as any device has them.
     """
     ballots = [(channels, 0) for channels in known]
     ballots += weights.items()
@@ -125,18 +128,19 @@ def elect_channels(
     current = next(iter(votes))
 
     def support(names: frozenset[str]) -> int:
-        if is_settled and names != current:
-            return votes[names].total()
         return sum(votes[own].total() for own in votes if names <= own and len(names) >= _LEAST_SHARED * len(own))
 
-    # A set that no device has any longer is kept only for the sake of its named modes.
-    standing = [names for names in votes if votes[names].total() or (is_settled and names == current)]
-    commonest = sorted(standing, key=lambda names: (names != current, -votes[names].total()))[:_MOST_CANDIDATES]
-    variants = votes[max(commonest, key=support)]
+    if is_settled and any(places_if_pooled(known[0], channels) for channels in weights):
+        fitting = {channels: weight for channels, weight in votes[current].items() if places_of(known[0], channels)}
+        variants = Counter(fitting)
+    else:
+        standing = [names for names in votes if votes[names].total()]
+        commonest = sorted(standing, key=lambda names: (names != current, -votes[names].total()))[:_MOST_CANDIDATES]
+        variants = votes[max(commonest, key=support)]
 
-    def say_on_units(channels: tuple[Channel, ...]) -> tuple[bool, bool, int]:
-        """A device that gives no units fits any, so it has no say."""
+    def rank_of_units(channels: tuple[Channel, ...]) -> tuple[bool, bool, int]:
+        """A device that gives no units fits any, so its vote counts last."""
         return variants[channels] > 0, any(channel.unit for channel in channels), variants[channels]
 
-    units = {channel.key: channel.unit for channel in max(variants, key=say_on_units)}
+    units = {channel.key: channel.unit for channel in max(variants, key=rank_of_units)}
     return tuple(Channel(channel.name, units[channel.key]) for channel in next(iter(variants)))

@@ -1,27 +1,31 @@
 """One group: messages and counts go in, the fleet model comes out. It does no I/O and reads no clock."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from enum import Enum, auto
-from typing import NamedTuple
 
 import numpy as np
 
 from modeswarm_edge.judging.blame import blame_by_pieces
 from modeswarm_edge.judging.recognise import baseline_score
 from modeswarm_edge.protocol.evidence import EvidenceMessage
-from modeswarm_edge.protocol.journal import Alarm, Batch
+from modeswarm_edge.protocol.journal import Alarm, Batch, watch_of
 from modeswarm_edge.protocol.model import NO_MODE, FleetModel
 from modeswarm_edge.protocol.snapshot import Snapshot, decode_snapshot
 from modeswarm_edge.protocol.status import Health, Status, Verdict
-from modeswarm_host.counting.settings import CountSettings
-from modeswarm_host.fleet.accepting import accept
+from modeswarm_host.counting.settings import CountSettings, Knowledge
+from modeswarm_host.fleet.accepting import accept, accepted_outline
 from modeswarm_host.fleet.census import Census, PanelCount
+from modeswarm_host.fleet.changes import Changes, Sighting
 from modeswarm_host.fleet.count_job import Counted, CountJob
 from modeswarm_host.fleet.devices import UPLOADED, DeviceRecord, Setback, places_if_pooled
 from modeswarm_host.fleet.kept import KeptEvidence, KeptSnapshot
-from modeswarm_host.fleet.modes import Event, ModeRegistry
+from modeswarm_host.fleet.labelling import Labelling
+from modeswarm_host.fleet.modes import Mode, ModeRegistry
+from modeswarm_host.fleet.recordings import Recordings
 from modeswarm_host.fleet.result import CountResult
+from modeswarm_host.fleet.ruling import take_count
 from modeswarm_host.fleet.shapes import pieces_of
+from modeswarm_host.fleet.shares import Shares
 from modeswarm_host.history.estimates import estimate_stays
 
 DeviceMessage = Snapshot | EvidenceMessage | Status | Verdict | Batch
@@ -34,32 +38,6 @@ class GroupProblem(Enum):
     MODEL_TOO_LARGE = auto()
 
 
-class Sighting(NamedTuple):
-    """A change of a device's verdict, at the host's time. The journal has the stays at their own times."""
-
-    since: float
-    device: str
-    mode: int | None  # None while it is offline or not pooled
-
-
-@dataclass
-class Changes:
-    """What the database has yet to write."""
-
-    registry: bool = False
-    devices: set[str] = field(default_factory=set)
-    snapshots: dict[str, bytes] = field(default_factory=dict)
-    evidence: dict[str, bytes] = field(default_factory=dict)
-    events: list[tuple[float, Event]] = field(default_factory=list)
-    stays: list[Sighting] = field(default_factory=list)
-    batches: dict[str, Batch] = field(default_factory=dict)  # a device's journal, or what the host notes in its place
-    statuses: set[str] = field(default_factory=set)  # devices that went offline, or came back
-    views: set[str] = field(default_factory=set)  # devices that look different, though their records are the same
-    all_views: bool = False
-    setbacks: dict[str, Setback] = field(default_factory=dict)
-    behind: set[str] = field(default_factory=set)  # devices whose snapshot was older than the host's
-
-
 class Group:
     def __init__(self, name: str, registry: ModeRegistry | None = None) -> None:
         self.name = name
@@ -68,13 +46,16 @@ class Group:
         self.snapshots: dict[str, KeptSnapshot] = {}
         self.evidence: dict[str, KeptEvidence] = {}
         self.open_alarms: dict[str, list[Alarm]] = {}  # by device
-        self._counted_model: FleetModel | None = None  # as it was after the last count
+        self.recordings: dict[str, Recordings] = {}  # by device
+        self.shares = Shares()
         self._countable: dict[str, KeptSnapshot] = {}  # each with its evidence, if its device sends any
         self.result: CountResult | None = None
         self._census: Census | None = None
         self.counted_at: float | None = None
         self.mode_ids: list[int] = []  # of the result's labels
         self.needs_recount = True
+        self._edits = self._counted_edits = 0  # that the user has made; that the result holds
+        self._counting = 0, self.registry.settings  # the edits and the settings of the latest count to start
         self.next_expiry = 0.0
         self.problems: set[GroupProblem] = set()
         self.changes = Changes(registry=registry is None)
@@ -83,13 +64,16 @@ class Group:
     def receive(
         self, device: str, message: DeviceMessage, payload: bytes, now: float, is_retained: bool = False
     ) -> None:
-        record = self.devices.setdefault(device, DeviceRecord())
+        if device not in self.devices or not self.devices[device].has_feed:
+            self.devices[device] = DeviceRecord()
+            self.open_alarms.pop(device, None)  # those at the end of its recordings
+        record = self.devices[device]
         if isinstance(message, Status | Batch) and not is_retained and getattr(message, "online", True):
             record.note_instance(message.instance, now)
         if isinstance(message, Status):
             self._take_status(device, message, now)
         elif isinstance(message, Batch):
-            self._take_batch(device, message)
+            self._take_batch(device, message, now)
             record.seen_at = now
         elif isinstance(message, Verdict):
             record.verdict = message
@@ -133,7 +117,7 @@ class Group:
             if record.behind and record.behind[0] == snapshot.stamp:
                 self.changes.behind.add(device)
             return
-        if before and snapshot.samples < before.samples and record.status.detail != UPLOADED:
+        if before and snapshot.samples < before.samples:
             self.changes.setbacks[device] = Setback(before.samples, snapshot.samples, now)
             if snapshot.samples < _NOTABLE_SETBACK * before.samples:
                 record.setback = self.changes.setbacks[device]
@@ -151,13 +135,17 @@ class Group:
             if before.online is not None and Health.FINISHED not in (status.health, before.health):
                 self.changes.statuses.add(device)
 
-    def _take_batch(self, device: str, batch: Batch) -> None:
+    def _take_batch(self, device: str, batch: Batch, now: float) -> None:
         self.devices[device].keeps_journal = True
-        if [name.casefold() for name in batch.channels] != [channel.key for channel in self.registry.channels]:
+        # An older gateway names no channels until it has judged a sample, and a new host has none until its count.
+        keys, own_keys = [name.casefold() for name in batch.channels], [each.key for each in self.registry.channels]
+        if keys and own_keys and keys != own_keys:
             for stay in batch.stays:
                 stay.means = []
-        if batch.is_whole:
-            self.open_alarms[device] = [alarm for alarm in batch.alarms if alarm.end is None]
+        listed = {(alarm.start, watch_of(alarm)) for alarm in batch.alarms}
+        unlisted = [each for each in self.open_alarms.get(device, []) if (each.start, watch_of(each)) not in listed]
+        still_open = [alarm for alarm in unlisted if not batch.leaves_out_as_ended(alarm, now)]
+        self.open_alarms[device] = still_open + [alarm for alarm in batch.alarms if alarm.end is None]
         self.changes.batches[device] = batch  # one that it replaces got no receipt, and so is sent again
 
     def _noted_for(self, device: str) -> Batch:
@@ -165,9 +153,9 @@ class Group:
 
     def _estimate_hours(self, device: str, snapshot: Snapshot, now: float) -> None:
         record, before = self.devices[device], self.snapshots.get(device)
-        if before and record.seen_at and self._counted_model and not record.keeps_journal:
-            earlier = decode_snapshot(before.payload)
-            self._noted_for(device).stays += estimate_stays(earlier, snapshot, self._counted_model, record.seen_at, now)
+        if before and record.seen_at and self.labelling and not record.keeps_journal:
+            earlier, model = decode_snapshot(before.payload), self.labelling.bare_model
+            self._noted_for(device).stays += estimate_stays(earlier, snapshot, model, record.seen_at, now)
 
     def pair_with_evidence(self, device: str) -> None:
         """The two messages come apart. Until both have come, the last whole pair of the same run is counted."""
@@ -181,59 +169,100 @@ class Group:
             self._countable[device] = paired or snapshot
             self.needs_recount = True
 
+    def with_uploads(self, snapshots: Mapping[str, KeptSnapshot]) -> dict[str, KeptSnapshot]:
+        """These snapshots of the devices' feeds, each together with that of the device's recordings."""
+        return dict(snapshots) | {
+            device: snapshot for device in self.recordings if (snapshot := self._with_upload(device, snapshots))
+        }
+
+    def snapshot_of(self, device: str) -> KeptSnapshot | None:
+        """Of its feed and its recordings together."""
+        return self._with_upload(device, self.snapshots)
+
+    def _with_upload(self, device: str, snapshots: Mapping[str, KeptSnapshot]) -> KeptSnapshot | None:
+        of_feed = snapshots.get(device)
+        recorded = self.recordings[device].snapshot if device in self.recordings else None
+        return of_feed.with_recorded(recorded) if of_feed and recorded else of_feed or recorded
+
     def forget(self, device: str) -> None:
+        self.forget_feed(device)
         del self.devices[device]
+        self.recordings.pop(device, None)
+
+    def forget_feed(self, device: str) -> None:
+        """What is left of the device is its recordings."""
+        self.devices[device] = DeviceRecord(UPLOADED, has_feed=False)
         for messages in (self.snapshots, self.evidence, self._countable, self.open_alarms):
             messages.pop(device, None)
+        for unsaved in (self.changes.snapshots, self.changes.evidence, self.changes.batches):
+            unsaved.pop(device, None)
+        self.shares.forget(device)
         self.changes.devices.add(device)
+        self.changes.removed_feeds.add(device)
+        self.recount_for_user()
+
+    def recount_for_user(self) -> None:
+        """The user has changed something, and waits to see just what comes of it."""
         self.needs_recount = True
+        self._edits += 1
+
+    @property
+    def awaits_count(self) -> bool:
+        return self._counted_edits < self._edits
 
     def start_count(self, most_pooled: float = np.inf) -> CountJob:
         self.needs_recount = False
         registry = self.registry
+        self._counting = self._edits, registry.settings
         return CountJob(
-            snapshots=dict(self._countable),
+            snapshots=self.with_uploads(self._countable),
             known_channels=[registry.channels, *(mode.channels for mode in registry.modes.values())],
             is_settled=any(mode.is_claimed for mode in registry.comparable),
             settings=registry.settings,
-            previous_count=registry.best_count,
+            # Recordings do not flap, and must give the same modes in whatever order they came.
+            previous_count=registry.best_count if self._countable else 0,
             census=self._census,
             most_pooled=most_pooled,
         )
 
     def finish_count(self, counted: Counted, now: float) -> None:
+        edits, settings = self._counting
+        if settings != self.registry.settings:  # the user has changed them meanwhile, so another count follows
+            return
         panel = counted if isinstance(counted, PanelCount) else None
         result = counted.result if isinstance(counted, PanelCount) else counted
         self._census = panel.census if panel else None
         self.needs_recount |= bool(panel and panel.is_provisional)
-        registry, had_result = self.registry, bool(self.result)
-        channels, shapes = (result.channels, result.shapes) if result else (registry.channels, [])
-        self.mode_ids, events = registry.renew(channels, shapes)
-        for label, mode_id in enumerate(self.mode_ids):
-            registry.modes[mode_id].rule_name = result.count.rule_names.get(label, "") if result else ""
+        had_result, fingerprint = bool(self.result), self.fingerprint
+        is_exact = (self._counted_edits < edits or not self._countable) and not panel
+        self.mode_ids, events = take_count(self.registry, result, is_exact)
         self.result = result
         self.counted_at = now
+        self._counted_edits = edits
         self.problems.discard(GroupProblem.COUNT_FAILED)
-        registry.best_count = result.count.best if result else 0
+        self.registry.best_count = result.count.best if result else 0
+        self.shares.take_count(result, self.mode_ids, has_new_model=self.fingerprint != fingerprint)
+        for own in self.recordings.values() if self.fingerprint != fingerprint else ():
+            own.judged_by = None
         self.changes.registry = True
         self.changes.events += [(now, event) for event in events]
-        self._counted_model = self.model()
         self._judge_latest_samples()
-        changed = panel.changed if panel and had_result and not events else None
+        changed = panel.changed if panel and had_result and self.fingerprint == fingerprint else None
         self.changes.all_views |= changed is None
         for device in self.devices.keys() if changed is None else self.devices.keys() & changed:
             self.changes.views.add(device)
             self._update_timeline(device, now)
+
+    def fail_count(self) -> None:
+        self.problems.add(GroupProblem.COUNT_FAILED)
+        self._counted_edits, _ = self._counting
 
     def edit_mode(
         self, mode_id: int, *, name: str | None = None, accepted: bool | None = None, now: float = 0.0
     ) -> None:
         mode = self.registry.modes[mode_id]
         if name is not None:
-            mode.name = name.strip()
-            if mode.rule_name and mode.name:
-                self.set_count_settings(self.registry.settings.with_rule_renamed(mode.rule_name, mode.name))
-                mode.rule_name = mode.name
+            self._rename(mode, name.strip())
         if accepted is not None:
             if accepted:
                 accept(mode, self.result, self.mode_ids.index(mode_id) if mode_id in self.mode_ids else None)
@@ -241,6 +270,22 @@ class Group:
                 mode.stop_accepting()
             self.judge_after_edit(now)
         self.changes.registry = True
+
+    def _rename(self, mode: Mode, name: str) -> None:
+        if not mode.rule_name:
+            mode.name = name
+            mode.named_at = mode.shown_shape.outline.core() if name else None
+            mode.is_outnamed = False
+        elif name and mode.is_current:
+            self.set_count_settings(self.registry.settings.with_rule_renamed(mode.rule_name, name))
+            mode.rule_name = name
+
+    def tell(self, knowledge: Knowledge) -> None:
+        """Raises Refusal if it cannot be obeyed."""
+        renamed = self.registry.settings.renamed_rules(knowledge)
+        self.set_count_settings(self.registry.settings.told(knowledge))
+        for mode in self.registry.current:
+            mode.rule_name = renamed.get(mode.rule_name, mode.rule_name)
 
     def judge_after_edit(self, now: float) -> None:
         """What the user's change of the baseline makes unfamiliar is the user's own doing, and no event."""
@@ -250,24 +295,24 @@ class Group:
             record.is_excused = True
             self._update_alarm(device, now)
             mode = self.registry.modes.get(self.verdict(device).mode)
-            record.is_excused = bool(mode and not mode.baseline and not record.is_alarmed)
+            record.is_excused = bool(mode and not mode.is_accepted and not record.is_alarmed)
         self.changes.registry = True
 
     def replace_registry(self, registry: ModeRegistry) -> None:
         """The last count's labels mean nothing to it, so there is no model until the next."""
         self.registry = registry
-        self.result = self._counted_model = None
+        self.result = None
         self.mode_ids = []
         self.changes.all_views = True
         self.set_count_settings(registry.settings)
 
     def set_count_settings(self, settings: CountSettings) -> None:
         self.registry.settings = settings
-        self.needs_recount = True
+        self.recount_for_user()
         self.changes.registry = True
 
     def has_its_channels(self, device: str) -> bool:
-        snapshot, channels = self.snapshots.get(device), self.registry.channels
+        snapshot, channels = self.snapshot_of(device), self.registry.channels
         if not snapshot or not channels or snapshot.channels == channels:
             return True
         return bool(places_if_pooled(channels, snapshot.channels))
@@ -286,17 +331,26 @@ class Group:
         label = self.result.latest_labels[row]
         return Verdict(self.mode_ids[label] if label >= 0 else NO_MODE, bool(self._is_unfamiliar[row]))
 
-    def model(self) -> FleetModel | None:
-        if not self.result:
+    @property
+    def labelling(self) -> Labelling | None:
+        return self.registry.labelling if self.result else None
+
+    @property
+    def fingerprint(self) -> int:
+        """Of the model in force; 0 while there is none."""
+        return self.labelling.bare_model.fingerprint if self.labelling else 0
+
+    def model_to_send(self) -> FleetModel | None:
+        if not self.labelling:
             return None
-        current, width = self.registry.current, len(self.result.channels)
-        return FleetModel(
-            channels=self.result.channels,
-            gains=self.result.gains,
-            names={mode.id: mode.title for mode in current},
-            modes=pieces_of({mode.id: mode.shape.outline for mode in current}, width),
-            baseline=pieces_of({mode.id: mode.baseline for mode in self.registry.comparable if mode.baseline}, width),
-        )
+        accepted = {mode.id: outline for mode in self.registry.comparable if (outline := accepted_outline(mode))}
+        names = {mode.id: mode.title for mode in self.registry.current}
+        return self.labelling.model(names, pieces_of(accepted, len(self.labelling.channels)))
+
+    def model(self) -> FleetModel | None:
+        """As the gateways have it."""
+        model = self.model_to_send()
+        return model.as_received() if model else None
 
     def _judge_latest_samples(self) -> None:
         if self.result and (model := self.model()):
@@ -310,7 +364,7 @@ class Group:
         self.changes.devices.add(device)
         is_news = record.is_alarmed and not record.is_excused
         record.is_excused = False
-        if not record.keeps_journal:
+        if record.has_feed and not record.keeps_journal:
             ended = self.open_alarms.pop(device, [])
             for alarm in ended:
                 alarm.end = max(now, alarm.start)

@@ -4,9 +4,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from modeswarm_host.fleet.shapes import Shape
+from modeswarm_host.fleet.shapes import Outline, Shape
 
 _LEAST_OVERLAP = 0.3  # how much of one shape must lie in the other, for them to be the same mode
+_NAMED_WEIGHT = 4.0  # so that it outweighs both overlaps with the latest shape
 _FARTHEST_MOVE = 0.25  # of the way to the next mode: a shape that has moved no farther is the same mode too
 
 
@@ -20,10 +21,18 @@ class Likeness:
         self.new_in_known = np.reshape([[old.outline.covers(shape.outline) for old in known] for shape in new], size)
         self.known_in_new = np.reshape([[shape.outline.covers(old.outline) for old in known] for shape in new], size)
 
-    def pairs(self, bonus: np.ndarray) -> dict[int, int]:
-        """From new shapes to known ones. `bonus` favours some known ones among those that fit."""
-        fits = (np.maximum(self.new_in_known, self.known_in_new) >= _LEAST_OVERLAP) | self._has_only_moved()
-        merit = (self.new_in_known + self.known_in_new + bonus + 1e-6) * fits
+    def pairs(self, bonus: np.ndarray, named_at: list[Outline | None]) -> dict[int, int]:
+        """From new shapes to known ones. `bonus` favours some known ones among those that fit.
+
+        A known shape may have grown far beyond the readings that it was `named_at`. Its name goes where those are.
+        """
+        named_in_new = np.reshape(
+            [[shape.outline.covers(named) if named else 0 for named in named_at] for shape in self._new],
+            self.new_in_known.shape,
+        )
+        overlap = np.maximum.reduce([self.new_in_known, self.known_in_new, named_in_new])
+        fits = (overlap >= _LEAST_OVERLAP) | self._has_only_moved()
+        merit = (self.new_in_known + self.known_in_new + _NAMED_WEIGHT * named_in_new + bonus + 1e-6) * fits
         chosen = zip(*linear_sum_assignment(merit, maximize=True), strict=True)
         return {int(new): int(known) for new, known in chosen if fits[new, known]}
 

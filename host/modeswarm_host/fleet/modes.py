@@ -1,15 +1,19 @@
 """Modes that last: matches each count's shapes to the modes already known, and says what changed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import compress, count
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from modeswarm_edge.judging.reasons import reason
 from modeswarm_edge.protocol.baseline import Norm, Rhythm
 from modeswarm_edge.protocol.channels import Channel, order_of
+from modeswarm_edge.protocol.journal import Alarm
 from modeswarm_edge.protocol.model import NO_MODE, default_name
 from modeswarm_host.counting.settings import CountSettings
+from modeswarm_host.fleet.labelling import Labelling
 from modeswarm_host.fleet.likeness import Likeness
 from modeswarm_host.fleet.shapes import Outline, Shape, join, nearest_outline
 
@@ -36,16 +40,35 @@ class Mode:
     baseline: Outline | None = None  # as it was when accepted, so that a slow fault cannot drag it along
     norms: list[Norm] = field(default_factory=list)  # the same in finer terms; none if an older release accepted it
     rhythm: Rhythm | None = None
-    rule_name: str = ""  # if one of the user's rules makes it
+    taught: Outline | None = None  # readings that the user has called normal
+    taught_rhythm: Rhythm = field(default_factory=Rhythm)  # and the same for stays and cycles
+    named_at: Outline | None = None  # the readings that its name was given to
+    rule_name: str = ""  # if one of the user's rules makes it, and not the count
+    inherits_acceptance: bool = False  # a rule's mode was cut from an accepted one, whose baseline serves it
+    source: int | None = None  # the counted mode that most of a rule's mode lies in
+    # Each count sets the rest anew.
+    is_hidden: bool = False  # the rules have taken all its samples
+    remainder: Shape | None = None  # what the rules leave of it
+    is_outnamed: bool = False  # a rule has its name
 
     @property
     def title(self) -> str:
+        if self.is_outnamed:
+            return f"{self.name} (outside its rule)"
         return self.rule_name or self.name or default_name(self.id)
 
     @property
+    def shown_shape(self) -> Shape:
+        return self.remainder or self.shape
+
+    @property
+    def is_accepted(self) -> bool:
+        return bool(self.baseline or self.inherits_acceptance)
+
+    @property
     def is_claimed(self) -> bool:
-        """Has the user named or accepted it?"""
-        return bool(self.name or self.baseline)
+        """Has the user named or accepted it, or made it by a rule?"""
+        return bool(self.name or self.baseline or (self.rule_name and self.is_current))
 
     def add_baseline(self, outline: Outline | None, norms: list[Norm]) -> None:
         """If a part has no norms, the whole is judged by its outline."""
@@ -59,6 +82,9 @@ class Mode:
         self.baseline = None
         self.norms = []
         self.rhythm = None
+        self.taught = None
+        self.taught_rhythm = Rhythm()
+        self.inherits_acceptance = False
 
 
 class Provenance(NamedTuple):
@@ -80,10 +106,17 @@ class ModeRegistry:
     next_id: int = 1
     best_count: int = 0  # the last one, before the settings moved it
     provenance: Provenance = field(default_factory=Provenance)
+    labelling: Labelling | None = None  # the one in force
 
     @property
     def current(self) -> list[Mode]:
-        return [mode for mode in self.modes.values() if mode.is_current]
+        """The modes that a sample can be in."""
+        return [mode for mode in self.modes.values() if mode.is_current and not mode.is_hidden]
+
+    @property
+    def counted(self) -> list[Mode]:
+        """The modes that the latest count found, before the rules."""
+        return [mode for mode in self.modes.values() if mode.is_current and not mode.rule_name]
 
     @property
     def comparable(self) -> list[Mode]:
@@ -96,16 +129,20 @@ class ModeRegistry:
             return self.modes[mode_id].title
         return "No mode" if mode_id == NO_MODE else default_name(mode_id)
 
+    def reason_of(self, alarm: Alarm, is_timed: bool = True) -> str:
+        return reason(alarm, self.title_of(alarm.mode), dict(self.channels), is_timed)
+
     def renew(self, channels: tuple[Channel, ...], shapes: list[Shape]) -> tuple[list[int], list[Event]]:
-        """Take in a count. Returns the id of each shape, and the events."""
+        """Take in a count's modes, as they are before the rules. Returns the id of each shape, and the events."""
         self.channels = channels
-        before = self.current
-        known = self.comparable
+        before = self.counted
+        known = [mode for mode in self.comparable if not mode.rule_name]
         likeness = Likeness(shapes, [mode.shape for mode in known])
         was_current = np.array([mode.is_current for mode in known], bool)
         is_named = np.array([bool(mode.name) for mode in known], bool)
         is_accepted = np.array([bool(mode.baseline) for mode in known], bool)
-        pairs = likeness.pairs(bonus=_CURRENT_BONUS * (1 * was_current + is_accepted) + _NAMED_BONUS * is_named)
+        bonus = _CURRENT_BONUS * (1 * was_current + is_accepted) + _NAMED_BONUS * is_named
+        pairs = likeness.pairs(bonus, named_at=[mode.named_at for mode in known])
         matched = {label: known[k] for label, k in pairs.items()}
 
         returning = list(matched.values())
@@ -113,12 +150,11 @@ class ModeRegistry:
             mode.is_current = mode.id in {kept.id for kept in returning}
         ids, events = [], []
         for label, shape in enumerate(shapes):
-            mode = matched.get(label) or self._create(shape, self._free_colour(returning))
+            mode = matched.get(label) or self.create(shape, returning)
             if not mode.is_current:
                 parent = _mostly_in(likeness.new_in_known[label] * was_current, [each.id for each in known])
                 events.append(Event("split" if parent else "appeared", mode.id, parent))
-                if any(other.colour == mode.colour for other in self.current):  # its own was given away
-                    mode.colour = self._free_colour(returning)
+                self.mend_colour(mode, returning)
             mode.shape = shape
             mode.channels = channels
             mode.is_current = True
@@ -129,11 +165,11 @@ class ModeRegistry:
                 heir = _mostly_in(likeness.known_in_new[:, column_of[mode.id]], ids) if mode.id in column_of else None
                 events.append(Event("merged" if heir else "vanished", mode.id, heir))
         for event in sorted(events, key=lambda event: event.kind != "merged"):
-            self._hand_on_baseline(event)
+            self.hand_on_baseline(event)
         self._forget_oldest_past_modes()
         return ids, events
 
-    def _hand_on_baseline(self, event: Event) -> None:
+    def hand_on_baseline(self, event: Event) -> None:
         """What was accepted stays accepted, and is shown with the mode in which it now lies."""
         if event.other is None:
             return
@@ -141,6 +177,7 @@ class ModeRegistry:
         other.rhythm = None  # its stays are now of another length
         if event.kind == "merged":
             other.add_baseline(mode.baseline, mode.norms)
+            other.taught = join([other.taught, mode.taught])
             mode.stop_accepting()
         elif other.baseline and other.baseline.holds(mode.shape.outline) > 0.5:
             is_in_child = self._lies_in(mode, other.baseline.centres)
@@ -156,7 +193,7 @@ class ModeRegistry:
                 other.stop_accepting()
 
     def _lies_in(self, mode: Mode, points: np.ndarray) -> np.ndarray:
-        current = self.current
+        current = self.counted
         nearest = nearest_outline(points, [each.shape.outline for each in current]) if len(points) else np.empty(0, int)
         return np.array([current[place] is mode for place in nearest], bool)
 
@@ -165,13 +202,18 @@ class ModeRegistry:
         for mode in past[:-_PAST_MODES]:
             del self.modes[mode.id]
 
-    def _free_colour(self, returning: list[Mode]) -> int:
+    def mend_colour(self, mode: Mode, returning: Sequence[Mode] = ()) -> None:
+        """Of a past mode that comes back, whose own colour may have been given away."""
+        if any(other.is_current and other.colour == mode.colour for other in self.modes.values()):
+            mode.colour = self._free_colour(returning)
+
+    def _free_colour(self, returning: Sequence[Mode]) -> int:
         kept = [mode for mode in self.modes.values() if mode.is_current or mode.is_claimed]
-        taken = {mode.colour for mode in returning + kept}
+        taken = {mode.colour for mode in (*returning, *kept)}
         return next(colour for colour in count() if colour not in taken)
 
-    def _create(self, shape: Shape, colour: int) -> Mode:
-        mode = Mode(self.next_id, colour, self.channels, shape, is_current=False)
+    def create(self, shape: Shape, returning: Sequence[Mode] = ()) -> Mode:
+        mode = Mode(self.next_id, self._free_colour(returning), self.channels, shape, is_current=False)
         self.modes[mode.id] = mode
         self.next_id += 1
         return mode

@@ -13,9 +13,10 @@ from modeswarm_host.counting.cells import bisect, moments
 from modeswarm_host.counting.count import Count, count_modes
 from modeswarm_host.counting.grouping import OUTLIER
 from modeswarm_host.counting.parameters import Parameters
+from modeswarm_host.counting.pooling import PooledPrototypes
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.peers import Outsider, find_outsiders
-from modeswarm_host.fleet.shapes import Outline, Shape
+from modeswarm_host.fleet.shapes import Outline, Shape, nearest_outline
 
 _PIECES_IN_ALL = 192
 _FEWEST_PIECES = 8  # of a mode
@@ -29,8 +30,11 @@ class CountResult:
     channels: tuple[Channel, ...]
     count: Count
     shapes: list[Shape]  # by label
+    counted_shapes: list[Shape]  # of the modes before the rules
+    rule_sources: dict[int, int]  # for each rule's label, the counted mode that most of it lies in
     device_rows: dict[str, int]  # each pooled device's row in the arrays below
     shares: np.ndarray  # (devices, labels): how each device's time is divided
+    seconds: np.ndarray  # (devices,): that time
     latest_labels: np.ndarray  # of the prototype that holds each device's latest sample
     latest_places: np.ndarray  # where that sample lies; NaN while too little is known there
     counted: list[str]  # the devices that `count`, `summaries` and `outsiders` know; in a large group, a panel
@@ -66,17 +70,28 @@ def count_group(
     samples = np.concatenate([summary.weights for summary in summaries])
 
     inside = labels != OUTLIER
-    centres, variances, totals = moments(labels[inside], prototypes[inside], spreads[inside] ** 2, weights[inside])
-    outlines = _outlines(count, room=most_prototypes(channels))
     by_device = sparse.csr_array((weights[inside], (owners[inside], labels[inside])), shape=(len(sizes), count.modes))
 
+    def shapes_of(point_labels: np.ndarray) -> list[Shape]:
+        own = np.r_[point_labels, OUTLIER][count.pooled.point_of]
+        known = own != OUTLIER
+        centres, variances, totals = moments(own[known], prototypes[known], spreads[known] ** 2, weights[known])
+        outlines = _outlines(count.pooled, point_labels, room=most_prototypes(channels))
+        return list(map(Shape, centres, np.sqrt(variances), (totals / weights.sum()).tolist(), outlines))
+
+    counted_shapes = shapes_of(count.edited.counted)
+    shapes = shapes_of(count.labels) if count.edited.rules else counted_shapes
+    shapes = shapes + [_shape_of_empty_rule(count, label) for label in range(len(shapes), count.modes)]
     latest_labels, places = latest_places(summaries, labels, count.pooled.unit)
     return CountResult(
         channels=channels,
         count=count,
-        shapes=list(map(Shape, centres, np.sqrt(variances), (totals / weights.sum()).tolist(), outlines)),
+        shapes=shapes,
+        counted_shapes=counted_shapes,
+        rule_sources={label: _source_of(shapes[label], counted_shapes) for label in count.edited.rule_names},
         device_rows={device: row for row, device in enumerate(devices)},
         shares=by_device.toarray() / np.bincount(owners, weights)[:, None],
+        seconds=np.bincount(owners, weights),
         latest_labels=latest_labels,
         latest_places=places,
         counted=list(devices),
@@ -114,19 +129,35 @@ def durations(summaries: Sequence[Summary]) -> np.ndarray:
     )
 
 
-def _outlines(count: Count, room: int) -> list[Outline]:
-    """A fleet model has `room` for pieces, and holds each mode twice, with some past ones."""
+def _shape_of_empty_rule(count: Count, label: int) -> Shape:
+    """No prototype lies in it, though samples may. It is shown where it comes nearest to one."""
     pooled = count.pooled
-    most = int(np.clip(_PIECES_IN_ALL // count.modes, _FEWEST_PIECES, _MOST_PIECES))
-    most = max(1, min(most, room // (3 * count.modes)))
+    points = pooled.physical_points
+    for condition in next(rule for rule in count.edited.rules if rule.mode == label).conditions:
+        points[:, condition.channel] = points[:, condition.channel].clip(*np.clip(condition.bounds, -1e30, 1e30))
+    centre = points[np.abs((points - pooled.physical_points) / pooled.unit).sum(axis=1).argmin()]
+    outline = Outline(centre[None], _THINNEST_PIECE * pooled.unit[None], shares=np.ones(1))
+    return Shape(centre, np.zeros(len(centre)), share=0.0, outline=outline)
+
+
+def _source_of(shape: Shape, counted_shapes: list[Shape]) -> int:
+    nearest = nearest_outline(shape.outline.centres, [each.outline for each in counted_shapes])
+    return int(np.bincount(nearest, shape.outline.shares).argmax())
+
+
+def _outlines(pooled: PooledPrototypes, labels: np.ndarray, room: int) -> list[Outline]:
+    """A fleet model has `room` for pieces, and holds each mode twice, with some past ones."""
+    modes = int(labels.max()) + 1
+    most = int(np.clip(_PIECES_IN_ALL // modes, _FEWEST_PIECES, _MOST_PIECES))
+    most = max(1, min(most, room // (3 * modes)))
     cut_channels = pooled.has_say if pooled.has_say.any() else slice(None)
     outlines = []
-    for label in range(count.modes):
-        members = count.labels == label
+    for label in range(modes):
+        members = labels == label
         points = pooled.points[members], pooled.variances[members], pooled.weights[members]
         centres, variances, weights = moments(bisect(pooled.points[members][:, cut_channels], most), *points)
         _, whole_variance, _ = moments(np.zeros(members.sum(), int), *points)
-        # Cutting a mode thins its pieces; doubling their variance gives the rim back.
+        # Cutting a mode thins its pieces; doubling their variance gives the edge back.
         spreads = np.maximum(np.sqrt(np.minimum(whole_variance, 2 * variances)), _THINNEST_PIECE * (pooled.spreads > 0))
         outlines.append(Outline(pooled.origin + centres * pooled.unit, spreads * pooled.unit, weights / weights.sum()))
     return outlines

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modeswarm_edge.judging.recognise import assign
+from modeswarm_edge.judging.judge import assign
 from modeswarm_edge.protocol.channels import places_of
 from modeswarm_edge.protocol.journal import Stay
 from modeswarm_edge.protocol.model import FleetModel
@@ -27,5 +27,7 @@ def estimate_stays(before: Snapshot, after: Snapshot, model: FleetModel, start: 
     for mode, gain in gains.items():
         means = np.average(new.prototypes[new_modes == mode][:, places], axis=0, weights=new.weights[new_modes == mode])
         seconds = (end - start) * gain / sum(gains.values())
-        stays.append(Stay(start, end, mode, seconds, starts=0, longest=0.0, means=means.tolist()))
+        stays.append(
+            Stay(start, end, mode, seconds, starts=0, longest=0.0, means=means.tolist(), fingerprint=model.fingerprint)
+        )
     return stays

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,10 @@ _KILOWATTS = {"w": 1e-3, "watts": 1e-3, "kw": 1.0, "kilowatts": 1.0, "MW": 1e3} 
 
 @dataclass(frozen=True)
 class Usage:
-    """Of one device in one mode. `share` is of the period's known time, and `usual_stay` is the mean one."""
+    """Of one device in one mode. `share` is of the period's known time, and `usual_stay` is the mean one.
+
+    `relabelled_seconds` were labelled by an earlier model, and have this mode only by their stays' means.
+    """
 
     device: str
     mode: int
@@ -30,10 +34,20 @@ class Usage:
     longest_stay: float | None
     energy_kwh: float | None
     estimated: bool
+    relabelled_seconds: float
 
 
-# A part of a period's usage: when it begins, the mode, seconds, starts, longest stay, energy, and whether estimated.
-Tally = tuple[float, int, float, int, float, float | None, bool]
+class Tally(NamedTuple):
+    """A part of one period's usage."""
+
+    start: float
+    mode: int
+    seconds: float
+    starts: int
+    longest: float
+    energy: float | None
+    is_estimate: bool
+    relabelled_seconds: float
 
 
 @dataclass(frozen=True)
@@ -55,21 +69,10 @@ def kilowatts_of(channels: Sequence[Channel]) -> np.ndarray | None:
     return None
 
 
-def _overlaps(stays: Stays, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each stay and each period that it touches: the stay, the period, and the seconds that they share."""
-    periods = len(edges) - 1
-    first = (np.searchsorted(edges, stays.start, "right") - 1).clip(0, periods - 1)
-    last = (np.searchsorted(edges, stays.end, "left") - 1).clip(first, periods - 1)
-    owners = np.repeat(np.arange(len(first)), last - first + 1)
-    period = first[owners] + np.arange(len(owners)) - np.searchsorted(owners, owners)
-    overlaps = np.minimum(stays.end[owners], edges[period + 1]) - np.maximum(stays.start[owners], edges[period])
-    return owners, period, overlaps.clip(0)
-
-
 def shared_out(stays: Stays, amounts: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """For each period between two edges, its part of the stays' amounts."""
     rates = amounts / np.maximum(stays.end - stays.start, 1e-9) * (stays.end > stays.start)
-    owners, period, overlaps = _overlaps(stays, edges)
+    owners, period, overlaps = stays.overlaps(edges)
     return np.bincount(period, rates[owners] * overlaps, minlength=len(edges) - 1)
 
 
@@ -83,40 +86,41 @@ def tallies(stays: Stays, edges: np.ndarray, kilowatts: np.ndarray | None) -> It
         own = stays.take(stays.mode == mode)
         starts, _ = np.histogram(own.start, np.r_[edges[:-1], np.nextafter(edges[-1], -np.inf)], weights=own.starts)
         longest = np.zeros(len(seconds))
-        owners, period, overlaps = _overlaps(own, edges)
+        owners, period, overlaps = own.overlaps(edges)
         np.maximum.at(longest, period, own.longest[owners] * (overlaps > 0))
         estimated = shared_out(own, own.seconds * own.is_estimate, edges) > 0
         energy = np.full(len(seconds), None)
         if kilowatts is not None:
             energy = shared_out(own, np.nan_to_num(own.means @ kilowatts) * own.seconds / 3600, edges)
-        columns = edges[:-1], np.full(len(seconds), mode), seconds, starts.astype(int), longest, energy, estimated
-        yield from zip(*(column[(seconds > 0) | (starts > 0)].tolist() for column in columns), strict=True)
+        relabelled = shared_out(own, own.seconds * own.is_relabelled, edges)
+        modes = np.full(len(seconds), mode)
+        columns = edges[:-1], modes, seconds, starts.astype(int), longest, energy, estimated, relabelled
+        yield from map(Tally, *(column[(seconds > 0) | (starts > 0)].tolist() for column in columns))
 
 
 def usage_of(device: str, parts: Iterable[Tally], edges: Sequence[float]) -> Iterator[Usage]:
     """By mode, and then by period. Each part lies within one period."""
-    sums: dict[tuple[int, int], tuple] = {}
+    grouped: dict[tuple[int, int], list[Tally]] = defaultdict(list)
     known: dict[int, float] = defaultdict(float)
-    for start, mode, seconds, starts, longest, energy, estimated in parts:
-        period = bisect_right(edges, start) - 1
-        known[period] += seconds
-        if before := sums.get((mode, period)):
-            seconds, starts, longest = seconds + before[0], starts + before[1], max(longest, before[2])
-            energy, estimated = energy if energy is None else energy + before[3], estimated or before[4]
-        sums[mode, period] = seconds, starts, longest, energy, estimated
-    for (mode, period), (seconds, starts, longest, energy, estimated) in sorted(sums.items()):
+    for part in parts:
+        period = bisect_right(edges, part.start) - 1
+        grouped[part.mode, period].append(part)
+        known[period] += part.seconds
+    for (mode, period), own in sorted(grouped.items()):
+        _, _, seconds, starts, longest, energies, estimated, relabelled = zip(*own, strict=True)
         yield Usage(
             device,
             mode,
             start=edges[period],
             end=edges[period + 1],
-            seconds=round(seconds, 3),
-            starts=starts,
-            share=round(seconds / (known[period] or 1), 6),
-            usual_stay=round(seconds / starts, 3) if starts else None,
-            longest_stay=round(longest, 3) or None,
-            energy_kwh=None if energy is None else round(energy, 6),
-            estimated=bool(estimated),
+            seconds=round(sum(seconds), 3),
+            starts=sum(starts),
+            share=round(sum(seconds) / (known[period] or 1), 6),
+            usual_stay=round(sum(seconds) / sum(starts), 3) if sum(starts) else None,
+            longest_stay=round(max(longest), 3) or None,
+            energy_kwh=None if None in energies else round(sum(energies), 6),
+            estimated=any(estimated),
+            relabelled_seconds=round(sum(relabelled), 3),
         )
 
 

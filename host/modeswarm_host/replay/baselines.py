@@ -8,10 +8,11 @@ import numpy as np
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.baseline import Baseline, decode_baseline, encode_baseline
 from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE
-from modeswarm_edge.protocol.model import decode_model, encode_model
+from modeswarm_edge.protocol.model import encode_model
 from modeswarm_host.alarms.norms import ROOM, NormMaker, is_too_short
 from modeswarm_host.alarms.parameters import DEFAULTS, Parameters
 from modeswarm_host.alarms.rhythm import rhythm_of
+from modeswarm_host.counting.grouping import OUTLIER
 from modeswarm_host.fleet.accepting import baseline_of
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.history.stays import Stays
@@ -28,11 +29,16 @@ class Baselines:
         self._histories: Mapping[str, Stays] = {}
         self._labels = np.split(result.count.of_prototypes, np.cumsum([len(s.weights) for s in result.summaries])[:-1])
         self._of_fleet: Baseline | None = None
+        self._with_prototypes = {
+            group.mode_ids[label] for label in set(result.count.of_prototypes.tolist()) - {OUTLIER}
+        }
         for mode in group.registry.current:
-            mode.baseline = mode.shape.outline.core()
-        model = group.model()
+            mode.baseline = mode.shown_shape.outline.core() if mode.id in self._with_prototypes else None
+            mode.inherits_acceptance = not mode.baseline
+        model = group.model_to_send()
         assert model
-        self.model = decode_model(_checked(encode_model(model)))
+        _checked(encode_model(model))
+        self.model = model.as_received()
 
     def take_histories(self, histories: Mapping[str, Stays]) -> None:
         """The devices' stays in the good recordings, which set the limits in time."""
@@ -60,7 +66,7 @@ class Baselines:
         baseline = replace(
             baseline_of(self._group.registry),
             norms=[norm for label, mode in modes.items() for norm in maker.norms(label, mode, ROOM // len(modes))],
-            unaccepted=tuple(mode for mode in self._group.mode_ids if mode not in modes.values()),
+            unaccepted=tuple(sorted(self._with_prototypes - set(modes.values()))),
             rhythms={
                 mode: rhythm for mode in modes.values() if (rhythm := rhythm_of(mode, histories, self._parameters))
             },

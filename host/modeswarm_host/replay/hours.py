@@ -5,8 +5,10 @@ from datetime import tzinfo
 
 import numpy as np
 
+from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.rows.track import Clock
+from modeswarm_host.history.periods import Period, edges_of
 from modeswarm_host.history.usage import Usage, kilowatts_of, usage
 from modeswarm_host.replay.labels import Judged
 from modeswarm_host.views.history import Axis, HistoryView, Span, history_view
@@ -22,12 +24,17 @@ def axis_of(devices: Sequence[Judged]) -> Axis:
     return "rows" if Clock.NONE in clocks else "seconds"
 
 
-def whole_usage(devices: Sequence[Judged], channels: Sequence[Channel]) -> list[Usage]:
+def whole_usage(
+    devices: Sequence[Judged], channels: Sequence[Channel], by: Period | None = None, zone: tzinfo | None = None
+) -> list[Usage]:
     """Of each device's whole recording. Where it has no times, `seconds` are rows."""
     rows: list[Usage] = []
     for each in devices:
         if len(each.stays.start):
-            edges = np.array([each.stays.start.min(), each.stays.end.max() + 1e-6])
+            if by and not each.clock.is_unix:
+                raise Refusal(f"{each.device!r} has no dates, so it has no usage by {by}")
+            edges = edges_of(each.stays.start.min(), each.stays.end.max(), by, zone)
+            edges[-1] += 1e-6  # a last stay may have no length
             rows += usage(each.device, each.stays, edges, None if each.clock == Clock.NONE else kilowatts_of(channels))
     return rows
 

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import groupby
 
 from modeswarm_edge import config
 from modeswarm_edge.agent.device import Device
@@ -13,11 +14,11 @@ from modeswarm_edge.judging.judge import load_kernel
 from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.evidence import encode_evidence
-from modeswarm_edge.protocol.snapshot import encode_snapshot
-from modeswarm_edge.rows.track import Clock
+from modeswarm_edge.protocol.snapshot import Snapshot, encode_snapshot
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.ingest.messages import Received, decode
+from modeswarm_host.replay.merging import DeviceBlock
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import Recording
 
@@ -32,7 +33,6 @@ class Replay:
     group: Group
     refused_lines: int
     bytes_published: int
-    is_timed: bool  # every device's rows had times
 
 
 def replay(
@@ -42,7 +42,10 @@ def replay(
     count_settings: CountSettings,
     by_broker: bool,
 ) -> Replay:
-    messages, is_timed = learn(reader, recordings, settings)
+    messages = {}
+    for device, snapshot in learn(reader.read(recordings), settings).items():
+        messages[topics.of_device(settings.group, device, topics.EVIDENCE)] = encode_evidence(snapshot)
+        messages[topics.of_device(settings.group, device, topics.SNAPSHOT)] = encode_snapshot(snapshot)
     if not messages:
         raise next(iter(reader.refusals.values()))
     for refusal in reader.refusals.values():
@@ -58,32 +61,25 @@ def replay(
         group.receive(received.address.device, received.message, payload, time.time())
     group.finish_count(group.start_count().run(), time.time())
     count_settings.knowledge.check([channel.name for channel in group.registry.channels])
-    return Replay(group, sum(reader.refused_lines.values()), sum(map(len, messages.values())), is_timed)
+    return Replay(group, sum(reader.refused_lines.values()), sum(map(len, messages.values())))
 
 
-def learn(
-    reader: RecordingReader, recordings: Iterable[Recording], settings: config.Config
-) -> tuple[dict[str, bytes], bool]:
-    """What the devices would publish, by topic; and whether all of them had times."""
+def learn(blocks: Iterable[DeviceBlock], settings: config.Config) -> dict[str, Snapshot]:
+    """What each device would publish."""
     load_kernel()  # now, while other processes are reading
-    devices: dict[str, Device] = {}
-    is_timed = True
-    for name, block, origin in reader.read(recordings):
-        if block.usable.any():
-            block = block.only_usable()
-            if name not in devices:
-                devices[name] = Device(origin.channels, settings)
-            devices[name].learn(block, origin.channels)
-            is_timed &= origin.clock != Clock.NONE
-    messages = {}
-    for name, device in devices.items():
+    snapshots = {}
+    usable = (each for each in blocks if not each.is_repeat and each.block.usable.any())
+    for name, own in groupby(usable, key=lambda each: each.device):
+        device = None
+        for _, block, origin, _ in own:
+            device = device or Device(origin.channels, settings)
+            device.learn(block.only_usable(), origin.channels)
+        assert device
         if settings.learner.window > 1 and device.samples < _FEWEST_WINDOWS * settings.learner.window:
             log.warning("%r has under %d whole windows; try a smaller --window", name, _FEWEST_WINDOWS)
         device.finish()
-        snapshot = device.snapshot()
-        messages[topics.of_device(settings.group, name, topics.EVIDENCE)] = encode_evidence(snapshot)
-        messages[topics.of_device(settings.group, name, topics.SNAPSHOT)] = encode_snapshot(snapshot)
-    return messages, is_timed
+        snapshots[name] = device.snapshot()
+    return snapshots
 
 
 def _round_trip(messages: dict[str, bytes], settings: config.Config) -> dict[str, bytes]:

@@ -8,18 +8,16 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing.readings import StateCodes
 from modeswarm_edge.protocol.channels import Channel, order_of
-from modeswarm_edge.rows.track import Block
 from modeswarm_edge.sources.notices import Announcer
-from modeswarm_edge.sources.source import SourceMemory
+from modeswarm_host.replay.merging import DeviceBlock, one_stream
 from modeswarm_host.replay.recordings import Recording
-from modeswarm_host.replay.spooling import Origin, Spool, SpooledFile, spool
-from modeswarm_host.replay.templates import template_from
+from modeswarm_host.replay.spooling import SpooledFile, spool
 
 # With less than both of these, starting processes costs more than it saves.
 _FEWEST_BYTES = 2_000_000
@@ -29,25 +27,18 @@ _MOST_PROCESSES = 32
 _Job = tuple[Recording, tuple[Channel, ...]]  # with the channels that it keeps
 
 
-class DeviceBlock(NamedTuple):
-    device: str
-    block: Block
-    origin: Origin
-
-
 class RecordingReader:
     """Use it as a context manager. A file that cannot be read is skipped, and its refusal kept."""
 
-    def __init__(self, settings: config.Source, is_quiet: bool = False) -> None:
+    def __init__(self, settings: config.Source) -> None:
         self.channels: dict[str, tuple[Channel, ...]] = {}  # by device
         self.refusals: dict[Path, Refusal] = {}
         self.refused_lines: dict[Path, int] = {}
-        self._is_quiet = is_quiet
         self._settings = settings
         self._state_codes: StateCodes = {}  # shared, so that all devices give a word the same code
         self._announcer = Announcer()
-        self._started: dict[_Job, Future[Spool]] = {}
-        self._spools: dict[_Job, Spool] = {}
+        self._started: dict[_Job, Future[tuple[list[SpooledFile], StateCodes]]] = {}
+        self._spooled: dict[_Job, list[SpooledFile]] = {}
         self._cleanup = ExitStack()
         folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="modeswarm-")))
         self._free_paths = (folder / str(number) for number in count())
@@ -65,38 +56,38 @@ class RecordingReader:
             return
         pool = ProcessPoolExecutor(min(len(recordings), os.cpu_count() or 1, _MOST_PROCESSES))
         self._cleanup.callback(pool.shutdown, cancel_futures=True)
-        template = None
-        if len(files) >= _FEWEST_FILES:
-            first = self._expected(recordings[0], self.channels) if like_earlier else ()
-            template = template_from(files[0], self._settings, SourceMemory(first))
         for recording in recordings:
             expected = self._expected(recording, self.channels) if like_earlier else ()
             job = recording, self._settings, expected, copy.deepcopy(self._state_codes), next(self._free_paths)
-            self._started[recording, expected] = pool.submit(spool, *job, template)
+            self._started[recording, expected] = pool.submit(spool, *job)
 
     def read(self, recordings: Iterable[Recording], like_earlier: bool = False) -> Iterator[DeviceBlock]:
-        """With `like_earlier`, a file keeps the channels that its device, or else the first, had when last read."""
+        """A device's blocks follow each other.
+
+        With `like_earlier`, a file keeps the channels that its device, or else the first, had when last read.
+        """
         earlier = dict(self.channels) if like_earlier else {}
-        channels_of: dict[str, tuple[Channel, ...]] = {}
+        files_of: dict[str, list[tuple[SpooledFile, str]]] = {}
         for recording in recordings:
-            spooled = self._spool(recording, self._expected(recording, earlier))
-            for file in spooled.files:
-                if self._admit(file, recording.name, channels_of) and file.origin:
-                    blocks = spooled.blocks_of(file)
-                    yield from (DeviceBlock(block.device or recording.name, block, file.origin) for block in blocks)
+            for file in self._spool(recording, self._expected(recording, earlier)):
+                self._admit(file, recording.name, files_of)
+            if not self._settings.device_by and recording.name in files_of:  # else a later file may have it too
+                yield from one_stream(recording.name, files_of.pop(recording.name))
+        for device, files in files_of.items():
+            yield from one_stream(device, files)
 
     @staticmethod
     def _expected(recording: Recording, earlier: dict[str, tuple[Channel, ...]]) -> tuple[Channel, ...]:
         return earlier.get(recording.name) or next(iter(earlier.values()), ())
 
-    def _spool(self, recording: Recording, expected: tuple[Channel, ...]) -> Spool:
+    def _spool(self, recording: Recording, expected: tuple[Channel, ...]) -> list[SpooledFile]:
         job = recording, expected
-        if job not in self._spools:
-            spooled = self._started.pop(job).result() if job in self._started else None
-            if not spooled or not self._adopt_codes(spooled.state_codes):
-                spooled = spool(recording, self._settings, expected, self._state_codes, next(self._free_paths))
-            self._spools[job] = spooled
-        return self._spools[job]
+        if job not in self._spooled:
+            files, codes = self._started.pop(job).result() if job in self._started else ([], {})
+            if not files or not self._adopt_codes(codes):
+                files, _ = spool(recording, self._settings, expected, self._state_codes, next(self._free_paths))
+            self._spooled[job] = files
+        return self._spooled[job]
 
     def _adopt_codes(self, found: StateCodes) -> bool:
         """False if another process has given one of these codes to another word, or a word another code."""
@@ -107,16 +98,25 @@ class RecordingReader:
         self._state_codes |= joined
         return True
 
-    def _admit(self, file: SpooledFile, name: str, channels_of: dict[str, tuple[Channel, ...]]) -> bool:
-        if not self._is_quiet:
-            self._announcer.say(file.announcements)
+    def _admit(self, file: SpooledFile, name: str, files_of: dict[str, list[tuple[SpooledFile, str]]]) -> None:
+        self._announcer.say(file.announcements)
         self.refused_lines[file.path] = file.refused_lines
-        refusal = file.refusal
-        for device in sorted(each or name for each in file.devices) if file.origin and not refusal else ():
-            assert file.origin
-            if order_of(channels_of.setdefault(device, file.origin.channels), file.origin.channels) is None:
-                refusal = Refusal(f"{file.path} has other channels than the earlier files of {device!r}")
-            self.channels[device] = channels_of[device]
-        if refusal:
+        devices = {key or name: key for key in file.streams}
+        mismatches = (_mismatch(file, files_of[device][0][0], device) for device in devices if device in files_of)
+        if refusal := file.refusal or next(filter(None, mismatches), None):
             self.refusals[file.path] = refusal
-        return not refusal
+            return
+        assert file.origin
+        for device, key in devices.items():
+            if device not in files_of:
+                self.channels[device] = file.origin.channels
+            files_of.setdefault(device, []).append((file, key))
+
+
+def _mismatch(file: SpooledFile, first: SpooledFile, device: str) -> Refusal | None:
+    assert file.origin and first.origin
+    if order_of(first.origin.channels, file.origin.channels) is None:
+        return Refusal(f"{file.path} has other channels than the earlier files of {device!r}")
+    if file.origin.clock.is_unix != first.origin.clock.is_unix:
+        return Refusal(f"only some files of {device!r} have dates, so {file.path} has no place in time among them")
+    return None

@@ -1,4 +1,4 @@
-"""Reads one recording, once, into a file of blocks. It runs in a process of its own, and does not need numba."""
+"""Parses a file, once, into a file of blocks. It may run in a process of its own."""
 
 import pickle
 from collections.abc import Iterator
@@ -6,22 +6,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing.readings import StateCodes
-from modeswarm_edge.parsing.schema import Schema
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.rows.pace import Pace
 from modeswarm_edge.rows.track import Block, Clock
 from modeswarm_edge.sources.addresses import naming
 from modeswarm_edge.sources.notices import Announcement, announcements
 from modeswarm_edge.sources.source import Source, SourceMemory
 from modeswarm_host.replay.recordings import Recording
-from modeswarm_host.replay.templates import Template, has_fitted
 
 _VALUES_A_BLOCK = 1 << 18  # small blocks are joined up to this
 
@@ -36,81 +35,76 @@ class Origin(NamedTuple):
 
 
 @dataclass
+class Stream:
+    """One device's rows in one file."""
+
+    offsets: list[int] = field(default_factory=list)  # of its blocks in the spool
+    usable_rows: int = 0
+    start: float = np.inf  # of those rows
+    end: float = -np.inf
+    pace: Pace = field(default_factory=Pace)
+
+
+@dataclass
 class SpooledFile:
     path: Path
-    offset: int  # of its first block in the spool
-    blocks: int = 0
+    spool: Path
     origin: Origin | None = None
-    devices: set[str] = field(default_factory=set)
+    streams: dict[str, Stream] = field(default_factory=dict)  # under "", unless a field parts it into devices
     refused_lines: int = 0
     announcements: list[Announcement] = field(default_factory=list)
     refusal: Refusal | None = None
 
-
-class Spool(NamedTuple):
-    path: Path
-    files: list[SpooledFile]
-    state_codes: StateCodes
-
-    def blocks_of(self, file: SpooledFile) -> Iterator[Block]:
-        with self.path.open("rb") as stored:
-            stored.seek(file.offset)
-            yield from (pickle.load(stored) for _ in range(file.blocks))
+    def blocks(self, device: str) -> Iterator[Block]:
+        for offset in self.streams[device].offsets:
+            with self.spool.open("rb") as stored:  # thousands of files may be read in turn
+                stored.seek(offset)
+                block = pickle.load(stored)
+            yield block
 
 
 def spool(
-    recording: Recording,
-    settings: config.Source,
-    expected: tuple[Channel, ...],
-    state_codes: StateCodes,
-    path: Path,
-    template: Template | None = None,
-) -> Spool:
+    recording: Recording, settings: config.Source, expected: tuple[Channel, ...], state_codes: StateCodes, path: Path
+) -> tuple[list[SpooledFile], StateCodes]:
     """`expected` are the channels that the recording keeps, if it has them."""
     files = []
-    with path.open("wb") as stored:
-        for each in _in_time_order(recording.files, settings):
-            memory = SourceMemory(expected, state_codes=state_codes)
-            file = template and _read_by_template(each, settings, memory, stored, template)
-            files.append(file or _read(each, settings, memory, stored)[0])
-            # A device's later files keep the channels of its first, even on a day when a state never changes.
-            first = next((each.origin for each in files if each.origin and not each.refusal), None)
-            expected = first.channels if first and not settings.device_by else expected
-    return Spool(path, files, state_codes)
+    for each in _in_time_order(recording.files, settings):
+        files.append(spool_file(each, settings, expected, state_codes, path))
+        # A device's later files keep the channels of its first, even on a day when a state never changes.
+        first = next((each.origin for each in files if each.origin and not each.refusal), None)
+        expected = first.channels if first and not settings.device_by else expected
+    return files, state_codes
 
 
-def _read_by_template(
-    path: Path, settings: config.Source, memory: SourceMemory, stored: BinaryIO, template: Template
-) -> SpooledFile | None:
-    if not template.may_fit(path):
-        return None
-    file, source = _read(path, settings, memory, stored, template.schema)
-    return file if source and has_fitted(source) else None
-
-
-def _read(
-    path: Path, settings: config.Source, memory: SourceMemory, stored: BinaryIO, schema: Schema | None = None
-) -> tuple[SpooledFile, Source | None]:
-    file = SpooledFile(path, stored.tell())
+def spool_file(
+    path: Path, settings: config.Source, expected: tuple[Channel, ...], state_codes: StateCodes, spool: Path
+) -> SpooledFile:
+    """Its blocks are added to the end of `spool`."""
+    file = SpooledFile(path, spool)
     try:
-        source = Source(str(path), settings, memory)
-        if schema:
-            source.settle(schema)
-        for block in _joined(each for each in _blocks(source) if len(each.rows)):
-            if block.device:
-                topics.level(block.device)  # refuses a name that no device can have
-            file.devices.add(block.device)
-            pickle.dump(block, stored, pickle.HIGHEST_PROTOCOL)
-            file.blocks += 1
+        source = Source(str(path), settings, SourceMemory(expected, state_codes=state_codes))
+        with spool.open("ab") as stored:
+            for block in _joined(each for each in _blocks(source) if len(each.rows)):
+                if block.device:
+                    topics.level(block.device)  # refuses a name that no device can have
+                stream = file.streams.setdefault(block.device, Stream())
+                stream.offsets.append(stored.tell())
+                times = block.times[block.usable]
+                stream.usable_rows += len(times)
+                stream.start = float(np.fmin.reduce(times, initial=stream.start))
+                stream.end = float(np.fmax.reduce(times, initial=stream.end))
+                pickle.dump(block, stored, pickle.HIGHEST_PROTOCOL)
     except Refusal as error:
         file.refusal = error
-        return file, None
+        return file
+    for device, stream in file.streams.items():
+        stream.pace = source.tracks[device].stopwatch.pace_in_force
     file.origin = Origin(source.address, source.channels, source.clock, bool(source.schema and source.schema.long))
     file.announcements = list(announcements(source))
     file.refused_lines = source.refused_lines
     if not source.usable_rows:
         file.refusal = Refusal(f"{path} has no usable row; `modeswarm-edge probe` shows why")
-    return file, source
+    return file
 
 
 def _blocks(source: Source) -> Iterator[Block]:

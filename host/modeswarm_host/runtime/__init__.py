@@ -1,1 +1,1 @@
-"""The running host: its `state`, the one thread in `host` that owns it, and the `startup` of all its parts."""
+"""The running host: its `state`, the one thread in `host` that owns it, and the threads that serve that one."""

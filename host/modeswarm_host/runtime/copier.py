@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from modeswarm_edge.errors import Refusal
+from modeswarm_host.runtime.threads import Threads
 from modeswarm_host.storage.backups import DATABASE, OWN_COPY, copy_database
 
 log = logging.getLogger(__name__)
@@ -19,14 +20,15 @@ _COPYING_COST = 0.002  # the share of its time that the host spends on it, so a 
 class Copier:
     """Runs while used as a context manager. `busy` is held while it has the database open."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, threads: Threads) -> None:
+        self._threads = threads
         self.busy = threading.Lock()
         self.problem = ""
         self._folder = folder
         self._stop = threading.Event()
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._keep_copying, name="copies", daemon=True).start()
+        self._threads.start("copies", self._keep_copying)
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -1,10 +1,8 @@
 """What a user can change in a group. Each runs on the thread that owns the state, and ends with a commit."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.protocol.journal import Batch
 from modeswarm_host.counting.settings import CountSettings, Knowledge
 from modeswarm_host.fleet.accepting import teach
 from modeswarm_host.fleet.modes import ModeRegistry
@@ -23,7 +21,7 @@ def edit_mode(
         raise Invalid(f'another mode is named "{name}"; choose another name, or merge the two')
     edited.edit_mode(mode, name=name, accepted=accepted, now=state.now)
     if accepted:
-        find_rhythms(edited, state.database.history)
+        find_rhythms(edited, state.hours)
     state.commit_command(edited)
 
 
@@ -39,9 +37,12 @@ def tell_knowledge(state: HostState, group: str, knowledge: Knowledge) -> None:
     lists = [registry.channels, *(mode.channels for mode in registry.modes.values())]
     try:
         knowledge.check(list(dict.fromkeys(channel.name for channels in lists for channel in channels)))
+        if group in state.groups:
+            state.groups[group].tell(knowledge)
     except Refusal as error:
         raise Invalid(str(error)) from error
-    steer_count(state, group, lambda settings: replace(settings, knowledge=knowledge))
+    if group in state.groups:
+        state.commit_command(state.groups[group])
 
 
 def edit_alarm(
@@ -56,23 +57,13 @@ def edit_alarm(
         edit_mode(state, group, mode.id, accepted=True)
     elif normal:
         has_readings = len(alarm.centre) == len(alarm.spread) == len(edited.registry.channels)
-        if not mode or not mode.baseline or not (has_readings or alarm.kind in ("stay", "starts")):
+        if not mode or not mode.is_accepted or not (has_readings or alarm.kind in ("stay", "starts")):
             raise Invalid("the modes have changed since this alarm, so it cannot be taught; accept a mode instead")
         teach(mode, alarm)
         edited.judge_after_edit(state.now)
         state.commit_command(edited)
     is_acknowledged = (stored.acknowledged or normal) if acknowledged is None else acknowledged
     state.database.alarms.annotate(number, is_acknowledged, stored.note if note is None else note)
-
-
-def replace_journal(state: HostState, group: str, device: str, batch: Batch) -> None:
-    """Of an uploaded recording that has been judged again."""
-    if (edited := state.groups.get(group)) and device in edited.devices:
-        state.database.history.clear(group, device)
-        state.database.day_sums.outdate(group, device, 0)
-        state.database.alarms.keep_only(group, device, batch.alarms)
-        edited.receive(device, batch, b"", state.now)
-        state.commit_command(edited)
 
 
 def shelve(state: HostState, group: str, device: str, until: float) -> None:

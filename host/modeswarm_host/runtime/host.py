@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from modeswarm_edge import config
+from modeswarm_edge.judging.judge import load_kernel
 from modeswarm_edge.locking import locked
 from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE
@@ -24,8 +25,11 @@ from modeswarm_host.fleet.group import Group
 from modeswarm_host.ingest.bulk_client import BulkClient
 from modeswarm_host.ingest.messages import decode, filters
 from modeswarm_host.runtime.copier import Copier
+from modeswarm_host.runtime.parts import adopt_earlier_uploads
 from modeswarm_host.runtime.state import MOST_POOLED, HostState
+from modeswarm_host.runtime.threads import Threads
 from modeswarm_host.storage import backups
+from modeswarm_host.storage.upload_files import RECORDINGS
 from modeswarm_host.views.host import HostView
 
 log = logging.getLogger(__name__)
@@ -79,6 +83,7 @@ class Host:
             on_connect=lambda: self._events.put(_Connected()),
             client_class=BulkClient,
         )
+        self.threads = Threads()
         self._folder = folder
         self._served = served
         self._sends_notices = sends_notices
@@ -87,9 +92,8 @@ class Host:
             self._open_state()
             opened.callback(lambda: self._state.database.close())
             self._cleanup = opened.pop_all()
-        self.copier = self._cleanup.enter_context(Copier(folder))
+        self.copier = self._cleanup.enter_context(Copier(folder, self.threads))
         self._counter = self._cleanup.enter_context(ThreadPoolExecutor(1, "counting"))
-        self._owner = threading.Thread(target=self._own_state, name="state", daemon=True)
         self._stop = threading.Event()
         self._is_counting = False
         self._next_count_at: dict[str, float] = {}  # by group
@@ -99,12 +103,12 @@ class Host:
         self.view = HostView()
 
     def __enter__(self) -> Self:
+        load_kernel()  # now, and not while messages and commands wait
         for group in self._state.groups.values():  # so that the first page shows all that the last one did
             began_at = time.monotonic()
             self._take_count(_Counted(group, self._counter.submit(group.start_count(MOST_POOLED).run), began_at))
         self._renew_view()
-        self._owner.start()
-        self._cleanup.callback(self._owner.join)
+        self._cleanup.callback(self.threads.start("state", self._own_state).join)
         self._cleanup.callback(self._stop.set)
         self._cleanup.enter_context(self.link)
         return self
@@ -115,7 +119,7 @@ class Host:
     @property
     def healthy(self) -> bool:
         is_hearing = self.link.connected and not self.link.refusal and not self.view.is_deaf
-        return is_hearing and not self.view.disk_error and self._owner.is_alive()
+        return is_hearing and not self.view.disk_error and not self.threads.failures
 
     def command(self, action: Callable[[HostState], T]) -> T:
         """Have the owner change the state. When this returns, `view` shows the change."""
@@ -142,6 +146,7 @@ class Host:
         database, self._restoration = backups.open_database(self._folder)
         database.notices.is_on = self._sends_notices
         self._state = HostState(database, self.link.send, self._served)
+        adopt_earlier_uploads(self._state, self._folder / RECORDINGS)
         self._opened_at = time.monotonic()
 
     def _take_backup(self) -> None:
@@ -159,7 +164,7 @@ class Host:
                 self._take_events()
                 self._take_messages()
                 self._start_count()
-                self._state.hours.sum_ahead(self._state.groups, _SUMMING_SECONDS * self._messages.empty())
+                self._state.sum_hours(_SUMMING_SECONDS if self._messages.empty() else 0)
                 if time.monotonic() >= self._next_view_at:
                     self._renew_view()
             except Exception:  # one odd message or group must not end the host
@@ -224,10 +229,11 @@ class Host:
         except Exception as error:
             self._state.fail_count(group, error)
         now = time.monotonic()
-        self._next_count_at[group.name] = now + max(_REST_SECONDS, now - counted.began_at) * bool(group.result)
+        may_rest = group.result and not group.awaits_count
+        self._next_count_at[group.name] = now + max(_REST_SECONDS, now - counted.began_at) if may_rest else now
 
     def _renew_view(self) -> None:
         began_at = time.monotonic()
         is_recent = began_at - self._opened_at < _RESTORATION_SECONDS
-        self.view = replace(self._state.view(), restoration=self._restoration * is_recent)
+        self.view = replace(self._state.view(), restoration=self._restoration if is_recent else "")
         self._next_view_at = began_at + (time.monotonic() - began_at) / _VIEW_COST

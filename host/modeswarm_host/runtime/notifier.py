@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from modeswarm_edge.errors import Refusal
+from modeswarm_host.fleet.notices import message_of
 from modeswarm_host.runtime.host import Host
-from modeswarm_host.views.notices import message_of
 
 log = logging.getLogger(__name__)
 
@@ -55,10 +55,9 @@ class Notifier:
         self._host = host
         self._targets = [_target(number, url) for number, url in enumerate(urls, 1)]
         self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._keep_sending, name="notices", daemon=True)
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        self._thread = self._host.threads.start("notices", self._keep_sending)
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.baseline import decode_baseline
-from modeswarm_edge.protocol.owner import Worth, model_in
+from modeswarm_edge.protocol.owner import Curation, model_in
 from modeswarm_host.fleet.adopting import adopted
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.modes import ModeRegistry, Provenance
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 _SHOWN_SECONDS = 86_400.0  # for which an intruder is shown
 # A takeover adds one. So one that adopted an old copy still gives way when a later edit turns up.
 _REVISIONS_AN_EDIT = 1000
-_HOLDINGS = {Worth.NOTHING: "a model", Worth.NAMED: "named modes", Worth.ACCEPTED: "accepted modes"}
+_HOLDINGS = {Curation.NOTHING: "a model", Curation.NAMED: "named modes", Curation.ACCEPTED: "accepted modes"}
 
 
 class Ownership:
@@ -107,7 +107,7 @@ def begin_lineage(group: Group, now: float) -> None:
 
 def _rival_text(offer: Offer) -> str:
     where = f'The gateway "{offer.gateway}"' if offer.gateway else "The broker"
-    cause = f"{where} has {_HOLDINGS[offer.worth]} from {offer.author}, which this host's database lacks"
+    cause = f"{where} has {_HOLDINGS[offer.curation]} from {offer.author}, which this host's database lacks"
     return f"{cause}. Until it takes the group over, this host sends it nothing, and the gateways keep their alarms"
 
 

@@ -2,21 +2,20 @@
 
 from modeswarm_host.alarms.rhythm import rhythm_of
 from modeswarm_host.fleet.group import Group
-from modeswarm_host.storage.history import HistoryTable
+from modeswarm_host.runtime.hours import Hours
 
 _MOST_DEVICES = 50
 _HISTORY_SECONDS = 90 * 86_400.0
 
 
-def find_rhythms(group: Group, history: HistoryTable) -> bool:
+def find_rhythms(group: Group, hours: Hours) -> bool:
     """For the accepted modes that have none yet. Returns whether any was found."""
-    lacking = [mode for mode in group.registry.current if mode.baseline and not mode.rhythm]
+    lacking = [mode for mode in group.registry.current if mode.is_accepted and not mode.rhythm]
     histories = []
     for device in list(group.devices)[:: 1 + len(group.devices) // _MOST_DEVICES] if lacking else ():
-        if extent := history.extent(group.name, device):
+        if extent := hours.extent(group, device):
             _, end = extent
-            stays = history.read(group.name, device, end - _HISTORY_SECONDS, end, len(group.registry.channels))
-            histories.append(stays.labelled_by(group.model()))
+            histories.append(hours.stays(group, device, end - _HISTORY_SECONDS, end))
     for mode in lacking:
         mode.rhythm = rhythm_of(mode.id, histories)
     is_any_found = any(mode.rhythm for mode in lacking)

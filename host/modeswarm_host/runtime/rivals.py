@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from modeswarm_edge.protocol import topics
-from modeswarm_edge.protocol.owner import Owner, Worth, model_in, owner_in, worth_of
+from modeswarm_edge.protocol.owner import Curation, Owner, curation_of, model_in, owner_in
 from modeswarm_host.fleet.modes import ModeRegistry
 
-_KINDS = {kind: kind for kind in topics.GUIDANCE} | {held: kind for kind, held in topics.HELD.items()}
+_KINDS = {kind: kind for kind in topics.FROM_HOST} | {held: kind for kind, held in topics.HELD.items()}
 _MOST_OFFERS = 300
 
 
@@ -28,13 +28,13 @@ class Offer:
 
     @property
     def owner(self) -> Owner | None:
-        """None for a model of the first release, or one whose owner has yet to come."""
+        """None for an old host's model, or one whose owner has yet to come."""
         owner = owner_in(self.messages)
         return owner if owner and owner.vouches_for(self.messages.get(topics.MODEL)) else None
 
     @property
-    def worth(self) -> Worth:
-        return worth_of(model_in(self.messages))
+    def curation(self) -> Curation:
+        return curation_of(model_in(self.messages))
 
     @property
     def author(self) -> str:
@@ -52,7 +52,7 @@ class Rivals:
     def hear(
         self, address: topics.Address, payload: bytes, is_retained: bool, own: ModeRegistry
     ) -> tuple[Answer, Offer]:
-        kind, gateway = _KINDS[address.kind], "" if address.kind in topics.GUIDANCE else address.device
+        kind, gateway = _KINDS[address.kind], "" if address.kind in topics.FROM_HOST else address.device
         offer = self._offers.pop((address.group, gateway), None) or Offer(gateway, {})
         self._offers = dict([*self._offers.items(), ((address.group, gateway), offer)][-_MOST_OFFERS:])
         offer.messages[kind] = payload
@@ -75,8 +75,8 @@ def _goes_with(offer: Offer, baseline: bytes) -> bool:
     return bool(offer.owner and offer.owner.vouches_for(baseline))
 
 
-def _rank(offer: Offer) -> tuple[Worth, int]:
-    return offer.worth, offer.owner.revision if offer.owner else 0
+def _rank(offer: Offer) -> tuple[Curation, int]:
+    return offer.curation, offer.owner.revision if offer.owner else 0
 
 
 def _answer(offer: Offer, is_retained: bool, own: ModeRegistry) -> Answer:
@@ -88,19 +88,20 @@ def _answer(offer: Offer, is_retained: bool, own: ModeRegistry) -> Answer:
         if not is_from_running_host:
             return Answer.NONE
         return Answer.INSIST if owner.revision < ours.revision else Answer.TELL
-    worth, own_worth = offer.worth, _worth_of(own)
-    if worth > own_worth and not ours.overrules:
+    curation, own_curation = offer.curation, _curation_of(own)
+    if curation > own_curation and not ours.overrules:
         return Answer.GIVE_WAY
     if offer.gateway:  # it will follow ours
         return Answer.NONE
-    if owner and worth == own_worth:
-        is_older = (owner.since, owner.lineage) < (ours.since, ours.lineage)
-        if is_older if is_from_running_host else worth and not ours.overrules:
+    if owner and curation == own_curation:
+        is_older_host = is_from_running_host and (owner.since, owner.lineage) < (ours.since, ours.lineage)
+        is_work_left_behind = not is_from_running_host and curation > Curation.NOTHING and not ours.overrules
+        if is_older_host or is_work_left_behind:
             return Answer.GIVE_WAY
     return Answer.INSIST
 
 
-def _worth_of(registry: ModeRegistry) -> Worth:
+def _curation_of(registry: ModeRegistry) -> Curation:
     if any(mode.baseline for mode in registry.comparable):
-        return Worth.ACCEPTED
-    return Worth.NAMED if any(mode.name or mode.rule_name for mode in registry.current) else Worth.NOTHING
+        return Curation.ACCEPTED
+    return Curation.NAMED if any(mode.name or mode.rule_name for mode in registry.current) else Curation.NOTHING

@@ -17,17 +17,18 @@ from modeswarm_edge.protocol.status import Health, Status
 from modeswarm_host.fleet.count_job import Counted
 from modeswarm_host.fleet.group import DeviceMessage, Group, GroupProblem
 from modeswarm_host.fleet.kept import KeptSnapshot
-from modeswarm_host.history.stays import Stays
+from modeswarm_host.fleet.notices import Notice
 from modeswarm_host.ingest.messages import DECODERS, RESEND, Received, Refused
 from modeswarm_host.runtime.gateways import Gateways
 from modeswarm_host.runtime.hours import Hours
 from modeswarm_host.runtime.ownership import Ownership, begin_lineage
 from modeswarm_host.runtime.rhythms import find_rhythms
+from modeswarm_host.storage.alarms import Origin
 from modeswarm_host.storage.database import Database
-from modeswarm_host.views.alarms import AlarmsView, alarm_view, reason_of
+from modeswarm_host.views.alarms import AlarmsView, AlarmView, alarm_view
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.host import HostView, describe_disk_error
-from modeswarm_host.views.notices import Notice
+from modeswarm_host.views.parts import PartView, part_views
 from modeswarm_host.views.timeline import TimelineView, event_views, lane_of
 
 log = logging.getLogger(__name__)
@@ -109,15 +110,30 @@ class HostState:
             events=event_views(self.groups[group].registry, self.database.events(group, _SHOWN_EVENTS)),
         )
 
-    def stays(self, group: str, device: str, start: float, end: float, width: int) -> Stays:
-        return self.database.history.read(group, device, start, end, width)
+    def parts(self, name: str, devices: Sequence[str]) -> list[PartView]:
+        views: list[PartView] = []
+        group = self.groups.get(name)
+        for device in devices:
+            if group and device in group.devices:
+                own = group.recordings[device].parts if device in group.recordings else ()
+                extent = self.database.history.live.extent((name, device))
+                views += part_views(device, own, group.devices[device].has_feed, extent)
+        return views
+
+    def existing(self, name: str) -> Group:
+        if name not in self.groups:
+            raise NotFound(f'there is no group "{name}"; the groups are {", ".join(self.groups)}')
+        return self.groups[name]
 
     def alarms(self, group: str, search: str, start: float, end: float, most: int) -> AlarmsView:
-        stored = self.database.alarms.latest(group, search, start, end, most)
-        return AlarmsView.of(
-            alarm_view(number, device, alarm, reason_of(alarm, self.groups[group].registry), acknowledged, note)
-            for number, device, alarm, acknowledged, note in stored
-        )
+        raised: list[AlarmView] = []
+        withdrawn: list[AlarmView] = []
+        for number, device, alarm, acknowledged, note, origin in self.database.alarms.latest(
+            group, search, start, end, most
+        ):
+            view = alarm_view(number, device, alarm, self.groups[group].registry.reason_of(alarm), acknowledged, note)
+            (withdrawn if origin == Origin.WITHDRAWN else raised).append(view)
+        return AlarmsView.of(raised, withdrawn)
 
     # What the clock, the broker and the counting bring
 
@@ -138,10 +154,12 @@ class HostState:
         for name, group in self.groups.items():
             if group.expire(now):
                 changed.add(name)
-            if now >= self._next_rhythms_at and find_rhythms(group, self.database.history):
+            if now >= self._next_rhythms_at and find_rhythms(group, self.hours):
                 changed.add(name)
         if now >= self._next_rhythms_at:
             self._next_rhythms_at = now + _RHYTHM_SECONDS
+            with suppress(sqlite3.Error):  # saving a group reports it
+                self.database.alarms.drop_oldest()
         for name in changed:
             self._commit(self.groups[name])
 
@@ -155,7 +173,7 @@ class HostState:
             elif not topics.is_temporary(message.address.group):
                 changed |= self._take(message)
         for name in changed & self.groups.keys():
-            self._save(self.groups[name])
+            self.save(self.groups[name])
 
     def take_connection(self, now: float) -> None:
         """A broker that restarted may have kept nothing, not even the last will of a device that died meanwhile."""
@@ -174,10 +192,15 @@ class HostState:
             self._recount_seconds[group.name] = seconds
             self._commit(group)
 
+    def sum_hours(self, seconds: float) -> None:
+        """For about so long."""
+        for name, device in self.hours.sum_ahead(self.groups, seconds):
+            self._stale.setdefault(name, set()).add(device)
+
     def fail_count(self, group: Group, error: BaseException) -> None:
         if GroupProblem.COUNT_FAILED not in group.problems:
             log.error("group %r could not be counted", group.name, exc_info=error)
-        group.problems.add(GroupProblem.COUNT_FAILED)
+        group.fail_count()
         self._group_views.pop(group.name, None)
 
     # The user's commands; those that only edit a group are in edits.py
@@ -185,7 +208,7 @@ class HostState:
     def commit_command(self, group: Group, is_edit: bool = True) -> None:
         if group.changes.registry and is_edit:
             self._ownership.note_edit(group)
-        self._save(group)
+        self.save(group)
         self._edited.add(group.name)
         if self._disk_error:
             raise Refusal(describe_disk_error(self._disk_error))
@@ -213,13 +236,16 @@ class HostState:
                 self._send_receipt(group, device, UNASKED)
         self._journals_asked_at = recent
 
-    def forget_devices(self, group: str, devices: Sequence[str]) -> None:
+    def forget_devices(self, group: str, devices: Sequence[str], keeps_recordings: bool = False) -> None:
         """Their retained messages go too. A device that is still running will come back."""
         if edited := self.groups.get(group):
             known = edited.devices.keys() & devices
             for device in known:
                 self._values -= _size(edited.snapshots.get(device))
-                edited.forget(device)
+                if keeps_recordings and device in edited.recordings:
+                    edited.forget_feed(device)
+                else:
+                    edited.forget(device)
                 self._forgotten.add((group, device))
                 if not self._ownership.has_given_way(group):
                     self._clear_retained(group, device)
@@ -230,7 +256,7 @@ class HostState:
         if group in self.groups:
             self.forget_devices(group, list(self.groups[group].devices))
             self.database.delete_group(group)
-            del self.groups[group]
+            self.hours.forget(self.groups.pop(group))
             self._group_views.pop(group, None)
             self._recount_seconds.pop(group, None)
             self._ownership.forget(group)
@@ -254,23 +280,23 @@ class HostState:
             if self._listening_ends_at < inf:
                 self._end_listening()
         elif message is None:
-            self._take_guidance(received)
+            self._take_from_host(received)
         elif kind == topics.HELLO and isinstance(message, Batch):
             self._send_receipt(group, device, message.number)
         elif kind == topics.GATEWAY and isinstance(message, Status):
             return self._take_gateway(device, message)
-        elif limit := self._limit_passed(received):
+        elif limit := self.limit_passed(group, device, message):
             self._refuse(Refused(received.address, f"the host is at its limit of {limit}, or add a host with --group"))
         else:
             self._take_from_device(received.address, message, received.payload, received.is_retained)
             return {group}
         return set()
 
-    def _take_guidance(self, received: Received) -> None:
+    def _take_from_host(self, received: Received) -> None:
         name = received.address.group
         concern = self._ownership.hear(received, self.groups.get(name), self.now)
         if concern and (name in self.groups or len(self.groups) < MOST_GROUPS):
-            self._save(self._group(name))
+            self.save(self.group(name))
             with suppress(sqlite3.Error):  # saving the group reports it
                 self.database.add_notice(Notice(repr((name, "rival")), f"{name}: {concern.text}"), self.now)
 
@@ -282,7 +308,8 @@ class HostState:
                 changed.add(name)
         return changed
 
-    def _group(self, name: str) -> Group:
+    def group(self, name: str) -> Group:
+        """It is made if it is new."""
         if name not in self.groups:
             self.groups[name] = Group(name)
             begin_lineage(self.groups[name], self.now)
@@ -294,15 +321,15 @@ class HostState:
             receipt = msgspec.json.encode(Receipt(version=1, number=number, time=self.now, stamp=stamp))
             self._publish(topics.of_device(group, device, topics.RECEIPT), receipt, retain=False)
 
-    def _limit_passed(self, received: Received) -> str | None:
-        group, device = self.groups.get(received.address.group), received.address.device
+    def limit_passed(self, name: str, device: str, message: DeviceMessage | None = None) -> str | None:
+        group = self.groups.get(name)
         if not group and len(self.groups) >= MOST_GROUPS:
             return f"{MOST_GROUPS} groups; forget one"
         is_new = not group or device not in group.devices
         if is_new and sum(len(each.devices) for each in self.groups.values()) >= MOST_DEVICES:
             return f"{MOST_DEVICES} devices; forget some"
         replaced = _size(group.snapshots.get(device)) if group else 0
-        if self._values - replaced + _size(received.message) > MOST_VALUES:
+        if self._values - replaced + _size(message) > MOST_VALUES:
             return f"{MOST_VALUES} prototype values; forget some devices"
         return None
 
@@ -320,7 +347,7 @@ class HostState:
                 self.database.mark_forgotten(name, [device], is_forgotten=False)
         if isinstance(message, Status):
             message = self._gateways.take_device(name, device, message)
-        group = self._group(name)
+        group = self.group(name)
         self._values -= _size(group.snapshots.get(device))
         group.receive(device, message, payload, self.now, is_retained)
         self._values += _size(group.snapshots.get(device))
@@ -332,12 +359,13 @@ class HostState:
             log.warning("refused from %r (%d so far): %s", refused.address.device, self._refused_messages, refused.why)
         self._refusals = dict([*self._refusals.items(), (refused.address, refused.why)][-_SHOWN_REFUSALS:])
 
-    def _save(self, group: Group) -> None:
+    def save(self, group: Group) -> None:
         changes = group.changes
         self._stale.setdefault(group.name, set()).update(changes.devices, changes.views)
         if changes.all_views:
             self._group_views.pop(group.name, None)
-        self.hours.note(group, changes.batches)
+        group.shares.awaited |= changes.rejudged.keys() & group.recordings.keys()
+        self.hours.note(group, [*changes.batches, *changes.rejudged, *changes.removed_feeds])
         for device, (before, after, _) in changes.setbacks.items():
             log.warning("%r of group %r went back from %d samples to %d", device, group.name, before, after)
         changes.setbacks = {}
@@ -357,7 +385,7 @@ class HostState:
                 self._send_receipt(group.name, device, number, record.stamps[-1] if record.behind else None)
 
     def _commit(self, group: Group) -> None:
-        self._save(group)
+        self.save(group)
         self._ownership.send_changes(group)
 
 

@@ -1,155 +1,204 @@
-"""Recordings that were dropped on the page. Each is a device, judged again when the modes or the baseline change.
+"""Recordings that were dropped on the page. One thread adds, removes, learns and judges them, a job at a time.
 
-A device's folder holds its file, and `options.json`, which says how to read it.
+All of a device's recordings are read as one stream, just as `replay --one-device` reads them. So the figures depend
+on which files there are, and not on the order in which they came.
 """
 
 import logging
+import queue
 import shutil
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
-from typing import Literal, Self
-from urllib.parse import unquote
+from typing import Any, NamedTuple, Self, TypeVar
 
-import msgspec
-from msgspec import Struct
+from msgspec.structs import replace as replace_fields
 
-from modeswarm_edge import config
-from modeswarm_edge.cli.probe import describe, probe
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.judging.stays import summed_by
-from modeswarm_edge.protocol import topics
-from modeswarm_edge.protocol.baseline import encode_baseline
-from modeswarm_edge.protocol.journal import Batch
-from modeswarm_edge.protocol.status import Health, Status, encode_json
-from modeswarm_edge.sources.source import Source
-from modeswarm_host.fleet.devices import UPLOADED
-from modeswarm_host.ingest.messages import decode
+from modeswarm_edge.protocol.evidence import encode_evidence
+from modeswarm_edge.protocol.snapshot import encode_snapshot
+from modeswarm_host.fleet.changes import Rejudged
+from modeswarm_host.fleet.kept import KeptSnapshot
+from modeswarm_host.fleet.recordings import Part, Reading
 from modeswarm_host.replay.labels import judge_blocks
 from modeswarm_host.replay.pipeline import learn
-from modeswarm_host.replay.reading import RecordingReader
-from modeswarm_host.replay.recordings import Recording
-from modeswarm_host.runtime import edits
+from modeswarm_host.runtime import parts as commands
 from modeswarm_host.runtime.host import Host
+from modeswarm_host.runtime.part_reader import PartReader, settings_of
+from modeswarm_host.storage import upload_files
 from modeswarm_host.views.group import GroupView
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
-_MOST_STAYS = 50_000  # of a recording; more are summed by the hour
-_MOST_ALARMS = 2_000
-_LOOK_SECONDS = 0.5
+_MOST_PARTS = 5_000  # of a device
+_MOST_STAYS = 200_000  # of a device's recordings; more are summed by the hour
+_PLOTTED_ALARMS = 2_000  # a device's latest, which keep their readings
+_LOOK_SECONDS = 0.05
 
 
-class Options(Struct):
+class Upload(NamedTuple):
+    group: str
+    device: str
     name: str  # of the file
-    timezone: str | None = None
-    date_order: str | None = None
-    window: int | None = None
-    version: Literal[1] = 1
-
-    @property
-    def device(self) -> str:
-        return Path(self.name.removesuffix(".gz")).stem
-
-    @property
-    def stored_name(self) -> str:
-        """No part of the user's name for it becomes a path. Of the formats, only gzip is told by its name."""
-        return "recording.gz" if self.name.lower().endswith(".gz") else "recording"
-
-    def settings(self, group: str) -> config.Config:
-        return config.load(
-            group=group, source__timezone=self.timezone, source__date_order=self.date_order, learner__window=self.window
-        )
+    reading: Reading
+    file: Path
 
 
 class Uploads:
     """Runs while used as a context manager."""
 
-    def __init__(self, host: Host, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, host: Host, state_folder: Path) -> None:
+        self.folder = state_folder / upload_files.RECORDINGS
         self._host = host
-        self._judged_by: dict[Path, object] = {}  # for each device's folder, what the answers depended on
+        self._cache = state_folder / "parsed"
+        self._reader = PartReader(self.folder, self._cache)
+        self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Future]] = queue.SimpleQueue()
         self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._keep_judging, name="uploads", daemon=True)
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        shutil.rmtree(self._cache, ignore_errors=True)
+        self._thread = self._host.threads.start("uploads", self._keep_working)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
         self._thread.join(timeout=3)
+        shutil.rmtree(self._cache, ignore_errors=True)
 
-    def preview(self, group: str, file: Path, options: Options) -> str:
-        source = Source(str(file), options.settings(group).source)
-        text = describe(probe(source, None, self._stop), source).partition("\n\nTo pin")[0]
-        return (
-            text if source.clock.is_unix else f"{text}\n\nIt has no dates, so it gives modes, but no hours or alarms."
+    def add(self, upload: Upload) -> Future[Part]:
+        """Moves the file here."""
+        return self._submit(partial(self._add, upload))
+
+    def remove(self, group: str, device: str, part_id: str) -> Future[None]:
+        def remove() -> None:
+            kept = tuple(part for part in self.parts_of(group, device) if part.id != part_id)
+            self._set_parts(group, device, kept)
+
+        return self._submit(remove)
+
+    def forget(self, group: str, devices: Sequence[str], action: Callable[[Any], None]) -> Future[None]:
+        """`action` has the host forget these devices. Then their files are deleted."""
+
+        def forget() -> None:
+            gone = [part for device in devices for part in self.parts_of(group, device)]
+            self._host.command(action)
+            self._delete(gone)
+
+        return self._submit(forget)
+
+    def parts_of(self, group: str, device: str) -> tuple[Part, ...]:
+        view = self._host.view.groups.get(group)
+        return view.parts.get(device, ()) if view else ()
+
+    def _submit(self, job: Callable[[], T]) -> Future[T]:
+        if not self._thread.is_alive():
+            raise Refusal("the host's work on uploads has stopped; restart the host")
+        answer: Future[T] = Future()
+        self._jobs.put((job, answer))
+        return answer
+
+    # From here on, only its own thread
+
+    def _keep_working(self) -> None:
+        is_busy = False
+        while not self._stop.is_set():
+            try:
+                job, answer = self._jobs.get(block=not is_busy, timeout=_LOOK_SECONDS)
+            except queue.Empty:
+                is_busy = any(map(self._work_on, self._host.view.groups.values()))
+                continue
+            if answer.set_running_or_notify_cancel():
+                try:
+                    answer.set_result(job())
+                except Exception as error:
+                    answer.set_exception(error)
+
+    def _add(self, upload: Upload) -> Part:
+        group, device = upload.group, upload.device
+        before = self.parts_of(group, device)
+        if len(before) >= _MOST_PARTS:
+            raise Refusal(f'"{device}" has {_MOST_PARTS:,} recordings, which is the limit; join some into one file')
+        digest = upload_files.digest_of(upload.file)
+        file = upload_files.store(self.folder, upload.file, group, device, digest)
+        new = Part(digest, upload.name, file, upload.reading, added_at=time.time())
+        try:
+            [new] = self._reader.describe(device, [new])
+            if not all(part.rows for part in before):  # an upgrade has just found them
+                before = self._reader.describe(device, before)
+            kept = [part for part in before if not is_replaced(part, new)]
+            parts = self._reader.describe(device, [*kept, new])
+            self._set_parts(group, device, parts)
+        except Refusal:
+            if new.file not in [part.file for part in self.parts_of(group, device)]:
+                self._delete([new])
+            raise
+        if not before:  # so that a new device is whole when its upload is answered
+            self._learn(group, device, parts)
+        return parts[-1]
+
+    def _set_parts(self, group: str, device: str, parts: tuple[Part, ...]) -> None:
+        before = self.parts_of(group, device)
+        self._host.command(partial(commands.set_parts, group=group, device=device, parts=parts))
+        self._delete([part for part in before if part.file not in [kept.file for kept in parts]])
+
+    def _delete(self, parts: Sequence[Part]) -> None:
+        for part in parts:
+            self._reader.forget(part)
+            upload_files.delete(self.folder, part)
+
+    def _work_on(self, group: GroupView) -> bool:
+        """Learns or judges one device. Returns whether there was one."""
+        to_judge = {} if group.awaits_count else group.unjudged
+        device = next(iter([*group.unlearned, *to_judge]), None)
+        if device is None:
+            return False
+        parts = group.parts[device]
+        try:
+            if device in group.unlearned:
+                self._learn(group.name, device, parts)
+            else:
+                self._judge(group, device, parts, to_judge[device])
+        except Exception as error:  # the other devices must go on
+            if not isinstance(error, Refusal):
+                log.exception("the recordings of %r could not be judged", device)
+            problem = str(error) if isinstance(error, Refusal) else f"{error!r:.200}; the host's log has more"
+            self._host.command(
+                partial(commands.take_problem, group=group.name, device=device, parts=parts, problem=problem)
+            )
+        return True
+
+    def _learn(self, group: str, device: str, parts: tuple[Part, ...]) -> None:
+        described = self._reader.describe(device, parts)
+        [snapshot] = learn(self._reader.blocks(device, parts), settings_of(parts[0].reading)).values()
+        kept = KeptSnapshot.decoded(encode_snapshot(snapshot), encode_evidence(snapshot))
+        self._host.command(lambda state: commands.take_learned(state, group, device, parts, described, kept))
+
+    def _judge(self, group: GroupView, device: str, parts: tuple[Part, ...], judged_by: Hashable) -> None:
+        assert group.model
+        has_dates = any(part.start is not None for part in parts)
+        blocks = (each for each in self._reader.blocks(device, parts) if each.origin.clock.is_unix or not has_dates)
+        settings = settings_of(parts[0].reading)
+        [found] = judge_blocks(blocks, settings, group.model, lambda _: group.baseline, keeps_rows=False)
+        judged, row_totals = Rejudged([], []), None
+        if has_dates:
+            stays = found.stays.as_list()
+            unplotted = [replace_fields(alarm, excerpt=None) for alarm in found.alarms[:-_PLOTTED_ALARMS]]
+            judged = Rejudged(
+                stays if len(stays) <= _MOST_STAYS else summed_by(3600, stays),
+                alarms=unplotted + found.alarms[-_PLOTTED_ALARMS:],
+            )
+        else:
+            row_totals = found.totals
+        self._host.command(
+            lambda state: commands.take_judged(state, group.name, device, parts, judged_by, judged, row_totals)
         )
 
-    def add(self, group: str, file: Path, options: Options) -> None:
-        """Moves the file here. It replaces an earlier upload of the same name."""
-        device, settings = options.device, options.settings(group)
-        view = self._host.view.groups.get(group)
-        if view and device in view.devices and view.devices[device].detail != UPLOADED:
-            raise Refusal(f'the group has a live device named "{device}"; rename the file')
-        with RecordingReader(settings.source) as reader:
-            messages, _ = learn(reader, [Recording(device, (file,))], settings)
-        if not messages:
-            raise reader.refusals[file]
-        messages[topics.of_device(group, device, topics.STATUS)] = encode_json(Status(False, Health.FINISHED, UPLOADED))
-        messages[topics.of_device(group, device, topics.JOURNAL)] = msgspec.json.encode(Batch(version=1, number=0))
-        folder = self._folder_of(group, device)
-        folder.mkdir(parents=True, exist_ok=True)
-        file.replace(folder / options.stored_name)
-        (folder / "options.json").write_bytes(msgspec.json.encode(options))
-        received = [decode(topic, payload) for topic, payload in messages.items()]
-        self._host.command(lambda state: state.take_messages(received, time.time()))
-        self._judged_by.pop(folder, None)
 
-    def remove(self, group: str, devices: Sequence[str]) -> None:
-        for device in devices:
-            shutil.rmtree(self._folder_of(group, device), ignore_errors=True)
-
-    def _folder_of(self, group: str, device: str) -> Path:
-        return self.folder / topics.level(group) / topics.level(device)
-
-    def _keep_judging(self) -> None:
-        while not self._stop.wait(_LOOK_SECONDS):
-            for folder in [path.parent for path in self.folder.glob("*/*/options.json")]:
-                group = self._host.view.groups.get(unquote(folder.parent.name))
-                if not group or not group.model or self._stop.is_set():
-                    continue
-                depends_on = (
-                    sorted(group.mode_ids),
-                    encode_baseline(group.baseline),
-                    group.model.baseline.centres.tobytes(),
-                )
-                if self._judged_by.get(folder) != depends_on:
-                    self._judged_by[folder] = depends_on
-                    try:
-                        self._judge(folder, group)
-                    except Exception:  # it may have been forgotten meanwhile; the others must go on
-                        log.exception("%s could not be judged", folder)
-
-    def _judge(self, folder: Path, group: GroupView) -> None:
-        assert group.model
-        options = msgspec.json.decode((folder / "options.json").read_bytes(), type=Options)
-        settings = options.settings(group.name)
-        with RecordingReader(settings.source, is_quiet=True) as reader:
-            blocks = reader.read([Recording(options.device, (folder / options.stored_name,))])
-            devices = list(judge_blocks(blocks, settings, group.model, lambda _: group.baseline, keeps_rows=False))
-        for judged in devices:
-            if judged.clock.is_unix:
-                stays = judged.stays.as_list()
-                batch = Batch(
-                    version=1,
-                    number=0,
-                    channels=[channel.name for channel in group.model.channels],
-                    stays=stays if len(stays) <= _MOST_STAYS else summed_by(3600, stays),
-                    alarms=judged.alarms[-_MOST_ALARMS:],
-                    is_whole=True,
-                )
-                self._host.command(partial(edits.replace_journal, group=group.name, device=options.device, batch=batch))
+def is_replaced(part: Part, new: Part) -> bool:
+    """The same content is read anew. Files without dates cannot be laid side by side, so the name decides."""
+    return part.id == new.id or (part.start is None and new.start is None and part.name == new.name)

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from modeswarm_edge import config
+from modeswarm_edge.config import TOKEN_VARIABLE
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
-from modeswarm_host.runtime.startup import TOKEN_VARIABLE
 from modeswarm_host.setup import acl, certificates
 
 _PRIVATE, _PUBLIC = 0o600, 0o644

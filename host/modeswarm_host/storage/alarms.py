@@ -2,67 +2,102 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from math import inf
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from modeswarm_edge.protocol.journal import Alarm, watch_of
+from modeswarm_edge.protocol.journal import Alarm, Batch, watch_of
 
-_KEPT_ALARMS = 100_000  # over all groups; older ones that have ended are dropped
+_KEPT_ALARMS = 100_000  # of feeds, over all groups; older ones are dropped, unless they are open or have a note
+
+
+class Origin(IntEnum):
+    """The numbers are stored."""
+
+    FEED = 0
+    RECORDING = 1
+    WITHDRAWN = 2  # the present settings do not raise it in its recording, but the user has noted something on it
+
+
+# A feed and a recording of the same time raise the same alarm. People were told of the feed's, so that one is listed.
+_IS_REPEAT = f"""origin = {Origin.RECORDING:d} AND noted_from IS NULL AND EXISTS (
+    SELECT 1 FROM alarms AS told WHERE told.origin = {Origin.FEED:d}
+    AND (told.grp, told.device, told.watch) = (alarms.grp, alarms.device, alarms.watch)
+    AND told.start <= coalesce(alarms.end, 1e99) AND coalesce(told.end, 1e99) >= alarms.start)"""
 
 
 class StoredAlarm(NamedTuple):
     id: int
     device: str
     alarm: Alarm
-    acknowledged: bool = False
-    note: str = ""
+    acknowledged: bool
+    note: str
+    origin: Origin
 
 
 class News(NamedTuple):
     alarm: Alarm
-    is_first: bool  # word of this alarm
+    is_new: bool  # no earlier message told of this alarm
 
 
 class AlarmTable:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
+        self._execute = connection.execute
 
-    def put(self, group: str, device: str, alarms: Sequence[Alarm], is_whole: bool, now: float) -> list[News]:
+    def put(self, group: str, device: str, batch: Batch, now: float) -> list[News]:
         """Returns those that have started or ended since they were last seen. The caller commits."""
-        execute = self._connection.execute
-        if is_whole:  # a gateway that has lost its journal will never end them
-            listed = {(alarm.start, watch_of(alarm)) for alarm in alarms}
-            stored = (each.alarm for each in self._select("grp = ? AND device = ? AND end IS NULL", group, device))
-            lost = [alarm for alarm in stored if (alarm.start, watch_of(alarm)) not in listed]
-            alarms = [*(replace(alarm, end=max(now, alarm.start)) for alarm in lost), *alarms]
+        of_feed = f"grp = ? AND device = ? AND origin = {Origin.FEED:d}"
+        listed = {(alarm.start, watch_of(alarm)) for alarm in batch.alarms}
+        lost = [  # a gateway that has lost its journal will never end them
+            replace(each.alarm, end=max(now, each.alarm.start))
+            for each in self._select(f"{of_feed} AND end IS NULL", group, device)
+            if (each.alarm.start, watch_of(each.alarm)) not in listed and batch.leaves_out_as_ended(each.alarm, now)
+        ]
         news = []
-        for alarm in alarms:
-            key = group, device, alarm.start, watch_of(alarm)
-            known = execute(
-                "SELECT id, end FROM alarms WHERE (grp, device, start, watch) = (?, ?, ?, ?)", key
-            ).fetchone()
-            text = msgspec.json.encode(alarm).decode()
+        for alarm in (*lost, *batch.alarms):
+            query = f"SELECT id, end FROM alarms WHERE {of_feed} AND start = ? AND watch = ?"
+            known = self._execute(query, (group, device, alarm.start, watch_of(alarm))).fetchone()
             if not known:
-                insert = "INSERT INTO alarms (grp, device, start, watch, end, alarm) VALUES (?, ?, ?, ?, ?, ?)"
-                newest = execute(insert, (*key, alarm.end, text)).lastrowid or 0
-                execute("DELETE FROM alarms WHERE id <= ? AND end IS NOT NULL", (newest - _KEPT_ALARMS,))
+                self._insert(group, device, alarm, Origin.FEED)
             elif known[1] is None:
-                execute("UPDATE alarms SET end = ?, alarm = ? WHERE id = ?", (alarm.end, text, known[0]))
+                self._update(known[0], alarm, Origin.FEED)
             if not known or (known[1] is None and alarm.end is not None):
-                news.append(News(alarm, is_first=not known))
+                news.append(News(alarm, is_new=not known))
         return news
 
-    def keep_only(self, group: str, device: str, alarms: Sequence[Alarm]) -> None:
+    def replace_recorded(self, group: str, device: str, alarms: Sequence[Alarm]) -> None:
+        """A note goes to the new alarm that shares most of the time for which it was made. The caller commits."""
+        query = f"""SELECT id, watch, start, noted_from, noted_to FROM alarms
+            WHERE grp = ? AND device = ? AND origin != {Origin.FEED:d} ORDER BY noted_from IS NULL, id"""
+        unplaced = {(alarm.start, watch_of(alarm)): alarm for alarm in alarms}
+        for number, watch, start, noted_from, noted_to in self._execute(query, (group, device)).fetchall():
+            key = (start, watch) if noted_from is None else _most_within(unplaced, watch, noted_from, noted_to)
+            if key in unplaced:
+                self._update(number, unplaced.pop(key), Origin.RECORDING)
+            elif noted_from is None:
+                self._execute("DELETE FROM alarms WHERE id = ?", (number,))
+            else:
+                self._execute("UPDATE alarms SET origin = ? WHERE id = ?", (Origin.WITHDRAWN, number))
+        for alarm in unplaced.values():
+            self._insert(group, device, alarm, Origin.RECORDING)
+
+    def delete_of_feed(self, group: str, device: str) -> None:
         """The caller commits."""
-        kept = {(alarm.start, alarm.end) for alarm in alarms}
-        stored = self._select("grp = ? AND device = ?", group, device)
-        gone = [(each.id,) for each in stored if (each.alarm.start, each.alarm.end) not in kept]
-        self._connection.executemany("DELETE FROM alarms WHERE id = ?", gone)
+        self._execute("DELETE FROM alarms WHERE grp = ? AND device = ? AND origin = ?", (group, device, Origin.FEED))
+
+    def drop_oldest(self) -> None:
+        oldest = "SELECT id FROM alarms WHERE origin = ? ORDER BY id DESC LIMIT -1 OFFSET ?"
+        with self._connection:
+            statement = f"DELETE FROM alarms WHERE end IS NOT NULL AND note = '' AND id IN ({oldest})"
+            self._execute(statement, (Origin.FEED, _KEPT_ALARMS))
 
     def all_open(self) -> Iterator[tuple[str, str, Alarm]]:
-        for group, device, text in self._connection.execute("SELECT grp, device, alarm FROM alarms WHERE end IS NULL"):
+        query = "SELECT grp, device, alarm FROM alarms WHERE end IS NULL AND origin != ?"
+        for group, device, text in self._execute(query, (Origin.WITHDRAWN,)):
             yield group, device, msgspec.json.decode(text, type=Alarm)
 
     def find(self, group: str, number: int) -> StoredAlarm | None:
@@ -72,15 +107,43 @@ class AlarmTable:
         """Those in this time, of the devices whose id contains `search`: the open ones first, then the newest."""
         condition = "grp = ? AND instr(lower(device), lower(?)) AND start <= ? AND (end IS NULL OR end >= ?)"
         order = "ORDER BY end IS NOT NULL, start DESC LIMIT ?"
-        return list(self._select(f"{condition} {order}", group, search, end, start, most))
+        return list(self._select(f"{condition} AND NOT ({_IS_REPEAT}) {order}", group, search, end, start, most))
 
     def annotate(self, number: int, acknowledged: bool, note: str) -> None:
-        with self._connection as connection:
-            connection.execute(
-                "UPDATE alarms SET acknowledged = ?, note = ? WHERE id = ?", (acknowledged, note, number)
+        span = "noted_from = start, noted_to = end" if acknowledged or note else "noted_from = NULL, noted_to = NULL"
+        with self._connection:
+            statement = f"UPDATE alarms SET acknowledged = ?, note = ?, {span} WHERE id = ?"
+            self._execute(statement, (acknowledged, note, number))
+            self._execute(
+                "DELETE FROM alarms WHERE id = ? AND origin = ? AND noted_from IS NULL", (number, Origin.WITHDRAWN)
             )
 
+    def _insert(self, group: str, device: str, alarm: Alarm, origin: Origin) -> None:
+        statement = "INSERT INTO alarms (grp, device, watch, start, end, alarm, origin) VALUES (?, ?, ?, ?, ?, ?, ?)"
+        self._execute(statement, (group, device, watch_of(alarm), alarm.start, alarm.end, _text(alarm), origin))
+
+    def _update(self, number: int, alarm: Alarm, origin: Origin) -> None:
+        statement = "UPDATE alarms SET start = ?, end = ?, alarm = ?, origin = ? WHERE id = ?"
+        self._execute(statement, (alarm.start, alarm.end, _text(alarm), origin, number))
+
     def _select(self, condition: str, *values: object) -> Iterator[StoredAlarm]:
-        query = f"SELECT id, device, alarm, acknowledged, note FROM alarms WHERE {condition}"
-        for number, device, text, acknowledged, note in self._connection.execute(query, values).fetchall():
-            yield StoredAlarm(number, device, msgspec.json.decode(text, type=Alarm), bool(acknowledged), note)
+        query = f"SELECT id, device, alarm, acknowledged, note, origin FROM alarms WHERE {condition}"
+        for number, device, text, acknowledged, note, origin in self._execute(query, values).fetchall():
+            alarm = msgspec.json.decode(text, type=Alarm)
+            yield StoredAlarm(number, device, alarm, bool(acknowledged), note, Origin(origin))
+
+
+def _text(alarm: Alarm) -> str:
+    return msgspec.json.encode(alarm).decode()
+
+
+def _most_within(
+    alarms: dict[tuple[float, str], Alarm], watch: str, start: float, end: float | None
+) -> tuple[float, str] | None:
+    """The key of the alarm that shares most of this time. An end of None is open."""
+
+    def shared(key: tuple[float, str]) -> float:
+        ends = (inf if each is None else each for each in (end, alarms[key].end))
+        return min(ends) - max(start, alarms[key].start)
+
+    return max((key for key in alarms if key[1] == watch and shared(key) >= 0), key=shared, default=None)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_host.storage.database import VERSION, Damaged, Database
+from modeswarm_host.storage.upload_files import RECORDINGS, all_files
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +20,6 @@ DATABASE = "host.sqlite"
 OWN_COPY = "host.copy.sqlite"
 STAGED = "host.restore.sqlite"  # a backup that waits for the host to take it
 UNTAKEN = "host.restore-failed.sqlite"  # one that it could not take
-RECORDINGS = "recordings"
 _SQLITE_SUFFIXES = "", "-wal", "-shm"
 
 
@@ -61,8 +61,8 @@ def copy_database(source: Path, target: Path, recordings: Path | None = None) ->
 def _pack_recordings(copy: sqlite3.Connection, folder: Path) -> None:
     with copy:
         copy.execute("CREATE TABLE recordings (grp TEXT, device TEXT, name TEXT, content BLOB)")
-        for options in folder.glob("*/*/options.json"):
-            for path in options.parent.iterdir():
+        for path in all_files(folder):
+            with suppress(FileNotFoundError):  # the user has just removed it
                 copy.execute("INSERT INTO recordings VALUES (?, ?, ?, ?)", (*path.parts[-3:], path.read_bytes()))
 
 

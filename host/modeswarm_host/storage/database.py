@@ -10,16 +10,18 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.evidence import decode_evidence
 from modeswarm_edge.protocol.journal import QUIET_KIND
 from modeswarm_edge.protocol.snapshot import decode_snapshot
-from modeswarm_host.fleet.devices import UPLOADED
-from modeswarm_host.fleet.group import Changes, Group, Sighting
+from modeswarm_host.fleet.changes import Changes, Sighting
+from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.kept import KeptEvidence, KeptSnapshot
 from modeswarm_host.fleet.modes import Event
+from modeswarm_host.fleet.notices import Notice, alarm_notice, status_notice
+from modeswarm_host.fleet.recordings import Recordings
 from modeswarm_host.storage import records
 from modeswarm_host.storage.alarms import AlarmTable
 from modeswarm_host.storage.day_sums import DaySumTable
-from modeswarm_host.storage.history import HistoryTable
+from modeswarm_host.storage.history import History
+from modeswarm_host.storage.migrations import MIGRATIONS
 from modeswarm_host.storage.notices import NoticeTable
-from modeswarm_host.views.notices import Notice, alarm_notice, status_notice
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -27,45 +29,7 @@ T = TypeVar("T")
 _DAMAGE_CODES = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
 _KEPT_ROWS = {"events": 2_000, "stays": 200_000}  # for each group
 
-# Script n takes a database from version n to n + 1. A released script never changes.
-_MIGRATIONS = [
-    """
-    CREATE TABLE groups (name TEXT PRIMARY KEY, ledger TEXT NOT NULL);
-    CREATE TABLE members (grp TEXT REFERENCES groups ON DELETE CASCADE, device TEXT, record TEXT NOT NULL,
-                          PRIMARY KEY (grp, device));
-    CREATE TABLE snapshots (grp TEXT, device TEXT, message BLOB NOT NULL, PRIMARY KEY (grp, device),
-                            FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
-    CREATE TABLE events (grp TEXT REFERENCES groups ON DELETE CASCADE, n INTEGER, at REAL, kind TEXT, mode INTEGER,
-                         other INTEGER, device TEXT, PRIMARY KEY (grp, n));
-    CREATE TABLE stays (grp TEXT, n INTEGER, at REAL, device TEXT, mode INTEGER, PRIMARY KEY (grp, n),
-                        FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
-    CREATE INDEX stays_of_device ON stays (grp, device, n);
-    """,
-    """
-    CREATE TABLE evidence (grp TEXT, device TEXT, message BLOB NOT NULL, PRIMARY KEY (grp, device),
-                           FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
-    CREATE TABLE history (grp TEXT, device TEXT, start REAL, end REAL, mode INTEGER, seconds REAL, starts INTEGER,
-                          longest REAL, means BLOB, is_estimate INTEGER, PRIMARY KEY (grp, device, end, mode),
-                          FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE) WITHOUT ROWID;
-    CREATE TABLE alarms (id INTEGER PRIMARY KEY AUTOINCREMENT, grp TEXT, device TEXT, watch TEXT, start REAL, end REAL,
-                         alarm TEXT NOT NULL, acknowledged INTEGER DEFAULT 0, note TEXT DEFAULT '',
-                         UNIQUE (grp, device, start, watch),
-                         FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
-    CREATE INDEX open_alarms ON alarms (grp, device) WHERE end IS NULL;
-    CREATE TABLE notices (id INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT, text TEXT, due REAL,
-                          sent_to TEXT DEFAULT '');
-    CREATE INDEX notices_of_subject ON notices (subject, due);
-    CREATE TABLE forgotten (grp TEXT, device TEXT, PRIMARY KEY (grp, device));
-    """,
-    """
-    CREATE TABLE summed (grp TEXT, device TEXT, labelling TEXT, until REAL, PRIMARY KEY (grp, device),
-                         FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE) WITHOUT ROWID;
-    CREATE TABLE day_sums (grp TEXT, device TEXT, start REAL, mode INTEGER, seconds REAL, starts INTEGER, longest REAL,
-                           energy REAL, is_estimate INTEGER, PRIMARY KEY (grp, device, start, mode),
-                           FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE) WITHOUT ROWID;
-    """,
-]
-VERSION = len(_MIGRATIONS)
+VERSION = len(MIGRATIONS)
 
 
 class Damaged(Refusal):
@@ -87,7 +51,7 @@ class Database:
             cure = "another host is using it" if busy else "give a backup to `modeswarm restore`, or move it away"
             kind = Damaged if error.sqlite_errorcode & 0xFF in _DAMAGE_CODES else Refusal
             raise kind(f"{path} cannot be opened ({error}): {cure}. --state names another folder") from error
-        self.history = HistoryTable(self._connection)
+        self.history = History(self._connection)
         self.day_sums = DaySumTable(self._connection)
         self.alarms = AlarmTable(self._connection)
         self.notices = NoticeTable(self._connection)
@@ -103,7 +67,7 @@ class Database:
             self.close()
             raise Damaged(f"{self._path} is damaged; give a backup to `modeswarm restore`, or move it away")
         connection.executescript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; BEGIN EXCLUSIVE; COMMIT;")
-        for number, script in enumerate(_MIGRATIONS[version:], version + 1):
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
             connection.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
 
     def close(self) -> None:
@@ -120,6 +84,9 @@ class Database:
         for name, device, snapshot, message in self._messages("snapshots", decode_snapshot):
             groups[name].snapshots[device] = KeptSnapshot.of(snapshot, message)
             groups[name].pair_with_evidence(device)
+        for name, device, parts, is_learned, *messages in query("SELECT * FROM uploads"):
+            kept = self._kept_upload(device, *messages)
+            groups[name].recordings[device] = Recordings(records.decode_parts(parts), kept, bool(is_learned and kept))
         for name, device, alarm in self.alarms.all_open():
             groups[name].open_alarms.setdefault(device, []).append(alarm)
         return groups
@@ -130,6 +97,13 @@ class Database:
                 yield name, device, decode(message), message
             except Refusal as error:
                 log.warning("%s, device %r: %s; its next one will replace it", self._path, device, error)
+
+    def _kept_upload(self, device: str, snapshot: bytes | None, evidence: bytes | None) -> KeptSnapshot | None:
+        try:
+            return KeptSnapshot.decoded(snapshot, evidence) if snapshot else None
+        except Refusal as error:
+            log.warning("%s, device %r: %s; its recordings are learned again", self._path, device, error)
+            return None
 
     def save(self, group: Group, now: float) -> None:
         changes, name, devices = group.changes, group.name, group.devices
@@ -147,6 +121,14 @@ class Database:
                 "INSERT INTO members VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET record = excluded.record",
                 [(name, each, records.encode_device(devices[each])) for each in changes.devices if each in devices],
             )
+            for device in changes.removed_feeds & devices.keys():
+                self._delete_feed(name, device)
+            for device in changes.recordings & devices.keys():
+                self._save_recordings(name, device, group.recordings.get(device))
+            for device in changes.rejudged.keys() & devices.keys():
+                self.history.recorded.replace_all((name, device), changes.rejudged[device].stays)
+                self.alarms.replace_recorded(name, device, changes.rejudged[device].alarms)
+                self.day_sums.outdate(name, device, 0)
             for table, messages in {"snapshots": changes.snapshots, "evidence": changes.evidence}.items():
                 connection.executemany(
                     f"REPLACE INTO {table} VALUES (?, ?, ?)",
@@ -160,14 +142,28 @@ class Database:
                 self.notices.add(status_notice(group, device, now), now)
         group.changes = Changes()
 
+    def _delete_feed(self, group: str, device: str) -> None:
+        for table in ("snapshots", "evidence", "history", "stays"):
+            self._connection.execute(f"DELETE FROM {table} WHERE grp = ? AND device = ?", (group, device))
+        self.alarms.delete_of_feed(group, device)
+        self.day_sums.outdate(group, device, 0)
+
+    def _save_recordings(self, group: str, device: str, recordings: Recordings | None) -> None:
+        self._connection.execute("DELETE FROM uploads WHERE grp = ? AND device = ?", (group, device))
+        if recordings:
+            kept = recordings.snapshot
+            messages = kept and kept.payload, kept and kept.kept_evidence and kept.kept_evidence.payload
+            row = group, device, records.encode_parts(recordings.parts), recordings.is_learned, *messages
+            self._connection.execute("INSERT INTO uploads VALUES (?, ?, ?, ?, ?, ?)", row)
+
     def _save_batch(self, group: Group, device: str, now: float) -> None:
         batch = group.changes.batches[device]
-        self.history.add(group.name, device, batch.stays, is_estimate=not group.devices[device].keeps_journal)
+        self.history.live.add((group.name, device), batch.stays, is_estimate=not group.devices[device].keeps_journal)
         if batch.stays:
             self.day_sums.outdate(group.name, device, min(stay.start for stay in batch.stays))
-        for alarm, is_first in self.alarms.put(group.name, device, batch.alarms, batch.is_whole, now):
+        for alarm, is_new in self.alarms.put(group.name, device, batch, now):
             self.notices.add(alarm_notice(group, device, alarm, now), now)
-            if is_first and alarm.kind != QUIET_KIND and group.devices[device].status.detail != UPLOADED:
+            if is_new and alarm.kind != QUIET_KIND:
                 self._append("events", group.name, [(now, "unfamiliar", alarm.mode, None, device)])
 
     def add_notice(self, notice: Notice, now: float) -> None:

@@ -7,7 +7,7 @@ from modeswarm_host.history.usage import Tally
 
 
 class DaySumTable:
-    """`labelling` names all that the sums depend on, beside the stays: the modes, the channels and the time zone."""
+    """`labelling` names all that the sums depend on, beside the stays: the model and the time zone."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
@@ -28,11 +28,13 @@ class DaySumTable:
             connection.execute(
                 "DELETE FROM day_sums WHERE grp = ? AND device = ? AND start >= ?", (group, device, start)
             )
-            connection.executemany("INSERT INTO day_sums VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            connection.executemany("INSERT INTO day_sums VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
             connection.execute("REPLACE INTO summed VALUES (?, ?, ?, ?)", (group, device, labelling, end))
 
     def read(self, group: str, device: str, start: float, end: float, are_days_apart: bool) -> list[Tally]:
-        figures = "min(start), mode, sum(seconds), sum(starts), max(longest), sum(energy), max(is_estimate)"
+        figures = (
+            "min(start), mode, sum(seconds), sum(starts), max(longest), sum(energy), max(is_estimate), sum(relabelled)"
+        )
         days = "grp = ? AND device = ? AND start >= ? AND start < ?"
         query = f"SELECT {figures} FROM day_sums WHERE {days} GROUP BY {'start, ' * are_days_apart}mode"
-        return self._connection.execute(query, (group, device, start, end)).fetchall()
+        return list(map(Tally._make, self._connection.execute(query, (group, device, start, end))))

@@ -1,8 +1,12 @@
-"""The devices' stays. No two spans of one device overlap, so a stay counts once however often it comes."""
+"""The devices' stays: those that their feeds sent, and those that the engine found in their recordings.
+
+Each moment counts once. No two spans of one table overlap, and where the tables do, the recordings hold. They are
+kept apart so that removing a recording uncovers what the feed had of its time.
+"""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from itertools import groupby, takewhile
+from itertools import groupby, pairwise, takewhile
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,21 +19,39 @@ _DAY = 86_400.0
 # Stays are summed by the hour once they are 35 days older than the device's latest, and by the day after 400 days.
 _ROLL_UPS = {3600.0: 35 * _DAY, _DAY: 400 * _DAY}
 _TOUCH = 0.002  # seconds; times are rounded as they travel
-_COLUMNS = "start, end, mode, seconds, starts, longest, means, is_estimate"
+_COLUMNS = "start, end, mode, seconds, starts, longest, fingerprint, is_estimate, means"
 
 Key = tuple[str, str]  # the group and the device
 
 
-class HistoryTable:
+class History:
     """Its caller commits."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
-        self._execute = connection.execute
+        self.live = StayTable(connection, "history")
+        self.recorded = StayTable(connection, "recorded")
 
-    def add(self, group: str, device: str, stays: Sequence[Stay], is_estimate: bool = False) -> None:
+    def extent(self, group: str, device: str) -> tuple[float, float] | None:
+        extents = [extent for table in (self.live, self.recorded) if (extent := table.extent((group, device)))]
+        return (min(start for start, _ in extents), max(end for _, end in extents)) if extents else None
+
+    def read(self, group: str, device: str, start: float, end: float, width: int, earlier: int = 0) -> Stays:
+        """Those that overlap this time, and up to so many `earlier` ones of each table."""
+        live, recorded = (
+            table.read((group, device), start, end, width, earlier) for table in (self.live, self.recorded)
+        )
+        return recorded.laid_over(live)
+
+
+class StayTable:
+    def __init__(self, connection: sqlite3.Connection, name: str) -> None:
+        self._connection = connection
+        self._execute = connection.execute
+        self._name = name
+
+    def add(self, key: Key, stays: Sequence[Stay], is_estimate: bool = False) -> None:
         """A span replaces those that lie within it, as it does when it has grown. Otherwise what is stored stands."""
-        key = group, device
-        _, latest_before = self.extent(group, device) or (0, None)
+        _, latest_before = self.extent(key) or (0, None)
         for (start, end), same_span in groupby(stays, lambda stay: (stay.start, stay.end)):
             by_mode = {stay.mode: stay for stay in same_span}
             if end - start <= _TOUCH:
@@ -42,26 +64,30 @@ class HistoryTable:
             for period, age in _ROLL_UPS.items():
                 self._roll_up(key, period, (latest_before - age) // _DAY * _DAY, (latest - age) // _DAY * _DAY)
 
-    def clear(self, group: str, device: str) -> None:
-        self._delete_within((group, device), -np.inf, np.inf)
+    def replace_all(self, key: Key, stays: Sequence[Stay]) -> None:
+        self._delete_within(key, -np.inf, np.inf)
+        if all(after.start > before.end - _TOUCH or after.start == before.start for before, after in pairwise(stays)):
+            self._insert(key, [stay for stay in stays if stay.end > stay.start], is_estimate=False)
+        else:
+            self.add(key, stays)
 
-    def extent(self, group: str, device: str) -> tuple[float, float] | None:
-        query = "SELECT start, end FROM history WHERE grp = ? AND device = ? ORDER BY end {} LIMIT 1"
-        first, last = (self._execute(query.format(order), (group, device)).fetchone() for order in ("ASC", "DESC"))
-        return (first[0], last[1]) if first else None
+    def extent(self, key: Key) -> tuple[float, float] | None:
+        query = f"SELECT start, end FROM {self._name} WHERE grp = ? AND device = ? ORDER BY end"
+        first = self._execute(f"{query} LIMIT 1", key).fetchone()
+        return (first[0], self._execute(f"{query} DESC LIMIT 1", key).fetchone()[1]) if first else None
 
-    def read(self, group: str, device: str, start: float, end: float, width: int) -> Stays:
-        """Those that overlap this time."""
-        rows = list(self._overlapping((group, device), start, end))
-        figures = np.array([(*row[:6], row[7]) for row in rows], float).reshape(-1, 7).T
+    def read(self, key: Key, start: float, end: float, width: int, earlier: int) -> Stays:
+        query = (
+            f"SELECT {_COLUMNS} FROM {self._name} WHERE grp = ? AND device = ? AND end <= ? ORDER BY end DESC LIMIT ?"
+        )
+        rows = self._execute(query, (*key, start, earlier)).fetchall()[::-1]
+        rows += self._overlapping(key, start, end)
         unknown = np.full(width, np.nan, "<f4").tobytes()
-        means = np.frombuffer(b"".join(row[6] if len(row[6]) == len(unknown) else unknown for row in rows), "<f4")
-        starts, ends, modes, seconds, counts, longest, is_estimate = figures
-        means = means.reshape(len(rows), width).astype(float)
-        return Stays(starts, ends, modes.astype(int), seconds, counts.astype(int), longest, means, is_estimate > 0)
+        means = np.frombuffer(b"".join(row[-1] if len(row[-1]) == len(unknown) else unknown for row in rows), "<f4")
+        return Stays.of_rows([row[:-1] for row in rows], means.reshape(len(rows), width).astype(float))
 
     def _overlapping(self, key: Key, start: float, end: float) -> Iterator[tuple]:
-        query = f"SELECT {_COLUMNS} FROM history WHERE grp = ? AND device = ? AND end > ? ORDER BY end"
+        query = f"SELECT {_COLUMNS} FROM {self._name} WHERE grp = ? AND device = ? AND end > ? ORDER BY end"
         return takewhile(lambda row: row[0] < end, self._execute(query, (*key, start)))
 
     def _free_parts(self, key: Key, start: float, end: float) -> Iterator[tuple[float, float]]:
@@ -73,20 +99,22 @@ class HistoryTable:
             yield start, end
 
     def _delete_within(self, key: Key, start: float, end: float) -> None:
-        statement = "DELETE FROM history WHERE grp = ?1 AND device = ?2 AND end BETWEEN ?3 AND ?4 AND start >= ?3"
-        self._execute(statement, (*key, start, end))
+        within = "grp = ?1 AND device = ?2 AND end BETWEEN ?3 AND ?4 AND start >= ?3"
+        self._execute(f"DELETE FROM {self._name} WHERE {within}", (*key, start, end))
 
     def _insert(self, key: Key, stays: Sequence[Stay], is_estimate: bool) -> None:
-        for stay in stays:
-            figures = stay.start, stay.end, stay.mode, stay.seconds, stay.starts, stay.longest
-            row = *key, *figures, np.array(stay.means, "<f4").tobytes(), is_estimate
-            self._execute("REPLACE INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        def row(stay: Stay) -> tuple:
+            figures = stay.start, stay.end, stay.mode, stay.seconds, stay.starts, stay.longest, stay.fingerprint
+            return *key, *figures, is_estimate, np.array(stay.means, "<f4").tobytes()
+
+        statement = f"REPLACE INTO {self._name} (grp, device, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        self._connection.executemany(statement, map(row, stays))
 
     def _roll_up(self, key: Key, period: float, start: float, end: float) -> None:
         rows = [row for row in self._overlapping(key, start, end) if row[0] >= start and row[1] <= end]
         self._delete_within(key, start, end)
         for is_estimate, alike in groupby(rows, lambda row: row[7]):
-            stays = (Stay(*row[:6], np.frombuffer(row[6], "<f4").tolist()) for row in alike)  # type: ignore[call-arg]
+            stays = (Stay(*row[:6], np.frombuffer(row[8], "<f4").tolist(), row[6]) for row in alike)  # type: ignore[call-arg]
             self._insert(key, summed_by(period, stays), is_estimate)
 
 

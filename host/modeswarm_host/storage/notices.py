@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from modeswarm_host.views.notices import Notice
+from modeswarm_host.fleet.notices import Notice
 
 _QUIET_SECONDS = 3600.0
 _NOTICES_WHILE_QUIET = 2  # on one subject: that it began, and that it ended

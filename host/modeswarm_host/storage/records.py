@@ -1,8 +1,10 @@
 """The JSON records in the database.
 
 Their field names are part of the stored format. They are declared here, apart from the classes that the host runs on,
-so those can change freely. A new field needs a default; any other change needs a migration in `database`.
+so those can change freely. A new field needs a default; any other change needs a step in `migrations`.
 """
+
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
@@ -10,12 +12,17 @@ from msgspec import Struct
 
 from modeswarm_edge.protocol.baseline import Norm, Rhythm
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.model import Pieces
+from modeswarm_edge.protocol.rules import Condition, ModeRule
 from modeswarm_edge.protocol.snapshot import Stamp
 from modeswarm_edge.protocol.status import Status, Verdict
-from modeswarm_host.counting.settings import CountSettings, Knowledge, Rule
-from modeswarm_host.fleet.devices import DeviceRecord, Setback
+from modeswarm_host.counting.settings import CountSettings, Knowledge, Rule, Step
+from modeswarm_host.fleet.devices import UPLOADED, DeviceRecord, Setback
+from modeswarm_host.fleet.labelling import Labelling
 from modeswarm_host.fleet.modes import Mode, ModeRegistry, Provenance
+from modeswarm_host.fleet.recordings import Part, Reading
 from modeswarm_host.fleet.shapes import Outline, Shape
+from modeswarm_host.storage.upgrading import upgrade_registry
 
 _Channels = list[tuple[str, str]]
 
@@ -54,6 +61,35 @@ class _Mode(Struct):
     baseline: _Outline | None
     norms: list[_Norm] = []
     rhythm: tuple[float, float] | None = None
+    taught: _Outline | None = None
+    taught_rhythm: tuple[float, float] = (0.0, 0.0)
+    named_at: _Outline | None = None
+    rule_name: str | None = None  # None before version 4, in which no mode knew its rule
+    inherits_acceptance: bool = False
+    source: int | None = None
+
+
+class _Labelling(Struct):
+    channels: _Channels
+    gains: list[float]
+    centres: list[list[float]]
+    spreads: list[list[float]]
+    modes: list[int]
+    rules: list[tuple[int, list[tuple[int, str, str]]]]  # a limit is text, as JSON has no infinity
+    heirs: dict[int, dict[int, int]]
+
+
+class _Part(Struct):
+    id: str
+    name: str
+    file: str
+    timezone: str | None
+    date_order: str | None
+    window: int | None
+    added_at: float
+    rows: int
+    start: float | None
+    end: float | None
 
 
 class _Knowledge(Struct):
@@ -70,6 +106,7 @@ class _Settings(Struct):
     level: int
     modes: int | None
     min_share: float | None
+    steps: list[tuple[list[dict[str, float]], list[str]]] = []
 
 
 class _Registry(Struct):
@@ -80,6 +117,7 @@ class _Registry(Struct):
     count: int
     knowledge: _Knowledge = msgspec.field(default_factory=_Knowledge)
     provenance: tuple[int, int, float, bool] = (0, 0, 0.0, False)
+    labelling: _Labelling | None = None
 
 
 class _Status(Struct):
@@ -106,36 +144,70 @@ class _Device(Struct):
     status_since: float | None = None
     setback: tuple[int, int, float] | None = None
     twin_until: float = 0.0
+    has_feed: bool | None = None  # None before version 4, in which the status told an upload
 
 
 def encode_registry(registry: ModeRegistry) -> str:
     settings = registry.settings
+    steps = [(list(step.places), list(step.rule_names)) for step in settings.told_steps]
     stored = _Registry(
         channels=[(channel.name, channel.unit) for channel in registry.channels],
-        wish=_Settings(level=settings.level, modes=settings.modes, min_share=settings.min_share),
+        wish=_Settings(settings.level, settings.modes, settings.min_share, steps),
         modes={mode.id: _store_mode(mode) for mode in registry.modes.values()},
         next_id=registry.next_id,
         count=registry.best_count,
         knowledge=_store_knowledge(settings.knowledge),
         provenance=registry.provenance,
+        labelling=_store_labelling(registry.labelling) if registry.labelling else None,
     )
     return msgspec.json.encode(stored).decode()
 
 
 def decode_registry(text: str) -> ModeRegistry:
     stored = msgspec.json.decode(text, type=_Registry)
-    return ModeRegistry(
+    registry = ModeRegistry(
         channels=_load_channels(stored.channels),
         settings=CountSettings(
             level=stored.wish.level,
             modes=stored.wish.modes,
             min_share=stored.wish.min_share,
             knowledge=_load_knowledge(stored.knowledge),
+            told_steps=tuple(Step(tuple(places), tuple(names)) for places, names in stored.wish.steps),
         ),
         modes={mode.id: _load_mode(mode) for mode in stored.modes.values()},
         next_id=stored.next_id,
         best_count=stored.count,
         provenance=Provenance(*stored.provenance),
+        labelling=_load_labelling(stored.labelling) if stored.labelling else None,
+    )
+    if any(mode.rule_name is None for mode in stored.modes.values()):
+        upgrade_registry(registry)
+    return registry
+
+
+def encode_parts(parts: Sequence[Part]) -> str:
+    stored = [
+        _Part(
+            p.id,
+            p.name,
+            p.file,
+            p.reading.timezone,
+            p.reading.date_order,
+            p.reading.window,
+            p.added_at,
+            p.rows,
+            p.start,
+            p.end,
+        )
+        for p in parts
+    ]
+    return msgspec.json.encode(stored).decode()
+
+
+def decode_parts(text: str) -> tuple[Part, ...]:
+    return tuple(
+        Part(p.id, p.name, p.file, Reading(p.timezone, p.date_order, p.window), p.added_at, p.rows, p.start, p.end)
+        for p in msgspec.json.decode(text, type=list[_Part])
     )
 
 
@@ -154,6 +226,7 @@ def encode_device(record: DeviceRecord) -> str:
         status_since=record.status_since,
         setback=record.setback,
         twin_until=record.twin_until,
+        has_feed=record.has_feed,
     )
     return msgspec.json.encode(stored).decode()
 
@@ -161,6 +234,7 @@ def encode_device(record: DeviceRecord) -> str:
 def decode_device(text: str) -> DeviceRecord:
     stored = msgspec.json.decode(text, type=_Device)
     status, verdict = stored.status, stored.verdict
+    has_feed = status.detail != UPLOADED.detail if stored.has_feed is None else stored.has_feed
     return DeviceRecord(
         status=Status(online=status.online, health=status.health, detail=status.detail),
         verdict=Verdict(mode=verdict.mode, unfamiliar=verdict.unfamiliar) if verdict else None,
@@ -169,7 +243,8 @@ def decode_device(text: str) -> DeviceRecord:
         seen_at=stored.seen_at,
         stamps=[Stamp(lineage, boot, sequence) for lineage, boot, sequence in stored.stamps],
         rival_snapshots=stored.contested,
-        keeps_journal=stored.keeps_journal,
+        has_feed=has_feed,
+        keeps_journal=stored.keeps_journal and has_feed,
         shelved_until=stored.shelved_until,
         status_since=stored.status_since,
         setback=Setback(*stored.setback) if stored.setback else None,
@@ -217,6 +292,12 @@ def _store_mode(mode: Mode) -> _Mode:
         baseline=_store_outline(mode.baseline) if mode.baseline else None,
         norms=list(map(_store_norm, mode.norms)),
         rhythm=mode.rhythm,
+        taught=_store_outline(mode.taught) if mode.taught else None,
+        taught_rhythm=mode.taught_rhythm,
+        named_at=_store_outline(mode.named_at) if mode.named_at else None,
+        rule_name=mode.rule_name,
+        inherits_acceptance=mode.inherits_acceptance,
+        source=mode.source,
     )
 
 
@@ -232,6 +313,42 @@ def _load_mode(stored: _Mode) -> Mode:
         baseline=_load_outline(stored.baseline) if stored.baseline else None,
         norms=[_load_norm(stored.id, norm) for norm in stored.norms],
         rhythm=Rhythm(*stored.rhythm) if stored.rhythm else None,
+        taught=_load_outline(stored.taught) if stored.taught else None,
+        taught_rhythm=Rhythm(*stored.taught_rhythm),
+        named_at=_load_outline(stored.named_at) if stored.named_at else None,
+        rule_name=stored.rule_name or "",
+        inherits_acceptance=stored.inherits_acceptance,
+        source=stored.source,
+    )
+
+
+def _store_labelling(labelling: Labelling) -> _Labelling:
+    return _Labelling(
+        channels=[(channel.name, channel.unit) for channel in labelling.channels],
+        gains=labelling.gains.tolist(),
+        centres=labelling.pieces.centres.tolist(),
+        spreads=labelling.pieces.spreads.tolist(),
+        modes=labelling.pieces.mode.tolist(),
+        rules=[
+            (rule.mode, [(each.channel, each.comparison, repr(each.limit)) for each in rule.conditions])
+            for rule in labelling.rules
+        ],
+        heirs=labelling.heirs,
+    )
+
+
+def _load_labelling(stored: _Labelling) -> Labelling:
+    return Labelling(
+        channels=_load_channels(stored.channels),
+        gains=np.array(stored.gains),
+        pieces=Pieces(np.array(stored.centres), np.array(stored.spreads), np.array(stored.modes)),
+        rules=tuple(
+            ModeRule(
+                mode, tuple(Condition(channel, comparison, float(limit)) for channel, comparison, limit in conditions)
+            )
+            for mode, conditions in stored.rules
+        ),
+        heirs=stored.heirs,
     )
 
 

@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from modeswarm_edge.judging.reasons import reason
 from modeswarm_edge.protocol.journal import QUIET_KIND, Alarm
-from modeswarm_host.fleet.modes import ModeRegistry
 
 
 @dataclass(frozen=True)
@@ -38,22 +36,23 @@ class AlarmView:
 
 @dataclass(frozen=True)
 class AlarmsView:
-    """`notices` are of slow wear, which raises no alarm."""
+    """`notices` are of slow wear, which raises no alarm.
+
+    `withdrawn` are alarms of recordings that the present settings no longer raise. They are kept for their notes.
+    """
 
     alarms: list[AlarmView]
     notices: list[AlarmView]
+    withdrawn: list[AlarmView]
 
     @staticmethod
-    def of(views: Iterable[AlarmView]) -> "AlarmsView":
+    def of(views: Iterable[AlarmView], withdrawn: Iterable[AlarmView] = ()) -> "AlarmsView":
         views = list(views)
         return AlarmsView(
             alarms=[view for view in views if view.kind != QUIET_KIND],
             notices=[view for view in views if view.kind == QUIET_KIND],
+            withdrawn=list(withdrawn),
         )
-
-
-def reason_of(alarm: Alarm, registry: ModeRegistry, is_timed: bool = True) -> str:
-    return reason(alarm, registry.title_of(alarm.mode), dict(registry.channels), is_timed)
 
 
 def alarm_view(

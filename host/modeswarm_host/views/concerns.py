@@ -10,7 +10,6 @@ from modeswarm_edge.protocol.status import Health
 from modeswarm_host.alarms.norms import is_too_short
 from modeswarm_host.fleet.accepting import context_of
 from modeswarm_host.fleet.group import Group, GroupProblem
-from modeswarm_host.views.alarms import reason_of
 from modeswarm_host.views.devices import DeviceView
 
 MOST_CONCERNS = 50
@@ -23,7 +22,7 @@ _PROBLEMS = {
 @dataclass(frozen=True)
 class Concern:
     """`kind` is host, rival, refused, unfamiliar, mismatch, odd, twin, setback, health, offline, new_mode,
-    no_baseline, unsure, short_baseline, wear or unlike."""
+    no_baseline, unsure, short_baseline, empty_rule, recordings, wear or unlike."""
 
     kind: str
     text: str
@@ -55,7 +54,7 @@ def group_concerns(group: Group, devices: Collection[DeviceView], of_devices: It
 
 def _alarm_text(group: Group, device: str) -> str:
     reasons = [
-        reason_of(alarm, group.registry) for alarm in group.open_alarms.get(device, []) if alarm.kind != QUIET_KIND
+        group.registry.reason_of(alarm) for alarm in group.open_alarms.get(device, []) if alarm.kind != QUIET_KIND
     ]
     return f"is in alarm: {'; '.join(reasons)}" if reasons else "has readings unlike any accepted mode"
 
@@ -64,7 +63,7 @@ def _wear_concerns(group: Group) -> Iterator[Concern]:
     for device, alarms in group.open_alarms.items():
         for alarm in alarms:
             if alarm.kind == QUIET_KIND:
-                yield Concern("wear", f"shows a {reason_of(alarm, group.registry)}", device)
+                yield Concern("wear", f"shows a {group.registry.reason_of(alarm)}", device)
 
 
 def _odd_concerns(group: Group) -> Iterator[Concern]:
@@ -82,13 +81,17 @@ def _outsider_concerns(group: Group) -> Iterator[Concern]:
         mode = group.mode_ids[each.label]
         if each.channel not in context and names[each.device] in group.devices:
             blame = Blame(group.result.channels[each.channel].name, each.value, each.expected, each.tolerance)
-            text = reason_of(Alarm("reading", 0, mode, channels=[blame]), group.registry)
+            text = group.registry.reason_of(Alarm("reading", 0, mode, channels=[blame]))
             yield Concern("unlike", f"differs from the other devices: {text}", names[each.device], mode)
 
 
 def device_concerns(group: Group, device: DeviceView) -> Iterator[Concern]:
-    if not group.has_its_channels(device.id):
-        theirs = ", ".join(map(str, group.snapshots[device.id].channels[:12]))
+    if device.id in group.recordings and (problem := group.recordings[device.id].problem):
+        yield Concern(
+            "recordings", f"has recordings that cannot be judged, so its figures are old: {problem}", device.id
+        )
+    if not group.has_its_channels(device.id) and (snapshot := group.snapshot_of(device.id)):
+        theirs = ", ".join(map(str, snapshot.channels[:12]))
         ours = ", ".join(map(str, group.registry.channels[:12]))
         cure = "give it the same --window and channels, or another group"
         yield Concern("mismatch", f"is not pooled: it has {theirs}, but the group has {ours}; {cure}", device.id)
@@ -110,9 +113,13 @@ def device_concerns(group: Group, device: DeviceView) -> Iterator[Concern]:
 def _mode_concerns(group: Group) -> Iterator[Concern]:
     if not group.result:
         return
+    shares = group.shares.of_modes
+    for mode in group.registry.current:
+        if mode.rule_name and not shares.get(mode.id):
+            yield Concern("empty_rule", f"The rule of {mode.title} holds for none of the readings so far", mode=mode.id)
     if any(mode.baseline for mode in group.registry.comparable):
         for mode in group.registry.current:
-            if not mode.baseline:
+            if not mode.is_accepted:
                 yield Concern("new_mode", f"{mode.title} is not accepted; accept it if it is normal", mode=mode.id)
             elif mode.norms and is_too_short(sum(norm.samples for norm in mode.norms), len(mode.channels)):
                 text = f"{mode.title} was accepted on too few samples to trust its alarms; accept it again later"

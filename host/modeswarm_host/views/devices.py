@@ -29,12 +29,12 @@ class DeviceView:
 
 def device_view(group: Group, name: str) -> DeviceView:
     record = group.devices[name]
-    snapshot = group.snapshots.get(name)
+    snapshot = group.snapshot_of(name)
     verdict = group.verdict(name)
     row = group.row_of(name)
     shares = []
     if group.result and row is not None:
-        shares = sorted(zip(group.mode_ids, group.result.shares[row].tolist(), strict=True))
+        shares = sorted(zip(group.mode_ids, group.shares.of_devices[row].tolist(), strict=True))
     return DeviceView(
         id=name,
         samples=snapshot.samples if snapshot else 0,

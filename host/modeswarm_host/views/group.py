@@ -2,7 +2,7 @@
 
 import heapq
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -13,7 +13,9 @@ from modeswarm_host.counting.settings import Knowledge
 from modeswarm_host.fleet.accepting import baseline_of
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.kept import KeptSnapshot
+from modeswarm_host.fleet.recordings import Part
 from modeswarm_host.fleet.result import CountResult
+from modeswarm_host.fleet.uploading import unjudged, unlearned
 from modeswarm_host.views.concerns import MOST_CONCERNS, Concern, device_concerns, group_concerns
 from modeswarm_host.views.devices import DeviceView, device_view
 from modeswarm_host.views.modes import (
@@ -41,7 +43,11 @@ class Totals:
 
 @dataclass(frozen=True)
 class FleetView:
-    """`attention` holds the 50 most pressing concerns. `join` is the command that adds a device."""
+    """`attention` holds the 50 most pressing concerns. `join` is the command that adds a device.
+
+    While `pending`, the figures are still being worked out after an upload or an edit. `model` is the fingerprint
+    of the model that they are for, or 0.
+    """
 
     group: str
     channels: list[ChannelView]
@@ -55,6 +61,8 @@ class FleetView:
     attention: list[Concern]
     groups: list[str]
     join: str
+    pending: bool
+    model: int
 
 
 @dataclass(frozen=True)
@@ -74,6 +82,11 @@ class GroupView:
     mode_ids: list[int]  # of the result's labels
     model: FleetModel | None
     baseline: Baseline
+    parts: dict[str, tuple[Part, ...]]  # the uploaded recordings, by device
+    unlearned: list[str]  # devices whose recordings wait for that
+    unjudged: dict[str, Hashable]
+    awaits_count: bool
+    awaits_shares: bool
 
     @staticmethod
     def of(group: Group, last: "GroupView | None" = None, changed: Collection[str] = ()) -> "GroupView":
@@ -92,6 +105,7 @@ class GroupView:
         if has_new:
             devices = {name: devices[name] for name in sorted(devices, key=_natural_order)}
         in_order = (concern for name in sorted(of_devices, key=_natural_order) for concern in of_devices[name])
+        model, baseline = group.model(), baseline_of(group.registry)
         return GroupView(
             name=group.name,
             channels=[ChannelView(channel.name, channel.unit) for channel in group.registry.channels],
@@ -103,12 +117,21 @@ class GroupView:
             devices=devices,
             concerns=group_concerns(group, devices.values(), in_order),
             device_concerns=of_devices,
-            snapshots=dict(group.snapshots),
+            snapshots=group.with_uploads(group.snapshots),
             result=group.result,
             mode_ids=list(group.mode_ids),
-            model=group.model(),
-            baseline=baseline_of(group.registry),
+            model=model,
+            baseline=baseline,
+            parts={device: own.parts for device, own in group.recordings.items()},
+            unlearned=unlearned(group),
+            unjudged=unjudged(group, model, baseline),
+            awaits_count=group.awaits_count,
+            awaits_shares=bool(group.labelling and group.shares.awaited),
         )
+
+    @property
+    def is_pending(self) -> bool:
+        return bool(self.unlearned or self.unjudged or self.awaits_count or self.awaits_shares)
 
     @cached_property
     def online(self) -> int:
@@ -162,6 +185,8 @@ class GroupView:
             attention=[*host_concerns, *self.concerns][:MOST_CONCERNS],
             groups=list(groups),
             join=join,
+            pending=self.is_pending,
+            model=self.model.fingerprint if self.model else 0,
         )
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from modeswarm_host.fleet.accepting import accepted_outline
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.modes import Mode
 from modeswarm_host.views.wording import describe
@@ -21,11 +22,13 @@ class CountView:
     """`plausible` maps counts to their chances. `level`, `fixed` and `min_share` are what the user asked for.
 
     `channels_without_say` only drift or follow the others, or are ignored; the modes are not told apart by them.
+    Where the user's splits, merges or rules have `edited` the modes, `confidence` is in the count before them.
     """
 
     modes: int
     confidence: float
     unsure: bool
+    edited: bool
     plausible: dict[int, float]
     level: int
     fixed: int | None
@@ -55,6 +58,7 @@ class ModeView:
     spread: dict[str, float]
     place: dict[str, float]
     accepted_share: float
+    by_rule: bool
 
 
 def count_view(group: Group) -> CountView | None:
@@ -65,11 +69,12 @@ def count_view(group: Group) -> CountView | None:
         modes=count.modes,
         confidence=count.confidence,
         unsure=count.unsure,
+        edited=count.is_edited,
         plausible=count.plausible,
         level=count.level,
         fixed=settings.modes,
         min_share=settings.min_share,
-        has_coarser=count.modes > 1,
+        has_coarser=count.unedited_modes > 1,
         has_finer=count.has_finer,
         channels_without_say=[
             channel.name for channel, says in zip(group.result.channels, count.pooled.has_say, strict=True) if not says
@@ -81,14 +86,17 @@ def current_modes(group: Group) -> list[ModeView]:
     modes = group.registry.current
     visitors = {}
     if group.result:
-        visitors = dict(zip(group.mode_ids, (group.result.shares >= VISITED_SHARE).sum(axis=0).tolist(), strict=True))
+        visitors = dict(
+            zip(group.mode_ids, (group.shares.of_devices >= VISITED_SHARE).sum(axis=0).tolist(), strict=True)
+        )
     present = Counter(record.mode for record in group.devices.values())
-    descriptions = describe(group.registry.channels, [mode.shape for mode in modes])
-    conditions = {rule.name: rule.when for rule in reversed(group.registry.settings.knowledge.rules)}
+    descriptions = describe(group.registry.channels, [mode.shown_shape for mode in modes])
+    shares = group.shares.of_modes
     return [
         _mode_view(
             mode,
-            conditions.get(mode.rule_name, description),
+            _rules_of(group, mode) or description,
+            share=shares.get(mode.id, 0.0),
             devices=visitors.get(mode.id, 0),
             devices_now=present[mode.id],
         )
@@ -96,25 +104,41 @@ def current_modes(group: Group) -> list[ModeView]:
     ]
 
 
+def _rules_of(group: Group, mode: Mode) -> str:
+    """A merge may have added other rules to a rule's mode, or counted modes."""
+    if not mode.rule_name:
+        return ""
+    settings = group.registry.settings
+    merges = [step.rule_names for step in settings.steps if mode.rule_name in step.rule_names]
+    names = {mode.rule_name}.union(*merges)
+    conditions = " or ".join(rule.when for rule in settings.knowledge.rules if rule.name in names)
+    return conditions + (", and what was merged with it" if "" in names else "")
+
+
 def past_modes(group: Group) -> list[ModeView]:
     """Those that the count no longer has, but that may return."""
     return [_mode_view(mode) for mode in group.registry.modes.values() if not mode.is_current]
 
 
-def _mode_view(mode: Mode, description: str = "", devices: int = 0, devices_now: int = 0) -> ModeView:
+def _mode_view(
+    mode: Mode, description: str = "", share: float = 0.0, devices: int = 0, devices_now: int = 0
+) -> ModeView:
     names = [channel.name for channel in mode.channels]
-    outline = mode.shape.outline
+    shape, accepted = mode.shown_shape, accepted_outline(mode)
+    outline = shape.outline
+    accepted_share = round(accepted.holds(outline), 3) if accepted else 0.0
     return ModeView(
         id=mode.id,
         name=mode.title,
         description=description,
         colour=mode.colour,
-        accepted=mode.baseline is not None,
-        share=mode.shape.share if mode.is_current else 0.0,
+        accepted=mode.is_accepted,
+        share=share,
         devices=devices,
         devices_now=devices_now,
-        centre=dict(zip(names, mode.shape.centre.tolist(), strict=True)),
-        spread=dict(zip(names, mode.shape.spread.tolist(), strict=True)),
+        centre=dict(zip(names, shape.centre.tolist(), strict=True)),
+        spread=dict(zip(names, shape.spread.tolist(), strict=True)),
         place=dict(zip(names, outline.centres[outline.shares.argmax()].tolist(), strict=True)),
-        accepted_share=round(mode.baseline.holds(outline), 3) if mode.baseline else 0.0,
+        accepted_share=1.0 if mode.inherits_acceptance else accepted_share,
+        by_rule=bool(mode.rule_name),
     )

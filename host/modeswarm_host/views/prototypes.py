@@ -8,6 +8,7 @@ from modeswarm_edge.protocol.channels import Channel, places_of
 from modeswarm_host.views.devices import DeviceView
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.modes import ChannelView
+from modeswarm_host.views.parts import PartView
 from modeswarm_host.views.timeline import Lane
 
 
@@ -32,6 +33,7 @@ class DeviceDetail:
     prototypes: list[list[float]]
     weights: list[float]
     lane: Lane
+    parts: list[PartView]
 
 
 def prototype_map(group: GroupView) -> MapView:
@@ -55,7 +57,7 @@ def prototype_map(group: GroupView) -> MapView:
     )
 
 
-def device_detail(group: GroupView, name: str, lane: Lane) -> DeviceDetail:
+def device_detail(group: GroupView, name: str, lane: Lane, parts: list[PartView]) -> DeviceDetail:
     snapshot = group.snapshots.get(name)
     channels = snapshot.channels if snapshot else ()
     places = places_of([Channel(channel.name, channel.unit) for channel in group.channels], channels)
@@ -66,4 +68,5 @@ def device_detail(group: GroupView, name: str, lane: Lane) -> DeviceDetail:
         prototypes=summary.prototypes[:, places].tolist() if summary else [],
         weights=summary.weights.tolist() if summary else [],
         lane=lane,
+        parts=parts,
     )

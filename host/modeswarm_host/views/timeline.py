@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from modeswarm_host.fleet.group import Sighting
+from modeswarm_host.fleet.changes import Sighting
 from modeswarm_host.fleet.modes import Event, ModeRegistry
 
 

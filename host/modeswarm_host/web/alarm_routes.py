@@ -6,11 +6,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
 
+from modeswarm_host.forms import AlarmEdit, ShelfEdit
 from modeswarm_host.runtime import edits
 from modeswarm_host.runtime.state import Invalid
 from modeswarm_host.views.alarms import AlarmsView
 from modeswarm_host.web.asking import TheDevice, TheGroup, TheHost, TheServices, TheTime, as_json
-from modeswarm_host.web.bodies import AlarmEdit, ShelfEdit
 
 routes = APIRouter()
 

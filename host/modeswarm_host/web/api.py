@@ -43,7 +43,7 @@ def dashboard() -> Response:
 
 @routes.get("/plotly.min.js", include_in_schema=False)
 def plotly() -> Response:
-    """The page draws its own charts. This stays for pages that were written against the first release."""
+    """The page draws its own charts. This stays for other pages that load it from here."""
     return FileResponse(page.plotly_script())
 
 
@@ -56,7 +56,7 @@ def metrics(host: TheHost) -> Response:
 
 @routes.get("/health")
 def health(host: TheHost, response: Response) -> dict[str, bool]:
-    """200 while the broker is reached and the database is written, else 503. It needs no token."""
+    """200 while the broker is reached, the database is written and every thread runs, else 503. It needs no token."""
     healthy = host.healthy
     response.status_code = 200 if healthy else 503
     return {"ok": healthy}

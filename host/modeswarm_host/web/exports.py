@@ -5,7 +5,7 @@ from datetime import tzinfo
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from modeswarm_edge.cli.csv_text import csv_line
+from modeswarm_edge.csv_text import csv_line
 from modeswarm_edge.protocol.model import NO_MODE
 from modeswarm_edge.rows.zones import as_text
 from modeswarm_host.history.usage import Usage

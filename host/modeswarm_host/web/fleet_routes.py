@@ -5,6 +5,7 @@ import time
 
 from fastapi import APIRouter, Response
 
+from modeswarm_host.forms import CountEdit, KnowledgeEdit, ModeEdit, Takeover
 from modeswarm_host.runtime import edits
 from modeswarm_host.runtime.state import NotFound
 from modeswarm_host.views.concerns import Concern
@@ -13,7 +14,6 @@ from modeswarm_host.views.prototypes import DeviceDetail, MapView, device_detail
 from modeswarm_host.views.timeline import TimelineView
 from modeswarm_host.web import exports
 from modeswarm_host.web.asking import TheDevice, TheGroup, TheHost, TheSelection, TheServices, as_json, download
-from modeswarm_host.web.bodies import CountEdit, KnowledgeEdit, ModeEdit, Takeover
 
 _MOST_LANES = 100
 routes = APIRouter()
@@ -23,12 +23,13 @@ routes = APIRouter()
 def fleet(services: TheServices, host: TheHost, group: TheGroup, wanted: TheSelection) -> Response:
     """The count, the modes, the devices, and what needs attention."""
     link_problem = host.link.problem
-    of_notices = [Concern("host", text) for text in (*services.notifier.problems, host.copier.problem) if text]
+    problems = *host.threads.failures, *services.notifier.problems, host.copier.problem
+    of_threads = [Concern("host", text) for text in problems if text]
     joined = services.served[0] if services.served and not group.devices else group.name
     view = group.fleet(
         group.select(wanted.search, wanted.mode),
         wanted.page,
-        host_concerns=host.view.concerns(group.name, link_problem.text if link_problem else None) + of_notices,
+        host_concerns=host.view.concerns(group.name, link_problem.text if link_problem else None) + of_threads,
         groups=list(host.view.groups),
         join=services.join + ("" if joined == "default" else f" --group {shlex.quote(joined)}"),
     )
@@ -41,8 +42,7 @@ def forget_group(services: TheServices, group: str) -> None:
     groups = services.host.view.groups
     if group not in groups:
         raise NotFound(f'there is no group "{group}"; the groups are {", ".join(groups)}')
-    services.uploads.remove(group, list(groups[group].devices))
-    services.host.command(lambda state: state.forget_group(group))
+    services.uploads.forget(group, list(groups[group].parts), lambda state: state.forget_group(group)).result()
 
 
 @routes.get("/api/map", response_model=MapView)
@@ -60,16 +60,15 @@ def timeline(host: TheHost, group: TheGroup, wanted: TheSelection) -> Response:
 
 @routes.get("/api/device", response_model=DeviceDetail)
 def device(host: TheHost, group: TheGroup, name: TheDevice) -> Response:
-    """One device, with its prototypes."""
+    """One device, with its prototypes and the parts of its history."""
     [lane] = host.query(lambda state: state.timeline(group.name, [name], time.time())).lanes
-    return as_json(device_detail(group, name, lane))
+    return as_json(device_detail(group, name, lane, host.query(lambda state: state.parts(group.name, [name]))))
 
 
 @routes.delete("/api/device", status_code=204)
 def forget_device(services: TheServices, group: TheGroup, name: TheDevice) -> None:
     """Forget a device. One that is still running comes back."""
-    services.uploads.remove(group.name, [name])
-    services.host.command(lambda state: state.forget_devices(group.name, [name]))
+    services.uploads.forget(group.name, [name], lambda state: state.forget_devices(group.name, [name])).result()
 
 
 @routes.patch("/api/modes/{mode}", status_code=204)

@@ -36,12 +36,16 @@ Last = Annotated[float, Query(gt=0, le=1e10, description="Without from: so many 
 
 @dataclass(frozen=True)
 class UsageView:
-    """`start` and `end` of a row are those of its period. Unknown time is in no row."""
+    """`start` and `end` of a row are those of its period. Unknown time is in no row.
+
+    While `pending`, the figures are still being worked out after an upload or an edit.
+    """
 
     start: float
     end: float
     by: Period | None
     usage: list[Usage]
+    pending: bool
 
 
 def _span(
@@ -62,9 +66,11 @@ def _span(
 def _histories(
     host: Host, group: GroupView, devices: Sequence[DeviceView], start: float, end: float
 ) -> Iterator[tuple[str, Stays]]:
+    def read(device: str, state: HostState) -> Stays:
+        return state.hours.stays(state.existing(group.name), device, start, end)
+
     for device in devices:
-        stays = host.query(lambda state, name=device.id: state.stays(group.name, name, start, end, len(group.channels)))  # type: ignore[misc]
-        yield device.id, stays.labelled_by(group.model)
+        yield device.id, host.query(partial(read, device.id))
 
 
 def _usage(host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime, by: Period | None = None) -> UsageView:
@@ -79,7 +85,7 @@ def _usage(host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime, 
     def read(names: list[str], state: HostState) -> list[list[Tally]]:
         deadline = time.monotonic() + _TURN_SECONDS
         in_time = takewhile(lambda name: name == names[0] or time.monotonic() < deadline, names)
-        return [state.hours.tallies(group.name, name, group.model, edges, days) for name in in_time]
+        return [state.hours.tallies(state.existing(group.name), name, edges, days) for name in in_time]
 
     rows: list[Usage] = []
     waiting = [device.id for device in devices]
@@ -90,7 +96,7 @@ def _usage(host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime, 
         waiting = waiting[len(found) :]
         if len(rows) > _MOST_ROWS:
             raise Invalid(f"that is over {_MOST_ROWS:,} rows; ask for a shorter time, longer periods or fewer devices")
-    return UsageView(span.start, span.end, by, rows)
+    return UsageView(span.start, span.end, by, rows, pending=group.is_pending)
 
 
 @routes.get("/api/usage", response_model=UsageView)

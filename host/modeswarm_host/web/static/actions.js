@@ -4,9 +4,9 @@ import { data } from "./data.js";
 import { ask } from "./dialog.js";
 import { byId, h } from "./dom.js";
 import { askForAlarmSettings, askForKnowledge, askToMerge, tell } from "./knowledge.js";
-import { choices, refresh, shown, tellProblem } from "./page.js";
 import { askForDates, showTime } from "./range.js";
 import { go, goToGroup, route } from "./route.js";
+import { announceChange, choices, shown, tellProblem } from "./state.js";
 import { visibleTime } from "./timeline.js";
 
 const SHELVES = { "1 hour": 3600, "8 hours": 8 * 3600, "1 day": 86_400, "1 week": 7 * 86_400 };
@@ -114,6 +114,19 @@ const ACTIONS = {
     ask("Take this group over", fields, (form) => change("POST", "takeover", { keep: form.get("keep") }), "Take over");
   },
   upload: () => byId("files").click(),
+  removePart({ part, name }) {
+    const text = h(
+      "p",
+      {},
+      `${name} leaves the history of ${route().device}, with its hours and alarms. This is for good.`,
+    );
+    ask(
+      "Remove this part",
+      text,
+      () => change("DELETE", "recordings", undefined, { id: route().device, part }),
+      "Remove",
+    );
+  },
   async forget() {
     const id = route().device;
     if (!confirm(`Forget ${id}, what it has learned and its history? If it is still running, it comes back.`)) return;
@@ -144,7 +157,7 @@ async function attempt(action) {
     choices.level = undefined;
     tellProblem(`That did not work: ${error instanceof Error ? error.message : error}`);
   }
-  await refresh();
+  announceChange();
 }
 
 /** @param {MouseEvent} click */

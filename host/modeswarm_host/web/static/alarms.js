@@ -99,7 +99,7 @@ function alarmItem(fleet, alarm, axis) {
  * @param {string} [device] only this one's
  */
 export function alarmsCard(fleet, answer, axis, device) {
-  const [alarms, notices] = [answer.alarms, answer.notices].map((all) =>
+  const [alarms, notices, withdrawn] = [answer.alarms, answer.notices, answer.withdrawn].map((all) =>
     all.filter((each) => !device || each.device === device),
   );
   const open = alarms.filter((alarm) => alarm.end == null).length;
@@ -132,5 +132,13 @@ export function alarmsCard(fleet, answer, axis, device) {
       {},
       [...alarms, ...notices].map((alarm) => alarmItem(fleet, alarm, axis)),
     ),
+    withdrawn.length > 0 && [
+      h("h3", {}, "No longer raised, and kept for your notes"),
+      h(
+        "ul.alarms",
+        {},
+        withdrawn.map((alarm) => alarmItem(fleet, alarm, axis)),
+      ),
+    ],
   ];
 }

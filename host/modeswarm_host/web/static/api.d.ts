@@ -9,6 +9,7 @@ interface Count {
   modes: number;
   confidence: number;
   unsure: boolean;
+  edited: boolean;
   plausible: Record<string, number>;
   level: number;
   fixed: number | null;
@@ -46,6 +47,7 @@ interface Mode {
   spread: Record<string, number>;
   place: Record<string, number>;
   accepted_share: number;
+  by_rule: boolean;
 }
 
 interface Device {
@@ -74,6 +76,8 @@ interface Fleet {
   group: string;
   groups: string[];
   join: string;
+  pending: boolean;
+  model: number;
   channels: Channel[];
   count: Count | null;
   knowledge: Knowledge;
@@ -102,7 +106,17 @@ interface FleetEvent {
   text: string;
 }
 
+interface Part {
+  id: string;
+  name: string;
+  start: number | null;
+  end: number | null;
+  rows: number | null;
+  added_at: number | null;
+}
+
 interface DeviceDetail {
+  parts: Part[];
   device: Device;
   channels: Channel[];
   prototypes: number[][];
@@ -120,6 +134,7 @@ interface Usage {
   longest_stay: number | null;
   energy_kwh: number | null;
   estimated: boolean;
+  relabelled_seconds: number;
 }
 
 interface DeviceHours {
@@ -171,6 +186,7 @@ interface Alarm {
 interface Alarms {
   alarms: Alarm[];
   notices: Alarm[];
+  withdrawn: Alarm[];
 }
 
 /** What the address can hold. `rank` is the mode by which devices are ranked. */
@@ -199,7 +215,7 @@ interface FleetData {
   map(group?: string): Promise<PrototypeMap>;
   device(id: string, group?: string): Promise<DeviceDetail>;
   change(method: string, path: string, query: object, body?: object): Promise<unknown>;
-  upload(file: File, query: object): Promise<{ text?: string }>;
+  upload(file: File, query: object): Promise<{ text?: string; warnings?: string[] }>;
 }
 
 type Child = Node | string | number | boolean | null | undefined | Child[];

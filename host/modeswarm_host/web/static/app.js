@@ -2,8 +2,9 @@
 import { act } from "./actions.js";
 import { data } from "./data.js";
 import { byId, control } from "./dom.js";
-import { refresh, shown } from "./page.js";
+import { refresh } from "./page.js";
 import { go, goToGroup, linkTo, route } from "./route.js";
+import { CHANGED, shown } from "./state.js";
 import { listenToTimeline } from "./timeline.js";
 import { listenForRecordings } from "./upload.js";
 
@@ -42,6 +43,7 @@ async function poll() {
 }
 
 document.addEventListener("click", act);
+addEventListener(CHANGED, () => refresh());
 addEventListener("hashchange", followAddress);
 addEventListener("resize", () => refresh({ isPoll: true }));
 byId("theme").addEventListener("click", toggleTheme);

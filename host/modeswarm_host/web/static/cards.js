@@ -6,26 +6,25 @@ import { h } from "./dom.js";
 import { clock, counted, percent } from "./format.js";
 import { linkTo } from "./route.js";
 
-const URGENT = ["host", "rival", "unfamiliar", "refused", "mismatch", "odd", "twin"];
+const URGENT = ["host", "rival", "unfamiliar", "refused", "mismatch", "odd", "twin", "recordings"];
 
 /** @param {Count} count */
-function certainty({ modes, plausible, confidence, unsure, level, fixed }) {
+function certainty({ modes, plausible, confidence, unsure, edited, level, fixed }) {
+  if (level || fixed || edited) {
+    const steps = `${counted(Math.abs(level), "step")} ${level > 0 ? "finer" : "coarser"} than the best count`;
+    const chances = Object.entries(plausible).map(([count, chance]) => `${count} (${percent(chance)})`);
+    return h(
+      "p",
+      {},
+      h("b", {}, edited ? "Shaped by you" : fixed ? "Fixed by you" : steps),
+      h("span.muted", {}, " · the data alone suggests ", chances.join(", ")),
+    );
+  }
   // All the figures are on the scale of the confidence, which is lower where there is little data.
   const scale = confidence / plausible[modes] || 1;
   const others = Object.entries(plausible)
     .filter(([other]) => Number(other) !== modes)
     .map(([other, chance]) => `${other} (${percent(chance * scale)})`);
-  if (level || fixed) {
-    const steps = fixed
-      ? "Fixed by you"
-      : `${counted(Math.abs(level), "step")} ${level > 0 ? "finer" : "coarser"} than the best count`;
-    return h(
-      "p",
-      {},
-      h("b", {}, steps),
-      others.length > 0 && h("span.muted", {}, " · the data suggests ", others.join(", ")),
-    );
-  }
   return [
     h(".meter", { "aria-hidden": "true" }, h("span", { style: `width:${100 * confidence}%` })),
     h(

@@ -70,16 +70,21 @@ function recordedData({ fleet, map, history, alarms }) {
     async fleet({ offset = 0, limit = 0, ...query }) {
       const selected = select(query);
       const totals = { ...fleet.totals, selected: selected.length };
-      return { ...fleet, groups: [], devices: selected.slice(offset, offset + limit), totals };
+      return { ...fleet, pending: false, groups: [], devices: selected.slice(offset, offset + limit), totals };
     },
     events: async () => [],
     history: async (query) => ({ ...history, devices: only(history.devices, query) }),
-    alarms: async (query) => alarms && { alarms: only(alarms.alarms, query), notices: only(alarms.notices, query) },
+    alarms: async (query) =>
+      alarms && {
+        alarms: only(alarms.alarms, query),
+        notices: only(alarms.notices, query),
+        withdrawn: only(alarms.withdrawn, query),
+      },
     map: async () => map,
     async device(id) {
       const device = fleet.devices.find((each) => each.id === id);
       if (!device) throw new RequestError(`the report has no device "${id}"`, 404);
-      return { device, channels: fleet.channels, prototypes: [], weights: [] };
+      return { device, channels: fleet.channels, prototypes: [], weights: [], parts: [] };
     },
     change: refuse,
     upload: refuse,

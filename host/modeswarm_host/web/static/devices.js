@@ -1,8 +1,8 @@
 // The table of devices, and the page of one device.
 import { findMode, nameOf, paint, swatch } from "./colours.js";
 import { data } from "./data.js";
-import { h } from "./dom.js";
-import { clock, grouped, percent, withUnit } from "./format.js";
+import { figuresTable, h } from "./dom.js";
+import { clock, grouped, moment, percent, withUnit } from "./format.js";
 import { linkTo } from "./route.js";
 
 export const DEVICES_A_PAGE = 25;
@@ -119,7 +119,7 @@ const fact = (term, value) => h("div", {}, h("dt", {}, term), h("dd", {}, value 
  * @param {Fleet} fleet
  * @param {DeviceDetail} detail
  */
-export function devicePage(fleet, { device, channels }) {
+export function devicePage(fleet, { device, channels, parts }) {
   const concerns = fleet.attention.filter((concern) => concern.device === device.id);
   const controls = data.isLive && [
     healthBadge(device),
@@ -142,5 +142,24 @@ export function devicePage(fleet, { device, channels }) {
       data.isLive && fact("Last snapshot", device.seen_at ? clock(device.seen_at) : "none"),
       fact("Channels", channels.map(withUnit).join(", ")),
     ),
+    parts.some((part) => part.added_at) && partsTable(parts),
+  ];
+}
+
+/** @param {Part[]} parts */
+function partsTable(parts) {
+  const rows = parts.map(({ id, name, start, end, rows }) => [
+    name,
+    ...[start, end].map((time) => (time == null ? "–" : moment(time, "dates"))),
+    rows == null ? "–" : grouped(rows),
+    h(
+      "button.quiet",
+      { "data-act": "removePart", "data-part": id, "data-name": name, "aria-label": `Remove ${name}` },
+      "Remove",
+    ),
+  ]);
+  return [
+    h("h2", {}, "Parts of its history ", h("span.muted", {}, "where they overlap, each moment counts once")),
+    figuresTable(["Part", "From", "To", "Rows", ""], rows),
   ];
 }

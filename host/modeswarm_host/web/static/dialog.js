@@ -1,6 +1,6 @@
 // The one dialog, for every form. It stays open, with what was typed, until the host has taken the change.
 import { byId, fill, h } from "./dom.js";
-import { refresh } from "./page.js";
+import { announceChange } from "./state.js";
 
 const dialog = /** @type {HTMLDialogElement} */ (byId("dialog"));
 
@@ -23,7 +23,7 @@ export function ask(title, fields, save, verb = "Save") {
     try {
       await save(new FormData(form));
       dialog.close();
-      await refresh();
+      announceChange();
     } catch (error) {
       fill(problem, error instanceof Error ? error.message : String(error));
     }

@@ -72,11 +72,19 @@ function totalsCard(fleet, { modes, devices, axis }) {
     "Starts",
     ...(hasEnergy ? ["Energy"] : []),
   ];
+  const relabelled = sum(devices.flatMap(({ usage }) => usage.map((each) => each.relabelled_seconds)));
   const unknown = sum(devices.map((each) => each.unknown_seconds));
   return card(
     h("h2", {}, "Time in each mode"),
     figuresTable(headings, rows),
     axis === "dates" && unknown > 0.001 * known && h("p.muted", {}, `${hours(unknown, axis)} are unknown.`),
+    relabelled > 0.001 * known &&
+      h(
+        "p.muted",
+        {},
+        `${hours(relabelled, axis)} were labelled before the modes last changed, and the host does not have their readings. `,
+        "Each of those stays now has the mode of its mean readings. Upload a recording of that time to make them exact.",
+      ),
   );
 }
 

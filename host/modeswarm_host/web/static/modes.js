@@ -97,7 +97,8 @@ function modeButtons(mode) {
     h("button", accept, mode.accepted ? acceptedText : "Accept"),
     isPartly && h("button", { "data-act": "acceptAgain", "data-mode": mode.id }, "Accept the rest"),
     h("button.quiet", { "data-act": "merge", "data-mode": mode.id, "aria-label": `Merge ${mode.name}` }, "Merge"),
-    h("button.quiet", { "data-act": "split", "data-mode": mode.id, "aria-label": `Split ${mode.name}` }, "Split"),
+    !mode.by_rule &&
+      h("button.quiet", { "data-act": "split", "data-mode": mode.id, "aria-label": `Split ${mode.name}` }, "Split"),
   );
 }
 

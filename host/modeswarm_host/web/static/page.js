@@ -10,35 +10,22 @@ import { drawMap } from "./map.js";
 import { modeCards } from "./modes.js";
 import { rangePicker, timeQuery } from "./range.js";
 import { go, goToGroup, route } from "./route.js";
+import { choices, shown, tellProblem } from "./state.js";
 import { timelineCard } from "./timeline.js";
 
 const HISTORY_MS = 4000; // between two fetches of the same history, at least
 
-/**
- * What the user has chosen, beside the address. `level` is one that the host has yet to count.
- * @type {{showsEveryChannel: boolean, level?: number}}
- */
-export const choices = { showsEveryChannel: false };
-
-/** @type {{fleet?: Fleet, map?: PrototypeMap, mapKey?: string, drawingKey?: string, history?: Hours}} */
-export const shown = {};
 const lastHistory = { address: "", staleAt: 0 };
 let latestRefresh = 0;
-
-/** @param {string} text */
-export function tellProblem(text) {
-  fill(byId("problem"), text);
-  byId("problem").hidden = !text;
-}
 
 /**
  * A long history is slow to sum, so a poll asks for it seldom.
  * @param {Query} query
- * @param {boolean} isPoll
+ * @param {boolean} mayKeep
  */
-async function fetchHistory(query, isPoll) {
+async function fetchHistory(query, mayKeep) {
   const began = performance.now();
-  if (isPoll && shown.history && lastHistory.address === location.hash && began < lastHistory.staleAt)
+  if (mayKeep && shown.history && lastHistory.address === location.hash && began < lastHistory.staleAt)
     return shown.history;
   const address = location.hash;
   const history = await data.history(query);
@@ -53,11 +40,13 @@ export async function refresh({ isPoll = false } = {}) {
   const selection = { group, search, mode, offset: Number(route().offset) || 0, limit: DEVICES_A_PAGE };
   const everyDevice = { group, search, mode, device, ...timeQuery() };
   try {
-    const [fleet, events, detail, history, alarms] = await Promise.all([
-      data.fleet(selection),
+    // The hours are fetched after the fleet, so they are never older than its word that nothing is pending.
+    const fleet = await data.fleet(selection);
+    const mayKeepHistory = isPoll && !fleet.pending && !shown.fleet?.pending && fleet.model === shown.fleet?.model;
+    const [events, detail, history, alarms] = await Promise.all([
       data.events(group),
       device ? data.device(device, group) : null,
-      fetchHistory(view === "hours" ? everyDevice : { ...everyDevice, ...selection }, isPoll),
+      fetchHistory(view === "hours" ? everyDevice : { ...everyDevice, ...selection }, mayKeepHistory),
       view === "alarms" || device || !data.isLive ? data.alarms({ ...everyDevice, search: device ?? search }) : null,
     ]);
     const mapKey = [fleet.group, fleet.counted_at].join();
@@ -112,6 +101,7 @@ function showSections({ fleet, events, detail, history, alarms }, offset) {
   const isOverview = hasDevices && view === "overview";
   const visible = {
     group: fleet.groups.length > Number(!hasDevices),
+    pending: fleet.pending,
     empty: !hasDevices,
     cover: !data.isLive && isOverview,
     top: isOverview || (!hasDevices && fleet.attention.length > 0),

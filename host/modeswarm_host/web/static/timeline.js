@@ -4,9 +4,9 @@ import { data } from "./data.js";
 import { deviceLink } from "./devices.js";
 import { byId, fill, h } from "./dom.js";
 import { duration, moment, percent } from "./format.js";
-import { shown } from "./page.js";
 import { showTime } from "./range.js";
 import { route } from "./route.js";
+import { shown } from "./state.js";
 import { numberTicks, timeTicks } from "./ticks.js";
 
 const WIDTH = 1000; // of a lane's drawing, which is stretched to fit

@@ -3,9 +3,9 @@ import { data } from "./data.js";
 import { ask } from "./dialog.js";
 import { control, fill, h } from "./dom.js";
 import { counted } from "./format.js";
-import { shown } from "./page.js";
 import { timeQuery } from "./range.js";
-import { goToGroup } from "./route.js";
+import { goToGroup, route } from "./route.js";
+import { shown } from "./state.js";
 
 const DATE_ORDERS = [
   ["", "Tell from the file"],
@@ -31,6 +31,7 @@ function askToAdd(files) {
   if (!files.length) return;
   const group = shown.fleet?.totals.devices ? shown.fleet.group : "recordings";
   const preview = h("pre.preview", { tabindex: 0 });
+  const warnings = h("div", { role: "status" });
   const fields = h(
     ".fields",
     {},
@@ -39,6 +40,12 @@ function askToAdd(files) {
       {},
       "Group; a new name makes a new one",
       h("input", { name: "group", value: group, required: true, maxlength: 100 }),
+    ),
+    h(
+      "label",
+      {},
+      "Machine; if empty, each file's name",
+      h("input", { name: "device", value: route().device, maxlength: 100 }),
     ),
     h("label", {}, "Time zone of times that name none", h("input", { name: "timezone", value: timeQuery().timezone })),
     h(
@@ -71,11 +78,30 @@ function askToAdd(files) {
     goToGroup(String(form.get("group")));
   }
 
-  const form = ask(`Add ${counted(files.length, "recording")}`, [fields, preview], add, "Add");
+  const form = ask(`Add ${counted(files.length, "recording")}`, [fields, warnings, preview], add, "Add");
+  let latestPreview = 0;
+
+  // Nothing can be added until each file has said what it would do, such as replace another.
   async function showPreview() {
-    fill(preview, `Reading ${files[0].name}…`);
-    const answer = await send(files[0], new FormData(form), true).catch((error) => ({ text: error.message }));
-    fill(preview, `${files[0].name}\n${answer.text}`);
+    latestPreview += 1;
+    const thisPreview = latestPreview;
+    const button = /** @type {HTMLButtonElement} */ (form.querySelector("button.primary"));
+    const texts = [];
+    const lines = [];
+    button.disabled = true;
+    for (const file of files) {
+      fill(preview, `Reading ${file.name}…`);
+      const answer = await send(file, new FormData(form), true).catch((error) => ({
+        text: error.message,
+        warnings: [],
+      }));
+      if (thisPreview !== latestPreview) return;
+      texts.push(`${file.name}\n${answer.text}`);
+      lines.push(...(answer.warnings ?? []).map((text) => h("p.concern", {}, `${file.name}: ${text}`)));
+    }
+    fill(preview, texts.join("\n\n"));
+    fill(warnings, lines);
+    button.disabled = false;
   }
   fields.addEventListener("change", showPreview);
   showPreview();

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from modeswarm_edge.cli.csv_text import time_texts
+from modeswarm_edge.csv_text import time_texts
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.rows.track import Clock
 from modeswarm_host.replay.labels import RowLabels

@@ -1,4 +1,4 @@
-"""`probe`: reads a source without learning from it, and says what it found."""
+"""Reads a source without learning from it, and says what it found."""
 
 import json
 import threading

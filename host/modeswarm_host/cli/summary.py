@@ -9,20 +9,21 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from modeswarm_edge.sources.notices import counted
-from modeswarm_host.history.usage import Usage
-from modeswarm_host.replay.pipeline import Replay
-from modeswarm_host.views.group import GroupView
+from modeswarm_host.replay.hours import axis_of
+from modeswarm_host.replay.results import Results
 from modeswarm_host.views.modes import ModeView
 
 _MOST_COLUMNS = 6  # modes side by side
 
 
-def summary(replay: Replay, view: GroupView, usage: list[Usage]) -> dict[str, Any]:
+def summary(results: Results) -> dict[str, Any]:
+    replay, view = results.replay, results.view
     assert view.count
     return {
         "modes": view.count.modes,
         "confidence": view.count.confidence,
         "unsure": view.count.unsure,
+        "edited": view.count.edited,
         "plausible": view.count.plausible,
         "group": view.name,
         "devices": len(view.devices),
@@ -30,11 +31,11 @@ def summary(replay: Replay, view: GroupView, usage: list[Usage]) -> dict[str, An
         "samples": view.samples,
         "rejected": replay.refused_lines,
         "bytes_published": replay.bytes_published,
-        "shares_of": "time" if replay.is_timed else "rows",
+        "shares_of": "rows" if axis_of(results.devices) == "rows" else "time",
         "channels": view.channels,
         "channels_without_say": view.count.channels_without_say,
         "details": view.modes,
-        "usage": usage,
+        "usage": results.usage(),
     }
 
 
@@ -44,6 +45,9 @@ def show(result: dict[str, Any], console: Console) -> None:
         f"{modes} ({chance:.0%})" for modes, chance in result["plausible"].items() if modes != result["modes"]
     ]:
         certainty += f"; or {', '.join(others)}"
+    if result["edited"]:
+        chances = ", ".join(f"{modes} ({chance:.0%})" for modes, chance in result["plausible"].items())
+        certainty = f"shaped by you; the data alone suggests {chances}"
     totals = [
         counted(result["devices"], "device"),
         counted(result["samples"], "sample"),

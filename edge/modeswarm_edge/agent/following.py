@@ -5,16 +5,16 @@ alarms off, nor replace what may be the last copy of the names and the baseline.
 """
 
 from modeswarm_edge.protocol import topics
-from modeswarm_edge.protocol.owner import Owner, Worth, model_in, owner_in, worth_of
+from modeswarm_edge.protocol.owner import Curation, Owner, curation_of, model_in, owner_in
 
 
-class Guidance:
+class Following:
     """Messages are by kind. `held` are those in force."""
 
     def __init__(self, held: dict[str, bytes]) -> None:
         self.held = held
         self._offered: dict[str, bytes] = {}
-        self._worth = worth_of(model_in(held))
+        self._curation = curation_of(model_in(held))
 
     @property
     def is_refusing(self) -> bool:
@@ -24,13 +24,13 @@ class Guidance:
         """Returns the messages that come into force."""
         if not message:  # the user has forgotten the group, so whatever comes next is meant
             self._offered.pop(kind, None)
-            self._worth = Worth.NOTHING
+            self._curation = Curation.NOTHING
             return {}
         self._offered[kind] = message
         taken = {kind: message for kind, message in self._acceptable().items() if message != self.held.get(kind)}
         if topics.MODEL in taken:
             if model := model_in(taken):
-                self._worth = worth_of(model)
+                self._curation = curation_of(model)
             else:
                 del taken[topics.MODEL]
         self.held |= taken
@@ -40,12 +40,15 @@ class Guidance:
         offered, owner, followed = self._offered, owner_in(self._offered), owner_in(self.held)
         vouched = {kind: message for kind, message in offered.items() if owner and owner.vouches_for(message)}
         if owner and self._may_follow(owner, followed, vouched):
+            is_half = owner.has_rules and not {topics.MODEL, topics.RULES} <= vouched.keys()
+            if is_half:  # a model without its rules would label samples against them
+                vouched = {kind: message for kind, message in vouched.items() if kind == topics.BASELINE}
             return vouched | {topics.OWNER: offered[topics.OWNER]}
-        # A host of the first release names no owner.
+        # An old host names no owner.
         is_ownerless = topics.MODEL in offered and topics.MODEL not in vouched
-        return {topics.MODEL: offered[topics.MODEL]} if is_ownerless and not (followed and self._worth) else {}
+        return {topics.MODEL: offered[topics.MODEL]} if is_ownerless and not (followed and self._curation) else {}
 
     def _may_follow(self, owner: Owner, followed: Owner | None, vouched: dict[str, bytes]) -> bool:
         if followed and owner.lineage == followed.lineage:
-            return owner.revision >= followed.revision or not self._worth
-        return topics.MODEL in vouched and (owner.overrules or worth_of(model_in(vouched)) >= self._worth)
+            return owner.revision >= followed.revision or not self._curation
+        return topics.MODEL in vouched and (owner.overrules or curation_of(model_in(vouched)) >= self._curation)

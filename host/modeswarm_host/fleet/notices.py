@@ -5,9 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from modeswarm_edge.protocol.journal import QUIET_KIND, Alarm, watch_of
-from modeswarm_host.fleet.devices import UPLOADED
 from modeswarm_host.fleet.group import Group
-from modeswarm_host.views.alarms import reason_of
 
 _MOST_LINES = 30
 
@@ -23,12 +21,12 @@ def _moment(time: float) -> str:
 
 def alarm_notice(group: Group, device: str, alarm: Alarm, now: float) -> Notice | None:
     record = group.devices[device]
-    if alarm.kind == QUIET_KIND or record.shelved_until > now or record.status.detail == UPLOADED:
+    if alarm.kind == QUIET_KIND or record.shelved_until > now:
         return None
     when = f"alarm since {_moment(alarm.start)}"
     if alarm.end is not None:
         when = f"alarm ended {_moment(alarm.end)}, begun {_moment(alarm.start)}"
-    text = f"{device} ({group.name}): {when}: {reason_of(alarm, group.registry)}"
+    text = f"{device} ({group.name}): {when}: {group.registry.reason_of(alarm)}"
     return Notice(repr((group.name, device, watch_of(alarm))), text)
 
 

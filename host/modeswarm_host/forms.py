@@ -1,4 +1,4 @@
-"""What requests may carry."""
+"""What a user may send: the bodies of requests, of which a config's [count] is one too."""
 
 import unicodedata
 from dataclasses import replace

@@ -2,7 +2,6 @@
 
 import os
 import socket
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -18,12 +17,10 @@ from modeswarm_host.ingest.broker import embedded_broker, listening_socket
 from modeswarm_host.runtime.host import Host
 from modeswarm_host.runtime.notifier import Notifier
 from modeswarm_host.runtime.uploads import Uploads
-from modeswarm_host.storage.backups import RECORDINGS
 from modeswarm_host.web.api import build
 from modeswarm_host.web.asking import Services
 from modeswarm_host.web.guard import is_loopback
 
-TOKEN_VARIABLE = "MODESWARM_TOKEN"
 _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -58,9 +55,11 @@ def running(
     notice_urls: Sequence[str] = (),
 ) -> Iterator[Running]:
     """With `listen`, the embedded broker stands in for `broker.url`."""
-    token = os.environ.get(TOKEN_VARIABLE) or None
+    token = os.environ.get(config.TOKEN_VARIABLE) or None
     if not token and not is_loopback(bind):
-        raise Refusal(f"on {bind} the dashboard is open to the network; set a secret in the variable {TOKEN_VARIABLE}")
+        raise Refusal(
+            f"on {bind} the dashboard is open to the network; set a secret in the variable {config.TOKEN_VARIABLE}"
+        )
     with ExitStack() as stack:
         listener = stack.enter_context(listening_socket(bind, port, "--port"))
         outside = broker.url
@@ -75,13 +74,12 @@ def running(
             outside = _url("mqtt", socket.gethostname(), chosen) if address in _EVERYWHERE else broker.url
         host = stack.enter_context(Host(broker, folder, groups, sends_notices=bool(notice_urls)))
         notifier = stack.enter_context(Notifier(host, notice_urls))
-        uploads = stack.enter_context(Uploads(host, folder / RECORDINGS))
+        uploads = stack.enter_context(Uploads(host, folder))
         join = f"modeswarm-edge run /dev/ttyUSB0 --broker {outside}"
         app = build(Services(host, notifier, uploads, join, served=list(groups)), token)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1))
-        thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
         dashboard = _url("http", _EVERYWHERE.get(bind, bind), listener.getsockname()[1])
-        thread.start()
+        thread = host.threads.start("web", lambda: server.run([listener]))
         try:
             yield Running(host, dashboard, outside)
         finally:

@@ -1,0 +1,41 @@
+"""The recordings that were uploaded for a device. With its live feed, they are the parts of its history."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from modeswarm_host.fleet.kept import KeptSnapshot
+
+LIVE_PART = "live"  # the id of the feed, among the parts
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a file is read."""
+
+    timezone: str | None = None
+    date_order: str | None = None
+    window: int | None = None
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file. `start` and `end` are the times of its first and last rows, if it has dates."""
+
+    id: str  # a digest of its content
+    name: str
+    file: str  # within the host's folder of recordings
+    reading: Reading
+    added_at: float
+    rows: int = 0
+    start: float | None = None
+    end: float | None = None
+
+
+@dataclass
+class Recordings:
+    parts: tuple[Part, ...] = ()  # in the order of their upload
+    snapshot: KeptSnapshot | None = None  # of them all
+    is_learned: bool = False  # the snapshot is of these very parts
+    # The rest is not stored.
+    judged_by: Hashable = None  # all that their stored stays and alarms depend on
+    problem: str = ""  # why they cannot be learned or judged

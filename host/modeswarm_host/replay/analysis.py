@@ -1,0 +1,153 @@
+"""`analyse`: the engine's front door for Python."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, get_args
+
+import pyarrow
+from msgspec.structs import replace
+
+from modeswarm_edge.config import load as load_config
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol import topics
+from modeswarm_host.counting.settings import CountSettings
+from modeswarm_host.history.periods import Period
+from modeswarm_host.replay import frames, tables
+from modeswarm_host.replay.labels import Judged
+from modeswarm_host.replay.reading import RecordingReader
+from modeswarm_host.replay.recordings import Recording, find_recordings
+from modeswarm_host.replay.results import Job, Results, check, find_modes, read_knowledge
+
+
+class Analysis:
+    """What `analyse` found. Each table has the fields of the commands' JSON, and docs/python.md lists them."""
+
+    def __init__(self, results: Results, with_rows: Sequence[Judged]) -> None:
+        self._results = results
+        self._with_rows = with_rows
+
+    @cached_property
+    def modes(self) -> pyarrow.Table:
+        """One row a mode."""
+        return tables.modes(self._results)
+
+    @cached_property
+    def rows(self) -> pyarrow.Table:
+        """One row an input row, in the input's order."""
+        return tables.rows(self._results, self._with_rows)
+
+    @cached_property
+    def stays(self) -> pyarrow.Table:
+        """One row for each stretch of time that a device spent in one mode."""
+        return tables.stays(self._results)
+
+    @cached_property
+    def alarms(self) -> pyarrow.Table:
+        """One row an alarm. Without a baseline there are none."""
+        return tables.alarms(self._results)
+
+    def usage(self, by: Period | None = None) -> pyarrow.Table:
+        """Seconds, starts and energy by device and mode: in all, or by "hour", "day" or "week"."""
+        if by not in (None, *get_args(Period)):
+            raise ValueError(f"by is {by!r}; choose from {', '.join(get_args(Period))}")
+        with _as_value_errors({}):
+            return tables.usage(self._results, by)
+
+
+def analyse(
+    data: Any,
+    *,
+    baseline: Any = None,
+    rules: Mapping[str, str] | None = None,
+    modes: int | None = None,
+    channels: Sequence[str] | None = None,
+    time: str | None = None,
+    timezone: str | None = None,
+    window: int | None = None,
+    device_by: str | None = None,
+    one_device: bool = False,
+    config: str | os.PathLike | None = None,
+) -> Analysis:
+    """Find the modes of recordings, label their rows, and sum up their hours. Raises ValueError for bad input.
+
+    data: a file or a folder, a list of those, a pandas, Polars or Arrow table, or a dict of tables or files by device.
+    baseline: good recordings, given in the same way. The modes are then theirs, and `data` is judged by them.
+    rules: conditions by the name of their mode, as {"Off": "kW < 5"}. The first that holds wins.
+    modes: a fixed count.
+    The rest are the flags of `modeswarm replay` that have the same names.
+    """
+    if modes is not None and modes < 1:
+        raise ValueError(f"modes is {modes}; it must be 1 or more")
+    names: dict[Path, str] = {}  # of the tables, by their temporary files
+    with tempfile.TemporaryDirectory(prefix="modeswarm-") as scratch, _as_value_errors(names):
+        settings = load_config(
+            Path(config) if config else None,
+            count__rules=[{"name": name, "when": when} for name, when in (rules or {}).items()],
+            learner__window=window,
+            source__channels=[channels] if isinstance(channels, str) else list(channels or []),
+            source__device_by=device_by,
+            source__follow=False,
+            source__time=time,
+            source__timezone=timezone,
+        )
+        finder = _Finder(Path(scratch), one_device, names)
+        recordings, good = finder.find(data), None if baseline is None else finder.find(baseline)
+        if not settings.source.timezone and finder.timezone:
+            settings = replace(settings, source=replace(settings.source, timezone=finder.timezone))
+        with_rows: list[Judged] = []
+        with RecordingReader(settings.source) as reader:
+            job = Job(
+                reader, settings, CountSettings(modes=modes, knowledge=read_knowledge(settings)), with_rows.append
+            )
+            results = check(job, good, recordings) if good else find_modes(job, recordings)
+            if unread := [refusal for path, refusal in reader.refusals.items() if path in names]:
+                raise unread[0]  # a folder may hold a stray file, but each table was meant
+        return Analysis(results, with_rows)
+
+
+class _Finder:
+    def __init__(self, scratch: Path, one_device: bool, names: dict[Path, str]) -> None:
+        self.timezone: str | None = None  # of the first table that names one
+        self._scratch = scratch
+        self._one_device = one_device
+        self._names = names
+
+    def find(self, data: Any) -> list[Recording]:
+        if frames.is_table(data):
+            data = {"data": data}
+        if isinstance(data, Mapping) and data:
+            return [Recording(str(device), self._files(str(device), own)) for device, own in data.items()]
+        return find_recordings(_paths(data), self._one_device)
+
+    def _files(self, device: str, data: Any) -> tuple[Path, ...]:
+        topics.level(device)  # refuses a name that no device can have
+        if not frames.is_table(data):
+            return tuple(file for each in find_recordings(_paths(data), one_device=True) for file in each.files)
+        path = self._scratch / f"table-{len(self._names)}.parquet"
+        self._names[path] = f'the table "{device}"'
+        zone = frames.write_table(data, path)
+        self.timezone = self.timezone or zone
+        return (path,)
+
+
+def _paths(data: Any) -> list[Path]:
+    given = list(data) if isinstance(data, list | tuple) else [data]
+    if not given or not all(isinstance(each, str | os.PathLike) for each in given):
+        kinds = "a path, a pandas, Polars or Arrow table, or a dict of those by device"
+        raise Refusal(f"a {type(data).__name__} such as this holds no recording; give {kinds}")
+    return [Path(each) for each in given]
+
+
+@contextmanager
+def _as_value_errors(names: Mapping[Path, str]) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as error:
+        message = str(error)
+        for path, name in names.items():
+            message = message.replace(str(path), name)
+        raise ValueError(message) from None

@@ -1,0 +1,38 @@
+"""Tables in memory as recordings. Each is written as Parquet, so that it is read by the very rules of a file."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import pyarrow
+from pyarrow import parquet
+
+from modeswarm_edge.errors import Refusal
+
+
+def is_table(thing: object) -> bool:
+    """Arrow's own, and any that can become one, as those of pandas and Polars can."""
+    return hasattr(thing, "__arrow_c_stream__") or _is_pandas(thing)
+
+
+def write_table(frame: Any, path: Path) -> str | None:
+    """Returns the time zone of its times, if they name one."""
+    try:
+        table = _from_pandas(frame) if _is_pandas(frame) else pyarrow.table(frame)
+        parquet.write_table(table, path, compression=None, use_dictionary=False)
+    except (pyarrow.ArrowException, ValueError) as error:
+        raise Refusal(f"the table cannot be read: {error}") from error
+    return next((kind.tz for kind in table.schema.types if pyarrow.types.is_timestamp(kind)), None)
+
+
+def _is_pandas(thing: object) -> bool:
+    return "pandas" in sys.modules and isinstance(thing, sys.modules["pandas"].DataFrame | sys.modules["pandas"].Series)
+
+
+def _from_pandas(frame: Any) -> pyarrow.Table:
+    frame = sys.modules["pandas"].DataFrame(frame).rename(columns=str)
+    if frame.index.dtype.kind in "Mm":  # times or durations
+        name = str(frame.index.name or "time")
+        frame = frame.drop(columns=name, errors="ignore").rename_axis(name).reset_index()
+    mixed = frame.columns[frame.dtypes == "object"]  # such as numbers with an "ERR" among them
+    return pyarrow.Table.from_pandas(frame.astype(dict.fromkeys(mixed, "string")), preserve_index=False)

@@ -1,0 +1,129 @@
+"""Makes one stream in time of a device's files. Where they overlap, each moment counts once.
+
+The file that ends later is taken for the newer export, and its rows hold. Another file's rows fill its gaps.
+"""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from modeswarm_edge.features.windows import without_ties
+from modeswarm_edge.judging.stays import is_after_gap
+from modeswarm_edge.protocol.channels import order_of
+from modeswarm_edge.rows.pace import Pace
+from modeswarm_edge.rows.track import Block
+from modeswarm_host.replay.spooling import Origin, SpooledFile, Stream
+
+
+class DeviceBlock(NamedTuple):
+    device: str
+    block: Block
+    origin: Origin  # all of a device's blocks have the same channels, in the same order
+    is_repeat: bool = False  # another file has these moments, so the rows are only accounted for
+
+
+class _File(NamedTuple):
+    spooled: SpooledFile
+    key: str  # of the device among its streams
+    origin: Origin
+    order: list[int] | None  # of the device's channels among its own, unless they are the same
+
+    @property
+    def stream(self) -> Stream:
+        return self.spooled.streams[self.key]
+
+    def blocks(self) -> Iterator[Block]:
+        for block in self.spooled.blocks(self.key):
+            yield block._replace(rows=block.rows[:, self.order]) if self.order else block
+
+
+def one_stream(device: str, given: Sequence[tuple[SpooledFile, str]]) -> Iterator[DeviceBlock]:
+    """Each file comes with the device's key among its streams. Those without dates come last, in their order."""
+    files: list[_File] = []
+    for spooled, key in given:
+        assert spooled.origin
+        channels = files[0].origin.channels if files else spooled.origin.channels
+        order = None if channels == spooled.origin.channels else order_of(channels, spooled.origin.channels)
+        files.append(_File(spooled, key, spooled.origin._replace(channels=channels), order))
+    dated = [file for file in files if file.origin.clock.is_unix and file.stream.usable_rows]
+    others = [file for file in files if not (file.origin.clock.is_unix and file.stream.usable_rows)]
+    if len(dated) > 1:
+        yield from _merged(device, sorted(dated, key=lambda file: file.stream.end))
+    for file in others if len(dated) > 1 else dated + others:
+        yield from (DeviceBlock(device, block, file.origin) for block in file.blocks())
+
+
+def _merged(device: str, files: list[_File]) -> Iterator[DeviceBlock]:
+    """A later file in the list holds against an earlier one."""
+    spans: dict[int, np.ndarray] = {}
+    starts = np.array([file.stream.start for file in files])
+
+    def split_blocks(number: int) -> Iterator[tuple[Block, bool]]:
+        overlapping = (number + 1 + np.flatnonzero(starts[number + 1 :] <= files[number].stream.end)).tolist()
+        spans.update({other: _spans_of(files[other]) for other in overlapping if other not in spans})
+        for block in files[number].blocks():
+            is_repeat = np.zeros(len(block.times), bool)
+            for other in overlapping:
+                is_repeat |= _lies_in(spans[other], block.times)
+            yield from (
+                (block.take(rows), flag) for rows, flag in ((is_repeat, True), (~is_repeat, False)) if rows.any()
+            )
+
+    readers = [split_blocks(number) for number in range(len(files))]
+    waiting: dict[int, Block] = {}  # what is left of each file's latest block
+    turns = sorted((start, number) for number, start in enumerate(starts.tolist()))
+    last_number, last_time = None, -np.inf
+    while turns:
+        _, number = heapq.heappop(turns)
+        origin = files[number].origin
+        if number in waiting:
+            block = waiting.pop(number)
+            is_later = block.times > (turns[0][0] if turns else np.inf)
+            if is_later[1:].any():
+                cut = 1 + int(is_later[1:].argmax())
+                block, waiting[number] = block.take(slice(cut)), block.take(slice(cut, None))
+            if block.usable.any():
+                if last_number not in (None, number):
+                    block = _following(block, last_time, files[last_number].stream.pace, files[number].stream.pace)
+                last_number, last_time = number, block.times[block.usable][-1]
+            yield DeviceBlock(device, block, origin)
+        for block, is_repeat in () if number in waiting else readers[number]:
+            if not is_repeat:
+                waiting[number] = block
+                break
+            yield DeviceBlock(device, block, origin, is_repeat=True)
+        if number in waiting:
+            heapq.heappush(turns, (float(np.nan_to_num(waiting[number].times[0])), number))
+
+
+def _spans_of(file: _File) -> np.ndarray:
+    """The first and the last time of each run of rows without a gap, in the order of time."""
+    spans: list[list[float]] = []
+    for block in map(Block.only_usable, file.spooled.blocks(file.key)):
+        if not len(block.times):
+            continue
+        times = without_ties(block.times, block.elapsed)
+        is_first = is_after_gap(np.diff(times, prepend=spans[-1][1] if spans else -np.inf), block.elapsed)
+        firsts = np.flatnonzero(is_first).tolist()
+        if not is_first[0]:
+            spans[-1][1] = block.times[firsts[0] - 1 if firsts else -1]
+        spans += [[block.times[a], block.times[b - 1]] for a, b in zip(firsts, [*firsts[1:], 0], strict=False)]
+    return np.array(sorted(spans))
+
+
+def _lies_in(spans: np.ndarray, times: np.ndarray) -> np.ndarray:
+    ends = np.r_[-np.inf, np.maximum.accumulate(spans[:, 1])]
+    return times <= ends[np.searchsorted(spans[:, 0], times, "right")]
+
+
+def _following(block: Block, last_time: float, last_pace: Pace, pace: Pace) -> Block:
+    """The row before this block is another file's. It lasted until now, unless that is a gap for both files."""
+    first = int(block.usable.argmax())
+    interval = block.times[first] - last_time
+    known = [each for each in (last_pace, pace) if each.usual_interval] or [Pace(longest_interval=0.0)]
+    is_gap = not 0 <= interval <= max(each.longest_interval for each in known)
+    is_tied = block.usable & (np.cumsum(block.times > block.times[first]) == 0)  # such rows share the interval
+    seconds = (known[0].usual_interval if is_gap else interval) / is_tied.sum()
+    return block._replace(elapsed=np.where(is_tied, seconds, block.elapsed))

@@ -1,0 +1,70 @@
+"""The database's tables, as the steps that make them."""
+
+# Script n takes a database from version n to n + 1. A released script never changes.
+MIGRATIONS = [
+    """
+    CREATE TABLE groups (name TEXT PRIMARY KEY, ledger TEXT NOT NULL);
+    CREATE TABLE members (grp TEXT REFERENCES groups ON DELETE CASCADE, device TEXT, record TEXT NOT NULL,
+                          PRIMARY KEY (grp, device));
+    CREATE TABLE snapshots (grp TEXT, device TEXT, message BLOB NOT NULL, PRIMARY KEY (grp, device),
+                            FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
+    CREATE TABLE events (grp TEXT REFERENCES groups ON DELETE CASCADE, n INTEGER, at REAL, kind TEXT, mode INTEGER,
+                         other INTEGER, device TEXT, PRIMARY KEY (grp, n));
+    CREATE TABLE stays (grp TEXT, n INTEGER, at REAL, device TEXT, mode INTEGER, PRIMARY KEY (grp, n),
+                        FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
+    CREATE INDEX stays_of_device ON stays (grp, device, n);
+    """,
+    """
+    CREATE TABLE evidence (grp TEXT, device TEXT, message BLOB NOT NULL, PRIMARY KEY (grp, device),
+                           FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
+    CREATE TABLE history (grp TEXT, device TEXT, start REAL, end REAL, mode INTEGER, seconds REAL, starts INTEGER,
+                          longest REAL, means BLOB, is_estimate INTEGER, PRIMARY KEY (grp, device, end, mode),
+                          FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE) WITHOUT ROWID;
+    CREATE TABLE alarms (id INTEGER PRIMARY KEY AUTOINCREMENT, grp TEXT, device TEXT, watch TEXT, start REAL, end REAL,
+                         alarm TEXT NOT NULL, acknowledged INTEGER DEFAULT 0, note TEXT DEFAULT '',
+                         UNIQUE (grp, device, start, watch),
+                         FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
+    CREATE INDEX open_alarms ON alarms (grp, device) WHERE end IS NULL;
+    CREATE TABLE notices (id INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT, text TEXT, due REAL,
+                          sent_to TEXT DEFAULT '');
+    CREATE INDEX notices_of_subject ON notices (subject, due);
+    CREATE TABLE forgotten (grp TEXT, device TEXT, PRIMARY KEY (grp, device));
+    """,
+    """
+    CREATE TABLE summed (grp TEXT, device TEXT, labelling TEXT, until REAL, PRIMARY KEY (grp, device),
+                         FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE) WITHOUT ROWID;
+    CREATE TABLE day_sums (grp TEXT, device TEXT, start REAL, mode INTEGER, seconds REAL, starts INTEGER, longest REAL,
+                           energy REAL, is_estimate INTEGER, PRIMARY KEY (grp, device, start, mode),
+                           FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE) WITHOUT ROWID;
+    """,
+    # Uploads are kept apart from feeds. `upload_files` finds the files of those that are already there.
+    """
+    ALTER TABLE history ADD COLUMN fingerprint INTEGER DEFAULT 0;
+    ALTER TABLE day_sums ADD COLUMN relabelled REAL DEFAULT 0;
+    CREATE TABLE uploads (grp TEXT, device TEXT, parts TEXT NOT NULL, is_learned INTEGER, snapshot BLOB, evidence BLOB,
+                          PRIMARY KEY (grp, device), FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
+    INSERT INTO uploads SELECT grp, device, '[]', 0, snapshots.message, evidence.message
+        FROM members LEFT JOIN snapshots USING (grp, device) LEFT JOIN evidence USING (grp, device)
+        WHERE json_extract(record, '$.status.detail') = 'an uploaded recording';
+    CREATE TABLE recorded (grp TEXT, device TEXT, start REAL, end REAL, mode INTEGER, seconds REAL, starts INTEGER,
+                           longest REAL, means BLOB, is_estimate INTEGER, fingerprint INTEGER,
+                           PRIMARY KEY (grp, device, end, mode),
+                           FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE) WITHOUT ROWID;
+    INSERT INTO recorded SELECT * FROM history WHERE (grp, device) IN (SELECT grp, device FROM uploads);
+    DELETE FROM history WHERE (grp, device) IN (SELECT grp, device FROM uploads);
+    DELETE FROM snapshots WHERE (grp, device) IN (SELECT grp, device FROM uploads);
+    DELETE FROM evidence WHERE (grp, device) IN (SELECT grp, device FROM uploads);
+
+    ALTER TABLE alarms RENAME TO old_alarms;
+    DROP INDEX open_alarms;
+    CREATE TABLE alarms (id INTEGER PRIMARY KEY AUTOINCREMENT, grp TEXT, device TEXT, watch TEXT, start REAL, end REAL,
+                         alarm TEXT NOT NULL, acknowledged INTEGER DEFAULT 0, note TEXT DEFAULT '',
+                         origin INTEGER NOT NULL, noted_from REAL, noted_to REAL,
+                         FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
+    INSERT INTO alarms SELECT *, (grp, device) IN (SELECT grp, device FROM uploads), NULL, NULL FROM old_alarms;
+    UPDATE alarms SET noted_from = start, noted_to = end WHERE acknowledged OR note != '';
+    DROP TABLE old_alarms;
+    CREATE INDEX alarms_of_device ON alarms (grp, device, origin, watch, start);
+    CREATE INDEX open_alarms ON alarms (grp, device) WHERE end IS NULL;
+    """,
+]

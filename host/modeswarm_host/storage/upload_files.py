@@ -1,0 +1,79 @@
+"""The uploaded files, in the state folder. The database says whose part each one is."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+from urllib.parse import unquote
+
+import msgspec
+from msgspec import Struct
+
+from modeswarm_host.fleet.recordings import Part, Reading
+
+log = logging.getLogger(__name__)
+
+RECORDINGS = "recordings"
+_OPTIONS = "options.json"
+
+
+class _OptionsV1(Struct):
+    """Until version 4 of the database, a device had one file, in a folder of its own, with these beside it."""
+
+    name: str
+    timezone: str | None = None
+    date_order: str | None = None
+    window: int | None = None
+    version: Literal[1] = 1
+
+
+def digest_of(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()[:16]
+
+
+def suffix_of(name: str) -> str:
+    """Of the formats, only gzip is told by its name."""
+    return ".gz" if name.lower().endswith(".gz") else ""
+
+
+def store(folder: Path, file: Path, group: str, device: str, digest: str) -> str:
+    """Moves the file into the folder, and returns its place there. No name that a user gave becomes a path."""
+    owner = hashlib.sha256(repr((group, device)).encode()).hexdigest()[:16]
+    place = f"_parts/{owner}/{digest}{suffix_of(file.name)}"
+    (folder / place).parent.mkdir(parents=True, exist_ok=True)
+    with file.open("r+b") as content:
+        os.fsync(content.fileno())
+    file.replace(folder / place)
+    return place
+
+
+def delete(folder: Path, part: Part) -> None:
+    (folder / part.file).unlink(missing_ok=True)
+    if Path(part.file).stem == "recording":
+        (folder / part.file).with_name(_OPTIONS).unlink(missing_ok=True)
+
+
+def all_files(folder: Path) -> Iterator[Path]:
+    """Each lies two folders deep."""
+    return folder.glob("*/*/*")
+
+
+def earlier_parts(folder: Path) -> Iterator[tuple[str, str, Path]]:
+    """The group, the device and the options of each upload from before version 4."""
+    for path in folder.glob(f"*/*/{_OPTIONS}"):
+        yield unquote(path.parent.parent.name), unquote(path.parent.name), path
+
+
+def read_earlier_part(folder: Path, options_file: Path) -> Part | None:
+    """The file stays where it is."""
+    try:
+        options = msgspec.json.decode(options_file.read_bytes(), type=_OptionsV1)
+        file = options_file.with_name("recording" + suffix_of(options.name))
+        reading = Reading(options.timezone, options.date_order, options.window)
+        return Part(digest_of(file), options.name, file.relative_to(folder).as_posix(), reading, file.stat().st_mtime)
+    except (OSError, msgspec.MsgspecError) as error:
+        log.warning("the upload in %s cannot be read (%s); upload it again", options_file.parent, error)
+        return None

@@ -1,0 +1,32 @@
+"""The parts of a device's history."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from modeswarm_host.fleet.recordings import LIVE_PART, Part
+
+
+@dataclass(frozen=True)
+class PartView:
+    """An uploaded file, or the live feed, whose id is "live". `start` and `end` are null where there are no dates."""
+
+    device: str
+    id: str
+    name: str
+    start: float | None
+    end: float | None
+    rows: int | None
+    added_at: float | None
+
+
+@dataclass(frozen=True)
+class PartsView:
+    parts: list[PartView]
+
+
+def part_views(
+    device: str, parts: Sequence[Part], has_feed: bool, live_extent: tuple[float, float] | None
+) -> list[PartView]:
+    views = [PartView(device, each.id, each.name, each.start, each.end, each.rows, each.added_at) for each in parts]
+    start, end = live_extent or (None, None)
+    return [*views, PartView(device, LIVE_PART, "The live feed", start, end, None, None)] if has_feed else views

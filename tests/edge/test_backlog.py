@@ -1,0 +1,99 @@
+"""Rows from before the first model count, and a restart loses nothing of the journal. The streams are simulated."""
+
+import numpy as np
+import pytest
+
+from modeswarm_edge.agent import backlog
+from modeswarm_edge.agent.backlog import Backlog, Chunk, Room, Timing
+from modeswarm_edge.features.windows import Samples
+from modeswarm_edge.protocol.channels import Channel
+from programs import Sensor, Serve, wait_for
+from simulated import as_csv, dated_csv, stream
+
+NAMES = ["flow", "kW"]
+MIDDLES = np.array([[0, 2.0], [40, 20], [80, 60]])
+START = 1_772_438_400
+
+
+def usage(host, field="seconds"):
+    return sorted(round(row[field]) for row in host.ask("/api/usage")["usage"] if row["mode"] >= 0)
+
+
+@pytest.fixture
+def start_host(broker, keep, tmp_path):
+    return lambda: keep(Serve(tmp_path, "--broker", broker.url))
+
+
+@pytest.mark.parametrize("way", ["followed file", "pipe"])
+def test_the_whole_of_a_long_source_counts_for_a_groups_first_device(agent, broker, start_host, tmp_path, way):
+    rows = stream(MIDDLES[[0, 1] * 40 + [2, 0] * 10], 1000)  # one mode comes only near the end
+    file, host = dated_csv(tmp_path / "pump.csv", rows, NAMES, START), start_host()
+    if way == "pipe":
+        piped = agent("-", broker.url)
+        piped.feed(file.read_text())
+        assert piped.finish() == 0
+    else:
+        agent(file, broker.url, "--follow")
+    wait_for(lambda: usage(host) == [10_000, 40_000, 49_999])
+    assert not any(row["relabelled_seconds"] for row in host.ask("/api/usage")["usage"])
+
+
+def test_a_ports_rows_wait_for_a_host_through_a_restart(agent, broker, start_host, keep, watch, tmp_path):
+    sensor, pump = keep(Sensor(tmp_path / "port")), watch(broker.url)
+    first = agent(sensor.path, broker.url)
+    wait_for(lambda: sensor.say(as_csv(stream(MIDDLES[:1], 5), NAMES)) or pump.samples > 300)
+    first.stop()
+    agent(sensor.path, broker.url)
+    host = start_host()
+    wait_for(lambda: sensor.say(as_csv(stream(MIDDLES[1:2], 5), NAMES)) or sum(usage(host)) > 6)
+    kilowatts = [
+        3600 * row["energy_kwh"] / row["seconds"] for row in host.ask("/api/usage")["usage"] if row["seconds"] > 2
+    ]
+    assert min(kilowatts) == pytest.approx(2, abs=0.5)
+    wait_for(lambda: not (first.state / "backlog").exists())
+
+
+def test_a_journal_that_waited_through_a_restart_keeps_its_energy(agent, broker, start_host, tmp_path):
+    host = start_host()
+    assert agent(dated_csv(tmp_path / "a.csv", stream(MIDDLES[:2], 3600), NAMES, START), broker.url).finish() == 0
+    host.stop()
+    later = dated_csv(tmp_path / "b.csv", stream(MIDDLES[:2], 3600, seed=1), NAMES, START + 86_400)
+    assert agent(later, broker.url).finish() == 0
+    host.start()
+    agent(later, broker.url, "--follow")
+    wait_for(lambda: usage(host, "energy_kwh") == [4, 40])
+
+
+def chunk(first, count=1000):
+    times = first + np.arange(count, dtype=float)
+    return Chunk(
+        Samples(np.ones((count, 10)), times, np.ones(count)),
+        [Channel(f"x{c}") for c in range(10)],
+        Timing.OWN_DATES,
+        "run",
+        0.0,
+    )
+
+
+def drained(waiting):
+    return [(each.samples.times[0], len(each.samples.times)) for each in iter(waiting.take, None)]
+
+
+def test_a_power_cut_costs_only_the_last_chunk(tmp_path):
+    before = Backlog(tmp_path / "backlog", Room())
+    for first in (0, 1000):
+        before.add(chunk(first))
+    (tmp_path / "backlog").write_bytes((tmp_path / "backlog").read_bytes()[:-9])
+    after = Backlog(tmp_path / "backlog", Room())
+    after.add(chunk(2000))
+    after.add(chunk(3000, count=5))
+    assert drained(after) == [(0, 1000), (2000, 1000), (3000, 5)]
+
+
+def test_past_the_bound_it_says_so_once(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(backlog, "MOST_BYTES", 250_000)
+    room = Room()
+    one, other = Backlog(tmp_path / "one", room), Backlog(tmp_path / "other", room)
+    for first in range(0, 4000, 1000):
+        (other if first else one).add(chunk(first))
+    assert (drained(one), drained(other), caplog.text.count("will be unknown")) == ([(0, 1000)], [(1000, 1000)], 1)
