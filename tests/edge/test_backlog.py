@@ -41,7 +41,7 @@ def test_the_whole_of_a_long_source_counts_for_a_groups_first_device(agent, brok
 def test_a_ports_rows_wait_for_a_host_through_a_restart(agent, broker, start_host, keep, watch, tmp_path):
     sensor, pump = keep(Sensor(tmp_path / "port")), watch(broker.url)
     first = agent(sensor.path, broker.url)
-    wait_for(lambda: sensor.say(as_csv(stream(MIDDLES[:1], 5), NAMES)) or pump.samples > 300)
+    wait_for(lambda: sensor.say(as_csv(stream(MIDDLES[:1], 5), NAMES)) or pump.samples > 600)
     first.stop()
     agent(sensor.path, broker.url)
     host = start_host()

@@ -1,4 +1,4 @@
-"""Every version of each format opens, whole. The files in v1/, v2/ and v3/ are never rewritten.
+"""Every version of each format opens, whole. The files in v1/ to v4/ are never rewritten.
 
 Each holds a simulated pump: 500 samples around flow 10 and amps 50, then 500 around flow 40 and amps 20.
 """
@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from modeswarm_edge import config
+from modeswarm_edge.agent.backlog import Backlog, Room, Timing
 from modeswarm_edge.agent.stored_journal import decode_journal
 from modeswarm_edge.judging.judge import JudgeMemory, assign
 from modeswarm_edge.protocol.baseline import decode_baseline
@@ -19,8 +20,9 @@ from modeswarm_edge.protocol.evidence import decode_evidence
 from modeswarm_edge.protocol.frame import decode_frame
 from modeswarm_edge.protocol.journal import Stay, decode_batch
 from modeswarm_edge.protocol.model import decode_model
-from modeswarm_edge.protocol.owner import owner_in
+from modeswarm_edge.protocol.owner import model_in, owner_in
 from modeswarm_edge.protocol.snapshot import decode_snapshot
+from modeswarm_host.cli import keeping
 from modeswarm_host.fleet.recordings import Reading
 from modeswarm_host.storage.database import Database
 from modeswarm_host.storage.upload_files import read_earlier_part
@@ -159,3 +161,30 @@ def test_owner():
         True,
         False,
     ]
+
+
+def test_rules():
+    model = model_in({kind: (V1 / kind).read_bytes() for kind in ("model", "rules")})
+    assert assign(np.array([[10, 50], [11, 50], [40, 20.0]]), model).tolist() == [1, -1, 2]
+
+
+def test_backlog():
+    samples, channels, *rest = Backlog(V1 / "backlog", Room()).take()
+    assert (samples.values.tolist(), samples.times.tolist()) == (MIDDLES.tolist(), [START, START + 1])
+    assert (channels, rest) == ((("flow", "m³/h"), ("amps", "A")), [Timing.ARRIVAL, "0badcafe", 2.5])
+
+
+def test_stored_journal_of_version_2():
+    entries, _ = decode_journal((V2 / "journal").read_bytes())
+    assert entries.stays == [Stay(START + 1000, START + 1500, 1, 500, 1, 500, [10, 50], fingerprint=77)]
+
+
+def test_backup_of_a_host_database_of_version_4(site, tmp_path):
+    keeping.restore(tmp_path / "host", V2.with_name("v4") / "backup.sqlite")
+    names = {mode["id"]: (mode["name"], mode["accepted"]) for mode in site.settled("pumps")["modes"]}
+    usage = [(*names[row["mode"]], row["seconds"]) for row in site.web.get("/api/usage").json()["usage"]]
+    assert usage == [("Idle", True, 500), ("Run", False, 500)]
+    assert [(part["name"], part["rows"]) for part in site.web.get("/api/recordings").json()["parts"]] == [
+        ("pump7.csv", 1000)
+    ]
+    assert [alarm["note"] for alarm in site.web.get("/api/alarms").json()["alarms"]] == ["Filter changed"]

@@ -110,6 +110,6 @@ def test_a_mistake_is_a_value_error_that_names_it(call, cause):
 
 
 def test_a_rule_is_obeyed_on_every_row_of_the_real_solar_heater(shared):
-    [file] = (shared / "data/machines/solar_thermal").glob("*.csv.gz")
+    file = min((shared / "data/machines/solar_thermal").glob("*.csv.gz"))
     result, readings = analyse(file, rules={"Hot": "sensor1_c > 50"}), pd.read_csv(file)["sensor1_c"]
     assert (result.rows["name"].to_pandas() == "Hot").tolist() == (readings > 50).tolist()

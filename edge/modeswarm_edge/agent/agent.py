@@ -89,7 +89,8 @@ class Agent:
         if len(usable.rows):
             samples = self.device.learn(usable, self._source.channels)
             self.rows_learned += len(usable.rows)
-            self._pacer.note_block(usable.rows.size)
+            if not self._source.transport.is_realtime:
+                self._pacer.note_block(usable.rows.size)
             self.refusal = ""
             self._has_unsaved_state = True
             self.reporter.see(samples, self.device.windows.channels, self._source, now)
