@@ -3,12 +3,12 @@ BIN = .venv/bin
 PAGE_BIN = tools/page/node_modules/.bin
 STATIC = host/modeswarm_host/web/static
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench kernels wheel
 
 demo: .venv/host
 	$(BIN)/modeswarm demo
 
-test: .venv/test
+test: kernels
 	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: .venv/test .venv/page
@@ -18,6 +18,14 @@ lint: .venv/test .venv/page
 	$(PAGE_BIN)/biome check --config-path tools/page --error-on-warnings $(STATIC)/*.js $(STATIC)/*.ts
 	$(PAGE_BIN)/tsc --project tools/page
 
+# Compiles the learner and the judge, if their source has changed.
+kernels: .venv/test
+	$(BIN)/python -m modeswarm_edge.kernels.building
+
+# One wheel for every system, in dist/.
+wheel:
+	$(PYTHON) -m pip wheel --no-deps --wheel-dir dist .
+
 # Installs what the commands in tools/ need.
 bench: .venv/bench
 
@@ -25,10 +33,8 @@ bench: .venv/bench
 	npm install --silent --no-package-lock --no-audit --no-fund --prefix tools/page
 	touch $@
 
-# One stamp for each extra. The last steps compile the learner and the judge, so that the first real start is quick.
+# One stamp for each extra.
 .venv/%: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[$*]'
-	$(BIN)/python -c 'import modeswarm_edge; modeswarm_edge.DSOS(1).learn_one([0])'
-	$(BIN)/python -c 'from modeswarm_edge.judging.judge import load_kernel; load_kernel()'
 	touch $@

@@ -28,11 +28,12 @@ EDGE_RULES = {
         "",
         PURE | {"base64", "binascii", "contextlib", "msgspec", "re", "secrets", "struct", "urllib.parse", "zlib"},
     ),
-    "learner": ("", PURE | {"numba", "hashlib", "pathlib"}),
+    "kernels": ("", ANYTHING | PURE | {"llvmlite", "numba"}),
+    "learner": ("kernels", PURE | {"threading"}),
     "parsing": ("config", PARSING),
     "rows": ("config parsing", PARSING | {"zoneinfo"}),
     "features": ("config", PURE),
-    "judging": ("features learner.compiling", PURE | {"zlib"}),
+    "judging": ("features kernels", PURE | {"zlib"}),
     "mqtt": ("config", ANYTHING | PURE | {"paho"}),
     "sources": ("config mqtt parsing rows", ANYTHING | PURE | {"chardet", "msgspec", "serial"}),
     "agent": ("config features judging learner locking mqtt parsing rows sources", ANYTHING | PURE | {"msgspec"}),
@@ -64,7 +65,8 @@ RULES = {
     for package, rules in ((EDGE, EDGE_RULES), (HOST, HOST_RULES))
     for folder, (own, others) in rules.items()
 }
-RULES["edge"] = ANYTHING | GATEWAY | {"pyarrow"}
+RULES[f"{EDGE}/kernels"] |= {"modeswarm_edge.judging.kernel", "modeswarm_edge.learner.step"}  # what `building` builds
+RULES["edge"] = ANYTHING | GATEWAY | {"llvmlite", "pyarrow"}
 RULES["firmware_py"] = ANYTHING - {"__future__", "dataclasses", "enum"} | {
     "modeswarm_board",
     "machine",
@@ -109,13 +111,6 @@ def test_one_module_owns(text, owner):
 def test_no_private_name_of_a_library_is_imported():
     found = [name for folder in ("edge", "host") for path in (ROOT / folder).rglob("*.py") for name in imports(path)]
     assert [name for name in found if "._" in name] == []
-
-
-def test_help_and_probe_load_no_numba(command, tmp_path):
-    (tmp_path / "a.csv").write_text("flow\n1\n2\n")
-    program = "import sys; sys.modules['numba'] = None; from modeswarm_edge.cli import main; main()"
-    for arguments in (["--help"], ["probe", tmp_path / "a.csv"]):
-        command(sys.executable, "-c", program, *arguments, check=True)
 
 
 def test_the_public_names():

@@ -1,4 +1,4 @@
-"""Runs the learners on ARM under qemu, and compares them with this machine's. It gives no timing: qemu's means nothing.
+"""Runs the firmware and the gateway on ARM under qemu, and compares them with this machine's. It gives no timing: qemu's means nothing.
 
 Usage: python tools/arm.py releases|heap|gateway
 Needs Debian's mmdebstrap and qemu-user-static. The ARM programs are unpacked into build/.
@@ -9,34 +9,27 @@ import re
 import subprocess
 import sys
 import tempfile
+import zlib
 from pathlib import Path
-
-import numpy as np
 
 import simulated
 from modeswarm_edge.protocol.snapshot import decode_snapshot
-from programs import BOARD_ENVIRONMENT, ROOT, Mosquitto, board_command, find, listening, wait_for
+from programs import BOARD_ENVIRONMENT, ROOT, Mosquitto, Serve, board_command, find, listening, wait_for
 from tables import print_table
 
 RELEASES = "1.23.0", "1.24.1", "1.25.0", "1.26.0", "1.26.1", "1.27.0", "1.28.0", "1.29.0"  # of MicroPython
 PICO_HEAP_KB = 190
 SIZES = (6, 64), (8, 256), (16, 128), (16, 256), (32, 64), (32, 128), (32, 256)  # channels and capacity
-GATEWAY = """
-import json, re, sys, zlib, numba, numpy as np
-from modeswarm_edge import DSOS
-from modeswarm_edge.learner import scan
-from modeswarm_edge.learner import state
-
-rows, found = np.load(sys.argv[1]), {}
-for rules in ("stream", "paper"):
-    swarm = DSOS(8, rules=rules, ranges=[(-30, 30)] * 8 if rules == "paper" else None)
-    swarm.learn_many(rows)
-    arrays = swarm.prototypes, swarm.weights, swarm.edges
-    found[f"checksum, {rules} rules"] = zlib.crc32(b"".join(array.tobytes() for array in arrays))
-bare = numba.njit(lambda block: scan.scan(state.unpack(block)), _nrt=False)
-bare(swarm._block)
-code = bare.inspect_asm(bare.signatures[0])
-print(json.dumps(found | {"NEON multiplications in the scan": len(re.findall(r"fmul\\s+v\\d+\\.4s", code))}))
+# Debian's architecture, qemu's, and the core of a Pi 4 and a Pi 2. Debian has no ARMv6, so that library runs as ARMv7.
+PIS = {"aarch64": ("arm64", "aarch64", "cortex-a72"), "armv7": ("armhf", "arm", "cortex-a7")}
+PIS["armv6"] = PIS["armv7"]
+AGENT = """
+import sys
+from modeswarm_edge.kernels import loading
+loading.fitting_targets = lambda own=loading.fitting_targets(): ["armv6"] if "{target}" == "armv6" else own
+assert "{target}" in loading.fitting_library()._name
+from modeswarm_edge.cli import main
+main()
 """
 
 
@@ -45,7 +38,7 @@ def output(*command: object, **options: object) -> str:
 
 
 def debian(architecture: str, packages: str) -> Path:
-    root = ROOT / "build" / architecture
+    root = ROOT / "build" / f"{architecture}-{packages.partition(',')[0]}"
     if not root.exists():
         root.parent.mkdir(exist_ok=True)
         output(
@@ -112,18 +105,37 @@ def heap(scratch: Path) -> bool:
     return all(result.endswith("6 of 6 modes") for result in results.values())
 
 
+def arm_agent(target: str, site: Path) -> list:
+    """With Debian's Python, NumPy and msgspec, and no numba."""
+    architecture, qemu, core = PIS[target]
+    root = debian(architecture, "python3-numpy,python3-msgspec,libblas3,liblapack3")
+    [libraries] = root.glob("usr/lib/*-linux-*")
+    environment = f"PYTHONPATH={site}", f"PYTHONHOME={root}/usr", f"LD_LIBRARY_PATH={libraries}/blas:{libraries}/lapack"
+    emulator = find(f"qemu-{qemu}-static"), "-cpu", core, "-L", root
+    return ["env", *environment, *emulator, root / "usr/bin/python3.13", "-c", AGENT.format(target=target)]
+
+
 def gateway(scratch: Path) -> bool:
-    root = debian("arm64", "python3.13,libstdc++6")
-    if not (wheels := root / "wheels").exists():
-        target = "--python-version=3.13", "--platform=manylinux_2_28_aarch64", "--only-binary=:all:", "--target", wheels
-        output(sys.executable, "-m", "pip", "install", "-q", "-c", ROOT / "constraints.txt", *target, "numba")
-    np.save(rows := scratch / "rows.npy", simulated.stream(simulated.centres(6, 8), 20_000).astype("f4"))
-    arm = [find("qemu-aarch64-static"), "-cpu", "cortex-a72", "-L", root, root / "usr/bin/python3.13"]  # a Pi 4's core
-    environment = {"PYTHONPATH": f"{ROOT}/edge:{wheels}", "NUMBA_CACHE_DIR": str(scratch), "PYTHONHOME": f"{root}/usr"}
-    there = json.loads(output(*arm, "-c", GATEWAY, rows, env=environment))
-    here = json.loads(output(sys.executable, "-c", GATEWAY, rows))
-    print_table([["", "aarch64", "this machine"], *([name, there[name], here[name]] for name in there)])
-    return there.popitem()[1] > 0 and there.items() <= here.items()
+    """The wheel's agent reads four files, once all on this machine, and once each on another from the last's state."""
+    pip = sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile", "--target", scratch / "site"
+    pure = "annotated-doc chardet filelock paho-mqtt pyserial python-dateutil six typer tzdata shellingham"
+    output(*pip, "--python-version=3.13", "--platform=any", "--only-binary=:all:", *pure.split())
+    output(*pip, "--no-build-isolation", ROOT)
+    here = [find("modeswarm-edge")]
+    turns = {"stays": [here] * 4, "moves": [*(arm_agent(target, scratch / "site") for target in PIS), here]}
+    middles, found = simulated.centres(4, 8), {}
+    with Mosquitto(scratch) as broker, Serve(scratch, "--broker", broker.url) as host:
+        for device, agents in turns.items():
+            for day, agent in enumerate(agents):
+                rows, start = simulated.stream(middles, 2500, seed=day), 1_772_438_400 + 86_400 * day
+                recording = simulated.dated_csv(scratch / f"{day}.csv", rows, simulated.names(8), start)
+                output(*agent, "run", recording, "--id", device, "--broker", broker.url, "--state", scratch / device)
+            with listening(broker.url, f"modeswarm/v1/+/{device}/snapshot") as (_, heard):
+                snapshot = decode_snapshot(*wait_for(lambda: list(heard.values())))
+            seconds = [round(row["seconds"]) for row in host.ask("/api/usage")["usage"] if row["device"] == device]
+            found[device] = [snapshot.samples, zlib.crc32(snapshot.summary.prototypes.tobytes()), sum(seconds)]
+    print_table([["the state", "samples", "checksum", "seconds"], *([name, *row] for name, row in found.items())])
+    return found["stays"] == found["moves"]
 
 
 if __name__ == "__main__":

@@ -4,8 +4,10 @@ Usage: python tools/gateway_bench.py [traffic] [devices]. With no part named, bo
 """
 
 import functools
+import itertools
 import json
 import random
+import re
 import sys
 import tempfile
 import time
@@ -14,7 +16,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import psutil
+import paho.mqtt.client as mqtt
+from paho.mqtt.enums import CallbackAPIVersion
 
 import simulated
 from modeswarm_edge import config
@@ -24,7 +27,7 @@ from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.mqtt.link import Message
 from modeswarm_edge.parsing.table import Table
 from modeswarm_host.runtime import edits
-from programs import Mosquitto, Process, Serve, listening, wait_for
+from programs import Mosquitto, Process, Serve, wait_for
 from simulation.machines import Server, Wire
 from simulation.network import Broker, VirtualLink
 from tables import print_table
@@ -89,44 +92,37 @@ def traffic(folder: Path) -> Iterator[list]:
         yield [day + 1, *(f"{size / 1000:.0f}" for size in sizes)]
 
 
-def devices(folder: Path, count: int = 200, rows: int = 3000) -> Iterator[list]:
-    """Each device has a topic of JSON. They first send their rows in bursts, and then one a second for a minute."""
-    with Mosquitto(folder) as broker, Serve(folder, "--broker", broker.url) as host, listening(broker.url) as (link, _):
+def devices(folder: Path, count: int = 1000, rate: int = 5200, seconds: int = 60) -> Iterator[list]:
+    """Each device has a topic of JSON. Once there is a model, they send `rate` messages a second between them."""
+    with Mosquitto(folder) as broker, Serve(folder, "--broker", broker.url) as host:
         flags = "--device-by", "topic", "--broker", broker.url, "--state", folder / "state"
         with Process(folder / "log", "modeswarm-edge", "run", f"{broker.url}/tele/+/SENSOR", *flags) as agent:
-            rng, began = np.random.default_rng(0), time.monotonic()
+            sender, rng, turns = mqtt.Client(CallbackAPIVersion.VERSION2), np.random.default_rng(0), itertools.count()
+            sender.connect("127.0.0.1", broker.port, keepalive=3600)
+            sender.loop()
+            time.sleep(3)
 
-            def send_round(turn: int) -> None:
-                for n in range(count):
-                    values = rng.normal(MIDDLES[(n + turn // 100) % 6]).round(3).tolist()
-                    reading = dict(zip(simulated.names(CHANNELS), values, strict=True))
-                    link.send(f"tele/plug{n}/SENSOR", json.dumps(reading).encode(), retain=False, qos=0)
-                wait_for(lambda: link.idle)
+            def send(rounds: int, rate: int) -> float:
+                """Returns the messages a second that it reached."""
+                began = time.monotonic()
+                for done in range(1, rounds + 1):
+                    rows = rng.normal(MIDDLES[(np.arange(count) + next(turns) // 50) % 6]).round(3).tolist()
+                    for n, values in enumerate(rows):
+                        reading = dict(zip(simulated.names(CHANNELS), values, strict=True))
+                        sender.publish(f"tele/plug{n}/SENSOR", json.dumps(reading))
+                    time.sleep(max(0, began + done * count / rate - time.monotonic()))
+                return rounds * count / (time.monotonic() - began)
 
-            wait_for(lambda: send_round(0) or len(host.ask()["modes"]) > 0, 120)
-            for turn in range(rows):
-                send_round(turn)
-            rate = count * rows / (time.monotonic() - began)
+            wait_for(lambda: send(10, count) and len(host.ask()["modes"]) == 6, 300)
             for mode in host.ask()["modes"]:
                 host.ask(f"/api/modes/{mode['id']}", "PATCH", {"accepted": True})
-            time.sleep(20)
-            process = psutil.Process(agent.child.pid)
-            process.cpu_percent()
-            for turn in range(60):
-                send_round(turn)
-                time.sleep(1 - time.monotonic() % 1)
-            load, memory = process.cpu_percent(), agent.memory("VmHWM") / 1e6
+            reached = send(seconds * rate // count, rate)
+            time.sleep(15)
+            memory = agent.memory("VmHWM") / 1e6
             agent.stop()
-            time.sleep(3)
-            learned = host.samples()
-    yield [
-        "devices",
-        "rows learned",
-        "messages/s in the bursts",
-        "peak memory, MB",
-        "one core's load at a row a second",
-    ]
-    yield [len(learned), f"{sum(learned.values()):,}", f"{rate:,.0f}", f"{memory:.0f}", f"{load:.0f}%"]
+            learned = int(re.findall(r"(\d+) rows learned", agent.output)[-1])
+    yield ["devices", "messages/s", "sent", "lost", "peak memory, MB"]
+    yield [count, f"{reached:,.0f}", f"{(sent := count * next(turns)):,}", sent - learned, f"{memory:.0f}"]
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ BOARD_ENVIRONMENT = os.environ | {"MICROPYPATH": f"{ROOT}/firmware_py:.frozen", 
 INSTALL = {
     "micropython": "micromamba create -p .programs -c conda-forge micropython",
     "mosquitto_passwd": "sudo apt install mosquitto",
+    "nm": "sudo apt install binutils",
     "promtool": "sudo apt install prometheus",
     "systemd-analyze": "sudo apt install systemd",
     "qemu-arm-static": "sudo apt install qemu-user-static",

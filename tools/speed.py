@@ -1,6 +1,6 @@
 """The learner's speed beside its peers', in turn on one thread, on a simulated stream of six blobs.
 
-Usage: python tools/speed.py [peers] [judging] [pipeline] [step] [scaling] [memory] [start]
+Usage: python tools/speed.py [peers] [recorded] [judging] [pipeline] [step] [scaling] [memory] [start]
 With no part named, all run.
 """
 
@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 from minisom import MiniSom
-from river import anomaly, cluster
+from river import anomaly, cluster, datasets
 from scipy.spatial import KDTree
 from sklearn.cluster import MiniBatchKMeans
 
@@ -30,12 +30,9 @@ from modeswarm_edge import DSOS, config
 from modeswarm_edge.agent import loop
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging.judge import Judge
-from modeswarm_edge.learner.compiling import entry
-from modeswarm_edge.learner.scan import two_nearest
-from modeswarm_edge.learner.state import unpack
 from modeswarm_edge.protocol.snapshot import decode_snapshot
 from modeswarm_host.replay.baselines import Baselines
-from programs import Mosquitto, Process, listening, wait_for
+from programs import Mosquitto, Process, find, listening, wait_for
 from tables import print_table
 
 CHANNELS, CAPACITY, ROUNDS = 8, 128, 5
@@ -168,21 +165,9 @@ def pipeline() -> Iterator[list]:
     yield [f"{agent:,.0f}", f"{peer:,.0f}", f"{agent / peer:.1f}"]
 
 
-@entry
-def scan_rows(block: np.ndarray, rows: np.ndarray) -> int:
-    s, total = unpack(block), 0
-    for row in range(len(rows)):
-        for c in range(rows.shape[1]):
-            s.probe[c] = rows[row, c]
-        p0, p1 = two_nearest(s)
-        total += p0 + p1
-    return total
-
-
 def step() -> Iterator[list]:
     rows = blobs(1_000_000)
-    whole, swarm, _ = max((ours(rows) for _ in range(ROUNDS)), key=lambda trial: trial[0])
-    bare = min(seconds(scan_rows, swarm._block, rows) for _ in range(ROUNDS)) / len(rows)
+    whole = max(ours(rows)[0] for _ in range(ROUNDS))
     times = np.empty((3, len(rows)))
     gc.disable()
     for turn in times:
@@ -191,7 +176,6 @@ def step() -> Iterator[list]:
     gc.enable()
     yield ["measure", "µs"]
     yield ["the whole step, in `learn_many`", f"{1e6 / whole:.3f}"]
-    yield ["the bare two-nearest scan", f"{1e6 * bare:.3f}"]
     yield ["`learn_one`, 99.9th percentile", f"{1e6 * np.quantile(times, 0.999):.1f}"]
     yield ["`learn_one`, worst, with the system's interruptions", f"{1e6 * times.max():.0f}"]
     yield ["`learn_one`, worst, taking each sample's best of three runs", f"{1e6 * times.min(axis=0).max():.0f}"]
@@ -223,32 +207,40 @@ def memory() -> Iterator[list]:
 
 
 def start() -> Iterator[list]:
-    trivial = "import numba, numpy\nnumba.njit(cache=True)(lambda x: x[0])(numpy.zeros(1))\n"
-    learner = "from modeswarm_edge import DSOS\nDSOS(8).learn_one([0] * 8)\n"
-    with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "one.csv").write_text(simulated.as_csv(blobs(1)))
-        agent = (
-            "import os, sys\nfrom modeswarm_edge import cli\nfrom modeswarm_edge.agent import device\n"
-            "learn = device.Device.learn\n"
-            "device.Device.learn = lambda *given: (learn(*given), os._exit(0))\ncli.main()\n"
-        )
-        with Mosquitto(Path(scratch)) as broker:
-            programs = {"import numba, load one trivial kernel": trivial, "`DSOS`": learner, "the agent": agent}
-            flags = ["run", f"{scratch}/one.csv", "--state", f"{scratch}/state", "--broker", broker.url]
-            lines = [[sys.executable, Path(scratch, f"start{n}.py"), *flags] for n in range(len(programs))]
-            for line, source in zip(lines, programs.values(), strict=True):
-                line[1].write_text(source)
-            runs = [
-                [seconds(lambda line=line: subprocess.run(line, check=True, capture_output=True)) for line in lines]
-                for _ in range(2 * ROUNDS)
+    """A first run of the whole agent, on a new state folder, until the broker has its snapshot of 1,000 rows."""
+    measure = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); "
+    measure += "used = r.getrusage(r.RUSAGE_CHILDREN); print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1000)"
+
+    def cost(*line: object) -> list[float]:
+        """In a small process, as a child's peak memory starts at its parent's."""
+        return list(map(float, subprocess.check_output([sys.executable, "-c", measure, *map(str, line)]).split()))
+
+    with tempfile.TemporaryDirectory() as scratch, Mosquitto(Path(scratch)) as broker:
+        agent = find("modeswarm-edge"), "run", simulated.write_csv(Path(scratch, "a.csv"), blobs(1000))
+        runs = [
+            [
+                cost(sys.executable, "-c", "import numpy"),
+                cost(*agent, "--broker", broker.url, "--state", f"{scratch}/{n}"),
             ]
-    took = np.median(runs, axis=0)
-    yield ["start to first sample learned", "s", "ratio"]
-    yield from ([name, f"{t:.2f}", f"{t / took[0]:.2f}"] for name, t in zip(programs, took, strict=True))
+            for n in range(2 * ROUNDS)
+        ]
+    bare, whole = np.median(runs, axis=0)
+    yield ["", "CPU, s", "ratio", "peak memory, MB"]
+    for name, (cpu, memory) in (("`import numpy`", bare), ("the agent", whole)):
+        yield [name, f"{cpu:.2f}", f"{cpu / bare[0]:.1f}", f"{memory:.0f}"]
+
+
+def recorded() -> Iterator[list]:
+    """On river's Shuttle: 49,097 real readings of 9 channels, from NASA by way of the UCI repository."""
+    rows = np.array([list(x.values()) for x, _ in datasets.Shuttle()], float)
+    rows = (rows - rows.mean(axis=0)) / rows.std(axis=0) / 6  # about the unit cube, which DBSTREAM's radius expects
+    rate, peer = np.median([[ours(rows)[0], dbstream(rows)[0]] for _ in range(ROUNDS)], axis=0)
+    yield ["`learn_many`, samples/s", "DBSTREAM", "ratio"]
+    yield [f"{rate:,.0f}", f"{peer:,.0f}", f"{rate / peer:.0f}"]
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, judging, pipeline, step, scaling, memory, start)}
+    parts = {part.__name__: part for part in (peers, recorded, judging, pipeline, step, scaling, memory, start)}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     for name in sys.argv[1:] or parts:

@@ -35,7 +35,7 @@ def install() -> None:
     target = "--python-version=3.11", "--platform=win_amd64", "--only-binary=:all:", "--upgrade"
     pip = sys.executable, "-m", "pip", "install", "-q", "-c", ROOT / "constraints.txt", *target
     # pip judges markers by this machine, so it misses what only Windows needs.
-    subprocess.run([*pip, "--target", PYTHON / "Lib/site-packages", f"{ROOT}[host]", "colorama"], check=True)
+    subprocess.run([*pip, "--target", PYTHON / "Lib/site-packages", f"{ROOT}[host]", "colorama", "numba"], check=True)
 
 
 def start(folder: Path, program: str, *arguments: object) -> Process:

@@ -9,7 +9,7 @@ __all__ = ["DSOS"]
 
 
 def __getattr__(name: str) -> Any:
-    """Import numba only on demand: it is slow to load, and `--help` and `probe` do not need it."""
+    """Import NumPy only on demand: it is slow to load, and `--help` does not need it."""
     if name != "DSOS":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from modeswarm_edge.learner.dsos import DSOS

@@ -186,7 +186,7 @@ class Config(_Section, frozen=True):
     checkpoint_interval: Positive = 300.0
     source: Source = field(default_factory=Source)
     sources: list[ListedSource] = []
-    most_devices: Annotated[int, Meta(ge=1, le=10_000)] = 500
+    most_devices: Annotated[int, Meta(ge=1, le=10_000)] = 1000
     learner: Learner = field(default_factory=Learner)
     broker: Broker = field(default_factory=Broker)
     publish: Publish = field(default_factory=Publish)

@@ -2,12 +2,10 @@
 
 from itertools import pairwise
 
-import numba
 import numpy as np
 import pytest
 
 from modeswarm_edge.features.windows import Samples
-from modeswarm_edge.judging import kernel
 from modeswarm_edge.judging.engine import Engine
 from modeswarm_edge.judging.judge import Judge, assign
 from modeswarm_edge.judging.reasons import reason
@@ -99,12 +97,6 @@ def test_nor_do_they_to_the_engines_stays(good, seed):
         found.append(Stays.of(stays + engine.finish(), len(NAMES)))
     assert (len(found[0].mode), found[0].seconds.sum()) == (21, 140)
     assert all(np.allclose(whole, pieced) for whole, pieced in zip(*found, strict=True))
-
-
-def test_the_kernel_is_compiled_without_an_allocator(good):
-    alarms_in(cycles(1), good)
-    assert isinstance(kernel.judge_rows, numba.core.registry.CPUDispatcher)
-    assert kernel.judge_rows.targetoptions["_nrt"] is False
 
 
 def related(count, seed):

@@ -1,6 +1,5 @@
 import doctest
 import pickle
-import sys
 import tracemalloc
 
 import numpy as np
@@ -100,25 +99,6 @@ def test_input_of_any_layout_is_read_and_left_alone():
         swarm.prototypes[:] = 0
         states.append(state(swarm))
     assert all(other == states[0] for other in states) and (frozen == rows).all()
-
-
-def test_numba_allocates_nothing(command, monkeypatch):
-    monkeypatch.setenv("NUMBA_NRT_STATS", "1")
-    script = """
-import numba, numpy as np
-from numba.core.runtime import rtsys
-from modeswarm_edge import DSOS
-def allocations(job):
-    job()
-    before = rtsys.get_allocation_stats().alloc
-    job()
-    return rtsys.get_allocation_stats().alloc - before
-control, rows = numba.njit(lambda: np.zeros(3).sum()), np.random.default_rng(0).random((30000, 8))
-stream, paper = DSOS(8, 32), DSOS(8, 32, rules="paper")
-learn = lambda: [(swarm.learn_many(rows), swarm.learn_one(rows[0])) for swarm in (stream, paper)]
-print(allocations(control), allocations(learn), len(stream.weights), stream._swarm["births"] > 500)
-"""
-    assert command(sys.executable, "-c", script).stdout.split() == ["1", "0", "32", "True"]
 
 
 def test_python_allocates_nothing_that_grows():

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from modeswarm_edge import config
-from modeswarm_edge.cli import probe as probing
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.sources import probing
 from modeswarm_edge.sources.source import Source
 from programs import listening
 

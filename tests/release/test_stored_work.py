@@ -77,7 +77,10 @@ def test_its_work_opens_whole_and_its_uploads_are_still_judged(worked_in, old, n
 
     host = new.host("host" if way == "in place" else "restored")
     wait_for(lambda: not host.ask().get("pending"))
-    assert figures(host) == before
+    after = figures(host)
+    # An upload is labelled again, by the latest model. That moves a few rows of its fault to or from "No mode".
+    assert after.pop("usage") == [pytest.approx(row, abs=3) for row in before.pop("usage")]
+    assert after == before
     host.ask("/api/knowledge", "PUT", KNOWLEDGE | {"sensitivity": 10})
     wait_for(lambda: host.ask("/api/alarms?search=good")["alarms"])
 

@@ -117,6 +117,7 @@ class Agent:
         self.uplink.check_echo(now)
         if self._source and not self._is_finished:
             self._note_health(NO_ROWS, now)
+            self._health.note_drops(self._source.transport.dropped_lines, now)
             problem = self.refusal or self._source.transport.problem_of(self._source.part)
             self.uplink.send_health(*self._health.diagnose(self._source.channels, now, problem))
         if self.device and self.has_learned:

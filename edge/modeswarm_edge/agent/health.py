@@ -14,6 +14,7 @@ _PAUSE_SECONDS = 2.0
 _REFUSING_FROM = 0.5  # share of the lines
 _REFUSING_UNTIL = 0.2
 _LONGEST_CALM_SECONDS = 3600.0
+_DROPS_SHOW_SECONDS = 600.0
 
 
 class _Stillness:
@@ -51,6 +52,8 @@ class HealthMonitor:
         self._usual_interval = 0.0
         self._lines_read = 0
         self._lines_refused = 0
+        self._lines_dropped = 0
+        self._dropped_at = -np.inf
         self._refused_share = 0.0  # of about the last ten lines
         self._refusing_until = -np.inf
         self._calm_seconds = 1.0  # that end a spell of refusing. They grow with each relapse, so that it cannot flap.
@@ -59,7 +62,7 @@ class HealthMonitor:
 
     def restart_totals(self) -> None:
         """A source that is opened again counts its lines from 0."""
-        self._lines_read = self._lines_refused = 0
+        self._lines_read = self._lines_refused = self._lines_dropped = 0
 
     def note(self, block: Block, *, lines_read: int, lines_refused: int, now: float) -> None:
         """The counts of lines are running totals."""
@@ -79,6 +82,11 @@ class HealthMonitor:
         elif len(block.rows) and self._unusable_since is None:
             self._unusable_since = now
 
+    def note_drops(self, lines_dropped: int, now: float) -> None:
+        """The source's running total. Whose they were is unknown, so every device of the source says so."""
+        if lines_dropped > self._lines_dropped:
+            self._lines_dropped, self._dropped_at = lines_dropped, now
+
     def _note_refusing(self, now: float) -> None:
         calm_for = now - self._refusing_until
         if self._refused_share > (_REFUSING_FROM if calm_for > 0 else _REFUSING_UNTIL):
@@ -96,6 +104,8 @@ class HealthMonitor:
             return Health.SILENT, problem or "no line from the sensor"
         if self._unusable_since is not None and self._heard_at - self._unusable_since > self._silence_seconds:
             return Health.REFUSING, problem or "a channel has no value, so no row is whole; the gateway's log names it"
+        if now - self._dropped_at < _DROPS_SHOW_SECONDS:
+            return Health.REFUSING, "messages come faster than the gateway can read them, and some were dropped"
         if now <= self._refusing_until:
             return Health.REFUSING, "many lines are refused; see `modeswarm-edge probe`"
         if self._stillness and (stuck := np.flatnonzero(self._stillness.stuck())).size:

@@ -17,7 +17,8 @@ from modeswarm_edge.agent.plan import check_ids, each_source, state_path
 from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.agent.systemd import Watchdog
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.judging.judge import load_kernel
+from modeswarm_edge.judging.kernel import judge_rows
+from modeswarm_edge.learner.step import learn_rows
 from modeswarm_edge.locking import locked
 from modeswarm_edge.mqtt.link import Link
 from modeswarm_edge.sources.addresses import open_transport
@@ -42,7 +43,8 @@ def run(settings: config.Config, stop: threading.Event) -> None:
     check_ids(settings, [each for each, is_parted in zip(planned, parted, strict=True) if not is_parted])
     path = state_path(settings, planned)
     with locked(path, "agent"):
-        load_kernel()
+        learn_rows.load()
+        judge_rows.load()
         gateway = Gateway(settings, StateFolder(path), not settings.sources and not any(parted), steady_time())
         wake = threading.Event()
         intakes = [

@@ -12,7 +12,8 @@ from modeswarm_edge.judging.judge import JudgeMemory
 from modeswarm_edge.judging.reasons import reason
 from modeswarm_edge.protocol.baseline import Baseline, decode_baseline
 from modeswarm_edge.protocol.channels import Channel, places_of
-from modeswarm_edge.protocol.model import NO_MODE, FleetModel, default_name
+from modeswarm_edge.protocol.constants import NO_MODE
+from modeswarm_edge.protocol.model import FleetModel, default_name
 from modeswarm_edge.protocol.status import GatewayVerdict
 
 log = logging.getLogger(__name__)

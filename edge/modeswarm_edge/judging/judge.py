@@ -12,11 +12,13 @@ import numpy as np
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging import kernel
 from modeswarm_edge.judging.blame import blame_readings, blame_wear
-from modeswarm_edge.judging.state import State, all_norms, build_state
+from modeswarm_edge.judging.layout import State
+from modeswarm_edge.judging.state import all_norms, build_state
+from modeswarm_edge.kernels.blocks import address_of
 from modeswarm_edge.protocol.baseline import Baseline, Norm
-from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.journal import Alarm, Excerpt
-from modeswarm_edge.protocol.model import NO_MODE, FleetModel, Pieces
+from modeswarm_edge.protocol.model import FleetModel
 from modeswarm_edge.protocol.rules import ruled_modes
 
 _EXCERPT_SAMPLES = 90
@@ -114,7 +116,7 @@ class Judge:
 
     def see(self, samples: Samples) -> Judgement:
         count = len(samples.times)
-        samples = Samples(*(np.require(each, float, ["C", "W"]) for each in samples))
+        samples = Samples(*(np.require(each, float, ("C", "A")) for each in samples))
         judgement = _empty_judgement(count)
         done = 0
         while done < count:
@@ -130,7 +132,7 @@ class Judge:
     def _take(self, model: FleetModel, baseline: Baseline, memory: JudgeMemory) -> None:
         self._channels = model.channels
         self._norms = all_norms(model, baseline)
-        self._state = build_state(model, baseline, self._norms)
+        self._block, self._state = build_state(model, baseline, self._norms)
         own_modes = np.array([norm.mode for norm in self._norms], int)
         self._norm_modes = ruled_modes(model.rules, self._state.centres, otherwise=own_modes).tolist()
         self._stream = self._state.stream[0]
@@ -146,7 +148,7 @@ class Judge:
     def _run(self, samples: Samples, judgement: Judgement, start: int, stop: int) -> int:
         rows = slice(start, stop)
         given = samples.values[rows], samples.elapsed[rows]
-        return kernel.judge_rows(self._state, *given, judgement.modes[rows], judgement.scores[rows])
+        return _judge_rows(self._block, self._state, *given, judgement.modes[rows], judgement.scores[rows])
 
     def _follow(self, judged: Samples, before: int) -> None:
         """Of these samples, only the last can have started or ended an alarm."""
@@ -220,20 +222,26 @@ class Judge:
         )
 
 
-def load_kernel() -> None:
-    """Compiles it, or reads it from the cache. The first can take a minute on a Pi, and must not stall a stream."""
-    pieces = Pieces(np.zeros((1, 1)), np.ones((1, 1)), mode=np.ones(1, int))
-    model = FleetModel((Channel("x"),), np.ones(1), {1: "x"}, modes=pieces, baseline=pieces)
-    Judge(model, Baseline(model.channels)).see(Samples(np.zeros((1, 1)), np.zeros(1), np.zeros(1)))
-
-
 def assign(points: np.ndarray, model: FleetModel) -> np.ndarray:
     """The id of the mode in which each point lies, or NO_MODE."""
     judgement = _empty_judgement(len(points))
-    state = build_state(model, Baseline(model.channels), norms=[])
-    points = np.require(points, float, ["C", "W"])
-    kernel.judge_rows(state, points, np.zeros(len(points)), judgement.modes, judgement.scores)
+    block, state = build_state(model, Baseline(model.channels), norms=[])
+    _judge_rows(block, state, np.require(points, float, ("C", "A")), np.zeros(len(points)), *judgement[:2])
     return judgement.modes.astype(int)
+
+
+def _judge_rows(
+    block: np.ndarray, state: State, samples: np.ndarray, elapsed: np.ndarray, modes: np.ndarray, scores: np.ndarray
+) -> int:
+    count = len(samples)
+    return kernel.judge_rows.run(
+        address_of(block, np.int64, block.shape, is_written=True),
+        count,
+        address_of(samples, np.float64, (count, len(state.residuals))),
+        address_of(elapsed, np.float64, (count,)),
+        address_of(modes, np.int32, (count,), is_written=True),
+        address_of(scores, np.float64, (count,), is_written=True),
+    )
 
 
 def _keep_rhythm(old: State, new: State) -> None:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from modeswarm_edge.judging.state import State
-from modeswarm_edge.learner.compiling import compiled, entry
-from modeswarm_edge.protocol.baseline import SMOOTHING
-from modeswarm_edge.protocol.model import NO_MODE
+from modeswarm_edge.judging.layout import State, unpack
+from modeswarm_edge.kernels.blocks import array_at
+from modeswarm_edge.kernels.loading import Kernel
+from modeswarm_edge.kernels.marks import compiled
+from modeswarm_edge.protocol.constants import NO_MODE, SMOOTHING
 
 # The watches, as bits of the stream's `raised`
 READINGS = 1
@@ -59,7 +60,7 @@ def find_mode(s: State, sample: np.ndarray) -> int:
     ruled = find_rule(s, sample)
     if ruled != NO_MODE:
         return ruled
-    stream = s.stream[0]
+    stream = s.stream
     if is_well_within_mode(s, stream.piece, sample) and reaches(s, stream.piece, sample):  # a machine mostly stays
         return s.piece_modes[stream.piece]
     pieces = len(s.distances)
@@ -84,23 +85,24 @@ def find_mode(s: State, sample: np.ndarray) -> int:
 def run_tests(s: State, norm: int, sample: np.ndarray) -> float:
     """Fills `residuals` and `results`, and returns the squared Mahalanobis distance."""
     width = len(sample)
-    for test in range(2 * width):
-        s.results[test] = 0.0
     for c in range(width):
-        residual = (sample[c] - s.centres[norm, c]) / s.scales[norm, c] - s.drifts[norm, c]
-        s.residuals[c] = residual
-        for test in range(2 * width):
-            s.results[test] += residual * s.tests[norm, c, test]
+        s.residuals[c] = (sample[c] - s.centres[norm, c]) / s.scales[norm, c] - s.drifts[norm, c]
     square = 0.0
     for c in range(width):
-        square += s.residuals[c] * s.results[width + c] * s.square_weights[norm, c]
+        reading = relation = 0.0
+        for other in range(width):
+            reading += s.residuals[other] * s.tests[norm, other, c]
+            relation += s.residuals[other] * s.tests[norm, other, width + c]
+        s.results[c] = reading
+        s.results[width + c] = relation
+        square += s.residuals[c] * relation * s.square_weights[norm, c]
     return square
 
 
 @compiled
 def choose_norm(s: State, sample: np.ndarray) -> None:
     """The likeliest, unless the last one still fits. Leaves its tests run."""
-    stream = s.stream[0]
+    stream = s.stream
     if run_tests(s, stream.norm, sample) <= stream.usual_square or len(s.centres) == 1:
         return
     least = np.inf
@@ -113,14 +115,14 @@ def choose_norm(s: State, sample: np.ndarray) -> None:
 
 @compiled
 def set_raised(s: State, watch: int, is_raised: bool) -> None:
-    stream = s.stream[0]
+    stream = s.stream
     stream.raised = stream.raised | watch if is_raised else stream.raised & ~watch
 
 
 @compiled
 def watch_readings(s: State, mode: int, seconds: float) -> None:
-    stream = s.stream[0]
-    is_unaccepted = mode != NO_MODE and s.modes[mode].is_unaccepted
+    stream = s.stream
+    is_unaccepted = mode != NO_MODE and s.modes[mode].is_unaccepted > 0
     stream.unaccepted += SMOOTHING * (_LOUDEST * is_unaccepted - stream.unaccepted)
     score = stream.unaccepted
     for test in range(len(s.results)):
@@ -142,7 +144,7 @@ def watch_readings(s: State, mode: int, seconds: float) -> None:
 @compiled
 def follow_drift(s: State) -> None:
     """The norm's centre follows the readings, slowly, and not at all during an alarm: a fault is never absorbed."""
-    stream = s.stream[0]
+    stream = s.stream
     norm = stream.norm
     since = stream.samples - s.visited_at[norm]
     s.visited_at[norm] = stream.samples
@@ -162,7 +164,7 @@ def follow_drift(s: State) -> None:
 
 @compiled
 def watch_rhythm(s: State, mode: int, seconds: float) -> None:
-    stream = s.stream[0]
+    stream = s.stream
     stream.visit_seconds += seconds
     if mode != NO_MODE and mode != stream.visit:
         stream.visit = mode
@@ -181,10 +183,10 @@ def watch_rhythm(s: State, mode: int, seconds: float) -> None:
         set_raised(s, STAY, stream.visit_seconds > s.modes[stream.visit].longest_stay)
 
 
-@entry
-def judge_rows(s: State, samples: np.ndarray, elapsed: np.ndarray, modes: np.ndarray, scores: np.ndarray) -> int:
+@compiled
+def judge(s: State, samples: np.ndarray, elapsed: np.ndarray, modes: np.ndarray, scores: np.ndarray) -> int:
     """Fills `modes` and `scores`. Stops after a sample at which an alarm starts or ends; returns how many it judged."""
-    stream = s.stream[0]
+    stream = s.stream
     raised = stream.raised
     for row in range(len(samples)):
         sample = samples[row]
@@ -201,3 +203,11 @@ def judge_rows(s: State, samples: np.ndarray, elapsed: np.ndarray, modes: np.nda
         if stream.raised != raised:
             return row + 1
     return len(samples)
+
+
+@Kernel
+def judge_rows(block: int, count: int, samples_at: int, elapsed_at: int, modes_at: int, scores_at: int) -> int:
+    s = unpack(block)
+    samples = array_at(samples_at, (count, len(s.residuals)), np.float64)
+    elapsed = array_at(elapsed_at, (count,), np.float64)
+    return judge(s, samples, elapsed, array_at(modes_at, (count,), np.int32), array_at(scores_at, (count,), np.float64))

@@ -6,8 +6,8 @@ from itertools import groupby
 import numpy as np
 
 from modeswarm_edge.features.windows import Samples
+from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.journal import Stay
-from modeswarm_edge.protocol.model import NO_MODE
 
 _GAP = 2.0  # times as long as a sample is known to have lasted: the next one comes after a gap
 

@@ -1,19 +1,20 @@
 """The learner as Python sees it."""
 
+import threading
 from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from modeswarm_edge.kernels.blocks import address_of
 from modeswarm_edge.learner import stored
-from modeswarm_edge.learner.state import LANES, NOWHERE, allocate
+from modeswarm_edge.learner.state import LANES, NOWHERE, State, allocate
 from modeswarm_edge.learner.step import learn_rows
 
 _NEIGHBOUR_SLOTS = {"stream": 4, "paper": 64}
 _MOST_VALUES = 2**26  # channels × capacity: about 1.3 GB of state
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
-_NO_TIMES = np.empty(0)
 
 
 class DSOS:
@@ -57,9 +58,8 @@ class DSOS:
         if bounds.shape != (n_features, 2) or not (np.isfinite(bounds).all() and (bounds[:, 0] < bounds[:, 1]).all()):
             raise ValueError(f"ranges must be {n_features} pairs of finite (low, high), with low below high")
 
-        self._shape = (n_features,)
-        self._block, self._state = allocate(n_features, capacity, _NEIGHBOUR_SLOTS[rules])
-        self._swarm = swarm = self._state.swarm[0]
+        self._take_block(*allocate(n_features, capacity, _NEIGHBOUR_SLOTS[rules]))
+        swarm = self._swarm
         swarm["capacity"] = capacity
         swarm["extent"] = LANES
         swarm["stream"] = rules == "stream"
@@ -80,19 +80,20 @@ class DSOS:
 
     def learn_one(self, x: ArrayLike) -> None:
         """Learn one sample of `n_features` values."""
-        if type(x) is not np.ndarray or x.dtype not in _FLOATS or not x.flags.carray:
+        if type(x) is not np.ndarray or x.dtype not in _FLOATS:
             x = np.array(x, np.float64)
         if x.shape != self._shape:
             raise ValueError(f"a sample has {self._shape[0]} values, but this one has shape {x.shape}")
-        learn_rows(self._block, x, _NO_TIMES)
+        with self._lock:
+            self._sample[...] = x  # a copy is quicker than finding its address
+            learn_rows.run(self._address, self._sample_address, 1, False, 0)
 
     def learn_many(self, X: ArrayLike) -> None:
         """Learn the rows of X in order. C-contiguous float32 or float64 is not copied."""
         rows = np.asarray(X)
         if rows.shape[1:] != self._shape and rows.shape != (0,):
             raise ValueError(f"X must have shape (rows, {self._shape[0]}), but has {rows.shape}")
-        rows = np.require(rows, rows.dtype if rows.dtype in _FLOATS else float, ("C", "A", "W"))
-        learn_rows(self._block, rows.reshape(-1), _NO_TIMES)
+        self._learn(rows.reshape(-1, *self._shape), elapsed=None)
 
     @property
     def prototypes(self) -> np.ndarray:
@@ -127,18 +128,33 @@ class DSOS:
         return self._state.particles["weight"] > 0
 
     def __getstate__(self) -> dict[str, np.ndarray]:
-        return stored.store(self._state)
+        with self._lock:
+            return stored.store(self._state)
 
     def __setstate__(self, arrays: Mapping[str, Any]) -> None:
-        self._block, self._state = stored.restore(arrays)
-        self._shape = self._state.channels.shape
-        self._swarm = self._state.swarm[0]
+        self._take_block(*stored.restore(arrays))
+
+    def _take_block(self, block: np.ndarray, state: State) -> None:
+        self._block, self._state = block, state
+        self._shape = state.channels.shape
+        self._swarm = state.swarm[0]
+        self._sample = state.sample
+        self._address = address_of(block, np.int64, block.shape, is_written=True)
+        self._sample_address = address_of(state.sample, np.float64, self._shape)
+        self._lock = threading.Lock()  # two threads in the kernel at once could write outside the block
+
+    def _learn(self, rows: np.ndarray, elapsed: np.ndarray | None) -> None:
+        rows = np.require(rows, rows.dtype if rows.dtype in _FLOATS else float, ("C", "A"))
+        count, is_single = len(rows), rows.dtype == np.float32
+        rows_address = address_of(rows, np.float32 if is_single else np.float64, (count, *self._shape))
+        elapsed_address = 0 if elapsed is None else address_of(elapsed, np.float64, (count,))
+        with self._lock:
+            learn_rows.run(self._address, rows_address, count, is_single, elapsed_address)
 
 
 def learn_timed(swarm: DSOS, samples: np.ndarray, elapsed: np.ndarray) -> None:
     """`elapsed` gives, for each sample, the seconds that the one before it lasted."""
-    samples, elapsed = (np.require(each, float, ["C", "A", "W"]) for each in (samples, elapsed))
-    learn_rows(swarm._block, samples.reshape(-1), elapsed)
+    swarm._learn(samples, np.require(elapsed, float, ("C", "A")))
 
 
 def fade_like(swarm: DSOS, other: DSOS) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modeswarm_edge.learner.compiling import compiled
+from modeswarm_edge.kernels.marks import compiled
 from modeswarm_edge.learner.state import STRETCHES, State
 
 _ALL_STEPS = 4096  # of a stream's first; later only some are noted, to save time

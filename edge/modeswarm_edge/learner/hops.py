@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modeswarm_edge.learner.compiling import compiled
+from modeswarm_edge.kernels.marks import compiled
 from modeswarm_edge.learner.state import State
 
 

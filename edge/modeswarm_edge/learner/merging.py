@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modeswarm_edge.learner.compiling import compiled
+from modeswarm_edge.kernels.marks import compiled, seldom
 from modeswarm_edge.learner.hops import fade_hops, pass_hops
 from modeswarm_edge.learner.particles import create, energy, place, remove, set_weight
 from modeswarm_edge.learner.scan import least, scan, squared_distance
@@ -30,7 +30,7 @@ def _cheapest_partner(s: State, p: int) -> int:
     return least(s.distance, s.swarm.extent)
 
 
-@compiled
+@seldom
 def _merge(s: State, p: int, into: int) -> None:
     total = s.particles[p].weight + s.particles[into].weight
     share = s.particles[p].weight / total
@@ -48,7 +48,7 @@ def _merge(s: State, p: int, into: int) -> None:
         s.swarm.winner = into
 
 
-@compiled
+@seldom
 def make_room(s: State, price: float) -> int:
     """Merge the pair that costs least, and return the slot that it frees; or -1 if it costs more than `price`.
 
@@ -69,7 +69,7 @@ def make_room(s: State, price: float) -> int:
     return best
 
 
-@compiled
+@seldom
 def divide(s: State, p: int) -> None:
     """Halve a winner along the line to the sample, if that is worth a merge elsewhere.
 

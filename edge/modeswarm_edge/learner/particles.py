@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modeswarm_edge.learner.compiling import compiled
+from modeswarm_edge.kernels.marks import compiled
 from modeswarm_edge.learner.state import LANES, NOWHERE, State
 from modeswarm_edge.learner.topology import isolate
 

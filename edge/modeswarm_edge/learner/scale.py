@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from modeswarm_edge.learner.compiling import compiled
+from modeswarm_edge.kernels.marks import compiled, seldom
 from modeswarm_edge.learner.particles import place
 from modeswarm_edge.learner.state import State
 
@@ -26,47 +26,46 @@ _BITS_OF_ONE = 1023 * _BITS_AN_OCTAVE
 @compiled
 def watch(s: State) -> bool:
     """Note how each channel changed, and say whether the sample came by a leap."""
-    leapt = False
+    leapt, samples = False, s.swarm.samples
     for c in range(len(s.channels)):
-        channel = s.channels[c]
-        change = abs(s.sample[c] - channel.last)
-        channel.last = s.sample[c]
+        channel, value = s.channels[c], s.sample[c]
+        change = abs(value - channel.last)
+        channel.last = value
         channel.unrest = _CALMING * channel.unrest + 1e-300  # never denormal, which is slow
-        if change > 0 and s.swarm.samples:
+        if change > 0 and samples:
             leapt |= change > max(channel.leap, _SUDDEN * channel.unrest)
             channel.unrest = max(channel.unrest, change)
             channel.changes += 1
-            channel.brief_changes += s.swarm.samples - channel.changed_at <= _BRIEF
-            channel.changed_at = s.swarm.samples
+            channel.brief_changes += samples - channel.changed_at <= _BRIEF
+            channel.changed_at = samples
             channel.least_change = min(channel.least_change, change)
             channel.log_changes += (np.float64(change).view(np.int64) - _BITS_OF_ONE) * (1 / _BITS_AN_OCTAVE)
-            if abs(s.sample[c] - channel.anchor) > channel.reach:
-                channel.anchor = s.sample[c]
-                channel.moves += channel.reach * channel.reach  # so that the small moves of the first samples fade
-                channel.sudden_moves += channel.reach * min(change, channel.reach)
+            has_moved = abs(value - channel.anchor) > channel.reach  # as good as random, so nothing branches on it
+            weight = channel.reach * has_moved  # so that the small moves of the first samples fade
+            channel.anchor = value if has_moved else channel.anchor
+            channel.moves += weight * channel.reach
+            channel.sudden_moves += weight * min(change, channel.reach)
             if channel.changes <= 4:  # a channel that has just woken cannot wait for its scale
                 s.swarm.next_rescale = 0
     return leapt
 
 
+@compiled
 def typical_change(channel: Any) -> float:
     """Among the samples that differ from the one before: a geometric mean, which no spike can move far."""
     return 2.0 ** (channel["log_changes"] / channel["changes"]) if channel["changes"] else 0.0
 
 
+@compiled
 def step_size(channel: Any) -> float:
     """The converter's step if the channel flickers across it; 0 if it dwells on its values, as a switch does."""
     return channel["least_change"] if channel["brief_changes"] > _FLICKERING * channel["changes"] else 0.0
 
 
+@compiled
 def suddenness(channel: Any) -> float:
     """How much of a move is made by its last step: 1 for a switch or for noise, and near 0 for a drift."""
     return channel["sudden_moves"] / channel["moves"] if channel["moves"] else 1.0
-
-
-_typical_change = compiled(typical_change)
-_step_size = compiled(step_size)
-_suddenness = compiled(suddenness)
 
 
 @compiled
@@ -103,12 +102,12 @@ def _spread(s: State, c: int) -> tuple[float, float]:
 @compiled
 def _unit(s: State, c: int, spread: float) -> float:
     channel = s.channels[c]
-    jitter = _typical_change(channel) * channel.changes / s.swarm.samples
-    unit = max(min(spread, JITTERS * jitter), spread / SHARPEST, jitter / JITTERS, 2 * _step_size(channel))
-    return max(unit, spread * (1 - _suddenness(channel) / _SUDDEN_ENOUGH), 1e-30)
+    jitter = typical_change(channel) * channel.changes / s.swarm.samples
+    unit = max(min(spread, JITTERS * jitter), spread / SHARPEST, jitter / JITTERS, 2 * step_size(channel))
+    return max(unit, spread * (1 - suddenness(channel) / _SUDDEN_ENOUGH), 1e-30)
 
 
-@compiled
+@seldom
 def rescale(s: State) -> None:
     """Set each channel's origin and gain anew, often at first and then once a lifetime."""
     s.swarm.next_rescale = s.swarm.samples + min(1 + s.swarm.samples // 4, s.swarm.lifetime)
@@ -116,7 +115,7 @@ def rescale(s: State) -> None:
         channel = s.channels[c]
         if channel.changes:
             mean, spread = _spread(s, c)
-            channel.leap = _LEAP * _typical_change(channel)
+            channel.leap = _LEAP * typical_change(channel)
             channel.reach = _MOVE * spread
             if s.swarm.learns_scale:
                 channel.origin = mean

@@ -1,16 +1,13 @@
-"""The learner's state: named arrays laid out in one block of memory.
-
-One block makes a call from Python cheap, and this is the only module that knows an offset.
-"""
+"""The learner's state: named arrays laid out in one block of memory."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit, types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
-from modeswarm_edge.protocol.summary import MOST_RELATED
+from modeswarm_edge.kernels import blocks
+from modeswarm_edge.kernels.blocks import record, size, view
+from modeswarm_edge.kernels.marks import expanded
+from modeswarm_edge.protocol.constants import MOST_RELATED
 
 NOWHERE = np.float32(1e18)  # where empty slots lie, so that the scan needs no test for them
 LANES = 32  # slots come in multiples of this, so that the scan has no scalar tail
@@ -95,87 +92,31 @@ class State(NamedTuple):
     comovement: np.ndarray  # (channels, channels): sums of the products of changes; empty with many channels
 
 
-_HEADER = 24  # int64 words: three sizes, then the offset of each array
-_CACHE_LINE = 64  # bytes; the block and each array start on one
-
-
-def _round_up(number: int, multiple: int) -> int:
-    return (number + multiple - 1) // multiple * multiple
-
-
-def allocate(n_channels: int, capacity: int, neighbours: int) -> tuple[np.ndarray, State]:
-    """The block, and Python's view of the arrays in it."""
-    slots = _round_up(capacity, LANES)
-    padded = _round_up(n_channels, 4)
-    layout: list[tuple[Any, tuple[int, ...]]] = [  # in the order of State's fields
-        (SWARM, (1,)),
-        (CHANNEL, (n_channels,)),
-        (PARTICLE, (slots,)),
-        (LINK, (slots, neighbours)),
-        ("f8", (slots, n_channels)),
-        ("f8", (slots, n_channels)),
-        ("f4", (padded, slots)),
-        ("f4", (slots,)),
-        ("f4", (slots,)),
-        ("f4", (slots,)),
-        ("f4", (padded,)),
-        ("f8", (n_channels,)),
-        ("f4", (slots, slots) if slots <= MOST_HOPPING else (0, 0)),
-        ("f8", (STRETCHES, n_channels)),
-        ("f8", (n_channels, n_channels) if n_channels <= MOST_RELATED else (0, 0)),
-    ]
-    sizes = [_round_up(np.dtype(kind).itemsize * int(np.prod(shape)), _CACHE_LINE) for kind, shape in layout]
-    offsets = np.cumsum([_HEADER * 8, *sizes])
-    raw = np.zeros(offsets[-1] + _CACHE_LINE, np.uint8)
-    block = raw[-raw.ctypes.data % _CACHE_LINE :][: offsets[-1]].view(np.int64)
-    block[: 3 + len(offsets)] = n_channels, slots, neighbours, *offsets
-    swarm, *arrays = (np.ndarray(shape, kind, block, at) for (kind, shape), at in zip(layout, offsets, strict=False))
-    return block, State(swarm, *arrays)
-
-
-@intrinsic(prefer_literal=False)
-def _make_view(_typing: Any, block: Any, index: Any, shape: Any, kind: Any) -> Any:
-    """Array `index` of the block. numba's own `carray` needs the runtime that the kernel does without."""
-    array = types.Array(kind.dtype, len(shape), "C")
-
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        words = context.make_array(block)(context, builder, arguments[0]).data
-        offset = builder.load(builder.gep(words, [builder.add(arguments[1], arguments[1].type(3))]))
-        view = context.make_array(array)(context, builder)
-        sizes = cgutils.unpack_tuple(builder, arguments[2])
-        item = context.get_constant(types.intp, context.get_abi_sizeof(context.get_data_type(array.dtype)))
-        strides = [*(builder.mul(size, item) for size in sizes[1:]), item]
-        data = cgutils.pointer_add(builder, words, offset, view.data.type)
-        context.populate_array(view, data=data, shape=sizes, strides=strides, itemsize=item, meminfo=None)
-        return view._getvalue()
-
-    return array(block, index, shape, kind), generate
-
-
-_view: Any = _make_view  # compiled code calls it without the typing context
-
-
-@njit(inline="always")  # a compiled function cannot return a record
-def unpack(block: np.ndarray) -> State:
-    """The compiled code's view of the same arrays."""
-    n_channels, slots, neighbours = block[0], block[1], block[2]
+@expanded
+def unpack(block: Any) -> State:
+    n_channels, slots, neighbours = size(block, 0), size(block, 1), size(block, 2)
     padded = (n_channels + 3) // 4 * 4
     hopping = slots if slots <= MOST_HOPPING else 0
     related = n_channels if n_channels <= MOST_RELATED else 0
     return State(
-        _view(block, 0, (1,), SWARM)[0],
-        _view(block, 1, (n_channels,), CHANNEL),
-        _view(block, 2, (slots,), PARTICLE),
-        _view(block, 3, (slots, neighbours), LINK),
-        _view(block, 4, (slots, n_channels), np.float64),
-        _view(block, 5, (slots, n_channels), np.float64),
-        _view(block, 6, (padded, slots), np.float32),
-        _view(block, 7, (slots,), np.float32),
-        _view(block, 8, (slots,), np.float32),
-        _view(block, 9, (slots,), np.float32),
-        _view(block, 10, (padded,), np.float32),
-        _view(block, 11, (n_channels,), np.float64),
-        _view(block, 12, (hopping, hopping), np.float32),
-        _view(block, 13, (STRETCHES, n_channels), np.float64),
-        _view(block, 14, (related, related), np.float64),
+        record(block, 0, SWARM),
+        view(block, 1, (n_channels,), CHANNEL),
+        view(block, 2, (slots,), PARTICLE),
+        view(block, 3, (slots, neighbours), LINK),
+        view(block, 4, (slots, n_channels), np.float64),
+        view(block, 5, (slots, n_channels), np.float64),
+        view(block, 6, (padded, slots), np.float32),
+        view(block, 7, (slots,), np.float32),
+        view(block, 8, (slots,), np.float32),
+        view(block, 9, (slots,), np.float32),
+        view(block, 10, (padded,), np.float32),
+        view(block, 11, (n_channels,), np.float64),
+        view(block, 12, (hopping, hopping), np.float32),
+        view(block, 13, (STRETCHES, n_channels), np.float64),
+        view(block, 14, (related, related), np.float64),
     )
+
+
+def allocate(n_channels: int, capacity: int, neighbours: int) -> tuple[np.ndarray, State]:
+    """The block, and Python's view of the arrays in it."""
+    return blocks.allocate(unpack, (n_channels, blocks.round_up(capacity, LANES), neighbours))

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from modeswarm_edge.learner.compiling import compiled, entry
+from modeswarm_edge.kernels.blocks import array_at
+from modeswarm_edge.kernels.loading import Kernel
+from modeswarm_edge.kernels.marks import compiled, seldom
 from modeswarm_edge.learner.habits import note_comovement, note_stretch
 from modeswarm_edge.learner.hops import count_hop
 from modeswarm_edge.learner.merging import divide, fade, make_room, merge_starved, nurse
@@ -142,7 +144,7 @@ def repel(s: State, p0: int, p1: int) -> None:
                 s.links[p0, k].force = s.links[q, find_link(s, q, p0)].force = force
 
 
-@compiled
+@seldom
 def shrink(s: State) -> None:
     """Lines 19 to 22."""
     swarm = s.swarm
@@ -166,19 +168,27 @@ def shrink(s: State) -> None:
     swarm.max_force = total / 3
 
 
-@entry
-def learn_rows(block: np.ndarray, rows: np.ndarray, elapsed: np.ndarray) -> None:
-    """Learn a flat run of samples, skipping those that are not finite. `elapsed` is empty where there are no times."""
-    s = unpack(block)
-    width = len(s.sample)
-    for row in range(len(rows) // width):
+@compiled
+def learn(s: State, singles: np.ndarray, doubles: np.ndarray, elapsed: np.ndarray) -> int:
+    """One of `singles` and `doubles` has the samples. Those that are not finite are skipped."""
+    for row in range(len(singles) + len(doubles)):
         finite = True
-        for c in range(width):
-            s.sample[c] = rows[row * width + c]
+        for c in range(len(s.sample)):
+            s.sample[c] = singles[row, c] if len(singles) else doubles[row, c]
             finite &= abs(s.sample[c]) <= LARGEST
-        if row < len(elapsed) and elapsed[row] > 0:
+        if len(elapsed) and elapsed[row] > 0:
             pass_time(s, elapsed[row])
         if finite:
             step(s)
         else:
             s.swarm.rejected += 1
+    return s.swarm.samples
+
+
+@Kernel
+def learn_rows(block: int, rows: int, count: int, is_single: int, elapsed: int) -> int:
+    """Learns `count` samples of float32 or float64. `elapsed` is 0 where there are no times."""
+    s = unpack(block)
+    singles = array_at(rows, (count if is_single else 0, len(s.sample)), np.float32)
+    doubles = array_at(rows, (0 if is_single else count, len(s.sample)), np.float64)
+    return learn(s, singles, doubles, array_at(elapsed, (count if elapsed else 0,), np.float64))

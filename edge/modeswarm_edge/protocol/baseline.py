@@ -10,7 +10,6 @@ from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.envelope import Format
 from modeswarm_edge.protocol.fields import FieldReader, pack_channels, pack_correlation, require
 
-SMOOTHING = 0.2  # the weight of the latest sample in the smoothed reading, for which the bands are made
 _HEADER = "<HHHHHf"
 _RHYTHM = "<Iff"
 _NORM = "<if"

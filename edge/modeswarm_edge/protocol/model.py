@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.envelope import Format, checksum
 from modeswarm_edge.protocol.fields import FieldReader, pack_channels, pack_table, pack_text, require
 from modeswarm_edge.protocol.rules import ModeRule, RulesMessage, encode_rules, ruled_modes
 
-NO_MODE = -1
 _HEADER = "<HHHH"
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 HOPS_A_PROTOTYPE = 3  # pairs that a device sends
-MOST_RELATED = 64  # channels; the table of their relations grows with their square
 STEP_PER_JITTER = 1.88  # root mean square over geometric mean, for Gaussian noise
 
 

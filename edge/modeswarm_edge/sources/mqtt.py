@@ -10,13 +10,14 @@ import msgspec
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.mqtt.bulk_client import BulkClient
 from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.parsing.table import LONGEST_LINE, Lines
 from modeswarm_edge.sources.transport import NOTHING, TICK_SECONDS, Batches, Transport
 
 BY_TOPIC = "topic"  # as `device_by`: what the first wildcard matches names the device
-_MOST_WAITING = 10_000  # messages
-_MESSAGES_A_TURN = 1000
+_MOST_WAITING_BYTES = 30_000_000
+_MESSAGE_BYTES = 500  # that a message takes in memory beside its payload
 
 
 class Subscription(Transport):
@@ -24,29 +25,33 @@ class Subscription(Transport):
 
     def __init__(self, url: str, filters: Sequence[str], settings: config.Source, most_bytes: int) -> None:
         self._most_bytes = most_bytes
-        self._inbox: queue.Queue[Message] = queue.Queue(_MOST_WAITING)
-        self.link = Link(msgspec.structs.replace(settings.broker, url=url), filters, receive=self._receive)
+        self._inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        self._received_bytes = self._taken_bytes = 0  # each has one thread that writes it
+        broker = msgspec.structs.replace(settings.broker, url=url)
+        self.link = Link(broker, filters, receive=self._receive, client_class=BulkClient)
 
     def problem_of(self, device: str) -> str:
         problem = self.link.problem
         return problem.text if problem else ""
 
     def turns(self) -> Iterator[list[Message]]:
-        """The messages that have come; none after a silent tick."""
+        """All the messages that have come, since many are read as quickly as one; none after a silent tick."""
         with self.link:
             while True:
                 messages = []
                 with suppress(queue.Empty):
                     messages.append(self._inbox.get(timeout=TICK_SECONDS))
-                    while len(messages) < _MESSAGES_A_TURN:
-                        messages.append(self._inbox.get_nowait())
+                    messages += [self._inbox.get() for _ in range(self._inbox.qsize())]
+                self._taken_bytes += sum(len(message.payload) + _MESSAGE_BYTES for message in messages)
                 yield messages
 
     def _receive(self, message: Message) -> None:
-        try:
-            self._inbox.put_nowait(message._replace(payload=message.payload[: self._most_bytes]))
-        except queue.Full:
+        if self._received_bytes - self._taken_bytes > _MOST_WAITING_BYTES:
             self.dropped_lines += 1
+            return
+        payload = message.payload[: self._most_bytes]
+        self._received_bytes += len(payload) + _MESSAGE_BYTES
+        self._inbox.put(Message(message.topic, payload, message.retained))
 
 
 class Topics(Subscription):

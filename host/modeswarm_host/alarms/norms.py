@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from modeswarm_edge.protocol.baseline import SMOOTHING, Norm, norm_size
-from modeswarm_edge.protocol.summary import MOST_RELATED, Summary, noise_variance
+from modeswarm_edge.protocol.baseline import Norm, norm_size
+from modeswarm_edge.protocol.constants import MOST_RELATED, SMOOTHING
+from modeswarm_edge.protocol.summary import Summary, noise_variance
 from modeswarm_host.alarms.parameters import DEFAULTS, Parameters
 from modeswarm_host.counting.cells import bisect
 

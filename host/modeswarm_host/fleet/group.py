@@ -7,9 +7,10 @@ import numpy as np
 
 from modeswarm_edge.judging.blame import blame_by_pieces
 from modeswarm_edge.judging.recognise import baseline_score
+from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.evidence import EvidenceMessage
 from modeswarm_edge.protocol.journal import Alarm, Batch, watch_of
-from modeswarm_edge.protocol.model import NO_MODE, FleetModel
+from modeswarm_edge.protocol.model import FleetModel
 from modeswarm_edge.protocol.snapshot import Snapshot, decode_snapshot
 from modeswarm_edge.protocol.status import Health, Status, Verdict
 from modeswarm_host.counting.settings import CountSettings, Knowledge

@@ -13,7 +13,8 @@ import numpy as np
 
 from modeswarm_edge.judging.judge import assign
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.model import NO_MODE, FleetModel, Pieces
+from modeswarm_edge.protocol.constants import NO_MODE
+from modeswarm_edge.protocol.model import FleetModel, Pieces
 from modeswarm_edge.protocol.rules import ModeRule
 from modeswarm_host.fleet.shapes import Outline, pieces_of
 from modeswarm_host.history.stays import Heirs

@@ -10,8 +10,9 @@ import numpy as np
 from modeswarm_edge.judging.reasons import reason
 from modeswarm_edge.protocol.baseline import Norm, Rhythm
 from modeswarm_edge.protocol.channels import Channel, order_of
+from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.journal import Alarm
-from modeswarm_edge.protocol.model import NO_MODE, default_name
+from modeswarm_edge.protocol.model import default_name
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.labelling import Labelling
 from modeswarm_host.fleet.likeness import Likeness

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modeswarm_edge.protocol.model import NO_MODE
+from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_host.fleet.labelling import Labelling
 from modeswarm_host.fleet.modes import Event, Mode, ModeRegistry
 from modeswarm_host.fleet.result import CountResult

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from modeswarm_edge.judging.judge import assign
+from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.journal import Stay
-from modeswarm_edge.protocol.model import NO_MODE, FleetModel
+from modeswarm_edge.protocol.model import FleetModel
 
 # By an earlier model's fingerprint: those of its modes all of whose samples are now in one mode, and that mode.
 Heirs = dict[int, dict[int, int]]

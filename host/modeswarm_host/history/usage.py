@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.model import NO_MODE
+from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_host.history.stays import Stays
 
 _MOST_FINER = 30

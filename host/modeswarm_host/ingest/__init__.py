@@ -1,1 +1,1 @@
-"""How messages reach the host: the embedded `broker`, a `bulk_client` for large fleets, and decoding `messages`."""
+"""How messages reach the host: the embedded `broker`, and decoding `messages`."""

@@ -12,8 +12,9 @@ from modeswarm_edge.judging.engine import Engine
 from modeswarm_edge.judging.judge import Judgement
 from modeswarm_edge.protocol.baseline import Baseline
 from modeswarm_edge.protocol.channels import places_of
+from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.journal import Alarm
-from modeswarm_edge.protocol.model import NO_MODE, FleetModel
+from modeswarm_edge.protocol.model import FleetModel
 from modeswarm_edge.rows.track import Clock
 from modeswarm_host.fleet.shares import Totals
 from modeswarm_host.history.stays import Stays

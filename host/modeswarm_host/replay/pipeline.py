@@ -10,7 +10,6 @@ from itertools import groupby
 from modeswarm_edge import config
 from modeswarm_edge.agent.device import Device
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.judging.judge import load_kernel
 from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.evidence import encode_evidence
@@ -66,7 +65,6 @@ def replay(
 
 def learn(blocks: Iterable[DeviceBlock], settings: config.Config) -> dict[str, Snapshot]:
     """What each device would publish."""
-    load_kernel()  # now, while other processes are reading
     snapshots = {}
     usable = (each for each in blocks if not each.is_repeat and each.block.usable.any())
     for name, own in groupby(usable, key=lambda each: each.device):

@@ -16,13 +16,13 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from modeswarm_edge import config
-from modeswarm_edge.judging.judge import load_kernel
+from modeswarm_edge.judging.kernel import judge_rows
 from modeswarm_edge.locking import locked
+from modeswarm_edge.mqtt.bulk_client import BulkClient
 from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE
 from modeswarm_host.fleet.count_job import Counted
 from modeswarm_host.fleet.group import Group
-from modeswarm_host.ingest.bulk_client import BulkClient
 from modeswarm_host.ingest.messages import decode, filters
 from modeswarm_host.runtime.copier import Copier
 from modeswarm_host.runtime.parts import adopt_earlier_uploads
@@ -103,7 +103,7 @@ class Host:
         self.view = HostView()
 
     def __enter__(self) -> Self:
-        load_kernel()  # now, and not while messages and commands wait
+        judge_rows.load()  # now, and not while messages and commands wait
         for group in self._state.groups.values():  # so that the first page shows all that the last one did
             began_at = time.monotonic()
             self._take_count(_Counted(group, self._counter.submit(group.start_count(MOST_POOLED).run), began_at))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from modeswarm_edge.protocol.model import NO_MODE
+from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_host.fleet.group import Group
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from modeswarm_edge.protocol.baseline import Baseline
-from modeswarm_edge.protocol.model import NO_MODE, FleetModel, default_name
+from modeswarm_edge.protocol.constants import NO_MODE
+from modeswarm_edge.protocol.model import FleetModel, default_name
 from modeswarm_edge.protocol.status import Health
 from modeswarm_host.counting.settings import Knowledge
 from modeswarm_host.fleet.accepting import baseline_of

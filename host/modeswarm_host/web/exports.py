@@ -6,7 +6,7 @@ from datetime import tzinfo
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from modeswarm_edge.csv_text import csv_line
-from modeswarm_edge.protocol.model import NO_MODE
+from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.rows.zones import as_text
 from modeswarm_host.history.usage import Usage
 from modeswarm_host.views.devices import DeviceView

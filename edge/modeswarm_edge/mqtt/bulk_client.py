@@ -1,7 +1,7 @@
-"""An MQTT client that keeps up with a whole fleet's snapshots at once.
+"""An MQTT client that keeps up with thousands of messages a second.
 
-paho makes several system calls a message, and after each it waits for Python's other threads to yield. A host that
-is counting then falls so far behind that the broker drops messages; docs/benchmarks.md has the measurement.
+paho makes several system calls a message, and after each it waits for Python's other threads to yield. A program that
+is busy then falls so far behind that the broker drops messages; docs/benchmarks.md has the measurement.
 This overrides one private method, so paho's version is capped.
 """
 
