@@ -1,11 +1,13 @@
-"""Runs the firmware and the gateway on ARM under qemu, and compares them with this machine's. It gives no timing: qemu's means nothing.
+"""Runs the firmware and the gateway on ARM under qemu, and compares them with this machine's.
 
+It gives no timing: qemu's means nothing.
 Usage: python tools/arm.py releases|heap|gateway
 Needs Debian's mmdebstrap and qemu-user-static. The ARM programs are unpacked into build/.
 """
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -105,11 +107,28 @@ def heap(scratch: Path) -> bool:
     return all(result.endswith("6 of 6 modes") for result in results.values())
 
 
+def add_msgspec(root: Path, qemu: str) -> None:
+    """It is compiled from its source, as only piwheels has it built for 32-bit ARM."""
+    if (package := root / "usr/lib/python3/dist-packages/msgspec").exists():
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        pip = sys.executable, "-m", "pip", "download", "-q", "-c", ROOT / "constraints.txt", "--no-deps"
+        output(*pip, "--no-binary=msgspec", "-d", folder, "msgspec")
+        shutil.unpack_archive(*Path(folder).glob("*.tar.gz"), folder)
+        [source] = Path(folder).rglob("_core.c")
+        target = {"arm": "arm-linux-gnueabihf", "aarch64": "aarch64-linux-gnu"}[qemu]
+        headers = f"-I{root}/usr/include/python3.13", f"-idirafter{root}/usr/include"
+        zig = sys.executable, "-m", "ziglang", "cc", "-target", target, "-O2", "-shared", "-fPIC"
+        output(*zig, *headers, source, "-o", source.with_suffix(".so"))
+        shutil.copytree(source.parent, package)
+
+
 def arm_agent(target: str, site: Path) -> list:
-    """With Debian's Python, NumPy and msgspec, and no numba."""
+    """With Debian's Python and NumPy, and no numba."""
     architecture, qemu, core = PIS[target]
-    root = debian(architecture, "python3-numpy,python3-msgspec,libblas3,liblapack3")
-    [libraries] = root.glob("usr/lib/*-linux-*")
+    root = debian(architecture, "python3-numpy,libpython3.13-dev,libblas3,liblapack3")
+    add_msgspec(root, qemu)
+    [libraries] = root.glob("usr/lib/*-linux-gnu*/")
     environment = f"PYTHONPATH={site}", f"PYTHONHOME={root}/usr", f"LD_LIBRARY_PATH={libraries}/blas:{libraries}/lapack"
     emulator = find(f"qemu-{qemu}-static"), "-cpu", core, "-L", root
     return ["env", *environment, *emulator, root / "usr/bin/python3.13", "-c", AGENT.format(target=target)]
@@ -119,7 +138,15 @@ def gateway(scratch: Path) -> bool:
     """The wheel's agent reads four files, once all on this machine, and once each on another from the last's state."""
     pip = sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile", "--target", scratch / "site"
     pure = "annotated-doc chardet filelock paho-mqtt pyserial python-dateutil six typer tzdata shellingham"
-    output(*pip, "--python-version=3.13", "--platform=any", "--only-binary=:all:", *pure.split())
+    output(
+        *pip,
+        "--python-version=3.13",
+        "--platform=any",
+        "--only-binary=:all:",
+        "-c",
+        ROOT / "constraints.txt",
+        *pure.split(),
+    )
     output(*pip, "--no-build-isolation", ROOT)
     here = [find("modeswarm-edge")]
     turns = {"stays": [here] * 4, "moves": [*(arm_agent(target, scratch / "site") for target in PIS), here]}

@@ -113,11 +113,11 @@ def devices(folder: Path, count: int = 1000, rate: int = 5200, seconds: int = 60
                     time.sleep(max(0, began + done * count / rate - time.monotonic()))
                 return rounds * count / (time.monotonic() - began)
 
-            wait_for(lambda: send(10, count) and len(host.ask()["modes"]) == 6, 300)
+            wait_for(lambda: send(10, count) and sum(map(bool, host.samples().values())) == count, 300)
             for mode in host.ask()["modes"]:
                 host.ask(f"/api/modes/{mode['id']}", "PATCH", {"accepted": True})
             reached = send(seconds * rate // count, rate)
-            time.sleep(15)
+            time.sleep(30)
             memory = agent.memory("VmHWM") / 1e6
             agent.stop()
             learned = int(re.findall(r"(\d+) rows learned", agent.output)[-1])

@@ -1,5 +1,8 @@
 """Rows from before the first model count, and a restart loses nothing of the journal. The streams are simulated."""
 
+import itertools
+import json
+
 import numpy as np
 import pytest
 
@@ -8,11 +11,15 @@ from modeswarm_edge.agent.backlog import Backlog, Chunk, Room, Timing
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.protocol.channels import Channel
 from programs import Sensor, Serve, wait_for
-from simulated import as_csv, dated_csv, stream
+from simulated import dated_csv, stream
 
 NAMES = ["flow", "kW"]
 MIDDLES = np.array([[0, 2.0], [40, 20], [80, 60]])
 START = 1_772_438_400
+
+
+def as_json(rows):
+    return "".join(json.dumps(dict(zip(NAMES, row, strict=True))) + "\n" for row in rows.tolist())
 
 
 def usage(host, field="seconds"):
@@ -40,12 +47,12 @@ def test_the_whole_of_a_long_source_counts_for_a_groups_first_device(agent, brok
 
 def test_a_ports_rows_wait_for_a_host_through_a_restart(agent, broker, start_host, keep, watch, tmp_path):
     sensor, pump = keep(Sensor(tmp_path / "port")), watch(broker.url)
-    first = agent(sensor.path, broker.url)
-    wait_for(lambda: sensor.say(as_csv(stream(MIDDLES[:1], 5), NAMES)) or pump.samples > 600)
+    first, seeds = agent(sensor.path, broker.url), itertools.count()
+    wait_for(lambda: sensor.say(as_json(stream(MIDDLES[:1], 50, next(seeds)))) or pump.samples > 6000)
     first.stop()
     agent(sensor.path, broker.url)
     host = start_host()
-    wait_for(lambda: sensor.say(as_csv(stream(MIDDLES[1:2], 5), NAMES)) or sum(usage(host)) > 6)
+    wait_for(lambda: sensor.say(as_json(stream(MIDDLES[1:2], 50, next(seeds)))) or sum(usage(host)) > 6)
     kilowatts = [
         3600 * row["energy_kwh"] / row["seconds"] for row in host.ask("/api/usage")["usage"] if row["seconds"] > 2
     ]

@@ -1,4 +1,4 @@
-"""The compiled kernels: the wheel's need no compiler, a stale or damaged one is never loaded, and all give the same bits."""
+"""The compiled kernels: none needs a compiler, none is loaded stale or damaged, and all give the same bits."""
 
 import ast
 import os
@@ -112,7 +112,7 @@ def test_the_digest_covers_all_that_the_kernels_import():
         seen.add(path := waiting.pop())
         modules = [node.module for node in ast.parse(path.read_text()).body if isinstance(node, ast.ImportFrom)]
         own = {ROOT / "edge" / f"{name.replace('.', '/')}.py" for name in modules if name.startswith("modeswarm")}
-        waiting += own - seen
+        waiting += [each for each in own - seen if each.exists()]
     assert seen - covered == {loading.PACKAGE / "errors.py"}
 
 

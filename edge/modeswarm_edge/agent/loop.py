@@ -31,6 +31,7 @@ _GOODBYE_SECONDS = 3.0
 _RETAINED_SECONDS = 5.0
 _HOST_SECONDS = 0.5  # for a host to show that it is there, at the end of a source
 _MODEL_SECONDS = 20.0  # for it to count, and to store the journal
+_LONGEST_UNTENDED_SECONDS = 5.0
 _TENDING_COST = 0.1  # the share of its time that the gateway spends on looking after its agents
 
 
@@ -130,7 +131,7 @@ class _Loop:
         now = steady_time()
         if now >= self._tend_at:
             self._gateway.tend(now, time.time())
-            self._tend_at = now + min((steady_time() - now) / _TENDING_COST, 1.0)
+            self._tend_at = now + min((steady_time() - now) / _TENDING_COST, _LONGEST_UNTENDED_SECONDS)
         self._watchdog.feed(now)
 
     def _wait_for_delivery(self) -> None:

@@ -128,8 +128,9 @@ def announcements(source: Source, with_final_counts: bool = False) -> Iterator[A
     if source.schema:
         yield from (Announcement(logging.INFO, line, f"{source.name}: {line}") for line in describe_fields(source))
         for notice in (*notices(source), *refusal_notices(source)):
-            text = f"{source.name}: {notice.text}"
-            yield Announcement(logging.WARNING, text if with_final_counts else f"{source.name} {notice.key}", text)
+            whose = source.address if notice.key.startswith("dropped") else source.name  # all its parts share the drops
+            text = f"{whose}: {notice.text}"
+            yield Announcement(logging.WARNING, text if with_final_counts else f"{whose} {notice.key}", text)
 
 
 class Announcer:

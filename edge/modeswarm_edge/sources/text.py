@@ -6,8 +6,6 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 
-import chardet
-
 from modeswarm_edge.parsing.table import LONGEST_LINE, Fingerprint, Lines
 
 CHUNK_BYTES = 1 << 18
@@ -21,6 +19,10 @@ _MOST_LINES_IN_A_CELL = 50
 def encoding_of(head: bytes) -> str:
     """The first line that is not ASCII decides, which is the header: a bad byte below must not respell its names."""
     evidence = _TO_FIRST_ACCENTED_LINE.findall(head)[0]
+    if evidence.isascii() and b"\0" not in evidence:  # chardet's models take 26 MB, over a third of a gateway's memory
+        return "utf-8"
+    import chardet
+
     return chardet.detect(evidence, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 

@@ -1,7 +1,6 @@
 """Which of a new count's shapes are modes that are already known?"""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from modeswarm_host.fleet.shapes import Outline, Shape
@@ -26,6 +25,10 @@ class Likeness:
 
         A known shape may have grown far beyond the readings that it was `named_at`. Its name goes where those are.
         """
+        if not self._new or not self._known:
+            return {}
+        from scipy.optimize import linear_sum_assignment  # slow to load, and a first count does without
+
         named_in_new = np.reshape(
             [[shape.outline.covers(named) if named else 0 for named in named_at] for shape in self._new],
             self.new_in_known.shape,

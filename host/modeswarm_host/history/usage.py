@@ -82,20 +82,36 @@ def seconds_by_mode(stays: Stays, edges: np.ndarray) -> dict[int, np.ndarray]:
 
 
 def tallies(stays: Stays, edges: np.ndarray, kilowatts: np.ndarray | None) -> Iterator[Tally]:
-    for mode, seconds in seconds_by_mode(stays, edges).items():
-        own = stays.take(stays.mode == mode)
-        starts, _ = np.histogram(own.start, np.r_[edges[:-1], np.nextafter(edges[-1], -np.inf)], weights=own.starts)
-        longest = np.zeros(len(seconds))
-        owners, period, overlaps = own.overlaps(edges)
-        np.maximum.at(longest, period, own.longest[owners] * (overlaps > 0))
-        estimated = shared_out(own, own.seconds * own.is_estimate, edges) > 0
-        energy = np.full(len(seconds), None)
-        if kilowatts is not None:
-            energy = shared_out(own, np.nan_to_num(own.means @ kilowatts) * own.seconds / 3600, edges)
-        relabelled = shared_out(own, own.seconds * own.is_relabelled, edges)
-        modes = np.full(len(seconds), mode)
-        columns = edges[:-1], modes, seconds, starts.astype(int), longest, energy, estimated, relabelled
-        yield from map(Tally, *(column[(seconds > 0) | (starts > 0)].tolist() for column in columns))
+    """By mode, and then by period."""
+    modes, mode_of = np.unique(stays.mode, return_inverse=True)
+    periods = len(edges) - 1
+    owners, period, overlaps = stays.overlaps(edges)
+    cells, size = mode_of[owners] * periods + period, len(modes) * periods
+    shares = overlaps / np.maximum(stays.end - stays.start, 1e-9)[owners]
+
+    def total(amounts: np.ndarray) -> np.ndarray:
+        return np.bincount(cells, amounts[owners] * shares, minlength=size)
+
+    seconds = total(stays.seconds)
+    starts_here = (edges[period] <= stays.start[owners]) & (stays.start[owners] < edges[period + 1])
+    starts = np.bincount(cells, stays.starts[owners] * starts_here, minlength=size).astype(int)
+    longest = np.zeros(size)
+    np.maximum.at(longest, cells, stays.longest[owners] * (overlaps > 0))
+    energy = np.full(size, None)
+    if kilowatts is not None:
+        energy = total(np.nan_to_num(stays.means @ kilowatts) * stays.seconds / 3600)
+    estimated, relabelled = total(stays.seconds * stays.is_estimate) > 0, total(stays.seconds * stays.is_relabelled)
+    columns = (
+        np.tile(edges[:-1], len(modes)),
+        modes.repeat(periods),
+        seconds,
+        starts,
+        longest,
+        energy,
+        estimated,
+        relabelled,
+    )
+    return map(Tally, *(column[(seconds > 0) | (starts > 0)].tolist() for column in columns))
 
 
 def usage_of(device: str, parts: Iterable[Tally], edges: Sequence[float]) -> Iterator[Usage]:
