@@ -129,6 +129,10 @@ class Source(_Section, frozen=True):
     device_by: str | None = None
     rate: Positive | None = None
     gap: Positive | None = None
+    on_change: bool | None = None
+    keep_frozen: bool = False
+    meters: list[str] | None = None
+    sheet: str | None = None
     timezone: str | None = None
     # The rest, with `channels` and `decimal`, pin what would otherwise be detected.
     encoding: str | None = None

@@ -58,6 +58,7 @@ class KnowledgeEdit(BaseModel, extra="forbid"):
     splits: list[Place] = Field([], max_length=100)
     context_channels: list[ChannelName] = Field([], max_length=2000)
     sensitivity: float = Field(1, ge=0.1, le=10)
+    energy: Annotated[str, Field(max_length=300), AfterValidator(_one_line)] = ""
 
     def as_knowledge(self) -> Knowledge:
         return Knowledge(
@@ -68,6 +69,7 @@ class KnowledgeEdit(BaseModel, extra="forbid"):
             splits=tuple(self.splits),
             context_channels=tuple(self.context_channels),
             sensitivity=self.sensitivity,
+            energy=self.energy,
         )
 
 

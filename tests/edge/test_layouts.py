@@ -76,7 +76,7 @@ LAYOUTS = {
     "line breaks in quoted cells": csv(WIDE.assign(note=["", "seal\nchanged, 3,4\n", 'a 5" pipe', ""] * 10)),
     "a sign and a space": csv(WIDE, float_format="+ %.2f"),
     "units in the cells": csv(WIDE.assign(flow=PUMP.flow.map("{} m³/h".format), amps=PUMP.amps.map("{}A".format))),
-    "a meter's number, a total and an hour": csv(WIDE.assign(EAN=871_000_000_017, kWh=PUMP.amps.cumsum(), hour=8)),
+    "a meter's number, a total and an hour": csv(WIDE.assign(EAN=871_000_000_017, total=PUMP.amps.cumsum(), hour=8)),
     "radio metadata": WIDE.assign(rssi=PUMP.flow - 90, snr=PUMP.amps).to_json(orient="records", lines=True),
     "all of good quality": csv(WIDE.assign(Quality="Good")),
 }

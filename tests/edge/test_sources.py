@@ -168,7 +168,7 @@ def test_a_blank_line_above_values_parted_by_spaces(read):
 
 MESSY = [
     ("airquality_uci.csv", {}, 1199, "T", 10.857),
-    ("airquality_uci.csv", {"source__missing": [-200]}, 1199, "T", 15.715),
+    ("airquality_uci.csv", {"source__missing": [-200]}, 884, "T", 15.715),
     ("occupancy_datatest.txt", {}, 1499, "Temperature", 21.483),
     ("campbell_toa5_sapflow.dat", {}, 18, "BattV_Avg", 13.311),
     ("hobo_rh.csv", {}, 958, "Temp", 29.978),
@@ -177,7 +177,7 @@ MESSY = [
     ("arduino_serial_tabs.txt", {}, 1617, "", 195.531),
     ("arduino_serial_commas.txt", {}, 1728, "", 0.4244),
     ("arduino_sd_water_quality.txt", {}, 2000, "", 21.614),
-    ("influx_bird_migration.line", {}, 1000, "lat", 8.056),
+    ("influx_bird_migration.line", {}, 999, "lat", 8.056),
 ]
 
 

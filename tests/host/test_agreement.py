@@ -120,9 +120,8 @@ def assert_agreement(plant):
     def when_settled():
         fleet, usage, after = (web.get(f"/api/{path}").json() for path in ("fleet", "usage", "fleet"))
         seconds = sum(row["seconds"] for row in usage["usage"]) or 1
-        is_shared = sum(mode["share"] for mode in fleet["modes"]) == pytest.approx(
-            sum(row["seconds"] for row in usage["usage"] if row["mode"] >= 0) / seconds
-        )
+        shares = {row["mode"]: row["seconds"] / seconds for row in usage["usage"] if row["mode"] >= 0}
+        is_shared = {mode["id"]: mode["share"] for mode in fleet["modes"] if mode["share"]} == pytest.approx(shares)
         is_steady = not (fleet["pending"] or after["pending"]) and fleet["modes"] == after["modes"]
         return is_steady and is_shared and seconds == pytest.approx(plain["seconds"].sum()) and (fleet, usage["usage"])
 

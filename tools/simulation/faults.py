@@ -73,6 +73,13 @@ def gateway_clock_jumped(world: World) -> None:
     world.later(lambda: setattr(pi, "clock_error", 0.0), most_steps=12)
 
 
+def host_clock_jumped(world: World) -> None:
+    """For seconds, as when a time server errs."""
+    world.host.clock_error = world.rng.choice([-1.7e9, -3600, 60 * 86_400, 6e8])
+    world.converse(world.now + 5)
+    world.converse(world.now + 10)
+
+
 def second_host(world: World, is_old: bool = False) -> None:
     intruder = Server(world.folder / f"host-{world.rng.getrandbits(32)}", world.broker, is_old)
     intruder.boot(world.now)
@@ -169,6 +176,7 @@ WEIGHTS = {
     message_repeated: 180,
     disk_full: 50,
     gateway_clock_jumped: 40,
+    host_clock_jumped: 20,
     second_host: 12,
     second_host_of_the_first_release: 8,
     modes_renamed: 6,

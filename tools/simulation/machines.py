@@ -14,6 +14,7 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing.table import Lines
 from modeswarm_edge.sources.transport import Transport
 from modeswarm_host.ingest.messages import decode, filters
+from modeswarm_host.runtime.dates import TrustedDate
 from modeswarm_host.runtime.state import HostState
 from modeswarm_host.storage import backups
 from simulation.disk import Disk, PowerCut
@@ -175,6 +176,7 @@ class Server:
         self.disk = Disk()
         self.state: HostState | None = None
         self.restoration = ""
+        self.clock_error = 0.0  # of the system's clock, for one turn
         self._broker, self._is_old = broker, is_old
 
     @property
@@ -192,9 +194,12 @@ class Server:
         database._connection.execute("PRAGMA synchronous = OFF")
         database.save = functools.partial(self._save, database.save)
         self.state = HostState(database, self.link.send)
+        self._date = TrustedDate()
+        self._date.read(now, now)
 
     def work(self, now: float) -> None:
         state = self.state
+        now, self.clock_error = self._date.read(now + self.clock_error, now), 0.0
         state.database._connection.execute(f"PRAGMA query_only = {int(self.disk.is_full)}")
         try:
             self.link.work()

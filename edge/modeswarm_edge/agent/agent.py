@@ -17,6 +17,7 @@ from modeswarm_edge.mqtt.link import Message
 from modeswarm_edge.protocol.snapshot import Stamp
 from modeswarm_edge.protocol.status import Health
 from modeswarm_edge.rows.track import NO_ROWS, Block
+from modeswarm_edge.sources.notices import of_time
 from modeswarm_edge.sources.source import Source, SourceMemory
 
 log = logging.getLogger(__name__)
@@ -94,6 +95,8 @@ class Agent:
             self.refusal = ""
             self._has_unsaved_state = True
             self.reporter.see(samples, self.device.windows.channels, self._source, now)
+        if len(block.rows):
+            self.uplink.send_notices(list(of_time(self._source, self._source.tracks[self._track])))
         self._note_health(block, now)
 
     def take(self, message: Message, now: float) -> None:

@@ -1,7 +1,7 @@
 """One device's side of the conversation with the broker and the host."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -17,9 +17,11 @@ from modeswarm_edge.protocol.evidence import encode_evidence
 from modeswarm_edge.protocol.journal import Receipt
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp, decode_snapshot, encode_snapshot
 from modeswarm_edge.protocol.status import GatewayVerdict, Health, Status, decode_json, encode_json
+from modeswarm_edge.sources.notices import Notice
 
 log = logging.getLogger(__name__)
 
+_MOST_NOTICES = 4
 _TWIN_WARNING_SECONDS = 3600.0  # between two warnings of another device with this id
 
 
@@ -40,6 +42,7 @@ class Uplink:
         self.device = device
         self._latest: dict[str, bytes] = {}  # by kind
         self._twin_warned_at = float("-inf")
+        self._notice_keys: list[str] = []
         self._discovery = dict(announcements(self._group, device, status.gateway))
         if not settings.publish.home_assistant:
             self._discovery = {}
@@ -60,6 +63,13 @@ class Uplink:
             if online:
                 log.info("health of %s: %s%s", self.device, health, detail and f" ({detail})")
             self.status = replace(self.status, online=online, health=health, detail=detail[:500])
+            self._send(topics.STATUS, encode_json(self.status))
+
+    def send_notices(self, notices: Sequence[Notice]) -> None:
+        """Only when one comes or goes, since their figures grow all the time."""
+        if (keys := [notice.key for notice in notices]) != self._notice_keys:
+            self._notice_keys = keys
+            self.status = replace(self.status, notices=tuple(each.text[:250] for each in notices[:_MOST_NOTICES]))
             self._send(topics.STATUS, encode_json(self.status))
 
     def send_verdict(self, verdict: GatewayVerdict) -> None:

@@ -45,6 +45,13 @@ _SOURCE_FLAGS = {
     ],
     "date_order": Annotated[str | None, _reading("--date-order", "day-first, month-first or year-first.")],
     "rate": Annotated[float | None, _reading("--rate", "Rows a second, for a source with no times.")],
+    "gap": Annotated[float | None, _reading("--gap", "Seconds of silence from which the time is unknown.")],
+    "on_change": Annotated[
+        bool | None, _reading("--on-change/--no-on-change", "Whether a reading holds through any silence after it.")
+    ],
+    "keep_frozen": Annotated[bool | None, _reading("--keep-frozen", "Count readings that seem to be frozen.")],
+    "meters": Annotated[list[str] | None, _reading("--meter", "A running total, whose steps are a load; repeatable.")],
+    "sheet": Annotated[str | None, _reading("--sheet", "The sheet of a workbook.")],
 }
 
 

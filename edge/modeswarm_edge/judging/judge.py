@@ -197,7 +197,8 @@ class Judge:
         return alarm
 
     def _end(self, watch: int) -> None:
-        self._open.pop(watch).end = float(self._recent.times[-1])
+        alarm = self._open.pop(watch)
+        alarm.end = max(alarm.start, float(self._recent.times[-1]))  # the source's clock may have stepped back
         if watch == kernel.READINGS:
             self._moments = None
             self._unsettled = 0

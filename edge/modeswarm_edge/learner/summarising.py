@@ -20,7 +20,22 @@ def summarise(swarm: DSOS) -> Summary:
         steps=np.array([scale.step_size(channel) for channel in state.channels]),
         current=int(alive[: swarm._swarm["winner"]].sum()),
     )
-    return summary._replace(evidence=_evidence(swarm, summary))
+    evidence = _evidence(swarm, summary)
+    has_few_values = np.ptp(summary.prototypes, axis=0) < 3.5 * state.channels["least_change"]
+    is_creeping = ~has_few_values & _creeps(state.channels, swarm.samples)
+    # A converter's flicker often repeats a value. A log that holds only the switchings never does.
+    only_switches = has_few_values & (state.channels["changes"] > 0.9 * (swarm.samples - 1))
+    return summary._replace(
+        steps=np.select([is_creeping, only_switches], [state.channels["least_change"], 0], summary.steps),
+        evidence=evidence._replace(suddenness=np.where(is_creeping, 0, evidence.suddenness)),
+    )
+
+
+def _creeps(channels: np.ndarray, samples: int) -> np.ndarray:
+    """A drift that is read in whole units goes from each of many values to the next. Those steps are no switching."""
+    step = channels["least_change"]
+    goes_by_single_steps = np.array([scale.typical_change(channel) for channel in channels]) < 1.25 * step
+    return goes_by_single_steps & (channels["changes"] < 0.3 * samples)
 
 
 def _evidence(swarm: DSOS, summary: Summary) -> Evidence:

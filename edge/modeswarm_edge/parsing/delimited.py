@@ -24,6 +24,7 @@ from modeswarm_edge.parsing.table import (
 )
 
 TOTALS = re.compile(r'^"?(?:(?:grand |sub)?totals?|sum|average|avg|mean|min|max):?"?(?:[,;|\t]|$)', re.I | re.M)
+_LINES_AHEAD = 100  # that show whether a line's width recurs
 _FEWEST_FOR_NUMPY = 32  # lines; fewer are quicker one by one
 
 
@@ -95,6 +96,8 @@ class DelimitedParser:
         may_start_with_word = self._columns[0] not in self._numeric and (max(texts) >= "A" or '"' in text)
         if self._syntax.has_totals and may_start_with_word and TOTALS.search(text):
             raise ValueError
+        if self._syntax.has_header_blocks and max(texts) >= "A":
+            raise ValueError
         if not self._numeric.intersection(self._columns) or ('"' in text and (' "' in text or '" ' in text)):
             raise ValueError
         wanted = self._wanted or self._columns
@@ -132,7 +135,7 @@ class DelimitedParser:
             if is_blank(text) or is_comment(text):
                 continue
             try:
-                record = self._record(text, following=texts[number - start + 1 : number - start + 3])
+                record = self._record(text, texts, number - start)
             except Refusal as error:
                 refused.append(RefusedLine(len(records), str(error), text))
                 record = {}
@@ -141,7 +144,7 @@ class DelimitedParser:
                 numbers.append(number)
         return table_of(records, numbers, refused, self._wanted)
 
-    def _record(self, text: str, following: list[str]) -> Record | None:
+    def _record(self, text: str, texts: list[str], place: int) -> Record | None:
         """None for a header."""
         if len(text) > LONGEST_LINE:
             raise Refusal(f"longer than {LONGEST_LINE} characters")
@@ -149,15 +152,22 @@ class DelimitedParser:
         if not text[0].isdigit() and self._is_header(cells):
             self._follow_header(cells)
             return None
+        if self._syntax.has_header_blocks and cells[0] and not is_number(cells[0]):
+            return None
         if len(cells) < self._fewest_cells:
             raise Refusal("too few fields")
         if any(cells[len(self._columns) :]):
-            # Two lines that ran together are wide once; a column that was added stays.
-            widths = [len(split(line, self._syntax.delimiter)) for line in following]
-            if not self._syntax.has_header or widths != [len(cells)] * 2:
+            # Two lines that ran together are wide once, and end in a reading. A remark or an added column comes again.
+            widths = [line.count(self._syntax.delimiter or " ") for line in texts[place + 1 : place + _LINES_AHEAD]]
+            is_remark = not any(map(is_number, cells[len(self._columns) :])) and is_number(
+                cells[len(self._columns) - 1]
+            )
+            if not self._syntax.has_header or not (
+                is_remark or widths.count(text.count(self._syntax.delimiter or " ")) >= 2
+            ):
                 raise Refusal("too many fields")
             added = name_columns(self._columns, len(cells))[len(self._columns) :]
-            self._columns += added
+            self._columns += added * (not is_remark)
             self.new_columns.update(added[:10])
         if self._syntax.has_totals and TOTALS.match(cells[0]):
             raise Refusal("sums up other lines")

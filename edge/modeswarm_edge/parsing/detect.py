@@ -6,18 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from modeswarm_edge import config
-from modeswarm_edge.parsing import names, quality, series
+from modeswarm_edge.parsing import names, quality, series, units
 from modeswarm_edge.parsing.choose_channels import Situation, Spelling, choose_channels, learned_fields
 from modeswarm_edge.parsing.column import Column
 from modeswarm_edge.parsing.find_time import find_time
 from modeswarm_edge.parsing.numbers import find_decimal, joined_texts
 from modeswarm_edge.parsing.readings import rows_where
-from modeswarm_edge.parsing.schema import LongTable, Schema, Syntax
+from modeswarm_edge.parsing.schema import LongTable, Schema, Syntax, TimeField
 from modeswarm_edge.parsing.syntax import HEAD_LINES, NoReadings, find_syntax, parser_for
 from modeswarm_edge.parsing.table import Lines, Table, concatenate, rows_by_text
 from modeswarm_edge.parsing.times import read_times
 
 _SHUFFLED = 0.1  # of the steps go against the others; a few are only a clock that was set
+_LONGEST_SETTING = 7200  # seconds by which a clock is set back; a longer step back is another download
 
 
 def detect_lines(sample: Sequence[Lines], settings: config.Source, situation: Situation) -> Schema:
@@ -85,24 +86,61 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
             doubts += (str(error),)
 
     keys = [name for name in (device_by, long and long.tag) if name]
-    newest_first, needs_sorting = (False, False) if situation.is_live else _find_order(table, times, keys, long)
+    steps = _steps_in_time(table, times, keys)
+    newest_first, needs_sorting = (False, False) if situation.is_live else _find_order(steps, times, time, long)
+    if newest_first:  # so that counters and totals rise
+        assert times is not None
+        table = table.take(np.argsort(times, kind="stable") if long else slice(None, None, -1))
+        columns = {
+            name: Column(name, c.place, table.column(name), decimal, settings.missing) for name, c in columns.items()
+        }
+    field_units, unit_fields = units.units_of_columns(syntax, columns)
+    late: dict[str, float] = {}
     if long:
         reasons = dict.fromkeys(columns, "describes the readings of a long table") | reasons
         del reasons[long.tag], reasons[long.value]
         tagged = {tag: rows for tag, rows in rows_by_text(table.column(long.tag)).items() if tag}
+        unit_field = next((name for name, c in columns.items() if names.is_unit(name) and not c.is_numeric), "")
+        found = {tag: units.unit_in(table.column(unit_field)[rows]) for tag, rows in tagged.items()}
+        field_units = {tag: unit for tag, (unit, _) in found.items()}
+        unit_fields = {tag: unit_field for tag, (_, changes) in found.items() if changes}
         cells = table.column(long.value)
         columns = {tag: Column(tag, -1, cells[rows], decimal, settings.missing) for tag, rows in tagged.items()}
         reasons = {name: why for name, why in reasons.items() if name not in columns}
+        reasons |= {tag: "marks an event of the logger" for tag in columns if tag[0] == tag[-1] == "$"}
         spelling = Spelling([*columns, *reasons], others_may_come=situation.is_live and bool(situation.known))
         fields_may_come = situation.is_live
-        first_lines = {tag: table.lines[rows].min() for tag, rows in tagged.items()}
-    else:
-        first_lines = {name: table.lines[c.present].min() for name, c in columns.items() if c.present.any()}
-    if not (situation.is_live or newest_first or needs_sorting or device_by):
-        reasons = _late_fields(first_lines) | reasons
+        if not (situation.is_live or device_by):
+            starts = {tag: rows[0] for tag, rows in tagged.items() if len(columns[tag].values)}
+            late = {tag: columns[tag].values[0] for tag in _late_fields(starts)}
+    elif device_by and not situation.is_live:
+        reasons = _lacking_fields(table, device_by, {n: c for n, c in columns.items() if n not in reasons}) | reasons
+    elif not (situation.is_live or newest_first or needs_sorting):
+        starts = {name: table.lines[c.present].min() for name, c in columns.items() if c.present.any()}
+        reasons = dict.fromkeys(_late_fields(starts), f"has no value in the first {HEAD_LINES} lines") | reasons
     if syntax.format == "name:value" and len(table) >= 5:  # boot text has pairs too, but not again and again
         reasons |= {name: "is seldom sent" for name, column in columns.items() if len(column.cells) == 1}
+    situation = situation._replace(
+        units=field_units | dict(situation.units),
+        is_timed=bool(time or settings.rate or situation.is_live),
+        interval=1 / settings.rate if settings.rate and not time else _even_interval(steps),
+    )
     channels, ignored = choose_channels(columns, reasons, spelling, settings, situation, fields_may_come)
+    channels = tuple(
+        replace(each, unit_field=unit_fields[each.field], cell_unit=field_units[each.field])
+        if each.field in unit_fields
+        else each
+        for each in channels
+    )
+    channels = tuple(
+        replace(each, first_value=late.get(each.field, np.nan)) if late and not each.is_meter else each
+        for each in channels
+    )
+    doubts += tuple(
+        f"{each.field} starts late, and its first value stands for the time before; --drop leaves it out"
+        for each in channels
+        if each.field in late
+    )
     return Schema(
         syntax=syntax,
         decimal=decimal,
@@ -155,24 +193,48 @@ def _find_sender(
     return {name: value for name, value in sender.items() if columns[name].distinct == 1}
 
 
-def _find_order(table: Table, times: np.ndarray | None, keys: list[str], long: LongTable | None) -> tuple[bool, bool]:
-    """Whether the newest row comes first, and whether the rows must be sorted by time."""
+def _steps_in_time(table: Table, times: np.ndarray | None, keys: list[str]) -> np.ndarray:
+    """From each row to the next one of the same device and tag."""
     if times is None:
-        return False, False
+        return np.empty(0)
     groups = [np.arange(len(table))]
     for key in keys:
         groups = [rows[part] for rows in groups for part in rows_by_text(table.column(key)[rows]).values()]
-    steps = np.concatenate([np.diff(times[rows]) for rows in groups])
+    return np.concatenate([np.diff(times[rows]) for rows in groups])
+
+
+def _even_interval(steps: np.ndarray) -> float | None:
+    sizes = np.abs(steps[np.abs(steps) > 0])
+    usual = float(np.median(sizes)) if len(sizes) else 0.0
+    return float(f"{usual:.5g}") if usual and np.mean(np.abs(sizes - usual) < 0.1 * usual) >= 0.8 else None
+
+
+def _find_order(
+    steps: np.ndarray, times: np.ndarray | None, time: TimeField | None, long: LongTable | None
+) -> tuple[bool, bool]:
+    """Whether the newest row comes first, and whether the rows must be sorted by time."""
+    if times is None or not time:
+        return False, False
     forwards, backwards = int((steps > 0).sum()), int((steps < 0).sum())
     newest_first = backwards > forwards
     shuffled = min(forwards, backwards) > max(2, _SHUFFLED * (forwards + backwards))
-    overall = np.diff(times) * (-1 if newest_first else 1)
-    one_tag_after_another = long is not None and bool((overall < 0).any())
-    return newest_first and not shuffled, shuffled or one_tag_after_another
+    direction = -1 if newest_first else 1
+    one_tag_after_another = long is not None and bool((np.diff(times) * direction < 0).any())
+    has_downloads = time.is_dated and bool((steps * direction < -_LONGEST_SETTING).any())
+    return newest_first and not shuffled, shuffled or one_tag_after_another or has_downloads
 
 
-def _late_fields(first_lines: dict[str, int]) -> dict[str, str]:
-    """As channels they would hold up every row before their first value."""
+def _late_fields(first_lines: dict[str, int]) -> list[str]:
+    """They would hold up every row before their first value."""
     start = min(first_lines.values(), default=0)
-    late = (name for name, line in first_lines.items() if line >= start + HEAD_LINES)
-    return dict.fromkeys(late, f"has no value in the first {HEAD_LINES} lines")
+    return [name for name, line in first_lines.items() if line >= start + HEAD_LINES]
+
+
+def _lacking_fields(table: Table, device_by: str, columns: dict[str, Column]) -> dict[str, str]:
+    """Those that some device never has, which as channels would cost it all its rows. One field at least is kept."""
+    lacking: dict[str, str] = {}
+    for device, rows in rows_by_text(table.column(device_by)).items():
+        empty = [name for name, column in columns.items() if column.present.any() and not column.present[rows].any()]
+        if device and len(rows) >= 10:
+            lacking |= dict.fromkeys(empty, f"has no value for {device}; to keep it, pick devices with --where")
+    return lacking if any(c.is_numeric for name, c in columns.items() if name not in lacking) else {}

@@ -85,15 +85,19 @@ def spelling_of(column: Column) -> str | None:
 
 
 def _search(columns: list[Column], forced: bool) -> TimeField | None:
-    """Dated times first. Among several of a kind the one that changes most wins, over a range's start and end."""
-    columns = sorted((column for column in columns if len(column.cells)), key=lambda column: -column.distinct)
+    """Dated times first. Of several of a kind, the one that changes most wins, and an interval's start over its end."""
+    columns = [column for column in columns if len(column.cells)]
+    columns.sort(key=lambda column: -column.distinct * (0.9 if names.is_end(column.name) else 1))
     spelt: dict[str | None, str] = {}
     for column in columns:
         spelt.setdefault(spelling_of(column), column.name)
     if "both" in spelt:
         return TimeField((spelt["both"],), "date")
     if "date" in spelt and "clock" in spelt:
-        return TimeField((spelt["date"], spelt["clock"]), "date")
+        clock = next(column for column in columns if column.name == spelt["clock"])
+        dates = (column for column in columns if spelling_of(column) == "date")
+        date = min(dates, key=lambda column: abs(column.place + 0.5 - clock.place))  # the one beside it
+        return TimeField((date.name, clock.name), "date")
     numeric = [column for column in columns if column.is_numeric and column.name != spelt.get("date")]
     numeric.sort(key=lambda column: (not names.is_time(column.name), -column.distinct))
     for column in numeric:

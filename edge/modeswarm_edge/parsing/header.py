@@ -57,7 +57,8 @@ def find_table(lines: list[str], settings: config.Source) -> Syntax | None:
         columns=name_columns(header_cells, max(width, len(header_cells))),
         has_header=header is not None,
         preamble_lines=start,
-        fewest_cells=filled,
+        units=_units(rows[header + 1 : start]) if header is not None else (),
+        fewest_cells=min(filled, max((place + 1 for place, cell in enumerate(header_cells) if cell), default=filled)),
         has_totals=not TOTALS.match(body[0][0]),
     )
 
@@ -167,7 +168,7 @@ def _find_header(rows: list[Row], readings: list[int], comments: set[int]) -> in
         if 2 * sum(map(is_number if is_text else _is_value, over_numbers)) >= len(over_numbers) + starts_with_time:
             continue
         words = [cell for cell in row if cell and not is_number(cell) and cell.lower() != "nan"]
-        rank = (i not in comments and len(words) >= len(numeric), len(set(words)))
+        rank = (i not in comments and len(words) >= len(numeric), min(len(set(words)), width))
         if rank >= best_rank:
             best, best_rank = i, rank
     return best
@@ -182,6 +183,12 @@ def _after_units(rows: list[Row], header: int) -> int:
             break
         start += 1
     return start
+
+
+def _units(rows: list[Row]) -> tuple[str, ...]:
+    """Of the rows between the header and the readings, the one that has the most units."""
+    found = [tuple(cell.strip("[]()-") if _UNIT_CELL.fullmatch(cell) else "" for cell in row) for row in rows]
+    return max(found, key=lambda units: sum(map(bool, units)), default=())
 
 
 def _refuse_halved_numbers(body: list[Row]) -> None:

@@ -38,16 +38,18 @@ is_device = _whole(
 )
 is_tag = _whole(
     r"(tag|metric|series|entity|field|pid|parameter|variable|signal|channel|item|point|sensor|measurement|measure"
-    r"|quantity|key|topic|register|property)( ?(id|name|path))?|name|n"
+    r"|quantity|key|topic|register|property|var)( ?(id|name|path))?|name|n"
 )
-is_value = _whole(r"((sensor|tag|numeric|float|double) )?(value|val|v|reading|state|wert|measurement|mean|payload)")
-is_unit = _whole(r"u|units?|uom|unit of measure(ment)?")
+is_value = _whole(r"((sensor|tag|var|numeric|float|double) )?(value|val|v|reading|state|wert|measurement|mean|payload)")
+is_unit = _whole(r"u|(units?|uom|unit of measure(ment)?|einheit)( \d+)?")
+is_end = _any_word(r"end|until|till|to|stop|bis|ende")
 is_state = _any_word(r"state|status|mode|phase|step")
 is_remark = _any_word(r"notes?|comments?|remarks?|description|message|msg|source|name|operator|user|version|week|day")
 is_quality = _any_word(r"quality|qual|q|qc|status|statuscode|flag|valid")
 is_total = _any_word(r"totals?|totali[sz]er|cumulative|cum|accumulated|odometer|energy|today|yesterday|lifetime")
 may_be_total = _any_word(r"[km]?wh|kvarh|m3|volume|consumption|count|counter|pulses|hours|runtime|starts|cycles|sum")
 is_measured = _any_word(r"t\d?|te?mp\w*|power|current|amps?|volt\w*|pressure|level|speed|flow|humidity|position")
+is_no_flow = _any_word(r"soc|stored|capacity|remaining|battery|price|cost|limit|target|forecast|per")
 is_radio = _any_word(r"rssi|snr|lqi|link ?quality|f ?cnt|f ?port|spreading factor|airtime|wifi signal")
 
 

@@ -27,8 +27,9 @@ _GROUPED = {
     ".": re.compile(r"[1-9]\d{0,2}(?:[,' \xa0\u202f]\d{2,3})*[,' \xa0\u202f]\d{3}(?:\.\d*)?"),
     ",": re.compile(r"[1-9]\d{0,2}(?:[.' \xa0\u202f]\d{3})+(?:,\d*)?"),
 }
-_GAPS = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "---", "?", "ovf", "inf", "-inf"}
-_GAPS |= {"err", "error", "unavailable", "unknown", "undefined"}
+_GAPS = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "---", "?", "inf", "-inf"}
+_FAILURES = {"err", "error", "ovf", "unavailable", "unknown", "undefined"}
+_GAPS |= _FAILURES
 
 
 class Quantity(NamedTuple):
@@ -89,6 +90,10 @@ def is_gap(cell: object) -> bool:
     if isinstance(cell, str):
         return cell.strip().lower() in _GAPS
     return cell is None or (isinstance(cell, float) and not math.isfinite(cell))
+
+
+def is_failure(cell: object) -> bool:
+    return isinstance(cell, str) and cell.strip().lower() in _FAILURES
 
 
 def joined_texts(cells: np.ndarray) -> str:

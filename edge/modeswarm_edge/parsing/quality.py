@@ -10,6 +10,8 @@ from modeswarm_edge.parsing.table import texts_of
 
 _GOOD_WORD = re.compile(r"good|ok$|valid|true$|yes$", re.I)
 _BAD_WORD = re.compile(r"bad|uncertain|invalid|questionable|suspect|stale|false$|no$", re.I)
+_LINK_FAILURE = re.compile(r"down|offline|time ?out|stale|no data|(comm|i/o)\w* ?(fail|err|loss|lost|timeout)", re.I)
+_BAD_FLAG = re.compile("down|fault|stale|disabled|null")  # of Niagara's, which stand in braces
 _OPC_DA_GOOD = range(192, 224)
 
 
@@ -21,6 +23,10 @@ def is_quality(column: Column) -> bool:
         is_good = np.isin(column.values, _OPC_DA_GOOD)
         is_opc_da = is_good.mean() > 0.2 and column.distinct <= 8 and not (column.values % 4).any()
         return named_quality and bool(is_opc_da and column.values.max() < 256)
+    if all(word.startswith("{") for word in column.texts):
+        return "{ok}" in column.texts
+    if set(column.texts) > {"ok"} and all(word == "ok" or _LINK_FAILURE.match(word) for word in column.texts):
+        return True
     says_quality = "qual" in names.words(column.name) or any(word.startswith(("good", "bad")) for word in column.texts)
     is_air_quality = names.words(column.name).startswith(("air", "water"))
     mostly_known = 2 * sum(n for word, n in column.texts.items() if _GOOD_WORD.match(word) or _BAD_WORD.match(word))
@@ -35,6 +41,8 @@ def is_bad(cells: np.ndarray) -> np.ndarray:
 
 
 def _is_good(text: str) -> bool:
+    if text.startswith("{"):
+        return not _BAD_FLAG.search(text.lower())
     try:
         return int(float(text)) in _OPC_DA_GOOD
     except (ValueError, OverflowError):

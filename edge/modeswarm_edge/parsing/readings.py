@@ -8,7 +8,7 @@ import numpy as np
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing import quality
-from modeswarm_edge.parsing.numbers import find_decimal, is_gap, plain_numbers, quantity
+from modeswarm_edge.parsing.numbers import Quantity, find_decimal, is_failure, is_gap, plain_numbers, quantity
 from modeswarm_edge.parsing.schema import ChannelField, LongTable, Schema
 from modeswarm_edge.parsing.states import SWITCH_WORDS, plain_word, state_code
 from modeswarm_edge.parsing.table import Table, rows_by_text, texts_of
@@ -16,10 +16,11 @@ from modeswarm_edge.parsing.tally import Tally
 from modeswarm_edge.parsing.times import read_times
 
 StateCodes = dict[str, dict[str, float]]  # by channel key, then by word
+VOID = np.inf  # the source says that it has no reading, as opposed to saying nothing
 
 
 class Readings(NamedTuple):
-    """One entry for each data line. A line that gave nothing has only NaN."""
+    """One entry for each data line. A line that says nothing of the device has only NaN."""
 
     lines: np.ndarray
     times: np.ndarray  # as the wall clock showed them, until `rows` has applied the zone
@@ -53,11 +54,12 @@ class CellReader:
     def read(self, table: Table) -> dict[str, Readings]:
         """By device; under the name "" unless the schema parts the table by a field."""
         wanted = self._wanted_rows(table)
+        is_bad = self._bad_rows(table, wanted)
         if self._schema.long:
-            values = self._long_values(table, self._schema.long, wanted)
+            values = self._long_values(table, self._schema.long, wanted, is_bad)
+            self._tally.lines_read += int(np.isfinite(values[:, 1]).sum())
         else:
-            values = self._wide_values(table, wanted)
-        self._tally.lines_read += int((~np.isnan(values)).any(axis=1).sum())
+            values = self._wide_values(table, wanted, is_bad)
         readings = Readings(table.lines, *self._times(table, wanted), values)
         if not self._schema.device_by:
             return {"": readings}
@@ -77,34 +79,49 @@ class CellReader:
             foreign = wanted & (texts != sender) & (texts != "")
             self._refuse(foreign, "is from another device than the first lines; choose with --where", texts)
             wanted &= ~foreign
-        for name in self._schema.quality:
-            bad = wanted & quality.is_bad(table.column(name))
-            self._refuse(bad, "has bad quality", table.column(name))
-            wanted &= ~bad
         return wanted
+
+    def _bad_rows(self, table: Table, wanted: np.ndarray) -> np.ndarray:
+        is_bad = np.zeros(len(table), bool)
+        for name in self._schema.quality:
+            bad = wanted & ~is_bad & quality.is_bad(table.column(name))
+            self._refuse(bad, "has bad quality", table.column(name))
+            is_bad |= bad
+        return is_bad
 
     def _refuse(self, rows: np.ndarray, why: str, cells: np.ndarray) -> None:
         if rows.any():
             self._tally.refused.add(why, int(rows.sum()), example=cells[rows][0])
 
-    def _wide_values(self, table: Table, wanted: np.ndarray) -> np.ndarray:
+    def _wide_values(self, table: Table, wanted: np.ndarray, is_bad: np.ndarray) -> np.ndarray:
         # Column by column, since all that follows sums and tests along columns.
         values = np.full((len(table), len(self._schema.channels)), np.nan, order="F")
-        rows = slice(None) if wanted.all() else wanted
+        good = wanted & ~is_bad
+        rows = slice(None) if good.all() else good
         for place, each in enumerate(self._schema.channels):
             values[rows, place] = self._numbers(table.column(each.field)[rows], each)
-        self._tally.refused.add("no reading", int((wanted & np.isnan(values).all(axis=1)).sum()))
+            if each.unit_field:
+                values[rows, place] *= _unit_factors(table.column(each.unit_field)[rows], each)
+        has_reading = np.isfinite(values).any(axis=1)
+        self._tally.lines_read += int(has_reading.sum())
+        self._tally.refused.add("no reading", int((good & ~has_reading).sum()))
+        # Among lines of named values, one without any is another kind of message.
+        values[is_bad | (good & ~has_reading & bool(self._schema.syntax.columns))] = VOID
         return values
 
-    def _long_values(self, table: Table, long: LongTable, wanted: np.ndarray) -> np.ndarray:
+    def _long_values(self, table: Table, long: LongTable, wanted: np.ndarray, is_bad: np.ndarray) -> np.ndarray:
         values = np.full((len(table), 2), np.nan)
         cells = table.column(long.value)
         for tag, rows in rows_by_text(table.column(long.tag)).items():
             rows = rows[wanted[rows]]
             place = self._place_of_tag.get(tag.casefold())
             if place is not None:
-                numbers = self._numbers(cells[rows], self._schema.channels[place])
-                values[rows] = np.c_[np.where(np.isnan(numbers), np.nan, place), numbers]
+                each, good = self._schema.channels[place], rows[~is_bad[rows]]
+                values[rows] = place, VOID
+                numbers = self._numbers(cells[good], each)
+                if each.unit_field:
+                    numbers *= _unit_factors(table.column(each.unit_field)[good], each)
+                values[good, 1] = np.where(np.isnan(numbers), VOID, numbers)
             elif not tag:
                 self._tally.refused.add("no reading", len(rows))
             elif tag not in self._schema.ignored:
@@ -120,8 +137,8 @@ class CellReader:
             found = {cell: self._number(cell, field, comma_is_doubtful) for cell in distinct}
             if unreadable := [cell for cell in listed if found[cell] is None]:
                 self._tally.unreadable.add(field.field, len(unreadable), example=unreadable[0])
-            values = np.array([found[cell] for cell in listed], float)
-        return np.where(np.isin(values, self._missing), np.nan, values) if self._missing else values
+            values = np.array([VOID if found[cell] is None else found[cell] for cell in listed], float)
+        return np.where(np.isin(values, self._missing), VOID, values) if self._missing else values
 
     def _settle_decimal(self, cells: list[object]) -> bool:
         """A source that idles at 0 shows its decimal mark late. False while the cells leave it in doubt."""
@@ -132,14 +149,14 @@ class CellReader:
         return True
 
     def _number(self, cell: object, field: ChannelField, comma_is_doubtful: bool) -> float | None:
-        """NaN for a cell that says that it has no value, and None for one that cannot be read."""
+        """NaN for an empty cell, VOID for one that tells of a failure, and None for one that cannot be read."""
         if comma_is_doubtful and "," in str(cell):
             return None
         if found := quantity(cell, self._decimal or "."):
             return found.converted(field.cell_unit)
         word = plain_word(str(cell))
         if is_gap(cell) and not (field.is_state and word == "error"):
-            return np.nan
+            return VOID if is_failure(cell) else np.nan
         if field.is_state:
             return state_code(word, self._state_codes.setdefault(field.channel.key, {}))
         return SWITCH_WORDS.get(word)
@@ -153,3 +170,10 @@ class CellReader:
             example = table.column(time.fields[0])[unreadable][0]
             self._tally.unreadable.add(time.fields[0], int(unreadable.sum()), example)
         return seconds, utc_offsets
+
+
+def _unit_factors(units: np.ndarray, field: ChannelField) -> np.ndarray:
+    """An analyser changes from W to kW as the load grows."""
+    texts = texts_of(units).tolist()
+    factors = {text: Quantity(1.0, text).converted(field.cell_unit) or 1.0 for text in set(texts)}
+    return np.array([factors[text] for text in texts])

@@ -68,7 +68,7 @@ def _why_no_measurement(column: Column) -> str:
             return "is an id"
         if names.is_counter(name):
             return "is a counter"
-    if _is_total(column):
+    if is_total(column):
         return TOTAL
     return RISES if _only_counts_up(column) else ""
 
@@ -77,11 +77,11 @@ def _goes_round(column: Column) -> bool:
     return column.is_whole or column.is_ordered
 
 
-def _is_total(column: Column) -> bool:
+def is_total(column: Column) -> bool:
     """The less its name says, the more its values must show. A total may start again, as a daily one does."""
     if names.is_measured(column.name) or column.values.min() < 0:
         return False
-    hardly_falls = column.falls <= column.rises // 20
+    hardly_falls = column.falls <= column.rises // 8  # an hourly reading of a day's yield falls every night
     if names.is_total(column.name):
         return hardly_falls
     if names.may_be_total(column.name) or re.search(r"[km]?wh\b", column.name.lower()):

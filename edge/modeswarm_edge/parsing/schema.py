@@ -3,6 +3,8 @@
 import json
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from modeswarm_edge.config import DateOrder, TimeFormat
 from modeswarm_edge.protocol.channels import Channel
 
@@ -17,9 +19,11 @@ class Syntax:
     delimiter: str | None = None  # " " stands for any run of spaces
     columns: tuple[str, ...] = ()
     has_header: bool = False
+    units: tuple[str, ...] = ()  # of the columns, from a row below the header
     preamble_lines: int = 0  # before the first reading: titles, the header and rows of units
     fewest_cells: int = 0  # a line with fewer is a fragment
     has_totals: bool = False  # a line such as "Total,…" sums the others up, and is no reading
+    has_header_blocks: bool = False  # in mid-file too; each of their lines starts with a word
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,9 @@ class ChannelField:
     channel: Channel
     cell_unit: str = ""  # a cell in another multiple of it, such as kW for W, is converted
     is_state: bool = False
+    is_meter: bool = False  # the field is a running total, and the channel is how fast it rises
+    unit_field: str = ""  # has each row's unit, where that changes
+    first_value: float = np.nan  # of a tag that starts late, which also stands for the time before
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,7 @@ class Schema:
     def used_fields(self) -> list[str]:
         values = [self.long.tag, self.long.value] if self.long else [each.field for each in self.channels]
         keys = [*self.where, *self.sender, *([self.device_by] if self.device_by else [])]
+        keys += [each.unit_field for each in self.channels if each.unit_field]
         return list(dict.fromkeys([*values, *keys, *self.quality, *(self.time.fields if self.time else ())]))
 
     def settings(self) -> dict[str, object]:
@@ -90,6 +98,7 @@ class Schema:
             "tag": self.long and self.long.tag,
             "value": self.long and self.long.value,
             "quality": list(self.quality) or None,
+            "meters": [each.field for each in self.channels if each.is_meter] or None,
             "channels": [each.field for each in self.channels],
         }
         return {key: value for key, value in settings.items() if value is not None}

@@ -8,6 +8,7 @@ import numpy as np
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.column import Column
+from modeswarm_edge.parsing.find_time import spelling_of
 from modeswarm_edge.parsing.schema import LongTable
 from modeswarm_edge.parsing.table import Table, rows_by_text, texts_of
 
@@ -25,7 +26,7 @@ def find_long_table(table: Table, columns: dict[str, Column], times: np.ndarray 
     keys = [column for column in columns.values() if column is not value and _is_key(column)]
     # Several values side by side are a wide table, whatever else it holds. Influx and others number their series.
     others = [c for c in columns.values() if c.is_numeric and not c.is_whole and c not in values and c.present.all()]
-    if others:
+    if any(not names.may_be_time(column.name) for column in others):
         return None
     for key in sorted(keys, key=lambda column: (names.is_device(column.name), -column.distinct)):
         if names.is_tag(key.name) and (key.distinct > 1 or names.words(key.name) not in ("measurement", "name")):
@@ -63,7 +64,7 @@ def _is_key(column: Column) -> bool:
 
 def _parts_into_series(table: Table, key: Column, times: np.ndarray | None) -> bool:
     """A state lasts while time goes on. The labels of several series take turns, or share their times."""
-    if key.distinct < 2 or names.is_state(key.name) or not key.present.all():
+    if key.distinct < 2 or names.is_state(key.name) or not key.present.all() or spelling_of(key):
         return False
     groups = list(rows_by_text(table.column(key.name)).values())
     turns = sum(int((np.diff(rows) > 1).sum()) + 1 for rows in groups)

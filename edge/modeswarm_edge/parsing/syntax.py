@@ -9,6 +9,7 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing.delimited import DelimitedParser
 from modeswarm_edge.parsing.header import find_table
 from modeswarm_edge.parsing.keyed import LINE_PARSERS, KeyedParser
+from modeswarm_edge.parsing.layouts import known_layout
 from modeswarm_edge.parsing.numbers import is_number
 from modeswarm_edge.parsing.schema import Syntax
 from modeswarm_edge.parsing.states import is_switch_word
@@ -32,6 +33,8 @@ def parser_for(syntax: Syntax, wanted: Collection[str] | None = None, numeric: C
 
 def find_syntax(sample: Sequence[Lines], settings: config.Source) -> Syntax:
     head = list(islice(((text, lines) for lines in sample for text in lines.texts), HEAD_LINES))
+    if layout := known_layout([text for text, _ in head]):
+        return layout
     filled = [(text, lines) for text, lines in head if not is_blank(text) and not is_comment(text)]
     tried = [replace(lines, texts=[text]) for text, lines in filled[:: max(1, len(filled) // _LINES_TRIED)]]
     scores = {

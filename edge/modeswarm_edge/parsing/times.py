@@ -24,10 +24,13 @@ _ISO_WITH_ZONE = re.compile(rf"{_ISO}(Z|[+-]\d\d:?\d\d|)")
 _ZEROS = str.maketrans("123456789", "0" * 9)
 _DIGITS_ONLY = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T _]?(\d\d)(\d\d)(\d\d)?)?(?=Z?$)")
 _CLOCK = re.compile(
-    r"""(?:^|(?<=[\sT_,:])|(?<=\d{4}-)) (?P<hour>\d{1,2}) (?: : | \.(?=\d\d\.\d\d$)(?<=\d\s\d\d\.) ) (?P<minute>\d{1,2})
+    r"""(?:^|(?<=[\sT_,:])|(?<=\d{4}-)) (?P<hour>\d{1,2})
+    (?: : | \.(?=\d\d\.\d\d$)(?<=\d\s\d\d\.) | \.(?=\d\d(?:\.\d\d)?\s?[AP]\.?M) )
+    (?P<minute>\d{1,2})
     (?: [:.](?P<second>\d{1,2}) (?:[.,:](?P<fraction>\d+))? )?
     \s? (?:(?P<half>[AP])\.?M\.?)?
-    \s? (?P<zone> Z | (?:UTC|GMT)?\s?[+-]\d\d?(?::?\d\d)? | (?-i:[A-Z]{3,5}) )? (?=\s|$)""",
+    \s? (?P<zone> Z | (?:[A-Z]{3,5})?\s?[+-]\d\d?(?::?\d\d)? | (?-i:[A-Z]{3,5}) )?
+    (?: \[[\w/+-]+\] | (?:(?<=[+-]\d{4})|(?<=[+-]\d\d:\d\d))\s[A-Z]{3,5}$ | \s\([\w ]+\)$ )? (?=\s|$)""",
     re.VERBOSE | re.IGNORECASE,
 )
 NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d{1,2})([./-])(\d{1,2})\2(?:\d{4}|\d\d)(?![\d:])")
@@ -143,7 +146,7 @@ def utc_offset(zone: str) -> float:
     """In seconds; NaN for no zone, and for an abbreviation such as CST, which several zones share."""
     if zone.upper() in ("Z", "UTC", "GMT"):
         return 0.0
-    if not (match := re.fullmatch(r"(?:UTC|GMT)?\s?([+-])(\d\d?)(?::?(\d\d))?", zone, re.I)):
+    if not (match := re.fullmatch(r"(?:[A-Z]{3,5})?\s?([+-])(\d\d?)(?::?(\d\d))?", zone, re.I)):
         return np.nan
     return (-1 if match[1] == "-" else 1) * (3600.0 * int(match[2]) + 60 * int(match[3] or 0))
 

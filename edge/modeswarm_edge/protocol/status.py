@@ -28,6 +28,7 @@ class Status(Struct, frozen=True):
     detail: Annotated[str, Meta(max_length=1000)] = ""
     instance: Annotated[str, Meta(max_length=100)] = ""  # random for each run, so that a twin is noticed
     gateway: Annotated[str, Meta(max_length=100)] = ""  # whose last will stands for this device too
+    notices: Annotated[tuple[str, ...], Meta(max_length=10)] = ()  # what its hours rest on
 
 
 class Verdict(Struct, frozen=True):

@@ -3,6 +3,8 @@
 import csv
 import io
 import re
+import shutil
+import tempfile
 import zipfile
 import zlib
 from abc import abstractmethod
@@ -12,7 +14,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -40,7 +42,7 @@ def open_document(path: Path, settings: config.Source) -> Transport | None:
     if head.startswith((b"RIFF", b"RF64")) and head[8:12] == b"WAVE":
         return Wave(path)
     if head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        return Workbook(path)
+        return Workbook(path, settings.sheet)
     encoding = settings.encoding or encoding_of(head)
     text = head.decode(encoding, "replace")
     if _is_binary(text):
@@ -148,21 +150,56 @@ class Wave(Document):
 
 
 class Workbook(Document):
-    """Its largest sheet, as lines of CSV: a sheet has titles, rows of units and totals just as a text file does."""
+    """One sheet, as lines of CSV: a sheet has titles, rows of units and totals just as a text file does."""
 
     kind = "a workbook"
 
+    def __init__(self, path: Path, sheet: str | None) -> None:
+        super().__init__(path)
+        self._chosen = sheet
+
+    @cached_property
+    def sheets(self) -> dict[str, Any]:
+        """Those that have any cells, the largest first."""
+        with tempfile.TemporaryFile() as file:
+            self._copy_to(file)
+            file.seek(0)
+            workbook = library("python_calamine", "files").CalamineWorkbook.from_filelike(file)
+        sheets = sorted(
+            map(workbook.get_sheet_by_name, workbook.sheet_names), key=lambda each: -each.height * each.width
+        )
+        return {sheet.name: sheet for sheet in sheets if sheet.height or sheet is sheets[0]}
+
+    def of_sheet(self, name: str) -> "Workbook":
+        """The file is not parsed again."""
+        other = Workbook(self._path, name)
+        other.sheets = self.sheets
+        return other
+
     @cached_property
     def _sheet(self) -> Any:
-        if zipfile.is_zipfile(self._path):
-            self._check_size()
-        with self._path.open("rb") as file:
-            workbook = library("python_calamine", "files").CalamineWorkbook.from_filelike(file)
-        sheets = map(workbook.get_sheet_by_name, workbook.sheet_names)
-        sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-        if len(workbook.sheet_names) > 1:
-            self.remarks = [f'only the largest of its sheets, "{sheet.name}", is read']
-        return sheet
+        name = next(
+            (name for name in self.sheets if not self._chosen or name.casefold() == self._chosen.casefold()), None
+        )
+        if name is None:
+            raise Refusal(f'there is no sheet "{self._chosen}"; the sheets are {", ".join(self.sheets)}')
+        if len(self.sheets) > 1 and not self._chosen:
+            self.remarks = [f'only the largest of its sheets, "{name}", is read; --sheet picks another']
+        return self.sheets[name]
+
+    def _copy_to(self, file: IO[bytes]) -> None:
+        """A zip is packed anew: some exporters give an entry two different times, which calamine refuses."""
+        if not zipfile.is_zipfile(self._path):
+            file.write(self._path.read_bytes())
+            return
+        self._check_size()
+        with (
+            zipfile.ZipFile(self._path) as given,
+            zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as anew,
+        ):
+            for name in dict.fromkeys(given.namelist()):
+                with given.open(name) as entry, anew.open(name, "w") as copy:
+                    shutil.copyfileobj(entry, copy)
 
     def _check_size(self) -> None:
         """The library holds a sheet as one rectangle, so a single far cell can cost gigabytes."""

@@ -14,6 +14,8 @@ from msgspec.structs import replace
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol.energy import power_weights
+from modeswarm_edge.rows.stopwatch import MOST_STRETCHES
 from modeswarm_edge.rows.track import Block, Clock, Track
 from modeswarm_edge.rows.zones import as_text, find_zone
 from modeswarm_edge.sources.clock import steady_time
@@ -22,6 +24,7 @@ from modeswarm_edge.sources.source import MOST_DEVICES, Source
 from modeswarm_edge.sources.transport import Variable
 
 _LISTENING_SECONDS = 5.0
+_LONGEST_GAPS = 5  # that are shown
 
 
 def show(address: str, settings: config.Source, seconds: float | None, as_json: bool, stop: threading.Event) -> str:
@@ -103,6 +106,7 @@ def _report(source: Source) -> dict[str, Any]:
             {"name": name, "cells": count, "example": tally.unreadable.examples.get(name)}
             for name, count in tally.unreadable.counts.items()
         ],
+        "energy": power_weights(source.channels).account,
         "notices": [notice.text for notice in notices(source)],
         "schema": schema.settings(),
     }
@@ -125,7 +129,9 @@ def _figures(source: Source, tracks: list[Track]) -> dict[str, Any]:
         "interval": float(np.median([watch.pace.usual_interval for watch in watches])) if watches else None,
         "reports_on_change": any(watch.pace.reports_on_change for watch in watches),
         "gaps": sum(watch.gaps for watch in watches),
-        "gap_seconds": float(sum(watch.gap_seconds for watch in watches)),
+        "gap_seconds": float(sum(sum(watch.unknown_seconds.values()) for watch in watches)),
+        "known_seconds": float(sum(watch.seconds for watch in watches)),
+        "unknown": [each._asdict() for watch in watches for each in watch.unknown][:MOST_STRETCHES],
     }
 
 
@@ -139,6 +145,7 @@ def describe(report: dict[str, Any], source: Source) -> str:
     sections = {
         "Channels": channels,
         "Time": list(_describe_time(report, source)),
+        "Energy": [report["energy"]],
         "Devices": [f"{printable(d['id'])}  {counted(d['rows'], 'row')}" for d in report.get("devices", [])],
         "Not channels": [f"{printable(field['name'])} {field['why']}" for field in report["ignored"]],
         "Refused lines": refusals,
@@ -164,3 +171,6 @@ def _describe_time(report: dict[str, Any], source: Source) -> Iterator[str]:
     yield span
     yield f"usually {duration(report['interval'])} apart" + "; it reports on change" * report["reports_on_change"]
     yield f"{counted(report['gaps'], 'gap')}, {duration(report['gap_seconds'])} in all" if report["gaps"] else "no gaps"
+    for each in sorted(report["unknown"], key=lambda each: each["start"] - each["end"])[:_LONGEST_GAPS]:
+        start = as_text(each["start"], zone) if Clock(report["clock"]).is_unix else f"{each['start']:g} s"
+        yield f"  {duration(each['end'] - each['start'])} from {start}: {printable(each['cause'])}"

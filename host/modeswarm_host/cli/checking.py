@@ -82,8 +82,7 @@ def _write_report(
     path: Path, title: str, view: GroupView, devices: list[Judged], alarms: AlarmsView, zone: tzinfo | None
 ) -> None:
     """Its modes are the baseline's, and its devices the later recordings."""
-    assert view.model
-    history = whole_history(devices, view.model.channels, zone)
+    history = whole_history(devices, view.power.weights, zone)
     view = replace(view, devices={each.device: _device_view(each) for each in devices}, concerns=[])
     plotted = [each if n < _REPORTED_ALARMS else _without_excerpt(each) for n, each in enumerate(alarms.alarms)]
     shown = replace(alarms, alarms=plotted)
@@ -111,4 +110,5 @@ def _device_view(judged: Judged) -> DeviceView:
         shares={mode: seconds / known for mode, seconds in stays.totals.items() if mode >= 0},
         status_since=None,
         shelved_until=None,
+        notices=judged.notices,
     )

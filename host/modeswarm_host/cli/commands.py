@@ -124,6 +124,7 @@ def replay(
     min_share: Annotated[
         float | None, typer.Option(min=0, max=1, help="The smallest share of a mode.", rich_help_panel=_COUNTING)
     ] = None,
+    energy: Annotated[str | None, typer.Option(help='The channel that gives the energy, as "Power in W".')] = None,
     source_flags: dict[str, Any],
 ) -> None:
     """Take recordings through the whole pipeline, and print their modes."""
@@ -131,6 +132,7 @@ def replay(
         config_file,
         group=group or topics.temporary_group(),
         broker__url=broker,
+        count__energy=energy,
         source__device_by=device_by,
         source__follow=False,
         **source_flags,

@@ -53,7 +53,7 @@ class Request:
 def run_replay(request: Request, job: Job, recordings: list[Recording]) -> None:
     results = find_modes(job, recordings)
     if request.report:
-        view, history = results.view, whole_history(results.devices, results.channels, results.zone)
+        view, history = results.view, whole_history(results.devices, results.kilowatts, results.zone)
         request.report.write_text(report_page(view, request.title, view.select(), history, alarms=None), "utf-8")
     if request.as_json:
         print(msgspec.json.encode(summary.summary(results)).decode())

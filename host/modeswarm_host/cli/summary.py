@@ -1,5 +1,6 @@
 """What a replay prints: a JSON object, or a table."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,8 @@ def summary(results: Results) -> dict[str, Any]:
         "channels_without_say": view.count.channels_without_say,
         "details": view.modes,
         "usage": results.usage(),
+        "energy": view.power.account,
+        "unknown": [{"device": own.device, **each._asdict()} for own in results.devices for each in own.unknown],
     }
 
 
@@ -60,6 +63,13 @@ def show(result: dict[str, Any], console: Console) -> None:
         console.print(
             plain(f"Steady, drifting or ignored, so not counted by: {', '.join(result['channels_without_say'])}")
         )
+    if result["shares_of"] == "time":
+        console.print(plain(result["energy"]))
+    unknown: Counter[str] = Counter()
+    for each in result["unknown"]:
+        unknown[each["cause"]] += each["end"] - each["start"]
+    for cause, seconds in unknown.most_common():
+        console.print(plain(f"{seconds / 3600:,.2f} h are unknown, as {cause}."))
     side_by_side = max(1, min(_MOST_COLUMNS, (console.width - 20) // 19))
     for start in range(0, result["modes"], side_by_side):
         modes: list[ModeView] = result["details"][start : start + side_by_side]
@@ -68,6 +78,8 @@ def show(result: dict[str, Any], console: Console) -> None:
         usages = [[each for each in result["usage"] if each.mode == mode.id] for mode in modes]
         if result["shares_of"] == "time":
             table.add_row("hours", *(f"{sum(each.seconds for each in own) / 3600:,.2f}" for own in usages))
+        if any(each.energy_kwh is not None for each in result["usage"]):
+            table.add_row("kWh", *(f"{sum(each.energy_kwh or 0 for each in own):,.2f}" for own in usages))
         table.add_row("starts", *(f"{sum(each.starts for each in own):,}" for own in usages))
         table.add_row("devices", *(str(mode.devices) for mode in modes))
         table.add_row("stands out by", *(plain(mode.description) for mode in modes), end_section=True)

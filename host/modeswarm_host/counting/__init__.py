@@ -1,6 +1,6 @@
 """PLDC. It does no I/O and reads no clock. docs/counting.md follows the same steps:
 
 `screening` sets wrong readings aside, and `pooling` puts the rest on one scale, with the say that `channels` gives.
-`density` and `lips` find candidates, which `valley` and `tree` merge into states. `rests` and `grouping` make modes
+`density` and `lips` find candidates, which `valley` and `tree` merge into states. `loads` and `grouping` make modes
 of the states, `knowledge` applies the user's word, and `count` puts it all together.
 """

@@ -14,9 +14,9 @@ from modeswarm_host.counting.channels import switching_channels
 from modeswarm_host.counting.density import find_candidates
 from modeswarm_host.counting.grouping import OUTLIER, coarser_levels, group_states, numbered
 from modeswarm_host.counting.knowledge import Edited, apply_knowledge
+from modeswarm_host.counting.loads import Loads, find_loads, load_valleys, part_by_load
 from modeswarm_host.counting.parameters import DEFAULTS, Parameters
 from modeswarm_host.counting.pooling import PooledPrototypes, pool
-from modeswarm_host.counting.rests import main_channel, part_rests
 from modeswarm_host.counting.screening import screen, weighted_by_time
 from modeswarm_host.counting.settings import UNSTEERED, CountSettings
 from modeswarm_host.counting.tree import grow
@@ -101,20 +101,23 @@ class _Swarm:
             admitted[rare] = self._cell_device_shares[clusters == rare].sum(axis=0).max() >= parameters.rare_share
         return np.where(admitted[clusters], clusters, OUTLIER)[self._tree.cell]
 
-    def readings(self, rest_channel: int | None) -> list[_Reading]:
+    def readings(self, loads: Loads | None) -> list[_Reading]:
         """The thresholds are not known exactly, so the tree is read with all of them looser and stricter too."""
         parameters = self._parameters
+        valleys = load_valleys(self._pooled, loads, parameters) if loads else np.empty(0)
         readings = []
         for sigmas in _SIGMAS:
             factor = np.exp(sigmas * parameters.doubt)
             moved = replace(
                 parameters,
                 variant_extent=factor * parameters.variant_extent,
+                load_ratio=parameters.load_ratio**factor,
                 rest_contrast=factor * parameters.rest_contrast,
             )
             tree_level = int(np.searchsorted(self._tree.heights, factor))
-            states = part_rests(self._pooled, self.states(tree_level), rest_channel, moved)
-            levels = group_states(self._pooled, states, self._settings.knowledge.sizes_differ, moved)
+            states = self.states(tree_level)
+            states = part_by_load(self._pooled, states, loads, valleys, moved) if loads else states
+            levels = group_states(self._pooled, states, loads, self._settings.knowledge.sizes_differ, moved)
             readings.append(_Reading(math.exp(-(sigmas**2) / 2), self, tree_level, levels))
         return readings
 
@@ -170,10 +173,10 @@ def _vote(
     pooled: PooledPrototypes, settings: CountSettings, parameters: Parameters, rng: np.random.Generator
 ) -> tuple[list[_Reading], dict[int, float]]:
     """A doubtful tree depends on its swarm, so several are asked. Returns their readings, and the counts by chance."""
-    rest_channel = main_channel(pooled, parameters)
+    loads = find_loads(pooled, parameters)
     readings: list[_Reading] = []
     for asked in range(1, parameters.swarms + 1):
-        readings += _Swarm(pooled, settings, parameters, rng).readings(rest_channel)
+        readings += _Swarm(pooled, settings, parameters, rng).readings(loads)
         total = sum(reading.chance for reading in readings)
         chances = {
             modes: sum(reading.chance for reading in readings if reading.modes == modes) / total

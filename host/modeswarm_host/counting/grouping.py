@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from modeswarm_host.counting.cells import moments
+from modeswarm_host.counting.loads import Loads
 from modeswarm_host.counting.parameters import Parameters
 from modeswarm_host.counting.pooling import Hops, PooledPrototypes
 
@@ -82,23 +83,34 @@ class States:
         crossings = self.hops.counts[asked & (is_inside[:, 0] != is_inside[:, 1])].sum()
         return crossings / 2 / max(1, np.count_nonzero(np.bincount(self.hops.devices[asked])))
 
+    def differences(self, least: float = 0.0) -> np.ndarray:
+        """(states, states, channels): from 0 where two states overlap, to 1 where they lie clearly apart.
+
+        A gap counts for little until it passes the share `least` of the channel's range.
+        """
+        gaps = (self.means[:, None] - self.means) ** 2
+        noise = 2 * (self.variances[:, None] + self.variances) + (least * np.ptp(self.means, axis=0)) ** 2
+        return gaps / (gaps + noise + 1e-30)
+
     def extents(self) -> np.ndarray:
         """(states, states): in how many channels two states differ, against the most in which common states do."""
-        gaps = (self.means[:, None] - self.means) ** 2
-        noise = 2 * (self.variances[:, None] + self.variances) + (_PASSING * np.ptp(self.means, axis=0)) ** 2
-        differences = (gaps / (gaps + noise + 1e-30)).sum(axis=2)
+        differences = self.differences(least=_PASSING).sum(axis=2)
         pair_weights = np.outer(self.weights, self.weights) * (1 - np.eye(len(self)))
         return differences / (np.quantile(differences, 0.8, weights=pair_weights, method="inverted_cdf") + 1e-30)
 
 
 def group_states(
-    pooled: PooledPrototypes, labels: np.ndarray, sizes_differ: bool, parameters: Parameters
+    pooled: PooledPrototypes, labels: np.ndarray, loads: Loads | None, sizes_differ: bool, parameters: Parameters
 ) -> list[np.ndarray]:
     """The levels from the states to the modes."""
     states = States.of(pooled, labels)
     levels = [states.labels]
     while len(states) > 2:
-        pair = _same_at_another_size(pooled, states, sizes_differ, parameters) or _variant(states, parameters)
+        pair = (
+            _same_at_another_size(pooled, states, sizes_differ, parameters)
+            or _variant(states, loads, parameters)
+            or _same_load(states, loads, parameters)
+        )
         if not pair:
             break
         states = states.merged(pair)
@@ -115,17 +127,40 @@ def coarser_levels(pooled: PooledPrototypes, labels: np.ndarray) -> Iterator[np.
         yield states.labels
 
 
-def _variant(states: States, parameters: Parameters) -> Pair | None:
+def _same_load(states: States, loads: Loads | None, parameters: Parameters) -> Pair | None:
+    """A machine at rest is in one mode, wherever it stands. So are two near loads that no other channel tells apart,
+    unless a device holds both steadily and often, as a pump with two speeds does.
+    """
+    if not loads:
+        return None
+    minor = parameters.minor_share
+    differs = states.differences() > 0.5
+    shares = loads.shares(states.means)
+    ratios = np.abs(np.log((shares[:, None] + parameters.load_floor) / (shares + parameters.load_floor)))
+    both_rest = np.outer(shares < minor, shares < minor)
+    both_rest &= ~differs[:, :, loads.is_load | loads.rises_with_main].any(axis=2)
+    differ_only_in_load = ~np.delete(differs, loads.main, axis=2).any(axis=2)
+    is_steady = np.sqrt(states.variances[:, loads.main]) < 1.5 * minor * shares * loads.top
+    is_held = ((states.device_shares > minor) & is_steady[:, None]).astype(float)
+    are_both_held = is_held @ is_held.T > 0
+    joins = (both_rest | (differ_only_in_load & ~are_both_held)) & (ratios < np.log(parameters.load_ratio))
+    np.fill_diagonal(joins, False)
+    return divmod(int(np.where(joins, ratios, np.inf).argmin()), len(states)) if joins.any() else None
+
+
+def _variant(states: States, loads: Loads | None, parameters: Parameters) -> Pair | None:
     """A state that differs from its like in few channels is a mode only if it is a regular step of their cycle.
 
     A damper that is open on some days is too seldom for that, and a valve that chatters too often.
     """
     if not len(states.hops.counts):
         return None
-    extents = states.extents()
+    extents, differences = states.extents(), states.differences(least=_PASSING)
     for state in reversed(range(1, len(states))):
         nearest = int(extents[state, :state].argmin())
         if extents[state, nearest] >= parameters.variant_extent:
+            continue
+        if loads and differences[state, nearest, loads.main] > 0.5:  # another load is no mere variant
             continue
         devices = states.has_device[state]
         own = states.visits(np.arange(len(states)) == state, devices)

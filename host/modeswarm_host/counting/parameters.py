@@ -45,14 +45,17 @@ class Parameters:
     second_look: float = 1.25  # times the proof that those must show, as two looks give noise two chances
     clear_merge: float = 0.7  # separation below which two clusters merge at once
 
-    # From clusters to states (count.py, rests.py)
+    # From clusters to states (count.py)
     min_share: float = 0.005  # of the fleet's samples that make a state
-    rare_samples: float = 300.0  # that make one even so, if they are also this share of one device's:
+    rare_samples: float = 100.0  # that make one even so, if they are also this share of one device's:
     rare_share: float = 0.0009
-    rest_width: float = 0.04  # of the main channel's range, in which it rests at its floor or ceiling
-    rest_contrast: float = 4.0  # times denser than beside it that a rest must be
-    rest_share: float = 0.1  # of a state's weight that a rest must have, and must leave
-
+    # Loads (loads.py)
+    load_floor: float = 0.01  # of the main load's top, below which its ratios mean nothing
+    load_depth: float = 2.0  # of a valley on the scale of ratios, from which it parts a state
+    load_ratio: float = 3.0  # below which two levels are one mode, unless something else tells them apart
+    rest_width: float = 0.04  # of that top, in which it piles up at rest or at its ceiling
+    rest_contrast: float = 4.0  # times denser than beside it that such a pile must be
+    minor_share: float = 0.1  # of a state, a device's time or a channel's range: less is only a side of it
     # From states to modes (grouping.py)
     variant_extent: float = 0.5  # of the usual difference between states, below which one is a variant of another
     min_cycles: float = 6.0  # that must be seen before a variant is called seldom

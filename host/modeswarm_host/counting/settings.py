@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.energy import Power, power_weights
 from modeswarm_edge.protocol.rules import Condition, all_hold
 
 Place = dict[str, float]  # a point in physical units, by channel name. It stands for the mode that it lies in.
@@ -71,9 +73,18 @@ class Knowledge:
     splits: tuple[Place, ...] = ()
     context_channels: tuple[str, ...] = ()  # such as the weather: they explain others, but make no mode and no alarm
     sensitivity: float = 1.0  # of the alarms; the bands are divided by it
+    energy: str = ""  # the channel whose power gives the energy, perhaps with its unit: "Power in W"
 
-    def check(self, channels: Sequence[str]) -> None:
+    def power(self, channels: Sequence[Channel]) -> Power:
+        try:
+            return power_weights(channels, self.energy)
+        except Refusal as error:  # the group's channels have changed since
+            return Power(None, f"There is no energy: {error}.")
+
+    def check(self, known: Sequence[Channel]) -> None:
         """Raises Refusal if it names a channel that is not among these, or has a rule that cannot be read."""
+        power_weights(known, self.energy)
+        channels = list(dict.fromkeys(channel.name for channel in known))
         places = [*self.splits, *(place for merge in self.merges for place in merge)]
         for name in (*self.ignored_channels, *self.context_channels, *(name for place in places for name in place)):
             _place_of(name, channels)

@@ -81,8 +81,7 @@ def measure(pooled: PooledPrototypes, a: Cluster, b: Cluster, parameters: Parame
         variances = side.variances @ squared + bandwidth**2 + drift
         exponents = np.maximum((grid[:, None] - places) ** 2 * (-0.5 / variances), -60)
         density += np.exp(exponents) @ (side.weights / np.sqrt(variances))
-    lower_peak = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
-    depth = np.log(lower_peak / density)[(grid > 0) & (grid < 1)].max()
+    depth = _depths(density)[(grid > 0) & (grid < 1)].max()
     depth /= 1 + parameters.small_sample * (channels + 8) / min(a.weight, b.weight)
 
     # A stream that crosses a cluster in small steps gives few independent looks at it.
@@ -106,3 +105,19 @@ def separation(
     if close.depth < parameters.flat_depth and any(is_band):
         return min(overall, locally)
     return max(overall, locally / parameters.second_look)
+
+
+def valleys_along(
+    values: np.ndarray, variances: np.ndarray, weights: np.ndarray, low: float, high: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The place and the depth of each valley in the density of one channel."""
+    grid = np.linspace(low, high, 100)
+    exponents = np.maximum(-0.5 * (grid[:, None] - values) ** 2 / variances, -600)
+    density = np.exp(exponents) @ (weights / np.sqrt(variances))
+    is_lowest = np.r_[False, (density[1:-1] < density[:-2]) & (density[1:-1] <= density[2:]), False]
+    return grid[is_lowest], _depths(density)[is_lowest]
+
+
+def _depths(density: np.ndarray) -> np.ndarray:
+    """At each place, the log of the lower of the peaks on its two sides over the density there."""
+    return np.log(np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1]) / density)

@@ -11,6 +11,7 @@ from modeswarm_edge.judging.reasons import reason
 from modeswarm_edge.protocol.baseline import Norm, Rhythm
 from modeswarm_edge.protocol.channels import Channel, order_of
 from modeswarm_edge.protocol.constants import NO_MODE
+from modeswarm_edge.protocol.energy import Power
 from modeswarm_edge.protocol.journal import Alarm
 from modeswarm_edge.protocol.model import default_name
 from modeswarm_host.counting.settings import CountSettings
@@ -108,6 +109,10 @@ class ModeRegistry:
     best_count: int = 0  # the last one, before the settings moved it
     provenance: Provenance = field(default_factory=Provenance)
     labelling: Labelling | None = None  # the one in force
+
+    @property
+    def power(self) -> Power:
+        return self.settings.knowledge.power(self.channels)
 
     @property
     def current(self) -> list[Mode]:

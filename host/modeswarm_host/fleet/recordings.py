@@ -2,6 +2,9 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
+
+import msgspec
 
 from modeswarm_host.fleet.kept import KeptSnapshot
 
@@ -15,6 +18,16 @@ class Reading:
     timezone: str | None = None
     date_order: str | None = None
     window: int | None = None
+    _options: bytes = b"{}"  # as JSON, so that a reading can be a key
+
+    @staticmethod
+    def of(timezone: str | None, date_order: str | None, window: int | None, options: dict[str, Any]) -> "Reading":
+        return Reading(timezone, date_order, window, msgspec.json.encode(options, order="sorted"))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Further settings of a config's [source]."""
+        return msgspec.json.decode(self._options)
 
 
 @dataclass(frozen=True)
@@ -29,6 +42,8 @@ class Part:
     rows: int = 0
     start: float | None = None
     end: float | None = None
+    notices: tuple[str, ...] = ()  # what was guessed in reading it, and what its hours rest on
+    unknown: tuple[tuple[float, float, str], ...] = ()  # its longest stretches of unknown time, each with its cause
 
 
 @dataclass

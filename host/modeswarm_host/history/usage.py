@@ -8,12 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_host.history.stays import Stays
 
 _MOST_FINER = 30
-_KILOWATTS = {"w": 1e-3, "watts": 1e-3, "kw": 1.0, "kilowatts": 1.0, "MW": 1e3}  # mW must not pass for MW
 
 
 @dataclass(frozen=True)
@@ -57,16 +55,6 @@ class Segment:
     start: float
     end: float
     seconds: dict[int, float]
-
-
-def kilowatts_of(channels: Sequence[Channel]) -> np.ndarray | None:
-    """What turns a row of means into kW: the first channel in W, kW or MW, by its unit or its name's last word."""
-    for place, channel in enumerate(channels):
-        name = channel.name.removesuffix(".mean")
-        unit = channel.unit or name.replace("_", " ").rpartition(" ")[2]
-        if factor := _KILOWATTS.get(unit) or _KILOWATTS.get(unit.lower()):
-            return factor * (np.arange(len(channels)) == place)
-    return None
 
 
 def shared_out(stays: Stays, amounts: np.ndarray, edges: np.ndarray) -> np.ndarray:

@@ -70,6 +70,7 @@ def analyse(
     window: int | None = None,
     device_by: str | None = None,
     one_device: bool = False,
+    energy: str | None = None,
     config: str | os.PathLike | None = None,
 ) -> Analysis:
     """Find the modes of recordings, label their rows, and sum up their hours. Raises ValueError for bad input.
@@ -87,6 +88,7 @@ def analyse(
         settings = load_config(
             Path(config) if config else None,
             count__rules=[{"name": name, "when": when} for name, when in (rules or {}).items()],
+            count__energy=energy,
             learner__window=window,
             source__channels=[channels] if isinstance(channels, str) else list(channels or []),
             source__device_by=device_by,

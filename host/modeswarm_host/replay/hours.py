@@ -1,15 +1,17 @@
 """The hours of judged recordings."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 
 import numpy as np
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.rows.stopwatch import SILENT, Unknown
 from modeswarm_edge.rows.track import Clock
 from modeswarm_host.history.periods import Period, edges_of
-from modeswarm_host.history.usage import Usage, kilowatts_of, usage
+from modeswarm_host.history.stays import Stays
+from modeswarm_host.history.usage import Usage, usage
 from modeswarm_host.replay.labels import Judged
 from modeswarm_host.views.history import Axis, HistoryView, Span, history_view
 
@@ -25,7 +27,7 @@ def axis_of(devices: Sequence[Judged]) -> Axis:
 
 
 def whole_usage(
-    devices: Sequence[Judged], channels: Sequence[Channel], by: Period | None = None, zone: tzinfo | None = None
+    devices: Sequence[Judged], kilowatts: np.ndarray | None, by: Period | None = None, zone: tzinfo | None = None
 ) -> list[Usage]:
     """Of each device's whole recording. Where it has no times, `seconds` are rows."""
     rows: list[Usage] = []
@@ -35,11 +37,11 @@ def whole_usage(
                 raise Refusal(f"{each.device!r} has no dates, so it has no usage by {by}")
             edges = edges_of(each.stays.start.min(), each.stays.end.max(), by, zone)
             edges[-1] += 1e-6  # a last stay may have no length
-            rows += usage(each.device, each.stays, edges, None if each.clock == Clock.NONE else kilowatts_of(channels))
+            rows += usage(each.device, each.stays, edges, None if each.clock == Clock.NONE else kilowatts)
     return rows
 
 
-def whole_history(devices: Sequence[Judged], channels: Sequence[Channel], zone: tzinfo | None) -> HistoryView:
+def whole_history(devices: Sequence[Judged], kilowatts: np.ndarray | None, zone: tzinfo | None) -> HistoryView:
     axis = axis_of(devices)
     histories = {each.device: each.stays for each in devices if len(each.stays.start)}
     if axis != "dates" and any(each.clock.is_unix for each in devices):  # only some have dates, so all begin at 0
@@ -51,5 +53,15 @@ def whole_history(devices: Sequence[Judged], channels: Sequence[Channel], zone: 
     drawn = list(histories)[:_MOST_LANES]
     stripes = int(np.clip(_MOST_SEGMENTS // max(1, len(drawn)), 100, 3000))
     return history_view(
-        histories.items(), Span(float(start), float(max(end, start + 1e-3)), axis, zone), channels, drawn, stripes
+        histories.items(), Span(float(start), float(max(end, start + 1e-3)), axis, zone), kilowatts, drawn, stripes
     )
+
+
+def unknown_stretches(stays: Stays, causes: Sequence[Unknown]) -> Iterator[Unknown]:
+    """The time between the stays. `causes` are what the files know; between two files, nothing was logged."""
+    causes = sorted(causes)
+    ends = np.maximum.accumulate(stays.end)
+    for row in np.flatnonzero(stays.start[1:] > ends[:-1] + 1e-3).tolist():
+        start, end = float(ends[row]), float(stays.start[row + 1])
+        place = bisect_left(causes, (end,)) - 1
+        yield Unknown(start, end, causes[place].cause if place >= 0 and causes[place].end > start else SILENT)

@@ -15,6 +15,7 @@ from modeswarm_edge.protocol.channels import places_of
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.journal import Alarm
 from modeswarm_edge.protocol.model import FleetModel
+from modeswarm_edge.rows.stopwatch import Unknown
 from modeswarm_edge.rows.track import Clock
 from modeswarm_host.fleet.shares import Totals
 from modeswarm_host.history.stays import Stays
@@ -44,6 +45,8 @@ class Judged:
     samples: int
     alarmed_samples: int
     rows: RowLabels | None
+    notices: tuple[str, ...] = ()  # what its hours rest on
+    unknown: tuple[Unknown, ...] = ()
 
     @property
     def totals(self) -> Totals:

@@ -127,3 +127,29 @@ def _following(block: Block, last_time: float, last_pace: Pace, pace: Pace) -> B
     is_tied = block.usable & (np.cumsum(block.times > block.times[first]) == 0)  # such rows share the interval
     seconds = (known[0].usual_interval if is_gap else interval) / is_tied.sum()
     return block._replace(elapsed=np.where(is_tied, seconds, block.elapsed))
+
+
+def disagreement(first: tuple[SpooledFile, str], second: tuple[SpooledFile, str]) -> str:
+    """The end of a warning, if two files with the same channels tell different things of the same time."""
+    (one, one_key), (other, other_key) = first, second
+    a, b = one.streams[one_key], other.streams[other_key]
+    if not (one.origin and other.origin and one.is_dated and one.keys == other.keys and a.overlaps(b)):
+        return ""
+    start, end = max(a.start, b.start), min(a.end, b.end)
+    samples = []
+    for file, key in (first, second):
+        blocks = (
+            block.take(block.usable & (block.times >= start) & (block.times <= end)) for block in file.blocks(key)
+        )
+        samples.append(next((block for block in blocks if len(block.times)), None))
+    ours, theirs = samples
+    if not ours or not theirs:
+        return ""
+    _, own_rows, their_rows = np.intersect1d(ours.times, theirs.times, return_indices=True)
+    order = order_of(one.origin.channels, other.origin.channels) or slice(None)
+    is_same = np.isclose(ours.rows[own_rows], theirs.rows[their_rows][:, order], rtol=0.02).all(axis=1)
+    shares_much = end - start > 0.5 * min(a.end - a.start, b.end - b.start)
+    if is_same.mean() > 0.5 if len(is_same) else not shares_much:
+        return ""
+    cure = "if they are different sensors, give their columns different names, or make each a device"
+    return f"have other readings for the same time, and only one counts; {cure}"

@@ -59,7 +59,7 @@ def replay(
         assert received.message
         group.receive(received.address.device, received.message, payload, time.time())
     group.finish_count(group.start_count().run(), time.time())
-    count_settings.knowledge.check([channel.name for channel in group.registry.channels])
+    count_settings.knowledge.check(group.registry.channels)
     return Replay(group, sum(reader.refused_lines.values()), sum(map(len, messages.values())))
 
 

@@ -1,6 +1,7 @@
 """Gives recordings as devices' blocks, in the order of time. Each is parsed once, and many at a time."""
 
 import copy
+import logging
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,11 +14,12 @@ from typing import Self
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing.readings import StateCodes
-from modeswarm_edge.protocol.channels import Channel, order_of
-from modeswarm_edge.sources.notices import Announcer
-from modeswarm_host.replay.merging import DeviceBlock, one_stream
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.sources.notices import Announcement, Announcer
+from modeswarm_host.replay.joining import Given, fits, joined_stream
+from modeswarm_host.replay.merging import DeviceBlock, disagreement
 from modeswarm_host.replay.recordings import Recording
-from modeswarm_host.replay.spooling import SpooledFile, spool
+from modeswarm_host.replay.spooling import SpooledFile, Stream, spool
 
 # With less than both of these, starting processes costs more than it saves.
 _FEWEST_BYTES = 2_000_000
@@ -32,6 +34,7 @@ class RecordingReader:
 
     def __init__(self, settings: config.Source) -> None:
         self.channels: dict[str, tuple[Channel, ...]] = {}  # by device
+        self.streams: dict[str, dict[str, Stream]] = {}  # by device and file
         self.refusals: dict[Path, Refusal] = {}
         self.refused_lines: dict[Path, int] = {}
         self._settings = settings
@@ -67,14 +70,15 @@ class RecordingReader:
         With `like_earlier`, a file keeps the channels that its device, or else the first, had when last read.
         """
         earlier = dict(self.channels) if like_earlier else {}
+        self.streams = {}
         files_of: dict[str, list[tuple[SpooledFile, str]]] = {}
         for recording in recordings:
             for file in self._spool(recording, self._expected(recording, earlier)):
                 self._admit(file, recording.name, files_of)
             if not self._settings.device_by and recording.name in files_of:  # else a later file may have it too
-                yield from one_stream(recording.name, files_of.pop(recording.name))
+                yield from joined_stream(recording.name, files_of.pop(recording.name))
         for device, files in files_of.items():
-            yield from one_stream(device, files)
+            yield from joined_stream(device, files)
 
     @staticmethod
     def _expected(recording: Recording, earlier: dict[str, tuple[Channel, ...]]) -> tuple[Channel, ...]:
@@ -102,7 +106,7 @@ class RecordingReader:
         self._announcer.say(file.announcements)
         self.refused_lines[file.path] = file.refused_lines
         devices = {key or name: key for key in file.streams}
-        mismatches = (_mismatch(file, files_of[device][0][0], device) for device in devices if device in files_of)
+        mismatches = (_mismatch(files_of[name], file, key, name) for name, key in devices.items() if name in files_of)
         if refusal := file.refusal or next(filter(None, mismatches), None):
             self.refusals[file.path] = refusal
             return
@@ -110,13 +114,17 @@ class RecordingReader:
         for device, key in devices.items():
             if device not in files_of:
                 self.channels[device] = file.origin.channels
-            files_of.setdefault(device, []).append((file, key))
+            earlier = files_of.setdefault(device, [])
+            if doubt := earlier and disagreement(earlier[-1], (file, key)):
+                text = f"{earlier[-1][0].path} and {file.path} {doubt}"
+                self._announcer.say([Announcement(logging.WARNING, text, text)])
+            earlier.append((file, key))
+            self.streams.setdefault(device, {})[file.origin.address] = file.streams[key]
 
 
-def _mismatch(file: SpooledFile, first: SpooledFile, device: str) -> Refusal | None:
-    assert file.origin and first.origin
-    if order_of(first.origin.channels, file.origin.channels) is None:
+def _mismatch(earlier: Given, file: SpooledFile, key: str, device: str) -> Refusal | None:
+    if not fits(earlier, file, key):
         return Refusal(f"{file.path} has other channels than the earlier files of {device!r}")
-    if file.origin.clock.is_unix != first.origin.clock.is_unix:
+    if file.is_dated != earlier[0][0].is_dated:
         return Refusal(f"only some files of {device!r} have dates, so {file.path} has no place in time among them")
     return None

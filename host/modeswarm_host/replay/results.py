@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 
+import numpy as np
+
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.channels import Channel
@@ -18,7 +20,7 @@ from modeswarm_host.fleet.group import Group
 from modeswarm_host.history.periods import Period
 from modeswarm_host.history.usage import Usage
 from modeswarm_host.replay.baselines import Baselines
-from modeswarm_host.replay.hours import axis_of, whole_usage
+from modeswarm_host.replay.hours import axis_of, unknown_stretches, whole_usage
 from modeswarm_host.replay.labels import Judged, judge_blocks
 from modeswarm_host.replay.pipeline import Replay, replay
 from modeswarm_host.replay.reading import RecordingReader
@@ -76,8 +78,12 @@ class Results:
     def channels(self) -> tuple[Channel, ...]:
         return self.replay.group.registry.channels
 
+    @property
+    def kilowatts(self) -> np.ndarray | None:
+        return self.view.power.weights
+
     def usage(self, by: Period | None = None) -> list[Usage]:
-        return whole_usage(self.devices, self.channels, by, self.zone)
+        return whole_usage(self.devices, self.kilowatts, by, self.zone)
 
 
 def read_knowledge(settings: config.Config) -> Knowledge:
@@ -150,7 +156,11 @@ def _handing_rows_over(job: Job, devices: Iterable[Judged]) -> Iterator[Judged]:
     for judged in devices:
         if job.take_rows:
             job.take_rows(judged)
-        yield replace(judged, rows=None)
+        streams = job.reader.streams[judged.device].values()
+        notices = tuple(text for stream in streams for text in stream.notices)
+        causes = [each for stream in streams for each in stream.unknown]
+        unknown = () if judged.clock == Clock.NONE else tuple(unknown_stretches(judged.stays, causes))
+        yield replace(judged, rows=None, notices=notices, unknown=unknown)
 
 
 def _view_of(group: Group, devices: Sequence[Judged]) -> GroupView:
@@ -158,6 +168,10 @@ def _view_of(group: Group, devices: Sequence[Judged]) -> GroupView:
     for each in devices:
         group.shares.take_totals(each.device, each.totals)
     view = GroupView.of(group)
+    notices = {each.device: each.notices for each in devices}
+    view = replace(
+        view, devices={name: replace(own, notices=notices.get(name, ())) for name, own in view.devices.items()}
+    )
     for concern in view.concerns:
         if concern.kind in _LOGGED_CONCERNS:
             log.warning("%s%s", f"{concern.device!r} " if concern.device else "", concern.text)

@@ -1,5 +1,6 @@
 """Parses a file, once, into a file of blocks. It may run in a process of its own."""
 
+import logging
 import pickle
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,9 +17,11 @@ from modeswarm_edge.parsing.readings import StateCodes
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.rows.pace import Pace
+from modeswarm_edge.rows.stopwatch import Unknown
 from modeswarm_edge.rows.track import Block, Clock
 from modeswarm_edge.sources.addresses import naming
-from modeswarm_edge.sources.notices import Announcement, announcements
+from modeswarm_edge.sources.documents import Workbook
+from modeswarm_edge.sources.notices import Announcement, announcements, of_time, printable
 from modeswarm_edge.sources.source import Source, SourceMemory
 from modeswarm_host.replay.recordings import Recording
 
@@ -43,6 +46,11 @@ class Stream:
     start: float = np.inf  # of those rows
     end: float = -np.inf
     pace: Pace = field(default_factory=Pace)
+    unknown: list[Unknown] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)  # what its hours rest on
+
+    def overlaps(self, other: "Stream") -> bool:
+        return self.start < other.end and other.start < self.end
 
 
 @dataclass
@@ -54,6 +62,15 @@ class SpooledFile:
     refused_lines: int = 0
     announcements: list[Announcement] = field(default_factory=list)
     refusal: Refusal | None = None
+
+    @property
+    def is_dated(self) -> bool:
+        return bool(self.origin and self.origin.clock.is_unix and not self.refusal)
+
+    @property
+    def keys(self) -> frozenset[str]:
+        """Of its channels."""
+        return frozenset(channel.key for channel in (self.origin.channels if self.origin else ()))
 
     def blocks(self, device: str) -> Iterator[Block]:
         for offset in self.streams[device].offsets:
@@ -69,7 +86,7 @@ def spool(
     """`expected` are the channels that the recording keeps, if it has them."""
     files = []
     for each in _in_time_order(recording.files, settings):
-        files.append(spool_file(each, settings, expected, state_codes, path))
+        files += spool_file(each, settings, expected, state_codes, path)
         # A device's later files keep the channels of its first, even on a day when a state never changes.
         first = next((each.origin for each in files if each.origin and not each.refusal), None)
         expected = first.channels if first and not settings.device_by else expected
@@ -78,12 +95,46 @@ def spool(
 
 def spool_file(
     path: Path, settings: config.Source, expected: tuple[Channel, ...], state_codes: StateCodes, spool: Path
-) -> SpooledFile:
-    """Its blocks are added to the end of `spool`."""
-    file = SpooledFile(path, spool)
+) -> list[SpooledFile]:
+    """One, but for a workbook whose sheets belong together. The blocks are added to the end of `spool`."""
+    memory = SourceMemory(expected, state_codes=state_codes)
     try:
-        source = Source(str(path), settings, SourceMemory(expected, state_codes=state_codes))
-        with spool.open("ab") as stored:
+        source = Source(str(path), settings, memory)
+    except Refusal as error:
+        return [SpooledFile(path, spool, refusal=error)]
+    files, workbook = [_spool_source(source, SpooledFile(path, spool))], source.transport
+    if not isinstance(workbook, Workbook) or settings.sheet or settings.device_by or files[0].refusal:
+        return files
+    largest, *others = workbook.sheets
+    used = [largest]
+    for name in others:
+        source = Source(f"{path} ({name})", settings, memory, transport=workbook.of_sheet(name))
+        sheet = _spool_source(source, SpooledFile(path, spool))
+        if _adds_to(files, sheet):
+            files.append(sheet)
+            used.append(name)
+    if len(used) > 1:
+        text = f"{path}: the sheets {', '.join(map(printable, used))} are joined on time; --sheet picks one"
+        kept = [each for each in files[0].announcements if each.key.removeprefix(f"{path} ") not in workbook.remarks]
+        files[0].announcements = [*kept, Announcement(logging.WARNING, text, text)]
+    return files
+
+
+def _adds_to(sheets: list[SpooledFile], sheet: SpooledFile) -> bool:
+    """It has other channels of the same time, or the same channels of another time. A short summary does neither."""
+    if not all(each.is_dated for each in (*sheets, sheet)):
+        return False
+    own = sheet.streams[""]
+    same_time = [each for each in sheets if each.streams[""].overlaps(own)]
+    if not same_time:
+        return any(each.keys == sheet.keys for each in sheets)
+    is_summary = own.usable_rows < sheets[0].streams[""].usable_rows / 20
+    return not is_summary and all(each.keys.isdisjoint(sheet.keys) for each in same_time)
+
+
+def _spool_source(source: Source, file: SpooledFile) -> SpooledFile:
+    try:
+        with file.spool.open("ab") as stored:
             for block in _joined(each for each in _blocks(source) if len(each.rows)):
                 if block.device:
                     topics.level(block.device)  # refuses a name that no device can have
@@ -98,12 +149,14 @@ def spool_file(
         file.refusal = error
         return file
     for device, stream in file.streams.items():
-        stream.pace = source.tracks[device].stopwatch.pace_in_force
+        track = source.tracks[device]
+        stream.pace, stream.unknown = track.stopwatch.pace_in_force, track.stopwatch.unknown
+        stream.notices = [notice.text for notice in of_time(source, track)]
     file.origin = Origin(source.address, source.channels, source.clock, bool(source.schema and source.schema.long))
     file.announcements = list(announcements(source))
     file.refused_lines = source.refused_lines
     if not source.usable_rows:
-        file.refusal = Refusal(f"{path} has no usable row; `modeswarm-edge probe` shows why")
+        file.refusal = Refusal(f"{file.path} has no usable row; `modeswarm-edge probe` shows why")
     return file
 
 

@@ -11,7 +11,7 @@ import pyarrow
 from modeswarm_edge.rows.track import Clock
 from modeswarm_host.history.periods import Period
 from modeswarm_host.history.stays import Stays
-from modeswarm_host.history.usage import Usage, kilowatts_of
+from modeswarm_host.history.usage import Usage
 from modeswarm_host.replay.labels import Judged
 from modeswarm_host.replay.results import Results
 from modeswarm_host.views.alarms import AlarmView
@@ -38,7 +38,7 @@ def stays(results: Results) -> pyarrow.Table:
     every = Stays.joined([each.stays for each in devices])
     sizes = [len(each.stays.start) for each in devices]
     energy = np.full(len(every.start), np.nan)
-    if (kilowatts := kilowatts_of(results.channels)) is not None:
+    if (kilowatts := results.kilowatts) is not None:
         is_timed = np.repeat([each.clock != Clock.NONE for each in devices], sizes)
         energy[is_timed] = (every.means @ kilowatts * every.seconds / 3600)[is_timed]
     means = pyarrow.StructArray.from_arrays(list(every.means.T), [channel.name for channel in results.channels])

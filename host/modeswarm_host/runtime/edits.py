@@ -1,6 +1,7 @@
 """What a user can change in a group. Each runs on the thread that owns the state, and ends with a commit."""
 
 from collections.abc import Callable
+from itertools import chain
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_host.counting.settings import CountSettings, Knowledge
@@ -36,7 +37,7 @@ def tell_knowledge(state: HostState, group: str, knowledge: Knowledge) -> None:
     # What was said of a channel that has since gone may stay.
     lists = [registry.channels, *(mode.channels for mode in registry.modes.values())]
     try:
-        knowledge.check(list(dict.fromkeys(channel.name for channels in lists for channel in channels)))
+        knowledge.check(list(dict.fromkeys(chain(*lists))))
         if group in state.groups:
             state.groups[group].tell(knowledge)
     except Refusal as error:

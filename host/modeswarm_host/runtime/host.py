@@ -25,6 +25,7 @@ from modeswarm_host.fleet.count_job import Counted
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.ingest.messages import decode, filters
 from modeswarm_host.runtime.copier import Copier
+from modeswarm_host.runtime.dates import TrustedDate
 from modeswarm_host.runtime.parts import adopt_earlier_uploads
 from modeswarm_host.runtime.state import MOST_POOLED, HostState
 from modeswarm_host.runtime.threads import Threads
@@ -85,6 +86,7 @@ class Host:
         )
         self.threads = Threads()
         self._folder = folder
+        self._date = TrustedDate()
         self._served = served
         self._sends_notices = sends_notices
         with ExitStack() as opened:
@@ -142,6 +144,9 @@ class Host:
 
     # From here on, only the owner's thread
 
+    def _now(self) -> float:
+        return self._date.read(time.time(), time.monotonic())
+
     def _open_state(self) -> None:
         database, self._restoration = backups.open_database(self._folder)
         database.notices.is_on = self._sends_notices
@@ -177,7 +182,7 @@ class Host:
             self._next_tick_at = time.monotonic() + _TICK_SECONDS
             if (self._folder / backups.STAGED).exists():
                 self._take_backup()
-            self._state.tick(time.time(), is_connected=self.link.connected)
+            self._state.tick(self._now(), is_connected=self.link.connected)
 
     def _take_events(self) -> None:
         with suppress(queue.Empty):
@@ -189,12 +194,12 @@ class Host:
                     case _Counted():
                         self._take_count(event)
                     case _Connected():
-                        self._state.take_connection(time.time())
+                        self._state.take_connection(self._now())
                 event = self._events.get_nowait()
 
     def _take_messages(self) -> None:
         messages = [self._messages.get() for _ in range(min(self._messages.qsize(), _MESSAGES_A_TURN))]
-        self._state.take_messages([decode(each.topic, each.payload, each.retained) for each in messages], time.time())
+        self._state.take_messages([decode(each.topic, each.payload, each.retained) for each in messages], self._now())
 
     def _obey(self, command: _Command) -> None:
         try:
@@ -225,7 +230,7 @@ class Host:
         group = counted.group
         try:
             result = counted.outcome.result()
-            self._state.finish_count(group, result, seconds=time.monotonic() - counted.began_at, now=time.time())
+            self._state.finish_count(group, result, seconds=time.monotonic() - counted.began_at, now=self._now())
         except Exception as error:
             self._state.fail_count(group, error)
         now = time.monotonic()

@@ -12,7 +12,7 @@ from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.shares import Totals
 from modeswarm_host.history.periods import SECONDS, edges_of, midnight_before
 from modeswarm_host.history.stays import Stays
-from modeswarm_host.history.usage import Tally, kilowatts_of, tallies
+from modeswarm_host.history.usage import Tally, tallies
 from modeswarm_host.storage.database import Database
 
 _MOST_SECONDS = 100 * SECONDS["day"]  # that are summed in one go, which keeps a turn short
@@ -27,6 +27,11 @@ class Hours:
 
     def extent(self, group: Group, device: str) -> tuple[float, float] | None:
         return self._database.history.extent(group.name, device)
+
+    def believable_extent(self, group: str, device: str, now: float) -> tuple[float, float] | None:
+        """Without what a wrong clock has dated in the future, unless there is nothing else."""
+        history = self._database.history
+        return history.extent(group, device, until=now + SECONDS["day"]) or history.extent(group, device)
 
     def stays(self, group: Group, device: str, start: float, end: float) -> Stays:
         """Those that overlap this time, with the modes that the model in force gives them."""
@@ -81,7 +86,7 @@ class Hours:
         return midnight_before(self._database.day_sums.valid_until(group.name, device, _key_of(group)))
 
     def _from_stays(self, group: Group, device: str, edges: np.ndarray) -> list[Tally]:
-        kilowatts = kilowatts_of(group.registry.channels) if group.labelling else None
+        kilowatts = group.registry.power.weights if group.labelling else None
         return list(tallies(self.stays(group, device, edges[0], edges[-1]), edges, kilowatts))
 
     def _sum_days(self, group: Group, device: str) -> bool:
@@ -108,7 +113,7 @@ class Hours:
 
 def _key_of(group: Group) -> str:
     """All that the sums depend on, beside the stays."""
-    return repr((group.fingerprint, group.registry.channels, time.tzname, time.timezone))
+    return repr((group.fingerprint, group.registry.channels, group.registry.power.account, time.tzname, time.timezone))
 
 
 def _has_exact_hours(group: Group, device: str) -> bool:

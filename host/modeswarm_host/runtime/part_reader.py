@@ -8,16 +8,23 @@ from pathlib import Path
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing.readings import StateCodes
-from modeswarm_edge.protocol.channels import Channel, order_of
+from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.rows.track import Clock
 from modeswarm_host.fleet.recordings import Part, Reading
-from modeswarm_host.replay.merging import DeviceBlock, one_stream
+from modeswarm_host.replay.joining import fits, joined_stream
+from modeswarm_host.replay.merging import DeviceBlock, disagreement
 from modeswarm_host.replay.spooling import SpooledFile, spool_file
+
+_LISTED_STRETCHES = 50  # of a part's unknown time
 
 
 def settings_of(reading: Reading) -> config.Config:
+    options = {f"source__{key}": value for key, value in reading.options.items()}
     return config.load(
-        source__timezone=reading.timezone, source__date_order=reading.date_order, learner__window=reading.window
+        source__timezone=reading.timezone,
+        source__date_order=reading.date_order,
+        learner__window=reading.window,
+        **options,
     )
 
 
@@ -29,45 +36,64 @@ class PartReader:
         self._cache = cache
         self._numbers = count()
         self._state_codes: StateCodes = {}
-        self._spooled: dict[str, dict[tuple[Reading, tuple[Channel, ...]], SpooledFile]] = {}  # by file
+        self._spooled: dict[str, dict[tuple[Reading, tuple[Channel, ...]], list[SpooledFile]]] = {}  # by file
 
     def describe(self, device: str, parts: Sequence[Part]) -> tuple[Part, ...]:
         """With their rows and times. Raises Refusal unless they make one history."""
         described = []
-        for part, file in zip(parts, self._files(device, parts), strict=True):
-            stream = file.streams[""]
-            is_dated = file.origin and file.origin.clock == Clock.DATED
-            start, end = (stream.start, stream.end) if is_dated else (None, None)
-            described.append(replace(part, rows=stream.usable_rows, start=start, end=end))
+        earlier: list[SpooledFile] = []
+        for part, files in zip(parts, self._files(device, parts), strict=True):
+            streams = [file.streams[""] for file in files]
+            start, end = min(each.start for each in streams), max(each.end for each in streams)
+            is_dated = files[0].origin and files[0].origin.clock == Clock.DATED
+            notices = [text for each in streams for text in each.notices]
+            if earlier and (doubt := disagreement((earlier[0], ""), (files[0], ""))):
+                notices.append(f"it and the part before it {doubt}")
+            longest = sorted((each for own in streams for each in own.unknown), key=lambda each: each.start - each.end)
+            described.append(
+                replace(
+                    part,
+                    rows=sum(each.usable_rows for each in streams),
+                    start=start if is_dated else None,
+                    end=end if is_dated else None,
+                    notices=tuple(notices),
+                    unknown=tuple(sorted(longest[:_LISTED_STRETCHES])) if is_dated else (),
+                )
+            )
+            earlier = files
         return tuple(described)
 
     def blocks(self, device: str, parts: Sequence[Part]) -> Iterator[DeviceBlock]:
-        return one_stream(device, [(file, "") for file in self._files(device, parts)])
+        return joined_stream(device, [(file, "") for files in self._files(device, parts) for file in files])
 
     def forget(self, part: Part) -> None:
-        for file in self._spooled.pop(part.file, {}).values():
-            file.spool.unlink(missing_ok=True)
+        for files in self._spooled.pop(part.file, {}).values():
+            files[0].spool.unlink(missing_ok=True)
 
-    def _files(self, device: str, parts: Sequence[Part]) -> list[SpooledFile]:
-        files: list[SpooledFile] = []
+    def _files(self, device: str, parts: Sequence[Part]) -> list[list[SpooledFile]]:
+        """Each part's sheets."""
+        of_parts: list[list[SpooledFile]] = []
+        earlier: list[tuple[SpooledFile, str]] = []
         channels: tuple[Channel, ...] = ()
         for part in parts:
-            file = self._spool(part, ())
-            if channels and not (file.origin and order_of(channels, file.origin.channels)):
-                file = self._spool(part, channels)
+            files = self._spool(part, ())
+            if earlier and (files[0].refusal or not fits(earlier, files[0], "")):
+                files = self._spool(part, channels)
+            file = files[0]
             if file.refusal or not file.origin:
                 raise Refusal(str(file.refusal).replace(str(file.path), part.name))
             channels = channels or file.origin.channels
             cure = "give it another machine's name, or remove the others"
-            if order_of(channels, file.origin.channels) is None:
+            if earlier and not fits(earlier, file, ""):
                 theirs, own = (", ".join(map(str, each[:12])) for each in (channels, file.origin.channels))
                 raise Refusal(f'{part.name} has {own}, but the other recordings of "{device}" have {theirs}; {cure}')
             if (part.reading.window or 1) != (parts[0].reading.window or 1):
                 raise Refusal(f'{part.name} has another window than the other recordings of "{device}"; {cure}')
-            files.append(file)
-        return files
+            of_parts.append(files)
+            earlier += [(each, "") for each in files]
+        return of_parts
 
-    def _spool(self, part: Part, expected: tuple[Channel, ...]) -> SpooledFile:
+    def _spool(self, part: Part, expected: tuple[Channel, ...]) -> list[SpooledFile]:
         known = self._spooled.setdefault(part.file, {})
         if (part.reading, expected) not in known:
             self._cache.mkdir(exist_ok=True)

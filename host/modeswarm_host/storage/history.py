@@ -16,8 +16,9 @@ from modeswarm_edge.protocol.journal import Stay
 from modeswarm_host.history.stays import Stays
 
 _DAY = 86_400.0
-# Stays are summed by the hour once they are 35 days older than the device's latest, and by the day after 400 days.
-_ROLL_UPS = {3600.0: 35 * _DAY, _DAY: 400 * _DAY}
+# Stays are summed by the hour once the device has 35 later days, and by the day once it has 400. Only days with
+# stays count, so that one wrong date cannot age the rest.
+_ROLL_UPS = {3600.0: 35, _DAY: 400}
 _TOUCH = 0.002  # seconds; times are rounded as they travel
 _COLUMNS = "start, end, mode, seconds, starts, longest, fingerprint, is_estimate, means"
 
@@ -31,8 +32,8 @@ class History:
         self.live = StayTable(connection, "history")
         self.recorded = StayTable(connection, "recorded")
 
-    def extent(self, group: str, device: str) -> tuple[float, float] | None:
-        extents = [extent for table in (self.live, self.recorded) if (extent := table.extent((group, device)))]
+    def extent(self, group: str, device: str, until: float = np.inf) -> tuple[float, float] | None:
+        extents = [extent for table in (self.live, self.recorded) if (extent := table.extent((group, device), until))]
         return (min(start for start, _ in extents), max(end for _, end in extents)) if extents else None
 
     def read(self, group: str, device: str, start: float, end: float, width: int, earlier: int = 0) -> Stays:
@@ -51,7 +52,9 @@ class StayTable:
 
     def add(self, key: Key, stays: Sequence[Stay], is_estimate: bool = False) -> None:
         """A span replaces those that lie within it, as it does when it has grown. Otherwise what is stored stands."""
-        _, latest_before = self.extent(key) or (0, None)
+        last_day = max((stay.end for stay in stays), default=0) // _DAY * _DAY
+        has_new_day = bool(stays) and self._latest_end(key, last_day + _DAY) < last_day
+        limits_before = self._roll_up_limits(key) if has_new_day else {}
         for (start, end), same_span in groupby(stays, lambda stay: (stay.start, stay.end)):
             by_mode = {stay.mode: stay for stay in same_span}
             if end - start <= _TOUCH:
@@ -59,10 +62,8 @@ class StayTable:
             self._delete_within(key, start - _TOUCH, end + _TOUCH)
             for free_start, free_end in list(self._free_parts(key, start, end)):
                 self._insert(key, [_part_of(stay, free_start, free_end) for stay in by_mode.values()], is_estimate)
-        latest = max((stay.end for stay in stays), default=0)
-        if latest_before is not None and latest // _DAY > latest_before // _DAY:
-            for period, age in _ROLL_UPS.items():
-                self._roll_up(key, period, (latest_before - age) // _DAY * _DAY, (latest - age) // _DAY * _DAY)
+        for period, limit in self._roll_up_limits(key).items() if limits_before else ():
+            self._roll_up(key, period, limits_before.get(period, -np.inf), limit)
 
     def replace_all(self, key: Key, stays: Sequence[Stay]) -> None:
         self._delete_within(key, -np.inf, np.inf)
@@ -71,10 +72,24 @@ class StayTable:
         else:
             self.add(key, stays)
 
-    def extent(self, key: Key) -> tuple[float, float] | None:
-        query = f"SELECT start, end FROM {self._name} WHERE grp = ? AND device = ? ORDER BY end"
-        first = self._execute(f"{query} LIMIT 1", key).fetchone()
-        return (first[0], self._execute(f"{query} DESC LIMIT 1", key).fetchone()[1]) if first else None
+    def extent(self, key: Key, until: float = np.inf) -> tuple[float, float] | None:
+        query = f"SELECT start FROM {self._name} WHERE grp = ? AND device = ? AND end < ? ORDER BY end LIMIT 1"
+        first = self._execute(query, (*key, until)).fetchone()
+        return (first[0], self._latest_end(key, until)) if first else None
+
+    def _latest_end(self, key: Key, before: float) -> float:
+        query = f"SELECT end FROM {self._name} WHERE grp = ? AND device = ? AND end < ? ORDER BY end DESC LIMIT 1"
+        return (self._execute(query, (*key, before)).fetchone() or [-np.inf])[0]
+
+    def _roll_up_limits(self, key: Key) -> dict[float, float]:
+        """For each period, the midnight before which stays are summed by it. Empty while there are no stays."""
+        days: list[float] = []  # the latest first
+        while len(days) <= max(_ROLL_UPS.values()):
+            end = self._latest_end(key, days[-1] if days else np.inf)
+            if end == -np.inf:
+                break
+            days.append(end // _DAY * _DAY)
+        return {period: days[age] if age < len(days) else -np.inf for period, age in _ROLL_UPS.items() if days}
 
     def read(self, key: Key, start: float, end: float, width: int, earlier: int) -> Stays:
         query = (

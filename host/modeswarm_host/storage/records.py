@@ -5,6 +5,7 @@ so those can change freely. A new field needs a default; any other change needs 
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -90,6 +91,9 @@ class _Part(Struct):
     rows: int
     start: float | None
     end: float | None
+    options: dict[str, Any] = {}
+    notices: list[str] = []
+    unknown: list[tuple[float, float, str]] = []
 
 
 class _Knowledge(Struct):
@@ -100,6 +104,7 @@ class _Knowledge(Struct):
     splits: list[dict[str, float]] = []
     context_channels: list[str] = []
     sensitivity: float = 1.0
+    energy: str = ""
 
 
 class _Settings(Struct):
@@ -124,6 +129,7 @@ class _Status(Struct):
     online: bool | None
     health: str
     detail: str
+    notices: tuple[str, ...] = ()
 
 
 class _Verdict(Struct):
@@ -198,6 +204,9 @@ def encode_parts(parts: Sequence[Part]) -> str:
             p.rows,
             p.start,
             p.end,
+            p.reading.options,
+            list(p.notices),
+            list(p.unknown),
         )
         for p in parts
     ]
@@ -206,7 +215,18 @@ def encode_parts(parts: Sequence[Part]) -> str:
 
 def decode_parts(text: str) -> tuple[Part, ...]:
     return tuple(
-        Part(p.id, p.name, p.file, Reading(p.timezone, p.date_order, p.window), p.added_at, p.rows, p.start, p.end)
+        Part(
+            p.id,
+            p.name,
+            p.file,
+            Reading.of(p.timezone, p.date_order, p.window, p.options),
+            p.added_at,
+            p.rows,
+            p.start,
+            p.end,
+            tuple(p.notices),
+            tuple(p.unknown),
+        )
         for p in msgspec.json.decode(text, type=list[_Part])
     )
 
@@ -214,7 +234,7 @@ def decode_parts(text: str) -> tuple[Part, ...]:
 def encode_device(record: DeviceRecord) -> str:
     status, verdict = record.status, record.verdict
     stored = _Device(
-        status=_Status(online=status.online, health=status.health, detail=status.detail),
+        status=_Status(online=status.online, health=status.health, detail=status.detail, notices=status.notices),
         verdict=_Verdict(mode=verdict.mode, unfamiliar=verdict.unfamiliar) if verdict else None,
         mode=record.mode,
         alarmed=record.is_alarmed,
@@ -236,7 +256,7 @@ def decode_device(text: str) -> DeviceRecord:
     status, verdict = stored.status, stored.verdict
     has_feed = status.detail != UPLOADED.detail if stored.has_feed is None else stored.has_feed
     return DeviceRecord(
-        status=Status(online=status.online, health=status.health, detail=status.detail),
+        status=Status(online=status.online, health=status.health, detail=status.detail, notices=status.notices),
         verdict=Verdict(mode=verdict.mode, unfamiliar=verdict.unfamiliar) if verdict else None,
         mode=stored.mode,
         is_alarmed=stored.alarmed,
@@ -265,6 +285,7 @@ def _store_knowledge(knowledge: Knowledge) -> _Knowledge:
         splits=list(knowledge.splits),
         context_channels=list(knowledge.context_channels),
         sensitivity=knowledge.sensitivity,
+        energy=knowledge.energy,
     )
 
 
@@ -277,6 +298,7 @@ def _load_knowledge(stored: _Knowledge) -> Knowledge:
         splits=tuple(stored.splits),
         context_channels=tuple(stored.context_channels),
         sensitivity=stored.sensitivity,
+        energy=stored.energy,
     )
 
 

@@ -10,7 +10,7 @@ from modeswarm_host.fleet.group import Group
 class DeviceView:
     """`mode` is null for none. `shares` maps mode ids to shares of its time. Times are Unix seconds.
 
-    `status_since` is when the host heard that it went online or offline.
+    `status_since` is when the host heard that it went online or offline. `notices` say what its hours rest on.
     """
 
     id: str
@@ -25,6 +25,7 @@ class DeviceView:
     shares: dict[int, float]
     status_since: float | None
     shelved_until: float | None
+    notices: tuple[str, ...]
 
 
 def device_view(group: Group, name: str) -> DeviceView:
@@ -48,4 +49,5 @@ def device_view(group: Group, name: str) -> DeviceView:
         shares={mode: round(share, 6) for mode, share in shares if share},
         status_since=record.status_since,
         shelved_until=record.shelved_until or None,
+        notices=record.status.notices,
     )

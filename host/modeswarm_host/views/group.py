@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 
 from modeswarm_edge.protocol.baseline import Baseline
 from modeswarm_edge.protocol.constants import NO_MODE
+from modeswarm_edge.protocol.energy import Power
 from modeswarm_edge.protocol.model import FleetModel, default_name
 from modeswarm_edge.protocol.status import Health
 from modeswarm_host.counting.settings import Knowledge
@@ -47,7 +48,7 @@ class FleetView:
     """`attention` holds the 50 most pressing concerns. `join` is the command that adds a device.
 
     While `pending`, the figures are still being worked out after an upload or an edit. `model` is the fingerprint
-    of the model that they are for, or 0.
+    of the model that they are for, or 0. `energy` says which channels give the energy, or why none does.
     """
 
     group: str
@@ -64,6 +65,7 @@ class FleetView:
     join: str
     pending: bool
     model: int
+    energy: str
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,7 @@ class GroupView:
     unjudged: dict[str, Hashable]
     awaits_count: bool
     awaits_shares: bool
+    power: Power
 
     @staticmethod
     def of(group: Group, last: "GroupView | None" = None, changed: Collection[str] = ()) -> "GroupView":
@@ -128,6 +131,7 @@ class GroupView:
             unjudged=unjudged(group, model, baseline),
             awaits_count=group.awaits_count,
             awaits_shares=bool(group.labelling and group.shares.awaited),
+            power=group.registry.power,
         )
 
     @property
@@ -188,6 +192,7 @@ class GroupView:
             join=join,
             pending=self.is_pending,
             model=self.model.fingerprint if self.model else 0,
+            energy=self.power.account,
         )
 
 

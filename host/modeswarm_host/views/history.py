@@ -1,17 +1,16 @@
 """The hours of a group's devices over some time: what the page's timeline, charts and tables show."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Literal
 
 import numpy as np
 
-from modeswarm_edge.protocol.channels import Channel
 from modeswarm_host.history.periods import SECONDS, Period, edges_of, hours_of_week
 from modeswarm_host.history.stays import Stays
-from modeswarm_host.history.usage import Segment, Usage, kilowatts_of, seconds_by_mode, segments, transitions, usage
+from modeswarm_host.history.usage import Segment, Usage, seconds_by_mode, segments, transitions, usage
 
 Axis = Literal["dates", "seconds", "rows"]
 _MOST_BARS = 75
@@ -66,7 +65,11 @@ class Span:
 
 
 def history_view(
-    histories: Iterable[tuple[str, Stays]], span: Span, channels: Sequence[Channel], drawn: Container[str], stripes: int
+    histories: Iterable[tuple[str, Stays]],
+    span: Span,
+    kilowatts: np.ndarray | None,
+    drawn: Container[str],
+    stripes: int,
 ) -> HistoryView:
     """Only the devices in `drawn` get a timeline, of at most twice `stripes` segments."""
     start, end = span.start, span.end
@@ -85,9 +88,7 @@ def history_view(
             for mode, seconds in seconds_by_mode(stays, grid).items():
                 sums[mode][place] += seconds
         followers += transitions(stays.take((stays.end > start) & (stays.start < end)))
-        own = list(
-            usage(device, stays, np.array([start, end]), kilowatts_of(channels) if span.axis != "rows" else None)
-        )
+        own = list(usage(device, stays, np.array([start, end]), kilowatts if span.axis != "rows" else None))
         unknown = max(0.0, round(end - start - sum(each.seconds for each in own), 1))
         devices.append(
             DeviceHours(device, own, unknown, segments(stays, start, end, stripes) if device in drawn else None)

@@ -8,7 +8,10 @@ from modeswarm_host.fleet.recordings import LIVE_PART, Part
 
 @dataclass(frozen=True)
 class PartView:
-    """An uploaded file, or the live feed, whose id is "live". `start` and `end` are null where there are no dates."""
+    """An uploaded file, or the live feed, whose id is "live". `start` and `end` are null where there are no dates.
+
+    `unknown` has the longest stretches of unknown time: the start, the end and the cause of each.
+    """
 
     device: str
     id: str
@@ -17,6 +20,8 @@ class PartView:
     end: float | None
     rows: int | None
     added_at: float | None
+    notices: Sequence[str] = ()
+    unknown: Sequence[tuple[float, float, str]] = ()
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,9 @@ class PartsView:
 def part_views(
     device: str, parts: Sequence[Part], has_feed: bool, live_extent: tuple[float, float] | None
 ) -> list[PartView]:
-    views = [PartView(device, each.id, each.name, each.start, each.end, each.rows, each.added_at) for each in parts]
+    views = [
+        PartView(device, each.id, each.name, each.start, each.end, each.rows, each.added_at, each.notices, each.unknown)
+        for each in parts
+    ]
     start, end = live_extent or (None, None)
     return [*views, PartView(device, LIVE_PART, "The live feed", start, end, None, None)] if has_feed else views

@@ -54,7 +54,9 @@ def _span(
     """An end that is not given is that of the history, or the present while a device is online."""
     if when.start is not None and when.end:
         return Span(max(0, min(when.start, when.end - 1)), when.end, zone=when.zone, by=by)
-    extents = host.query(lambda state: [state.database.history.extent(group.name, each.id) for each in devices])
+    extents = host.query(
+        lambda state: [state.hours.believable_extent(group.name, each.id, state.now) for each in devices]
+    )
     known = [extent for extent in extents if extent] or [(time.time() - 60, time.time())]
     earliest, latest = min(start for start, _ in known), max(end for _, end in known)
     is_running = time.time() - latest < last / 2 and any(device.online for device in devices) and last < 1e9
@@ -127,7 +129,7 @@ def _history(
     drawn = {each.id for each in devices[:_MOST_LANES]}
     host.query(lambda state: state.ask_for_journals(group.name, list(drawn)))
     try:
-        return history_view(histories, span, group.model.channels if group.model else (), drawn, _STRIPES)
+        return history_view(histories, span, group.power.weights if group.model else None, drawn, _STRIPES)
     except Refusal as error:
         raise Invalid(str(error)) from error
 

@@ -3,7 +3,7 @@ import { findMode, nameOf } from "./colours.js";
 import { data } from "./data.js";
 import { ask } from "./dialog.js";
 import { byId, h } from "./dom.js";
-import { askForAlarmSettings, askForKnowledge, askToMerge, tell } from "./knowledge.js";
+import { askForAlarmSettings, askForEnergy, askForKnowledge, askToMerge, tell } from "./knowledge.js";
 import { askForDates, showTime } from "./range.js";
 import { go, goToGroup, route } from "./route.js";
 import { announceChange, choices, shown, tellProblem } from "./state.js";
@@ -58,6 +58,7 @@ const ACTIONS = {
   merge: ({ mode }, fleet) => askToMerge(fleet, currentMode(fleet, mode)),
   split: ({ mode }, fleet) => tell(fleet, { splits: [...fleet.knowledge.splits, currentMode(fleet, mode).place] }),
   knowledge: (_, fleet) => askForKnowledge(fleet),
+  energy: (_, fleet) => askForEnergy(fleet),
   channels() {
     choices.showsEveryChannel = !choices.showsEveryChannel;
   },

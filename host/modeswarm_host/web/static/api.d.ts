@@ -32,6 +32,7 @@ interface Knowledge {
   splits: Record<string, number>[];
   context_channels: string[];
   sensitivity: number;
+  energy: string;
 }
 
 interface Mode {
@@ -63,6 +64,7 @@ interface Device {
   shares: Record<string, number>;
   status_since: number | null;
   shelved_until: number | null;
+  notices: string[];
 }
 
 interface Concern {
@@ -78,6 +80,7 @@ interface Fleet {
   join: string;
   pending: boolean;
   model: number;
+  energy: string;
   channels: Channel[];
   count: Count | null;
   knowledge: Knowledge;
@@ -113,6 +116,8 @@ interface Part {
   end: number | null;
   rows: number | null;
   added_at: number | null;
+  notices: string[];
+  unknown: [number, number, string][];
 }
 
 interface DeviceDetail {

@@ -2,7 +2,7 @@
 import { findMode, nameOf, paint, swatch } from "./colours.js";
 import { data } from "./data.js";
 import { figuresTable, h } from "./dom.js";
-import { clock, grouped, moment, percent, withUnit } from "./format.js";
+import { clock, duration, grouped, moment, percent, withUnit } from "./format.js";
 import { linkTo } from "./route.js";
 
 export const DEVICES_A_PAGE = 25;
@@ -143,7 +143,39 @@ export function devicePage(fleet, { device, channels, parts }) {
       fact("Channels", channels.map(withUnit).join(", ")),
     ),
     parts.some((part) => part.added_at) && partsTable(parts),
+    basisOfHours(device, parts),
   ];
+}
+
+/**
+ * @param {Device} device
+ * @param {Part[]} parts
+ */
+function basisOfHours(device, parts) {
+  const notices = [
+    ...device.notices,
+    ...parts.flatMap(({ name, notices }) => notices.map((text) => `${name}: ${text}`)),
+  ];
+  const stretches = parts
+    .flatMap((part) => part.unknown)
+    .map(([start, end, cause]) => [moment(start, "dates"), duration(end - start, "dates"), cause]);
+  return (
+    notices.length > 0 && [
+      h("h2", {}, "What its hours rest on"),
+      h(
+        "ul.list",
+        { tabindex: 0 },
+        notices.map((text) => h("li", {}, text)),
+      ),
+      stretches.length > 0 &&
+        h(
+          "details",
+          {},
+          h("summary", {}, "The longest unknown stretches"),
+          figuresTable(["From", "For", "As"], stretches),
+        ),
+    ]
+  );
 }
 
 /** @param {Part[]} parts */

@@ -77,7 +77,11 @@ function totalsCard(fleet, { modes, devices, axis }) {
   return card(
     h("h2", {}, "Time in each mode"),
     figuresTable(headings, rows),
-    axis === "dates" && unknown > 0.001 * known && h("p.muted", {}, `${hours(unknown, axis)} are unknown.`),
+    axis === "dates" &&
+      unknown > 0.001 * known &&
+      h("p.muted", {}, `${hours(unknown, axis)} are unknown; a device's page says why.`),
+    axis !== "rows" &&
+      h("p.muted", {}, fleet.energy, data.isLive && h("button.quiet", { "data-act": "energy" }, "Choose…")),
     relabelled > 0.001 * known &&
       h(
         "p.muted",

@@ -97,3 +97,19 @@ export function askForAlarmSettings(fleet) {
     tell(fleet, { sensitivity: Number(form.get("sensitivity")), context_channels: form.getAll("context").map(String) }),
   );
 }
+
+/** @param {Fleet} fleet */
+export function askForEnergy(fleet) {
+  const names = fleet.channels.map(({ name }) => h("option", { value: name }));
+  const input = h("input", { name: "energy", value: fleet.knowledge.energy, list: "energy-channels" });
+  const fields = [
+    h(
+      "label",
+      {},
+      'The channel, with its unit if it names none, as "Power in W". Leave it empty for the guess.',
+      input,
+    ),
+    h("datalist", { id: "energy-channels" }, names),
+  ];
+  ask("Energy", fields, (form) => tell(fleet, { energy: String(form.get("energy")) }));
+}

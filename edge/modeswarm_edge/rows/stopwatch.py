@@ -1,0 +1,144 @@
+"""How long each row lasted. All of a device's span is either that, or unknown time with a cause."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from modeswarm_edge import config
+from modeswarm_edge.rows.pace import Pace, find_pace
+
+SILENT = "nothing was logged"
+CLOCK_STOOD = "the clock stood still"
+MOST_STRETCHES = 1000  # that are listed; the totals have all
+
+_HISTORY_ROWS = 20_000
+_SHORT_HISTORY_ROWS = 500  # where a gateway may follow hundreds of devices
+_FEWEST_STUCK_ROWS = 50
+
+
+class Unknown(NamedTuple):
+    start: float
+    end: float
+    cause: str
+
+
+class Break(NamedTuple):
+    """From this time on, the source says that it has no reading."""
+
+    time: float
+    cause: str
+
+
+class Stopwatch:
+    """Follows one device's usable rows."""
+
+    def __init__(self, width: int, settings: config.Source, is_one_of_many: bool) -> None:
+        self._given_interval = settings.gap
+        self._on_change = settings.on_change
+        self._kept = (_SHORT_HISTORY_ROWS if is_one_of_many else _HISTORY_ROWS) * 8 // max(8, width)
+        self._history = np.empty((0, 1 + width))  # the latest times, each with its row; then free room
+        self._filled = 0
+        self._reviewed_rows = 0
+        self._unreviewed_rows = 0
+        self._rows = self._moments = self._tied_rows = 0
+        self._last = np.nan
+        self.pace = Pace()
+        self.start = self.end = np.nan  # the earliest time, and the latest
+        self.seconds = 0.0  # that are known
+        self.held_seconds = 0.0  # of those, the silences that count only because it reports on change
+        self.gaps = 0
+        self.unknown_seconds: dict[str, float] = defaultdict(float)  # by cause
+        self.unknown: list[Unknown] = []
+        self.steps_back = 0
+        self.stuck_rows = 0  # the most that had one time, where that is not the clock's habit
+
+    @property
+    def pace_in_force(self) -> Pace:
+        return self.pace._replace(longest_interval=self._given_interval or self.pace.longest_interval)
+
+    def repeats(self, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Which of these rows have come before with the same time, after which the time stepped back."""
+        is_behind = times < np.fmax.accumulate(np.r_[self.end, times[:-1]])
+        is_behind[1:] |= is_behind[:-1]  # the last row of an overlap has caught up
+        if not is_behind.any():
+            return is_behind
+        every = np.vstack([self._history[: self._filled], np.c_[times, rows]])
+        is_first = np.zeros(len(every), bool)
+        is_first[np.unique(every, axis=0, return_index=True)[1]] = True
+        return is_behind & ~is_first[self._filled :]
+
+    def elapsed(self, times: np.ndarray, rows: np.ndarray, breaks: dict[int, Break]) -> np.ndarray:
+        """For each row, how long the row before it lasted. `breaks` are by the row that comes after each.
+
+        Before a gap or a step back, that is the usual interval.
+        """
+        if not len(times) or np.isnan(times).all():
+            return np.zeros(len(times))
+        intervals = np.nan_to_num(np.diff(times, prepend=self._last))
+        self.start, self.end, self._last = np.fmin(self.start, times.min()), np.fmax(self.end, times.max()), times[-1]
+        self._remember(times, rows)
+        limits = np.full(len(times), self.pace.longest_interval)
+        if self._unreviewed_rows >= self._reviewed_rows or intervals.max() > self.pace.longest_interval:
+            reviewed = self._review()[-len(times) :]
+            limits[len(times) - len(reviewed) :] = reviewed
+        limits[:] = self._given_interval or limits
+        usual = self.pace.usual_interval
+
+        elapsed = np.where((intervals > limits) | (intervals < 0), np.minimum(usual, limits), intervals)
+        causes = self._after_stuck_clock(intervals)
+        for row, (time, cause) in breaks.items():
+            until_break = time - (times[row] - intervals[row])
+            if 0 <= until_break <= limits[row] and (self.pace.reports_on_change or intervals[row] > limits[row]):
+                elapsed[row], causes[row] = min(until_break, intervals[row]), cause
+        self._account(times, intervals, elapsed, causes)
+        return _shared_among_ties(elapsed, intervals)
+
+    def _account(self, times: np.ndarray, intervals: np.ndarray, elapsed: np.ndarray, causes: dict[int, str]) -> None:
+        self.seconds += elapsed.sum()
+        self.steps_back += int((intervals < 0).sum())
+        if self.pace.reports_on_change and not self._on_change:
+            self.held_seconds += (elapsed - self.pace.usual_interval).clip(0).sum()
+        for row in np.flatnonzero(intervals > elapsed).tolist():
+            end, seconds, cause = float(times[row]), float(intervals[row] - elapsed[row]), causes.get(row, SILENT)
+            self.gaps += 1
+            self.unknown_seconds[cause] += seconds
+            if len(self.unknown) < MOST_STRETCHES:
+                self.unknown.append(Unknown(end - seconds, end, cause))
+
+    def _after_stuck_clock(self, intervals: np.ndarray) -> dict[int, str]:
+        """The rows that follow far more rows of one time than the clock's coarseness explains."""
+        moves = np.flatnonzero(intervals != 0)
+        ties = np.diff(moves, prepend=-self._tied_rows, append=len(intervals))
+        self._tied_rows = int(ties[-1])
+        self._rows += len(intervals)
+        self._moments += len(moves)
+        habit = (self._rows - ties.max()) / max(1, self._moments)
+        is_stuck = ties >= max(_FEWEST_STUCK_ROWS, 20 * habit)
+        self.stuck_rows = int(ties[is_stuck].max(initial=self.stuck_rows if self.stuck_rows >= 20 * habit else 0))
+        return dict.fromkeys(moves[is_stuck[:-1]].tolist(), CLOCK_STOOD)
+
+    def _remember(self, times: np.ndarray, rows: np.ndarray) -> None:
+        if self._filled + len(times) > len(self._history):
+            latest = self._history[max(0, self._filled - self._kept) : self._filled]
+            self._filled = len(latest)
+            self._history = np.empty((self._filled + len(times) + self._filled // 4, latest.shape[1]), order="F")
+            self._history[: self._filled] = latest
+        added = self._history[self._filled : self._filled + len(times)]
+        added[:, 0], added[:, 1:] = times, rows
+        self._filled += len(times)
+        self._unreviewed_rows += len(times)
+
+    def _review(self) -> np.ndarray:
+        """Finds the pace anew, from the latest rows. Returns the limits of their intervals."""
+        latest = self._history[: self._filled][-max(self._kept, self._unreviewed_rows + 1) :]
+        self._reviewed_rows = min(len(latest), self._kept)
+        self._unreviewed_rows = 0
+        self.pace, limits = find_pace(latest[:, 0], latest[:, 1:], self._on_change)
+        return limits
+
+
+def _shared_among_ties(elapsed: np.ndarray, intervals: np.ndarray) -> np.ndarray:
+    """Rows with the same time, from a coarse clock or one read of a port, share the interval that led to it."""
+    tie = np.cumsum(intervals != 0)
+    return (np.bincount(tie, elapsed) / np.maximum(np.bincount(tie), 1))[tie]
