@@ -26,7 +26,8 @@ EDGE, HOST = "edge/modeswarm_edge", "host/modeswarm_host"
 EDGE_RULES = {
     "protocol": (
         "",
-        PURE | {"base64", "binascii", "contextlib", "msgspec", "re", "secrets", "struct", "urllib.parse", "zlib"},
+        PURE
+        | {"ast", "base64", "binascii", "contextlib", "msgspec", "re", "secrets", "struct", "urllib.parse", "zlib"},
     ),
     "kernels": ("", ANYTHING | PURE | {"llvmlite", "numba"}),
     "learner": ("kernels", PURE | {"threading"}),
@@ -47,16 +48,23 @@ HOST_RULES = {
     "counting": ("", PURE | {"contextlib", "re", "scipy", "sklearn", "threadpoolctl"}),
     "history": ("", PURE | {"bisect", "datetime", "modeswarm_edge.judging"}),
     "alarms": ("counting history", PURE),
-    "fleet": ("alarms counting history", PURE | {"datetime", "modeswarm_edge.judging", "msgspec", "scipy", "zlib"}),
+    "fleet": (
+        "alarms counting history",
+        PURE
+        | {"contextlib", "datetime", "modeswarm_edge.judging", "modeswarm_edge.rows.zones", "msgspec", "scipy", "zlib"},
+    ),
     "ingest": ("fleet", WITH_IO | {"amqtt", "paho"}),
     "storage": ("counting fleet history", WITH_IO),
-    "views": ("alarms counting fleet history", PURE | {"datetime", "modeswarm_edge.judging", "re"}),
-    "replay": ("alarms counting fleet forms history ingest views", WITH_IO | {"pyarrow", "pydantic"}),
+    "views": ("alarms counting fleet history", PURE | {"datetime", "modeswarm_edge.judging", "re", "tzlocal"}),
+    "replay": ("alarms counting fleet forms history ingest views", WITH_IO | {"dateutil", "pyarrow", "pydantic"}),
     "runtime": ("alarms counting fleet history ingest replay storage views", WITH_IO | {"apprise"}),
-    "web": ("fleet forms history runtime storage views", WITH_IO | {"fastapi", "prometheus_client"}),
+    "web": (
+        "counting fleet forms history replay runtime storage views",
+        WITH_IO | {"fastapi", "prometheus_client", "pydantic"},
+    ),
     "setup": ("", WITH_IO | {"cryptography"}),
     "cli": (
-        "counting ingest replay runtime setup storage views web",
+        "counting history ingest replay runtime setup storage views web",
         WITH_IO | {"modeswarm_edge.cli.flags", "modeswarm_edge.cli", "rich", "typer", "uvicorn"},
     ),
 }

@@ -26,7 +26,6 @@ from modeswarm_host.replay.baselines import Baselines
 from tables import print_table
 
 GOOD, FAULT = 0, 1
-WEEK = 7 * 86_400
 
 
 class Trial(NamedTuple):
@@ -36,11 +35,11 @@ class Trial(NamedTuple):
 
 
 class Result(NamedTuple):
-    caught: float
-    false: float
+    noticed: float  # share of the faults in which an alarm is on at all
+    caught: float  # share of the fault rows
+    false: float  # share of the good rows
+    false_starts: int
     f1: float
-    false_alarms: int
-    good_seconds: float  # NaN without times
 
 
 def samples_of(fleet: Any, device: str) -> Samples:
@@ -68,51 +67,60 @@ def trial_of(good: Any, later: Any) -> Trial:
 
 
 @cache
-def public_sets() -> dict[str, tuple[list[Trial], bool]]:
-    """Each set's trials, and whether it has times."""
-    sets = import_module("alarms").public_sets()
-    return {name: ([trial_of(*pair) for pair in pairs], bool(pairs[0][0].times)) for name, pairs in sets}
+def public_sets() -> dict[str, list[Trial]]:
+    return {name: [trial_of(*pair) for pair in pairs] for name, pairs in import_module("incidents").all_sets()}
 
 
-def result_of(trials: list[Trial], is_timed: bool, parameters: Parameters) -> Result:
+def begins(flags: np.ndarray) -> np.ndarray:
+    return flags & ~np.r_[False, flags[:-1]]
+
+
+def result_of(trials: list[Trial], parameters: Parameters) -> Result:
     parts = []
     for trial in trials:
         baselines = Baselines(trial.group, parameters)
         baselines.take_histories(trial.histories)
         for device, (samples, truth) in trial.later.items():
             is_alarmed = Judge(baselines.model, baselines.of(device), keeps_excerpts=False).see(samples).is_alarmed
-            parts.append((truth, is_alarmed, np.diff(is_alarmed.astype(int), prepend=0) == 1, samples.elapsed))
-    truth, is_alarmed, is_start, elapsed = map(np.concatenate, zip(*parts, strict=True))
+            parts.append((truth, is_alarmed, begins(is_alarmed), begins(truth == FAULT)))
+    truth, is_alarmed, is_start, begins_fault = map(np.concatenate, zip(*parts, strict=True))
     fault, good = is_alarmed[truth == FAULT], is_alarmed[truth == GOOD]
+    noticed = len(np.unique(np.cumsum(begins_fault)[(truth == FAULT) & is_alarmed]))
     return Result(
+        noticed=noticed / begins_fault.sum() if len(fault) else np.nan,
         caught=fault.mean() if len(fault) else np.nan,
         false=good.mean(),
-        f1=2 * fault.sum() / (fault.sum() + good.sum() + len(fault) or 1),
-        false_alarms=int(is_start[truth == GOOD].sum()),
-        good_seconds=elapsed[truth == GOOD].sum() if is_timed else np.nan,
+        false_starts=int(is_start[truth == GOOD].sum()),
+        f1=2 * fault.sum() / (fault.sum() + good.sum() + len(fault)) if len(fault) else np.nan,
     )
 
 
 @cache
 def results(parameters: Parameters = DEFAULTS) -> dict[str, Result]:
-    return {name: result_of(*trials, parameters) for name, trials in public_sets().items()}
+    return {name: result_of(trials, parameters) for name, trials in public_sets().items()}
 
 
-def means(some: list[Result]) -> tuple[float, float]:
-    return float(np.nanmean([each.caught for each in some])), float(np.mean([each.false for each in some]))
+def means(some: list[Result]) -> Result:
+    return Result(*np.nanmean(some, axis=0))
+
+
+HEADINGS = ["faults noticed", "fault rows", "good rows", "false starts", "F1"]
+
+
+def cells(result: Result) -> list[str]:
+    texts = [*(f"{share:.1%}" for share in result[:3]), f"{result.false_starts:.0f}", f"{result.f1:.2f}"]
+    return ["" if text.startswith("nan") else text for text in texts]
 
 
 def sets() -> Iterator[list]:
-    yield ["set", "caught", "false", "F1", "false alarms", "a week of good running"]
-    for name, each in results().items():
-        figures = f"{each.caught:.0%}", f"{each.false:.1%}", f"{each.f1:.2f}", each.false_alarms
-        yield [name, *figures, f"{each.false_alarms * WEEK / each.good_seconds:.1f}"]
-    yield ["mean", *(f"{mean:.1%}" for mean in means([*results().values()])), "", "", ""]
+    yield ["set", *HEADINGS]
+    yield from ([name, *cells(each)] for name, each in results().items())
+    yield ["mean", *cells(means([*results().values()]))]
 
 
 def simulated_fleets() -> Iterator[list]:
     """The first half of each device's stream is its baseline."""
-    yield ["healthy simulated plants", "rows alarmed", "alarms", "rows"]
+    yield ["healthy simulated plants", "rows alarmed", "alarms"]
     for trait in import_module("plants").TRAITS:
         trials = []
         for seed in range(3):
@@ -121,8 +129,8 @@ def simulated_fleets() -> Iterator[list]:
             later = {device: rows[len(rows) // 2 :] for device, rows in fleet.samples.items()}
             labels = {device: np.full(len(rows), GOOD) for device, rows in later.items()}
             trials.append(trial_of(good, replace(good, samples=later, labels=labels)))
-        result = result_of(trials, True, DEFAULTS)
-        yield [trait, f"{result.false:.2%}", result.false_alarms, f"{result.good_seconds:,.0f}"]
+        result = result_of(trials, DEFAULTS)
+        yield [trait, f"{result.false:.2%}", result.false_starts]
 
 
 def sensitivity() -> Iterator[list]:
@@ -132,17 +140,17 @@ def sensitivity() -> Iterator[list]:
         for field in fields(Parameters)
         for factor in (0.7, 1.3)
     }
-    yield ["parameters", "caught", "false"]
+    yield ["parameters", *HEADINGS]
     for name, parameters in choices.items():
-        yield [name, *(f"{mean:.1%}" for mean in means([*results(parameters).values()]))]
+        yield [name, *cells(means([*results(parameters).values()]))]
 
     def merit(parameters: Parameters, left_out: str) -> float:
-        caught, false = means([result for name, result in results(parameters).items() if name != left_out])
-        return caught - 4 * false
+        noticed, caught, false, *_ = means([result for name, result in results(parameters).items() if name != left_out])
+        return noticed + caught - 4 * false
 
     best = {name: max(choices.values(), key=lambda each, name=name: merit(each, name)) for name in public_sets()}
     left_out = [results(parameters)[name] for name, parameters in best.items()]
-    yield ["each set left out of the choice", *(f"{mean:.1%}" for mean in means(left_out))]
+    yield ["each set left out of the choice", *cells(means(left_out))]
 
 
 if __name__ == "__main__":

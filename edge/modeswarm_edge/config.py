@@ -113,6 +113,7 @@ class Source(_Section, frozen=True):
     channels: list[str] = []
     drop: list[str] = []
     rename: dict[str, str] = {}
+    derived: dict[Annotated[str, Meta(min_length=1, max_length=100)], str] = {}  # formulas, by the new channel's name
     units: dict[str, str] = {}
     ranges: dict[str, tuple[float, float]] = {}
     missing: list[float] = []
@@ -175,6 +176,7 @@ class Publish(_Section, frozen=True):
     interval: Positive = 10.0
     heartbeat: Positive | None = None
     home_assistant: bool = False
+    readings: bool = False  # a trace is kept, and the host may fetch what the user looks at
     excerpts: bool = False  # an alarm carries raw readings from around its start
 
 

@@ -3,7 +3,7 @@
 import sys
 from importlib.util import find_spec
 
-_NEEDED = ("amqtt", "fastapi", "plotly", "prometheus_client", "rich", "scipy", "threadpoolctl", "uvicorn")
+_NEEDED = ("amqtt", "fastapi", "plotly", "prometheus_client", "rich", "scipy", "threadpoolctl", "tzlocal", "uvicorn")
 
 
 def main() -> None:

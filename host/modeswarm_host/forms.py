@@ -7,7 +7,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, Field, FiniteFloat
 from pydantic_core import PydanticCustomError
 
-from modeswarm_host.counting.settings import CountSettings, Knowledge, Rule
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.rows.zones import find_zone
+from modeswarm_host.counting.settings import UNSTEERED, CountSettings, Example, Knowledge, Rule
 
 
 def _one_line(text: str) -> str:
@@ -18,6 +20,18 @@ def _one_line(text: str) -> str:
     return line
 
 
+def _zone(name: str) -> str:
+    try:
+        find_zone(name or None)
+    except Refusal as error:
+        raise PydanticCustomError("time_zone", "{why}", {"why": str(error)}) from error
+    return name
+
+
+_ALWAYS_REPLACED = {"ignored_channels", "sizes_differ", "rules", "merges", "splits", "context_channels", "sensitivity"}
+
+Time = Annotated[float, Field(ge=0, le=1e11)]
+Stretches = Annotated[list[tuple[Time, Time]], Field(max_length=100)]
 Name = Annotated[str, Field(max_length=60), AfterValidator(_one_line)]
 ChannelName = Annotated[str, Field(max_length=255)]
 Place = Annotated[dict[ChannelName, FiniteFloat], Field(min_length=1, max_length=2000)]
@@ -45,7 +59,28 @@ class RuleEdit(BaseModel, extra="forbid"):
     """The samples for which `when` holds, such as "kW < 5 and rpm < 100", are the mode of this name."""
 
     name: Annotated[Name, Field(min_length=1)]
-    when: str = Field(max_length=1000)
+    when: str = Field(max_length=2000)
+    is_taught: bool = False
+
+
+class ExampleEdit(BaseModel, extra="forbid"):
+    """A stretch of one device that is in the mode of this name. Its ends are included."""
+
+    device: Annotated[str, Field(max_length=100)]
+    mode: Annotated[Name, Field(min_length=1)]
+    start: FiniteFloat
+    end: FiniteFloat
+
+    def as_example(self) -> Example:
+        return Example(self.device, self.mode, self.start, self.end)
+
+
+class ExamplesEdit(BaseModel, extra="forbid"):
+    examples: list[ExampleEdit] = Field(max_length=1000)
+
+
+class RulesTrial(BaseModel, extra="forbid"):
+    rules: list[RuleEdit] = Field(max_length=100)
 
 
 class KnowledgeEdit(BaseModel, extra="forbid"):
@@ -59,32 +94,86 @@ class KnowledgeEdit(BaseModel, extra="forbid"):
     context_channels: list[ChannelName] = Field([], max_length=2000)
     sensitivity: float = Field(1, ge=0.1, le=10)
     energy: Annotated[str, Field(max_length=300), AfterValidator(_one_line)] = ""
+    counted_channels: list[ChannelName] = Field([], max_length=2000)
+    examples: list[ExampleEdit] = Field([], max_length=1000)
+    cycle_pause: float | None = Field(None, ge=0, le=1e7)
+    resting_mode: Name = ""
+    limits: list[Annotated[str, Field(max_length=300), AfterValidator(_one_line)]] = Field([], max_length=100)
+    services: list[tuple[Annotated[str, Field(max_length=100)], Time]] = Field([], max_length=300)
+    normal_periods: Stretches = []
+    exceptions: Stretches = []
+    timezone: Annotated[str, Field(max_length=100), AfterValidator(_zone)] = ""
+    price: float | None = Field(None, ge=0, le=1e9)
+    currency: Annotated[str, Field(max_length=10), AfterValidator(_one_line)] = ""
 
-    def as_knowledge(self) -> Knowledge:
-        return Knowledge(
+    def as_knowledge(self, before: Knowledge = UNSTEERED.knowledge) -> Knowledge:
+        """A later setting that is not given stays as it was, since an older program does not know of it."""
+        kept = type(self).model_fields.keys() - self.model_fields_set - _ALWAYS_REPLACED
+        given = Knowledge(
             ignored_channels=tuple(self.ignored_channels),
             sizes_differ=self.sizes_differ,
-            rules=tuple(Rule(rule.name, rule.when) for rule in self.rules),
+            rules=tuple(Rule(rule.name, rule.when, rule.is_taught) for rule in self.rules),
             merges=tuple(map(tuple, self.merges)),
             splits=tuple(self.splits),
             context_channels=tuple(self.context_channels),
             sensitivity=self.sensitivity,
             energy=self.energy,
+            counted_channels=tuple(self.counted_channels),
+            examples=tuple(each.as_example() for each in self.examples),
+            cycle_pause=self.cycle_pause,
+            resting_mode=self.resting_mode,
+            limits=tuple(self.limits),
+            services=tuple(self.services),
+            normal_periods=tuple(self.normal_periods),
+            exceptions=tuple(self.exceptions),
+            timezone=self.timezone,
+            price=self.price,
+            currency=self.currency,
         )
+        return replace(given, **{name: getattr(before, name) for name in kept})
 
 
 class AlarmEdit(BaseModel, extra="forbid"):
-    """`normal` teaches the baseline, so that the same readings raise no alarm again."""
+    """`normal` teaches the baseline, so that the same readings raise no alarm again; false takes that back."""
 
     acknowledged: bool | None = None
     note: Annotated[str, Field(max_length=1000), AfterValidator(_one_line)] | None = None
-    normal: bool = False
+    normal: bool | None = None
+
+
+class NormalEdit(BaseModel, extra="forbid"):
+    """Each is a start and an end, in Unix seconds. With no periods, all time but the exceptions is normal."""
+
+    periods: Stretches = []
+    exceptions: Stretches = []
+
+
+class RetiredEdit(BaseModel, extra="forbid"):
+    """A retired device keeps its history, and is never missed."""
+
+    retired: bool
 
 
 class ShelfEdit(BaseModel, extra="forbid"):
     """For so long, the device's alarms are listed, but ask for no attention and send no notice. 0 ends that."""
 
     seconds: float = Field(ge=0, le=366 * 86_400)
+
+
+class ReadingOptions(BaseModel, extra="forbid"):
+    """How an uploaded file is read. Each is the setting of that name in a config's [source]."""
+
+    device_by: ChannelName | None = None
+    decimal: Literal[".", ","] | None = None
+    missing: list[FiniteFloat] = []
+    time: list[ChannelName] = []
+    channels: list[ChannelName] = []
+    derived: dict[ChannelName, str] = {}
+    on_change: bool | None = None
+    keep_frozen: bool | None = None
+    gap: FiniteFloat | None = None
+    rate: FiniteFloat | None = None
+    sheet: ChannelName | None = None
 
 
 class Takeover(BaseModel, extra="forbid"):

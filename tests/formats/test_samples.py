@@ -21,7 +21,9 @@ from modeswarm_edge.protocol.frame import decode_frame
 from modeswarm_edge.protocol.journal import Stay, decode_batch
 from modeswarm_edge.protocol.model import decode_model
 from modeswarm_edge.protocol.owner import model_in, owner_in
+from modeswarm_edge.protocol.readings import Ask, decode_readings
 from modeswarm_edge.protocol.snapshot import decode_snapshot
+from modeswarm_edge.protocol.status import decode_json
 from modeswarm_host.cli import keeping
 from modeswarm_host.fleet.recordings import Reading
 from modeswarm_host.storage.database import Database
@@ -188,3 +190,13 @@ def test_backup_of_a_host_database_of_version_4(site, tmp_path):
         ("pump7.csv", 1000)
     ]
     assert [alarm["note"] for alarm in site.web.get("/api/alarms").json()["alarms"]] == ["Filter changed"]
+
+
+def test_readings():
+    readings = decode_readings((V1 / "readings").read_bytes())
+    assert (readings.times.tolist(), readings.values.tolist()) == ([START, START + 1], MIDDLES.tolist())
+    assert (readings.channels, readings.number) == ((("flow", "m³/h"), ("amps", "A")), 7)
+
+
+def test_ask():
+    assert decode_json((V1 / "ask.json").read_bytes(), Ask) == Ask(1, 7, START, START + 1)

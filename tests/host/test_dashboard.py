@@ -48,13 +48,13 @@ def test_from_no_devices_to_named_modes(site, page, broker):
     page.locator("dialog").get_by_role("button", name="Merge").click()
     expect(page.locator(".mode h3")).to_have_text(["Idle", "Mode 3"])
     page.get_by_role("button", name="What you know").click()
-    page.get_by_role("checkbox", name="Merge the modes").uncheck()
     page.get_by_label("Condition").fill("flwo < 5")
     page.get_by_label("The mode's name").fill("Off")
     page.get_by_role("button", name="Save").click()
     expect(page.locator("dialog")).to_contain_text('there is no channel "flwo"')
     page.get_by_label("Condition").fill("")
     page.get_by_role("button", name="Save").click()
+    page.get_by_role("button", name="Undo: 2 modes were merged into Idle").click()
     expect(page.locator(".mode h3")).to_have_text(["Mode 1", "Idle", "Mode 3"])
     page.get_by_label("Across").select_option("channel x2")
     expect(page.locator("#map .xtitle")).to_have_text("x2")
@@ -102,7 +102,7 @@ def test_a_report_is_the_same_picture_in_one_file(command, page, tmp_path):
 def test_from_dropped_recordings_to_hours_and_alarms(site, page, tmp_path, width, theme):
     def add(name, rows):
         page.locator("#files").set_input_files(dated_csv(tmp_path / name, rows, ["flow", "amps"], time.time() - 7200))
-        expect(page.locator("pre.preview")).to_contain_text(f"{len(rows)} usable rows")
+        expect(page.locator("dialog .files")).to_contain_text(f"{len(rows):,} rows")
         page.get_by_role("button", name="Add", exact=True).click()
         expect(page.locator("dialog")).to_be_hidden()
 
@@ -125,7 +125,7 @@ def test_from_dropped_recordings_to_hours_and_alarms(site, page, tmp_path, width
     assert fits()
 
     page.locator("#views").get_by_role("link", name="Hours").click()
-    expect(page.locator("#hours h2").first).to_have_text("Time in each mode")
+    expect(page.locator("#hours h2").first).to_contain_text("Time in each mode")
     expect(page.locator("#hours")).to_contain_text("Which mode follows which")
     assert fits()
 
@@ -139,3 +139,80 @@ def test_from_dropped_recordings_to_hours_and_alarms(site, page, tmp_path, width
     page.keyboard.press("Enter")
     expect(alarm).to_contain_text(f"Acknowledged: {MARKUP}")
     assert fits()
+
+
+def drag(page, start, end):
+    """Across the plot. Each point is a share of its width and of its height."""
+    page.locator("#plot").scroll_into_view_if_needed()
+    area = page.locator("#plot .draglayer .xy .nsewdrag").bounding_box()
+    page.mouse.move(area["x"] + start[0] * area["width"], area["y"] + start[1] * area["height"])
+    page.mouse.down()
+    page.mouse.move(area["x"] + end[0] * area["width"], area["y"] + end[1] * area["height"], steps=5)
+    page.mouse.up()
+
+
+def test_a_mode_is_taught_on_the_plot_and_undone(site, page, tmp_path):
+    rows = stream(np.array([[10, 20.0], [40, 20], [70, 50], [40, 20], [10, 20]]), 600)
+    recording = dated_csv(tmp_path / "a.csv", rows, ["flow", MARKUP], 1_772_438_400)
+    site.upload("pump.csv", recording.read_bytes(), timezone="Asia/Tokyo")
+    site.settled()
+    page.goto(f"{site.url}/#device=pump")
+    expect(page.locator("#plot .legend")).to_contain_text("Mode 3")
+    expect(page.locator("#plot")).to_contain_text(MARKUP)
+    expect(page.locator("#timeline h2")).to_contain_text("5:00:00 PM")  # in Tokyo
+    expect(page.locator("#trend-plot .scatterlayer .trace")).to_have_count(1)
+
+    page.get_by_label("What a drag does").select_option("mark")
+    drag(page, (0.45, 0.2), (0.55, 0.2))
+    page.get_by_label("The mode's name").fill("Boost")
+    expect(page.locator("dialog")).to_contain_text("Boost is where")
+    expect(page.locator("dialog tr", has_text="Boost")).to_contain_text("10 min")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.locator("#plot .legend")).to_contain_text("Boost")
+
+    page.get_by_label("What a drag does").select_option("threshold")
+    page.get_by_label("The threshold's channel").select_option("flow")
+    page.get_by_label("Side").select_option("<")
+    page.get_by_label("Threshold", exact=True).fill("25")
+    page.get_by_label("Threshold", exact=True).press("Enter")
+    expect(page.locator("#threshold-hours")).to_contain_text("takes 20 min")
+    page.get_by_role("button", name="Make it a mode").click()
+    page.get_by_label("The mode's name").fill("Low")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.locator("#edits")).to_contain_text("Low is where flow < 25")
+    page.get_by_role("button", name="Undo: pump was in Boost").click()
+    expect(page.locator("#plot .legend")).not_to_contain_text("Boost")
+
+    page.get_by_label("What a drag does").select_option("zoom")
+    drag(page, (0.5, 0.2), (0.54, 0.2))
+    expect(page.locator("#plot .scatterlayer .point").first).to_be_visible()  # single rows
+    assert page.locator("img").count() == 0
+
+
+def test_a_bad_file_stops_no_other_and_months_step_by_the_calendar(site, page, tmp_path):
+    (tmp_path / "bad.csv").write_text("no\nreadings\nhere\n")
+    times = np.datetime64("2026-01-01T00:00") + 30 * np.arange(48 * 90)
+    lines = (f"{time},{2 + 10 * (n % 48 >= 36) + n % 7 / 10}" for n, time in enumerate(times))
+    (tmp_path / "press.csv").write_text("\n".join(["time,kW", *lines]))
+    page.goto(site.url)
+    page.locator("#files").set_input_files([tmp_path / "bad.csv", tmp_path / "press.csv"])
+    expect(page.locator("dialog .spark")).to_be_visible()
+    page.get_by_label("Time zone").fill("Asia/Tokyo")
+    page.get_by_label("Time zone").blur()
+    page.get_by_role("button", name="Add", exact=True).click()
+    expect(page.locator("dialog")).to_contain_text("1 of 2 files added")
+    page.get_by_role("button", name="Cancel").click()
+
+    page.locator("#views").get_by_role("link", name="Hours").click()
+    page.get_by_role("button", name="Asia/Tokyo").click()
+    page.get_by_label("The price of a kWh").fill("0.5")
+    page.get_by_role("button", name="Save").click()
+    page.get_by_role("link", name="Month", exact=True).click()
+    totals = page.locator("#hours .card").first
+    expect(totals).to_contain_text("March 2026")
+    expect(totals).to_contain_text("the time before: February 2026")
+    expect(totals).to_contain_text("186 h168 h")
+    expect(totals).to_contain_text("Cost")
+    expect(page.locator("#cycles h2")).to_have_text("31 cycles")
+    page.get_by_role("button", name="Earlier").click()
+    expect(totals).to_contain_text("the time before: January 2026")

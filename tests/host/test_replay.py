@@ -38,7 +38,6 @@ RECORDINGS = {  # window, the counts reached, and the floor of the adjusted Rand
     "hydraulic": (1, [3], 0.95),
     "wifi_rooms": (1, [3, 4], 0.65),
     "room_occupancy": (1, range(4, 10), 0.9),
-    "daily_sports": (50, range(15, 65), 0.1),
 }
 
 

@@ -35,6 +35,6 @@ def test_plants_of_fresh_seeds(scorecard):
 
 
 def test_real_machines(scorecard):
-    exact, _, rand = judge(scorecard, scorecard.SUITES["machines"]())
-    assert exact >= 3
-    assert rand > 0.62
+    exact, _, rand = judge(scorecard, scorecard.real_machines())
+    assert exact >= 11
+    assert rand > 0.67

@@ -12,8 +12,9 @@ from modeswarm_edge.agent.health import HealthMonitor
 from modeswarm_edge.agent.pacing import Pacer
 from modeswarm_edge.agent.reporting import Reporter
 from modeswarm_edge.agent.state_folder import StateFolder
-from modeswarm_edge.agent.uplink import EarlierSnapshotFound, Uplink
+from modeswarm_edge.agent.uplink import EarlierSnapshotFound, OwnNormsCame, Uplink
 from modeswarm_edge.mqtt.link import Message
+from modeswarm_edge.protocol.readings import Ask
 from modeswarm_edge.protocol.snapshot import Stamp
 from modeswarm_edge.protocol.status import Health
 from modeswarm_edge.rows.track import NO_ROWS, Block
@@ -103,6 +104,11 @@ class Agent:
         for event in self.uplink.take(message, now):
             if isinstance(event, EarlierSnapshotFound):
                 self._earlier_stamp = event.stamp
+            elif isinstance(event, OwnNormsCame):
+                self.reporter.take_own_norms(event.message)
+            elif isinstance(event, Ask):
+                if self.reporter.trace and (readings := self.reporter.trace.answer(event)):
+                    self.uplink.send_readings(readings)
             else:
                 self.reporter.take_receipt(event, now)
                 if event.stamp and self.device and event.stamp != self.device.stamp:
@@ -144,6 +150,8 @@ class Agent:
     def save(self, now: float) -> None:
         self.reporter.save(now)  # first: rows that are read again count once in the history too
         self.save_checkpoint()
+        if self.reporter.trace:
+            self.reporter.trace.write()
 
     def save_checkpoint(self) -> None:
         if self.device and self._has_unsaved_state:

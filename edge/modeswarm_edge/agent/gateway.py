@@ -17,6 +17,7 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.status import Health, Status, encode_json
+from modeswarm_edge.protocol.version import VERSION
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,7 @@ class Gateway:
         self._inbox: queue.SimpleQueue[Message | _Connected] = queue.SimpleQueue()
         self._checkpoints_at = self._journals_at = now
         self._backlog_room = Room()
-        self._status = Status(online=True, health=Health.OK, instance=secrets.token_hex(4))
+        self._status = Status(online=True, health=Health.OK, instance=secrets.token_hex(4), version=VERSION)
         own_status = topics.of_device(settings.group, self.name, topics.STATUS)
         self._will_topic = own_status if is_one_device else topics.of_gateway(self.name)
         self._will = encode_json(replace(self._status, online=False, health=Health.OFFLINE))
@@ -84,6 +85,7 @@ class Gateway:
             raise Refusal(f"the gateway is at its limit of {self._settings.most_devices} devices; raise most_devices")
         folder = self.folder if self.is_one_device else self.folder.of_device(group, device)
         status = replace(self._status, gateway="" if self.is_one_device else self.name)
+        status = replace(status, has_readings=settings.publish.readings, home_assistant=settings.publish.home_assistant)
         uplink = Uplink(self.link, settings, device, status)
         agent = self.agents[group, device] = Agent(settings, folder, uplink, self._backlog_room, now)
         self._listeners |= dict.fromkeys(agent.uplink.topics, agent)

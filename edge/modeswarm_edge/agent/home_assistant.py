@@ -1,4 +1,4 @@
-"""The messages by which Home Assistant discovers a gateway's mode and alert."""
+"""The messages by which Home Assistant discovers a device's mode, alarm, hours, energy and cycles."""
 
 import json
 from collections.abc import Iterator
@@ -6,12 +6,36 @@ from collections.abc import Iterator
 from modeswarm_edge.protocol import topics
 
 _ENTITIES = {
-    "sensor": {"name": "Mode", "value_template": "{{ value_json.name }}"},
-    "binary_sensor": {
+    "mode": {"name": "Mode", "value_template": "{{ value_json.name }}"},
+    "alert": {
         "name": "Unfamiliar",
         "device_class": "problem",
         "value_template": "{{ 'ON' if value_json.unfamiliar else 'OFF' }}",
     },
+}
+# The host works these out, from the journal.
+_OF_TODAY = {
+    "hours": {
+        "name": "Running today",
+        "device_class": "duration",
+        "unit_of_measurement": "h",
+        "state_class": "total_increasing",
+        "value_template": "{{ value_json.running_hours }}",
+        "json_attributes_template": "{{ value_json.hours | tojson }}",
+    },
+    "energy": {
+        "name": "Energy today",
+        "device_class": "energy",
+        "unit_of_measurement": "kWh",
+        "state_class": "total_increasing",
+        "value_template": "{{ value_json.energy_kwh }}",
+    },
+    "cycle": {
+        "name": "Last cycle ended",
+        "device_class": "timestamp",
+        "value_template": "{{ value_json.cycle_ended }}",
+    },
+    "reason": {"name": "Alarm", "value_template": "{{ value_json.alarm or 'none' }}"},
 }
 
 
@@ -28,6 +52,9 @@ def announcements(group: str, device: str, gateway: str) -> Iterator[tuple[str, 
         "state_topic": topics.of_device(group, device, topics.MODE),
         "device": {"identifiers": [key], "name": device},
     }
-    for component, entity in _ENTITIES.items():
-        message = shared | entity | {"unique_id": f"{key}/{component}"}
-        yield topics.discovery(group, device, component), json.dumps(message).encode()
+    today = topics.of_device(group, device, topics.TODAY)
+    for name, entity in (_ENTITIES | _OF_TODAY).items():
+        message = shared | entity | {"unique_id": f"{key}/{name if name in _OF_TODAY else topics.DISCOVERED[name]}"}
+        message |= {"state_topic": today} if name in _OF_TODAY else {}
+        message |= {"json_attributes_topic": today} if "json_attributes_template" in entity else {}
+        yield topics.discovery(group, device, name), json.dumps(message).encode()

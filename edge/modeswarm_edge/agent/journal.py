@@ -55,6 +55,7 @@ class Journal:
         self.channels: list[str] = []
         self.has_own_dates = False  # the source's, which are never corrected
         self.has_heard_host = False
+        self.longest_wait = _LONGEST_WAIT_SECONDS
         self._earlier = earlier  # from other runs, with their true times
         self._own = Entries()
         self._open_stay: Stay | None = None
@@ -179,7 +180,7 @@ class Journal:
         self._sent = None
         self._has_news |= not sent.is_whole
         self._retry_seconds = _FIRST_RETRY_SECONDS
-        wait = min(max(self._interval, _WAIT_SHARE * (now - self._began_at)), _LONGEST_WAIT_SECONDS)
+        wait = min(max(self._interval, _WAIT_SHARE * (now - self._began_at)), self.longest_wait)
         self._send_at = now if is_urgent else now + wait
 
     def _set_clock(self, error: float) -> None:
@@ -212,7 +213,8 @@ class Journal:
         return kept
 
     def _states_of_alarms(self) -> list[tuple]:
-        return [(alarm.start, alarm.end, alarm.kind, list(alarm.channels)) for alarm in self._own.alarms]
+        """A reading that grows worse is news once it is twice as bad."""
+        return [(alarm.start, alarm.end, alarm.kind, int(alarm.severity).bit_length()) for alarm in self._own.alarms]
 
     def _waiting(self) -> list[tuple[Stay | Alarm, Stay | Alarm]]:
         """Each entry, and the same with its true times. Open alarms come last, so that a whole batch has them."""

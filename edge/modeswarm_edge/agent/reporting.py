@@ -10,6 +10,7 @@ from modeswarm_edge.agent.backlog import Backlog, Chunk, Room, Timing
 from modeswarm_edge.agent.following import Following
 from modeswarm_edge.agent.journal import Journal
 from modeswarm_edge.agent.state_folder import StateFolder
+from modeswarm_edge.agent.trace import Trace
 from modeswarm_edge.agent.uplink import Uplink
 from modeswarm_edge.agent.watch import Watch
 from modeswarm_edge.features.windows import Samples
@@ -17,11 +18,13 @@ from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.journal import Receipt
 from modeswarm_edge.protocol.owner import model_in
+from modeswarm_edge.protocol.readings import Readings
 from modeswarm_edge.rows.track import Clock
 from modeswarm_edge.sources.source import Source
 
 log = logging.getLogger(__name__)
 
+_HOME_ASSISTANT_SECONDS = 60.0  # between two journals, from which the host works out the figures of today
 _SAVE_SECONDS = 10.0  # between two writes that alarms or the user's edits cause
 _VALUES_A_TURN = 2_000_000  # of the backlog, which keeps a turn short
 _REFUSAL_SECONDS = 3.0  # for a model's owner to come too, before the model counts as refused
@@ -31,6 +34,8 @@ class Reporter:
     def __init__(self, settings: config.Config, folder: StateFolder, uplink: Uplink, room: Room, now: float) -> None:
         entries, memory = folder.load_journal()
         self.journal = Journal(entries, settings.publish.interval, now, uplink.status.instance)
+        if settings.publish.home_assistant:
+            self.journal.longest_wait = _HOME_ASSISTANT_SECONDS
         self.watch = Watch(memory, settings.publish.excerpts, uplink.device)
         self.backlog = Backlog(folder.path / "backlog", room)
         self._channels: Sequence[Channel] = ()  # of the latest samples
@@ -46,7 +51,10 @@ class Reporter:
         self._is_urgent = False  # to save
         self._saved_at = -np.inf
         self._seen_at = -np.inf
+        self._own_norms = folder.load_message(topics.OWN_NORMS) or b""
+        self.watch.take_own_norms(self._own_norms)
         self._follow(self._following.held)
+        self.trace = Trace(folder.path / "trace", bool(uplink.status.gateway)) if settings.publish.readings else None
 
     def take_from_host(self, kind: str, message: bytes, now: float) -> None:
         taken = self._following.offer(kind, message)
@@ -54,6 +62,12 @@ class Reporter:
         self._unsaved_messages |= taken
         self._is_urgent |= topics.BASELINE in taken or topics.RULES in taken
         self._hand_back_at = min(self._hand_back_at, now + _REFUSAL_SECONDS) if self._following.is_refusing else np.inf
+
+    def take_own_norms(self, message: bytes) -> None:
+        if message != self._own_norms and not self._following.is_refusing:
+            self._own_norms = self._unsaved_messages[topics.OWN_NORMS] = message
+            self.watch.take_own_norms(message)
+            self._is_urgent = True
 
     def take_receipt(self, receipt: Receipt, now: float) -> None:
         self.journal.take_receipt(receipt, now)
@@ -79,6 +93,9 @@ class Reporter:
             timing = Timing.OWN_DATES
         dated = samples if source.clock.is_unix else self._dated_by_arrival(samples, source, now)
         chunk = Chunk(dated, channels, timing, self._uplink.status.instance, self.journal.clock_error)
+        if self.trace and timing != Timing.NONE:
+            error = self.journal.clock_error if timing == Timing.ARRIVAL else 0.0
+            self.trace.add(Readings(channels, dated.times + error, dated.values.copy()))
         if self.backlog or not self._judge(chunk, now):
             self.backlog.add(chunk)
             self._catch_up(now)
@@ -102,7 +119,8 @@ class Reporter:
 
     def save(self, now: float) -> None:
         """What cannot be written is tried again the next time."""
-        for kind in reversed(topics.FROM_HOST):  # the owner last, so that it never stands for what is not there
+        # The owner comes last, so that it never stands for what is not there.
+        for kind in (topics.OWN_NORMS, *reversed(topics.FROM_HOST)):
             if kind in self._unsaved_messages and self._folder.save_message(kind, self._unsaved_messages[kind]):
                 del self._unsaved_messages[kind]
         if not self._is_saved or self._is_urgent:
@@ -122,6 +140,8 @@ class Reporter:
         samples = chunk.samples
         if chunk.timing != Timing.OWN_DATES and chunk.run != self._uplink.status.instance:
             samples = samples._replace(times=samples.times + chunk.clock_error - self.journal.clock_error)
+        if self.watch.engine:
+            self.watch.engine.clock_error = 0.0 if chunk.timing == Timing.OWN_DATES else self.journal.clock_error
         findings = self.watch.see(samples, chunk.channels)
         if not findings or not self.watch.engine:
             return False

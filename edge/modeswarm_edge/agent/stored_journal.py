@@ -10,7 +10,7 @@ from modeswarm_edge.protocol.journal import Alarm, Stay
 
 
 class _Journal(Struct):
-    """Version 2 differs from version 1 only in that a stay ends with the fingerprint of its model."""
+    """Version 2 adds the last three fields, and a stay ends with the fingerprint of its model."""
 
     stays: list[Stay]
     alarms: list[Alarm]
@@ -19,6 +19,9 @@ class _Journal(Struct):
     visit_seconds: float
     latest: float = 0.0
     is_misdated: bool = False
+    anchors: dict[int, list[float]] = {}
+    serviced_at: float = 0.0
+    slack: dict[int, list[float]] = {}
 
 
 def encode_journal(entries: Entries, memory: JudgeMemory) -> bytes:
@@ -30,6 +33,9 @@ def encode_journal(entries: Entries, memory: JudgeMemory) -> bytes:
         memory.visit_seconds,
         entries.latest,
         entries.is_misdated,
+        memory.anchors,
+        memory.serviced_at,
+        memory.slack,
     )
     return JOURNAL.seal(msgspec.json.encode(stored))
 
@@ -40,7 +46,9 @@ def _decode(body: bytes) -> tuple[Entries, JudgeMemory]:
     except (msgspec.MsgspecError, UnicodeError) as error:
         raise Corrupt(error) from error
     entries = Entries(stored.stays, stored.alarms, stored.latest, stored.is_misdated)
-    return entries, JudgeMemory(stored.drifts, stored.visit, stored.visit_seconds)
+    return entries, JudgeMemory(
+        stored.drifts, stored.visit, stored.visit_seconds, stored.anchors, stored.serviced_at, stored.slack
+    )
 
 
 JOURNAL = Format("journal", b"MSJL", decoders={1: _decode, 2: _decode}, largest=1 << 28)

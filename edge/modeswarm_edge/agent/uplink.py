@@ -15,6 +15,7 @@ from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.evidence import encode_evidence
 from modeswarm_edge.protocol.journal import Receipt
+from modeswarm_edge.protocol.readings import Ask
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp, decode_snapshot, encode_snapshot
 from modeswarm_edge.protocol.status import GatewayVerdict, Health, Status, decode_json, encode_json
 from modeswarm_edge.sources.notices import Notice
@@ -32,6 +33,11 @@ class EarlierSnapshotFound:
     stamp: Stamp
 
 
+@dataclass(frozen=True)
+class OwnNormsCame:
+    message: bytes
+
+
 class Uplink:
     """`status` is the device's first. The link may serve other devices too."""
 
@@ -46,9 +52,10 @@ class Uplink:
         self._discovery = dict(announcements(self._group, device, status.gateway))
         if not settings.publish.home_assistant:
             self._discovery = {}
-        self.topics = [self._topic(kind) for kind in (topics.STATUS, topics.RECEIPT, topics.SNAPSHOT)]  # that it hears
-        link.subscribe(self._topic(topics.STATUS))
-        link.subscribe(self._topic(topics.RECEIPT))
+        heard = [topics.STATUS, topics.RECEIPT, topics.OWN_NORMS, *[topics.ASK] * settings.publish.readings]
+        self.topics = [self._topic(kind) for kind in (*heard, topics.SNAPSHOT)]  # that it hears
+        for kind in heard:
+            link.subscribe(self._topic(kind))
         self.echo = Echo(link, self._topic(topics.SNAPSHOT))
         self._latest[topics.STATUS] = encode_json(status)
         self.repeat_all()
@@ -78,6 +85,9 @@ class Uplink:
     def send_journal(self, batch: bytes) -> None:
         self.link.send(self._topic(topics.JOURNAL), batch, retain=False)
 
+    def send_readings(self, message: bytes) -> None:
+        self.link.send(self._topic(topics.READINGS), message, retain=False)
+
     def hand_back(self, held: Mapping[str, bytes]) -> None:
         for kind in topics.FROM_HOST:
             if kind in held:
@@ -96,11 +106,16 @@ class Uplink:
         if topics.SNAPSHOT in self._latest:
             self.echo.check(now)
 
-    def take(self, message: Message, now: float) -> Iterator[Receipt | EarlierSnapshotFound]:
+    def take(self, message: Message, now: float) -> Iterator[Receipt | Ask | OwnNormsCame | EarlierSnapshotFound]:
         """A message on one of its `topics`."""
         if message.topic == self._topic(topics.RECEIPT):
             with suppress(Refusal):
                 yield decode_json(message.payload, Receipt)
+        elif message.topic == self._topic(topics.ASK):
+            with suppress(Refusal):
+                yield decode_json(message.payload, Ask)
+        elif message.topic == self._topic(topics.OWN_NORMS):
+            yield OwnNormsCame(message.payload)
         elif message.topic == self._topic(topics.STATUS):
             self._take_status(message, now)
         elif message.retained and message.payload != self._latest.get(topics.SNAPSHOT):

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging.engine import Engine, Findings
 from modeswarm_edge.judging.judge import JudgeMemory
 from modeswarm_edge.judging.reasons import reason
-from modeswarm_edge.protocol.baseline import Baseline, decode_baseline
+from modeswarm_edge.protocol.baseline import Baseline, decode_baseline, with_own_norms
 from modeswarm_edge.protocol.channels import Channel, places_of
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.model import FleetModel, default_name
@@ -30,6 +31,7 @@ class Watch:
         self.engine: Engine | None = None  # once there is a model
         self._device = device
         self._baseline: Baseline | None = None
+        self._own_norms: Baseline | None = None
         self._memory = memory  # until then
         self._sends_excerpts = sends_excerpts
         self._voters = np.empty((0, 2))  # the mode and the time of each
@@ -46,8 +48,8 @@ class Watch:
             return
         memory = JudgeMemory({}) if self.engine else self._memory
         if self.engine:
-            self.engine.judge.end_alarms()
-        self.engine = Engine(model, self._fitting_baseline(model), memory, self._sends_excerpts)
+            self.engine.end_alarms()
+        self.engine = Engine(model, self._fitting_baseline(model), memory, self._sends_excerpts, self._device)
         self._voters = np.empty((0, 2))
 
     def take_baseline(self, message: bytes) -> None:
@@ -57,6 +59,14 @@ class Watch:
         except Refusal as error:
             log.warning("%s", error)
             return
+        if self.engine:
+            self._renew(self.engine, self.engine.model)
+
+    def take_own_norms(self, message: bytes) -> None:
+        """An empty message withdraws them."""
+        self._own_norms = None
+        with suppress(Refusal):
+            self._own_norms = decode_baseline(message)
         if self.engine:
             self._renew(self.engine, self.engine.model)
 
@@ -82,14 +92,14 @@ class Watch:
         """The present one, if it differs from the last in more than its score."""
         if not self.engine or not len(self._voters):
             return None
-        model, judge, last = self.engine.model, self.engine.judge, self._verdict
+        model, judge, last, is_alarmed = self.engine.model, self.engine.judge, self._verdict, self.engine.is_alarmed
         mode = self._mode if self._mode in model.names else NO_MODE
         name = model.names.get(mode, "none")
-        if last and (last.mode, last.name, last.unfamiliar) == (mode, name, judge.is_alarmed):
+        if last and (last.mode, last.name, last.unfamiliar) == (mode, name, is_alarmed):
             return None
-        if judge.is_alarmed != bool(last and last.unfamiliar):
-            log.info("the readings of %s are %s", self._device, "unfamiliar" if judge.is_alarmed else "familiar again")
-        self._verdict = GatewayVerdict(mode=mode, unfamiliar=judge.is_alarmed, name=name, score=round(judge.score, 2))
+        if is_alarmed != bool(last and last.unfamiliar):
+            log.info("the readings of %s are %s", self._device, "unfamiliar" if is_alarmed else "familiar again")
+        self._verdict = GatewayVerdict(mode=mode, unfamiliar=is_alarmed, name=name, score=round(judge.score, 2))
         return self._verdict
 
     def _renew(self, engine: Engine, model: FleetModel) -> None:
@@ -101,7 +111,8 @@ class Watch:
     def _fitting_baseline(self, model: FleetModel) -> Baseline:
         """An old host sends none."""
         baseline = self._baseline
-        return baseline if baseline and baseline.channels == model.channels else Baseline(model.channels)
+        fits = baseline and baseline.channels == model.channels
+        return with_own_norms(baseline, self._own_norms) if baseline and fits else Baseline(model.channels)
 
     def _vote(self, modes: np.ndarray, times: np.ndarray) -> None:
         latest = np.c_[modes[-_MOST_VOTERS:], times[-_MOST_VOTERS:]]

@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol.version import VERSION
 
 ConfigFile = Annotated[Path | None, typer.Option("--config", help="A TOML file; flags override it.")]
 BrokerUrl = Annotated[str | None, typer.Option("--broker", help="mqtt://host:port; or mqtts://, ws:// or wss://.")]
@@ -36,6 +37,7 @@ _SOURCE_FLAGS = {
     "drop": Annotated[list[str] | None, _reading("--drop", "Leave this field out; repeatable.")],
     "missing": Annotated[list[float] | None, _reading("--missing", "A code for no value, as -200.")],
     "where": Annotated[list[str] | None, _reading("--where", "Only lines with FIELD=VALUE.")],
+    "derived": Annotated[list[str] | None, _reading("--derive", 'A further channel, as "lift = supply - return".')],
     "decimal": Annotated[str | None, _reading("--decimal", 'The decimal mark, "." or ",".')],
     "time": Annotated[
         list[str] | None, _reading("--time", "The field that holds the time; twice where the date stands apart.")
@@ -61,7 +63,9 @@ def with_source_flags(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**given: Any) -> None:
         values = {key: given.pop(key) for key in _SOURCE_FLAGS}
-        values["where"] = _conditions(values["where"] or [])
+        values["where"] = _pairs(values["where"] or [], "--where needs FIELD=VALUE, such as --where id=211")
+        formulas = _pairs(values["derived"] or [], '--derive needs NAME=FORMULA, such as "lift = supply - return"')
+        values["derived"] = {name.strip(): formula for name, formula in formulas.items()}
         command(**given, source_flags={f"source__{key}": value for key, value in values.items()})
 
     own = [each for each in inspect.signature(command).parameters.values() if each.name != "source_flags"]
@@ -74,10 +78,10 @@ def with_source_flags(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _conditions(given: list[str]) -> dict[str, str]:
-    if any("=" not in condition for condition in given):
-        raise Refusal("--where needs FIELD=VALUE, such as --where id=211")
-    return dict(condition.split("=", 1) for condition in given)
+def _pairs(given: list[str], fault: str) -> dict[str, str]:
+    if any("=" not in each for each in given):
+        raise Refusal(fault)
+    return dict(each.split("=", 1) for each in given)
 
 
 def window_flags(window: int | None, features: str | None) -> dict[str, Any]:
@@ -97,9 +101,7 @@ def new_app(description: str, example: str) -> typer.Typer:
     @app.callback(invoke_without_command=True)
     def about(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
         if version:
-            from importlib import metadata  # slow to load
-
-            print(metadata.version("modeswarm"))
+            print(VERSION)
             raise typer.Exit
 
     return app

@@ -13,33 +13,34 @@ from modeswarm_edge.protocol.model import FleetModel
 _MOST_BLAMED = 3
 
 
-def blame_readings(state: State, channels: Sequence[Channel], reading: np.ndarray) -> tuple[Kind, list[Blame]]:
-    """`reading` is the mean of the last few samples. A relation is blamed only if each reading is within its band."""
-    norm = state.stream["norm"][0]
-    width = len(channels)
-    residuals = (reading - state.centres[norm]) / state.scales[norm] - state.drifts[norm]
-    results = residuals @ state.tests[norm]
-    # Smoothed scores stop at a ceiling, so the reading tells the loudest apart.
-    loudness = (np.abs(state.smoothed) + 0.1 * np.abs(results)) * state.is_watched
-    is_over = (np.abs(state.smoothed) > 1) & state.is_watched
+def blame_readings(state: State, channels: Sequence[Channel]) -> tuple[Kind, list[Blame]]:
+    """By the worst sample, and only for what is wrong in it. A relation is blamed only if no reading is."""
+    norm, width = state.stream["worst_norm"][0], len(channels)
+    reading, results, trends = state.worst_sample, state.worst_results, state.worst_trends
+    is_over = (np.abs(trends) > 1) & (results * np.sign(trends) > 1) & state.is_watched
+    if not is_over.any():
+        is_over = (np.abs(results) > 1) & state.is_watched
     is_relation = is_over[width:].any() and not is_over[:width].any()
     first = width * is_relation
     blamed: list[Blame] = []
-    for c in np.argsort(-loudness[first : first + width], kind="stable")[:_MOST_BLAMED].tolist():
-        if is_over[first + c] or (not blamed and state.is_watched[c]):
+    for c in np.argsort(-np.abs(results[first : first + width]), kind="stable").tolist():
+        if is_over[first + c]:
             tolerance = state.scales[norm, c] / state.tests[norm, c, first + c]
             expected = reading[c] - results[first + c] * tolerance
             blamed.append(Blame(channels[c].name, float(reading[c]), float(expected), float(tolerance)))
-    return "relation" if is_relation else "reading", blamed
+    return "relation" if is_relation else "reading", blamed[:_MOST_BLAMED]
 
 
 def blame_wear(state: State, channels: Sequence[Channel]) -> list[Blame]:
     norm = state.stream["worn_norm"][0]
-    wear = np.abs(state.drifts[norm]) / state.wear_limits[norm] * state.is_watched[: len(channels)]
+    wear = (
+        np.abs(state.drifts[norm] - state.anchors[norm]) / state.wear_limits[norm] * state.is_watched[: len(channels)]
+    )
     levels = state.centres[norm] + state.drifts[norm] * state.scales[norm]
+    origins = state.centres[norm] + state.anchors[norm] * state.scales[norm]
     tolerances = state.wear_limits[norm] * state.scales[norm]
     return [
-        Blame(channels[c].name, float(levels[c]), float(state.centres[norm, c]), float(tolerances[c]))
+        Blame(channels[c].name, float(levels[c]), float(origins[c]), float(tolerances[c]))
         for c in np.argsort(-wear, kind="stable")[:_MOST_BLAMED].tolist()
         if wear[c] > 1
     ]

@@ -4,7 +4,7 @@ It gives the same answers however the stream is cut into blocks.
 """
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging import kernel
 from modeswarm_edge.judging.blame import blame_readings, blame_wear
+from modeswarm_edge.judging.following_rules import RuleFollower
 from modeswarm_edge.judging.layout import State
 from modeswarm_edge.judging.state import all_norms, build_state
 from modeswarm_edge.kernels.blocks import address_of
@@ -22,8 +23,7 @@ from modeswarm_edge.protocol.model import FleetModel
 from modeswarm_edge.protocol.rules import ruled_modes
 
 _EXCERPT_SAMPLES = 90
-_SETTLING_SAMPLES = 30  # after its start, an alarm's reason is taken again: the first may describe a ramp
-_READING_SAMPLES = 4  # whose mean a reason quotes
+_LATE_SAMPLES = 30  # of an excerpt, which come after its alarm's start
 _ALARMS = kernel.READINGS | kernel.STAY | kernel.STARTS
 _WATCHES = kernel.READINGS, kernel.STAY, kernel.STARTS, kernel.WEAR
 
@@ -43,6 +43,9 @@ class JudgeMemory:
     drifts: dict[int, list[float]]  # by a checksum of the norm's centre
     visit: int = NO_MODE
     visit_seconds: float = 0.0
+    anchors: dict[int, list[float]] = field(default_factory=dict)  # the drifts just after the last service
+    serviced_at: float = 0.0
+    slack: dict[int, list[float]] = field(default_factory=dict)  # by a checksum of all the norms
 
 
 class _Moments:
@@ -73,7 +76,10 @@ class Judge:
         self._open: dict[int, Alarm] = {}  # by watch
         self._recent = Samples(np.empty((0, len(model.channels))), np.empty(0), np.empty(0))
         self._moments: _Moments | None = None  # of the samples in the open alarm of readings
-        self._unsettled = 0  # samples until its reason is taken again
+        self._awaited = 0  # samples that its excerpt still lacks
+        self._explained = 0.0  # the loudness of the sample that its reason quotes
+        self._settlings = 0  # when it started
+        self._rules = RuleFollower(model.rules)
         self._take(model, baseline, memory or JudgeMemory({}))
 
     @property
@@ -90,17 +96,28 @@ class Judge:
             drifts=dict(zip(map(_checksum, self._norms), self._state.drifts.tolist(), strict=True)),
             visit=NO_MODE if visit == NO_MODE else int(self._state.modes["id"][visit]),
             visit_seconds=float(self._stream["visit_seconds"]),
+            anchors={
+                _checksum(norm): row.tolist()
+                for norm, row in zip(self._norms, self._state.anchors, strict=True)
+                if row.any()
+            },
+            serviced_at=self.serviced_at,
+            slack={_checksum(*self._norms): slack.tolist()}
+            if (slack := self._state.sides["slack"].ravel()).any()
+            else {},
         )
 
     def renew(self, model: FleetModel, baseline: Baseline) -> np.ndarray:
         """Take another model of the same channels, and judge the latest samples again by it. Returns their modes.
 
-        An alarm that this ends, ends now. One that it raises is the user's own doing, so it is not among `alarms`.
+        An alarm that this ends, ends now. One that it would raise starts with the next samples, if they bear it out.
         """
         memory, old = self.remember(), self._state
-        self._take(model, baseline, JudgeMemory(memory.drifts))
+        self._take(model, baseline, replace(memory, visit=NO_MODE))
         recent = self._recent
-        judgement = _empty_judgement(len(recent.times))
+        follower = RuleFollower(model.rules)
+        judgement = _empty_judgement(self._state, follower.push(recent))
+        self._rules = self._rules if self._rules.rules == model.rules else follower
         done = 0
         while done < len(recent.times):
             done += self._run(recent, judgement, done, len(recent.times))
@@ -108,7 +125,16 @@ class Judge:
         _keep_rhythm(old, self._state)
         for watch in [watch for watch in self._open if not self._stream["raised"] & watch]:
             self._end(watch)
+        self._stream["raised"] &= sum(self._open)
+        self._stream["settlings"] = self._settlings = 0
         return judgement.modes
+
+    def relearn(self, serviced_at: float) -> None:
+        """The machine has been serviced, so its next samples give the levels of each norm."""
+        self.end_alarms()
+        self.serviced_at = serviced_at
+        self._state.relearned[:] = self._state.sides[:] = 0
+        self._state.smoothed[:] = self._state.trends[:] = self._stream["raised"] = 0
 
     def end_alarms(self) -> None:
         for watch in list(self._open):
@@ -117,11 +143,11 @@ class Judge:
     def see(self, samples: Samples) -> Judgement:
         count = len(samples.times)
         samples = Samples(*(np.require(each, float, ("C", "A")) for each in samples))
-        judgement = _empty_judgement(count)
+        judgement = _empty_judgement(self._state, self._rules.push(samples))
         done = 0
         while done < count:
             before = int(self._stream["raised"])
-            stop = min(count, done + self._unsettled) if self._unsettled else count
+            stop = min(count, done + self._awaited) if self._awaited else count
             rows = slice(done, done + self._run(samples, judgement, done, stop))
             done = rows.stop
             judgement.is_alarmed[rows] = before & _ALARMS
@@ -139,8 +165,11 @@ class Judge:
         self._restore(memory)
 
     def _restore(self, memory: JudgeMemory) -> None:
-        for drifts, norm in zip(self._state.drifts, self._norms, strict=True):
+        self.serviced_at = memory.serviced_at
+        self._state.sides.reshape(-1)["slack"] = memory.slack.get(_checksum(*self._norms), 0)
+        for drifts, anchors, norm in zip(self._state.drifts, self._state.anchors, self._norms, strict=True):
             drifts[:] = memory.drifts.get(_checksum(norm), 0)
+            anchors[:] = memory.anchors.get(_checksum(norm), 0)
         for row in np.flatnonzero(self._state.modes["id"] == memory.visit):
             self._stream["visit"] = row
             self._stream["visit_seconds"] = memory.visit_seconds
@@ -160,12 +189,12 @@ class Judge:
             alarm = self._open[kernel.READINGS]
             self._moments.add(judged.values)
             self._moments.describe(alarm)
-            if self._unsettled:
-                self._unsettled -= len(judged.times)
-                if not self._unsettled and self.score > 1:
-                    self._explain_readings(alarm)
-                if not self._unsettled or not raised & kernel.READINGS:
-                    alarm.excerpt = self._excerpt(alarm)
+            if self._stream["worst_loudness"] > self._explained:
+                self._explain_readings(alarm)
+            if self._awaited:
+                self._awaited -= len(judged.times)
+                self._early = self._recent
+            alarm.excerpt = self._excerpt(alarm)
         if stay := self._open.get(kernel.STAY):
             stay.seconds += float(judged.elapsed.sum())
         for watch in _WATCHES:
@@ -190,10 +219,12 @@ class Judge:
             return Alarm("wear", now, self._norm_modes[stream["worn_norm"]], channels=blame_wear(state, self._channels))
         alarm = Alarm("reading", now, NO_MODE)
         self._explain_readings(alarm)
+        self._early = self._recent  # the samples around its start
+        self._settlings = int(stream["settlings"])
         alarm.excerpt = self._excerpt(alarm)
         self._moments = _Moments(self._recent.values[-1])
         self._moments.describe(alarm)
-        self._unsettled = _SETTLING_SAMPLES
+        self._awaited = _LATE_SAMPLES
         return alarm
 
     def _end(self, watch: int) -> None:
@@ -201,32 +232,33 @@ class Judge:
         alarm.end = max(alarm.start, float(self._recent.times[-1]))  # the source's clock may have stepped back
         if watch == kernel.READINGS:
             self._moments = None
-            self._unsettled = 0
+            self._awaited = 0
+            alarm.has_settled = bool(self._stream["settlings"] > self._settlings)
 
     def _explain_readings(self, alarm: Alarm) -> None:
         state, stream = self._state, self._stream
-        reading = self._recent.values[-_READING_SAMPLES:].mean(axis=0)
-        alarm.kind, alarm.channels = blame_readings(state, self._channels, reading)
-        alarm.mode = self._norm_modes[stream["norm"]]
-        if stream["unaccepted"] > 1 and state.modes["is_unaccepted"][stream["visit"]]:
+        self._explained = float(stream["worst_loudness"])
+        alarm.kind, alarm.channels = blame_readings(state, self._channels)
+        alarm.mode = self._norm_modes[stream["worst_norm"]]
+        if stream["worst_mode"] != NO_MODE and state.modes["is_unaccepted"][stream["worst_mode"]]:
             alarm.kind = "mode"
-            alarm.mode = int(state.modes["id"][stream["visit"]])
+            alarm.mode = int(state.modes["id"][stream["worst_mode"]])
 
     def _excerpt(self, alarm: Alarm) -> Excerpt | None:
         if not self._keeps_excerpts:
             return None
         names = [channel.name for channel in self._channels]
-        columns = (self._recent.values[:, names.index(blame.name)] for blame in alarm.channels)
+        columns = (self._early.values[:, names.index(blame.name)] for blame in alarm.channels)
         return Excerpt(
-            seconds=(self._recent.times - alarm.start).round(3).tolist(),
+            seconds=(self._early.times - alarm.start).round(3).tolist(),
             values=[[float(f"{value:.7g}") for value in column] for column in columns],
         )
 
 
 def assign(points: np.ndarray, model: FleetModel) -> np.ndarray:
     """The id of the mode in which each point lies, or NO_MODE."""
-    judgement = _empty_judgement(len(points))
     block, state = build_state(model, Baseline(model.channels), norms=[])
+    judgement = _empty_judgement(state, ruled_modes(model.rules, points, otherwise=np.full(len(points), NO_MODE)))
     _judge_rows(block, state, np.require(points, float, ("C", "A")), np.zeros(len(points)), *judgement[:2])
     return judgement.modes.astype(int)
 
@@ -260,9 +292,11 @@ def _keep_rhythm(old: State, new: State) -> None:
     stream["raised"] |= kernel.STAY * is_too_long | kernel.STARTS * is_hurried.any()
 
 
-def _empty_judgement(count: int) -> Judgement:
-    return Judgement(np.empty(count, np.int32), np.empty(count), np.empty(count, bool))
+def _empty_judgement(state: State, ruled: np.ndarray) -> Judgement:
+    """As the kernel takes it. `ruled` has the id of the mode that a rule gives each sample, or NO_MODE."""
+    rows = np.where(ruled == NO_MODE, NO_MODE, np.searchsorted(state.modes["id"], ruled))
+    return Judgement(rows.astype(np.int32), np.empty(len(rows)), np.empty(len(rows), bool))
 
 
-def _checksum(norm: Norm) -> int:
-    return zlib.crc32(norm.centre.tobytes())
+def _checksum(*norms: Norm) -> int:
+    return zlib.crc32(b"".join(sorted(norm.centre.tobytes() for norm in norms)))

@@ -21,6 +21,10 @@ _RAISE_SECONDS = 1.0  # a fast sensor must also stay over for this long,
 _RAISE_SAMPLES = 16  # or for so many samples
 _TAILS = 8.0  # degrees of freedom: a norm is chosen as a Student's t, so that a far sample does not go to the widest
 _CYCLE_SMOOTHING = 0.25
+_SETTLING_SAMPLES = 300  # in alarm, after which a shift settles
+_GROSS_BANDS = 4.0  # but never one as large as this
+_FORGETTING = 2.0  # of those samples, in 16 calm ones
+_RELEARNED_SAMPLES = 100  # of each norm, after a service
 
 
 @compiled
@@ -41,25 +45,8 @@ def is_well_within_mode(s: State, p: int, sample: np.ndarray) -> bool:
 
 
 @compiled
-def find_rule(s: State, sample: np.ndarray) -> int:
-    """The row in `modes` of the first rule that holds, or NO_MODE."""
-    holds = True
-    for k in range(len(s.conditions)):
-        condition = s.conditions[k]
-        holds &= condition.low <= sample[condition.channel] <= condition.high
-        if condition.mode != NO_MODE:
-            if holds:
-                return condition.mode
-            holds = True
-    return NO_MODE
-
-
-@compiled
 def find_mode(s: State, sample: np.ndarray) -> int:
-    """The one place where a sample gets its mode. Returns a row in `modes`, or NO_MODE."""
-    ruled = find_rule(s, sample)
-    if ruled != NO_MODE:
-        return ruled
+    """Of a sample for which no rule holds. Returns a row in `modes`, or NO_MODE."""
     stream = s.stream
     if is_well_within_mode(s, stream.piece, sample) and reaches(s, stream.piece, sample):  # a machine mostly stays
         return s.piece_modes[stream.piece]
@@ -126,7 +113,9 @@ def watch_readings(s: State, mode: int, seconds: float) -> None:
     stream.unaccepted += SMOOTHING * (_LOUDEST * is_unaccepted - stream.unaccepted)
     score = stream.unaccepted
     for test in range(len(s.results)):
+        s.results[test] -= min(max(s.results[test], -s.sides[test, 0].slack), s.sides[test, 1].slack)
         s.smoothed[test] += SMOOTHING * (min(max(s.results[test], -_LOUDEST), _LOUDEST) - s.smoothed[test])
+        s.trends[test] += SMOOTHING * (s.results[test] - s.trends[test])
         score = max(score, abs(s.smoothed[test]) * s.is_watched[test])
     stream.score = score
 
@@ -142,8 +131,67 @@ def watch_readings(s: State, mode: int, seconds: float) -> None:
 
 
 @compiled
+def note_worst(s: State, mode: int, sample: np.ndarray) -> None:
+    """A sample is as bad as both it and the samples before it are, so that a stop or a ramp is never the one quoted."""
+    stream = s.stream
+    if not stream.excess and not stream.raised & READINGS:
+        stream.worst_loudness = 0.0
+        return
+    loudness = 1e-9
+    for test in range(len(s.results)):
+        if s.is_watched[test] and abs(s.smoothed[test]) > 1 and s.results[test] * s.smoothed[test] > 0:
+            loudness = max(loudness, min(abs(s.results[test]), abs(s.trends[test])))
+    if loudness > stream.worst_loudness:
+        stream.worst_loudness, stream.worst_norm, stream.worst_mode = loudness, stream.norm, mode
+        for c in range(len(sample)):
+            s.worst_sample[c] = sample[c]
+        for test in range(len(s.results)):
+            s.worst_results[test] = s.results[test]
+            s.worst_trends[test] = s.smoothed[test]
+
+
+@compiled
+def relearn(s: State) -> None:
+    """After a service, the norm's centre moves to the mean of its next samples, which are not judged."""
+    row = s.stream.norm
+    s.relearned[row] += 1
+    for c in range(len(s.residuals)):
+        s.drifts[row, c] += s.residuals[c] / s.relearned[row]
+        s.anchors[row, c] = s.drifts[row, c]
+    for test in range(len(s.results)):
+        s.results[test] = 0.0
+    if s.relearned[row] == _RELEARNED_SAMPLES:
+        s.relearned[row] = -1
+
+
+@compiled
+def settle(s: State, seconds: float) -> None:
+    """Call it in an alarm of the readings. A fast sensor's samples count as one a second."""
+    stream = s.stream
+    for test in range(len(s.results)):
+        side = s.sides[test, int(s.smoothed[test] > 0)]
+        if abs(s.smoothed[test]) > _CLEAR_AT:
+            side.shifted_samples += min(1.0, seconds) or 1.0
+            side.shift += (abs(s.results[test]) - side.shift) / min(
+                max(1.0, side.shifted_samples), _SETTLING_SAMPLES / 4
+            )
+            if side.shifted_samples >= _SETTLING_SAMPLES and side.slack + side.shift < _GROSS_BANDS:
+                side.slack += side.shift
+                side.shifted_samples = 0.0
+                stream.settlings += 1
+
+
+@compiled
+def forget_shifts(s: State) -> None:
+    """Brief alarms with long calm between them never add up to a shift."""
+    for test in range(len(s.results)):
+        for side in range(2):
+            s.sides[test, side].shifted_samples = max(0.0, s.sides[test, side].shifted_samples - _FORGETTING)
+
+
+@compiled
 def follow_drift(s: State) -> None:
-    """The norm's centre follows the readings, slowly, and not at all during an alarm: a fault is never absorbed."""
+    """The norm's centre follows the readings, slowly, and not during an alarm."""
     stream = s.stream
     norm = stream.norm
     since = stream.samples - s.visited_at[norm]
@@ -154,7 +202,7 @@ def follow_drift(s: State) -> None:
     for c in range(len(s.residuals)):
         most = s.tracking[norm, c] * since
         s.drifts[norm, c] += min(max(SMOOTHING * s.residuals[c], -most), most)
-        wear = max(wear, abs(s.drifts[norm, c]) / s.wear_limits[norm, c] * s.is_watched[c])
+        wear = max(wear, abs(s.drifts[norm, c] - s.anchors[norm, c]) / s.wear_limits[norm, c] * s.is_watched[c])
     if wear > 1:
         stream.worn_norm = norm
         set_raised(s, WEAR, True)
@@ -185,17 +233,29 @@ def watch_rhythm(s: State, mode: int, seconds: float) -> None:
 
 @compiled
 def judge(s: State, samples: np.ndarray, elapsed: np.ndarray, modes: np.ndarray, scores: np.ndarray) -> int:
-    """Fills `modes` and `scores`. Stops after a sample at which an alarm starts or ends; returns how many it judged."""
+    """Fills `modes` and `scores`. Stops after a sample at which an alarm starts or ends; returns how many it judged.
+
+    At first `modes` has the row of each sample's rule, or NO_MODE.
+    """
     stream = s.stream
     raised = stream.raised
     for row in range(len(samples)):
         sample = samples[row]
         stream.samples += 1
         stream.seconds += elapsed[row]
-        mode = find_mode(s, sample)
+        mode = find_mode(s, sample) if modes[row] == NO_MODE else modes[row]
         if len(s.centres):
             choose_norm(s, sample)
+            if s.relearned[stream.norm] >= 0:
+                relearn(s)
+            was_raised = stream.raised & READINGS
             watch_readings(s, mode, elapsed[row])
+            if stream.raised & READINGS or not was_raised:  # an alarm that has just ended still needs its worst sample
+                note_worst(s, mode, sample)
+            if stream.raised & READINGS and stream.unaccepted < _CLEAR_AT:
+                settle(s, elapsed[row])
+            elif stream.samples % 16 == 0:
+                forget_shifts(s)
             follow_drift(s)
         watch_rhythm(s, mode, elapsed[row])
         modes[row] = NO_MODE if mode == NO_MODE else s.modes[mode].id

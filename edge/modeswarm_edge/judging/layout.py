@@ -21,6 +21,10 @@ STREAM = np.dtype(
         ("excess", "f8"),  # sum of how far the score has been over 1
         ("excess_samples", "i8"),
         ("excess_seconds", "f8"),
+        ("worst_loudness", "f8"),  # of `worst_sample`
+        ("worst_norm", "i8"),
+        ("worst_mode", "i8"),
+        ("settlings", "i8"),
         ("worn_norm", "i8"),
         ("hurried_mode", "i8"),  # the row in `modes` of the one that starts too often
         ("raised", "i8"),  # a bit for each kind of watch
@@ -38,12 +42,12 @@ MODE = np.dtype(
 )
 
 
-CONDITION = np.dtype(
+# One side of one test. A small shift that lasts moves its limit out, so that the next fault can be seen.
+SIDE = np.dtype(
     [
-        ("channel", "i8"),
-        ("low", "f8"),  # both ends are included
-        ("high", "f8"),
-        ("mode", "i8"),  # the last condition of a rule has its row in `modes`, and the others have NO_MODE
+        ("slack", "f8"),  # bands by which it has moved
+        ("shift", "f8"),  # the mean result beyond that, in alarm
+        ("shifted_samples", "f8"),
     ]
 )
 
@@ -51,7 +55,7 @@ CONDITION = np.dtype(
 class State(NamedTuple):
     stream: Any  # one STREAM record
     modes: np.ndarray
-    conditions: np.ndarray  # of all the rules, in their order
+    relearned: np.ndarray  # for each norm, its samples since a service, until there are enough; then -1
     # The model's pieces, on the channels that have a say
     counted: np.ndarray  # places of those channels
     gains: np.ndarray
@@ -75,6 +79,12 @@ class State(NamedTuple):
     residuals: np.ndarray  # (channels,), of the latest sample, in scales
     results: np.ndarray  # (2 × channels,), of its tests
     smoothed: np.ndarray
+    trends: np.ndarray  # the same, with no ceiling on a sample
+    worst_sample: np.ndarray  # (channels,), since the score last was calm
+    worst_results: np.ndarray
+    worst_trends: np.ndarray
+    sides: np.ndarray  # (2 × channels, 2): of each test, the low one and the high one
+    anchors: np.ndarray  # (norms, channels): the drifts after a service, from which wear is measured
 
 
 class Sizes(NamedTuple):
@@ -83,7 +93,6 @@ class Sizes(NamedTuple):
     pieces: int
     norms: int
     modes: int
-    conditions: int
 
 
 @expanded
@@ -92,7 +101,7 @@ def unpack(block: Any) -> State:
     return State(
         record(block, 0, STREAM),
         view(block, 1, (size(block, 4),), MODE),
-        view(block, 2, (size(block, 5),), CONDITION),
+        view(block, 2, (norms,), np.int64),
         view(block, 3, (counted,), np.int64),
         view(block, 4, (counted,), np.float64),
         view(block, 5, (counted, pieces), np.float64),
@@ -113,4 +122,10 @@ def unpack(block: Any) -> State:
         view(block, 20, (width,), np.float64),
         view(block, 21, (2 * width,), np.float64),
         view(block, 22, (2 * width,), np.float64),
+        view(block, 23, (2 * width,), np.float64),
+        view(block, 24, (width,), np.float64),
+        view(block, 25, (2 * width,), np.float64),
+        view(block, 26, (2 * width,), np.float64),
+        view(block, 27, (2 * width, 2), SIDE),
+        view(block, 28, (norms, width), np.float64),
     )

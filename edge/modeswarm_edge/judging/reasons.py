@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.journal import Alarm, Blame
 
 _UNITS_OF_TIME = {"days": 86_400, "h": 3600, "min": 60}
@@ -19,6 +20,11 @@ def reason(alarm: Alarm, mode: str, units: Mapping[str, str], is_timed: bool = T
             return f"{mode} starts every {seconds}, and the limit is {limit}"
         case "mode":
             return f"in {mode}, which is not accepted" + (f": {readings}" if readings else "")
+        case "limit":
+            worst = "".join(f": {_value(each, units.get(each.name, ''))}" for each in alarm.channels)
+            return f"{alarm.rule}{'' if alarm.mode == NO_MODE else f' in {mode}'}{worst}"
+        case "unjudged":
+            return f"not being judged: {alarm.rule}"
         case "wear":
             return f"slow drift: {readings} in {mode}"
         case "relation":
@@ -33,8 +39,13 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
+def _value(blame: Blame, unit: str) -> str:
+    return f"{blame.name} {blame.value:.6g} {unit}".rstrip()
+
+
 def _reading(blame: Blame, unit: str) -> str:
-    finest = max(abs(blame.tolerance), 1e-3 * abs(blame.value - blame.expected), 1e-12)
+    excess = abs(blame.value - blame.expected) - abs(blame.tolerance)  # which the rounding must not hide
+    finest = max(min(abs(blame.tolerance), max(excess, 0.05 * abs(blame.tolerance))), 1e-3 * excess, 1e-12)
     decimals = max(0, -math.floor(math.log10(finest / 2)))
     value, expected, tolerance = (f"{x:z.{decimals}f}" for x in (blame.value, blame.expected, blame.tolerance))
     return f"{blame.name} {value} {unit}".rstrip() + f", expected {expected} ± {tolerance}"

@@ -39,17 +39,12 @@ def build_state(model: FleetModel, baseline: Baseline, norms: list[Norm]) -> tup
     ids = sorted({*model.modes.mode.tolist(), *(rule.mode for rule in model.rules)} - {NO_MODE})
     rows = {mode: row for row, mode in enumerate(ids)} | {NO_MODE: NO_MODE}
     piece_modes = np.array([rows[mode] for mode in model.modes.mode.tolist()])
-    conditions = [
-        (condition.channel, *condition.bounds, rows[rule.mode] if number == len(rule.conditions) else NO_MODE)
-        for rule in model.rules
-        for number, condition in enumerate(rule.conditions, 1)
-    ]
     counted = np.flatnonzero(model.gains > 0)
-    block, state = allocate(unpack, Sizes(width, len(counted), len(piece_modes), len(norms), len(ids), len(conditions)))
+    block, state = allocate(unpack, Sizes(width, len(counted), len(piece_modes), len(norms), len(ids)))
     state.stream["visit"] = NO_MODE
     state.stream["usual_square"] = usual_square(width)
     state.modes[:] = [_mode_record(mode, baseline, has_norms=bool(norms)) for mode in ids]
-    state.conditions[:] = conditions
+    state.relearned[:] = -1
     state.counted[:] = counted
     state.gains[:] = model.gains[counted]
     state.piece_centres[:] = model.modes.centres[:, counted].T

@@ -54,6 +54,13 @@ class Kernel:
         built.restype = ctypes.c_int64
         return built
 
+    def bound(self, *arguments: int) -> Callable[[], int]:
+        """For a call that is made again and again: converting its arguments takes longer than a learner's step."""
+        library = fitting_library()
+        if not library:
+            return functools.partial(self.run, *arguments)
+        return functools.partial(library[self.function.__name__], *map(ctypes.c_int64, arguments))
+
     def _compiled_here(self) -> Callable[..., int]:
         try:
             from modeswarm_edge.kernels.jit import compile_kernel

@@ -1,7 +1,8 @@
 """The learner as Python sees it."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -86,7 +87,11 @@ class DSOS:
             raise ValueError(f"a sample has {self._shape[0]} values, but this one has shape {x.shape}")
         with self._lock:
             self._sample[...] = x  # a copy is quicker than finding its address
-            learn_rows.run(self._address, self._sample_address, 1, False, 0)
+            self._learn_sample()
+
+    @cached_property
+    def _learn_sample(self) -> Callable[[], int]:
+        return learn_rows.bound(self._address, self._sample_address, 1, False, 0)
 
     def learn_many(self, X: ArrayLike) -> None:
         """Learn the rows of X in order. C-contiguous float32 or float64 is not copied."""
@@ -141,6 +146,7 @@ class DSOS:
         self._sample = state.sample
         self._address = address_of(block, np.int64, block.shape, is_written=True)
         self._sample_address = address_of(state.sample, np.float64, self._shape)
+        self.__dict__.pop("_learn_sample", None)  # it is bound to a block
         self._lock = threading.Lock()  # two threads in the kernel at once could write outside the block
 
     def _learn(self, rows: np.ndarray, elapsed: np.ndarray | None) -> None:

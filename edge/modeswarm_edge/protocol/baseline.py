@@ -1,7 +1,7 @@
 """The baseline: what is normal, for gateways to raise alarms by. It goes beside the fleet model."""
 
 import struct
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -112,3 +112,12 @@ def _decode_version_1(body: bytes) -> Baseline:
 
 BASELINE = Format("baseline", b"MSBL", decoders={1: _decode_version_1})
 decode_baseline = BASELINE.decode
+
+
+def with_own_norms(baseline: Baseline, own: Baseline | None) -> Baseline:
+    """A machine's own norms of an accepted mode stand in for the fleet's. What the user has taught stays."""
+    if not own or own.channels != baseline.channels:
+        return baseline
+    modes = {norm.mode for norm in own.norms} & {norm.mode for norm in baseline.norms}
+    kept = [norm for norm in baseline.norms if norm.mode not in modes or norm.correlation is None]
+    return replace(baseline, norms=[norm for norm in own.norms if norm.mode in modes] + kept)

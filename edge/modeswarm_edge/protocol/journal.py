@@ -13,7 +13,7 @@ Seconds = Annotated[float, Meta(ge=0, le=1e11)]
 Value = Annotated[float, Meta(ge=-1e36, le=1e36)]
 ModeId = Annotated[int, Meta(ge=-1, lt=2**31)]
 Fingerprint = Annotated[int, Meta(ge=0, lt=2**32)]
-Kind = Literal["reading", "relation", "mode", "stay", "starts", "wear"]
+Kind = Literal["reading", "relation", "mode", "stay", "starts", "wear", "limit", "unjudged"]
 UNASKED = -1
 QUIET_KIND = "wear"  # a notice, and no alarm
 
@@ -56,10 +56,22 @@ class Alarm(Struct, omit_defaults=True):
     centre: list[Value] = []  # of all the channels while it lasted, so that the user can call it normal
     spread: list[Value] = []
     excerpt: Excerpt | None = None
+    rule: Annotated[str, Meta(max_length=2000)] = ""  # the limit that was passed, or why nothing was judged
+    has_settled: bool = False  # it ended because the judge took a small lasting shift for the new level
+
+    @property
+    def severity(self) -> float:
+        """How many tolerances the worst reading was off, or how many times a limit in time was passed."""
+        if self.kind in ("stay", "starts"):
+            return max(self.seconds, self.limit) / max(min(self.seconds, self.limit), 1e-9)
+        blames = (each for each in self.channels if each.tolerance)
+        return max((abs(each.value - each.expected) / abs(each.tolerance) for each in blames), default=1.0)
 
 
 def watch_of(alarm: Alarm) -> str:
     """With its start, this names an alarm. Its kind does not, as an alarm of the readings may change that."""
+    if alarm.kind == "limit":
+        return f"limit {alarm.mode} {alarm.rule}"
     return "reading" if alarm.kind in ("relation", "mode") else alarm.kind
 
 
@@ -77,7 +89,8 @@ class Batch(Struct):
 
     def leaves_out_as_ended(self, alarm: Alarm, now: float) -> bool:
         """Has an open alarm that is not in this batch ended? A batch of an older file knows nothing of it."""
-        return self.is_whole and any(stay.end >= min(alarm.start, now) for stay in self.stays)
+        is_the_gateways = alarm.kind != "unjudged"
+        return is_the_gateways and self.is_whole and any(stay.end >= min(alarm.start, now) for stay in self.stays)
 
 
 class Receipt(Struct, omit_defaults=True):

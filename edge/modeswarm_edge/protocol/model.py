@@ -2,13 +2,14 @@
 
 import struct
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.conditions import parse_condition
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.envelope import Format, checksum
 from modeswarm_edge.protocol.fields import FieldReader, pack_channels, pack_table, pack_text, require
@@ -35,6 +36,12 @@ class FleetModel:
     modes: Pieces  # as counted; those of a mode that the rules have taken over have the id NO_MODE
     baseline: Pieces  # the accepted modes, as they were when accepted
     rules: tuple[ModeRule, ...] = ()
+    limits: tuple[ModeRule, ...] = ()
+    services: dict[str, list[float]] = field(default_factory=dict)  # by device: from when its levels are learned again
+
+    @property
+    def needs_rules_message(self) -> bool:
+        return bool(self.rules or self.limits or self.services)
 
     @cached_property
     def fingerprint(self) -> int:
@@ -89,20 +96,26 @@ def encode_model(model: FleetModel) -> bytes:
 
 
 def rules_message(model: FleetModel, model_message: bytes) -> bytes:
-    return encode_rules(RulesMessage(checksum(model_message), model.modes.mode, model.rules))
+    rules, limits = ([(each.mode, each.condition.text) for each in own] for own in (model.rules, model.limits))
+    return encode_rules(RulesMessage(checksum(model_message), model.modes.mode.tolist(), rules, limits, model.services))
 
 
 def with_rules(model: FleetModel, model_message: bytes, sent: RulesMessage) -> FleetModel:
-    """The model as it is, unless these are its own rules."""
-    modes = {rule.mode for rule in sent.rules} | set(sent.piece_modes.tolist())
-    places = [condition.channel for rule in sent.rules for condition in rule.conditions]
+    """The model as it is, unless these are its own rules. Raises Refusal for one that cannot be read."""
     is_own = (
         sent.model_checksum == checksum(model_message)
         and len(sent.piece_modes) == len(model.modes.mode)
-        and modes <= {NO_MODE, *model.names}
-        and max(places) < len(model.channels)
+        and set(sent.piece_modes) <= {NO_MODE, *model.names}
+        and {mode for mode, _ in sent.rules} <= set(model.names)
     )
-    return replace(model, modes=model.modes._replace(mode=sent.piece_modes), rules=sent.rules) if is_own else model
+    if not is_own:
+        return model
+    names = [channel.name for channel in model.channels]
+    rules, limits = (
+        tuple(ModeRule(mode, parse_condition(text, names)) for mode, text in own) for own in (sent.rules, sent.limits)
+    )
+    modes = model.modes._replace(mode=np.array(sent.piece_modes))
+    return replace(model, modes=modes, rules=rules, limits=limits, services=sent.services)
 
 
 def _decode_version_1(body: bytes) -> FleetModel:

@@ -29,6 +29,9 @@ class Status(Struct, frozen=True):
     instance: Annotated[str, Meta(max_length=100)] = ""  # random for each run, so that a twin is noticed
     gateway: Annotated[str, Meta(max_length=100)] = ""  # whose last will stands for this device too
     notices: Annotated[tuple[str, ...], Meta(max_length=10)] = ()  # what its hours rest on
+    version: Annotated[str, Meta(max_length=40)] = ""  # of the gateway's software
+    has_readings: bool = False  # it answers when it is asked for some
+    home_assistant: bool = False  # the host is to publish its figures of today
 
 
 class Verdict(Struct, frozen=True):

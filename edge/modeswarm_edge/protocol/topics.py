@@ -16,7 +16,9 @@ EVIDENCE = "evidence"
 STATUS = "status"
 MODE = "mode"
 JOURNAL = "journal"
-RECEIPT = "receipt"  # the one kind that the host writes and the device reads
+READINGS = "readings"
+RECEIPT, ASK, OWN_NORMS = TO_DEVICE = "receipt", "ask", "norms"  # which the host writes and the device reads
+TODAY = "today"  # the host writes it for Home Assistant
 HELLO = "hello"  # asks the host for a receipt, and makes no device
 GATEWAY = "gateway"
 OWNER, RULES, MODEL, BASELINE = FROM_HOST = "owner", "rules", "model", "baseline"  # sent to a group, in this order
@@ -24,7 +26,10 @@ HELD = {kind: f"held-{kind}" for kind in FROM_HOST}  # the same, as a gateway ha
 HOST = "_host"
 RESEND = f"{ROOT}/_all/_host/resend"
 LONGEST_NAME = 100
-DISCOVERED = "sensor", "binary_sensor"  # the components that a gateway announces to Home Assistant
+# What a gateway announces to Home Assistant, each with its component
+DISCOVERED = {"mode": "sensor", "alert": "binary_sensor"} | dict.fromkeys(
+    ["hours", "energy", "cycle", "reason"], "sensor"
+)
 
 
 class Address(NamedTuple):
@@ -76,9 +81,11 @@ def of_gateway(gateway: str) -> str:
     return f"{ROOT}/_all/{level(gateway) if gateway else '+'}/{GATEWAY}"
 
 
-def discovery(group: str, device: str, component: str) -> str:
+def discovery(group: str, device: str, entity: str) -> str:
     """Where Home Assistant looks for an entity."""
-    return f"homeassistant/{component}/{level(device).replace('%', '_')}/{level(group).replace('%', '_')}/config"
+    node, name = (level(each).replace("%", "_") for each in (device, group))
+    ending = "" if entity in ("mode", "alert") else f"__{entity}"
+    return f"homeassistant/{DISCOVERED[entity]}/{node}/{name}{ending}/config"
 
 
 def parse(topic: str) -> Address:

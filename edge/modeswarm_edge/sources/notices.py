@@ -130,17 +130,17 @@ def of_time(source: Source, track: Track) -> Iterator[Notice]:
 def _of_tracks(source: Source) -> Iterator[Notice]:
     for device, track in source.tracks.items():
         whose = f"{printable(device)}: " if device else ""
-        for channel, code, count in track.figures.likely_codes(source.channels):
+        for channel, code, count in track.figures.likely_codes(source.read_channels):
             text = f"{printable(channel.name)} is {code:.12g} in {counted(count, 'row')}"
             text += ", which looks like a code for no value"
             yield Notice(f"code {channel.name} {code}", f"{whose}{text}; if so, add --missing {code:.12g}")
         yield from (Notice(key, whose + text) for key, text in of_time(source, track))
-        for channel, count in zip(source.channels, track.spike_filter.spikes.tolist(), strict=True):
+        for channel, count in zip(source.read_channels, track.spike_filter.spikes.tolist(), strict=True):
             if count:
                 text = f"{printable(channel.name)} overflows in {counted(count, 'row')}, which count as having no value"
                 yield Notice(f"spikes {channel.name}", whose + text)
         if source.transport.is_live and (
-            late := [c.name for c, n in zip(source.channels, track.figures.counts, strict=True) if not n]
+            late := [c.name for c, n in zip(source.read_channels, track.figures.counts, strict=True) if not n]
         ):
             yield Notice("late", f"no {_listed(late)} yet; if it is gone for good, use --drop")
 

@@ -59,7 +59,7 @@ def probe(source: Source, seconds: float | None, stop: threading.Event) -> dict[
     """The object that `--json` prints."""
     for _ in read_until(source, seconds, stop):
         pass
-    return _report(source)
+    return report_of(source)
 
 
 def probe_parts(whole: Source, seconds: float, stop: threading.Event) -> dict[str, tuple[Source, dict[str, Any]]]:
@@ -76,7 +76,7 @@ def probe_parts(whole: Source, seconds: float, stop: threading.Event) -> dict[st
     for source in parts.values():
         source.end()
         list(source.finish(steady_time()))
-    if reports := {name: (source, _report(source)) for name, source in sorted(parts.items()) if source.schema}:
+    if reports := {name: (source, report_of(source)) for name, source in sorted(parts.items()) if source.schema}:
         return reports
     problem = transport.problem_of(next(iter(transport.known_parts), ""))
     raise Refusal(f"{whole.address} gave no readings: {problem or 'check the address, or wait longer with --seconds'}")
@@ -89,7 +89,7 @@ def describe_variables(variables: list[Variable]) -> str:
     return "\n".join(["# Put the variables that you want into the config:", "[source.opcua.nodes]", *lines])
 
 
-def _report(source: Source) -> dict[str, Any]:
+def report_of(source: Source) -> dict[str, Any]:
     schema, tally = source.schema, source.tally
     assert schema
     report = {
@@ -106,7 +106,7 @@ def _report(source: Source) -> dict[str, Any]:
             {"name": name, "cells": count, "example": tally.unreadable.examples.get(name)}
             for name, count in tally.unreadable.counts.items()
         ],
-        "energy": power_weights(source.channels).account,
+        "energy": power_weights(source.read_channels).account,
         "notices": [notice.text for notice in notices(source)],
         "schema": schema.settings(),
     }
@@ -116,14 +116,16 @@ def _report(source: Source) -> dict[str, Any]:
 
 
 def _figures(source: Source, tracks: list[Track]) -> dict[str, Any]:
-    nothing = np.zeros(len(source.channels))
+    nothing = np.zeros(len(source.read_channels))
     counts = sum((track.figures.counts for track in tracks), nothing)
     sums = sum((track.figures.means * track.figures.counts for track in tracks), nothing)
     means = (sums / np.maximum(counts, 1)).tolist()
     watches = [track.stopwatch for track in tracks if np.isfinite(track.stopwatch.start)]
     return {
         "rows": sum(track.usable_rows for track in tracks),
-        "channels": [{"name": c.name, "unit": c.unit, "mean": m} for c, m in zip(source.channels, means, strict=True)],
+        "channels": [
+            {"name": c.name, "unit": c.unit, "mean": m} for c, m in zip(source.read_channels, means, strict=True)
+        ],
         "start": min((float(watch.start) for watch in watches), default=None),
         "end": max((float(watch.end) for watch in watches), default=None),
         "interval": float(np.median([watch.pace.usual_interval for watch in watches])) if watches else None,

@@ -17,6 +17,7 @@ from modeswarm_edge.parsing.syntax import NoReadings, Parser, parser_for
 from modeswarm_edge.parsing.table import Fingerprint, Lines, Table
 from modeswarm_edge.parsing.tally import Tally
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.conditions import Term, parse_formula
 from modeswarm_edge.rows.track import NO_ROWS, Block, Clock, Track
 from modeswarm_edge.sources import sampling
 from modeswarm_edge.sources.addresses import naming, open_transport
@@ -79,6 +80,7 @@ class Source:
         self._cells: CellReader | None = None
         self._fingerprint: Fingerprint | None = None
         self._is_ending = False
+        self._formulas: dict[str, Term] = {}  # by the name of the derived channel
 
     @property
     def name(self) -> str:
@@ -86,6 +88,11 @@ class Source:
 
     @property
     def channels(self) -> tuple[Channel, ...]:
+        """Those of its blocks: the ones that are read, and then the derived ones."""
+        return (*self.read_channels, *map(Channel, self._formulas))
+
+    @property
+    def read_channels(self) -> tuple[Channel, ...]:
         return tuple(each.channel for each in self.schema.channels) if self.schema else ()
 
     @property
@@ -102,7 +109,7 @@ class Source:
 
     def remember(self, device: str = "") -> SourceMemory:
         """What the next run needs, to go on after this device's last block."""
-        pairs = zip(self.channels, self.tracks[device].last_values.tolist(), strict=True)
+        pairs = zip(self.read_channels, self.tracks[device].last_values.tolist(), strict=True)
         last_values = {channel.key: value for channel, value in pairs if np.isfinite(value)}
         return SourceMemory(self.channels, last_values, self.memory.state_codes, self.progress[device].bookmarks)
 
@@ -146,7 +153,9 @@ class Source:
 
     def _situation(self) -> Situation:
         transport, part = self.transport, self.part
-        return Situation(transport.is_live, self.memory.channels, transport.units_of(part), transport.is_partial(part))
+        derived = {name.casefold() for name in self.settings.derived}
+        known = [channel for channel in self.memory.channels if channel.key not in derived]
+        return Situation(transport.is_live, known, transport.units_of(part), transport.is_partial(part))
 
     def _understand(self, batch: Batch, arrival: float, is_last: bool) -> list[tuple[Batch, float]]:
         """Gathers a live source's batches until they give the schema, and then returns them all."""
@@ -171,6 +180,10 @@ class Source:
     def _settle(self, schema: Schema) -> None:
         self.clock = self._choose_clock(schema)
         self._cells = CellReader(schema, self.settings, self.tally, self.memory.state_codes)
+        names = [each.channel.name for each in schema.channels]
+        if taken := {name.casefold() for name in names} & {name.casefold() for name in self.settings.derived}:
+            raise Refusal(f'"{min(taken)}" is a channel already; give the derived one another name')
+        self._formulas = {name: parse_formula(text, names) for name, text in self.settings.derived.items()}
         self.schema = schema
 
     def _read(self, batch: Batch, arrival: float) -> Iterator[Block]:
@@ -192,6 +205,11 @@ class Source:
 
     def _unlearned(self, device: str, blocks: Iterator[Block]) -> Iterator[Block]:
         for block in blocks:
+            if self._formulas:
+                rows = np.column_stack([block.rows, *(each.on(block.rows) for each in self._formulas.values())])
+                is_finite = np.isfinite(rows).all(axis=1)
+                self.tally.refused.add("a derived channel is no number", int((block.usable & ~is_finite).sum()))
+                block = block._replace(rows=rows, usable=block.usable & is_finite)
             yield self.progress[device].unlearned(block, self._fingerprint)._replace(device=device)
 
     def _choose_clock(self, schema: Schema) -> Clock:
@@ -214,7 +232,7 @@ class Source:
         memory = self._recall(device)
         if not memory:
             return False
-        last_values = np.array([memory.last_values.get(channel.key, np.nan) for channel in self.channels])
+        last_values = np.array([memory.last_values.get(channel.key, np.nan) for channel in self.read_channels])
         is_one_of_many = self._is_one_of_many and self.transport.is_live
         self.tracks[device] = Track(schema, self.settings, self.clock, self.tally, last_values, is_one_of_many)
         is_unordered = schema.newest_first or schema.needs_sorting

@@ -18,6 +18,9 @@ def rhythm_of(mode: int, histories: Sequence[Stays], parameters: Parameters = DE
     if max((own.starts.sum() for own in owns), default=0) < _FEWEST_STARTS:
         return None
     longest = max(own.longest.max(initial=0) for own in owns)
+    usual = sum(own.seconds.sum() for own in owns) / sum(own.starts.sum() for own in owns)
+    if longest > parameters.irregular * usual:  # its stays have no usual length, so none is too long
+        longest = 0.0
     quickest = min(map(_quickest_cycle, owns))
     return Rhythm(float(longest * parameters.stay_factor), float(quickest / parameters.stay_factor))
 

@@ -12,12 +12,13 @@ from modeswarm_edge.protocol.journal import QUIET_KIND
 from modeswarm_edge.rows.track import Clock
 from modeswarm_edge.rows.zones import as_text
 from modeswarm_edge.sources.notices import counted, printable
+from modeswarm_host.cli import files
 from modeswarm_host.cli.replaying import Request
 from modeswarm_host.replay.hours import axis_of, whole_history
 from modeswarm_host.replay.labels import Judged
 from modeswarm_host.replay.recordings import Recording
-from modeswarm_host.replay.results import BaselineFigures, Job, check
-from modeswarm_host.views.alarms import AlarmsView, AlarmView
+from modeswarm_host.replay.results import Checked, Job, check
+from modeswarm_host.views.alarms import AlarmView
 from modeswarm_host.views.devices import DeviceView
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.web.page import report_page
@@ -32,11 +33,15 @@ def run_check(request: Request, job: Job, good: list[Recording], later: list[Rec
     assert checked
     alarms = checked.alarms
     if request.report:
-        _write_report(request.report, request.title, results.view, devices, alarms, results.zone)
+        _write_report(request.report, request.title, results.view, devices, checked, results.zone)
+    if request.tables_folder:
+        files.write_tables(request.tables_folder, results, by=None)
     if request.as_json:
         result = {
             "alarms": alarms.alarms,
             "notices": alarms.notices,
+            "incidents": checked.incidents.incidents,
+            "cycles": results.cycles.cycles,
             "times_in": axis_of(devices),
             "baseline": checked.figures,
             "devices": [
@@ -53,13 +58,14 @@ def run_check(request: Request, job: Job, good: list[Recording], later: list[Rec
         }
         print(msgspec.json.encode(result).decode())
     else:
-        print("\n".join(_lines(alarms, devices, checked.figures, results.zone)))
+        print("\n".join(_lines(checked, devices, results.zone)))
     if checked.failures and not alarms.alarms:
         raise Refusal(f"{counted(len(checked.failures), 'recording')} could not be judged")
     return bool(alarms.alarms)
 
 
-def _lines(alarms: AlarmsView, devices: list[Judged], figures: BaselineFigures, zone: tzinfo | None) -> Iterator[str]:
+def _lines(checked: Checked, devices: list[Judged], zone: tzinfo | None) -> Iterator[str]:
+    alarms, figures = checked.alarms, checked.figures
     clocks = {each.device: each.clock for each in devices}
 
     def moment(time: float | None, clock: Clock) -> str:
@@ -70,23 +76,25 @@ def _lines(alarms: AlarmsView, devices: list[Judged], figures: BaselineFigures, 
         return f"row {time + 1:,.0f}" if clock == Clock.NONE else f"{time:,.1f} s"
 
     yield f"{counted(len(alarms.alarms), 'alarm')} in {counted(len(devices), 'recording')}"
-    for each in (*alarms.alarms, *alarms.notices):
+    for each in checked.incidents.incidents:
         when = f"{moment(each.start, clocks[each.device])} to {moment(each.end, clocks[each.device])}"
-        yield printable(f"  {each.device}, {when}: {'(notice) ' * (each.kind == QUIET_KIND)}{each.reason}")
+        remarks = f" ({len(each.alarms)} alarms)" * (len(each.alarms) > 1) + "; it has settled there" * each.settled
+        yield printable(f"  {each.device}, {when}: {'(notice) ' * (each.kind == QUIET_KIND)}{each.reason}{remarks}")
     rate = "" if figures.alarms_a_week is None else f" ({figures.alarms_a_week:g} a week)"
     share = f"{figures.share_alarmed:.1%} of its {counted(figures.samples, 'sample')}"
     yield f"The baseline itself would have raised {counted(figures.alarms, 'alarm')}{rate}, in {share}."
 
 
 def _write_report(
-    path: Path, title: str, view: GroupView, devices: list[Judged], alarms: AlarmsView, zone: tzinfo | None
+    path: Path, title: str, view: GroupView, devices: list[Judged], checked: Checked, zone: tzinfo | None
 ) -> None:
     """Its modes are the baseline's, and its devices the later recordings."""
+    alarms = checked.alarms
     history = whole_history(devices, view.power.weights, zone)
     view = replace(view, devices={each.device: _device_view(each) for each in devices}, concerns=[])
     plotted = [each if n < _REPORTED_ALARMS else _without_excerpt(each) for n, each in enumerate(alarms.alarms)]
     shown = replace(alarms, alarms=plotted)
-    path.write_text(report_page(view, title, view.select(), history, shown), "utf-8")
+    path.write_text(report_page(view, title, view.select(), history, shown, checked.incidents), "utf-8")
 
 
 def _without_excerpt(alarm: AlarmView) -> AlarmView:
@@ -111,4 +119,8 @@ def _device_view(judged: Judged) -> DeviceView:
         status_since=None,
         shelved_until=None,
         notices=judged.notices,
+        version="",
+        retired=False,
+        unjudged="",
+        counters={},
     )

@@ -25,6 +25,15 @@ app = flags.new_app("Count a fleet's operating modes. To read a sensor, use mode
 _COUNTING = "Steering the count"
 _ALARM_STATUS = 3
 OneDevice = Annotated[bool, typer.Option("--one-device", help="A folder's files are one device's.")]
+Examples = Annotated[
+    Path | None,
+    typer.Option(help="A CSV file of stretches whose modes you know: device,mode,from,to.", rich_help_panel=_COUNTING),
+]
+Rules = Annotated[
+    list[str] | None,
+    typer.Option("--rule", help='A mode of your own, as "Off: kW < 5"; repeatable.', rich_help_panel=_COUNTING),
+]
+Tables = Annotated[Path | None, typer.Option("--csv", help="Write hours, stays, cycles and alarms to this folder.")]
 State = Annotated[Path | None, typer.Option(help="The folder for the database.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's; 0 picks a free one.")]
 
@@ -43,6 +52,12 @@ def _reading_ahead(recordings: list[Recording], settings: config.Config) -> Iter
         yield reader
 
 
+def _named_rules(texts: list[str]) -> list[dict[str, str]]:
+    if any(":" not in text for text in texts):
+        raise Refusal('--rule needs a name and a condition, such as "Off: kW < 5"')
+    return [dict(zip(("name", "when"), map(str.strip, text.split(":", 1)), strict=True)) for text in texts]
+
+
 def _folder(state: Path | None) -> Path:
     return state or config.state_home() / "host"
 
@@ -55,8 +70,9 @@ def demo(
 ) -> None:
     """Run a simulated pump fleet with a broker, a host and the dashboard. Ctrl-C stops everything."""
     stop = flags.stop_on_signals()
-    from modeswarm_host.cli.demo import MODES, PUMPS, run_fleet
+    from modeswarm_host.cli.demo import PUMPS, run_fleet
     from modeswarm_host.cli.serving import running
+    from modeswarm_host.runtime.pumps import MODES
 
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
@@ -125,6 +141,12 @@ def replay(
         float | None, typer.Option(min=0, max=1, help="The smallest share of a mode.", rich_help_panel=_COUNTING)
     ] = None,
     energy: Annotated[str | None, typer.Option(help='The channel that gives the energy, as "Power in W".')] = None,
+    price: Annotated[float | None, typer.Option(min=0, help="Of a kWh.")] = None,
+    by: Annotated[str | None, typer.Option(help="Give the usage by hour, day, week or month.")] = None,
+    pause: Annotated[float | None, typer.Option(min=0, help="Seconds of rest that a cycle bridges.")] = None,
+    examples: Examples = None,
+    rules: Rules = None,
+    tables: Tables = None,
     source_flags: dict[str, Any],
 ) -> None:
     """Take recordings through the whole pipeline, and print their modes."""
@@ -133,6 +155,9 @@ def replay(
         group=group or topics.temporary_group(),
         broker__url=broker,
         count__energy=energy,
+        count__price=price,
+        count__cycle_pause=pause,
+        count__rules=_named_rules(rules or []),
         source__device_by=device_by,
         source__follow=False,
         **source_flags,
@@ -140,11 +165,10 @@ def replay(
     )
     recordings = find_recordings(paths, one_device)
     with _reading_ahead(recordings, settings) as reader:
-        from modeswarm_host.cli.replaying import Request, run_replay
-        from modeswarm_host.replay.results import read_knowledge
+        from modeswarm_host.cli.replaying import Request, knowledge_of, run_replay
 
-        request = Request(group or _title(paths), assign, report, as_json, by_broker=bool(broker))
-        count_settings = CountSettings(level, modes, min_share, read_knowledge(settings))
+        request = Request(group or _title(paths), assign, report, as_json, tables, by, by_broker=bool(broker))
+        count_settings = CountSettings(level, modes, min_share, knowledge_of(settings, examples))
         run_replay(request, request.job(reader, recordings, settings, count_settings), recordings)
 
 
@@ -153,7 +177,17 @@ def replay(
 def check(
     paths: Annotated[list[Path], typer.Argument(help="The later recordings: files, or folders of them.")],
     *,
-    baseline: Annotated[list[Path], typer.Option(help="Good recordings; the same file name is the same device.")],
+    baseline: Annotated[
+        list[Path] | None, typer.Option(help="Good recordings; the same file name is the same device.")
+    ] = None,
+    normal: Annotated[
+        list[str] | None, typer.Option(help="A good time, as 2026-01-01..2026-02-01; repeatable.")
+    ] = None,
+    exceptions: Annotated[list[str] | None, typer.Option("--except", help="A time that was not good.")] = None,
+    limits: Annotated[list[str] | None, typer.Option("--limit", help='A plain limit, as "bearing_c > 90".')] = None,
+    examples: Examples = None,
+    rules: Rules = None,
+    tables: Tables = None,
     as_json: flags.AsJson = False,
     window: flags.Window = None,
     features: flags.Features = None,
@@ -175,17 +209,21 @@ def check(
         source__follow=False,
         count__sensitivity=sensitivity,
         count__context_channels=context,
+        count__limits=limits,
+        count__rules=_named_rules(rules or []),
         **source_flags,
         **flags.window_flags(window, features),
     )
-    good, later = find_recordings(baseline, one_device), find_recordings(paths, one_device)
+    if not (baseline or normal or exceptions):
+        raise typer.BadParameter("name good recordings, or a good time with --normal", param_hint="--baseline")
+    good, later = find_recordings(baseline or paths, one_device), find_recordings(paths, one_device)
     with _reading_ahead(good, settings) as reader:
         from modeswarm_host.cli.checking import run_check
-        from modeswarm_host.cli.replaying import Request
-        from modeswarm_host.replay.results import read_knowledge
+        from modeswarm_host.cli.replaying import Request, knowledge_of
 
-        request = Request(_title(paths), assign, report, as_json, with_verdicts=True)
-        job = request.job(reader, later, settings, CountSettings(knowledge=read_knowledge(settings)))
+        request = Request(_title(paths), assign, report, as_json, tables, with_verdicts=True)
+        knowledge = knowledge_of(settings, examples, normal or [], exceptions or [])
+        job = request.job(reader, later, settings, CountSettings(knowledge=knowledge))
         if run_check(request, job, good, later):
             raise typer.Exit(_ALARM_STATUS)
 

@@ -17,21 +17,14 @@ from modeswarm_edge.agent import loop
 from modeswarm_edge.cli.flags import wait_for
 from modeswarm_host.runtime import edits
 from modeswarm_host.runtime.host import Host
+from modeswarm_host.runtime.pumps import MODES, NOISE, UNITS
 from modeswarm_host.runtime.state import HostState
 
 log = logging.getLogger(__name__)
 
 GROUP = "pumps"
 PUMPS = 8
-UNITS = {"flow": "m³/h", "pressure": "bar", "amps": "A", "vibration": "mm/s", "temperature": "°C"}
-MODES = {
-    "Standby": (0.5, 0.4, 1.2, 0.3, 31),
-    "Part load": (22, 3.1, 8.5, 1.6, 46),
-    "Full load": (48, 4.6, 16.0, 2.6, 61),
-    "Throttled": (12, 6.4, 13.5, 3.6, 68),
-}
 _FAULT = (33, 2.2, 17.5, 7.5, 64)  # cavitation
-_NOISE = np.array([1.3, 0.16, 0.45, 0.17, 1.4])
 _WARMING = 1e-4  # °C a sample, of the first pump: a slow drift, which raises no alarm
 _WARMEST = 5.0
 _RATE = 100  # samples a second
@@ -43,7 +36,7 @@ _LEARNED = 1200  # samples a pump, by when each has been in three modes
 def _stream(pump: int, faulty: threading.Event) -> Iterator[np.ndarray]:
     """A pump goes round three of the modes, briskly at first, and ramps between them."""
     rng, centres = np.random.default_rng(pump), np.array(list(MODES.values()))
-    calibration = rng.normal(0, 0.3, len(_NOISE)) * _NOISE
+    calibration = rng.normal(0, 0.3, len(NOISE)) * NOISE
     level = centres[pump % len(MODES)]
     warmth = 0.0
     for turn in count():
@@ -51,7 +44,7 @@ def _stream(pump: int, faulty: threading.Event) -> Iterator[np.ndarray]:
             target = _FAULT if faulty.is_set() else centres[(pump + turn % 3) % len(MODES)]
             level = level + 0.5 * (target - level)
             warmth = min(warmth + _WARMING * (pump == 0), _WARMEST)
-            reading = level + calibration + rng.normal(size=len(_NOISE)) * _NOISE
+            reading = level + calibration + rng.normal(size=len(NOISE)) * NOISE
             reading[-1] += warmth
             yield reading
 
@@ -75,6 +68,7 @@ def run_fleet(host: Host, broker: str, folder: Path, fault_after: float, stop: t
         server = socket.create_server(("127.0.0.1", 0))
         address = f"socket://127.0.0.1:{server.getsockname()[1]}"
         flags = {"broker__url": broker, "source__units": UNITS, "publish__interval": 2.0, "publish__excerpts": True}
+        flags["publish__readings"] = True
         settings = config.load(id=name, group=GROUP, state=str(folder / name), source__address=address, **flags)
         stream = _stream(pump, faulty if pump == PUMPS // 2 else threading.Event())
         threading.Thread(target=_feed, args=(server, stream, stop), daemon=True).start()
@@ -105,6 +99,6 @@ def _accept(host: Host) -> bool:
 def _name_and_accept(state: HostState) -> None:
     """In one command, so that no recount comes between two modes."""
     for mode in state.groups[GROUP].registry.current:
-        nearest = min(MODES, key=lambda name: np.linalg.norm((mode.shape.centre - MODES[name]) / _NOISE))
+        nearest = min(MODES, key=lambda name: np.linalg.norm((mode.shape.centre - MODES[name]) / NOISE))
         is_taken = any(other.name == nearest for other in state.groups[GROUP].registry.current)
         edits.edit_mode(state, GROUP, mode.id, name=None if is_taken else nearest, accepted=True)

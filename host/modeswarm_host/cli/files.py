@@ -1,4 +1,4 @@
-"""The files that a replay writes: each row's mode, and the report."""
+"""The files that a replay writes: each row's mode, the tables and the report."""
 
 from pathlib import Path
 
@@ -7,7 +7,12 @@ import numpy as np
 from modeswarm_edge.csv_text import time_texts
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.rows.track import Clock
+from modeswarm_edge.rows.zones import as_text
+from modeswarm_host.history.periods import Period
+from modeswarm_host.replay.hours import axis_of
 from modeswarm_host.replay.labels import RowLabels
+from modeswarm_host.replay.results import Results
+from modeswarm_host.web import exports
 
 _ROWS_A_WRITE = 100_000
 LABELS_START = (b"mode\n", b"mode,time\n", b"mode,score,alarm")
@@ -25,7 +30,7 @@ def prepare(path: Path, earlier_starts: tuple[bytes, ...]) -> None:
     if path.is_file() and path.stat().st_size:
         with path.open("rb") as file:
             if not file.read(100).lower().startswith(earlier_starts):
-                raise Refusal(f"--assign or --report would overwrite {path}; name another place")
+                raise Refusal(f"--assign, --csv or --report would overwrite {path}; name another place")
 
 
 def write_labels(path: Path, rows: RowLabels, clock: Clock, with_verdicts: bool) -> None:
@@ -41,3 +46,23 @@ def write_labels(path: Path, rows: RowLabels, clock: Clock, with_verdicts: bool)
             columns = [list(map(str, column.tolist())) for column in numbers]
             columns += [time_texts(rows.times[some], clock)] if is_timed else []
             file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
+
+
+def write_tables(folder: Path, results: Results, by: Period | None) -> None:
+    """The same files as the host's."""
+    view, zone, is_dated = results.view, results.zone, axis_of(results.devices) == "dates"
+
+    def as_moment(time: float) -> object:
+        return as_text(time, zone) if is_dated else time
+
+    contents = {
+        "usage.csv": exports.usage_csv(view, results.usage(by), as_moment),
+        "stays.csv": exports.stays_csv(view, ((each.device, each.stays) for each in results.devices), as_moment),
+        "cycles.csv": exports.cycles_csv(view, results.cycles.cycles, as_moment),
+    }
+    if results.checked:
+        contents["alarms.csv"] = exports.alarms_csv(view, results.checked.alarms, as_moment)
+        contents["incidents.csv"] = exports.incidents_csv(results.checked.incidents, as_moment)
+    for name, content in contents.items():
+        prepare(folder / name, earlier_starts=(content[:20].lower(),))
+        (folder / name).write_bytes(content)

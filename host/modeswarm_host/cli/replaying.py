@@ -1,21 +1,25 @@
 """What `modeswarm replay` prints and writes."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, get_args
 
 import msgspec
 from rich.console import Console
 from rich.progress import track
 
 from modeswarm_edge import config
+from modeswarm_edge.errors import Refusal
 from modeswarm_host.cli import files, summary
-from modeswarm_host.counting.settings import CountSettings
+from modeswarm_host.counting.settings import CountSettings, Knowledge
+from modeswarm_host.history.periods import Period
+from modeswarm_host.replay.examples import read_examples, read_moment
 from modeswarm_host.replay.hours import whole_history
 from modeswarm_host.replay.labels import Judged
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import Recording
-from modeswarm_host.replay.results import Job, find_modes
+from modeswarm_host.replay.results import Job, find_modes, read_knowledge
 from modeswarm_host.web.page import report_page
 
 
@@ -25,6 +29,8 @@ class Request:
     labels_folder: Path | None
     report: Path | None
     as_json: bool
+    tables_folder: Path | None = None
+    by: Any = None  # a period of the usage
     by_broker: bool = False
     with_verdicts: bool = False
 
@@ -32,6 +38,8 @@ class Request:
         self, reader: RecordingReader, recordings: list[Recording], settings: config.Config, count: CountSettings
     ) -> Job:
         """Refuses an output before the long work, where its name is known."""
+        if self.by not in (None, *get_args(Period)):
+            raise Refusal(f"--by is {self.by!r}; choose from {', '.join(get_args(Period))}")
         if self.report:
             files.prepare(self.report, files.REPORT_START)
         for recording in recordings if self.labels_folder and not settings.source.device_by else ():
@@ -50,15 +58,36 @@ class Request:
         return path
 
 
+def knowledge_of(
+    settings: config.Config, examples: Path | None, normal: Sequence[str] = (), exceptions: Sequence[str] = ()
+) -> Knowledge:
+    def stretch(text: str) -> tuple[float, float]:
+        times = [read_moment(each, settings.source) for each in text.split("..")] if ".." in text else []
+        if len(times) != 2 or times[0] >= times[1]:
+            raise Refusal(f"{text!r} is no stretch of time; write one such as 2026-01-01..2026-02-01")
+        return times[0], times[1]
+
+    knowledge = read_knowledge(settings)
+    return replace(
+        knowledge,
+        examples=read_examples(examples, settings.source) if examples else knowledge.examples,
+        normal_periods=tuple(map(stretch, normal)) or knowledge.normal_periods,
+        exceptions=tuple(map(stretch, exceptions)) or knowledge.exceptions,
+        timezone=knowledge.timezone or settings.source.timezone or "",
+    )
+
+
 def run_replay(request: Request, job: Job, recordings: list[Recording]) -> None:
     results = find_modes(job, recordings)
     if request.report:
         view, history = results.view, whole_history(results.devices, results.kilowatts, results.zone)
         request.report.write_text(report_page(view, request.title, view.select(), history, alarms=None), "utf-8")
+    if request.tables_folder:
+        files.write_tables(request.tables_folder, results, request.by)
     if request.as_json:
-        print(msgspec.json.encode(summary.summary(results)).decode())
+        print(msgspec.json.encode(summary.summary(results, request.by)).decode())
     else:
-        summary.show(summary.summary(results), Console())
+        summary.show(summary.summary(results, request.by), Console())
 
 
 def _with_progress(recordings: Sequence[Recording]) -> Iterable[Recording]:

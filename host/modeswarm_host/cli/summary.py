@@ -9,15 +9,19 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from modeswarm_edge.sources.notices import counted
+from modeswarm_edge.rows.zones import as_text, find_zone
+from modeswarm_edge.sources.notices import counted, duration
+from modeswarm_host.history.periods import Period
 from modeswarm_host.replay.hours import axis_of
 from modeswarm_host.replay.results import Results
+from modeswarm_host.views.cuts import cut_views
 from modeswarm_host.views.modes import ModeView
 
+_OFFERED_CUTS = 3
 _MOST_COLUMNS = 6  # modes side by side
 
 
-def summary(results: Results) -> dict[str, Any]:
+def summary(results: Results, by: Period | None = None) -> dict[str, Any]:
     replay, view = results.replay, results.view
     assert view.count
     return {
@@ -36,7 +40,13 @@ def summary(results: Results) -> dict[str, Any]:
         "channels": view.channels,
         "channels_without_say": view.count.channels_without_say,
         "details": view.modes,
-        "usage": results.usage(),
+        "usage": results.usage(by),
+        "by": by,
+        "timezone": view.timezone,
+        "cycles": results.cycles.cycles,
+        "cycle_pause": results.cycles.pause,
+        "resting_mode": results.cycles.resting_mode,
+        "cuts": cut_views(view)[:_OFFERED_CUTS] if view.count.unsure else [],
         "energy": view.power.account,
         "unknown": [{"device": own.device, **each._asdict()} for own in results.devices for each in own.unknown],
     }
@@ -70,6 +80,13 @@ def show(result: dict[str, Any], console: Console) -> None:
         unknown[each["cause"]] += each["end"] - each["start"]
     for cause, seconds in unknown.most_common():
         console.print(plain(f"{seconds / 3600:,.2f} h are unknown, as {cause}."))
+    for cut in result["cuts"]:
+        console.print(plain(f'You could also {cut.text}. For that, add --rule "NAME: {cut.when}"'))
+    if result["cycles"]:
+        resting = next(mode.name for mode in result["details"] if mode.id == result["resting_mode"])
+        pause = duration(result["cycle_pause"]) if result["shares_of"] == "time" else f"{result['cycle_pause']:g} rows"
+        cycles = counted(len(result["cycles"]), "cycle")
+        console.print(plain(f"{cycles} out of {resting}, with pauses up to {pause} bridged; --pause sets that."))
     side_by_side = max(1, min(_MOST_COLUMNS, (console.width - 20) // 19))
     for start in range(0, result["modes"], side_by_side):
         modes: list[ModeView] = result["details"][start : start + side_by_side]
@@ -80,6 +97,8 @@ def show(result: dict[str, Any], console: Console) -> None:
             table.add_row("hours", *(f"{sum(each.seconds for each in own) / 3600:,.2f}" for own in usages))
         if any(each.energy_kwh is not None for each in result["usage"]):
             table.add_row("kWh", *(f"{sum(each.energy_kwh or 0 for each in own):,.2f}" for own in usages))
+        if any(each.cost is not None for each in result["usage"]):
+            table.add_row("cost", *(f"{sum(each.cost or 0 for each in own):,.2f}" for own in usages))
         table.add_row("starts", *(f"{sum(each.starts for each in own):,}" for own in usages))
         table.add_row("devices", *(str(mode.devices) for mode in modes))
         table.add_row("stands out by", *(plain(mode.description) for mode in modes), end_section=True)
@@ -87,6 +106,24 @@ def show(result: dict[str, Any], console: Console) -> None:
             cells = (_measured(mode.centre[channel.name], mode.spread[channel.name]) for mode in modes)
             table.add_row(plain(f"{channel.name} ({channel.unit})" if channel.unit else channel.name), *cells)
         console.print(table)
+    if result["by"]:
+        console.print(_table_by_period(result))
+
+
+def _table_by_period(result: dict[str, Any]) -> Table:
+    names, zone = {mode.id: mode.name for mode in result["details"]}, find_zone(result["timezone"])
+    table = Table(
+        f"{result['by']} ({result['timezone']})", "device", "mode", "hours", "kWh", "cost", box=box.SIMPLE_HEAD
+    )
+    digits = {"hour": 16, "month": 7}.get(result["by"], 10)
+    for each in sorted(result["usage"], key=lambda each: (as_text(each.start, zone)[:digits], each.device)):
+        figures = (
+            "" if figure is None else f"{figure:,.2f}" for figure in (each.seconds / 3600, each.energy_kwh, each.cost)
+        )
+        table.add_row(
+            as_text(each.start, zone)[:digits], plain(each.device), plain(names.get(each.mode, "none")), *figures
+        )
+    return table
 
 
 def plain(text: str) -> Text:

@@ -3,4 +3,5 @@
 `screening` sets wrong readings aside, and `pooling` puts the rest on one scale, with the say that `channels` gives.
 `density` and `lips` find candidates, which `valley` and `tree` merge into states. `loads` and `grouping` make modes
 of the states, `knowledge` applies the user's word, and `count` puts it all together.
+`cuts` offers other readings, `teaching` makes rules of examples, and `fences` finds the thresholds for both.
 """

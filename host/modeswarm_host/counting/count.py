@@ -137,6 +137,8 @@ def count_modes(
         summaries = [weighted_by_time(summary) for summary in summaries]
         screening = screen(summaries, parameters)
         may_have_say = switching_channels(summaries, parameters)
+        counted = {name.casefold() for name in knowledge.counted_channels}
+        may_have_say[[c for c, name in enumerate(channels) if name.casefold() in counted]] = True
         ignored = {name.casefold() for name in (*knowledge.ignored_channels, *knowledge.context_channels)}
         may_have_say[[c for c, name in enumerate(channels) if name.casefold() in ignored]] = False
         pooled = pool(summaries, np.concatenate(screening.kept), may_have_say, parameters)

@@ -41,7 +41,7 @@ def apply_knowledge(
     conditions = []
     for rule in settings.knowledge.rules:
         with suppress(Refusal):
-            conditions.append((rule.name, rule.conditions(channels)))
+            conditions.append((rule.name, rule.condition(channels)))
     steps = _Steps(channels, pooled, labels, finer_levels, rule_names=[name for name, _ in conditions])
     for step in settings.steps:
         steps.take(step)

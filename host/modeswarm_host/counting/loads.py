@@ -28,7 +28,7 @@ class Loads:
 
 
 def find_loads(pooled: PooledPrototypes, parameters: Parameters) -> Loads | None:
-    if not len(pooled.hops.counts):  # resting is a matter of time
+    if not pooled.has_times and not len(pooled.hops.counts):  # resting is a matter of time
         return None
     zeros = -pooled.origin / pooled.unit
     values = pooled.points - zeros

@@ -34,6 +34,7 @@ class PooledPrototypes:
     weights: np.ndarray
     device_shares: sparse.csr_array  # (points, devices): the share of each device's samples
     hops: Hops
+    has_times: bool
     jitters: np.ndarray  # infinite where samples count as independent
     spreads: np.ndarray
     has_say: np.ndarray  # for each channel
@@ -110,6 +111,7 @@ def pool(
         weights=weights,
         device_shares=sparse.csr_array((shares, (cells, devices)), shape=(len(points), len(summaries))),
         hops=_pool_hops(summaries, np.split(stations, np.cumsum(sizes)[:-1]), parameters),
+        has_times=any(summary.evidence and summary.evidence.seconds.any() for summary in summaries),
         jitters=jitters / unit,
         spreads=spread / unit * varies,
         has_say=has_say,

@@ -4,17 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.conditions import Condition, parse_condition
 from modeswarm_edge.protocol.energy import Power, power_weights
-from modeswarm_edge.protocol.rules import Condition, all_hold
 
 Place = dict[str, float]  # a point in physical units, by channel name. It stands for the mode that it lies in.
-
-_CONDITION = re.compile(r"(.+?)(<=|>=|<|>)([^<>]+)")
 
 
 def _place_of(name: str, channels: Sequence[str]) -> int:
@@ -30,26 +29,34 @@ class Rule:
 
     name: str
     when: str
+    is_taught: bool = False  # it was made from the examples, and is made anew when they change
 
-    def conditions(self, channels: Sequence[str]) -> tuple[Condition, ...]:
+    def condition(self, channels: Sequence[str]) -> Condition:
         """Raises Refusal if it cannot be read, or names no channel."""
-        conditions = []
-        for text in re.split(r"(?<=\d) +and +", self.when):
-            match = _CONDITION.fullmatch(text)
-            try:
-                name, comparison, number = match.groups() if match else []
-                limit = float(number)
-            except ValueError:
-                limit = np.nan
-            if np.isnan(limit):
-                raise Refusal(f'"{text}" is no condition; write one such as "kW < 5"')
-            conditions.append(Condition(_place_of(name.strip(), channels), comparison, limit))
-        return tuple(conditions)
+        return parse_condition(self.when, channels)
 
     def holds_at(self, place: Place) -> bool:
         with suppress(Refusal):
-            return bool(all_hold(self.conditions(list(place)), np.array([list(place.values())]))[0])
+            return bool(self.condition(list(place)).begins.on(np.array([list(place.values())]))[0])
         return False
+
+
+@dataclass(frozen=True)
+class Example:
+    """A stretch that the user has marked. Its ends are included, and are row numbers where there are no times."""
+
+    device: str
+    mode: str
+    start: float
+    end: float
+
+
+def split_limit(text: str, channels: Sequence[str]) -> tuple[Condition, str]:
+    """The condition of "bearing_c > 90 in Running", and the name of its mode; or "" for any mode."""
+    for match in re.finditer(r"\s+in\s+", text, re.IGNORECASE):
+        with suppress(Refusal):
+            return parse_condition(text[: match.start()], channels), text[match.end() :].strip()
+    return parse_condition(text, channels), ""
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,17 @@ class Knowledge:
     context_channels: tuple[str, ...] = ()  # such as the weather: they explain others, but make no mode and no alarm
     sensitivity: float = 1.0  # of the alarms; the bands are divided by it
     energy: str = ""  # the channel whose power gives the energy, perhaps with its unit: "Power in W"
+    counted_channels: tuple[str, ...] = ()  # they have a say in the count, even if they only drift
+    examples: tuple[Example, ...] = ()
+    cycle_pause: float | None = None  # seconds of rest that a cycle bridges; None for the guess
+    resting_mode: str = ""  # that a cycle leaves and comes back to; "" for the guess
+    limits: tuple[str, ...] = ()  # such as "bearing_c > 90 in Running"
+    services: tuple[tuple[str, float], ...] = ()  # devices, each with a time from which its levels are learned again
+    normal_periods: tuple[tuple[float, float], ...] = ()  # that the baseline was made from; with none, all time
+    exceptions: tuple[tuple[float, float], ...] = ()  # within them
+    timezone: str = ""  # the plant's
+    price: float | None = None  # of a kWh
+    currency: str = ""
 
     def power(self, channels: Sequence[Channel]) -> Power:
         try:
@@ -86,10 +104,12 @@ class Knowledge:
         power_weights(known, self.energy)
         channels = list(dict.fromkeys(channel.name for channel in known))
         places = [*self.splits, *(place for merge in self.merges for place in merge)]
-        for name in (*self.ignored_channels, *self.context_channels, *(name for place in places for name in place)):
+        for name in chain(self.ignored_channels, self.context_channels, self.counted_channels, *places):
             _place_of(name, channels)
         for rule in self.rules:
-            rule.conditions(channels)
+            rule.condition(channels)
+        for limit in self.limits:
+            split_limit(limit, channels)
 
 
 @dataclass(frozen=True)

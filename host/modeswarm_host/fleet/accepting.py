@@ -1,31 +1,93 @@
 """What the user has accepted as normal, and the baseline that it makes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
+from msgspec.structs import replace
 
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.judging.judge import assign
+from modeswarm_edge.judging.recognise import unfamiliarity
 from modeswarm_edge.protocol.baseline import Baseline, Norm, Rhythm
+from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.journal import Alarm
-from modeswarm_host.alarms.norms import ROOM, NormMaker, taught_norm
+from modeswarm_edge.protocol.model import FleetModel
+from modeswarm_edge.protocol.rules import ModeRule
+from modeswarm_edge.protocol.summary import Summary
+from modeswarm_host.alarms.norms import ROOM, NormMaker, is_too_short, taught_norm
+from modeswarm_host.counting.grouping import OUTLIER
+from modeswarm_host.counting.settings import split_limit
 from modeswarm_host.fleet.modes import Mode, ModeRegistry
 from modeswarm_host.fleet.result import CountResult
 from modeswarm_host.fleet.shapes import Outline, join
 
+OwnNorms = dict[str, list[Norm]]  # by device, where it has enough samples of its own
+_MOST_WITH_OWN_NORMS = 200  # devices; a larger group is judged by the fleet's norms
 _TAUGHT_MARGIN = 1.5  # times a stay or a cycle that the user has called normal
 
 
-def accept(mode: Mode, result: CountResult | None, label: int | None) -> None:
-    """As it is now; what the user has taught it stays. `label` is its place in the result, if it has one."""
+def accept(mode: Mode, result: CountResult | None, label: int | None, faults: Sequence[Alarm] = ()) -> OwnNorms:
+    """As it is now, but for the readings of these alarms. What the user has taught it stays.
+
+    `label` is its place in the result, if it has one.
+    """
     has_prototypes = result is not None and label is not None and (result.count.of_prototypes == label).any()
     if mode.rule_name and not has_prototypes:
         mode.inherits_acceptance = True
-        return
-    mode.baseline = mode.shown_shape.outline.core()
+        return {}
+    before, outline = mode.baseline, mode.shown_shape.outline.core()
+    mode.baseline = outline.only(~_is_fault(outline.centres, mode, before, faults)) or before
     mode.norms = []
     mode.rhythm = None
-    if result and label is not None:
-        maker = NormMaker(result.summaries, result.count.of_prototypes)
-        mode.norms = maker.norms(label, mode.id, room=ROOM // result.count.modes)
+    if not result or label is None:
+        return {}
+    prototypes = np.concatenate([summary.prototypes for summary in result.summaries])
+    labels = np.where(_is_fault(prototypes, mode, before, faults), OUTLIER, result.count.of_prototypes)
+    labels = labels if (labels == label).any() else result.count.of_prototypes
+    return _give_norms(
+        mode, dict(zip(result.counted, result.summaries, strict=True)), labels, label, result.count.modes
+    )
+
+
+def accept_only(mode: Mode, summaries: Mapping[str, Summary], model: FleetModel) -> OwnNorms:
+    """As these summaries of a good time have it. A mode that they do not have is not normal."""
+    labels = assign(np.concatenate([summary.prototypes for summary in summaries.values()]), model)
+    mode.baseline, mode.norms, mode.rhythm, mode.inherits_acceptance = None, [], None, False
+    if not (labels == mode.id).any():
+        return {}
+    own = _give_norms(mode, summaries, labels, mode.id, len(model.names))
+    centres, scales, samples = map(
+        np.array, zip(*((each.centre, each.scale, each.samples) for each in mode.norms), strict=True)
+    )
+    mode.baseline = Outline(centres, scales, samples / samples.sum())
+    return own
+
+
+def _give_norms(mode: Mode, summaries: Mapping[str, Summary], labels: np.ndarray, label: int, modes: int) -> OwnNorms:
+    room = ROOM // modes
+    mode.norms = NormMaker(list(summaries.values()), labels).norms(label, mode.id, room)
+    if not 1 < len(summaries) <= _MOST_WITH_OWN_NORMS or mode.norms[0].correlation is None:
+        return {}
+    own_labels = np.split(labels, np.cumsum([len(summary.weights) for summary in summaries.values()])[:-1])
+    return {
+        device: NormMaker([summary], own).norms(label, mode.id, room)
+        for (device, summary), own in zip(summaries.items(), own_labels, strict=True)
+        if not is_too_short(summary.weights[own == label].sum(), len(mode.channels))
+    }
+
+
+def _is_fault(points: np.ndarray, mode: Mode, accepted: Outline | None, alarms: Sequence[Alarm]) -> np.ndarray:
+    """Which points lie outside what was accepted, and beyond the band of an alarm of this mode."""
+    is_fault = np.zeros(len(points), bool)
+    if not accepted:
+        return is_fault
+    places = {channel.name: place for place, channel in enumerate(mode.channels)}
+    for alarm in alarms:
+        for blame in alarm.channels[:1] if alarm.mode == mode.id and alarm.kind in ("reading", "relation") else ():
+            offsets = points[:, places[blame.name]] - blame.expected if blame.name in places else 0
+            is_fault |= offsets * np.sign(blame.value - blame.expected) > abs(blame.tolerance)
+    return is_fault & (unfamiliarity(points, accepted.centres, accepted.spreads) > 1)
 
 
 def teach(mode: Mode, alarm: Alarm) -> None:
@@ -39,6 +101,37 @@ def teach(mode: Mode, alarm: Alarm) -> None:
     else:
         readings = Outline(np.array([alarm.centre]), np.array([alarm.spread]), shares=np.ones(1))
         mode.taught = join([mode.taught, readings])
+
+
+def was_taught(mode: Mode, alarm: Alarm) -> bool:
+    if alarm.kind == "mode":
+        return mode.is_accepted
+    if alarm.kind in ("stay", "starts"):
+        return bool(mode.taught_rhythm[alarm.kind == "starts"])
+    return bool(mode.taught and _taught_by(mode.taught, alarm).any())
+
+
+def unteach(mode: Mode, alarm: Alarm) -> None:
+    if alarm.kind == "stay":
+        mode.taught_rhythm = mode.taught_rhythm._replace(longest_stay=0.0)
+    elif alarm.kind == "starts":
+        mode.taught_rhythm = mode.taught_rhythm._replace(shortest_cycle=0.0)
+    elif mode.taught:
+        mode.taught = mode.taught.only(~_taught_by(mode.taught, alarm))
+
+
+def _taught_by(taught: Outline, alarm: Alarm) -> np.ndarray:
+    if len(alarm.centre) != taught.centres.shape[1]:
+        return np.zeros(len(taught.shares), bool)
+    reach = 3 * (taught.spreads + alarm.spread) + 1e-6 * np.abs(taught.centres)
+    return (np.abs(taught.centres - alarm.centre) <= reach).all(axis=1)
+
+
+def pooled_alarm(alarms: Sequence[Alarm]) -> Alarm:
+    """One that has the readings of all these, which are of one mode."""
+    centres, spreads = np.array([alarm.centre for alarm in alarms]), np.array([alarm.spread for alarm in alarms])
+    spread = np.sqrt(centres.var(axis=0) + (spreads**2).mean(axis=0))
+    return replace(alarms[0], centre=centres.mean(axis=0).tolist(), spread=spread.tolist())
 
 
 def accepted_outline(mode: Mode) -> Outline | None:
@@ -82,3 +175,15 @@ def _widened(rhythm: Rhythm, taught: Rhythm) -> Rhythm:
 def context_of(registry: ModeRegistry, names: Iterable[str]) -> tuple[int, ...]:
     keys = {name.casefold() for name in names}
     return tuple(place for place, channel in enumerate(registry.channels) if channel.key in keys)
+
+
+def limits_of(registry: ModeRegistry) -> dict[str, ModeRule]:
+    """By their text. One that names a lost channel or mode is left out."""
+    names = [channel.name for channel in registry.channels]
+    ids = {mode.title.casefold(): mode.id for mode in registry.current} | {"": NO_MODE}
+    limits = {}
+    for text in registry.settings.knowledge.limits:
+        with suppress(Refusal, KeyError):
+            condition, mode = split_limit(text, names)
+            limits[text] = ModeRule(ids[mode.casefold()], condition)
+    return limits

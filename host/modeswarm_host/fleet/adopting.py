@@ -6,7 +6,6 @@ import numpy as np
 
 from modeswarm_edge.protocol.baseline import Baseline
 from modeswarm_edge.protocol.model import FleetModel, Pieces, default_name
-from modeswarm_edge.protocol.rules import ModeRule
 from modeswarm_host.counting.settings import Rule
 from modeswarm_host.fleet.modes import Mode, ModeRegistry
 from modeswarm_host.fleet.shapes import Outline, Shape
@@ -39,8 +38,20 @@ def adopted(own: ModeRegistry, model: FleetModel, baseline: Baseline | None) -> 
             rhythm=baseline.rhythms.get(mode),
         )
     context = tuple(model.channels[place].name for place in baseline.context)
-    rules = tuple(Rule(model.names[rule.mode], _as_text(rule, model)) for rule in model.rules)
-    knowledge = replace(own.settings.knowledge, rules=rules, context_channels=context, sensitivity=baseline.sensitivity)
+    rules = tuple(Rule(model.names[rule.mode], rule.condition.text) for rule in model.rules)
+    limits = tuple(
+        f"{each.condition.text} in {model.names[each.mode]}" if each.mode in model.names else each.condition.text
+        for each in model.limits
+    )
+    services = tuple((device, time) for device, times in model.services.items() for time in times)
+    knowledge = replace(
+        own.settings.knowledge,
+        rules=rules,
+        limits=limits,
+        services=services,
+        context_channels=context,
+        sensitivity=baseline.sensitivity,
+    )
     return ModeRegistry(
         channels=model.channels,
         settings=replace(own.settings, knowledge=knowledge),
@@ -49,10 +60,6 @@ def adopted(own: ModeRegistry, model: FleetModel, baseline: Baseline | None) -> 
         best_count=len(model.names),
         provenance=own.provenance,
     )
-
-
-def _as_text(rule: ModeRule, model: FleetModel) -> str:
-    return " and ".join(f"{model.channels[place].name} {sign} {limit!r}" for place, sign, limit in rule.conditions)
 
 
 def _outline(pieces: Pieces, mode: int) -> Outline | None:

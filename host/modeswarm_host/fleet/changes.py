@@ -38,6 +38,9 @@ class Changes:
     rejudged: dict[str, Rejudged] = field(default_factory=dict)
     removed_feeds: set[str] = field(default_factory=set)
     statuses: set[str] = field(default_factory=set)  # devices that went offline, or came back
+    unjudged: dict[str, list[Alarm]] = field(default_factory=dict)  # the host's own alarms, that began or ended
+    unshelved: set[str] = field(default_factory=set)
+    own_norms: set[str] = field(default_factory=set)
     views: set[str] = field(default_factory=set)  # devices that look different, though their records are the same
     all_views: bool = False
     setbacks: dict[str, Setback] = field(default_factory=dict)

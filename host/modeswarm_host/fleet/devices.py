@@ -11,6 +11,7 @@ from modeswarm_edge.protocol.snapshot import Stamp
 from modeswarm_edge.protocol.status import Health, Status, Verdict
 
 UPLOADED = Status(online=False, health=Health.FINISHED, detail="an uploaded recording")  # of a device with no feed
+RETIRED = Status(online=False, health=Health.FINISHED, detail="retired")
 _REMEMBERED_LINEAGES = 16
 _COMEBACK_SNAPSHOTS = 3  # in a row; a late one or two must not bring a replaced lineage back
 _BEHIND_SECONDS = 30.0
@@ -26,6 +27,14 @@ class Setback(NamedTuple):
     samples_before: int
     samples_after: int
     at: float
+
+
+class Counters(NamedTuple):
+    """Of one mode. They only ever rise."""
+
+    seconds: float = 0.0
+    starts: int = 0
+    energy_kwh: float = 0.0
 
 
 @dataclass(slots=True)
@@ -44,6 +53,9 @@ class DeviceRecord:
     rival_snapshots: int = 0  # that were refused for another's, since the last that was taken
     setback: Setback | None = None
     twin_until: float = 0.0  # so long, two devices are taken to share its id
+    is_retired: bool = False
+    counters: dict[int, Counters] = field(default_factory=dict)  # by mode
+    counted: tuple[float, float] | None = None  # the time that they hold
     # The rest is not stored.
     behind: tuple[Stamp, float] | None = None  # the latest snapshot that was too old, and since when such have come
     contested_at: float = -inf

@@ -1,12 +1,14 @@
 """One group: messages and counts go in, the fleet model comes out. It does no I/O and reads no clock."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from enum import Enum, auto
 
 import numpy as np
 
 from modeswarm_edge.judging.blame import blame_by_pieces
 from modeswarm_edge.judging.recognise import baseline_score
+from modeswarm_edge.protocol.baseline import Baseline, Norm
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.evidence import EvidenceMessage
 from modeswarm_edge.protocol.journal import Alarm, Batch, watch_of
@@ -14,11 +16,11 @@ from modeswarm_edge.protocol.model import FleetModel
 from modeswarm_edge.protocol.snapshot import Snapshot, decode_snapshot
 from modeswarm_edge.protocol.status import Health, Status, Verdict
 from modeswarm_host.counting.settings import CountSettings, Knowledge
-from modeswarm_host.fleet.accepting import accept, accepted_outline
+from modeswarm_host.fleet.accepting import accept, accepted_outline, limits_of
 from modeswarm_host.fleet.census import Census, PanelCount
 from modeswarm_host.fleet.changes import Changes, Sighting
 from modeswarm_host.fleet.count_job import Counted, CountJob
-from modeswarm_host.fleet.devices import UPLOADED, DeviceRecord, Setback, places_if_pooled
+from modeswarm_host.fleet.devices import RETIRED, UPLOADED, DeviceRecord, Setback, places_if_pooled
 from modeswarm_host.fleet.kept import KeptEvidence, KeptSnapshot
 from modeswarm_host.fleet.labelling import Labelling
 from modeswarm_host.fleet.modes import Mode, ModeRegistry
@@ -48,6 +50,7 @@ class Group:
         self.evidence: dict[str, KeptEvidence] = {}
         self.open_alarms: dict[str, list[Alarm]] = {}  # by device
         self.recordings: dict[str, Recordings] = {}  # by device
+        self.own_norms: dict[str, Baseline] = {}  # by device
         self.shares = Shares()
         self._countable: dict[str, KeptSnapshot] = {}  # each with its evidence, if its device sends any
         self.result: CountResult | None = None
@@ -101,15 +104,26 @@ class Group:
             return False
         for device, record in self.devices.items():
             if record.expires_at <= now:
+                if 0 < record.shelved_until <= now:
+                    self.changes.unshelved.add(device)
                 record.expire(now)
                 self.changes.devices.add(device)
         self.next_expiry = min((record.expires_at for record in self.devices.values()), default=np.inf)
         return True
 
     def shelve(self, device: str, until: float) -> None:
+        if self.devices[device].shelved_until and not until:
+            self.changes.unshelved.add(device)
         self.devices[device].shelved_until = until
         self.next_expiry = min(self.next_expiry, until)
         self.changes.devices.add(device)
+
+    def retire(self, device: str, is_retired: bool, now: float) -> None:
+        record = self.devices[device]
+        record.is_retired = is_retired
+        record.status = RETIRED if is_retired else Status() if record.has_feed else UPLOADED
+        self.changes.devices.add(device)
+        self._update_timeline(device, now)
 
     def _take_snapshot(self, device: str, snapshot: Snapshot, payload: bytes, now: float, is_retained: bool) -> None:
         record, before = self.devices[device], self.snapshots.get(device)
@@ -130,6 +144,7 @@ class Group:
 
     def _take_status(self, device: str, status: Status, now: float) -> None:
         record = self.devices[device]
+        status = RETIRED if record.is_retired else status
         before, record.status = record.status, status
         if status.online != before.online:
             record.status_since = now
@@ -189,6 +204,7 @@ class Group:
         self.forget_feed(device)
         del self.devices[device]
         self.recordings.pop(device, None)
+        self.own_norms.pop(device, None)
 
     def forget_feed(self, device: str) -> None:
         """What is left of the device is its recordings."""
@@ -259,18 +275,35 @@ class Group:
         self._counted_edits, _ = self._counting
 
     def edit_mode(
-        self, mode_id: int, *, name: str | None = None, accepted: bool | None = None, now: float = 0.0
+        self,
+        mode_id: int,
+        *,
+        name: str | None = None,
+        accepted: bool | None = None,
+        now: float = 0.0,
+        faults: Sequence[Alarm] = (),
     ) -> None:
+        """`faults` are the group's past alarms, whose readings are not accepted."""
         mode = self.registry.modes[mode_id]
         if name is not None:
             self._rename(mode, name.strip())
         if accepted is not None:
             if accepted:
-                accept(mode, self.result, self.mode_ids.index(mode_id) if mode_id in self.mode_ids else None)
+                label = self.mode_ids.index(mode_id) if mode_id in self.mode_ids else None
+                self.set_own_norms(mode_id, accept(mode, self.result, label, faults))
             else:
                 mode.stop_accepting()
+                self.set_own_norms(mode_id, {})
             self.judge_after_edit(now)
         self.changes.registry = True
+
+    def set_own_norms(self, mode_id: int, by_device: Mapping[str, list[Norm]]) -> None:
+        for device in (by_device.keys() | self.own_norms.keys()) & self.devices.keys():
+            before = self.own_norms.pop(device, None)
+            kept = before.norms if before and before.channels == self.registry.channels else []
+            if norms := [norm for norm in kept if norm.mode != mode_id] + by_device.get(device, []):
+                self.own_norms[device] = Baseline(self.registry.channels, norms)
+            self.changes.own_norms.add(device)
 
     def _rename(self, mode: Mode, name: str) -> None:
         if not mode.rule_name:
@@ -346,7 +379,11 @@ class Group:
             return None
         accepted = {mode.id: outline for mode in self.registry.comparable if (outline := accepted_outline(mode))}
         names = {mode.id: mode.title for mode in self.registry.current}
-        return self.labelling.model(names, pieces_of(accepted, len(self.labelling.channels)))
+        model = self.labelling.model(names, pieces_of(accepted, len(self.labelling.channels)))
+        services: dict[str, list[float]] = {}
+        for device, time in self.registry.settings.knowledge.services:
+            services.setdefault(device, []).append(time)
+        return replace(model, limits=tuple(limits_of(self.registry).values()), services=services)
 
     def model(self) -> FleetModel | None:
         """As the gateways have it."""
@@ -366,12 +403,30 @@ class Group:
         is_news = record.is_alarmed and not record.is_excused
         record.is_excused = False
         if record.has_feed and not record.keeps_journal:
-            ended = self.open_alarms.pop(device, [])
-            for alarm in ended:
-                alarm.end = max(now, alarm.start)
-            if is_news:
-                self.open_alarms[device] = [self._alarm_from_snapshot(device, now)]
-            self._noted_for(device).alarms += ended + self.open_alarms.get(device, [])
+            started = [self._alarm_from_snapshot(device, now)] if is_news else []
+            self._noted_for(device).alarms += self._replace_alarms(device, started, now, are_unjudged=False)
+
+    def _update_unjudged(self, device: str, now: float) -> None:
+        """A machine whose readings cannot be judged may be failing unseen."""
+        status, why = self.devices[device].status, ""
+        if status.online and status.health in (Health.SILENT, Health.STUCK, Health.REFUSING):
+            why = status.detail or status.health
+        elif status.online and not self.has_its_channels(device):
+            why = "its channels are not the group's"
+        if bool(why) != any(alarm.kind == "unjudged" for alarm in self.open_alarms.get(device, [])):
+            started = [Alarm("unjudged", now, NO_MODE, rule=why)] if why else []
+            changed = self._replace_alarms(device, started, now, are_unjudged=True)
+            self.changes.unjudged.setdefault(device, []).extend(changed)
+            self.changes.views.add(device)
+
+    def _replace_alarms(self, device: str, started: list[Alarm], now: float, are_unjudged: bool) -> list[Alarm]:
+        """Ends the open ones of this sort. Returns them, and the new ones."""
+        before = self.open_alarms.get(device, [])
+        ended = [alarm for alarm in before if (alarm.kind == "unjudged") == are_unjudged]
+        for alarm in ended:
+            alarm.end = max(now, alarm.start)
+        self.open_alarms[device] = [alarm for alarm in before if alarm.end is None] + started
+        return ended + started
 
     def _alarm_from_snapshot(self, device: str, now: float) -> Alarm:
         row, model = self.row_of(device), self.model()
@@ -383,6 +438,7 @@ class Group:
 
     def _update_timeline(self, device: str, now: float) -> None:
         record = self.devices[device]
+        self._update_unjudged(device, now)
         is_pooled = self.row_of(device) is not None
         mode = self.verdict(device).mode if is_pooled and record.status.online is not False else None
         if is_pooled:

@@ -61,7 +61,7 @@ class Labelling:
     def _heirs_in(self, new: "Labelling", outlines: Sequence[Outline]) -> dict[int, int]:
         """The modes all of whose samples are now in one mode. A changed rule may cut through any."""
         keys, new_keys = ([channel.key for channel in each.channels] for each in (self, new))
-        conditions, new_conditions = ([rule.conditions for rule in each.rules] for each in (self, new))
+        conditions, new_conditions = ([rule.condition for rule in each.rules] for each in (self, new))
         if (keys, conditions) != (new_keys, new_conditions):
             return {}
         successors: dict[int, set[int]] = defaultdict(set)

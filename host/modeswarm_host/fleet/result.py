@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +12,7 @@ from modeswarm_edge.protocol.snapshot import most_prototypes
 from modeswarm_edge.protocol.summary import Summary
 from modeswarm_host.counting.cells import bisect, moments
 from modeswarm_host.counting.count import Count, count_modes
+from modeswarm_host.counting.cuts import Cut, find_cuts
 from modeswarm_host.counting.grouping import OUTLIER
 from modeswarm_host.counting.parameters import Parameters
 from modeswarm_host.counting.pooling import PooledPrototypes
@@ -22,6 +24,7 @@ _PIECES_IN_ALL = 192
 _FEWEST_PIECES = 8  # of a mode
 _MOST_PIECES = 32
 _THINNEST_PIECE = 0.1  # on the common scale
+_SIDES = {"Lt": -np.inf, "LtE": -np.inf, "Gt": np.inf, "GtE": np.inf}  # of its limit, on which a comparison holds
 _SETTLED_SAMPLES = 20  # in a prototype, before it speaks for its device
 
 
@@ -40,6 +43,10 @@ class CountResult:
     counted: list[str]  # the devices that `count`, `summaries` and `outsiders` know; in a large group, a panel
     summaries: list[Summary]
     outsiders: list[Outsider]
+
+    @cached_property
+    def cuts(self) -> list[Cut]:
+        return find_cuts(self.count, [channel.name for channel in self.channels])
 
     @property
     def gains(self) -> np.ndarray:
@@ -133,8 +140,12 @@ def _shape_of_empty_rule(count: Count, label: int) -> Shape:
     """No prototype lies in it, though samples may. It is shown where it comes nearest to one."""
     pooled = count.pooled
     points = pooled.physical_points
-    for condition in next(rule for rule in count.edited.rules if rule.mode == label).conditions:
-        points[:, condition.channel] = points[:, condition.channel].clip(*np.clip(condition.bounds, -1e30, 1e30))
+    begins = next(rule for rule in count.edited.rules if rule.mode == label).condition.begins
+    for term in begins.walk():
+        if term.operation in _SIDES and [each.operation for each in term.operands] == ["channel", "number"]:
+            (place,), (limit,) = (each.operands for each in term.operands)
+            inside = np.nextafter(np.clip(limit, -1e30, 1e30), _SIDES[term.operation])
+            points[~term.on(points), place] = inside
     centre = points[np.abs((points - pooled.physical_points) / pooled.unit).sum(axis=1).argmin()]
     outline = Outline(centre[None], _THINNEST_PIECE * pooled.unit[None], shares=np.ones(1))
     return Shape(centre, np.zeros(len(centre)), share=0.0, outline=outline)

@@ -21,6 +21,7 @@ def take_count(registry: ModeRegistry, result: CountResult | None, is_exact: boo
         return [], events + registry.renew(registry.channels, [])[1]
 
     counted_ids, counted_events = registry.renew(result.channels, result.counted_shapes)
+    registry.counted_ids = counted_ids
     ids = [NO_MODE] * result.count.modes
     for mode_id, heir in zip(counted_ids, result.count.edited.heirs, strict=True):
         mode = registry.modes[mode_id]

@@ -57,10 +57,23 @@ def unjudged(group: Group, model: FleetModel | None, baseline: Baseline) -> dict
     if not model or not group.recordings:
         return {}
     checksum = zlib.crc32(encode_baseline(baseline)[:-4] + model.baseline.centres.tobytes())
-    keys = {device: (model.fingerprint, checksum, group.devices[device].has_feed) for device in group.recordings}
+    shared = model.fingerprint, checksum, model.limits
+    keys = {
+        device: (
+            shared,
+            _checksum_of(group.own_norms.get(device)),
+            str(model.services.get(device)),
+            group.devices[device].has_feed,
+        )
+        for device in group.recordings
+    }
     recordings = group.recordings.items()
     return {
         device: keys[device]
         for device, own in recordings
         if own.parts and not own.problem and own.judged_by != keys[device]
     }
+
+
+def _checksum_of(norms: Baseline | None) -> int:
+    return zlib.crc32(b"".join(norm.centre.tobytes() for norm in norms.norms)) if norms else 0

@@ -1,5 +1,6 @@
-"""Hours, days and weeks of the calendar, in a time zone."""
+"""Hours, days, weeks and months of the calendar, in a time zone."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta, tzinfo
 from typing import Literal
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from modeswarm_edge.errors import Refusal
 
-Period = Literal["hour", "day", "week"]
-SECONDS = {"hour": 3600, "day": 86_400, "week": 7 * 86_400}
+Period = Literal["hour", "day", "week", "month"]
+Stretch = tuple[float, float]
+SECONDS = {"hour": 3600, "day": 86_400, "week": 7 * 86_400, "month": 28 * 86_400}  # a month at its shortest
 MOST_PERIODS = 100_000
 
 
@@ -22,16 +24,44 @@ def edges_of(start: float, end: float, by: Period | None, zone: tzinfo | None) -
     first = datetime.fromtimestamp(start, zone).replace(minute=0, second=0, microsecond=0)
     if by == "hour":
         inner = first.timestamp() + 3600.0 * np.arange(count)
+    elif by == "month":
+        inner = np.array([months_later(first.replace(day=1, hour=0), n).timestamp() for n in range(count)])
     else:  # by the wall clock, as a day may have 23 hours
         first = first.replace(hour=0) - timedelta(days=first.weekday() * (by == "week"))
         inner = np.array([(first + n * timedelta(seconds=SECONDS[by])).timestamp() for n in range(count)])
     return np.r_[start, inner[(inner > start) & (inner < end)], end]
 
 
+def months_later(first_of_month: datetime, months: int) -> datetime:
+    years, month = divmod(first_of_month.month - 1 + months, 12)
+    return first_of_month.replace(year=min(first_of_month.year + years, 9999), month=month + 1)
+
+
+def start_of_time_before(start: float, end: float, zone: tzinfo | None) -> float:
+    """Whole months follow as many whole months, and whole days as many days. Any other time follows one as long."""
+    if start < 400 * SECONDS["day"]:
+        return 2 * start - end
+    first, last = (datetime.fromtimestamp(time, zone) for time in (start, end))
+    if first.time() != last.time() or first.time() != datetime.min.time():
+        return 2 * start - end
+    if first.day == last.day == 1 and end - start < start:
+        return months_later(first, 12 * (first.year - last.year) + first.month - last.month).timestamp()
+    return (first - (last - first)).timestamp() if end - start < start else 2 * start - end
+
+
 def hours_of_week(times: np.ndarray, zone: tzinfo | None) -> np.ndarray:
     """0 for the first hour of Monday."""
     moments = (datetime.fromtimestamp(time, zone) for time in times.tolist())
     return np.array([24 * moment.weekday() + moment.hour for moment in moments], int)
+
+
+def is_within(times: np.ndarray, periods: Sequence[Stretch], exceptions: Sequence[Stretch] = ()) -> np.ndarray:
+    """With no periods, all time is."""
+    inside = np.full(len(times), not periods)
+    for stretches, flag in ((periods, True), (exceptions, False)):
+        for start, end in stretches:
+            inside[(times >= start) & (times < end)] = flag
+    return inside
 
 
 def midnight_before(time: float) -> float:

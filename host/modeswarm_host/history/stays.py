@@ -73,6 +73,13 @@ class Stays(NamedTuple):
         overlaps = np.minimum(self.end[owners], edges[period + 1]) - np.maximum(self.start[owners], edges[period])
         return owners, period, overlaps.clip(0)
 
+    def within(self, start: float, end: float) -> "Stays":
+        """A stay that crosses an end is cut there, and keeps its share of the seconds."""
+        inside = self.take((self.end > start) & (self.start < end))
+        starts, ends = np.maximum(inside.start, start), np.minimum(inside.end, end)
+        seconds = inside.seconds * (ends - starts) / np.maximum(inside.end - inside.start, 1e-9)
+        return inside._replace(start=starts, end=ends, seconds=seconds, starts=inside.starts * (inside.start >= start))
+
     def laid_over(self, others: "Stays") -> "Stays":
         """These stays, and of the others what lies in the time that these leave free."""
         if not len(self.start) or not len(others.start):

@@ -19,6 +19,7 @@ class Usage:
     """Of one device in one mode. `share` is of the period's known time, and `usual_stay` is the mean one.
 
     `relabelled_seconds` were labelled by an earlier model, and have this mode only by their stays' means.
+    `cost` is that of the energy, where the user has given a price.
     """
 
     device: str
@@ -33,6 +34,7 @@ class Usage:
     energy_kwh: float | None
     estimated: bool
     relabelled_seconds: float
+    cost: float | None = None
 
 
 class Tally(NamedTuple):
@@ -102,7 +104,9 @@ def tallies(stays: Stays, edges: np.ndarray, kilowatts: np.ndarray | None) -> It
     return map(Tally, *(column[(seconds > 0) | (starts > 0)].tolist() for column in columns))
 
 
-def usage_of(device: str, parts: Iterable[Tally], edges: Sequence[float]) -> Iterator[Usage]:
+def usage_of(
+    device: str, parts: Iterable[Tally], edges: Sequence[float], price: float | None = None
+) -> Iterator[Usage]:
     """By mode, and then by period. Each part lies within one period."""
     grouped: dict[tuple[int, int], list[Tally]] = defaultdict(list)
     known: dict[int, float] = defaultdict(float)
@@ -125,11 +129,14 @@ def usage_of(device: str, parts: Iterable[Tally], edges: Sequence[float]) -> Ite
             energy_kwh=None if None in energies else round(sum(energies), 6),
             estimated=any(estimated),
             relabelled_seconds=round(sum(relabelled), 3),
+            cost=None if None in energies or price is None else round(price * sum(energies), 4),
         )
 
 
-def usage(device: str, stays: Stays, edges: np.ndarray, kilowatts: np.ndarray | None = None) -> Iterator[Usage]:
-    return usage_of(device, tallies(stays, edges, kilowatts), edges.tolist())
+def usage(
+    device: str, stays: Stays, edges: np.ndarray, kilowatts: np.ndarray | None = None, price: float | None = None
+) -> Iterator[Usage]:
+    return usage_of(device, tallies(stays, edges, kilowatts), edges.tolist(), price)
 
 
 def segments(stays: Stays, start: float, end: float, stripes: int) -> list[Segment]:

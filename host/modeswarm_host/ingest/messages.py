@@ -32,7 +32,7 @@ def filters(served: Sequence[str]) -> list[str]:
     """The models come first: a broker may drop the last of many retained messages."""
     groups = served or [""]
     of_hosts = [topics.of_host(group, kind) for kind in topics.FROM_HOST for group in groups]
-    kinds = *DECODERS, topics.HELLO, *topics.HELD.values()
+    kinds = *DECODERS, topics.HELLO, topics.READINGS, *topics.HELD.values()
     return [*of_hosts, topics.RESEND, topics.of_gateway(""), *(topics.of_devices(g, k) for g in groups for k in kinds)]
 
 

@@ -1,5 +1,6 @@
 """`analyse`: the engine's front door for Python."""
 
+import dataclasses
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,12 +12,14 @@ from typing import Any, get_args
 import pyarrow
 from msgspec.structs import replace
 
+from modeswarm_edge.config import Source
 from modeswarm_edge.config import load as load_config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
-from modeswarm_host.counting.settings import CountSettings
+from modeswarm_host.counting.settings import CountSettings, Example
 from modeswarm_host.history.periods import Period
 from modeswarm_host.replay import frames, tables
+from modeswarm_host.replay.examples import COLUMNS, examples_of, read_examples
 from modeswarm_host.replay.labels import Judged
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import Recording, find_recordings
@@ -50,8 +53,18 @@ class Analysis:
         """One row an alarm. Without a baseline there are none."""
         return tables.alarms(self._results)
 
+    @cached_property
+    def cycles(self) -> pyarrow.Table:
+        """One row for each time that a device left its resting mode, until it had settled there again."""
+        return tables.cycles(self._results)
+
+    @cached_property
+    def incidents(self) -> pyarrow.Table:
+        """The alarms, grouped by device and cause."""
+        return tables.incidents(self._results)
+
     def usage(self, by: Period | None = None) -> pyarrow.Table:
-        """Seconds, starts and energy by device and mode: in all, or by "hour", "day" or "week"."""
+        """Seconds, starts and energy by device and mode: in all, or by "hour", "day", "week" or "month"."""
         if by not in (None, *get_args(Period)):
             raise ValueError(f"by is {by!r}; choose from {', '.join(get_args(Period))}")
         with _as_value_errors({}):
@@ -62,6 +75,7 @@ def analyse(
     data: Any,
     *,
     baseline: Any = None,
+    examples: Any = None,
     rules: Mapping[str, str] | None = None,
     modes: int | None = None,
     channels: Sequence[str] | None = None,
@@ -71,12 +85,14 @@ def analyse(
     device_by: str | None = None,
     one_device: bool = False,
     energy: str | None = None,
+    price: float | None = None,
     config: str | os.PathLike | None = None,
 ) -> Analysis:
     """Find the modes of recordings, label their rows, and sum up their hours. Raises ValueError for bad input.
 
     data: a file or a folder, a list of those, a pandas, Polars or Arrow table, or a dict of tables or files by device.
     baseline: good recordings, given in the same way. The modes are then theirs, and `data` is judged by them.
+    examples: stretches whose modes you know: a CSV file, a table or a list of dicts, with device, mode, from and to.
     rules: conditions by the name of their mode, as {"Off": "kW < 5"}. The first that holds wins.
     modes: a fixed count.
     The rest are the flags of `modeswarm replay` that have the same names.
@@ -89,6 +105,7 @@ def analyse(
             Path(config) if config else None,
             count__rules=[{"name": name, "when": when} for name, when in (rules or {}).items()],
             count__energy=energy,
+            count__price=price,
             learner__window=window,
             source__channels=[channels] if isinstance(channels, str) else list(channels or []),
             source__device_by=device_by,
@@ -100,11 +117,12 @@ def analyse(
         recordings, good = finder.find(data), None if baseline is None else finder.find(baseline)
         if not settings.source.timezone and finder.timezone:
             settings = replace(settings, source=replace(settings.source, timezone=finder.timezone))
+        knowledge = read_knowledge(settings)
+        if examples is not None:
+            knowledge = dataclasses.replace(knowledge, examples=_examples(examples, settings.source))
         with_rows: list[Judged] = []
         with RecordingReader(settings.source) as reader:
-            job = Job(
-                reader, settings, CountSettings(modes=modes, knowledge=read_knowledge(settings)), with_rows.append
-            )
+            job = Job(reader, settings, CountSettings(modes=modes, knowledge=knowledge), with_rows.append)
             results = check(job, good, recordings) if good else find_modes(job, recordings)
             if unread := [refusal for path, refusal in reader.refusals.items() if path in names]:
                 raise unread[0]  # a folder may hold a stray file, but each table was meant
@@ -134,6 +152,14 @@ class _Finder:
         zone = frames.write_table(data, path)
         self.timezone = self.timezone or zone
         return (path,)
+
+
+def _examples(given: Any, settings: Source) -> tuple[Example, ...]:
+    if isinstance(given, str | os.PathLike):
+        return read_examples(Path(given), settings)
+    records = frames.as_table(given).to_pylist() if frames.is_table(given) else list(given)
+    records = [each if isinstance(each, Mapping) else dict(zip(COLUMNS, each, strict=False)) for each in records]
+    return examples_of(records, settings, "examples")
 
 
 def _paths(data: Any) -> list[Path]:

@@ -15,10 +15,14 @@ def is_table(thing: object) -> bool:
     return hasattr(thing, "__arrow_c_stream__") or _is_pandas(thing)
 
 
+def as_table(frame: Any) -> pyarrow.Table:
+    return _from_pandas(frame) if _is_pandas(frame) else pyarrow.table(frame)
+
+
 def write_table(frame: Any, path: Path) -> str | None:
     """Returns the time zone of its times, if they name one."""
     try:
-        table = _from_pandas(frame) if _is_pandas(frame) else pyarrow.table(frame)
+        table = as_table(frame)
         parquet.write_table(table, path, compression=None, use_dictionary=False)
     except (pyarrow.ArrowException, ValueError) as error:
         raise Refusal(f"the table cannot be read: {error}") from error

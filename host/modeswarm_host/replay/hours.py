@@ -27,7 +27,11 @@ def axis_of(devices: Sequence[Judged]) -> Axis:
 
 
 def whole_usage(
-    devices: Sequence[Judged], kilowatts: np.ndarray | None, by: Period | None = None, zone: tzinfo | None = None
+    devices: Sequence[Judged],
+    kilowatts: np.ndarray | None,
+    by: Period | None = None,
+    zone: tzinfo | None = None,
+    price: float | None = None,
 ) -> list[Usage]:
     """Of each device's whole recording. Where it has no times, `seconds` are rows."""
     rows: list[Usage] = []
@@ -37,7 +41,7 @@ def whole_usage(
                 raise Refusal(f"{each.device!r} has no dates, so it has no usage by {by}")
             edges = edges_of(each.stays.start.min(), each.stays.end.max(), by, zone)
             edges[-1] += 1e-6  # a last stay may have no length
-            rows += usage(each.device, each.stays, edges, None if each.clock == Clock.NONE else kilowatts)
+            rows += usage(each.device, each.stays, edges, None if each.clock == Clock.NONE else kilowatts, price)
     return rows
 
 

@@ -7,7 +7,7 @@ from itertools import chain, groupby
 import numpy as np
 
 from modeswarm_edge import config
-from modeswarm_edge.features.windows import Samples, Windows
+from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging.engine import Engine
 from modeswarm_edge.judging.judge import Judgement
 from modeswarm_edge.protocol.baseline import Baseline
@@ -20,6 +20,7 @@ from modeswarm_edge.rows.track import Clock
 from modeswarm_host.fleet.shares import Totals
 from modeswarm_host.history.stays import Stays
 from modeswarm_host.replay.merging import DeviceBlock
+from modeswarm_host.replay.samples import Sampler
 from modeswarm_host.replay.spooling import Origin
 
 
@@ -62,7 +63,9 @@ def judge_blocks(
 ) -> Iterator[Judged]:
     for device, own in groupby(blocks, key=lambda each: each.device):
         first = next(own)
-        follower = _Follower(first.origin, settings.learner, Engine(model, baseline_of(device)), keeps_rows)
+        follower = _Follower(
+            first.origin, settings.learner, Engine(model, baseline_of(device), device=device), keeps_rows
+        )
         for each in chain([first], own):
             follower.take(each)
         yield follower.finish(device)
@@ -72,27 +75,20 @@ class _Follower:
     def __init__(self, origin: Origin, learner: config.Learner, engine: Engine, keeps_rows: bool) -> None:
         self._engine = engine
         self._clock = origin.clock
-        self._windows = Windows(origin.channels, learner.window, learner.features)
+        self._sampler = Sampler(origin, learner)
+        self._windows = self._sampler.windows
         self._width = len(engine.model.channels)
         self._stays: list[Stays] = []
         self._alarms: list[Alarm] = []
-        self._rows_seen = 0
         self._samples = 0
         self._alarmed_samples = 0
         self._rows = _RowKeeper() if keeps_rows else None
 
     def take(self, each: DeviceBlock) -> None:
-        block = each.block
         if self._rows:
             self._rows.note(each)
-        if each.is_repeat:
-            return
-        if Clock.NONE in (self._clock, each.origin.clock):
-            count = len(block.rows)
-            block = block._replace(times=self._rows_seen + np.arange(count, dtype=float), elapsed=np.ones(count))
-        self._rows_seen += len(block.rows)
-        block = block.only_usable()
-        self._see(self._windows.push_timed(block.rows, block.times, block.elapsed))
+        if not each.is_repeat:
+            self._see(self._sampler.push(each))
 
     def finish(self, device: str) -> Judged:
         if not self._samples and len(self._windows.waiting):

@@ -20,6 +20,7 @@ from modeswarm_host.ingest.messages import Received, decode
 from modeswarm_host.replay.merging import DeviceBlock
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import Recording
+from modeswarm_host.replay.samples import only_within
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +43,13 @@ def replay(
     by_broker: bool,
 ) -> Replay:
     messages = {}
-    for device, snapshot in learn(reader.read(recordings), settings).items():
+    knowledge = count_settings.knowledge
+    blocks = only_within(reader.read(recordings), knowledge.normal_periods, knowledge.exceptions)
+    for device, snapshot in learn(blocks, settings).items():
         messages[topics.of_device(settings.group, device, topics.EVIDENCE)] = encode_evidence(snapshot)
         messages[topics.of_device(settings.group, device, topics.SNAPSHOT)] = encode_snapshot(snapshot)
     if not messages:
-        raise next(iter(reader.refusals.values()))
+        raise next(iter(reader.refusals.values()), Refusal("no row lies in the normal time; check its dates"))
     for refusal in reader.refusals.values():
         log.warning("skipped: %s", refusal)
 

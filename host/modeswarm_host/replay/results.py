@@ -4,34 +4,40 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
+from functools import cached_property
 
 import numpy as np
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.journal import QUIET_KIND
+from modeswarm_edge.protocol.journal import QUIET_KIND, Alarm
 from modeswarm_edge.rows.track import Clock
 from modeswarm_edge.rows.zones import find_zone
-from modeswarm_edge.sources.notices import counted
+from modeswarm_edge.sources.notices import counted, printable
+from modeswarm_host.alarms.incidents import find_incidents
 from modeswarm_host.alarms.norms import is_too_short
 from modeswarm_host.counting.settings import CountSettings, Knowledge
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.history.periods import Period
 from modeswarm_host.history.usage import Usage
 from modeswarm_host.replay.baselines import Baselines
+from modeswarm_host.replay.examples import with_examples
 from modeswarm_host.replay.hours import axis_of, unknown_stretches, whole_usage
 from modeswarm_host.replay.labels import Judged, judge_blocks
 from modeswarm_host.replay.pipeline import Replay, replay
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import Recording
-from modeswarm_host.views.alarms import AlarmsView, AlarmView, alarm_view
+from modeswarm_host.replay.samples import only_within, samples_of
+from modeswarm_host.views.alarms import AlarmsView, alarm_view
+from modeswarm_host.views.cycles import CyclesView, cycles_view
 from modeswarm_host.views.group import GroupView
+from modeswarm_host.views.incidents import IncidentsView, incident_view
 
 log = logging.getLogger(__name__)
 
 _WEEK = 7 * 86_400
-_LOGGED_CONCERNS = ("mismatch", "odd", "unlike", "empty_rule")
+_LOGGED_CONCERNS = ("mismatch", "odd", "unlike", "empty_rule", "lost_limit")
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,7 @@ class BaselineFigures:
 @dataclass(frozen=True)
 class Checked:
     alarms: AlarmsView
+    incidents: IncidentsView
     figures: BaselineFigures
     with_own_baseline: set[str]
     failures: list[str]  # why some recordings were not judged
@@ -82,8 +89,13 @@ class Results:
     def kilowatts(self) -> np.ndarray | None:
         return self.view.power.weights
 
+    @cached_property
+    def cycles(self) -> CyclesView:
+        untimed = [each.device for each in self.devices if each.clock == Clock.NONE]
+        return cycles_view(self.view, {each.device: each.stays for each in self.devices}, untimed)
+
     def usage(self, by: Period | None = None) -> list[Usage]:
-        return whole_usage(self.devices, self.kilowatts, by, self.zone)
+        return whole_usage(self.devices, self.kilowatts, by, self.zone, self.view.knowledge.price)
 
 
 def read_knowledge(settings: config.Config) -> Knowledge:
@@ -109,17 +121,19 @@ def find_modes(job: Job, recordings: Sequence[Recording]) -> Results:
     blocks = job.reader.read(recordings)
     judging = judge_blocks(blocks, job.settings, view.model, lambda _: view.baseline, bool(job.take_rows))
     devices = list(_handing_rows_over(job, judging))
-    return Results(learned, _view_of(learned.group, devices), devices, find_zone(job.settings.source.timezone))
+    return Results(learned, _view_of(learned.group, devices), devices, _zone_of(job))
 
 
 def check(job: Job, good: Sequence[Recording], later: Sequence[Recording]) -> Results:
     """Learns the good recordings, accepts all their modes, and judges the later ones."""
-    reader, settings, learned = job.reader, job.settings, _learn(job, good)
+    reader, settings, learned = job.reader, job.settings, _learn(job, good, later)
     if job.may_start_processes:
         reader.read_ahead(later, like_earlier=True)
     baselines = Baselines(learned.group)
     model = baselines.model
-    good_devices = list(judge_blocks(reader.read(good), settings, model, baselines.of, keeps_rows=False))
+    knowledge = job.count_settings.knowledge
+    good_blocks = only_within(reader.read(good), knowledge.normal_periods, knowledge.exceptions)
+    good_devices = list(judge_blocks(good_blocks, settings, model, baselines.of, keeps_rows=False))
     baselines.take_histories({each.device: each.stays for each in good_devices})
     figures = _baseline_figures(good_devices, len(model.channels))
     if figures.too_short:
@@ -136,20 +150,38 @@ def check(job: Job, good: Sequence[Recording], later: Sequence[Recording]) -> Re
         raise Refusal(failures[0])
     for failure in failures:
         log.warning("not judged: %s", failure)
-    alarms = AlarmsView.of(_alarm_views(devices, learned.group))
-    checked = Checked(alarms, figures, {each.device for each in devices if baselines.is_own(each.device)}, failures)
-    return Results(
-        learned, _view_of(learned.group, good_devices), devices, find_zone(settings.source.timezone), checked
+    checked = Checked(
+        *_alarms_and_incidents(devices, learned.group),
+        figures,
+        {each.device for each in devices if baselines.is_own(each.device)},
+        failures,
     )
+    return Results(learned, _view_of(learned.group, good_devices), devices, _zone_of(job), checked)
 
 
-def _learn(job: Job, recordings: Sequence[Recording]) -> Replay:
+def _learn(job: Job, recordings: Sequence[Recording], later: Sequence[Recording] = ()) -> Replay:
+    """Examples may also lie in the `later` recordings."""
     learned = replay(job.reader, job.with_progress(recordings), job.settings, job.count_settings, job.by_broker)
     assert learned.group.result
+    if job.count_settings.knowledge.examples:
+        _teach(job, learned.group, [*recordings, *later])
     wanted, found = job.count_settings.modes, learned.group.result.count.unedited_modes
     if wanted and wanted != found:
         log.warning("no level of the merge tree has %d modes; the nearest has %d", wanted, found)
     return learned
+
+
+def _teach(job: Job, group: Group, recordings: Sequence[Recording]) -> None:
+    assert group.result
+    knowledge = job.count_settings.knowledge
+    blocks = (block for each in recordings for block in job.reader.read([each]))
+    samples = samples_of(blocks, job.settings.learner, group.result.channels)
+    knowledge = with_examples(knowledge, knowledge.examples, samples, group.result)
+    for rule in knowledge.rules:
+        if rule.is_taught:
+            log.info("%s is where %s", printable(rule.name), printable(rule.when))
+    group.tell(knowledge)
+    group.finish_count(group.start_count().run(), 0.0)
 
 
 def _handing_rows_over(job: Job, devices: Iterable[Judged]) -> Iterator[Judged]:
@@ -179,7 +211,7 @@ def _view_of(group: Group, devices: Sequence[Judged]) -> GroupView:
 
 
 def _baseline_figures(devices: list[Judged], width: int) -> BaselineFigures:
-    devices = [each for each in devices if each.fits]
+    devices = [each for each in devices if each.fits and each.samples]
     samples = sum(each.samples for each in devices)
     alarms = sum(alarm.kind != QUIET_KIND for each in devices for alarm in each.alarms)
     seconds = sum(float(each.stays.seconds.sum()) for each in devices)
@@ -192,7 +224,21 @@ def _baseline_figures(devices: list[Judged], width: int) -> BaselineFigures:
     )
 
 
-def _alarm_views(devices: list[Judged], group: Group) -> Iterator[AlarmView]:
-    in_order = sorted(((alarm, each) for each in devices for alarm in each.alarms), key=lambda pair: pair[0].start)
-    for number, (alarm, each) in enumerate(in_order, 1):
-        yield alarm_view(number, each.device, alarm, group.registry.reason_of(alarm, each.clock != Clock.NONE))
+def _zone_of(job: Job) -> tzinfo | None:
+    return find_zone(job.count_settings.knowledge.timezone or job.settings.source.timezone)
+
+
+def _alarms_and_incidents(devices: list[Judged], group: Group) -> tuple[AlarmsView, IncidentsView]:
+    by_name, registry = {each.device: each for each in devices}, group.registry
+    in_order = sorted(
+        ((each.device, alarm) for each in devices for alarm in each.alarms), key=lambda pair: pair[1].start
+    )
+    numbered = [(number, device, alarm) for number, (device, alarm) in enumerate(in_order, 1)]
+
+    def reasons_of(device: str) -> Callable[[Alarm], str]:
+        return lambda alarm: registry.reason_of(alarm, is_timed=by_name[device].clock != Clock.NONE)
+
+    alarms = (alarm_view(number, device, alarm, reasons_of(device)(alarm)) for number, device, alarm in numbered)
+    incidents = find_incidents(numbered, lambda device: by_name[device].stays)
+    views = [incident_view(each, reasons_of(each.device), registry.title_of(each.worst.mode)) for each in incidents]
+    return AlarmsView.of(alarms), IncidentsView.of(views)

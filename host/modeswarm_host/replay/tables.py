@@ -9,15 +9,17 @@ import numpy as np
 import pyarrow
 
 from modeswarm_edge.rows.track import Clock
+from modeswarm_host.history.cycles import Cycle
 from modeswarm_host.history.periods import Period
 from modeswarm_host.history.stays import Stays
 from modeswarm_host.history.usage import Usage
 from modeswarm_host.replay.labels import Judged
 from modeswarm_host.replay.results import Results
 from modeswarm_host.views.alarms import AlarmView
+from modeswarm_host.views.incidents import IncidentView
 from modeswarm_host.views.modes import ModeView
 
-_MAY_BE_NULL = "end", "usual_stay", "longest_stay", "energy_kwh"  # Arrow cannot tell the type of a column of nulls
+_MAY_BE_NULL = "end", "usual_stay", "longest_stay", "energy_kwh", "cost"  # Arrow cannot tell their type
 
 
 def modes(results: Results) -> pyarrow.Table:
@@ -26,6 +28,16 @@ def modes(results: Results) -> pyarrow.Table:
 
 def alarms(results: Results) -> pyarrow.Table:
     return _of_records(results.checked.alarms.alarms if results.checked else [], AlarmView)
+
+
+def cycles(results: Results) -> pyarrow.Table:
+    modes = [list(each.modes.items()) for each in results.cycles.cycles]
+    table = _of_records(results.cycles.cycles, Cycle, without="modes")
+    return table.append_column("modes", pyarrow.array(modes, pyarrow.map_(pyarrow.int64(), pyarrow.float64())))
+
+
+def incidents(results: Results) -> pyarrow.Table:
+    return _of_records(results.checked.incidents.incidents if results.checked else [], IncidentView)
 
 
 def usage(results: Results, by: Period | None) -> pyarrow.Table:
@@ -86,8 +98,8 @@ def _names(results: Results, mode_ids: np.ndarray) -> pyarrow.Array:
     return pyarrow.array([results.view.title_of(mode) for mode in distinct.tolist()], pyarrow.string()).take(places)
 
 
-def _of_records(records: Sequence[Any], kind: type) -> pyarrow.Table:
+def _of_records(records: Sequence[Any], kind: type, without: str = "") -> pyarrow.Table:
     plain = msgspec.to_builtins(records)
     types = dict.fromkeys(_MAY_BE_NULL, pyarrow.float64())
-    names = [field.name for field in fields(kind)]
+    names = [field.name for field in fields(kind) if field.name != without]
     return pyarrow.table({name: pyarrow.array([each[name] for each in plain], types.get(name)) for name in names})

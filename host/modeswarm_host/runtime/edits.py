@@ -1,14 +1,21 @@
 """What a user can change in a group. Each runs on the thread that owns the state, and ends with a commit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_host.counting.settings import CountSettings, Knowledge
-from modeswarm_host.fleet.accepting import teach
+from modeswarm_edge.protocol.journal import Alarm
+from modeswarm_edge.protocol.summary import Summary
+from modeswarm_host.counting.settings import CountSettings, Knowledge, split_limit
+from modeswarm_host.fleet.accepting import accept_only, pooled_alarm, teach, unteach
 from modeswarm_host.fleet.modes import ModeRegistry
+from modeswarm_host.history.periods import Stretch
 from modeswarm_host.runtime.rhythms import find_rhythms
 from modeswarm_host.runtime.state import HostState, Invalid, NotFound
+from modeswarm_host.storage.alarms import Wanted
+
+_MOST_FAULTS = 2000  # of the latest alarms, whose readings are left out when a mode is accepted again
 
 
 def edit_mode(
@@ -20,7 +27,11 @@ def edit_mode(
     others = (each for each in edited.registry.current if each.id != mode)
     if name and any(each.title.casefold() == name.casefold() for each in others):
         raise Invalid(f'another mode is named "{name}"; choose another name, or merge the two')
-    edited.edit_mode(mode, name=name, accepted=accepted, now=state.now)
+    was_accepted = accepted and edited.registry.modes[mode].baseline
+    faults = (
+        [each.alarm for each in state.database.alarms.latest(group, Wanted(), _MOST_FAULTS)] if was_accepted else []
+    )
+    edited.edit_mode(mode, name=name, accepted=accepted, now=state.now, faults=faults)
     if accepted:
         find_rhythms(edited, state.hours)
     state.commit_command(edited)
@@ -32,12 +43,23 @@ def steer_count(state: HostState, group: str, change: Callable[[CountSettings], 
         state.commit_command(edited)
 
 
-def tell_knowledge(state: HostState, group: str, knowledge: Knowledge) -> None:
+def tell_knowledge(state: HostState, group: str, change: Callable[[Knowledge], Knowledge]) -> None:
     registry = state.groups[group].registry if group in state.groups else ModeRegistry()
+    knowledge = change(registry.settings.knowledge)
     # What was said of a channel that has since gone may stay.
     lists = [registry.channels, *(mode.channels for mode in registry.modes.values())]
     try:
         knowledge.check(list(dict.fromkeys(chain(*lists))))
+        titles = {
+            "",
+            *(each.title.casefold() for each in registry.current),
+            *(r.name.casefold() for r in knowledge.rules),
+        }
+        for limit in set(knowledge.limits) - set(registry.settings.knowledge.limits):
+            if (mode := split_limit(limit, [channel.name for channel in chain(*lists)])[1]).casefold() not in titles:
+                raise Refusal(
+                    f'there is no mode "{mode}"; the modes are {", ".join(m.title for m in registry.current)}'
+                )
         if group in state.groups:
             state.groups[group].tell(knowledge)
     except Refusal as error:
@@ -46,25 +68,78 @@ def tell_knowledge(state: HostState, group: str, knowledge: Knowledge) -> None:
         state.commit_command(state.groups[group])
 
 
-def edit_alarm(
-    state: HostState, group: str, number: int, *, acknowledged: bool | None, note: str | None, normal: bool
+def edit_alarms(
+    state: HostState,
+    group: str,
+    numbers: Sequence[int],
+    *,
+    acknowledged: bool | None,
+    note: str | None,
+    normal: bool | None,
 ) -> None:
-    stored = state.database.alarms.find(group, number)
-    if not stored:
-        raise NotFound(f'group "{group}" has no alarm {number}; /api/alarms lists them')
-    edited, alarm = state.groups[group], stored.alarm
-    mode = edited.registry.modes.get(alarm.mode)
-    if normal and mode and alarm.kind in ("mode", "wear"):
-        edit_mode(state, group, mode.id, accepted=True)
-    elif normal:
-        has_readings = len(alarm.centre) == len(alarm.spread) == len(edited.registry.channels)
-        if not mode or not mode.is_accepted or not (has_readings or alarm.kind in ("stay", "starts")):
+    """One alarm, or those of an incident. The first keeps the note."""
+    found = [stored for number in numbers if (stored := state.database.alarms.find(group, number))]
+    if not found:
+        raise NotFound(f'group "{group}" has no alarm {numbers[0]}; /api/alarms lists them')
+    if normal is not None:
+        _call_normal(state, group, [each.alarm for each in found], normal)
+    first = found[0]
+    is_acknowledged = bool(first.acknowledged or normal) if acknowledged is None else acknowledged
+    state.database.alarms.annotate(first.id, is_acknowledged, first.note if note is None else note)
+
+
+def _call_normal(state: HostState, group: str, alarms: list[Alarm], is_normal: bool) -> None:
+    edited = state.groups[group]
+    alike: dict[tuple[int, str], list[Alarm]] = {}
+    for alarm in [each for each in alarms if each.kind != "wear"] or alarms:
+        alike.setdefault((alarm.mode, "reading" if alarm.kind == "relation" else alarm.kind), []).append(alarm)
+    for (mode_id, kind), own in alike.items():
+        mode = edited.registry.modes.get(mode_id)
+        has_readings = all(len(each.centre) == len(each.spread) == len(edited.registry.channels) for each in own)
+        if mode and kind == "mode" and not is_normal:
+            edit_mode(state, group, mode.id, accepted=False)
+        elif not is_normal:
+            for alarm in own if mode else ():
+                unteach(edited.registry.modes[mode_id], alarm)
+        elif kind in ("limit", "unjudged"):
+            raise Invalid("this is not learned, so it cannot be called normal; change the limit, or mend the sensor")
+        elif mode and kind in ("mode", "wear"):
+            edit_mode(state, group, mode.id, accepted=True)
+        elif not mode or not mode.is_accepted or not (has_readings or kind in ("stay", "starts")):
             raise Invalid("the modes have changed since this alarm, so it cannot be taught; accept a mode instead")
-        teach(mode, alarm)
-        edited.judge_after_edit(state.now)
-        state.commit_command(edited)
-    is_acknowledged = (stored.acknowledged or normal) if acknowledged is None else acknowledged
-    state.database.alarms.annotate(number, is_acknowledged, stored.note if note is None else note)
+        else:
+            teach(mode, pooled_alarm(own) if kind == "reading" else max(own, key=lambda alarm: alarm.severity))
+    edited.judge_after_edit(state.now)
+    state.commit_command(edited)
+
+
+def choose_normal(
+    state: HostState,
+    group: str,
+    periods: Sequence[Stretch],
+    exceptions: Sequence[Stretch],
+    summaries: Mapping[str, Summary],
+) -> None:
+    """`summaries` are what the devices have learned from that time alone."""
+    edited = state.existing(group)
+    if not summaries or not (model := edited.model()):
+        raise Invalid("no uploaded recording has rows in that time; upload one of a good time, or accept the modes")
+    for mode in edited.registry.comparable:
+        edited.set_own_norms(mode.id, accept_only(mode, summaries, model))
+    settings = edited.registry.settings
+    knowledge = replace(settings.knowledge, normal_periods=tuple(periods), exceptions=tuple(exceptions))
+    edited.set_count_settings(replace(settings, knowledge=knowledge))
+    find_rhythms(edited, state.hours)
+    edited.judge_after_edit(state.now)
+    state.commit_command(edited)
+
+
+def retire(state: HostState, group: str, device: str, is_retired: bool) -> None:
+    if (edited := state.groups.get(group)) and device in edited.devices:
+        edited.retire(device, is_retired, state.now)
+        state.commit_command(edited, is_edit=False)
+        if not is_retired:
+            state.ask_everyone()
 
 
 def shelve(state: HostState, group: str, device: str, until: float) -> None:

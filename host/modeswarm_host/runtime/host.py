@@ -20,12 +20,14 @@ from modeswarm_edge.judging.kernel import judge_rows
 from modeswarm_edge.locking import locked
 from modeswarm_edge.mqtt.bulk_client import BulkClient
 from modeswarm_edge.mqtt.link import Link, Message
+from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE
 from modeswarm_host.fleet.count_job import Counted
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.ingest.messages import decode, filters
 from modeswarm_host.runtime.copier import Copier
 from modeswarm_host.runtime.dates import TrustedDate
+from modeswarm_host.runtime.fetching import Fetcher
 from modeswarm_host.runtime.parts import adopt_earlier_uploads
 from modeswarm_host.runtime.state import MOST_POOLED, HostState
 from modeswarm_host.runtime.threads import Threads
@@ -77,6 +79,7 @@ class Host:
     ) -> None:
         self._events: queue.SimpleQueue[_Command | _Counted | _Connected | _MessagesWaiting] = queue.SimpleQueue()
         self._messages: queue.Queue[Message] = queue.Queue(_MOST_WAITING)  # apart, so that commands need not wait
+        self.fetcher = Fetcher()
         self.link = Link(
             broker,
             filters(served),
@@ -137,7 +140,9 @@ class Host:
         return answer.result(timeout=120)
 
     def _enqueue(self, message: Message) -> None:
-        if message.payload:
+        if message.topic.endswith(f"/{topics.READINGS}"):
+            self.fetcher.take(message)
+        elif message.payload:
             self._messages.put(message._replace(payload=message.payload[: LARGEST_MESSAGE + 1]))
             if self._events.empty():
                 self._events.put(_MessagesWaiting())

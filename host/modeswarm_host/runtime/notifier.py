@@ -1,12 +1,14 @@
 """Sends the notices through Apprise. They wait in the database, so they outlast a failure and a restart."""
 
+import copy
 import hashlib
 import logging
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_host.fleet.notices import message_of
@@ -23,29 +25,38 @@ _LONGEST_RETRY_SECONDS = 900.0
 
 @dataclass
 class _Target:
-    url: str
+    service: Any  # of Apprise
+    key: str  # by which the database knows what it has had
     name: str  # with no secret in it
     retry_seconds: float = 0.0  # 0 while it works
-    next_try_at: float = 0.0
-
-    @property
-    def key(self) -> str:
-        return hashlib.sha256(self.url.encode()).hexdigest()[:12]
 
     def send(self, title: str, body: str) -> bool:
         import apprise  # slow to load
 
-        return bool(apprise.Apprise(self.url).notify(body, title, body_format=apprise.NotifyFormat.TEXT))
+        return bool(apprise.Apprise(self.service).notify(body, title, body_format=apprise.NotifyFormat.TEXT))
 
 
-def _target(number: int, url: str) -> _Target:
+def _targets(number: int, url: str) -> Iterator[_Target]:
+    """Each mail address is a target of its own, so that a dead one does not have the others mailed again."""
     import apprise
 
     logging.getLogger("apprise").setLevel(logging.WARNING)
-    service = apprise.Apprise.instantiate(url)
+    service: Any = apprise.Apprise.instantiate(url)
     if not service:
         raise Refusal(f"URL {number} under [notify] is none that Apprise knows; docs/alarms.md has examples")
-    return _Target(url, f"notice target {number} ({service.service_name})")
+    service.overflow_mode = apprise.OverflowMode.SPLIT  # otherwise a chat refuses a long message, again and again
+    name = f"notice target {number} ({service.service_name})"
+    if service.service_name != "E-Mail" or len(service.targets) < 2:
+        yield _Target(service, _digest(url), name)
+        return
+    for place, address in enumerate(service.targets, 1):
+        own = copy.copy(service)
+        own.targets = [address]
+        yield _Target(own, _digest(f"{url} {address}"), f"address {place} of {name}")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 class Notifier:
@@ -53,16 +64,20 @@ class Notifier:
 
     def __init__(self, host: Host, urls: Sequence[str]) -> None:
         self._host = host
-        self._targets = [_target(number, url) for number, url in enumerate(urls, 1)]
+        self._targets = [target for number, url in enumerate(urls, 1) for target in _targets(number, url)]
         self._stop = threading.Event()
 
     def __enter__(self) -> Self:
-        self._thread = self._host.threads.start("notices", self._keep_sending)
+        # One each, so that a slow target delays no other.
+        self._threads = [
+            self._host.threads.start(each.name, partial(self._keep_sending, each)) for each in self._targets
+        ]
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
-        self._thread.join(timeout=3)  # a target that hangs must not hold up the exit
+        for thread in self._threads:
+            thread.join(timeout=1)  # a target that hangs must not hold up the exit
 
     @property
     def problems(self) -> list[str]:
@@ -72,15 +87,13 @@ class Notifier:
         """Whether each target took a test message."""
         return {target.name: target.send("modeswarm: test", "Notices will reach you here.") for target in self._targets}
 
-    def _keep_sending(self) -> None:
-        while not self._stop.wait(_LOOK_SECONDS):
-            for target in self._targets:
-                try:
-                    if time.monotonic() >= target.next_try_at:
-                        self._send_waiting(target)
-                except Exception:  # the next look tries again
-                    log.exception("notices could not be sent")
-                    self._back_off(target)
+    def _keep_sending(self, target: _Target) -> None:
+        while not self._stop.wait(target.retry_seconds or _LOOK_SECONDS):
+            try:
+                self._send_waiting(target)
+            except Exception:  # the next look tries again
+                log.exception("notices could not be sent")
+                self._back_off(target)
 
     def _send_waiting(self, target: _Target) -> None:
         now = time.time()
@@ -97,4 +110,3 @@ class Notifier:
 
     def _back_off(self, target: _Target) -> None:
         target.retry_seconds = min(2 * target.retry_seconds or _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS)
-        target.next_try_at = time.monotonic() + target.retry_seconds

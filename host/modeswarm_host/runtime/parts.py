@@ -1,6 +1,7 @@
 """How the parts of a device's history are added, removed and renewed. Each runs on the thread that owns the state."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from pathlib import Path
 
 from modeswarm_edge.errors import Refusal
@@ -23,6 +24,10 @@ def set_parts(state: HostState, group: str, device: str, parts: tuple[Part, ...]
     if not parts and not (device in edited.devices and edited.devices[device].has_feed):
         state.forget_devices(group, [device])
         return
+    settings = edited.registry.settings
+    if parts and not edited.devices and not settings.knowledge.timezone:  # a new group has its first file's zone
+        knowledge = replace(settings.knowledge, timezone=parts[0].reading.timezone or "")
+        edited.set_count_settings(replace(settings, knowledge=knowledge))
     uploading.set_parts(edited, device, parts)
     state.commit_command(edited, is_edit=False)
 

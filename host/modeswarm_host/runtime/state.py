@@ -23,9 +23,8 @@ from modeswarm_host.runtime.gateways import Gateways
 from modeswarm_host.runtime.hours import Hours
 from modeswarm_host.runtime.ownership import Ownership, begin_lineage
 from modeswarm_host.runtime.rhythms import find_rhythms
-from modeswarm_host.storage.alarms import Origin
+from modeswarm_host.runtime.today import raise_counters, today
 from modeswarm_host.storage.database import Database
-from modeswarm_host.views.alarms import AlarmsView, AlarmView, alarm_view
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.host import HostView, describe_disk_error
 from modeswarm_host.views.parts import PartView, part_views
@@ -125,16 +124,6 @@ class HostState:
             raise NotFound(f'there is no group "{name}"; the groups are {", ".join(self.groups)}')
         return self.groups[name]
 
-    def alarms(self, group: str, search: str, start: float, end: float, most: int) -> AlarmsView:
-        raised: list[AlarmView] = []
-        withdrawn: list[AlarmView] = []
-        for number, device, alarm, acknowledged, note, origin in self.database.alarms.latest(
-            group, search, start, end, most
-        ):
-            view = alarm_view(number, device, alarm, self.groups[group].registry.reason_of(alarm), acknowledged, note)
-            (withdrawn if origin == Origin.WITHDRAWN else raised).append(view)
-        return AlarmsView.of(raised, withdrawn)
-
     # What the clock, the broker and the counting bring
 
     def tick(self, now: float, is_connected: bool) -> None:
@@ -177,7 +166,7 @@ class HostState:
 
     def take_connection(self, now: float) -> None:
         """A broker that restarted may have kept nothing, not even the last will of a device that died meanwhile."""
-        self._publish(topics.RESEND, b"{}", retain=False)
+        self.ask_everyone()
         self._roll_call_ends_at = now + _ROLL_CALL_SECONDS
         self._listening_ends_at = now + _LISTENING_SECONDS
         self._ownership.has_listened = self._has_heard_anything = False
@@ -194,8 +183,19 @@ class HostState:
 
     def sum_hours(self, seconds: float) -> None:
         """For about so long."""
+        changed = set()
         for name, device in self.hours.sum_ahead(self.groups, seconds):
+            group = self.groups[name]
             self._stale.setdefault(name, set()).add(device)
+            raise_counters(group, device, self.hours, self.now)
+            changed |= {name} if group.changes.devices else set()
+            view = self._group_views.get(name)
+            if view and group.devices[device].status.home_assistant and self._ownership.may_speak(name):
+                self._publish(
+                    topics.of_device(name, device, topics.TODAY), today(group, view, device, self.hours, self.now)
+                )
+        for name in changed:
+            self.save(self.groups[name])
 
     def fail_count(self, group: Group, error: BaseException) -> None:
         if GroupProblem.COUNT_FAILED not in group.problems:
@@ -224,7 +224,10 @@ class HostState:
             raise Invalid(f'no other host has a claim on the group "{group}"')
         self._ownership.take_over(self.groups[group], keeps_theirs)
         self.commit_command(self.groups[group], is_edit=not keeps_theirs)
-        self._publish(topics.RESEND, b"{}", retain=False)  # the journals have waited
+        self.ask_everyone()  # the journals have waited
+
+    def ask_everyone(self) -> None:
+        self._publish(topics.RESEND, b"{}", retain=False)
 
     def ask_for_journals(self, group: str, devices: Sequence[str]) -> None:
         """A gateway sends its stays once an hour, which is too seldom for somebody who is looking at them."""
@@ -262,10 +265,10 @@ class HostState:
             self._ownership.forget(group)
 
     def _clear_retained(self, group: str, device: str) -> None:
-        for kind in DECODERS:
+        for kind in (*DECODERS, topics.OWN_NORMS, topics.TODAY):
             self._publish(topics.of_device(group, device, kind), b"")
-        for component in topics.DISCOVERED:
-            self._publish(topics.discovery(group, device, component), b"")
+        for entity in topics.DISCOVERED:
+            self._publish(topics.discovery(group, device, entity), b"")
 
     def _end_listening(self) -> None:
         self._listening_ends_at = inf
@@ -365,7 +368,7 @@ class HostState:
         if changes.all_views:
             self._group_views.pop(group.name, None)
         group.shares.awaited |= changes.rejudged.keys() & group.recordings.keys()
-        self.hours.note(group, [*changes.batches, *changes.rejudged, *changes.removed_feeds])
+        self.hours.note(group, [*changes.batches, *changes.rejudged, *changes.removed_feeds, *changes.unjudged])
         for device, (before, after, _) in changes.setbacks.items():
             log.warning("%r of group %r went back from %d samples to %d", device, group.name, before, after)
         changes.setbacks = {}

@@ -9,23 +9,32 @@ import queue
 import shutil
 import threading
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
+import numpy as np
 from msgspec.structs import replace as replace_fields
 
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging.stays import summed_by
+from modeswarm_edge.protocol.baseline import with_own_norms
+from modeswarm_edge.protocol.channels import places_of
 from modeswarm_edge.protocol.evidence import encode_evidence
 from modeswarm_edge.protocol.snapshot import encode_snapshot
+from modeswarm_edge.protocol.summary import Summary
 from modeswarm_host.fleet.changes import Rejudged
 from modeswarm_host.fleet.kept import KeptSnapshot
 from modeswarm_host.fleet.recordings import Part, Reading
+from modeswarm_host.history.periods import Stretch
 from modeswarm_host.replay.labels import judge_blocks
+from modeswarm_host.replay.merging import DeviceBlock
 from modeswarm_host.replay.pipeline import learn
+from modeswarm_host.replay.samples import DeviceSamples, only_within, samples_of
 from modeswarm_host.runtime import parts as commands
 from modeswarm_host.runtime.host import Host
 from modeswarm_host.runtime.part_reader import PartReader, settings_of
@@ -38,6 +47,7 @@ T = TypeVar("T")
 _MOST_PARTS = 5_000  # of a device
 _MOST_STAYS = 200_000  # of a device's recordings; more are summed by the hour
 _PLOTTED_ALARMS = 2_000  # a device's latest, which keep their readings
+_MOST_HELD_VALUES = 50_000_000  # in memory, for plots and trials
 _LOOK_SECONDS = 0.05
 
 
@@ -59,6 +69,7 @@ class Uploads:
         self._reader = PartReader(self.folder, self._cache)
         self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Future]] = queue.SimpleQueue()
         self._stop = threading.Event()
+        self._samples: dict[Hashable, DeviceSamples | None] = {}  # the latest that were asked for
 
     def __enter__(self) -> Self:
         shutil.rmtree(self._cache, ignore_errors=True)
@@ -90,6 +101,50 @@ class Uploads:
             self._delete(gone)
 
         return self._submit(forget)
+
+    def samples(self, group: GroupView, device: str) -> DeviceSamples | None:
+        """All of its recordings', with the model's channels. None if it has none, or too many to hold."""
+        parts, channels = group.parts.get(device), group.model.channels if group.model else ()
+        if not parts or sum(part.rows for part in parts) * len(channels) > _MOST_HELD_VALUES * (
+            parts[0].reading.window or 1
+        ):
+            return None
+        key = group.name, device, parts, channels
+
+        def load() -> DeviceSamples | None:
+            found = list(samples_of(self._dated_blocks(device, parts), settings_of(parts[0].reading).learner, channels))
+            whole = (
+                found[0]._replace(
+                    samples=Samples(*map(np.concatenate, zip(*(each.samples for each in found), strict=True)))
+                )
+                if found
+                else None
+            )
+            held = [*self._samples.items(), (key, whole)][::-1]
+            sizes = accumulate(each.samples.values.size if each else 1 for _, each in held)
+            self._samples = dict(
+                [pair for pair, size in zip(held, sizes, strict=True) if size <= _MOST_HELD_VALUES][::-1]
+            )
+            return whole
+
+        return self._samples.get(key) or self._submit(load).result()
+
+    def learn_within(
+        self, group: GroupView, periods: Sequence[Stretch], exceptions: Sequence[Stretch]
+    ) -> dict[str, Summary]:
+        """What each device with dated recordings would have learned from this time alone."""
+
+        def learn_each() -> dict[str, Summary]:
+            summaries = {}
+            for device, parts in group.parts.items():
+                if group.model and any(part.start is not None for part in parts):
+                    blocks = only_within(self._dated_blocks(device, parts), periods, exceptions)
+                    for snapshot in learn(blocks, settings_of(parts[0].reading)).values():
+                        if places := places_of(group.model.channels, snapshot.channels):
+                            summaries[device] = snapshot.summary.of_channels(places)
+            return summaries
+
+        return self._submit(learn_each).result()
 
     def parts_of(self, group: str, device: str) -> tuple[Part, ...]:
         view = self._host.view.groups.get(group)
@@ -178,12 +233,20 @@ class Uploads:
         kept = KeptSnapshot.decoded(encode_snapshot(snapshot), encode_evidence(snapshot))
         self._host.command(lambda state: commands.take_learned(state, group, device, parts, described, kept))
 
+    def _dated_blocks(self, device: str, parts: tuple[Part, ...]) -> Iterator[DeviceBlock]:
+        """Or all, if none has dates."""
+        has_dates = any(part.start is not None for part in parts)
+        return (each for each in self._reader.blocks(device, parts) if each.origin.clock.is_unix or not has_dates)
+
     def _judge(self, group: GroupView, device: str, parts: tuple[Part, ...], judged_by: Hashable) -> None:
         assert group.model
         has_dates = any(part.start is not None for part in parts)
-        blocks = (each for each in self._reader.blocks(device, parts) if each.origin.clock.is_unix or not has_dates)
+        blocks, baseline = (
+            self._dated_blocks(device, parts),
+            with_own_norms(group.baseline, group.own_norms.get(device)),
+        )
         settings = settings_of(parts[0].reading)
-        [found] = judge_blocks(blocks, settings, group.model, lambda _: group.baseline, keeps_rows=False)
+        [found] = judge_blocks(blocks, settings, group.model, lambda _: baseline, keeps_rows=False)
         judged, row_totals = Rejudged([], []), None
         if has_dates:
             stays = found.stays.as_list()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from modeswarm_edge.protocol import topics
 
 ANY_DEVICE = "+"
-_WRITTEN = topics.EVIDENCE, topics.MODE, topics.JOURNAL, *topics.HELD.values()
+_WRITTEN = topics.EVIDENCE, topics.MODE, topics.JOURNAL, topics.READINGS, *topics.HELD.values()
 _READ_BACK = topics.SNAPSHOT, topics.STATUS
 
 FOR_ALL = f"""\
@@ -31,9 +31,14 @@ def with_gateway(acl: str, gateway: str, group: str, devices: Sequence[str]) -> 
 
 def _rules(group: str, device: str) -> Iterator[str]:
     """The kinds are named one by one, since + also matches the host's level."""
-    access = dict.fromkeys(_WRITTEN, "write") | dict.fromkeys(_READ_BACK, "readwrite") | {topics.RECEIPT: "read"}
+    access = (
+        dict.fromkeys(_WRITTEN, "write")
+        | dict.fromkeys(_READ_BACK, "readwrite")
+        | dict.fromkeys(topics.TO_DEVICE, "read")
+    )
     for kind, right in access.items():
         topic = topics.of_devices(group, kind) if device == ANY_DEVICE else topics.of_device(group, device, kind)
         yield f"topic {right} {topic}"
-    *_, node, own_group, _ = topics.discovery(group, device, topics.DISCOVERED[0]).split("/")
-    yield f"topic write homeassistant/+/{'+' if device == ANY_DEVICE else node}/{own_group}/config"
+    for entity in topics.DISCOVERED:
+        _, component, node, name, _ = topics.discovery(group, device, entity).split("/")
+        yield f"topic write homeassistant/{component}/{'+' if device == ANY_DEVICE else node}/{name}/config"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from modeswarm_edge.protocol.journal import Alarm, Batch, watch_of
+from modeswarm_edge.protocol.journal import QUIET_KIND, Alarm, Batch, watch_of
 
 _KEPT_ALARMS = 100_000  # of feeds, over all groups; older ones are dropped, unless they are open or have a note
 
@@ -27,6 +27,17 @@ _IS_REPEAT = f"""origin = {Origin.RECORDING:d} AND noted_from IS NULL AND EXISTS
     SELECT 1 FROM alarms AS told WHERE told.origin = {Origin.FEED:d}
     AND (told.grp, told.device, told.watch) = (alarms.grp, alarms.device, alarms.watch)
     AND told.start <= coalesce(alarms.end, 1e99) AND coalesce(told.end, 1e99) >= alarms.start)"""
+
+
+_IS_WANTED = f"""grp = ?1 AND instr(lower(device), lower(?2)) AND ?3 IN ('', device)
+    AND (end IS NULL OR end >= ?4) AND start <= ?5 AND NOT ({_IS_REPEAT})"""
+
+
+class Wanted(NamedTuple):
+    search: str = ""  # in the device's id
+    device: str = ""  # the whole id
+    start: float = -inf
+    end: float = inf
 
 
 class StoredAlarm(NamedTuple):
@@ -103,11 +114,16 @@ class AlarmTable:
     def find(self, group: str, number: int) -> StoredAlarm | None:
         return next(self._select("grp = ? AND id = ?", group, number), None)
 
-    def latest(self, group: str, search: str, start: float, end: float, most: int) -> list[StoredAlarm]:
-        """Those in this time, of the devices whose id contains `search`: the open ones first, then the newest."""
-        condition = "grp = ? AND instr(lower(device), lower(?)) AND start <= ? AND (end IS NULL OR end >= ?)"
+    def latest(self, group: str, wanted: Wanted, most: int) -> list[StoredAlarm]:
+        """The open ones first, then the newest."""
         order = "ORDER BY end IS NOT NULL, start DESC LIMIT ?"
-        return list(self._select(f"{condition} AND NOT ({_IS_REPEAT}) {order}", group, search, end, start, most))
+        return list(self._select(f"{_IS_WANTED} {order}", group, *wanted, most))
+
+    def count(self, group: str, wanted: Wanted) -> tuple[int, int]:
+        """Of the alarms that are raised, without the notices of wear: all, and the open ones."""
+        is_alarm = f"origin != {Origin.WITHDRAWN:d} AND watch != '{QUIET_KIND}'"
+        query = f"SELECT count(*), count(*) - count(end) FROM alarms WHERE {_IS_WANTED} AND {is_alarm}"
+        return self._execute(query, (group, *wanted)).fetchone()
 
     def annotate(self, number: int, acknowledged: bool, note: str) -> None:
         span = "noted_from = start, noted_to = end" if acknowledged or note else "noted_from = NULL, noted_to = NULL"

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol.baseline import decode_baseline, encode_baseline
 from modeswarm_edge.protocol.evidence import decode_evidence
-from modeswarm_edge.protocol.journal import QUIET_KIND
+from modeswarm_edge.protocol.journal import QUIET_KIND, Batch
 from modeswarm_edge.protocol.snapshot import decode_snapshot
 from modeswarm_host.fleet.changes import Changes, Sighting
 from modeswarm_host.fleet.group import Group
@@ -87,6 +88,8 @@ class Database:
         for name, device, parts, is_learned, *messages in query("SELECT * FROM uploads"):
             kept = self._kept_upload(device, *messages)
             groups[name].recordings[device] = Recordings(records.decode_parts(parts), kept, bool(is_learned and kept))
+        for name, device, norms, _ in self._messages("own_norms", decode_baseline):
+            groups[name].own_norms[device] = norms
         for name, device, alarm in self.alarms.all_open():
             groups[name].open_alarms.setdefault(device, []).append(alarm)
         return groups
@@ -138,6 +141,16 @@ class Database:
             self._append("stays", name, [(s.since, s.device, s.mode) for s in changes.stays if s.device in devices])
             for device in changes.batches.keys() & devices.keys():
                 self._save_batch(group, device, now)
+            for device in changes.own_norms & devices.keys():
+                connection.execute("DELETE FROM own_norms WHERE grp = ? AND device = ?", (name, device))
+                if own := group.own_norms.get(device):
+                    connection.execute("INSERT INTO own_norms VALUES (?, ?, ?)", (name, device, encode_baseline(own)))
+            for device in changes.unjudged.keys() & devices.keys():
+                for alarm, _ in self.alarms.put(name, device, Batch(1, 0, alarms=changes.unjudged[device]), now):
+                    self.notices.add(alarm_notice(group, device, alarm, now), now)
+            for device in changes.unshelved & devices.keys():
+                for alarm in group.open_alarms.get(device, []) if devices[device].has_feed else ():
+                    self.notices.add(alarm_notice(group, device, alarm, now), now)
             for device in changes.statuses & devices.keys():
                 self.notices.add(status_notice(group, device, now), now)
         group.changes = Changes()

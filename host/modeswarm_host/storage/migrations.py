@@ -41,6 +41,9 @@ MIGRATIONS = [
     """
     ALTER TABLE history ADD COLUMN fingerprint INTEGER DEFAULT 0;
     ALTER TABLE day_sums ADD COLUMN relabelled REAL DEFAULT 0;
+    ALTER TABLE notices ADD COLUMN is_trouble INTEGER DEFAULT 0;
+    CREATE TABLE own_norms (grp TEXT, device TEXT, message BLOB NOT NULL, PRIMARY KEY (grp, device),
+                            FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
     CREATE TABLE uploads (grp TEXT, device TEXT, parts TEXT NOT NULL, is_learned INTEGER, snapshot BLOB, evidence BLOB,
                           PRIMARY KEY (grp, device), FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
     INSERT INTO uploads SELECT grp, device, '[]', 0, snapshots.message, evidence.message

@@ -26,15 +26,24 @@ class NoticeTable:
         self.is_on = False
 
     def add(self, notice: Notice | None, now: float) -> None:
-        """After two on a subject, only its latest state is told, an hour later. The caller commits."""
+        """A trouble is told at once, unless that is the last word on it already. The caller commits.
+
+        After two notices on a subject, its end is told only once it has held for an hour. So a device that flaps
+        sends few, and the last word never says "ended" of a trouble that is on.
+        """
         if not notice or not self.is_on:
             return
         execute = self._connection.execute
         execute("DELETE FROM notices WHERE subject = ? AND due > ?", (notice.subject, now))
-        query = "SELECT count(*), max(due) FROM notices WHERE subject = ? AND due > ?"
-        count, last_due = execute(query, (notice.subject, now - _QUIET_SECONDS)).fetchone()
-        due = now if count < _NOTICES_WHILE_QUIET else last_due + _QUIET_SECONDS
-        newest = execute("INSERT INTO notices (subject, text, due) VALUES (?, ?, ?)", (*notice, due)).lastrowid or 0
+        query = "SELECT is_trouble, due FROM notices WHERE subject = ? ORDER BY id DESC LIMIT 3"
+        told = execute(query, (notice.subject,)).fetchall()
+        flaps = len(told) > _NOTICES_WHILE_QUIET and told[0][1] - told[-1][1] < _QUIET_SECONDS and told[0][0]
+        recent = [is_trouble for is_trouble, due in told if due > now - _QUIET_SECONDS]
+        if notice.is_trouble and (flaps or recent[:1] == [True]):
+            return
+        is_calm = notice.is_trouble or not (flaps or len(recent) >= _NOTICES_WHILE_QUIET)
+        statement = "INSERT INTO notices (subject, text, is_trouble, due) VALUES (?, ?, ?, ?)"
+        newest = execute(statement, (*notice, now if is_calm else now + _QUIET_SECONDS)).lastrowid or 0
         execute("DELETE FROM notices WHERE id <= ?", (newest - _KEPT_NOTICES,))
 
     def waiting(self, target: str, now: float) -> list[Waiting]:

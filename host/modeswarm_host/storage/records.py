@@ -13,12 +13,13 @@ from msgspec import Struct
 
 from modeswarm_edge.protocol.baseline import Norm, Rhythm
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.conditions import parse_condition
 from modeswarm_edge.protocol.model import Pieces
-from modeswarm_edge.protocol.rules import Condition, ModeRule
+from modeswarm_edge.protocol.rules import ModeRule
 from modeswarm_edge.protocol.snapshot import Stamp
 from modeswarm_edge.protocol.status import Status, Verdict
-from modeswarm_host.counting.settings import CountSettings, Knowledge, Rule, Step
-from modeswarm_host.fleet.devices import UPLOADED, DeviceRecord, Setback
+from modeswarm_host.counting.settings import CountSettings, Example, Knowledge, Rule, Step
+from modeswarm_host.fleet.devices import UPLOADED, Counters, DeviceRecord, Setback
 from modeswarm_host.fleet.labelling import Labelling
 from modeswarm_host.fleet.modes import Mode, ModeRegistry, Provenance
 from modeswarm_host.fleet.recordings import Part, Reading
@@ -76,7 +77,7 @@ class _Labelling(Struct):
     centres: list[list[float]]
     spreads: list[list[float]]
     modes: list[int]
-    rules: list[tuple[int, list[tuple[int, str, str]]]]  # a limit is text, as JSON has no infinity
+    rules: list[tuple[int, str]]
     heirs: dict[int, dict[int, int]]
 
 
@@ -105,6 +106,18 @@ class _Knowledge(Struct):
     context_channels: list[str] = []
     sensitivity: float = 1.0
     energy: str = ""
+    taught_rules: list[int] = []  # their places among the rules
+    counted_channels: list[str] = []
+    examples: list[tuple[str, str, float, float]] = []
+    cycle_pause: float | None = None
+    resting_mode: str = ""
+    limits: list[str] = []
+    services: list[tuple[str, float]] = []
+    normal_periods: list[tuple[float, float]] = []
+    exceptions: list[tuple[float, float]] = []
+    timezone: str = ""
+    price: float | None = None
+    currency: str = ""
 
 
 class _Settings(Struct):
@@ -130,6 +143,7 @@ class _Status(Struct):
     health: str
     detail: str
     notices: tuple[str, ...] = ()
+    version: str = ""
 
 
 class _Verdict(Struct):
@@ -151,6 +165,9 @@ class _Device(Struct):
     setback: tuple[int, int, float] | None = None
     twin_until: float = 0.0
     has_feed: bool | None = None  # None before version 4, in which the status told an upload
+    is_retired: bool = False
+    counters: dict[int, tuple[float, int, float]] = {}
+    counted: tuple[float, float] | None = None
 
 
 def encode_registry(registry: ModeRegistry) -> str:
@@ -234,7 +251,13 @@ def decode_parts(text: str) -> tuple[Part, ...]:
 def encode_device(record: DeviceRecord) -> str:
     status, verdict = record.status, record.verdict
     stored = _Device(
-        status=_Status(online=status.online, health=status.health, detail=status.detail, notices=status.notices),
+        status=_Status(
+            online=status.online,
+            health=status.health,
+            detail=status.detail,
+            notices=status.notices,
+            version=status.version,
+        ),
         verdict=_Verdict(mode=verdict.mode, unfamiliar=verdict.unfamiliar) if verdict else None,
         mode=record.mode,
         alarmed=record.is_alarmed,
@@ -247,6 +270,9 @@ def encode_device(record: DeviceRecord) -> str:
         setback=record.setback,
         twin_until=record.twin_until,
         has_feed=record.has_feed,
+        is_retired=record.is_retired,
+        counters=dict(record.counters),
+        counted=record.counted,
     )
     return msgspec.json.encode(stored).decode()
 
@@ -256,7 +282,13 @@ def decode_device(text: str) -> DeviceRecord:
     status, verdict = stored.status, stored.verdict
     has_feed = status.detail != UPLOADED.detail if stored.has_feed is None else stored.has_feed
     return DeviceRecord(
-        status=Status(online=status.online, health=status.health, detail=status.detail, notices=status.notices),
+        status=Status(
+            online=status.online,
+            health=status.health,
+            detail=status.detail,
+            notices=status.notices,
+            version=status.version,
+        ),
         verdict=Verdict(mode=verdict.mode, unfamiliar=verdict.unfamiliar) if verdict else None,
         mode=stored.mode,
         is_alarmed=stored.alarmed,
@@ -269,6 +301,9 @@ def decode_device(text: str) -> DeviceRecord:
         status_since=stored.status_since,
         setback=Setback(*stored.setback) if stored.setback else None,
         twin_until=stored.twin_until,
+        is_retired=stored.is_retired,
+        counters={mode: Counters(*each) for mode, each in stored.counters.items()},
+        counted=stored.counted,
     )
 
 
@@ -286,6 +321,18 @@ def _store_knowledge(knowledge: Knowledge) -> _Knowledge:
         context_channels=list(knowledge.context_channels),
         sensitivity=knowledge.sensitivity,
         energy=knowledge.energy,
+        taught_rules=[place for place, rule in enumerate(knowledge.rules) if rule.is_taught],
+        counted_channels=list(knowledge.counted_channels),
+        examples=[(each.device, each.mode, each.start, each.end) for each in knowledge.examples],
+        cycle_pause=knowledge.cycle_pause,
+        resting_mode=knowledge.resting_mode,
+        limits=list(knowledge.limits),
+        services=list(knowledge.services),
+        normal_periods=list(knowledge.normal_periods),
+        exceptions=list(knowledge.exceptions),
+        timezone=knowledge.timezone,
+        price=knowledge.price,
+        currency=knowledge.currency,
     )
 
 
@@ -293,12 +340,23 @@ def _load_knowledge(stored: _Knowledge) -> Knowledge:
     return Knowledge(
         ignored_channels=tuple(stored.ignored_channels),
         sizes_differ=stored.sizes_differ,
-        rules=tuple(Rule(name, when) for name, when in stored.rules),
+        rules=tuple(Rule(name, when, place in stored.taught_rules) for place, (name, when) in enumerate(stored.rules)),
         merges=tuple(map(tuple, stored.merges)),
         splits=tuple(stored.splits),
         context_channels=tuple(stored.context_channels),
         sensitivity=stored.sensitivity,
         energy=stored.energy,
+        counted_channels=tuple(stored.counted_channels),
+        examples=tuple(Example(*each) for each in stored.examples),
+        cycle_pause=stored.cycle_pause,
+        resting_mode=stored.resting_mode,
+        limits=tuple(stored.limits),
+        services=tuple(stored.services),
+        normal_periods=tuple(stored.normal_periods),
+        exceptions=tuple(stored.exceptions),
+        timezone=stored.timezone,
+        price=stored.price,
+        currency=stored.currency,
     )
 
 
@@ -351,10 +409,7 @@ def _store_labelling(labelling: Labelling) -> _Labelling:
         centres=labelling.pieces.centres.tolist(),
         spreads=labelling.pieces.spreads.tolist(),
         modes=labelling.pieces.mode.tolist(),
-        rules=[
-            (rule.mode, [(each.channel, each.comparison, repr(each.limit)) for each in rule.conditions])
-            for rule in labelling.rules
-        ],
+        rules=[(rule.mode, rule.condition.text) for rule in labelling.rules],
         heirs=labelling.heirs,
     )
 
@@ -365,10 +420,7 @@ def _load_labelling(stored: _Labelling) -> Labelling:
         gains=np.array(stored.gains),
         pieces=Pieces(np.array(stored.centres), np.array(stored.spreads), np.array(stored.modes)),
         rules=tuple(
-            ModeRule(
-                mode, tuple(Condition(channel, comparison, float(limit)) for channel, comparison, limit in conditions)
-            )
-            for mode, conditions in stored.rules
+            ModeRule(mode, parse_condition(text, [name for name, _ in stored.channels])) for mode, text in stored.rules
         ),
         heirs=stored.heirs,
     )

@@ -5,7 +5,6 @@ from contextlib import suppress
 import numpy as np
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.protocol.rules import all_hold
 from modeswarm_host.fleet.modes import Mode, ModeRegistry
 from modeswarm_host.fleet.shapes import Outline
 
@@ -18,9 +17,9 @@ def upgrade_registry(registry: ModeRegistry) -> None:
     names = [channel.name for channel in registry.channels]
     for rule in registry.settings.knowledge.rules:
         with suppress(Refusal):
-            conditions = rule.conditions(names)
+            begins = rule.condition(names).begins
             outlines = {mode.id: mode.shape.outline for mode in registry.counted}
-            shares = {mode: each.shares @ all_hold(conditions, each.centres) for mode, each in outlines.items()}
+            shares = {mode: each.shares @ begins.on(each.centres) for mode, each in outlines.items()}
             if max(shares.values(), default=0) > 0.5:
                 mode = registry.modes[max(shares, key=shares.__getitem__)]
                 mode.rule_name = rule.name

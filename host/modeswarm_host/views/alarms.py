@@ -19,7 +19,10 @@ class BlameView:
 
 @dataclass(frozen=True)
 class AlarmView:
-    """`kind` is reading, relation, mode, stay, starts or wear. `end` is null while it lasts."""
+    """`kind` is reading, relation, mode, stay, starts, limit, unjudged or wear. `end` is null while it lasts.
+
+    It is `normal` if the user has called it so.
+    """
 
     id: int
     device: str
@@ -32,6 +35,7 @@ class AlarmView:
     excerpt_seconds: list[float]
     acknowledged: bool
     note: str
+    normal: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,17 +43,23 @@ class AlarmsView:
     """`notices` are of slow wear, which raises no alarm.
 
     `withdrawn` are alarms of recordings that the present settings no longer raise. They are kept for their notes.
+    `total` and `open` count all the alarms that were asked for, also where the list is cut short.
     """
 
     alarms: list[AlarmView]
     notices: list[AlarmView]
     withdrawn: list[AlarmView]
+    total: int
+    open: int
 
     @staticmethod
     def of(views: Iterable[AlarmView], withdrawn: Iterable[AlarmView] = ()) -> "AlarmsView":
         views = list(views)
+        alarms = [view for view in views if view.kind != QUIET_KIND]
         return AlarmsView(
-            alarms=[view for view in views if view.kind != QUIET_KIND],
+            alarms=alarms,
+            total=len(alarms),
+            open=sum(view.end is None for view in alarms),
             notices=[view for view in views if view.kind == QUIET_KIND],
             withdrawn=list(withdrawn),
         )

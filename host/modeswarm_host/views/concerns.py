@@ -8,7 +8,7 @@ from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.journal import QUIET_KIND, Alarm, Blame
 from modeswarm_edge.protocol.status import Health
 from modeswarm_host.alarms.norms import is_too_short
-from modeswarm_host.fleet.accepting import context_of
+from modeswarm_host.fleet.accepting import context_of, limits_of
 from modeswarm_host.fleet.group import Group, GroupProblem
 from modeswarm_host.views.devices import DeviceView
 
@@ -22,7 +22,7 @@ _PROBLEMS = {
 @dataclass(frozen=True)
 class Concern:
     """`kind` is host, rival, refused, unfamiliar, mismatch, odd, twin, setback, health, offline, new_mode,
-    no_baseline, unsure, short_baseline, empty_rule, recordings, wear or unlike."""
+    no_baseline, unsure, short_baseline, empty_rule, lost_limit, recordings, wear or unlike."""
 
     kind: str
     text: str
@@ -38,7 +38,12 @@ def refusal_concern(address: topics.Address, why: str) -> Concern:
 def group_concerns(group: Group, devices: Collection[DeviceView], of_devices: Iterable[Concern]) -> list[Concern]:
     """The most pressing first."""
     problems = (Concern("host", text) for problem, text in _PROBLEMS.items() if problem in group.problems)
-    alarmed = (device for device in devices if device.unfamiliar and device.online is not False)
+    with_alarms = {name for name, own in group.open_alarms.items() if any(map(_is_of_the_machine, own))}
+    alarmed = (
+        each
+        for each in devices
+        if (each.id in with_alarms and not each.retired) or (each.unfamiliar and each.online is not False)
+    )
     unfamiliar = (
         Concern("unfamiliar", _alarm_text(group, each.id), each.id) for each in alarmed if not each.shelved_until
     )
@@ -48,13 +53,17 @@ def group_concerns(group: Group, devices: Collection[DeviceView], of_devices: It
         if device.online is False and device.health != Health.FINISHED and not device.shelved_until
     )
     quiet = chain(_wear_concerns(group), _outsider_concerns(group))
-    in_order = problems, unfamiliar, of_devices, _odd_concerns(group), _mode_concerns(group), offline, quiet
+    in_order = problems, unfamiliar, of_devices, _odd_concerns(group), offline, _mode_concerns(group), quiet
     return list(islice(chain(*in_order), MOST_CONCERNS))
+
+
+def _is_of_the_machine(alarm: Alarm) -> bool:
+    return alarm.kind not in (QUIET_KIND, "unjudged")
 
 
 def _alarm_text(group: Group, device: str) -> str:
     reasons = [
-        group.registry.reason_of(alarm) for alarm in group.open_alarms.get(device, []) if alarm.kind != QUIET_KIND
+        group.registry.reason_of(alarm) for alarm in group.open_alarms.get(device, []) if _is_of_the_machine(alarm)
     ]
     return f"is in alarm: {'; '.join(reasons)}" if reasons else "has readings unlike any accepted mode"
 
@@ -117,6 +126,10 @@ def _mode_concerns(group: Group) -> Iterator[Concern]:
     for mode in group.registry.current:
         if mode.rule_name and not shares.get(mode.id):
             yield Concern("empty_rule", f"The rule of {mode.title} holds for none of the readings so far", mode=mode.id)
+    in_force = limits_of(group.registry)
+    for limit in group.registry.settings.knowledge.limits:
+        if limit not in in_force:
+            yield Concern("lost_limit", f'The limit "{limit}" is not watched: there is no such mode or channel')
     if any(mode.baseline for mode in group.registry.comparable):
         for mode in group.registry.current:
             if not mode.is_accepted:

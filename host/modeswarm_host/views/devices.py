@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from modeswarm_edge.protocol.constants import NO_MODE
+from modeswarm_host.fleet.devices import Counters
 from modeswarm_host.fleet.group import Group
 
 
@@ -11,6 +12,8 @@ class DeviceView:
     """`mode` is null for none. `shares` maps mode ids to shares of its time. Times are Unix seconds.
 
     `status_since` is when the host heard that it went online or offline. `notices` say what its hours rest on.
+    `version` is its gateway's, and `unjudged` says why its readings cannot be judged now.
+    `counters` are those of /metrics: seconds, starts and kWh by mode.
     """
 
     id: str
@@ -26,6 +29,10 @@ class DeviceView:
     status_since: float | None
     shelved_until: float | None
     notices: tuple[str, ...]
+    version: str
+    retired: bool
+    unjudged: str
+    counters: dict[int, Counters]
 
 
 def device_view(group: Group, name: str) -> DeviceView:
@@ -50,4 +57,8 @@ def device_view(group: Group, name: str) -> DeviceView:
         status_since=record.status_since,
         shelved_until=record.shelved_until or None,
         notices=record.status.notices,
+        version=record.status.version,
+        retired=record.is_retired,
+        unjudged=next((alarm.rule for alarm in group.open_alarms.get(name, []) if alarm.kind == "unjudged"), ""),
+        counters=record.counters,
     )

@@ -6,11 +6,14 @@ from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+from tzlocal import get_localzone_name
+
 from modeswarm_edge.protocol.baseline import Baseline
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.energy import Power
 from modeswarm_edge.protocol.model import FleetModel, default_name
 from modeswarm_edge.protocol.status import Health
+from modeswarm_edge.protocol.version import VERSION
 from modeswarm_host.counting.settings import Knowledge
 from modeswarm_host.fleet.accepting import baseline_of
 from modeswarm_host.fleet.group import Group
@@ -49,6 +52,7 @@ class FleetView:
 
     While `pending`, the figures are still being worked out after an upload or an edit. `model` is the fingerprint
     of the model that they are for, or 0. `energy` says which channels give the energy, or why none does.
+    `timezone` is the plant's, or else the host's.
     """
 
     group: str
@@ -66,6 +70,8 @@ class FleetView:
     pending: bool
     model: int
     energy: str
+    timezone: str
+    version: str
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,7 @@ class GroupView:
     snapshots: dict[str, KeptSnapshot]
     result: CountResult | None
     mode_ids: list[int]  # of the result's labels
+    counted_ids: list[int]  # the same before the rules
     model: FleetModel | None
     baseline: Baseline
     parts: dict[str, tuple[Part, ...]]  # the uploaded recordings, by device
@@ -91,6 +98,7 @@ class GroupView:
     awaits_count: bool
     awaits_shares: bool
     power: Power
+    own_norms: dict[str, Baseline]  # by device
 
     @staticmethod
     def of(group: Group, last: "GroupView | None" = None, changed: Collection[str] = ()) -> "GroupView":
@@ -124,6 +132,7 @@ class GroupView:
             snapshots=group.with_uploads(group.snapshots),
             result=group.result,
             mode_ids=list(group.mode_ids),
+            counted_ids=group.registry.counted_ids,
             model=model,
             baseline=baseline,
             parts={device: own.parts for device, own in group.recordings.items()},
@@ -132,11 +141,16 @@ class GroupView:
             awaits_count=group.awaits_count,
             awaits_shares=bool(group.labelling and group.shares.awaited),
             power=group.registry.power,
+            own_norms=dict(group.own_norms),
         )
 
     @property
     def is_pending(self) -> bool:
         return bool(self.unlearned or self.unjudged or self.awaits_count or self.awaits_shares)
+
+    @property
+    def timezone(self) -> str:
+        return self.knowledge.timezone or get_localzone_name() or "UTC"
 
     @cached_property
     def online(self) -> int:
@@ -160,8 +174,10 @@ class GroupView:
         titles = (each.name for each in (*self.modes, *self.past_modes) if each.id == mode)
         return next(titles, "No mode" if mode == NO_MODE else default_name(mode))
 
-    def select(self, search: str = "", mode: int | None = None) -> list[DeviceView]:
-        """The devices whose id contains `search`, and that have been in `mode`."""
+    def select(self, search: str = "", mode: int | None = None, device: str = "") -> list[DeviceView]:
+        """The devices whose id contains `search`, and that have been in `mode`; or only the one `device`."""
+        if device:
+            return [self.devices[device]] if device in self.devices else []
         text = search.strip().casefold()
         found = (
             [each for each in self.devices.values() if text in each.id.casefold()] if text else self.devices.values()
@@ -193,6 +209,8 @@ class GroupView:
             pending=self.is_pending,
             model=self.model.fingerprint if self.model else 0,
             energy=self.power.account,
+            timezone=self.timezone,
+            version=VERSION,
         )
 
 

@@ -8,12 +8,13 @@ from typing import Literal
 
 import numpy as np
 
-from modeswarm_host.history.periods import SECONDS, Period, edges_of, hours_of_week
+from modeswarm_host.history.periods import SECONDS, Period, edges_of, hours_of_week, start_of_time_before
 from modeswarm_host.history.stays import Stays
 from modeswarm_host.history.usage import Segment, Usage, seconds_by_mode, segments, transitions, usage
 
 Axis = Literal["dates", "seconds", "rows"]
 _MOST_BARS = 75
+_MOST_BARS_ASKED = 800  # with more, longer periods are taken
 _LONGEST_PATTERN = 400 * 86_400  # older stays are summed by the day
 
 
@@ -27,7 +28,7 @@ class DeviceHours:
 
 @dataclass(frozen=True)
 class ModeHours:
-    """`earlier_seconds` are of the time of equal length just before. `by_period` goes with the view's `edges`, and
+    """`earlier_seconds` are from the view's `earlier_start` to its start. `by_period` goes with the view's `edges`, and
     `by_hour_of_week` begins on Monday."""
 
     mode: int
@@ -35,6 +36,7 @@ class ModeHours:
     earlier_seconds: float
     by_period: list[float]
     by_hour_of_week: list[float]
+    earlier_energy_kwh: float
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class HistoryView:
     modes: list[ModeHours]
     devices: list[DeviceHours]
     transitions: list[tuple[int, int, int]]
+    earlier_start: float
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,9 @@ class Span:
 
     @property
     def earlier_start(self) -> float:
-        return 2 * self.start - self.end
+        return (
+            start_of_time_before(self.start, self.end, self.zone) if self.axis == "dates" else 2 * self.start - self.end
+        )
 
 
 def history_view(
@@ -74,7 +79,8 @@ def history_view(
     """Only the devices in `drawn` get a timeline, of at most twice `stripes` segments."""
     start, end = span.start, span.end
     is_dated = span.axis == "dates"
-    by = (span.by or _fitting_period(end - start)) if is_dated else None
+    can_be_drawn = span.by and end - start <= _MOST_BARS_ASKED * SECONDS[span.by]
+    by = (span.by if can_be_drawn else _fitting_period(end - start)) if is_dated else None
     grids = (
         np.array([span.earlier_start, start]),
         edges_of(start, end, by, span.zone),
@@ -82,11 +88,14 @@ def history_view(
     )
     sums: dict[int, list[np.ndarray]] = defaultdict(lambda: [np.zeros(len(grid) - 1) for grid in grids])
     followers: Counter[tuple[int, int]] = Counter()
+    earlier_energy: dict[int, float] = defaultdict(float)
     devices = []
     for device, stays in histories:
         for place, grid in enumerate(grids):
             for mode, seconds in seconds_by_mode(stays, grid).items():
                 sums[mode][place] += seconds
+        for each in usage(device, stays, grids[0], kilowatts) if is_dated else ():
+            earlier_energy[each.mode] += each.energy_kwh or 0
         followers += transitions(stays.take((stays.end > start) & (stays.start < end)))
         own = list(usage(device, stays, np.array([start, end]), kilowatts if span.axis != "rows" else None))
         unknown = max(0.0, round(end - start - sum(each.seconds for each in own), 1))
@@ -100,16 +109,19 @@ def history_view(
             mode,
             seconds=round(float(by_period.sum()), 3),
             earlier_seconds=round(float(earlier[0]), 3),
+            earlier_energy_kwh=round(earlier_energy[mode], 6),
             by_period=by_period.round(1).tolist(),
             by_hour_of_week=[] if hours is None else np.bincount(hours, by_hour, minlength=7 * 24).round().tolist(),
         )
         for mode, (earlier, by_period, by_hour) in sorted(sums.items())
     ]
     counted = [(before, after, count) for (before, after), count in followers.most_common()]
-    return HistoryView(span.axis, start, end, by, grids[1].tolist(), modes, devices, counted)
+    return HistoryView(span.axis, start, end, by, grids[1].tolist(), modes, devices, counted, span.earlier_start)
 
 
 def _fitting_period(seconds: float) -> Period:
     if seconds <= _MOST_BARS * SECONDS["hour"]:
         return "hour"
-    return "day" if seconds <= _MOST_BARS * SECONDS["day"] else "week"
+    if seconds <= _MOST_BARS * SECONDS["day"]:
+        return "day"
+    return "week" if seconds <= 26 * SECONDS["week"] else "month"

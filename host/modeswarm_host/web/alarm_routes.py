@@ -4,34 +4,100 @@ import time
 from math import inf
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Depends, Path, Query, Response
 
-from modeswarm_host.forms import AlarmEdit, ShelfEdit
+from modeswarm_host.forms import AlarmEdit, NormalEdit, ShelfEdit
 from modeswarm_host.runtime import edits
-from modeswarm_host.runtime.state import Invalid
+from modeswarm_host.runtime import incidents as stored
+from modeswarm_host.runtime.state import HostState, Invalid
+from modeswarm_host.storage.alarms import Wanted
 from modeswarm_host.views.alarms import AlarmsView
-from modeswarm_host.web.asking import TheDevice, TheGroup, TheHost, TheServices, TheTime, as_json
+from modeswarm_host.views.incidents import IncidentsView
+from modeswarm_host.web import exports
+from modeswarm_host.web.asking import (
+    TheDevice,
+    TheGroup,
+    TheHost,
+    TheSelection,
+    TheServices,
+    TheTime,
+    as_json,
+    download,
+)
 
 routes = APIRouter()
 
 
-@routes.get("/api/alarms", response_model=AlarmsView)
-def alarms(
-    host: TheHost,
-    group: TheGroup,
+Number = Annotated[int, Path(ge=0, lt=2**63)]
+Limit = Annotated[int, Query(ge=0, le=10_000)]
+_MOST_EXPORTED = 200_000
+
+
+def _wanted(
     when: TheTime,
     search: Annotated[str, Query(description="Only devices whose id contains this.")] = "",
-    limit: Annotated[int, Query(ge=0, le=10_000)] = 500,
-) -> Response:
+    device: Annotated[str, Query(description="Only the device with this very id.")] = "",
+) -> Wanted:
+    return Wanted(search.strip(), device, when.start or -inf, when.end or inf)
+
+
+TheWanted = Annotated[Wanted, Depends(_wanted)]
+
+
+@routes.get("/api/alarms", response_model=AlarmsView)
+def alarms(host: TheHost, group: TheGroup, wanted: TheWanted, limit: Limit = 500) -> Response:
     """The open ones first, and then the newest."""
-    start, end = when.start or -inf, when.end or inf
-    return as_json(host.query(lambda state: state.alarms(group.name, search.strip(), start, end, limit)))
+    return as_json(host.query(lambda state: stored.alarms(state, group.name, wanted, limit)))
+
+
+@routes.get("/api/alarms.csv", response_class=Response)
+def alarms_csv(host: TheHost, group: TheGroup, wanted: TheWanted, when: TheTime, selection: TheSelection) -> Response:
+    """One row an alarm."""
+    view = host.query(lambda state: stored.alarms(state, group.name, wanted, _MOST_EXPORTED))
+    devices = {each.id for each in selection.of(group)[selection.page]}
+    view = AlarmsView.of(each for each in view.alarms if each.device in devices)
+    return download(group, "alarms.csv", exports.alarms_csv(group, view, when.as_text))
 
 
 @routes.patch("/api/alarms/{alarm}", status_code=204)
-def edit_alarm(host: TheHost, group: TheGroup, alarm: Annotated[int, Path(ge=0, lt=2**63)], edit: AlarmEdit) -> None:
+def edit_alarm(host: TheHost, group: TheGroup, alarm: Number, edit: AlarmEdit) -> None:
     """Acknowledge an alarm, note something on it, or call its readings normal."""
-    host.command(lambda state: edits.edit_alarm(state, group.name, alarm, **edit.model_dump()))
+    host.command(lambda state: edits.edit_alarms(state, group.name, [alarm], **edit.model_dump()))
+
+
+@routes.get("/api/incidents", response_model=IncidentsView)
+def incidents(host: TheHost, group: TheGroup, wanted: TheWanted, limit: Limit = 500) -> Response:
+    """The alarms, grouped by device and cause: the open incidents first, and then the worst."""
+    return as_json(IncidentsView.of(host.query(lambda state: stored.incidents(state, group.name, wanted)), limit))
+
+
+@routes.get("/api/incidents.csv", response_class=Response)
+def incidents_csv(host: TheHost, group: TheGroup, wanted: TheWanted, when: TheTime) -> Response:
+    """One row an incident."""
+    view = IncidentsView.of(host.query(lambda state: stored.incidents(state, group.name, wanted)))
+    return download(group, "incidents.csv", exports.incidents_csv(view, when.as_text))
+
+
+@routes.patch("/api/incidents/{incident}", status_code=204)
+def edit_incident(host: TheHost, group: TheGroup, incident: Number, edit: AlarmEdit) -> None:
+    """The same as for an alarm, with all of its alarms."""
+
+    def apply(state: HostState) -> None:
+        found = (each.alarms for each in stored.incidents(state, group.name, Wanted()) if incident in each.alarms)
+        edits.edit_alarms(state, group.name, next(found, [incident]), **edit.model_dump())
+
+    host.command(apply)
+
+
+@routes.put("/api/normal", status_code=204)
+def choose_normal(services: TheServices, group: TheGroup, edit: NormalEdit) -> None:
+    """Accept what the uploaded recordings show in these periods, and nothing else."""
+    if any(start >= end for start, end in (*edit.periods, *edit.exceptions)):
+        raise Invalid("each period must begin before it ends")
+    summaries = services.uploads.learn_within(group, edit.periods, edit.exceptions)
+    services.host.command(
+        lambda state: edits.choose_normal(state, group.name, edit.periods, edit.exceptions, summaries)
+    )
 
 
 @routes.put("/api/device/shelf", status_code=204)

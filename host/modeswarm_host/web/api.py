@@ -1,7 +1,5 @@
 """The web application. Its routes read the host's finished view, and send it commands. docs/host.md lists them."""
 
-from importlib.metadata import version
-
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
@@ -9,20 +7,36 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol.version import VERSION
 from modeswarm_host.runtime.state import Invalid, NotFound
-from modeswarm_host.web import alarm_routes, exports, fleet_routes, history_routes, page, recording_routes
+from modeswarm_host.web import (
+    alarm_routes,
+    fleet_routes,
+    history_routes,
+    page,
+    reading_routes,
+    recording_routes,
+)
 from modeswarm_host.web.asking import Services, TheHost
 from modeswarm_host.web.guard import guard
+from modeswarm_host.web.metrics import Metrics
 
 routes = APIRouter()
 
 
 def build(services: Services, token: str | None) -> FastAPI:
-    app = FastAPI(title="modeswarm", version=version("modeswarm"), docs_url=None, redoc_url=None)
+    app = FastAPI(title="modeswarm", version=VERSION, docs_url=None, redoc_url=None)
     app.state.services = services
     app.middleware("http")(guard(token))
     app.mount("/static", StaticFiles(directory=page.STATIC))
-    for router in (routes, fleet_routes.routes, history_routes.routes, alarm_routes.routes, recording_routes.routes):
+    for router in (
+        routes,
+        fleet_routes.routes,
+        history_routes.routes,
+        alarm_routes.routes,
+        reading_routes.routes,
+        recording_routes.routes,
+    ):
         app.include_router(router)
     app.exception_handler(NotFound)(lambda _, error: JSONResponse({"detail": str(error)}, 404))
     app.exception_handler(Invalid)(lambda _, error: JSONResponse({"detail": str(error)}, 422))
@@ -43,14 +57,14 @@ def dashboard() -> Response:
 
 @routes.get("/plotly.min.js", include_in_schema=False)
 def plotly() -> Response:
-    """The page draws its own charts. This stays for other pages that load it from here."""
+    """The page loads it when it first plots readings."""
     return FileResponse(page.plotly_script())
 
 
 @routes.get("/metrics", response_class=Response)
 def metrics(host: TheHost) -> Response:
     """For Prometheus."""
-    collector = exports.Metrics(host.view, broker_connected=host.link.connected)
+    collector = Metrics(host.view, broker_connected=host.link.connected)
     return Response(generate_latest(collector), media_type=CONTENT_TYPE_LATEST)
 
 

@@ -1,6 +1,8 @@
 """What the routes share: the group and the devices that a request names, and the forms of an answer."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Annotated
@@ -9,12 +11,13 @@ import msgspec
 from fastapi import Depends, Query, Request, Response
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.rows.zones import find_zone
+from modeswarm_edge.rows.zones import as_text, find_zone
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.runtime.host import Host
 from modeswarm_host.runtime.notifier import Notifier
 from modeswarm_host.runtime.state import Invalid, NotFound
 from modeswarm_host.runtime.uploads import Uploads
+from modeswarm_host.views.devices import DeviceView
 from modeswarm_host.views.group import GroupView
 
 _LATEST_TIME = 1e11
@@ -27,6 +30,15 @@ class Services:
     uploads: Uploads
     join: str  # the command that adds a device
     served: list[str]  # groups; empty for all
+
+
+@contextmanager
+def as_invalid() -> Iterator[None]:
+    """For work in which a Refusal is the request's fault."""
+    try:
+        yield
+    except Refusal as error:
+        raise Invalid(str(error)) from error
 
 
 def as_json(view: object) -> Response:
@@ -82,8 +94,12 @@ TheDevice = Annotated[str, Depends(_device)]
 class Selection:
     search: Annotated[str, Query(description="Only devices whose id contains this.")] = ""
     mode: Annotated[int | None, Query(description="Only devices that have been in this mode.")] = None
+    device: Annotated[str, Query(description="Only the device with this very id.")] = ""
     offset: Annotated[int, Query(ge=0)] = 0
     limit: Annotated[int | None, Query(ge=0)] = None
+
+    def of(self, group: GroupView) -> list[DeviceView]:
+        return group.select(self.search, self.mode, self.device)
 
     @property
     def page(self) -> slice:
@@ -99,16 +115,18 @@ class When:
     end: float | None
     zone: tzinfo | None
 
+    def as_text(self, seconds: float) -> str:
+        return as_text(seconds, self.zone)
+
 
 def _when(
+    group: TheGroup,
     start: Annotated[str, Query(alias="from", description="Unix seconds, or an ISO date or time.")] = "",
     end: Annotated[str, Query(alias="to")] = "",
-    timezone: Annotated[str, Query(description="Of days and weeks, as Europe/Berlin; the host's by default.")] = "",
+    timezone: Annotated[str, Query(description="Of days, as Europe/Berlin; the group's by default.")] = "",
 ) -> When:
-    try:
-        zone = find_zone(timezone or None)
-    except Refusal as error:
-        raise Invalid(str(error)) from error
+    with as_invalid():
+        zone = find_zone(timezone or group.knowledge.timezone or None)
     when = When(_seconds(start, zone), _seconds(end, zone), zone)
     if when.start is not None and when.end is not None and when.start >= when.end:
         raise Invalid("from must come before to")

@@ -1,18 +1,17 @@
-"""The fleet for spreadsheets and for Prometheus."""
+"""The fleet for spreadsheets."""
 
-from collections.abc import Callable, Iterable, Iterator
-from datetime import tzinfo
-
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from collections.abc import Callable, Iterable
+from functools import cache
+from math import isnan
 
 from modeswarm_edge.csv_text import csv_line
-from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_edge.rows.zones import as_text
+from modeswarm_host.history.cycles import Cycle
+from modeswarm_host.history.stays import Stays
 from modeswarm_host.history.usage import Usage
+from modeswarm_host.views.alarms import AlarmsView
 from modeswarm_host.views.devices import DeviceView
 from modeswarm_host.views.group import GroupView
-from modeswarm_host.views.host import HostView
-from modeswarm_host.views.modes import ModeView
+from modeswarm_host.views.incidents import IncidentsView
 
 
 def _csv(rows: Iterable[list[object]]) -> bytes:
@@ -44,67 +43,54 @@ def devices_csv(group: GroupView, devices: list[DeviceView]) -> bytes:
     return _csv(rows)
 
 
-def usage_csv(group: GroupView, usage: list[Usage], zone: tzinfo | None) -> bytes:
-    fields = ["seconds", "starts", "share", "usual_stay", "longest_stay", "energy_kwh", "estimated"]
+def usage_csv(group: GroupView, usage: list[Usage], as_moment: Callable[[float], object]) -> bytes:
+    fields = ["seconds", "starts", "share", "usual_stay", "longest_stay", "energy_kwh", "estimated", "cost"]
     rows: list[list[object]] = [["device", "mode", "name", "start", "end", "hours", *fields]]
     for each in usage:
-        period = as_text(each.start, zone), as_text(each.end, zone)
+        period = as_moment(each.start), as_moment(each.end)
         figures = round(each.seconds / 3600, 4), *(getattr(each, field) for field in fields)
         rows.append([each.device, each.mode, group.title_of(each.mode), *period, *figures])
     return _csv(rows)
 
 
-class Metrics:
-    """A Prometheus collector."""
+def stays_csv(group: GroupView, histories: Iterable[tuple[str, Stays]], as_moment: Callable[[float], object]) -> bytes:
+    names = [channel.name for channel in group.channels]
+    rows: list[list[object]] = [["device", "mode", "name", "start", "end", "seconds", "starts", "energy_kwh", *names]]
+    titles, weights = cache(group.title_of), group.power.weights
+    for device, stays in histories:
+        for stay in stays.as_list():
+            means = [None if isnan(mean) else float(f"{mean:.7g}") for mean in stay.means]
+            kwh = None if weights is None or None in means else round(weights @ stay.means * stay.seconds / 3600, 6)
+            figures = as_moment(stay.start), as_moment(stay.end), round(stay.seconds, 3), stay.starts, kwh
+            rows.append([device, stay.mode, titles(stay.mode), *figures, *means])
+    return _csv(rows)
 
-    def __init__(self, host: HostView, broker_connected: bool) -> None:
-        self._host = host
-        self._broker_connected = broker_connected
 
-    def collect(self) -> Iterator[Metric]:
-        host = self._host
-        yield GaugeMetricFamily("modeswarm_broker_connected", "1 while the broker is reached", self._broker_connected)
-        yield CounterMetricFamily(
-            "modeswarm_refused_messages", "Messages refused since the start", host.refused_messages
-        )
-        yield self._by_group("modes", "The count", lambda group: len(group.mode_ids))
-        yield self._by_group(
-            "confidence", "How sure the count is, from 0 to 1", lambda g: g.count.confidence if g.count else 0
-        )
-        yield self._by_group("devices", "Devices known", lambda group: len(group.devices))
-        yield self._by_group("devices_online", "Devices online", lambda group: group.online)
-        yield self._by_group(
-            "devices_unfamiliar", "Devices whose readings are unlike any accepted mode", lambda g: g.unfamiliar
-        )
-        yield self._by_group("samples", "Samples that the snapshots account for", lambda group: group.samples)
-        yield self._by_group(
-            "recount_seconds", "How long the last recount took", lambda g: host.recount_seconds.get(g.name, 0)
-        )
-        yield self._by_mode("share", "The mode's share of the time", lambda mode: mode.share)
-        yield self._by_mode("devices", "Devices in it now", lambda mode: mode.devices_now)
-        yield self._by_device("mode", "The id of the mode that it is in; -1 for none", lambda d: d.mode or NO_MODE)
-        yield self._by_device("alarm", "1 in alarm, unless shelved", lambda d: d.unfamiliar and not d.shelved_until)
-        yield self._by_device("online", "0 once it is known to be offline", lambda d: d.online is not False)
-        yield self._by_device(
-            "last_seen_seconds", "Unix time of its last snapshot or journal", lambda d: d.seen_at or 0
-        )
+def cycles_csv(group: GroupView, cycles: list[Cycle], as_moment: Callable[[float], object]) -> bytes:
+    fields = ["device", "start", "end", "seconds", "energy_kwh", "whole", "unlike"]
+    rows = (
+        [*_cells(each, fields, as_moment), *(each.modes.get(mode.id, 0) for mode in group.modes)] for each in cycles
+    )
+    return _csv([[*fields, *(f"seconds in {mode.name}" for mode in group.modes)], *rows])
 
-    def _by_device(self, name: str, meaning: str, value: Callable[[DeviceView], float]) -> Metric:
-        family = GaugeMetricFamily(f"modeswarm_device_{name}", meaning, labels=["group", "device"])
-        for group in self._host.groups.values():
-            for device in group.most_pressing:
-                family.add_metric([group.name, device.id], value(device))
-        return family
 
-    def _by_group(self, name: str, meaning: str, value: Callable[[GroupView], float]) -> Metric:
-        family = GaugeMetricFamily(f"modeswarm_{name}", meaning, labels=["group"])
-        for group in self._host.groups.values():
-            family.add_metric([group.name], value(group))
-        return family
+def alarms_csv(group: GroupView, view: AlarmsView, as_moment: Callable[[float], object]) -> bytes:
+    fields = ["id", "device", "kind", "start", "end", "reason", "acknowledged", "note", "mode"]
+    rows = ([*_cells(each, fields, as_moment), group.title_of(each.mode)] for each in view.alarms)
+    return _csv([[*fields, "name"], *rows])
 
-    def _by_mode(self, name: str, meaning: str, value: Callable[[ModeView], float]) -> Metric:
-        family = GaugeMetricFamily(f"modeswarm_mode_{name}", meaning, labels=["group", "mode", "name"])
-        for group in self._host.groups.values():
-            for mode in group.modes:
-                family.add_metric([group.name, str(mode.id), mode.name], value(mode))
-        return family
+
+def incidents_csv(view: IncidentsView, as_moment: Callable[[float], object]) -> bytes:
+    fields = ["id", "device", "kind", "start", "end", "seconds", "summary", "reason", "severity", "settled"]
+    fields += ["acknowledged", "note"]
+    return _csv(
+        [[*fields, "alarms"], *([*_cells(each, fields, as_moment), len(each.alarms)] for each in view.incidents)]
+    )
+
+
+def _cells(record: object, fields: list[str], as_moment: Callable[[float], object]) -> list[object]:
+    values = {field: getattr(record, field) for field in fields}
+    return [
+        as_moment(value) if field in ("start", "end") and value is not None else value
+        for field, value in values.items()
+    ]

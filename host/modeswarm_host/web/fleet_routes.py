@@ -5,10 +5,11 @@ import time
 
 from fastapi import APIRouter, Response
 
-from modeswarm_host.forms import CountEdit, KnowledgeEdit, ModeEdit, Takeover
+from modeswarm_host.forms import CountEdit, KnowledgeEdit, ModeEdit, RetiredEdit, Takeover
 from modeswarm_host.runtime import edits
 from modeswarm_host.runtime.state import NotFound
 from modeswarm_host.views.concerns import Concern
+from modeswarm_host.views.cuts import CutsView, cut_views
 from modeswarm_host.views.group import FleetView
 from modeswarm_host.views.prototypes import DeviceDetail, MapView, device_detail, prototype_map
 from modeswarm_host.views.timeline import TimelineView
@@ -27,7 +28,7 @@ def fleet(services: TheServices, host: TheHost, group: TheGroup, wanted: TheSele
     of_threads = [Concern("host", text) for text in problems if text]
     joined = services.served[0] if services.served and not group.devices else group.name
     view = group.fleet(
-        group.select(wanted.search, wanted.mode),
+        wanted.of(group),
         wanted.page,
         host_concerns=host.view.concerns(group.name, link_problem.text if link_problem else None) + of_threads,
         groups=list(host.view.groups),
@@ -54,7 +55,7 @@ def group_map(group: TheGroup) -> Response:
 @routes.get("/api/timeline", response_model=TimelineView)
 def timeline(host: TheHost, group: TheGroup, wanted: TheSelection) -> Response:
     """The last 300 stays of up to 100 devices, and the last 200 events. Times are the host's Unix seconds."""
-    names = [device.id for device in group.select(wanted.search, wanted.mode)[wanted.page][:_MOST_LANES]]
+    names = [device.id for device in wanted.of(group)[wanted.page][:_MOST_LANES]]
     return as_json(host.query(lambda state: state.timeline(group.name, names, time.time())))
 
 
@@ -69,6 +70,18 @@ def device(host: TheHost, group: TheGroup, name: TheDevice) -> Response:
 def forget_device(services: TheServices, group: TheGroup, name: TheDevice) -> None:
     """Forget a device. One that is still running comes back."""
     services.uploads.forget(group.name, [name], lambda state: state.forget_devices(group.name, [name])).result()
+
+
+@routes.put("/api/device/retired", status_code=204)
+def retire(host: TheHost, group: TheGroup, name: TheDevice, edit: RetiredEdit) -> None:
+    """Retire a device that has gone, or bring it back. Its history stays."""
+    host.command(lambda state: edits.retire(state, group.name, name, edit.retired))
+
+
+@routes.get("/api/cuts", response_model=CutsView)
+def cuts(group: TheGroup) -> Response:
+    """Where the modes could be cut in two, the likeliest first."""
+    return as_json(CutsView(cut_views(group)))
 
 
 @routes.patch("/api/modes/{mode}", status_code=204)
@@ -87,7 +100,7 @@ def steer_count(host: TheHost, group: TheGroup, edit: CountEdit) -> None:
 @routes.put("/api/knowledge", status_code=204)
 def tell_knowledge(host: TheHost, group: TheGroup, edit: KnowledgeEdit) -> None:
     """Replace what the count is told of the machines. /api/fleet gives it back as `knowledge`."""
-    host.command(lambda state: edits.tell_knowledge(state, group.name, edit.as_knowledge()))
+    host.command(lambda state: edits.tell_knowledge(state, group.name, edit.as_knowledge))
 
 
 @routes.post("/api/takeover", status_code=204)
@@ -105,4 +118,4 @@ def modes_csv(group: TheGroup) -> Response:
 @routes.get("/api/devices.csv", response_class=Response)
 def devices_csv(group: TheGroup, wanted: TheSelection) -> Response:
     """One row a device."""
-    return download(group, "devices.csv", exports.devices_csv(group, group.select(wanted.search, wanted.mode)))
+    return download(group, "devices.csv", exports.devices_csv(group, wanted.of(group)))

@@ -2,31 +2,37 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
 from typing import Annotated
 
+import numpy as np
 from fastapi import APIRouter, Depends, Query, Response
 
-from modeswarm_edge.errors import Refusal
 from modeswarm_host.history.periods import Period, edges_of
 from modeswarm_host.history.stays import Stays
 from modeswarm_host.history.usage import Tally, Usage, usage_of
+from modeswarm_host.runtime import incidents
 from modeswarm_host.runtime.host import Host
 from modeswarm_host.runtime.hours import usable_midnights
 from modeswarm_host.runtime.state import HostState, Invalid
+from modeswarm_host.storage.alarms import Wanted
+from modeswarm_host.views.cycles import CyclesView, cycles_view
 from modeswarm_host.views.devices import DeviceView
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.history import HistoryView, Span, history_view
+from modeswarm_host.views.incidents import IncidentsView
+from modeswarm_host.views.readings import TrendView, trend_view
 from modeswarm_host.web import exports
-from modeswarm_host.web.asking import TheGroup, TheHost, TheSelection, TheTime, When, as_json, download
+from modeswarm_host.web.asking import TheGroup, TheHost, TheSelection, TheTime, When, as_invalid, as_json, download
 from modeswarm_host.web.page import report_page
 
 _MOST_ROWS = 1_000_000
 _MOST_DEVICES = 500  # in a history or a report
 _MOST_LANES = 25
 _STRIPES = 500
+_REPORTED_TRENDS = 4
 _TURN_SECONDS = 0.05
 _WEEK = 7 * 86_400
 routes = APIRouter()
@@ -76,12 +82,10 @@ def _histories(
 
 
 def _usage(host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime, by: Period | None = None) -> UsageView:
-    devices = group.select(wanted.search, wanted.mode)[wanted.page]
+    devices = wanted.of(group)[wanted.page]
     span = _span(host, group, devices, when, last=1e10, by=by)
-    try:
+    with as_invalid():
         edges = edges_of(span.start, span.end, by, span.zone)
-    except Refusal as error:
-        raise Invalid(str(error)) from error
     days, bounds = usable_midnights(edges), edges.tolist()
 
     def read(names: list[str], state: HostState) -> list[list[Tally]]:
@@ -94,7 +98,7 @@ def _usage(host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime, 
     while waiting:
         found = host.query(partial(read, waiting))
         for name, parts in zip(waiting, found, strict=False):
-            rows += usage_of(name, parts, bounds)
+            rows += usage_of(name, parts, bounds, group.knowledge.price)
         waiting = waiting[len(found) :]
         if len(rows) > _MOST_ROWS:
             raise Invalid(f"that is over {_MOST_ROWS:,} rows; ask for a shorter time, longer periods or fewer devices")
@@ -110,7 +114,7 @@ def usage_json(view: Annotated[UsageView, Depends(_usage)]) -> Response:
 @routes.get("/api/usage.csv", response_class=Response)
 def usage_csv(group: TheGroup, when: TheTime, view: Annotated[UsageView, Depends(_usage)]) -> Response:
     """The same, one row a line."""
-    return download(group, "usage.csv", exports.usage_csv(group, view.usage, when.zone))
+    return download(group, "usage.csv", exports.usage_csv(group, view.usage, when.as_text))
 
 
 def _history(
@@ -120,18 +124,14 @@ def _history(
     when: TheTime,
     last: Last = _WEEK,
     by: Period | None = None,
-    device: Annotated[str, Query(description="Only the device with this id.")] = "",
 ) -> HistoryView:
-    selected = group.select(wanted.search, wanted.mode)[wanted.page]
-    devices = [each for each in group.devices.values() if each.id == device] if device else selected[:_MOST_DEVICES]
+    devices = wanted.of(group)[wanted.page][:_MOST_DEVICES]
     span = _span(host, group, devices, when, last, by)
     histories = _histories(host, group, devices, span.earlier_start, span.end)
     drawn = {each.id for each in devices[:_MOST_LANES]}
     host.query(lambda state: state.ask_for_journals(group.name, list(drawn)))
-    try:
+    with as_invalid():
         return history_view(histories, span, group.power.weights if group.model else None, drawn, _STRIPES)
-    except Refusal as error:
-        raise Invalid(str(error)) from error
 
 
 @routes.get("/api/history", response_model=HistoryView)
@@ -140,11 +140,96 @@ def history(view: Annotated[HistoryView, Depends(_history)]) -> Response:
     return as_json(view)
 
 
+def _chosen_stays(host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime) -> dict[str, Stays]:
+    devices = wanted.of(group)[wanted.page]
+    span = _span(host, group, devices, when, last=1e10, by=None)
+    histories = {}
+    for device, stays in _histories(host, group, devices, span.start, span.end):
+        histories[device] = stays.within(span.start, span.end)
+        if sum(len(each.start) for each in histories.values()) > _MOST_ROWS:
+            raise Invalid(f"that is over {_MOST_ROWS:,} stays; ask for a shorter time or fewer devices")
+    return histories
+
+
+ChosenStays = Annotated[dict[str, Stays], Depends(_chosen_stays)]
+
+
+@routes.get("/api/stays.csv", response_class=Response)
+def stays_csv(group: TheGroup, when: TheTime, histories: ChosenStays) -> Response:
+    """One row a stay, cut to this time."""
+    return download(group, "stays.csv", exports.stays_csv(group, histories.items(), when.as_text))
+
+
+def _cycles(host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime) -> CyclesView:
+    """They are found in a longer time, so that the edges of this one cut none, and do not move the guess."""
+    devices = wanted.of(group)[wanted.page][:_MOST_DEVICES]
+    span = _span(host, group, devices, when, last=1e10, by=None)
+    view = cycles_view(group, dict(_histories(host, group, devices, span.start - 5 * _WEEK, span.end + _WEEK)))
+    return replace(view, cycles=[each for each in view.cycles if span.start <= each.start < span.end])
+
+
+@routes.get("/api/cycles", response_model=CyclesView)
+def cycles(view: Annotated[CyclesView, Depends(_cycles)]) -> Response:
+    """The cycles that start in this time."""
+    return as_json(view)
+
+
+@routes.get("/api/cycles.csv", response_class=Response)
+def cycles_csv(group: TheGroup, when: TheTime, view: Annotated[CyclesView, Depends(_cycles)]) -> Response:
+    """The same, one row a line."""
+    return download(group, "cycles.csv", exports.cycles_csv(group, view.cycles, when.as_text))
+
+
+def _trend(
+    host: Host, group: GroupView, devices: Sequence[DeviceView], span: Span, channel: str, mode: int
+) -> TrendView:
+    names, histories = [each.name for each in group.channels], _histories(host, group, devices, span.start, span.end)
+    with as_invalid():
+        return trend_view(histories, names, channel, mode, edges_of(span.start, span.end, "day", span.zone))
+
+
+@routes.get("/api/trend", response_model=TrendView)
+def trend(
+    host: TheHost,
+    group: TheGroup,
+    when: TheTime,
+    channel: Annotated[str, Query(description="Its name, or a formula.")],
+    mode: int,
+    device: Annotated[str, Query(description="This one comes first.")] = "",
+) -> Response:
+    """A channel's mean within one mode, by day, for up to 25 devices."""
+    devices = sorted(group.devices.values(), key=lambda each: each.id != device)[:_MOST_LANES]
+    return as_json(
+        _trend(host, group, devices, _span(host, group, devices, when, 2 * 365 * 86_400, None), channel, mode)
+    )
+
+
 @routes.get("/api/report", response_class=Response)
 def report(
-    host: TheHost, group: TheGroup, wanted: TheSelection, view: Annotated[HistoryView, Depends(_history)]
+    host: TheHost,
+    group: TheGroup,
+    wanted: TheSelection,
+    view: Annotated[HistoryView, Depends(_history)],
+    when: TheTime,
+    rank: Annotated[int | None, Query(description="The mode by which the devices are ranked.")] = None,
 ) -> Response:
-    """The modes, the hours and the alarms of this time, as one HTML file."""
-    alarms = host.query(lambda state: state.alarms(group.name, wanted.search.strip(), view.start, view.end, 500))
+    """The modes, the hours, the incidents and the trends of this time, as one HTML file."""
     devices = [group.devices[each.device] for each in view.devices]
-    return download(group, "report.html", report_page(group, group.name, devices, view, alarms).encode(), "text/html")
+    ids = {each.id for each in devices}
+    asked = Wanted(wanted.search.strip(), wanted.device, view.start, view.end)
+    alarms = host.query(lambda state: incidents.alarms(state, group.name, asked, 500))
+    found = [
+        each for each in host.query(lambda state: incidents.incidents(state, group.name, asked)) if each.device in ids
+    ]
+    # One for what each of the worst incidents blames, and one for the power of the busiest mode
+    subjects = [(each.channels[0], each.mode) for each in found if each.channels and each.mode >= 0]
+    if group.power.weights is not None and group.modes:
+        channel = group.channels[int(np.argmax(group.power.weights))].name
+        subjects.append((channel, max(group.modes, key=lambda mode: mode.centre[channel]).id))
+    subjects = [each for each in dict.fromkeys(subjects) if each[0] in {channel.name for channel in group.channels}]
+    span = Span(view.start, view.end, zone=when.zone)
+    trends = [_trend(host, group, devices[:_MOST_LANES], span, *each) for each in subjects[:_REPORTED_TRENDS]]
+    if when.zone:
+        group = replace(group, knowledge=replace(group.knowledge, timezone=str(when.zone).removeprefix("UTC") or "UTC"))
+    page = report_page(group, group.name, devices, view, alarms, IncidentsView.of(found, 500), trends, rank)
+    return download(group, "report.html", page.encode(), "text/html")

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +13,9 @@ from modeswarm_host.views.alarms import AlarmsView
 from modeswarm_host.views.devices import DeviceView
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.history import HistoryView
+from modeswarm_host.views.incidents import IncidentsView
 from modeswarm_host.views.prototypes import prototype_map
+from modeswarm_host.views.readings import TrendView
 
 STATIC = Path(__file__).with_name("static")
 _STYLE_LINK = '<link rel="stylesheet" href="static/style.css">'
@@ -26,11 +29,20 @@ def plotly_script() -> Path:
 
 
 def report_page(
-    group: GroupView, title: str, devices: list[DeviceView], history: HistoryView, alarms: AlarmsView | None
+    group: GroupView,
+    title: str,
+    devices: list[DeviceView],
+    history: HistoryView,
+    alarms: AlarmsView | None,
+    incidents: IncidentsView | None = None,
+    trends: Sequence[TrendView] = (),
+    rank: int | None = None,
 ) -> str:
     """The page with its style, its scripts, and the answers that stand in for the API's."""
-    fleet = replace(replace(group, devices={each.id: each for each in devices}).fleet(devices), group=title)
-    answers = {"fleet": fleet, "map": prototype_map(group), "history": history, "alarms": alarms}
+    group = _with_shares_of(history, group, devices)
+    fleet = replace(group.fleet(list(group.devices.values())), group=title)
+    answers: dict[str, object] = {"fleet": fleet, "map": prototype_map(group), "history": history, "alarms": alarms}
+    answers |= {"incidents": incidents, "trends": trends, "rank": rank}
     page = (STATIC / "index.html").read_text("utf-8")
     style = (STATIC / "style.css").read_text("utf-8")
     markup, _, _ = page.replace(_STYLE_LINK, f"<style>{style}</style>").partition("<script")
@@ -42,6 +54,18 @@ def report_page(
 </body>
 </html>
 """
+
+
+def _with_shares_of(history: HistoryView, group: GroupView, devices: list[DeviceView]) -> GroupView:
+    """A report is of one time, so its shares are too."""
+    shares = {own.device: {each.mode: each.share for each in own.usage if each.mode >= 0} for own in history.devices}
+    seconds = {each.mode: each.seconds for each in history.modes}
+    known = sum(seconds.values())
+    return replace(
+        group,
+        devices={each.id: replace(each, shares=shares.get(each.id, each.shares)) for each in devices},
+        modes=[replace(mode, share=seconds.get(mode.id, 0) / known) if known else mode for mode in group.modes],
+    )
 
 
 def _as_data_url(module: Path) -> str:

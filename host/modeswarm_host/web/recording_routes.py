@@ -1,23 +1,29 @@
 """The routes by which recordings are added to a device's history, listed and removed."""
 
-import asyncio
+import shutil
 import tempfile
+import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import ValidationError
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
 from modeswarm_host.fleet.recordings import LIVE_PART, Reading
+from modeswarm_host.forms import ReadingOptions
 from modeswarm_host.runtime import previewing
+from modeswarm_host.runtime.pumps import simulated_recording
 from modeswarm_host.runtime.state import Invalid, NotFound
-from modeswarm_host.runtime.uploads import Upload
+from modeswarm_host.runtime.uploads import Upload, Uploads
 from modeswarm_host.storage.upload_files import suffix_of
 from modeswarm_host.views.parts import PartsView
-from modeswarm_host.web.asking import TheDevice, TheGroup, TheHost, TheServices, as_json
+from modeswarm_host.web.asking import TheDevice, TheGroup, TheHost, TheServices, as_invalid, as_json
 from modeswarm_host.web.guard import UPLOAD_PATH
+
+_MOST_IN_A_FILE = 100  # devices
 
 routes = APIRouter()
 
@@ -33,7 +39,8 @@ async def upload(
     timezone: str = "",
     date_order: str = "",
     window: int | None = None,
-) -> dict[str, str | list[str]]:
+    options: Annotated[str, Query(description="Further settings of a config's [source], as a JSON object.")] = "{}",
+) -> Response:
     """The body is the file. It adds to the history of a device of the group; both are made if they are new."""
     uploads = services.uploads
     device = device.strip() or Path(name.removesuffix(".gz")).stem
@@ -45,18 +52,54 @@ async def upload(
         with file.open("wb") as copy:
             async for chunk in request.stream():
                 copy.write(chunk)
-        given = Upload(group, device, name, Reading(timezone or None, date_order or None, window), file)
         try:
+            reading = Reading.of(timezone or None, date_order or None, window, _options(options))
+            given = Upload(group, device, name, reading, file)
             topics.of_device(group, device, topics.SNAPSHOT)  # checks the names
             if preview:
-                text, warnings = await run_in_threadpool(
-                    previewing.preview, given, services.host.view.groups.get(group)
-                )
-                return {"device": device, "text": "\n\n".join([text, *warnings]), "warnings": warnings}
-            await asyncio.wrap_future(uploads.add(given))
+                return as_json(await run_in_threadpool(previewing.preview, given, services.host.view.groups.get(group)))
+            await run_in_threadpool(_add, uploads, given)
         except Refusal as error:
             raise Invalid(str(error).replace(str(file), name)) from error
-    return {"device": device}
+    return as_json({"device": device})
+
+
+def _options(text: str) -> dict[str, Any]:
+    try:
+        return ReadingOptions.model_validate_json(text).model_dump(exclude_defaults=True)
+    except ValidationError as error:
+        [fault, *_] = error.errors()
+        raise Refusal(f"options: {'.'.join(map(str, fault['loc']))} {fault['msg']}") from error
+
+
+def _add(uploads: Uploads, upload: Upload) -> None:
+    """A file of several devices becomes a part of each."""
+    options, reading = upload.reading.options, upload.reading
+    if not (field := options.pop("device_by", None)):
+        uploads.add(upload).result()
+        return
+    devices = previewing.preview(upload, None).devices
+    if len(devices) > _MOST_IN_A_FILE:
+        raise Refusal(f"{field} names {len(devices)} devices, and a file may have {_MOST_IN_A_FILE}; use a gateway")
+    for device in devices:
+        topics.level(device)  # checks the name
+        own = Reading.of(reading.timezone, reading.date_order, reading.window, options | {"where": {field: device}})
+        file = shutil.copy(upload.file, upload.file.with_name(f"own-{upload.file.name}"))
+        uploads.add(upload._replace(device=device, reading=own, file=Path(file))).result()
+
+
+@routes.post("/api/recordings/simulated", status_code=204)
+def add_simulated(services: TheServices, group: str) -> None:
+    """Add two months of three simulated pumps, to try things on."""
+    if services.served and group not in services.served:
+        raise Invalid(f"this host serves only {', '.join(services.served)}")
+    services.uploads.folder.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=services.uploads.folder) as scratch, as_invalid():
+        topics.level(group)
+        for pump in range(3):
+            (file := Path(scratch, "upload")).write_text(simulated_recording(pump, time.time()), "utf-8")
+            name = f"simulated-pump-{pump + 1}"
+            services.uploads.add(Upload(group, name, f"{name}.csv", Reading(), file)).result()
 
 
 @routes.get(UPLOAD_PATH, response_model=PartsView)

@@ -3,16 +3,25 @@ import { findMode, nameOf } from "./colours.js";
 import { data } from "./data.js";
 import { ask } from "./dialog.js";
 import { byId, h } from "./dom.js";
-import { askForAlarmSettings, askForEnergy, askForKnowledge, askToMerge, tell } from "./knowledge.js";
-import { askForDates, showTime } from "./range.js";
+import { editsOf } from "./edits.js";
+import {
+  askForAlarmSettings,
+  askForCycles,
+  askForEnergy,
+  askForKnowledge,
+  askForNormal,
+  askForPlant,
+  askForService,
+  askToMerge,
+} from "./knowledge.js";
+import { askForDates, moveTime } from "./range.js";
 import { go, goToGroup, route } from "./route.js";
 import { announceChange, choices, shown, tellProblem } from "./state.js";
+import { askForRule, askToSplit } from "./teaching.js";
 import { visibleTime } from "./timeline.js";
 
+const SIMULATED_GROUP = "simulated pumps";
 const SHELVES = { "1 hour": 3600, "8 hours": 8 * 3600, "1 day": 86_400, "1 week": 7 * 86_400 };
-/** @type {Record<string, number[]>} the new ends of the timeline, where 0 and 1 are the present ones */
-const MOVES = { earlier: [-0.5, 0.5], later: [0.5, 1.5], zoomIn: [0.25, 0.75], zoomOut: [-0.5, 1.5] };
-
 /**
  * @param {string} method
  * @param {string} path
@@ -48,7 +57,14 @@ const ACTIONS = {
     return change("PUT", "count", {});
   },
   accept: ({ mode }, fleet) => editMode(Number(mode), { accepted: !findMode(fleet, Number(mode))?.accepted }),
-  acceptAgain: ({ mode }) => editMode(Number(mode), { accepted: true }),
+  acceptAgain({ mode }) {
+    const text = h(
+      "p",
+      {},
+      "The mode is accepted as it is now. Readings that have raised an alarm stay out; for those, use This is normal.",
+    );
+    ask("Accept the rest", text, () => editMode(Number(mode), { accepted: true }), "Accept");
+  },
   acceptAll: (_, fleet) => Promise.all(fleet.modes.map((mode) => editMode(mode.id, { accepted: true }))),
   rename({ mode }, fleet) {
     const value = nameOf(fleet, Number(mode));
@@ -56,7 +72,18 @@ const ACTIONS = {
     ask("Name this mode", field, (form) => editMode(Number(mode), { name: String(form.get("name")) }));
   },
   merge: ({ mode }, fleet) => askToMerge(fleet, currentMode(fleet, mode)),
-  split: ({ mode }, fleet) => tell(fleet, { splits: [...fleet.knowledge.splits, currentMode(fleet, mode).place] }),
+  split: ({ mode }, fleet) => askToSplit(fleet, currentMode(fleet, mode)),
+  cut: ({ when = "" }, fleet) => askForRule(fleet, when),
+  undo: async ({ edit }, fleet) => void (await editsOf(fleet)[Number(edit)].undo()),
+  plant: (_, fleet) => askForPlant(fleet),
+  cycles: ({ pause }, fleet) => askForCycles(fleet, Number(pause)),
+  chooseNormal: (_, fleet) => askForNormal(fleet),
+  serviced: (_, fleet) => askForService(fleet, route().device ?? ""),
+  retire: ({ retired }) => change("PUT", "device/retired", { retired: retired === "true" }, { id: route().device }),
+  async simulated() {
+    await data.change("POST", "recordings/simulated", { group: SIMULATED_GROUP });
+    goToGroup(SIMULATED_GROUP);
+  },
   knowledge: (_, fleet) => askForKnowledge(fleet),
   energy: (_, fleet) => askForEnergy(fleet),
   channels() {
@@ -64,13 +91,8 @@ const ACTIONS = {
   },
   page: ({ by }) => go({ offset: Math.max(0, Number(route().offset ?? 0) + Number(by)) || "" }),
   dates: () => shown.history && askForDates(shown.history),
-  move({ move = "" }) {
-    if (!shown.history) return;
-    const { start, end } = visibleTime(shown.history);
-    const [from, to] = MOVES[move].map((place) => start + place * (end - start));
-    showTime(from, to);
-  },
-  acknowledge({ alarm, note }) {
+  move: ({ move = "" }) => shown.history && moveTime(visibleTime(shown.history), move),
+  acknowledge({ incident, note }) {
     const field = h("input", {
       name: "note",
       value: note,
@@ -78,13 +100,18 @@ const ACTIONS = {
       placeholder: "A note, if you like",
       "aria-label": "Note",
     });
-    ask("Acknowledge this alarm", field, (form) =>
-      change("PATCH", `alarms/${alarm}`, { acknowledged: true, note: form.get("note") }),
+    ask("Acknowledge this incident", field, (form) =>
+      change("PATCH", `incidents/${incident}`, { acknowledged: true, note: form.get("note") }),
     );
   },
-  normal({ alarm }) {
-    const text = h("p", {}, "The baseline of the whole group learns this, so the same will raise no alarm again.");
-    ask("Call this normal", text, () => change("PATCH", `alarms/${alarm}`, { normal: true }), "It is normal");
+  notNormal: ({ alarm }) => change("PATCH", `alarms/${alarm}`, { normal: false, acknowledged: false }),
+  normal({ incident }) {
+    const text = h(
+      "p",
+      {},
+      "The baseline of the whole group learns this, so the same will raise no alarm again. You can undo it.",
+    );
+    ask("Call this normal", text, () => change("PATCH", `incidents/${incident}`, { normal: true }), "It is normal");
   },
   shelve() {
     const lengths = Object.entries(SHELVES).map(([text, value]) => h("option", { value }, text));

@@ -1,8 +1,9 @@
-// The list of alarms, each with its reason and a plot of the readings around its start.
+// The list of incidents, each with its worst reading and a plot of the readings around that alarm.
 import { data } from "./data.js";
 import { deviceLink } from "./devices.js";
 import { h } from "./dom.js";
-import { counted, duration, moment } from "./format.js";
+import { counted, duration, moment, stretch } from "./format.js";
+import { linkTo, route } from "./route.js";
 
 const PLOT = { width: 200, height: 56 };
 const KINDS = {
@@ -12,6 +13,8 @@ const KINDS = {
   stay: "long stay",
   starts: "many starts",
   wear: "wear",
+  limit: "limit",
+  unjudged: "not judged",
 };
 
 /**
@@ -41,104 +44,121 @@ function plot({ name, expected, tolerance, readings }, seconds) {
   );
 }
 
-/** @param {Alarm} alarm */
-function buttons({ id, acknowledged, note }) {
+/** @param {Incident} incident */
+function buttons({ id, kind, device, start, end, acknowledged, note }) {
+  const length = Math.max(60, (end ?? Date.now() / 1000) - start);
+  const href = linkTo({
+    device,
+    from: Math.floor(start - length),
+    to: Math.ceil(Math.min(start + 2 * length, Date.now() / 1000)),
+  });
   return h(
     ".row.buttons",
     {},
     h(
       "button",
-      { "data-act": "acknowledge", "data-alarm": id, "data-note": note },
+      { "data-act": "acknowledge", "data-incident": id, "data-note": note },
       acknowledged ? "Edit the note" : "Acknowledge",
     ),
-    h("button.quiet", { "data-act": "normal", "data-alarm": id }, "This is normal"),
+    !["limit", "unjudged"].includes(kind) &&
+      h("button.quiet", { "data-act": "normal", "data-incident": id }, "This is normal"),
+    h("a", { href }, "See the readings"),
   );
 }
 
 /**
  * @param {Fleet} fleet
- * @param {Alarm} alarm
+ * @param {Incident} incident
+ * @param {Alarm | undefined} worst
  * @param {Axis} axis
  */
-function alarmItem(fleet, alarm, axis) {
-  const isOpen = alarm.end == null;
-  const lasting =
-    alarm.end == null
-      ? data.isLive
-        ? "still open"
-        : "open at the end"
-      : `for ${duration(alarm.end - alarm.start, axis)}`;
-  const plots = alarm.channels
+function incidentItem(fleet, incident, worst, axis) {
+  const { start, end, seconds, alarms, summary, reason, acknowledged, note } = incident;
+  const facts = [
+    end == null
+      ? `since ${moment(start, axis)}, ${data.isLive ? "still open" : "open at the end"}`
+      : `${moment(start, axis)}, for ${duration(end - start, axis)}`,
+    alarms.length > 1 && `${counted(alarms.length, "alarm")}, ${duration(seconds, axis)} in all`,
+    incident.settled && "it has settled there, and is watched from that level",
+  ];
+  const plots = worst?.channels
     .filter((blame) => blame.readings.length > 1)
-    .map((blame) => plot(blame, alarm.excerpt_seconds));
+    .map((blame) => plot(blame, worst.excerpt_seconds));
   return h(
-    isOpen && !alarm.acknowledged && alarm.kind !== "wear" ? "li.alarm.urgent" : "li.alarm",
+    end == null && !acknowledged && incident.kind !== "wear" ? "li.alarm.urgent" : "li.alarm",
     {},
     h(
       ".account",
       {},
-      h(
-        ".row",
-        {},
-        h("span.tag", {}, KINDS[alarm.kind]),
-        deviceLink(fleet, alarm.device),
-        h("span.muted", {}, `${moment(alarm.start, axis)}, ${lasting}`),
-      ),
-      h("p", {}, alarm.reason),
-      alarm.acknowledged && h("p.calm", {}, "Acknowledged", alarm.note && `: ${alarm.note}`),
-      data.isLive && buttons(alarm),
+      h(".row", {}, h("span.tag", {}, KINDS[incident.kind]), deviceLink(fleet, incident.device), h("b", {}, summary)),
+      h("p.muted", {}, facts.filter(Boolean).join("; ")),
+      reason !== summary && h("p", {}, `At its worst: ${reason}`),
+      acknowledged && h("p.calm", {}, "Acknowledged", note && `: ${note}`),
+      worst?.normal && undoNormal(worst),
+      data.isLive && buttons(incident),
     ),
     h(".row", {}, plots),
   );
 }
 
+/** @param {Alarm} alarm */
+const undoNormal = ({ id }) =>
+  data.isLive &&
+  h("p.muted", {}, "You called this normal.", h("button.quiet", { "data-act": "notNormal", "data-alarm": id }, "Undo"));
+
 /**
  * @param {Fleet} fleet
  * @param {Alarms} answer
+ * @param {Incidents} listed
  * @param {Axis} axis
- * @param {string} [device] only this one's
  */
-export function alarmsCard(fleet, answer, axis, device) {
-  const [alarms, notices, withdrawn] = [answer.alarms, answer.notices, answer.withdrawn].map((all) =>
-    all.filter((each) => !device || each.device === device),
-  );
-  const open = alarms.filter((alarm) => alarm.end == null).length;
-  const hasBaseline = fleet.modes.some((mode) => mode.accepted);
+export function alarmsCard(fleet, answer, { incidents, total, open }, axis) {
+  const { device, search, from, to } = route();
+  const byId = new Map([...answer.alarms, ...answer.notices].map((alarm) => [alarm.id, alarm]));
+  const isWatched = fleet.modes.some((mode) => mode.accepted) || fleet.knowledge.limits.length > 0;
   const controls = data.isLive &&
     !device && [
-      h("button", { "data-act": "alarmSettings" }, "Sensitivity and context…"),
+      h("button", { "data-act": "chooseNormal" }, "Normal by dates…"),
+      h("button", { "data-act": "alarmSettings" }, "Limits and sensitivity…"),
       h("button", { "data-act": "testNotices" }, "Send a test notice"),
     ];
-  return [
+  const figures = `${open} open, of ${counted(total, "incident")}; ${counted(answer.total, "alarm")}`;
+  const none = search || from ? "No incident matches." : "No alarms.";
+  const withdrawn = answer.withdrawn.map((alarm) =>
     h(
-      ".row",
+      "li.alarm",
       {},
       h(
-        "h2",
+        ".account",
         {},
-        "Alarms ",
-        alarms.length > 0 && h("span.muted", {}, `${open} open, of ${counted(alarms.length, "alarm")}`),
+        h(".row", {}, deviceLink(fleet, alarm.device), h("span.muted", {}, moment(alarm.start, axis)), alarm.reason),
+        alarm.note && h("p.calm", {}, alarm.note),
+        alarm.normal && undoNormal(alarm),
       ),
-      controls,
     ),
-    !alarms.length &&
+  );
+  return [
+    h(".row", {}, h("h2", {}, "Incidents ", total > 0 && h("span.muted", {}, figures)), controls),
+    data.isLive &&
+      from &&
       h(
-        hasBaseline ? "p.calm" : "p.muted",
+        "p.muted",
         {},
-        hasBaseline ? "No alarms." : "No mode is accepted yet, so nothing raises an alarm.",
+        `Only ${stretch({ start: Number(from), end: Number(to) }, axis)}. `,
+        h("a", { href: linkTo({ from: "", to: "" }) }, "Show all time"),
+      ),
+    !total &&
+      h(
+        isWatched ? "p.calm" : "p.muted",
+        {},
+        isWatched ? none : "No mode is accepted yet, so nothing raises an alarm.",
       ),
     h(
       "ul.alarms",
       {},
-      [...alarms, ...notices].map((alarm) => alarmItem(fleet, alarm, axis)),
+      incidents.map((incident) => incidentItem(fleet, incident, byId.get(incident.worst), axis)),
     ),
-    withdrawn.length > 0 && [
-      h("h3", {}, "No longer raised, and kept for your notes"),
-      h(
-        "ul.alarms",
-        {},
-        withdrawn.map((alarm) => alarmItem(fleet, alarm, axis)),
-      ),
-    ],
+    incidents.length < total && h("p.muted", {}, `The first ${incidents.length} are listed. The CSV has them all.`),
+    withdrawn.length > 0 && [h("h3", {}, "No longer raised, and kept for your notes"), h("ul.alarms", {}, withdrawn)],
   ];
 }

@@ -22,6 +22,7 @@ interface Count {
 interface Rule {
   name: string;
   when: string;
+  is_taught?: boolean;
 }
 
 interface Knowledge {
@@ -33,6 +34,85 @@ interface Knowledge {
   context_channels: string[];
   sensitivity: number;
   energy: string;
+  counted_channels: string[];
+  examples: Example[];
+  cycle_pause: number | null;
+  resting_mode: string;
+  limits: string[];
+  services: [string, number][];
+  normal_periods: number[][];
+  exceptions: number[][];
+  timezone: string;
+  price: number | null;
+  currency: string;
+}
+
+interface Example {
+  device: string;
+  mode: string;
+  start: number;
+  end: number;
+}
+
+interface Trial {
+  sentences: string[];
+  changes: { name: string; seconds_before: number; seconds: number }[];
+}
+
+interface Cut {
+  mode: number;
+  when: string;
+  text: string;
+}
+
+interface Threshold {
+  channel: string;
+  limit: number;
+}
+
+interface Readings {
+  axis: Axis;
+  start: number;
+  end: number;
+  times: number[];
+  channels: Record<string, number[]>;
+  thinned: boolean;
+  modes: number[][];
+  advice: string;
+}
+
+interface Trend {
+  channel: string;
+  mode: number;
+  days: number[];
+  devices: Record<string, (number | null)[]>;
+}
+
+interface Cycles {
+  cycles: {
+    device: string;
+    start: number;
+    end: number;
+    seconds: number;
+    energy_kwh: number | null;
+    modes: Record<string, number>;
+    unlike: string;
+  }[];
+  resting_mode: number | null;
+  pause: number;
+}
+
+interface Preview {
+  warnings: string[];
+  channels: string[];
+  ignored: Record<string, string>;
+  guesses: { time: string[] };
+  notices: string[];
+  rows: number;
+  start: number | null;
+  end: number | null;
+  plot: Record<string, number[]>;
+  devices: string[];
 }
 
 interface Mode {
@@ -64,6 +144,9 @@ interface Device {
   shares: Record<string, number>;
   status_since: number | null;
   shelved_until: number | null;
+  version: string;
+  retired: boolean;
+  unjudged: string;
   notices: string[];
 }
 
@@ -80,6 +163,8 @@ interface Fleet {
   join: string;
   pending: boolean;
   model: number;
+  timezone: string;
+  version: string;
   energy: string;
   channels: Channel[];
   count: Count | null;
@@ -153,6 +238,7 @@ interface ModeHours {
   mode: number;
   seconds: number;
   earlier_seconds: number;
+  earlier_energy_kwh: number;
   by_period: number[];
   by_hour_of_week: number[];
 }
@@ -166,6 +252,7 @@ interface Hours {
   modes: ModeHours[];
   devices: DeviceHours[];
   transitions: number[][];
+  earlier_start: number;
 }
 
 interface Blame {
@@ -178,7 +265,7 @@ interface Blame {
 interface Alarm {
   id: number;
   device: string;
-  kind: "reading" | "relation" | "mode" | "stay" | "starts" | "wear";
+  kind: "reading" | "relation" | "mode" | "stay" | "starts" | "wear" | "limit" | "unjudged";
   start: number;
   end: number | null;
   reason: string;
@@ -186,12 +273,29 @@ interface Alarm {
   excerpt_seconds: number[];
   acknowledged: boolean;
   note: string;
+  normal: boolean;
+}
+
+interface Incident
+  extends Pick<Alarm, "id" | "device" | "kind" | "start" | "end" | "reason" | "acknowledged" | "note"> {
+  seconds: number;
+  summary: string;
+  settled: boolean;
+  worst: number;
+  alarms: number[];
+}
+
+interface Incidents {
+  incidents: Incident[];
+  total: number;
+  open: number;
 }
 
 interface Alarms {
   alarms: Alarm[];
   notices: Alarm[];
   withdrawn: Alarm[];
+  total: number;
 }
 
 /** What the address can hold. `rank` is the mode by which devices are ranked. */
@@ -217,10 +321,16 @@ interface FleetData {
   events(group?: string): Promise<FleetEvent[]>;
   history(query: Query): Promise<Hours>;
   alarms(query: Query): Promise<Alarms | null>;
+  incidents(query: Query): Promise<Incidents | null>;
+  // biome-ignore lint/suspicious/noExplicitAny: each caller knows its route's answer
+  get(path: string, query: object): Promise<any>;
+  trends: Trend[];
+  rank?: number | null;
   map(group?: string): Promise<PrototypeMap>;
   device(id: string, group?: string): Promise<DeviceDetail>;
-  change(method: string, path: string, query: object, body?: object): Promise<unknown>;
-  upload(file: File, query: object): Promise<{ text?: string; warnings?: string[] }>;
+  // biome-ignore lint/suspicious/noExplicitAny: the same
+  change(method: string, path: string, query: object, body?: object): Promise<any>;
+  upload(file: File, query: object, signal: AbortSignal): Promise<Preview>;
 }
 
 type Child = Node | string | number | boolean | null | undefined | Child[];

@@ -1,12 +1,14 @@
 // The cards of the count, of what needs attention, and of the events.
-import { findMode, swatch } from "./colours.js";
+import { findMode, nameOf, swatch } from "./colours.js";
 import { data } from "./data.js";
 import { deviceLink } from "./devices.js";
 import { h } from "./dom.js";
-import { clock, counted, percent } from "./format.js";
+import { clock, counted, day, percent } from "./format.js";
 import { linkTo } from "./route.js";
+import { sparkline } from "./sparkline.js";
 
-const URGENT = ["host", "rival", "unfamiliar", "refused", "mismatch", "odd", "twin", "recordings"];
+const OFFERED_CUTS = 3;
+const URGENT = ["host", "rival", "unfamiliar", "refused", "mismatch", "odd", "twin", "recordings", "lost_limit"];
 
 /** @param {Count} count */
 function certainty({ modes, plausible, confidence, unsure, edited, level, fixed }) {
@@ -39,13 +41,19 @@ function certainty({ modes, plausible, confidence, unsure, edited, level, fixed 
 /**
  * @param {Count | null} count
  * @param {number} [pendingLevel] one that was asked for, and is not yet counted
+ * @param {Cut[]} [cuts] other readings, where it is unsure
  */
-export function countCard(count, pendingLevel) {
+export function countCard(count, pendingLevel, cuts = []) {
   if (!count) return [h("h1", {}, "Counting…"), h("p.muted", {}, "Waiting for the first snapshot.")];
   const isSteered = Boolean(count.level || count.fixed || count.min_share != null);
   return [
     h("h1", {}, h("span.figure", {}, count.modes), count.modes === 1 ? " operating mode" : " operating modes"),
     pendingLevel == null ? certainty(count) : h("p.muted", { role: "status" }, "Counting again…"),
+    cuts
+      .slice(0, OFFERED_CUTS)
+      .map(({ text, when }) =>
+        h("p", {}, h("button.quiet.offer", { "data-act": "cut", "data-when": when }, `Also ${text}…`)),
+      ),
     count.channels_without_say.length > 0 &&
       h("p.muted", {}, "Steady, drifting or ignored, so not counted by: ", count.channels_without_say.join(", ")),
     data.isLive &&
@@ -88,3 +96,25 @@ export function eventsCard(fleet, events) {
   );
   return [h("h2", {}, "Events"), h("ul.list", { tabindex: 0 }, items)];
 }
+
+/**
+ * A report's: one line for each device.
+ * @param {Fleet} fleet
+ * @param {Trend[]} trends
+ */
+export const trendsCard = (fleet, trends) => [
+  h("h2", {}, "Trends, by day"),
+  trends.map(({ channel, mode, days, devices }) => [
+    h(
+      "h3",
+      {},
+      `${channel} while ${nameOf(fleet, mode)} `,
+      h("span.muted", {}, `${day(days[0])} to ${day(days[days.length - 1])}`),
+    ),
+    h(
+      ".cards",
+      {},
+      Object.entries(devices).map(([name, line]) => sparkline(name, [line, ...Object.values(devices)])),
+    ),
+  ]),
+];

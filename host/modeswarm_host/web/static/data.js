@@ -18,12 +18,19 @@ export class RequestError extends Error {
  * @param {string} path
  * @param {object} query
  * @param {object} [body] a file, or what is sent as JSON
+ * @param {AbortSignal} [signal]
  */
-async function request(method, path, query, body) {
-  const given = Object.entries(query).filter(([, value]) => value || value === 0);
+async function request(method, path, query, body, signal) {
+  const pairs = Object.entries(query).flatMap(([name, values]) => [values].flat().map((value) => [name, value]));
+  const given = pairs.filter(([, value]) => value || value === 0);
   const url = new URL(`api/${path}?${new URLSearchParams(given)}`, location.origin + location.pathname);
   const headers = { "Content-Type": body instanceof File ? "application/octet-stream" : "application/json" };
-  const response = await fetch(url, { method, headers, body: body instanceof File ? body : JSON.stringify(body) });
+  const response = await fetch(url, {
+    method,
+    headers,
+    signal,
+    body: body instanceof File ? body : JSON.stringify(body),
+  });
   if (!response.ok) throw new RequestError((await response.json()).detail, response.status);
   return response.status === 200 ? response.json() : undefined;
 }
@@ -34,18 +41,21 @@ const liveData = {
   fleet: (selection) => request("GET", "fleet", selection),
   events: async (group) => (await request("GET", "timeline", { group, limit: 0 })).events,
   history: (query) => request("GET", "history", query),
-  alarms: ({ group, search, from, to }) => request("GET", "alarms", { group, search, from, to }),
+  alarms: ({ group, search, device, from, to }) => request("GET", "alarms", { group, search, device, from, to }),
+  incidents: ({ group, search, device, from, to }) => request("GET", "incidents", { group, search, device, from, to }),
+  get: (path, query) => request("GET", path, query),
+  trends: [],
   map: (group) => request("GET", "map", { group }),
   device: (id, group) => request("GET", "device", { id, group }),
   change: request,
-  upload: (file, query) => request("POST", "recordings", query, file),
+  upload: (file, query, signal) => request("POST", "recordings", query, file, signal),
 };
 
 /**
- * @param {{fleet: Fleet, map: PrototypeMap, history: Hours, alarms: Alarms | null}} answers
+ * @param {{fleet: Fleet, map: PrototypeMap, history: Hours, alarms: Alarms | null, incidents: Incidents | null, trends: Trend[], rank: number | null}} answers
  * @returns {FleetData}
  */
-function recordedData({ fleet, map, history, alarms }) {
+function recordedData({ fleet, map, history, alarms, incidents, trends, rank }) {
   /** @param {Query} query */
   function select({ search = "", mode, device }) {
     const found = fleet.devices.filter(({ id }) =>
@@ -76,10 +86,15 @@ function recordedData({ fleet, map, history, alarms }) {
     history: async (query) => ({ ...history, devices: only(history.devices, query) }),
     alarms: async (query) =>
       alarms && {
+        ...alarms,
         alarms: only(alarms.alarms, query),
         notices: only(alarms.notices, query),
         withdrawn: only(alarms.withdrawn, query),
       },
+    incidents: async (query) => incidents && { ...incidents, incidents: only(incidents.incidents, query) },
+    get: refuse,
+    trends,
+    rank,
     map: async () => map,
     async device(id) {
       const device = fleet.devices.find((each) => each.id === id);

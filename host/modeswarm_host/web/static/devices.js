@@ -16,6 +16,8 @@ export const deviceLink = (fleet, id) => h("a", { href: linkTo({ group: fleet.gr
 
 /** @param {Device} device */
 function healthBadge(device) {
+  if (device.retired) return h("span.badge.off", {}, "retired");
+  if (device.online && device.unfamiliar) return h("span.badge.alarm", {}, "in alarm");
   if (device.health === "finished") return h("span.badge.off", { title: device.detail }, "finished");
   const since = device.status_since && ` since ${clock(device.status_since)}`;
   if (device.online === false) return h("span.badge.off", { title: device.detail }, "offline", since);
@@ -30,7 +32,7 @@ function healthBadge(device) {
  */
 function latestMode(fleet, device) {
   if (!device.pooled) return null;
-  const isPast = device.online === false && h("span.muted", {}, "(last)");
+  const isPast = (device.online === false || device.unjudged) && h("span.muted", {}, "(last)");
   const mode = h("span.now", {}, swatch(findMode(fleet, device.mode)), nameOf(fleet, device.mode), isPast);
   const shelf = device.shelved_until && h("span.badge.off", {}, `shelved until ${clock(device.shelved_until)}`);
   return [mode, device.unfamiliar && h("span.badge.alarm", {}, "unfamiliar"), shelf];
@@ -128,6 +130,12 @@ export function devicePage(fleet, { device, channels, parts }) {
       { "data-act": device.shelved_until ? "unshelve" : "shelve" },
       device.shelved_until ? "Unshelve" : "Shelve…",
     ),
+    h("button", { "data-act": "serviced" }, "Serviced…"),
+    h(
+      "button",
+      { "data-act": "retire", "data-retired": String(!device.retired) },
+      device.retired ? "Bring back" : "Retire",
+    ),
     h("button", { "data-act": "forget" }, "Forget this device"),
   ];
   return [
@@ -140,6 +148,7 @@ export function devicePage(fleet, { device, channels, parts }) {
       fact(MODE_HEADING, latestMode(fleet, device)),
       fact("Samples", grouped(device.samples)),
       data.isLive && fact("Last snapshot", device.seen_at ? clock(device.seen_at) : "none"),
+      device.version && fact("Gateway", `modeswarm ${device.version}`),
       fact("Channels", channels.map(withUnit).join(", ")),
     ),
     parts.some((part) => part.added_at) && partsTable(parts),

@@ -65,7 +65,8 @@ function update(old, fresh) {
     return;
   }
   for (const { name } of [...old.attributes]) {
-    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+    const isOpenedByUser = name === "open" && old instanceof HTMLDetailsElement;
+    if (!fresh.hasAttribute(name) && !isOpenedByUser) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
   fill(old, ...fresh.childNodes);

@@ -1,4 +1,5 @@
 // Numbers, times and channels as text.
+import { periodOf, toWall, zoneName } from "./zone.js";
 
 /** @param {number} share */
 export function percent(share) {
@@ -25,8 +26,12 @@ const magnitude = (value) => Math.floor(Math.log10(Math.abs(value)));
  * As many digits as the spread warrants.
  * @param {number} centre
  * @param {number} spread
+ * @param {number} reach of the channel, over all the modes
  */
-export function measured(centre, spread) {
+export function measured(centre, spread, reach) {
+  if (Math.abs(centre) < Math.max(1e-4 * reach, spread / 100)) {
+    return ["0", spread < 1e-4 * reach ? "" : ` ± ${Number(spread.toPrecision(2))}`];
+  }
   // A spread this small is only the rounding of a constant, whose last digits are rounding too.
   if (spread < 1e-7 * Math.abs(centre) || !spread) return [String(Number(centre.toPrecision(5))), ""];
   const digits = centre ? Math.max(2, magnitude(centre) - magnitude(spread) + 2) : 1;
@@ -36,16 +41,39 @@ export function measured(centre, spread) {
 /** @param {number} seconds */
 export function clock(seconds) {
   const date = new Date(seconds * 1000);
-  const isToday = date.toDateString() === new Date().toDateString();
-  return isToday ? date.toLocaleTimeString() : date.toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const timeZone = zoneName();
+  if (day(seconds) === day(Date.now() / 1000)) return date.toLocaleTimeString([], { timeZone });
+  return date.toLocaleString([], { dateStyle: "medium", timeStyle: "short", timeZone });
 }
+
+/** @param {number} seconds */
+export const day = (seconds) => toWall(seconds).toLocaleDateString([], { dateStyle: "medium", timeZone: "UTC" });
+
+/**
+ * "March 2026" for a whole month, and so on.
+ * @param {{start: number, end: number}} time
+ * @param {Axis} axis
+ */
+export function stretch({ start, end }, axis) {
+  const period = axis === "dates" && periodOf({ start, end });
+  if (period === "year") return String(toWall(start).getUTCFullYear());
+  if (period === "month")
+    return toWall(start).toLocaleDateString([], { month: "long", year: "numeric", timeZone: "UTC" });
+  if (period) return period === "day" ? day(start) : `${day(start)} to ${day(end - 1)}`;
+  return `${moment(start, axis)} to ${moment(end, axis)}`;
+}
+
+/** @param {number} kilowattHours */
+export const energy = (kilowattHours) =>
+  `${grouped(Math.abs(kilowattHours) >= 1000 ? Math.round(kilowattHours) : Number(kilowattHours.toPrecision(4)))} kWh`;
 
 /**
  * @param {number} at
  * @param {Axis} axis
  */
 export function moment(at, axis) {
-  if (axis === "dates") return new Date(at * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+  if (axis === "dates")
+    return toWall(at).toLocaleString([], { dateStyle: "medium", timeStyle: "medium", timeZone: "UTC" });
   return axis === "rows" ? `row ${grouped(Math.round(at))}` : `${grouped(at)} s`;
 }
 

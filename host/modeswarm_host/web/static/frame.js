@@ -1,8 +1,7 @@
 // What stands around every view: the header, the footer, and a report's cover.
 import { data } from "./data.js";
 import { byId, fill, fillSelect, h } from "./dom.js";
-import { counted, grouped, moment } from "./format.js";
-import { timeQuery } from "./range.js";
+import { counted, grouped, stretch } from "./format.js";
 import { linkTo, route } from "./route.js";
 
 const VIEWS = { "": "Overview", hours: "Hours", alarms: "Alarms" };
@@ -36,21 +35,26 @@ export function showFrame(fleet, history) {
  * @param {Hours} history
  */
 function footer(fleet, history) {
-  const { search = "", mode, device } = route();
+  const { search = "", mode, device, rank } = route();
   const isKnown = fleet.groups.includes(fleet.group);
   const devices = new URLSearchParams({
     ...(isKnown && { group: fleet.group }),
-    search: device ?? search,
+    ...(device ? { device } : { search }),
     ...(mode && { mode }),
   });
   const time = new URLSearchParams({
     from: String(history.start),
     to: String(history.end),
-    timezone: timeQuery().timezone,
   });
   const links = {
-    Report: `api/report?${devices}&${time}`,
+    Report: `api/report?${devices}&${time}&by=${history.by ?? "day"}${rank ? `&rank=${rank}` : ""}`,
     "Hours as CSV": `api/usage.csv?${devices}&${time}&by=${history.by ?? "day"}`,
+    ...Object.fromEntries(
+      ["Stays", "Cycles", "Alarms", "Incidents"].map((name) => [
+        `${name} as CSV`,
+        `api/${name.toLowerCase()}.csv?${devices}&${time}`,
+      ]),
+    ),
     "Modes as CSV": `api/modes.csv?${devices}`,
     "Devices as CSV": `api/devices.csv?${devices}`,
     API: "openapi.json",
@@ -60,19 +64,21 @@ function footer(fleet, history) {
     Object.entries(links).map(([text, href]) => h("a", { href }, text)),
     fleet.totals.devices > 0 && h("button.quiet.push", { "data-act": "upload" }, "Add recordings…"),
     isKnown && h("button.quiet", { "data-act": "forgetGroup" }, "Forget this group"),
+    h("span.muted", {}, `modeswarm ${fleet.version}`),
   ];
 }
 
 /**
  * @param {Fleet} fleet
  * @param {Hours} history
- * @param {Alarms | null} alarms
+ * @param {Incidents | null} incidents
  */
-export function coverOf(fleet, history, alarms) {
+export function coverOf(fleet, history, incidents) {
   const facts = [
-    `${moment(history.start, history.axis)} to ${moment(history.end, history.axis)}`,
+    stretch(history, history.axis),
+    history.axis === "dates" && fleet.timezone,
     counted(history.devices.length, "device"),
-    alarms && counted(alarms.alarms.length, "alarm"),
+    incidents && counted(incidents.total, "incident"),
   ];
   return [h("h1", {}, fleet.group), h("p.muted", {}, facts.filter(Boolean).join(" · "))];
 }

@@ -3,11 +3,17 @@ import { findMode, labelled, nameOf, paint } from "./colours.js";
 import { data } from "./data.js";
 import { deviceLink } from "./devices.js";
 import { figuresTable, h } from "./dom.js";
-import { duration, grouped, hours, moment, percent } from "./format.js";
+import { duration, energy, grouped, hours, moment, percent, stretch } from "./format.js";
 import { linkTo, route } from "./route.js";
 
+/** @type {Record<string, number>} */
+const SECONDS = { hour: 3600, day: 86_400, week: 7 * 86_400, month: 28 * 86_400 };
+const MOST_BARS = 800;
 const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 const TRANSITIONS_SHOWN = 10;
+
+/** @param {string} text */
+const before = (text) => h(".muted", {}, text);
 
 /** @param {number[]} numbers */
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
@@ -26,8 +32,8 @@ export function hoursCards(fleet, history) {
   const present = history.modes.filter((each) => each.seconds > 0);
   if (!present.length) return card(h("h2", {}, "Hours"), h("p.muted", {}, "Nothing is known of this time."));
   const chosen =
-    present.find((each) => String(each.mode) === route().rank) ??
-    present.filter((each) => each.mode >= 0)[1] ??
+    present.find((each) => String(each.mode) === (route().rank ?? String(data.rank))) ??
+    busiest(history, present) ??
     present[0];
   // A report's sums are of all its devices, and would mislead beside a few of them.
   if (!data.isLive && (route().search || route().mode || route().device)) return rankingCard(fleet, history, chosen);
@@ -44,39 +50,49 @@ export function hoursCards(fleet, history) {
 }
 
 /**
+ * The mode that uses most energy; or else the second commonest, since the commonest is mostly the rest.
+ * @param {Hours} history
+ * @param {ModeHours[]} present
+ */
+function busiest({ devices }, present) {
+  /** @param {ModeHours} hours */
+  const used = ({ mode }) =>
+    sum(devices.flatMap(({ usage }) => usage.map((each) => (each.mode === mode && each.energy_kwh) || 0)));
+  const ranked = present.filter((each) => each.mode >= 0).sort((a, b) => used(b) - used(a) || b.seconds - a.seconds);
+  return ranked[ranked.some(used) ? 0 : 1];
+}
+
+/**
  * @param {Fleet} fleet
  * @param {Hours} history
  */
-function totalsCard(fleet, { modes, devices, axis }) {
+function totalsCard(fleet, { modes, devices, axis, start, end, earlier_start }) {
   const known = sum(modes.map((each) => each.seconds));
   const hasEarlier = modes.some((each) => each.earlier_seconds > 0);
   const hasEnergy = devices.some(({ usage }) => usage.some((each) => each.energy_kwh != null));
+  const hasCost = hasEnergy && fleet.knowledge.price != null;
   const rows = modes
     .filter((each) => each.seconds + each.earlier_seconds > 0)
-    .map(({ mode, seconds, earlier_seconds }) => {
+    .map(({ mode, seconds, earlier_seconds, earlier_energy_kwh }) => {
       const usages = devices.flatMap(({ usage }) => usage.filter((each) => each.mode === mode));
+      const kilowattHours = sum(usages.map((each) => each.energy_kwh ?? 0));
       return [
         labelled(fleet, mode),
-        hours(seconds, axis),
+        [hours(seconds, axis), hasEarlier && before(hours(earlier_seconds, axis))],
         percent(seconds / known),
-        ...(hasEarlier ? [hours(earlier_seconds, axis)] : []),
         grouped(sum(usages.map((each) => each.starts))),
-        ...(hasEnergy ? [energy(sum(usages.map((each) => each.energy_kwh ?? 0)))] : []),
+        ...(hasEnergy ? [[energy(kilowattHours), hasEarlier && before(energy(earlier_energy_kwh))]] : []),
+        ...(hasCost ? [[cost(fleet, kilowattHours), hasEarlier && before(cost(fleet, earlier_energy_kwh))]] : []),
       ];
     });
-  const headings = [
-    "Mode",
-    "Time",
-    "Share",
-    ...(hasEarlier ? ["The time before"] : []),
-    "Starts",
-    ...(hasEnergy ? ["Energy"] : []),
-  ];
+  const headings = ["Mode", "Time", "Share", "Starts", ...(hasEnergy ? ["Energy"] : []), ...(hasCost ? ["Cost"] : [])];
   const relabelled = sum(devices.flatMap(({ usage }) => usage.map((each) => each.relabelled_seconds)));
   const unknown = sum(devices.map((each) => each.unknown_seconds));
   return card(
-    h("h2", {}, "Time in each mode"),
+    h("h2", {}, "Time in each mode ", h("span.muted", {}, stretch({ start, end }, axis))),
     figuresTable(headings, rows),
+    hasEarlier &&
+      h("p.muted", {}, `The second line is the time before: ${stretch({ start: earlier_start, end: start }, axis)}.`),
     axis === "dates" &&
       unknown > 0.001 * known &&
       h("p.muted", {}, `${hours(unknown, axis)} are unknown; a device's page says why.`),
@@ -92,8 +108,12 @@ function totalsCard(fleet, { modes, devices, axis }) {
   );
 }
 
-/** @param {number} kilowattHours */
-const energy = (kilowattHours) => `${grouped(Number(kilowattHours.toPrecision(4)))} kWh`;
+/**
+ * @param {Fleet} fleet
+ * @param {number} kilowattHours
+ */
+const cost = ({ knowledge: { price, currency } }, kilowattHours) =>
+  `${((price ?? 0) * kilowattHours).toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 })} ${currency}`.trim();
 
 /**
  * @param {Fleet} fleet
@@ -113,9 +133,9 @@ function periodsCard(fleet, { modes, edges, by }) {
     const href = data.isLive && linkTo({ from: start, to: edges[p + 1], by: "" });
     return h("a", { href, title: `${moment(start, "dates")}: ${texts.join(", ") || "unknown"}` }, parts);
   });
-  const periods = ["hour", "day", "week"].map((each) =>
-    h("a", { href: linkTo({ by: each }), "aria-current": each === by && "true" }, each),
-  );
+  const periods = ["hour", "day", "week", "month"]
+    .filter((each) => (edges[edges.length - 1] - edges[0]) / SECONDS[each] <= MOST_BARS)
+    .map((each) => h("a", { href: linkTo({ by: each }), "aria-current": each === by && "true" }, each));
   return card(
     [
       h("h2", {}, `Time by ${by} `, h("span.muted", {}, `up to ${hours(tallest, "dates")}`)),
@@ -126,6 +146,18 @@ function periodsCard(fleet, { modes, edges, by }) {
       ".row.ends.muted",
       {},
       [edges[0], edges[edges.length - 1]].map((edge) => h("span", {}, moment(edge, "dates"))),
+    ),
+    h(
+      "details",
+      {},
+      h("summary", {}, "As a table"),
+      figuresTable(
+        ["", ...modes.map((each) => nameOf(fleet, each.mode))],
+        starts.map((start, p) => [
+          by === "hour" ? moment(start, "dates") : stretch({ start, end: edges[p + 1] }, "dates"),
+          ...modes.map((each) => hours(each.by_period[p], "dates")),
+        ]),
+      ),
     ),
   );
 }
@@ -140,6 +172,7 @@ function rankingCard(fleet, { devices, modes, axis }, chosen) {
     .map((device) => ({ ...device, own: device.usage.find((each) => each.mode === chosen.mode) }))
     .sort((a, b) => (b.own?.seconds ?? 0) - (a.own?.seconds ?? 0));
   const hasEnergy = ranked.some(({ own }) => own?.energy_kwh != null);
+  const hasCost = hasEnergy && fleet.knowledge.price != null;
   const rows = ranked.map(({ device, own, unknown_seconds }) => [
     deviceLink(fleet, device),
     `${own?.estimated ? "about " : ""}${hours(own?.seconds ?? 0, axis)}`,
@@ -147,6 +180,7 @@ function rankingCard(fleet, { devices, modes, axis }, chosen) {
     own?.estimated ? "–" : grouped(own?.starts ?? 0),
     ...[own?.usual_stay, own?.longest_stay].map((stay) => (stay ? duration(stay, axis) : "–")),
     ...(hasEnergy ? [energy(own?.energy_kwh ?? 0)] : []),
+    ...(hasCost ? [cost(fleet, own?.energy_kwh ?? 0)] : []),
     ...(axis === "dates" ? [hours(unknown_seconds, axis)] : []),
   ]);
   const headings = [
@@ -157,6 +191,7 @@ function rankingCard(fleet, { devices, modes, axis }, chosen) {
     "Usual stay",
     "Longest",
     ...(hasEnergy ? ["Energy"] : []),
+    ...(hasCost ? ["Cost"] : []),
     ...(axis === "dates" ? ["Unknown"] : []),
   ];
   const others = modes

@@ -1,8 +1,9 @@
 // The forms by which the user tells the count what they know of the machines.
 import { swatch } from "./colours.js";
 import { data } from "./data.js";
-import { ask, checkbox } from "./dialog.js";
+import { ask, checkbox, field, fieldset, timeField } from "./dialog.js";
 import { h } from "./dom.js";
+import { fromWallText } from "./zone.js";
 
 /**
  * @param {Fleet} fleet
@@ -30,13 +31,6 @@ export function askToMerge(fleet, mode) {
   );
 }
 
-/** @param {Record<string, number>} place */
-const placeText = (place) =>
-  Object.entries(place)
-    .slice(0, 2)
-    .map(([name, value]) => `${name} ${Number(value.toPrecision(3))}`)
-    .join(", ");
-
 /** @param {Rule} rule */
 const ruleFields = ({ name, when }) =>
   h(
@@ -46,47 +40,51 @@ const ruleFields = ({ name, when }) =>
     h("input", { name: "name", value: name, placeholder: "Off", "aria-label": "The mode's name", maxlength: 60 }),
   );
 
-/**
- * @param {string} legend
- * @param {Child} fields
- */
-const fieldset = (legend, fields) => h("fieldset", {}, h("legend", {}, legend), fields);
-
 /** @param {Fleet} fleet */
 export function askForKnowledge(fleet) {
-  const { ignored_channels, sizes_differ, rules, merges, splits } = fleet.knowledge;
-  const steps = [
-    merges.map((places, n) => checkbox("merge", n, true, `Merge the modes at ${places.map(placeText).join(" and ")}`)),
-    splits.map((place, n) => checkbox("split", n, true, `Split the mode at ${placeText(place)}`)),
-  ];
+  const { ignored_channels, counted_channels, sizes_differ, rules } = fleet.knowledge;
+  const typedRules = rules.filter((rule) => !rule.is_taught);
+  const leftOut = [...(fleet.count?.channels_without_say ?? []), ...counted_channels].filter(
+    (name) => !ignored_channels.includes(name),
+  );
   const fields = [
-    fieldset("Rules that are modes; empty one to remove it", [...rules, { name: "", when: "" }].map(ruleFields)),
+    fieldset("Rules that are modes; empty one to remove it", [...typedRules, { name: "", when: "" }].map(ruleFields)),
+    h("p.muted", {}, "Such as: 10 < kW < 45 or supply - return > 5; kW > 10 until kW < 8; kW > 10 for 2 min"),
     fieldset(
       "Channels to ignore for the count",
       fleet.channels.map(({ name }) => checkbox("ignored", name, ignored_channels.includes(name), name)),
     ),
+    leftOut.length > 0 &&
+      fieldset(
+        "Channels that the count has left out",
+        leftOut.map((name) => checkbox("counted", name, counted_channels.includes(name), `Count by ${name}`)),
+      ),
     fieldset("The machines", checkbox("sizes", "differ", sizes_differ, "They differ in size")),
-    merges.length + splits.length > 0 && fieldset("Merges and splits; untick one to undo it", steps),
   ];
   ask("What you know", fields, (form) => {
     /** @param {string} name */
     const texts = (name) => form.getAll(name).map(String);
     const typed = texts("when").map((when, n) => ({ when: when.trim(), name: texts("name")[n] }));
     return tell(fleet, {
-      rules: typed.filter((rule) => rule.when),
+      rules: [...typed.filter((rule) => rule.when), ...rules.filter((rule) => rule.is_taught)],
       ignored_channels: texts("ignored"),
+      counted_channels: texts("counted"),
       sizes_differ: form.has("sizes"),
-      merges: texts("merge").map((n) => merges[Number(n)]),
-      splits: texts("split").map((n) => splits[Number(n)]),
     });
   });
 }
 
 /** @param {Fleet} fleet */
 export function askForAlarmSettings(fleet) {
-  const { sensitivity, context_channels } = fleet.knowledge;
+  const { sensitivity, context_channels, limits } = fleet.knowledge;
   const input = h("input", { name: "sensitivity", type: "number", min: 0.1, max: 10, step: "any", value: sensitivity });
   const fields = [
+    fieldset(
+      "Plain limits, which fire at once and need no baseline",
+      [...limits, ""].map((value) =>
+        h("input", { name: "limit", value, placeholder: "bearing_c > 90 in Running", "aria-label": "Limit" }),
+      ),
+    ),
     h("label", {}, "Sensitivity; 2 halves every band, and 0.5 doubles it", input),
     fieldset(
       "Context, such as the weather: it explains other channels, and never alarms",
@@ -94,7 +92,14 @@ export function askForAlarmSettings(fleet) {
     ),
   ];
   ask("Alarms", fields, (form) =>
-    tell(fleet, { sensitivity: Number(form.get("sensitivity")), context_channels: form.getAll("context").map(String) }),
+    tell(fleet, {
+      limits: form
+        .getAll("limit")
+        .map(String)
+        .filter((text) => text.trim()),
+      sensitivity: Number(form.get("sensitivity")),
+      context_channels: form.getAll("context").map(String),
+    }),
   );
 }
 
@@ -112,4 +117,96 @@ export function askForEnergy(fleet) {
     h("datalist", { id: "energy-channels" }, names),
   ];
   ask("Energy", fields, (form) => tell(fleet, { energy: String(form.get("energy")) }));
+}
+
+/** @param {Fleet} fleet */
+export function askForPlant(fleet) {
+  const { price, currency } = fleet.knowledge;
+  const fields = [
+    field("Its time zone, for every page, report and export", {
+      name: "timezone",
+      value: fleet.timezone,
+      list: "zones",
+    }),
+    h(
+      "datalist",
+      { id: "zones" },
+      Intl.supportedValuesOf("timeZone").map((value) => h("option", { value })),
+    ),
+    field("The price of a kWh", { name: "price", type: "number", min: 0, step: "any", value: price }),
+    field("Its currency", { name: "currency", value: currency, maxlength: 10, placeholder: "€" }),
+  ];
+  ask("The plant", fields, (form) =>
+    tell(fleet, {
+      timezone: String(form.get("timezone")).trim(),
+      price: form.get("price") ? Number(form.get("price")) : null,
+      currency: String(form.get("currency")),
+    }),
+  );
+}
+
+/**
+ * @param {Fleet} fleet
+ * @param {number} pause that is in force, in seconds
+ */
+export function askForCycles(fleet, pause) {
+  const { cycle_pause, resting_mode } = fleet.knowledge;
+  const modes = fleet.modes.map(({ name }) => h("option", { value: name, selected: name === resting_mode }, name));
+  const minutes = { name: "minutes", type: "number", min: 0, step: "any", value: cycle_pause && cycle_pause / 60 };
+  const fields = [
+    h("label", {}, "The resting mode", h("select", { name: "resting" }, h("option", { value: "" }, "Guess it"), modes)),
+    field("Minutes of rest that are only a pause; empty for the guess", {
+      ...minutes,
+      placeholder: Number((pause / 60).toPrecision(3)),
+    }),
+  ];
+  ask("Cycles", fields, (form) =>
+    tell(fleet, {
+      resting_mode: String(form.get("resting")),
+      cycle_pause: form.get("minutes") ? 60 * Number(form.get("minutes")) : null,
+    }),
+  );
+}
+
+/** @param {Fleet} fleet */
+export function askForNormal({ group, knowledge }) {
+  /**
+   * @param {string} name
+   * @param {number[][]} stretches
+   */
+  const rows = (name, stretches) =>
+    [...stretches, []].map(([start, end]) =>
+      h(".row.tight", {}, timeField("From", name, start), timeField("To", name, end)),
+    );
+  const fields = [
+    h("p", {}, "What the uploaded recordings show in these times becomes the baseline, and nothing else does."),
+    fieldset("Good times; with none, all time", rows("periods", knowledge.normal_periods)),
+    fieldset("Except", rows("exceptions", knowledge.exceptions)),
+  ];
+  const form = ask("What is normal", fields, (given) => {
+    const [periods, exceptions] = ["periods", "exceptions"].map((name) => {
+      const texts = given.getAll(name).map(String);
+      const pairs = texts
+        .flatMap((text, n) => (n % 2 ? [] : [[text, texts[n + 1]]]))
+        .filter((pair) => pair.some(Boolean));
+      if (pairs.flat().includes("")) throw new Error("Give each time both its ends, or neither.");
+      return pairs.map((pair) => pair.map(fromWallText));
+    });
+    return data.change("PUT", "normal", { group }, { periods, exceptions });
+  });
+  form.noValidate = true; // an emptied pair is removed
+}
+
+/**
+ * @param {Fleet} fleet
+ * @param {string} device
+ */
+export function askForService(fleet, device) {
+  const fields = [
+    h("p", {}, "Its alarms end, and its next readings in each mode become its own normal levels."),
+    timeField("Serviced at", "at", Date.now() / 1000),
+  ];
+  ask("Learn again from here", fields, (form) =>
+    tell(fleet, { services: [...fleet.knowledge.services, [device, fromWallText(String(form.get("at")))]] }),
+  );
 }

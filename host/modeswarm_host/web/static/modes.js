@@ -5,7 +5,6 @@ import { h } from "./dom.js";
 import { counted, grouped, measured, percent } from "./format.js";
 
 const CHANNELS_SHOWN = 8;
-const LONG_NAME = 12; // letters; a longer one may break anywhere
 const WHOLLY_ACCEPTED = 0.9; // of a mode; the rest is its rim
 
 /** @typedef {Channel & {low: number, reach: number, overlap: number}} Scale */
@@ -68,12 +67,16 @@ export function modeCards(fleet, showsEveryChannel) {
  * @param {Scale} scale
  */
 function channelRow(mode, { name, unit, low, reach }) {
-  const [centre, spread] = measured(mode.centre[name], mode.spread[name]);
+  const [centre, spread] = measured(mode.centre[name], mode.spread[name], reach);
   const band = `left:${(100 * (mode.centre[name] - low)) / reach}%;width:${(400 * mode.spread[name]) / reach}%`;
   return h(
     "tr",
     {},
-    h(name.length > LONG_NAME ? "th.long" : "th", { scope: "row" }, name),
+    h(
+      "th",
+      { scope: "row" },
+      name.split(/(?<=[_./])|(?<=[a-z])(?=[A-Z][a-z])/).map((word) => [word, h("wbr", {})]),
+    ),
     h("td.range", {}, h("div", {}, h("span", { style: band }))),
     h("td.number", {}, centre, h("span.muted", {}, spread, unit && ` ${unit}`)),
   );

@@ -1,17 +1,21 @@
 // Fetches what the address asks for, and shows it.
 import { alarmsCard } from "./alarms.js";
-import { attentionCard, countCard, eventsCard } from "./cards.js";
+import { attentionCard, countCard, eventsCard, trendsCard } from "./cards.js";
+import { cyclesCard } from "./cycles.js";
 import { data, RequestError } from "./data.js";
 import { DEVICES_A_PAGE, devicePage, deviceTable } from "./devices.js";
 import { byId, control, fill, fillSelect, h } from "./dom.js";
+import { editsCard, editsOf } from "./edits.js";
 import { coverOf, showFrame } from "./frame.js";
 import { hoursCards } from "./hours.js";
 import { drawMap } from "./map.js";
 import { modeCards } from "./modes.js";
 import { rangePicker, timeQuery } from "./range.js";
-import { go, goToGroup, route } from "./route.js";
+import { showReadings } from "./readings.js";
+import { go, goToGroup, linkTo, route } from "./route.js";
 import { choices, shown, tellProblem } from "./state.js";
 import { timelineCard } from "./timeline.js";
+import { useZone } from "./zone.js";
 
 const HISTORY_MS = 4000; // between two fetches of the same history, at least
 
@@ -38,28 +42,50 @@ export async function refresh({ isPoll = false } = {}) {
   const thisRefresh = latestRefresh;
   const { group, device, view, search = "", mode = "" } = route();
   const selection = { group, search, mode, offset: Number(route().offset) || 0, limit: DEVICES_A_PAGE };
-  const everyDevice = { group, search, mode, device, ...timeQuery() };
+  if (!isPoll) document.body.setAttribute("aria-busy", "true");
   try {
     // The hours are fetched after the fleet, so they are never older than its word that nothing is pending.
     const fleet = await data.fleet(selection);
+    const everyDevice = { group, search, mode, device, ...timeQuery(fleet) };
+    const hasAlarms = view === "alarms" || device || !data.isLive;
     const mayKeepHistory = isPoll && !fleet.pending && !shown.fleet?.pending && fleet.model === shown.fleet?.model;
-    const [events, detail, history, alarms] = await Promise.all([
+    const [events, detail, history, alarms, incidents] = await Promise.all([
       data.events(group),
       device ? data.device(device, group) : null,
       fetchHistory(view === "hours" ? everyDevice : { ...everyDevice, ...selection }, mayKeepHistory),
-      view === "alarms" || device || !data.isLive ? data.alarms({ ...everyDevice, search: device ?? search }) : null,
+      hasAlarms ? data.alarms(everyDevice) : null,
+      hasAlarms ? data.incidents(everyDevice) : null,
     ]);
+    const hasCycles = data.isLive && (view === "hours" || device) && history.modes.length > 0;
+    const cycles = !hasCycles
+      ? undefined
+      : history === shown.history && shown.cycles
+        ? shown.cycles
+        : await data.get("cycles", { ...everyDevice, by: "", from: history.start, to: history.end });
     const mapKey = [fleet.group, fleet.counted_at].join();
     const map = shown.map && mapKey === shown.mapKey ? shown.map : await data.map(group);
+    const hasCuts = data.isLive && fleet.count?.unsure && !view && !device;
+    const cuts = !hasCuts
+      ? undefined
+      : mapKey === shown.mapKey && shown.cuts
+        ? shown.cuts
+        : (await data.get("cuts", { group })).cuts;
     if (thisRefresh !== latestRefresh) return;
-    if (isCounted(fleet)) choices.level = undefined;
-    Object.assign(shown, { fleet, map, mapKey, history });
+    if (isCounted(fleet) || fleet.group !== shown.fleet?.group) choices.level = undefined;
+    Object.assign(shown, { fleet, map, mapKey, history, cycles, cuts });
+    useZone(fleet.timezone);
+    // So that a copied link leads to the same group
+    if (data.isLive && !group && fleet.totals.devices)
+      window.history.replaceState(null, "", linkTo({ group: fleet.group }));
     showFrame(fleet, history);
-    showSections({ fleet, events, detail, history, alarms }, selection.offset);
+    showSections({ fleet, events, detail, history, alarms, incidents }, selection.offset);
+    if (detail && !byId("readings").hidden) showReadings(fleet, detail.device.id, history, alarms?.alarms ?? []);
     showMap(fleet, map, detail);
     fill(byId("link"), data.isLive ? h("span.badge.ok", {}, "live") : "Report");
   } catch (error) {
     showFailure(error);
+  } finally {
+    if (thisRefresh === latestRefresh) document.body.removeAttribute("aria-busy");
   }
 }
 
@@ -92,10 +118,10 @@ function showFailure(error) {
 
 /**
  * A report has no views, and shows all on one page.
- * @param {{fleet: Fleet, events: FleetEvent[], detail: DeviceDetail | null, history: Hours, alarms: Alarms | null}} answers
+ * @param {{fleet: Fleet, events: FleetEvent[], detail: DeviceDetail | null, history: Hours, alarms: Alarms | null, incidents: Incidents | null}} answers
  * @param {number} offset
  */
-function showSections({ fleet, events, detail, history, alarms }, offset) {
+function showSections({ fleet, events, detail, history, alarms, incidents }, offset) {
   const hasDevices = fleet.totals.devices > 0;
   const view = detail ? "device" : (route().view ?? "overview");
   const isOverview = hasDevices && view === "overview";
@@ -116,30 +142,38 @@ function showSections({ fleet, events, detail, history, alarms }, offset) {
     hours: hasDevices && (view === "hours" || view === "device" || !data.isLive),
     devices: isOverview,
     device: Boolean(detail),
+    readings: data.isLive && Boolean(detail?.device.pooled && fleet.count),
+    cycles: Boolean(shown.cycles),
+    trends: data.trends.length > 0,
+    edits: data.isLive && (isOverview || Boolean(detail)) && editsOf(fleet).length > 0,
     middle: Boolean(fleet.count && shown.map?.points.length) && (isOverview || Boolean(detail)),
     events: data.isLive && !detail,
     exports: data.isLive,
   };
   for (const [id, isVisible] of Object.entries(visible)) byId(id).hidden = !isVisible;
+  if (!visible.readings) byId("trend").hidden = true;
   fillSelect(
     "filter",
     [["", "Any mode"], ...fleet.modes.map((mode) => [String(mode.id), mode.name])],
     route().mode ?? "",
   );
   const contents = {
-    cover: () => coverOf(fleet, history, alarms),
-    count: () => countCard(fleet.count, choices.level),
+    cover: () => coverOf(fleet, history, incidents),
+    count: () => countCard(fleet.count, choices.level, shown.cuts),
     attention: () => attentionCard(fleet),
     modes: () => modeCards(fleet, choices.showsEveryChannel),
     events: () => eventsCard(fleet, events),
     timeline: () => timelineCard(fleet, history),
-    alarms: () => alarms && alarmsCard(fleet, alarms, history.axis, detail?.device.id),
+    alarms: () => alarms && incidents && alarmsCard(fleet, alarms, incidents, history.axis),
+    cycles: () => shown.cycles && cyclesCard(fleet, shown.cycles),
+    trends: () => trendsCard(fleet, data.trends),
+    edits: () => editsCard(fleet),
     hours: () => hoursCards(fleet, history),
     device: () => detail && devicePage(fleet, detail),
   };
   for (const [id, content] of Object.entries(contents)) fill(byId(id), !byId(id).hidden && content());
   fill(byId("join"), fleet.join);
-  fill(byId("range"), data.isLive && rangePicker());
+  fill(byId("range"), data.isLive && rangePicker(fleet, history));
   fill(byId("roster"), deviceTable(fleet, offset));
 }
 

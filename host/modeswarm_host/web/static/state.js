@@ -7,7 +7,8 @@ import { byId, fill } from "./dom.js";
  */
 export const choices = { showsEveryChannel: false };
 
-/** @type {{fleet?: Fleet, map?: PrototypeMap, mapKey?: string, drawingKey?: string, history?: Hours}} */
+/** @type {{fleet?: Fleet, map?: PrototypeMap, mapKey?: string, drawingKey?: string, history?: Hours,
+ *   cycles?: Cycles, cuts?: Cut[]}} */
 export const shown = {};
 
 export const CHANGED = "modeswarm-changed";

@@ -1,5 +1,6 @@
 // Where an axis has its marks, and what they say.
 import { grouped } from "./format.js";
+import { fromWall, toWall } from "./zone.js";
 
 const HOUR = 3600;
 const DAY = 24 * HOUR;
@@ -25,7 +26,7 @@ export function numberTicks(low, high, most) {
 }
 
 /**
- * At round times of the browser's clock.
+ * At round times of the plant's clock.
  * @param {number} start
  * @param {number} end
  * @param {number} most
@@ -36,27 +37,29 @@ export function timeTicks(start, end, most) {
   const seconds = CLOCK_STEPS.find((step) => step >= least);
   const days = [1, 2, 7, 14].find((step) => step * DAY >= least);
   const months = [1, 3, 6].find((step) => step * 30 * DAY >= least) ?? 12 * Math.ceil(least / (365 * DAY));
-  const first = new Date(start * 1000);
-  const [year, month, day] = [first.getFullYear(), first.getMonth(), first.getDate()];
-  const firstStep = Math.floor((3600 * first.getHours() + 60 * first.getMinutes()) / (seconds ?? 1));
+  const first = toWall(start);
+  const [year, month, day] = [first.getUTCFullYear(), first.getUTCMonth(), first.getUTCDate()];
+  const firstStep = Math.floor((3600 * first.getUTCHours() + 60 * first.getUTCMinutes()) / (seconds ?? 1));
 
   /** @param {number} n */
   function nth(n) {
-    if (seconds) return new Date(year, month, day, 0, 0, (firstStep + n) * seconds);
-    return days ? new Date(year, month, day + n * days) : new Date(year, n * months);
+    if (seconds) return new Date(Date.UTC(year, month, day, 0, 0, (firstStep + n) * seconds));
+    return days ? new Date(Date.UTC(year, month, day + n * days)) : new Date(Date.UTC(year, n * months));
   }
 
   /** @param {Date} date */
   function label(date) {
-    if (!seconds && !days) return date.toLocaleDateString([], { year: "numeric", month: "short" });
-    const isMidnight = !date.getHours() && !date.getMinutes() && !date.getSeconds();
-    if (isMidnight) return date.toLocaleDateString([], { weekday: "short", day: "numeric", month: "short" });
-    return date.toLocaleTimeString([], { timeStyle: seconds && seconds < 60 ? "medium" : "short" });
+    if (!seconds && !days) return date.toLocaleDateString([], { timeZone: "UTC", year: "numeric", month: "short" });
+    const isMidnight = !date.getUTCHours() && !date.getUTCMinutes() && !date.getUTCSeconds();
+    if (isMidnight)
+      return date.toLocaleDateString([], { timeZone: "UTC", weekday: "short", day: "numeric", month: "short" });
+    return date.toLocaleTimeString([], { timeZone: "UTC", timeStyle: seconds && seconds < 60 ? "medium" : "short" });
   }
 
   const ticks = [];
-  for (let n = 0; nth(n).getTime() <= end * 1000; n += 1) {
-    if (nth(n).getTime() >= start * 1000) ticks.push({ at: nth(n).getTime() / 1000, label: label(nth(n)) });
+  for (let n = 0; fromWall(nth(n).getTime()) <= end; n += 1) {
+    const at = fromWall(nth(n).getTime());
+    if (at >= start) ticks.push({ at, label: label(nth(n)) });
   }
   return ticks;
 }

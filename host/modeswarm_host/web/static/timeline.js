@@ -3,13 +3,14 @@ import { fillOf, findMode, legend, nameOf } from "./colours.js";
 import { data } from "./data.js";
 import { deviceLink } from "./devices.js";
 import { byId, fill, h } from "./dom.js";
-import { duration, moment, percent } from "./format.js";
+import { duration, moment, percent, stretch } from "./format.js";
 import { showTime } from "./range.js";
 import { route } from "./route.js";
 import { shown } from "./state.js";
 import { numberTicks, timeTicks } from "./ticks.js";
 
 const WIDTH = 1000; // of a lane's drawing, which is stretched to fit
+const STRIPES = 500; // into which the host cuts the time, where stays are short
 const LEAST_DRAG = 8; // pixels
 const HINT = "Tap a stay for its times, or drag across to zoom. Hatched time is unknown.";
 let picked = HINT;
@@ -75,7 +76,7 @@ export function timelineCard(fleet, history) {
   const buttons = moves.map(([move, sign, label]) =>
     h("button", { "data-act": "move", "data-move": move, "aria-label": label }, sign),
   );
-  const when = `${moment(time.start, history.axis)} to ${moment(time.end, history.axis)}`;
+  const when = stretch(time, history.axis);
   return [
     h(".row", {}, h("h2", {}, "Timeline ", h("span.muted", {}, when)), buttons),
     legend(
@@ -98,9 +99,10 @@ export function timelineCard(fleet, history) {
 /**
  * @param {string} device
  * @param {number} at
+ * @param {Hours} [history]
  */
-function describe(device, at) {
-  const { fleet, history } = shown;
+function describe(device, at, history = shown.history) {
+  const { fleet } = shown;
   if (!fleet || !history) return HINT;
   const segments = history.devices.find((each) => each.device === device)?.segments;
   const segment = segments?.find(({ start, end }) => start <= at && at < end);
@@ -108,7 +110,9 @@ function describe(device, at) {
   const parts = Object.entries(segment.seconds).map(
     ([id, seconds]) => `${nameOf(fleet, Number(id))} ${duration(seconds, history.axis)}`,
   );
-  return `${device}: ${parts.join(", ")}, from ${moment(segment.start, history.axis)} to ${moment(segment.end, history.axis)}`;
+  const isSlice =
+    history === shown.history && segment.end - segment.start < (1.01 * (history.end - history.start)) / STRIPES;
+  return `${device}: ${isSlice ? "this slice has " : ""}${parts.join(", ")}, from ${moment(segment.start, history.axis)} to ${moment(segment.end, history.axis)}`;
 }
 
 export function listenToTimeline() {
@@ -116,7 +120,7 @@ export function listenToTimeline() {
   let pressed;
 
   /** @param {PointerEvent} event */
-  function follow({ target, clientX, type }) {
+  async function follow({ target, clientX, type, pointerId }) {
     const drawing = target instanceof Element && target.closest("svg.lane");
     if (!drawing || !shown.history) return;
     const { left, width } = drawing.getBoundingClientRect();
@@ -124,13 +128,20 @@ export function listenToTimeline() {
     const at = start + ((end - start) * (clientX - left)) / width;
     const isDrag = pressed && Math.abs(clientX - pressed.x) > LEAST_DRAG;
     const [from, to] = [pressed?.at ?? at, at].sort((a, b) => a - b);
+    const device = drawing.getAttribute("data-device") ?? "";
     picked = isDrag
       ? `Zoom to ${moment(from, shown.history.axis)} to ${moment(to, shown.history.axis)}`
-      : describe(drawing.getAttribute("data-device") ?? "", at);
-    if (type === "pointerdown") pressed = { x: clientX, at };
+      : describe(device, at);
+    if (type === "pointerdown") {
+      pressed = { x: clientX, at };
+      drawing.setPointerCapture(pointerId); // a drag may end outside its lane
+    }
     if (type === "pointerup" && isDrag) {
       picked = HINT;
       showTime(from, to);
+    } else if (type === "pointerup" && data.isLive) {
+      const exact = await data.history({ group: shown.fleet?.group, device, from: String(at - 1), to: String(at + 1) });
+      picked = describe(device, at, exact);
     }
     fill(byId("picked"), picked);
   }

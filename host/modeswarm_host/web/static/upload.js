@@ -1,17 +1,13 @@
-// Recordings that are dropped on the page, or chosen: first a preview of what is read, and then a group of them.
+// Recordings that are dropped on the page, or chosen: first what is read of each, with every guess open to change.
 import { data } from "./data.js";
-import { ask } from "./dialog.js";
-import { control, fill, h } from "./dom.js";
-import { counted } from "./format.js";
-import { timeQuery } from "./range.js";
+import { ask, checkbox, field, fieldset } from "./dialog.js";
+import { byId, control, fill, h } from "./dom.js";
+import { counted, stretch } from "./format.js";
 import { goToGroup, route } from "./route.js";
+import { sparkline } from "./sparkline.js";
 import { shown } from "./state.js";
 
-const DATE_ORDERS = [
-  ["", "Tell from the file"],
-  ["day-first", "Day first"],
-  ["month-first", "Month first"],
-];
+const PLOTTED_FILES = 3;
 
 export function listenForRecordings() {
   const chooser = control("files");
@@ -26,83 +22,189 @@ export function listenForRecordings() {
   });
 }
 
+/**
+ * @param {string} label
+ * @param {string} name
+ * @param {Record<string, string>} others by value
+ */
+const choice = (label, name, others) =>
+  h(
+    "label",
+    {},
+    label,
+    h(
+      "select",
+      { name },
+      Object.entries({ "": "Tell from the file", ...others }).map(([value, text]) => h("option", { value }, text)),
+    ),
+  );
+
+function guessFields() {
+  const timezone = shown.fleet?.knowledge.timezone || Intl.DateTimeFormat().resolvedOptions().timeZone;
+  return [
+    field("Time zone of times that name none", { name: "timezone", value: timezone }),
+    choice("Dates", "date_order", { "day-first": "Day first", "month-first": "Month first" }),
+    field("The column with the time", { name: "time", list: "columns" }),
+    field("The column that names the machine", { name: "device_by", list: "columns" }),
+    choice("Decimal mark", "decimal", { ".": "Point", ",": "Comma" }),
+    field("Codes for no value", { name: "missing", placeholder: "-200 -9999" }),
+    choice("A silence", "on_change", { true: "Holds the last reading", false: "Is unknown time" }),
+    field("A further channel", { name: "derived", placeholder: "lift = supply - return" }),
+    field("Sheet of a workbook", { name: "sheet" }),
+    field("Rows a window, for a raw waveform", { name: "window", type: "number", min: 1 }),
+  ];
+}
+
+/**
+ * @param {FormData} form
+ * @param {boolean} hasPicked whether the user has changed the choice of channels
+ */
+function queryOf(form, hasPicked) {
+  /** @param {string} name */
+  const text = (name) => String(form.get(name) ?? "").trim() || undefined;
+  const [name, ...formula] = text("derived")?.split("=") ?? [];
+  const options = {
+    time: text("time") && [text("time")],
+    device_by: text("device_by"),
+    decimal: text("decimal"),
+    missing: text("missing")
+      ?.split(/[\s;]+|, /)
+      .map(Number),
+    on_change: text("on_change") && text("on_change") === "true",
+    derived: name && { [name.trim()]: formula.join("=") || name },
+    sheet: text("sheet"),
+    channels: hasPicked ? form.getAll("channel") : undefined,
+  };
+  const plain = ["group", "device", "timezone", "date_order", "window"].map((each) => [each, text(each)]);
+  return { ...Object.fromEntries(plain), options: JSON.stringify(options) };
+}
+
+/**
+ * @param {Preview} preview
+ * @param {boolean} hasPlot
+ */
+function account({ rows, start, end, devices, warnings, notices, plot }, hasPlot) {
+  const facts = [
+    counted(rows, "row"),
+    start && end && stretch({ start, end }, "dates"),
+    devices.length > 0 && counted(devices.length, "machine"),
+  ];
+  return [
+    h("p", {}, facts.filter(Boolean).join(", ")),
+    warnings.map((text) => h("p.concern", {}, text)),
+    notices.map((text) => h("p.muted", {}, text)),
+    hasPlot &&
+      h(
+        ".pairs",
+        {},
+        Object.entries(plot).map(([name, values]) => sparkline(name, [values])),
+      ),
+  ];
+}
+
 /** @param {File[]} files */
 function askToAdd(files) {
   if (!files.length) return;
   const group = shown.fleet?.totals.devices ? shown.fleet.group : "recordings";
-  const preview = h("pre.preview", { tabindex: 0 });
-  const warnings = h("div", { role: "status" });
+  const channels = h(".row", {});
+  const columns = h("datalist", { id: "columns" });
+  const guesses = h(
+    "details",
+    {},
+    h("summary", {}, "Change how the files are read"),
+    h(".pairs", {}, guessFields()),
+    fieldset("Channels", channels),
+    columns,
+  );
   const fields = h(
     ".fields",
     {},
     h(
-      "label",
+      ".pairs",
       {},
-      "Group; a new name makes a new one",
-      h("input", { name: "group", value: group, required: true, maxlength: 100 }),
+      field("Group; a new name makes a new one", { name: "group", value: group, required: true, maxlength: 100 }),
+      field("Machine; if empty, each file's name", { name: "device", value: route().device, maxlength: 100 }),
     ),
-    h(
-      "label",
-      {},
-      "Machine; if empty, each file's name",
-      h("input", { name: "device", value: route().device, maxlength: 100 }),
-    ),
-    h("label", {}, "Time zone of times that name none", h("input", { name: "timezone", value: timeQuery().timezone })),
-    h(
-      "label",
-      {},
-      "Dates",
-      h(
-        "select",
-        { name: "date_order" },
-        DATE_ORDERS.map(([value, text]) => h("option", { value }, text)),
-      ),
-    ),
-    h("label", {}, "Rows a window, for a raw waveform", h("input", { name: "window", type: "number", min: 1 })),
+    guesses,
   );
+  const results = files.map(() => h(".fields", {}));
+  const list = h(
+    "ul.files",
+    { role: "status", tabindex: 0 },
+    files.map((file, n) => h("li", {}, h("b", {}, file.name), results[n])),
+  );
+  /** @type {Set<File>} */
+  const added = new Set();
+  let hasPicked = false;
+  let previews = new AbortController();
 
   /**
-   * @param {File} file
-   * @param {FormData} form
-   * @param {boolean} isPreview
+   * A file that fails says why, and the others go on.
+   * @param {FormData} given
+   * @param {AbortSignal} cancelled
    */
-  const send = (file, form, isPreview) =>
-    data.upload(file, { ...Object.fromEntries(form), name: file.name, preview: isPreview });
-
-  /** @param {FormData} form */
-  async function add(form) {
-    for (const file of files) {
-      fill(preview, `Learning ${file.name}…`);
-      await send(file, form, false);
+  async function add(given, cancelled) {
+    for (const [n, file] of files.entries()) {
+      if (added.has(file) || cancelled.aborted) continue;
+      fill(results[n], "Learning…");
+      await data.upload(file, { ...queryOf(given, hasPicked), name: file.name }, cancelled).then(
+        () => added.add(file) && fill(results[n], h("p.calm", {}, "Added.")),
+        (error) => fill(results[n], h("p.concern", {}, error.message)),
+      );
     }
-    goToGroup(String(form.get("group")));
+    if (added.size) goToGroup(String(given.get("group")));
+    if (added.size < files.length)
+      throw new Error(`${added.size} of ${counted(files.length, "file")} added. Each of the others says why not.`);
   }
+  const form = ask(`Add ${counted(files.length, "recording")}`, [fields, list], add, "Add");
+  form.classList.add("wide");
 
-  const form = ask(`Add ${counted(files.length, "recording")}`, [fields, warnings, preview], add, "Add");
-  let latestPreview = 0;
+  /** @param {Preview} preview */
+  function offerColumns({ channels: used, ignored, guesses: found }) {
+    const names = [...used, ...Object.keys(ignored)];
+    fill(
+      columns,
+      names.map((value) => h("option", { value })),
+    );
+    form.querySelector("[name=time]")?.setAttribute("placeholder", found.time.join(" + ") || "none");
+    if (hasPicked) return;
+    const others = Object.entries(ignored).filter(([name]) => !found.time.includes(name));
+    channels.replaceChildren(
+      ...used.map((name) => checkbox("channel", name, true, name)),
+      ...others.map(([name, why]) => checkbox("channel", name, false, `${name} (${why})`)),
+    );
+  }
 
   // Nothing can be added until each file has said what it would do, such as replace another.
-  async function showPreview() {
-    latestPreview += 1;
-    const thisPreview = latestPreview;
+  async function showPreviews() {
+    previews.abort();
+    previews = new AbortController();
+    const { signal } = previews;
     const button = /** @type {HTMLButtonElement} */ (form.querySelector("button.primary"));
-    const texts = [];
-    const lines = [];
     button.disabled = true;
-    for (const file of files) {
-      fill(preview, `Reading ${file.name}…`);
-      const answer = await send(file, new FormData(form), true).catch((error) => ({
-        text: error.message,
-        warnings: [],
-      }));
-      if (thisPreview !== latestPreview) return;
-      texts.push(`${file.name}\n${answer.text}`);
-      lines.push(...(answer.warnings ?? []).map((text) => h("p.concern", {}, `${file.name}: ${text}`)));
+    for (const [n, file] of files.entries()) {
+      if (added.has(file)) continue;
+      fill(results[n], "Reading…");
+      try {
+        const preview = await data.upload(
+          file,
+          { ...queryOf(new FormData(form), hasPicked), name: file.name, preview: true },
+          signal,
+        );
+        fill(results[n], account(preview, n < PLOTTED_FILES));
+        if (!n) offerColumns(preview);
+      } catch (error) {
+        if (signal.aborted) return;
+        fill(results[n], h("p.concern", {}, error instanceof Error && error.message));
+        guesses.setAttribute("open", "");
+      }
     }
-    fill(preview, texts.join("\n\n"));
-    fill(warnings, lines);
     button.disabled = false;
   }
-  fields.addEventListener("change", showPreview);
-  showPreview();
+  fields.addEventListener("change", ({ target }) => {
+    hasPicked ||= target instanceof Node && channels.contains(target);
+    showPreviews();
+  });
+  byId("dialog").addEventListener("close", () => previews.abort(), { once: true });
+  showPreviews();
 }

@@ -1,0 +1,106 @@
+"""Follows the user's conditions along a stream. The answers do not depend on how it is cut into blocks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from modeswarm_edge.features.windows import Samples
+from modeswarm_edge.protocol.conditions import Condition
+from modeswarm_edge.protocol.constants import NO_MODE
+from modeswarm_edge.protocol.journal import Alarm, Blame
+from modeswarm_edge.protocol.model import FleetModel
+from modeswarm_edge.protocol.rules import ModeRule
+
+_CALM_SAMPLES = 10  # within its limit, that end an alarm
+
+
+class Switch:
+    """A condition's truth. With a shortest stay it changes late by that much, both ways, so no later sample is used."""
+
+    def __init__(self, condition: Condition) -> None:
+        self._condition = condition
+        self._is_latched = False
+        self._latest: bool | None = None  # before the shortest stay is asked for
+        self._lasted = 0.0  # seconds for which that has been so
+        self._is_on = False
+
+    def push(self, samples: Samples) -> np.ndarray:
+        truths = self._condition.begins.on(samples.values)
+        if not len(truths):
+            return truths
+        if self._condition.until:
+            truths = _latest_where(truths | self._condition.until.on(samples.values), truths, self._is_latched)
+            self._is_latched = bool(truths[-1])
+        return self._once_lasting(truths, samples.elapsed) if self._condition.shortest else truths
+
+    def _once_lasting(self, truths: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
+        if self._latest is None:
+            self._latest = self._is_on = bool(truths[0])
+        clock = np.cumsum(elapsed)
+        lasted = clock - _latest_where(truths != np.r_[self._latest, truths[:-1]], clock, -self._lasted)
+        counted = _latest_where(lasted >= self._condition.shortest - 1e-6, truths, self._is_on)
+        self._latest, self._lasted, self._is_on = bool(truths[-1]), float(lasted[-1]), bool(counted[-1])
+        return counted
+
+
+class RuleFollower:
+    def __init__(self, rules: Sequence[ModeRule]) -> None:
+        self.rules = rules
+        self._switches = [Switch(rule.condition) for rule in rules]
+
+    def push(self, samples: Samples) -> np.ndarray:
+        """For each sample, the mode of the first rule that holds, or NO_MODE."""
+        modes = np.full(len(samples.times), NO_MODE, np.int32)
+        for rule, switch in zip(self.rules[::-1], self._switches[::-1], strict=True):
+            modes[switch.push(samples)] = rule.mode
+        return modes
+
+
+class LimitWatch:
+    """Raises an alarm at the first sample past one limit. It needs no baseline."""
+
+    def __init__(self, limit: ModeRule, model: FleetModel) -> None:
+        self.limit = limit
+        self.open: Alarm | None = None
+        self._switch = Switch(limit.condition)
+        self._names = [channel.name for channel in model.channels]
+        self._calm_samples = _CALM_SAMPLES
+
+    def push(self, samples: Samples, modes: np.ndarray) -> tuple[np.ndarray, list[Alarm]]:
+        """Which samples are in alarm, and the alarms that start."""
+        is_past = self._switch.push(samples) & ((modes == self.limit.mode) | (self.limit.mode == NO_MODE))
+        rows = np.arange(len(modes))
+        calm = rows - _latest_where(is_past, rows, -1 - self._calm_samples)
+        is_alarmed = calm < _CALM_SAMPLES
+        self._calm_samples = int(calm[-1])
+        started = []
+        changes = np.flatnonzero(is_alarmed != np.r_[bool(self.open), is_alarmed[:-1]]).tolist()
+        for first, stop in zip([0, *changes], [*changes, len(modes)], strict=True):
+            if first < stop and is_alarmed[first]:
+                if not self.open:
+                    self.open = Alarm(
+                        "limit", float(samples.times[first]), self.limit.mode, rule=self.limit.condition.text
+                    )
+                    started.append(self.open)
+                self._note_worst(self.open, samples.values[first:stop][is_past[first:stop]])
+            elif first < stop:
+                self.end(float(samples.times[first]))
+        return is_alarmed, started
+
+    def end(self, time: float) -> None:
+        if self.open:
+            self.open.end, self.open = max(time, self.open.start), None
+
+    def _note_worst(self, alarm: Alarm, rows: np.ndarray) -> None:
+        """Of the limit's first channel: the reading that lies farthest from its first number."""
+        begins = self.limit.condition.begins
+        place = begins.places[0]
+        bound = next((each.operands[0] for each in begins.walk() if each.operation == "number"), 0.0)
+        values = np.r_[[blame.value for blame in alarm.channels], rows[:, place]]
+        bound = float(np.clip(bound, -1e30, 1e30))
+        alarm.channels = [Blame(self._names[place], float(values[np.abs(values - bound).argmax()]), bound, 0.0)]
+
+
+def _latest_where(flags: np.ndarray, values: np.ndarray, before: float) -> np.ndarray:
+    """For each place, the value at the latest flag up to it."""
+    return np.r_[before, values][np.maximum.accumulate(np.arange(1, len(flags) + 1) * flags)].astype(values.dtype)

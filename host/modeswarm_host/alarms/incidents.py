@@ -1,0 +1,98 @@
+"""Groups alarms into incidents: one for one device and one cause, however often the machine stops meanwhile."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from modeswarm_edge.protocol.journal import QUIET_KIND, Alarm, watch_of
+from modeswarm_host.history.stays import Stays
+from modeswarm_host.history.usage import shared_out
+
+_PROOF = 3.0  # times as long as it was in alarm, that a machine must run well to end an incident
+_LONGEST_PROOF = 86_400.0
+
+
+@dataclass
+class Incident:
+    device: str
+    numbers: list[int] = field(default_factory=list)  # of its alarms, the oldest first
+    alarms: list[Alarm] = field(default_factory=list)
+    end: float | None = None
+    seconds: float = 0.0  # in alarm
+
+    @property
+    def worst(self) -> Alarm:
+        return max(self.alarms, key=lambda alarm: (alarm.kind != QUIET_KIND, alarm.severity))
+
+    @property
+    def has_settled(self) -> bool:
+        return self.alarms[-1].has_settled
+
+    @property
+    def severity(self) -> float:
+        """How far off it was, and then how long. A limit is the user's own, and slow wear is no alarm."""
+        weight = {"limit": 10.0, "unjudged": 3.0, QUIET_KIND: 0.1}.get(self.worst.kind, 1.0)
+        return round(weight * self.worst.severity * (1 + math.log10(1 + self.seconds / 60)), 2)
+
+
+def causes_of(alarm: Alarm) -> list[tuple]:
+    """The main one first. Readings are told apart by their channel and their direction."""
+    if alarm.kind in ("reading", "relation", QUIET_KIND) and alarm.channels:
+        return [(blame.name, blame.value > blame.expected) for blame in alarm.channels]
+    return [(alarm.kind, watch_of(alarm), alarm.mode)]
+
+
+def find_incidents(numbered: Iterable[tuple[int, str, Alarm]], stays_of: Callable[[str], Stays]) -> list[Incident]:
+    """The open ones first, and then the worst. `stays_of` gives a device's stays since its first alarm."""
+    by_device = defaultdict(list)
+    for number, device, alarm in numbered:
+        by_device[device].append((number, alarm))
+    found = [each for device, own in by_device.items() for each in _of_device(device, own, stays_of(device))]
+    return sorted(found, key=lambda each: (each.end is not None, -each.severity, each.numbers[0]))
+
+
+def _of_device(device: str, numbered: list[tuple[int, Alarm]], stays: Stays) -> list[Incident]:
+    latest = float(stays.end.max(initial=max(alarm.end or alarm.start for _, alarm in numbered)))
+    clocks = {mode: _clock_of(stays, mode) for mode in {alarm.mode for _, alarm in numbered}}
+    incidents: list[Incident] = []
+    by_cause: dict[tuple, Incident] = {}
+
+    def goes_on(incident: Incident, at: float) -> bool:
+        last = incident.alarms[-1]
+        if incident.end is None or last.has_settled:
+            return True
+        ran_well = np.diff(clocks[last.mode]([incident.end, at]))[0] if last.kind != "unjudged" else at - incident.end
+        return bool(ran_well < min(_PROOF * incident.seconds, _LONGEST_PROOF))
+
+    for number, alarm in sorted(numbered, key=lambda pair: (pair[1].start, pair[0])):
+        causes = causes_of(alarm)
+        known = (by_cause[cause] for cause in causes if cause in by_cause)
+        incident = next((each for each in known if goes_on(each, alarm.start)), None)
+        if not incident:
+            incidents.append(incident := Incident(device, end=alarm.start))
+        by_cause[causes[0]] = incident
+        incident.numbers.append(number)
+        incident.alarms.append(alarm)
+        incident.seconds += (latest if alarm.end is None else alarm.end) - alarm.start
+        incident.end = None if incident.end is None or alarm.end is None else max(incident.end, alarm.end)
+    for incident in incidents:
+        last = incident.alarms[-1]
+        # One that came back before may come back again. So may one that ended only as its mode did.
+        has_stopped = np.diff(clocks[last.mode]([incident.end or latest, latest]))[0] <= 0.05 * incident.seconds
+        may_return = last.kind not in ("unjudged", "stay") and (len(incident.alarms) > 1 or has_stopped)
+        if last.has_settled or (may_return and latest > (incident.end or 0) and goes_on(incident, latest)):
+            incident.end = None
+    return incidents
+
+
+def _clock_of(stays: Stays, mode: int) -> Callable[[list[float]], np.ndarray]:
+    """It runs only while the machine is in this mode; or always, if the history does not have the mode."""
+    own = stays.take(stays.mode == mode)
+    if mode < 0 or not len(own.start):
+        return np.array
+    edges = np.unique(np.r_[own.start, own.end])
+    totals = np.r_[0, np.cumsum(shared_out(own, own.seconds, edges))] if len(edges) > 1 else np.zeros(1)
+    return lambda times: np.interp(times, edges, totals)

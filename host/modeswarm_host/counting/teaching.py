@@ -1,0 +1,87 @@
+"""Makes rules from the stretches that the user has marked. What nobody marked is fenced off, and stays the count's."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.conditions import quoted
+from modeswarm_host.counting.count import Count
+from modeswarm_host.counting.fences import Feature, as_text, channel_features, regions
+from modeswarm_host.counting.pooling import PooledPrototypes
+from modeswarm_host.counting.settings import Rule
+
+_MOST_ROWS = 2000  # of a mode's examples
+_STAND_INS = 300  # rows that stand for a state that nobody marked
+_MOST_PAIRED = 12  # channels whose differences are tried
+_DOUBT = 0.85  # of a difference, or a channel that drifts: those part a few stretches by chance more often
+_MARKED = 0.1  # of a mode's examples that must lie in a state, for it to count as marked
+_NARROW = 0.15  # of a state; examples that cover less of it in one channel mean only that part
+
+
+def taught_rules(examples: Mapping[str, np.ndarray], channels: Sequence[Channel], count: Count) -> list[Rule]:
+    """`examples` has the marked rows, by the name of their mode. Raises Refusal if one cannot be told apart."""
+    pooled = count.pooled
+    marked = [rows[:: 1 + len(rows) // _MOST_ROWS] for rows in examples.values()]
+    classes = marked + _unmarked_states(marked, pooled, count.edited.counted)
+    features = _features(channels, pooled, np.vstack(marked))
+    found = regions(np.vstack(classes), np.repeat(range(len(classes)), list(map(len, classes))), features)
+    if lost := [name for place, name in enumerate(examples) if not any(found.get(place, ()))]:
+        raise Refusal(
+            f'no threshold tells the stretches of "{lost[0]}" from the rest; mark others, or another mode too'
+        )
+    return [Rule(name, as_text(found[place], features), is_taught=True) for place, name in enumerate(examples)]
+
+
+def stand_ins(pooled: PooledPrototypes, members: np.ndarray) -> np.ndarray:
+    """Rows that are spread as the samples of these points are."""
+    rng, weights = np.random.default_rng(0), pooled.weights * members
+    points = rng.choice(len(weights), _STAND_INS, p=weights / weights.sum())
+    blur = np.sqrt(pooled.variances[points]) * rng.uniform(-1, 1, (_STAND_INS, len(pooled.unit)))
+    return pooled.physical_points[points] + blur * pooled.unit
+
+
+def _unmarked_states(marked: list[np.ndarray], pooled: PooledPrototypes, states: np.ndarray) -> list[np.ndarray]:
+    points, gains = pooled.physical_points, pooled.has_say / pooled.unit
+    inside = np.flatnonzero(states >= 0)
+    homes = [states[inside[cdist(rows * gains, points[inside] * gains).argmin(axis=1)]] for rows in marked]
+    unmarked = []
+    for state in np.unique(states[inside]).tolist():
+        own = [
+            rows[home == state] for rows, home in zip(marked, homes, strict=True) if np.mean(home == state) > _MARKED
+        ]
+        rest = states == state
+        if len(own) == 1:
+            rest &= _unlike(own[0], pooled, rest, is_alone=len(marked) == 1)
+        if len(own) < 2 and rest.any():
+            unmarked.append(stand_ins(pooled, rest))
+    return unmarked
+
+
+def _unlike(rows: np.ndarray, pooled: PooledPrototypes, members: np.ndarray, is_alone: bool) -> np.ndarray:
+    """The points of a state that the examples in it are not meant for. None, unless they are a narrow part of it."""
+    low, high = np.quantile(rows, [0.02, 0.98], axis=0)
+    reach = (high - low) / 2 + 2 * np.sqrt(pooled.variances) * pooled.unit
+    is_alike = (pooled.physical_points >= low - reach) & (pooled.physical_points <= high + reach)
+    shares = pooled.weights[members] @ is_alike[members] / pooled.weights[members].sum()
+    if not is_alone:
+        shares[~pooled.has_say] = 1
+    is_only_state = is_alone and members.all()
+    return ~is_alike[:, shares.argmin()] & (shares.min() < _NARROW * (3 if is_alone else 1) or is_only_state)
+
+
+def _features(channels: Sequence[Channel], pooled: PooledPrototypes, marked: np.ndarray) -> list[Feature]:
+    names = [channel.name for channel in channels]
+    points, spreads = pooled.physical_points, pooled.spreads * pooled.unit
+    features = channel_features(names, spreads, np.where(pooled.has_say, 1, _DOUBT))
+    own = np.eye(len(names))
+    for a, b in combinations(np.flatnonzero(spreads > 0).tolist() if len(names) <= _MOST_PAIRED else (), 2):
+        overlap = min(points[:, [a, b]].max(axis=0)) > max(points[:, [a, b]].min(axis=0))
+        if channels[a].unit == channels[b].unit and overlap and max(spreads[[a, b]]) < 3 * min(spreads[[a, b]]):
+            spread = float(np.sqrt(np.cov(points[:, a] - points[:, b], aweights=pooled.weights, ddof=0)))
+            text = f"{quoted(names[a])} - {quoted(names[b])}"
+            features.append(Feature(text, own[a] - own[b], max(spread, 0.5 * spreads[a]), _DOUBT))
+    return features

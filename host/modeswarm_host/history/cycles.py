@@ -1,0 +1,88 @@
+"""A cycle runs from leaving the resting mode until the machine has settled there again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from modeswarm_edge.protocol.constants import NO_MODE
+from modeswarm_host.history.stays import Stays
+
+_LONGEST_GUESSED_PAUSE = 1800.0
+_PAUSE_SHARE = 0.1  # of a usual rest
+_FEWEST_TO_COMPARE = 5
+_UNLIKE_DEVIATIONS = 5.0
+_UNLIKE_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Cycle:
+    """`seconds` run from its start to its end, pauses included. `modes` has the seconds in each mode.
+
+    It is not `whole` if the history ends before the machine has settled. `unlike` says how it differs from the rest.
+    """
+
+    device: str
+    start: float
+    end: float
+    seconds: float
+    energy_kwh: float | None
+    modes: dict[int, float]
+    whole: bool
+    unlike: str
+
+
+def guess_pause(histories: Sequence[Stays], resting: int) -> float:
+    """A rest is a pause if it is far shorter than the rests in which the machines spend most of their time."""
+    rests = np.concatenate([[], *(stays.longest[stays.mode == resting] for stays in histories)])
+    if not rests.any():
+        return 0.0
+    usual = np.quantile(rests, 0.5, weights=rests, method="inverted_cdf")
+    return float(f"{min(_PAUSE_SHARE * usual, _LONGEST_GUESSED_PAUSE):.2g}")
+
+
+def find_cycles(device: str, stays: Stays, resting: int, pause: float, kilowatts: np.ndarray | None) -> list[Cycle]:
+    """Stays that have been summed by the hour show no cycles."""
+    stays = stays.take(stays.is_single)
+    busy = np.flatnonzero((stays.mode != resting) & (stays.mode != NO_MODE))
+    if not len(busy):
+        return []
+    is_first = np.r_[True, stays.start[busy[1:]] - stays.end[busy[:-1]] > pause + 1e-3]
+    firsts, lasts = busy[is_first], busy[np.r_[is_first[1:], True]]
+    lengths = stays.end[lasts] - stays.start[firsts]
+    energies = None
+    if kilowatts is not None:
+        totals = np.r_[0, np.cumsum(np.nan_to_num(stays.means @ kilowatts) * stays.seconds / 3600)]
+        energies = totals[lasts + 1] - totals[firsts]
+    is_whole = stays.end[lasts] + pause < stays.end[-1]
+    odd_lengths = _oddities(lengths, is_whole, "as long as usual")
+    odd_energies = odd_lengths if energies is None else _oddities(energies, is_whole, "the usual energy")
+    return [
+        Cycle(
+            device,
+            start=float(stays.start[first]),
+            end=float(stays.end[last]),
+            seconds=round(float(lengths[n]), 3),
+            energy_kwh=None if energies is None else round(float(energies[n]), 6),
+            modes=_seconds_by_mode(stays.mode[first : last + 1], stays.seconds[first : last + 1]),
+            whole=bool(is_whole[n]),
+            unlike=odd_lengths[n] or odd_energies[n],
+        )
+        for n, (first, last) in enumerate(zip(firsts.tolist(), lasts.tolist(), strict=True))
+    ]
+
+
+def _seconds_by_mode(modes: np.ndarray, seconds: np.ndarray) -> dict[int, float]:
+    totals: dict[int, float] = {}
+    for mode, each in zip(modes.tolist(), seconds.tolist(), strict=True):
+        totals[mode] = round(totals.get(mode, 0.0) + each, 3)
+    return totals
+
+
+def _oddities(values: np.ndarray, is_whole: np.ndarray, words: str) -> list[str]:
+    if is_whole.sum() < _FEWEST_TO_COMPARE or (usual := np.median(values[is_whole])) <= 0:
+        return [""] * len(values)
+    offsets = np.abs(values - usual)
+    is_odd = offsets > max(_UNLIKE_DEVIATIONS * np.median(offsets[is_whole]), _UNLIKE_SHARE * usual)
+    is_odd &= is_whole | (values > usual)
+    return [f"{value / usual:.2g} times {words}" if odd else "" for value, odd in zip(values, is_odd, strict=True)]

@@ -1,0 +1,98 @@
+"""A device's readings over time, and a channel's trend within a mode."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from modeswarm_edge.protocol.conditions import parse_formula
+from modeswarm_edge.protocol.readings import Readings
+from modeswarm_host.history.stays import Stays
+from modeswarm_host.history.usage import shared_out
+from modeswarm_host.views.history import Axis
+
+ReadingsSource = Literal["recordings", "gateway", "means"]
+_MOST_SPANS = 1500
+_ADVICE = (
+    "These are the means of its stays. For the readings themselves, upload a recording of this time, "
+    "or set readings = true under [publish] in its gateway's config."
+)
+
+
+@dataclass(frozen=True)
+class ReadingsView:
+    """`channels` has the values by name, at these `times`. If they are `thinned`, each channel keeps its extremes.
+
+    `modes` has the start, the end and the mode of each stay, or of the mode that most of a short while was in.
+    """
+
+    source: ReadingsSource
+    axis: Axis
+    start: float
+    end: float
+    times: list[float]
+    channels: dict[str, list[float]]
+    thinned: bool
+    modes: list[tuple[float, float, int]]
+    advice: str
+
+
+@dataclass(frozen=True)
+class TrendView:
+    """For each device, the channel's mean in the mode on each day; null where it was not in the mode."""
+
+    channel: str
+    mode: int
+    days: list[float]
+    devices: dict[str, list[float | None]]
+
+
+def readings_view(
+    readings: Readings,
+    source: ReadingsSource,
+    axis: Axis,
+    stays: Stays,
+    span: tuple[float, float],
+    formulas: Sequence[str],
+    rows: int,
+) -> ReadingsView:
+    """`formulas` are further channels. Raises Refusal for one that cannot be read."""
+    names = [channel.name for channel in readings.channels]
+    readings = readings.between(*span)
+    derived = [parse_formula(text, names).on(readings.values) for text in formulas]
+    readings = readings._replace(values=np.column_stack([readings.values, *derived])).at_most(rows)
+    columns = ([float(f"{value:.7g}") for value in column] for column in readings.values.T.tolist())
+    return ReadingsView(
+        source,
+        axis,
+        *span,
+        times=readings.times.round(3).tolist(),
+        channels=dict(zip([*names, *formulas], columns, strict=True)),
+        thinned=readings.is_thinned,
+        modes=_mode_spans(stays.take((stays.end > span[0]) & (stays.start < span[1])), *span),
+        advice=_ADVICE if source == "means" else "",
+    )
+
+
+def _mode_spans(stays: Stays, start: float, end: float) -> list[tuple[float, float, int]]:
+    if len(stays.start) <= _MOST_SPANS and stays.is_single.all():
+        return list(zip(stays.start.tolist(), stays.end.tolist(), stays.mode.tolist(), strict=True))
+    edges = np.linspace(start, end, _MOST_SPANS + 1)
+    modes = np.unique(stays.mode)
+    seconds = np.array([shared_out(stays, stays.seconds * (stays.mode == mode), edges) for mode in modes])
+    commonest = np.where(seconds.any(axis=0), modes[seconds.argmax(axis=0)], -2)
+    firsts = np.flatnonzero(np.diff(commonest, prepend=-3)).tolist()
+    spans = zip(firsts, [*firsts[1:], _MOST_SPANS], strict=True)
+    return [(float(edges[a]), float(edges[b]), int(commonest[a])) for a, b in spans if commonest[a] != -2]
+
+
+def trend_view(
+    histories: Iterable[tuple[str, Stays]], names: Sequence[str], channel: str, mode: int, days: np.ndarray
+) -> TrendView:
+    formula, devices = parse_formula(channel, names), {}
+    for device, stays in histories:
+        own = stays.take((stays.mode == mode) & np.isfinite(formula.on(stays.means)))
+        seconds, sums = (shared_out(own, own.seconds * factor, days) for factor in (1, formula.on(own.means)))
+        devices[device] = [float(f"{a / b:.6g}") if b else None for a, b in zip(sums, seconds, strict=True)]
+    return TrendView(channel, mode, days[:-1].tolist(), devices)

@@ -1,0 +1,68 @@
+"""The routes by which readings are seen, and modes are taught on them."""
+
+import time
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Response
+
+from modeswarm_host.counting.settings import Rule
+from modeswarm_host.forms import ExamplesEdit, RulesTrial
+from modeswarm_host.replay.examples import with_examples
+from modeswarm_host.runtime import edits
+from modeswarm_host.runtime.readings import ReadingsFinder
+from modeswarm_host.runtime.trials import TrialView, try_rules
+from modeswarm_host.views.readings import ReadingsView, readings_view
+from modeswarm_host.web.asking import TheDevice, TheGroup, TheHost, TheServices, TheTime, as_invalid, as_json
+
+routes = APIRouter()
+
+
+def _finder(services: TheServices, group: TheGroup) -> ReadingsFinder:
+    return ReadingsFinder(services.host, services.uploads, group)
+
+
+TheFinder = Annotated[ReadingsFinder, Depends(_finder)]
+
+
+@routes.get("/api/readings", response_model=ReadingsView)
+def readings(
+    finder: TheFinder,
+    name: TheDevice,
+    when: TheTime,
+    formula: Annotated[
+        list[str] | None, Query(max_length=8, description='A further channel, as "supply - return".')
+    ] = None,
+    rows: Annotated[int, Query(ge=10, le=100_000, description="More than so many are thinned.")] = 2000,
+) -> Response:
+    """A device's channels over time, with its modes. For a recording without dates, the times are its rows."""
+    found = finder.find(name, when.start or 0, when.end or 1e11)
+    times = found.readings.times
+    start = when.start if when.start is not None else float(times.min()) if len(times) else time.time() - 60
+    end = when.end or float(times.max(initial=start + 1))
+    with as_invalid():
+        return as_json(readings_view(*found, (start, end), formula or [], rows))
+
+
+@routes.post("/api/rules/trial", response_model=TrialView)
+def trial(finder: TheFinder, group: TheGroup, edit: RulesTrial, device: str = "") -> Response:
+    """The hours that these rules would give, in place of the present ones. Nothing is changed."""
+    with as_invalid():
+        return as_json(try_rules(finder, group, [Rule(r.name, r.when, r.is_taught) for r in edit.rules], [device]))
+
+
+@routes.put("/api/examples", response_model=TrialView)
+def teach(host: TheHost, finder: TheFinder, group: TheGroup, edit: ExamplesEdit, preview: bool = False) -> Response:
+    """Replace the marked stretches, and the rules that are made from them. A `preview` changes nothing."""
+    assert group.result
+    examples = [each.as_example() for each in edit.examples]
+    with as_invalid():
+        taught = with_examples(group.knowledge, examples, finder.marked(examples), group.result)
+        view = try_rules(finder, group, taught.rules, [each.device for each in examples])
+    if not preview:
+        host.command(
+            lambda state: edits.tell_knowledge(
+                state, group.name, lambda before: replace(before, rules=taught.rules, examples=taught.examples)
+            )
+        )
+    return as_json(view)

@@ -1,0 +1,117 @@
+"""Months, money, exports and counters, against plain sums of a simulated machine's rows."""
+
+import io
+import json
+import re
+
+import httpx
+import numpy as np
+import pandas as pd
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from modeswarm_host import analyse
+from programs import ROOT, Process, free_port, wait_for
+
+ZONE = "America/New_York"
+
+
+@pytest.fixture
+def log():
+    times = pd.date_range("2026-01-01", "2026-04-10", freq="30min", tz=ZONE, name="time")
+    kilowatts = 2 + 10 * ((times.hour >= 18) | (times.hour < 2)) + np.random.default_rng(0).normal(0, 0.1, len(times))
+    return pd.DataFrame({"kW": kilowatts.round(3)}, times)
+
+
+def by_month(log):
+    return (log["kW"].groupby(log.index.month).sum() / 2).tolist()
+
+
+def table(site, path, **query):
+    return pd.read_csv(io.BytesIO(site.web.get(f"/api/{path}", params=query).content))
+
+
+def test_analyse_gives_months_and_their_cost(log):
+    usage = analyse(log, price=0.25).usage(by="month").to_pandas().groupby("start")
+    assert usage["energy_kwh"].sum().tolist() == pytest.approx(by_month(log))
+    assert (4 * usage["cost"].sum()).tolist() == pytest.approx(by_month(log))
+    assert (usage["seconds"].sum() / 3600).tolist()[:3] == [744, 672, 743]
+
+
+def test_the_host_goes_by_the_plants_months_and_by_whole_ids(site, log):
+    for name in ("pump1", "pump10"):
+        site.upload(f"{name}.csv", log.to_csv(), timezone=ZONE)
+    site.web.put("/api/knowledge", json={"price": 0.25}).raise_for_status()
+    site.web.put("/api/knowledge", json={"sensitivity": 2}).raise_for_status()  # as an older program would
+    assert site.settled()["timezone"] == ZONE
+    months = table(site, "usage.csv", by="month", device="pump1").groupby("start")
+    assert (4 * months["cost"].sum()).tolist() == pytest.approx(by_month(log), rel=1e-5)
+    assert list(months.groups)[3] == "2026-04-01 00:00:00-04:00"
+
+    march = {"from": "2026-03-01", "to": "2026-04-01", "device": "pump1"}
+    history = site.web.get("/api/history", params=march).json()
+    assert sum(mode["earlier_seconds"] for mode in history["modes"]) == 672 * 3600
+    assert sum(mode["earlier_energy_kwh"] for mode in history["modes"]) == pytest.approx(by_month(log)[1], rel=1e-3)
+    stays = table(site, "stays.csv", **march)
+    assert (set(stays["device"]), stays["seconds"].sum()) == ({"pump1"}, 743 * 3600)
+    assert len(table(site, "cycles.csv", **march)) == 31
+
+    night = {"from": "2026-03-01T00:00", "to": "2026-03-01T04:00", "device": "pump1"}
+    report = site.web.get("/api/report", params=night).text
+    fleet = json.loads(re.search(r'type="application/json">(.*?)</script>', report)[1])["fleet"]
+    assert ([mode["share"] for mode in fleet["modes"]], fleet["timezone"]) == ([0.5, 0.5], ZONE)
+
+
+def counters(site):
+    families = text_string_to_metric_families(site.web.get("/metrics").text)
+    samples = [
+        each for family in families for each in family.samples if each.name == "modeswarm_device_mode_seconds_total"
+    ]
+    return {each.labels["mode"]: each.value for each in samples}
+
+
+def test_counters_rise_with_new_rows_and_never_fall(site, log):
+    site.upload("pump.csv", log[1000:2000].to_csv())
+    site.settled()
+    first = counters(site)
+    assert sum(first.values()) == 1000 * 1800
+    site.web.put("/api/knowledge", json={"rules": [{"name": "High", "when": "kW > 12"}]})
+    site.settled()
+    assert counters(site) == first
+    site.upload("pump.csv", log.to_csv())
+    site.settled()
+    assert sum(counters(site).values()) == len(log) * 1800
+    assert all(counters(site)[mode] >= seconds for mode, seconds in first.items())
+
+
+def test_the_grafana_dashboards_queries_give_figures_in_prometheus(site, log, keep, tmp_path):
+    site.upload("pump.csv", log.to_csv())
+    site.settled()
+    target = site.url.removeprefix("http://")
+    scrape = {"job_name": "modeswarm", "scrape_interval": "1s", "static_configs": [{"targets": [target]}]}
+    (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [scrape]}))
+    address = f"127.0.0.1:{free_port()}"
+    flags = (
+        f"--config.file={tmp_path}/prometheus.yml",
+        f"--storage.tsdb.path={tmp_path}/data",
+        f"--web.listen-address={address}",
+    )
+    keep(Process(tmp_path / "prometheus.log", "prometheus", *flags))
+
+    def figures(query):
+        query = (
+            query.replace("$group", "default")
+            .replace("$device", ".*")
+            .replace("$__range", "1h")
+            .replace("$__interval", "1h")
+        )
+        try:
+            return site.web.get(f"http://{address}/api/v1/query", params={"query": query}).json()["data"]["result"]
+        except (httpx.TransportError, ValueError):  # it is still starting
+            return None
+
+    dashboard = json.loads((ROOT / "host/deploy/grafana.json").read_text())
+    queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
+    assert len(queries) >= 6
+    for query in queries:
+        assert wait_for(lambda query=query: figures(query))
