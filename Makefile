@@ -8,7 +8,7 @@ STATIC = host/modeswarm_host/web/static
 demo: .venv/host
 	$(BIN)/modeswarm demo
 
-test: kernels
+test: kernels .venv/equipment
 	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: .venv/test .venv/page
@@ -32,6 +32,10 @@ bench: .venv/bench
 .venv/page: tools/page/package.json .venv/test
 	npm install --silent --no-package-lock --no-audit --no-fund --prefix tools/page
 	touch $@
+
+# Without npm, the tests that need these are skipped.
+.venv/equipment: tools/equipment/package.json .venv/test
+	-npm install --silent --no-package-lock --no-audit --no-fund --ignore-scripts --prefix tools/equipment && touch $@
 
 # One stamp for each extra.
 .venv/%: pyproject.toml constraints.txt

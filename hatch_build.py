@@ -1,6 +1,5 @@
 """Puts the compiled kernels into the wheel, or into a checkout that is installed in place."""
 
-import os
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -14,9 +13,8 @@ class KernelsHook(BuildHookInterface):
         is_checkout = version == "editable"
         can_build = bool(find_spec("numba") and find_spec("ziglang"))
         if can_build:
-            environment = os.environ | {"PYTHONPATH": os.pathsep.join([f"{self.root}/edge", *sys.path])}
             line = [sys.executable, "-m", "modeswarm_edge.kernels.building", *["--this-machine"] * is_checkout]
-            subprocess.run(line, env=environment, check=True)
+            subprocess.run(line, cwd=f"{self.root}/edge", check=True)
             build_data["artifacts"].append("edge/modeswarm_edge/kernels/built/*.so")
         elif sys.maxsize < 2**32:
             sys.exit(

@@ -27,6 +27,7 @@ BOARD_ENVIRONMENT = os.environ | {"MICROPYPATH": f"{ROOT}/firmware_py:.frozen", 
 INSTALL = {
     "micropython": "micromamba create -p .programs -c conda-forge micropython",
     "mosquitto_passwd": "sudo apt install mosquitto",
+    "node": "sudo apt install npm",
     "nm": "sudo apt install binutils",
     "promtool": "sudo apt install prometheus",
     "systemd-analyze": "sudo apt install systemd",
@@ -48,6 +49,13 @@ def find(name: str) -> str:
     if found := shutil.which(name, path=os.pathsep.join(folders)):
         return found
     raise Missing(f"{name} is not installed: {INSTALL.get(name, f'sudo apt install {name}')}")
+
+
+def equipment(script: str) -> Path:
+    """One of the Node programs in tools/equipment."""
+    if not (ROOT / "tools/equipment/node_modules").is_dir():
+        raise Missing("the tests' Node packages are not installed: make .venv/equipment")
+    return ROOT / "tools/equipment" / script
 
 
 def free_port() -> int:
@@ -171,13 +179,14 @@ def listening(broker: str | config.Broker, *filters: str) -> Iterator[tuple[Link
 
 
 class Relay(socketserver.ThreadingTCPServer):
-    """A way to the broker that can be cut. Given several ports, it takes them in turn, as a load balancer does."""
+    """A way to a server that can be cut or stalled. Like a load balancer, it takes several ports in turn."""
 
     daemon_threads = True
 
     def __init__(self, *ports: int) -> None:
         super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
         self.url, self._ports, self.cut_until = f"mqtt://127.0.0.1:{self.server_address[1]}", cycle(ports), 0.0
+        self.stalled_until = 0.0
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def finish_request(self, near: Any, _: object) -> None:
@@ -186,6 +195,7 @@ class Relay(socketserver.ThreadingTCPServer):
                 for ready in select.select([near, far], [], [], 0.2)[0]:
                     if not (data := ready.recv(65536)):
                         return
+                    time.sleep(max(0, self.stalled_until - time.monotonic()))
                     (far if ready is near else near).sendall(data)
 
     def __exit__(self, *_: object) -> None:

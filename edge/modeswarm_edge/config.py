@@ -75,6 +75,7 @@ class Register(_Section, frozen=True):
     scale: float = 1.0
     offset: float = 0.0
     unit: str = ""
+    scale_register: Annotated[int, Meta(ge=0, le=65_535)] | None = None  # holds a power of ten, as in SunSpec
 
 
 class ModbusUnit(_Section, frozen=True):
@@ -92,6 +93,11 @@ class Modbus(_Section, frozen=True):
     stop_bits: Literal[1, 2] = 1
 
 
+class OpcUaDevice(_Section, frozen=True):
+    device: str
+    nodes: dict[str, str]
+
+
 class OpcUa(_Section, frozen=True):
     nodes: dict[str, str] = {}  # node ids, by channel
     username: str | None = None
@@ -100,6 +106,8 @@ class OpcUa(_Section, frozen=True):
     cert_file: str | None = None
     key_file: str | None = None
     server_cert_file: str | None = None
+    devices: list[OpcUaDevice] = []  # several on one server
+    timeout: Annotated[float, Meta(gt=0, le=600)] = 10.0
 
 
 class Sparkplug(_Section, frozen=True):

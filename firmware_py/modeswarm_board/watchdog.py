@@ -7,7 +7,9 @@ try:
 except ImportError:
     machine = None
 
-_HARDWARE_MS = 8000  # the longest that a Pico allows
+# An ESP32 runs no timer during a name look-up, which takes 7 s for each name server that is silent.
+_HARDWARE_MS = 30_000
+_PICO_HARDWARE_MS = 8000  # the longest that a Pico allows
 _PATIENCE = 120  # seconds for which the loop may stand still, as in a name look-up or a slow driver
 _GRACE = 60  # seconds before it is armed: it cannot be stopped, and would break off the copying of new files
 _RESTART_SECONDS = 10
@@ -48,6 +50,9 @@ class Watchdog:
             self._age = min(self._age + 1, _GRACE)
             self._hunger += 1
         if not self._hardware and self._age == _GRACE:
-            self._hardware = machine.WDT(timeout=_HARDWARE_MS)
+            try:
+                self._hardware = machine.WDT(timeout=_HARDWARE_MS)
+            except ValueError:
+                self._hardware = machine.WDT(timeout=_PICO_HARDWARE_MS)
         if self._hardware and self._hunger < _PATIENCE:
             self._hardware.feed()

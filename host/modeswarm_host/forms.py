@@ -9,7 +9,7 @@ from pydantic_core import PydanticCustomError
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.rows.zones import find_zone
-from modeswarm_host.counting.settings import UNSTEERED, CountSettings, Example, Knowledge, Rule
+from modeswarm_host.counting.settings import UNSTEERED, CountSettings, Example, Knowledge, Rule, TaughtRule
 
 
 def _one_line(text: str) -> str:
@@ -62,6 +62,9 @@ class RuleEdit(BaseModel, extra="forbid"):
     when: str = Field(max_length=2000)
     is_taught: bool = False
 
+    def as_rule(self) -> Rule:
+        return (TaughtRule if self.is_taught else Rule)(self.name, self.when)
+
 
 class ExampleEdit(BaseModel, extra="forbid"):
     """A stretch of one device that is in the mode of this name. Its ends are included."""
@@ -112,7 +115,7 @@ class KnowledgeEdit(BaseModel, extra="forbid"):
         given = Knowledge(
             ignored_channels=tuple(self.ignored_channels),
             sizes_differ=self.sizes_differ,
-            rules=tuple(Rule(rule.name, rule.when, rule.is_taught) for rule in self.rules),
+            rules=tuple(rule.as_rule() for rule in self.rules),
             merges=tuple(map(tuple, self.merges)),
             splits=tuple(self.splits),
             context_channels=tuple(self.context_channels),

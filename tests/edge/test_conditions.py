@@ -1,6 +1,7 @@
 """The language of rules, and how its conditions are followed along a stream."""
 
 import random
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -74,9 +75,7 @@ def followed(text, values, cuts=()):
     switch = Switch(parse_condition(text, ["x"]))
     samples = Samples(np.array(values, float)[:, None], np.arange(len(values)) * 60.0, np.full(len(values), 60.0))
     edges = [0, *cuts, len(values)]
-    return [
-        int(each) for a, b in zip(edges, edges[1:], strict=False) for each in switch.push(samples.take(slice(a, b)))
-    ]
+    return [int(each) for a, b in pairwise(edges) for each in switch.push(samples.take(slice(a, b)))]
 
 
 def test_hysteresis_and_a_shortest_stay():

@@ -1,5 +1,6 @@
 """What setup-broker and enrol write, under a real mosquitto; the units; and the ways in which a login fails."""
 
+import getpass
 import os
 import pwd
 import socket
@@ -73,7 +74,7 @@ def test_a_gateway_is_confined_to_its_devices(plant, keep, gateway, allowed):
     host, host_heard = keep(listening(plant.settings("_host").broker, "#"))
     link, heard = keep(listening(plant.settings(gateway).broker, "modeswarm/v1/+/_host/#"))
     by_device = {
-        name: {topics.of_device("default", name, "snapshot"), topics.discovery("default", name, "sensor")}
+        name: {topics.of_device("default", name, "snapshot"), topics.discovery("default", name, "mode")}
         for name in ("pump1", "plug1", "pump2")
     }
     denied = {topics.model("default"), topics.RESEND, topics.of_device("other", "pump2", "snapshot")}
@@ -189,7 +190,7 @@ def test_the_shipped_files_are_what_setup_writes():
     assert (
         (DEPLOY / "mosquitto.conf")
         .read_text()
-        .endswith(broker.CONF.format(listener=8883, folder="/etc/mosquitto/modeswarm"))
+        .endswith(broker.CONF.format(listener=8883, folder="/etc/mosquitto/certs/modeswarm") + broker.SIZE_LIMIT)
     )
 
 
@@ -232,3 +233,52 @@ def test_a_bad_config_is_refused_by_name(tmp_path, text, cause):
     (tmp_path / "edge.toml").write_text(text)
     with pytest.raises(Refusal, match=cause):
         config.load(tmp_path / "edge.toml")
+
+
+def files_of(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize("login", ["allow_anonymous true", "password_file {}/old"])
+def test_a_broker_in_use_is_left_alone_until_its_listeners_have_their_own_logins(login, keep, command, monkeypatch):
+    folder, old_port, port, user = (
+        Path(keep(tempfile.TemporaryDirectory())),
+        free_port(),
+        free_port(),
+        getpass.getuser(),
+    )
+    (folder / "conf.d").mkdir()
+    command("mosquitto_passwd", "-b", "-c", folder / "old", "kitchen", "sesame", check=True)
+    (folder / "conf.d/theirs.conf").write_text(f"listener {old_port} 127.0.0.1\n{login.format(folder)}\n")
+    main = folder / "mosquitto.conf"
+    main.write_text(f"user {user}\ninclude_dir {folder}/conf.d\n")
+    before = files_of(folder)
+
+    def set_up(port):
+        return broker.set_up(folder, ["127.0.0.1"], port, "127.0.0.1", user, folder / "_host")
+
+    with pytest.raises(Refusal, match=f"`listener {old_port} .*per_listener_settings true"):
+        set_up(port)
+    assert files_of(folder) == before
+    main.write_text(f"per_listener_settings true\n{main.read_text()}")
+    with pytest.raises(Refusal, match="the port is taken"):
+        set_up(old_port)
+    set_up(port)
+    keep(Process(folder / "log", "mosquitto", "-c", main))
+    monkeypatch.setenv("MODESWARM_PASSWORD", (folder / "_host/host-secret").read_text().split()[0].partition("=")[2])
+    assert keep(listening(config.load(folder / "_host/host.toml").broker))[0].connected
+    monkeypatch.setenv("MODESWARM_PASSWORD", "sesame")
+    link, heard = keep(listening(config.Broker(f"mqtt://127.0.0.1:{old_port}", "kitchen"), "camera"))
+    link.send("camera", bytes(200_000))
+    assert len(wait_for(lambda: heard.get("camera"))) == 200_000
+
+
+def test_an_earlier_set_up_moves_to_where_apparmor_lets_mosquitto_read(tmp_path):
+    (tmp_path / "modeswarm").mkdir()
+    (tmp_path / "modeswarm/acl").write_text("user mine\n")
+    broker.set_up(tmp_path, ["localhost"], 8883, "", getpass.getuser(), tmp_path / "_host")
+    paths = [
+        line.split()[1] for line in (tmp_path / "conf.d/modeswarm.conf").read_text().splitlines() if "file /" in line
+    ]
+    assert {Path(path).parent for path in paths} == {tmp_path / "certs/modeswarm"}
+    assert (tmp_path / "modeswarm/acl").read_text() == (tmp_path / "certs/modeswarm/acl").read_text() == "user mine\n"

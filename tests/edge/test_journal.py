@@ -14,6 +14,7 @@ from modeswarm_edge.judging.judge import JudgeMemory
 from modeswarm_edge.judging.stays import StayCutter
 from modeswarm_edge.protocol.journal import Alarm, Receipt, decode_batch
 from modeswarm_host.fleet.group import Group
+from modeswarm_host.storage.alarms import Wanted
 from modeswarm_host.storage.database import Database
 
 NOON = 1_772_452_800.0
@@ -118,6 +119,6 @@ def test_an_alarm_that_comes_twice_is_one_alarm(host):
     host.hear(gateway, answers=False)
     alarm.end = NOON + 9
     host.drain(gateway)
-    assert [(each.alarm.start, each.alarm.end) for each in host.database.alarms.latest("g", "", 0, np.inf, 9)] == [
+    assert [(each.alarm.start, each.alarm.end) for each in host.database.alarms.latest("g", Wanted(), 9)] == [
         (NOON + 5, NOON + 9)
     ]

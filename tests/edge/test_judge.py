@@ -57,8 +57,10 @@ def test_a_fault_in_mid_stream_is_one_episode_with_its_reason(good):
     [alarm] = alarms_in(rows, good)
     assert (alarm.start, alarm.end) == (pytest.approx(724, abs=4), pytest.approx(785, abs=6))
     assert (alarm.kind, [blame.name for blame in alarm.channels]) == ("reading", ["amps"])
-    assert (alarm.channels[0].value, alarm.channels[0].expected) == pytest.approx((29, 20), abs=1.2)
-    assert reason(alarm, "Running", {"amps": "A"}).startswith("amps 2")
+    worst = alarm.channels[0]
+    assert worst.value == pytest.approx(rows[720:780, 1].max(), abs=1.5) and worst.value in rows[720:780, 1]
+    assert worst.expected == pytest.approx(20, abs=0.5)
+    assert reason(alarm, "Running", {"amps": "A"}).startswith(f"amps {worst.value:.0f} A")
     assert max(alarm.excerpt.values[0]) > 28 and min(alarm.excerpt.seconds) < 0 < max(alarm.excerpt.seconds)
 
 

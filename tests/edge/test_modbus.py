@@ -1,20 +1,22 @@
-"""Against pymodbus's own server, over TCP and over a pair of pseudo-terminals. The config is the page's."""
+"""Against libmodbus and pymodbus, over TCP and over a pair of pseudo-terminals. The config is the page's."""
 
 import asyncio
 import os
 import select
 import threading
 import tty
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import islice
 
 import pytest
 from pymodbus.server import ModbusSerialServer, ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
+from equipment.libmodbus import Libmodbus
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.sources.addresses import open_transport
-from modeswarm_edge.sources.probing import probe_parts
+from modeswarm_edge.sources.probing import probe, probe_parts
 from modeswarm_edge.sources.sampling import size_of
 from modeswarm_edge.sources.source import Source
 from programs import free_port
@@ -112,3 +114,38 @@ def test_a_unit_that_does_not_answer_holds_up_no_other(example, keep):
 def test_a_map_that_is_missing_is_refused():
     with pytest.raises(Refusal, match="needs `registers`"):
         Source("modbus://127.0.0.1", config.Source())
+
+
+def polls(address, bus, count, interval=0.02):
+    transport = open_transport(address, config.Source(interval=interval, modbus=bus), may_grow=False)
+    with closing(transport.batches()) as batches:
+        tables = list(islice(filter(size_of, islice(batches, 200)), count))
+    return transport, [(each.device, {name: cells[0] for name, cells in each.columns.items()}) for each in tables]
+
+
+def test_no_poll_is_lost_to_a_server_that_closes_idle_connections(keep, caplog):
+    server = keep(Libmodbus(0, [7], idle=0.1))
+    bus = config.Modbus([config.Register("flow", 0)], devices=[config.ModbusUnit(1, "a"), config.ModbusUnit(2, "b")])
+    _, rows = polls(f"modbus://127.0.0.1:{server.port}", bus, 8, interval=0.3)
+    assert (rows, caplog.text) == ([("a", {"flow": 7}), ("b", {"flow": 7})] * 4, "")
+
+
+def test_a_bad_address_is_named_and_costs_no_neighbour(keep):
+    server = keep(Libmodbus(0, list(range(7))))
+    bus = config.Modbus([config.Register(f"r{n}", n) for n in range(8)])
+    transport, rows = polls(address := f"modbus://127.0.0.1:{server.port}", bus, 10)
+    assert rows == [("", {f"r{n}": n for n in range(7)} | {"r7": None})] * 10
+    assert transport.problem_of("").startswith("unit 1 refuses r7: it has no such address")
+    assert server.requests == 7 + 9 * 4  # it is halved once
+    report = probe(Source(address, config.Source(interval=0.02, modbus=bus)), 0.5, threading.Event())
+    assert (len(report["channels"]), report["rows"] > 0) == (7, True)
+    assert report["ignored"][0]["why"].startswith("is refused: it has no such address")
+
+
+@pytest.mark.parametrize("scheme", ["modbus", "modbus-rtu://socket"])
+def test_sunspec_scales_over_tcp_and_over_rtu_in_tcp(keep, scheme):
+    server = keep(Libmodbus(40_070, [1234, 0xFFFF, 0, 65536 - 2, 500, 0x8000], is_rtu="rtu" in scheme))
+    names = {"amps": (40_070, 40_073), "phase": (40_071, 40_073), "watts": (40_074, 40_075)}
+    registers = [config.Register(name, at, scale_register=scale) for name, (at, scale) in names.items()]
+    _, rows = polls(f"{scheme}://127.0.0.1:{server.port}", config.Modbus(registers), 1)
+    assert (rows, server.requests) == ([("", {"amps": 12.34, "phase": None, "watts": None})], 1)

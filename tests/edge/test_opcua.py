@@ -1,21 +1,26 @@
-"""Against asyncua's own server, with a login and certificates. The config is the page's."""
+"""Against node-opcua, and against asyncua's own server with a login and certificates. The config is the page's."""
 
 import json
+import os
+import subprocess
 import threading
 import time
 import tomllib
 from contextlib import closing
+from itertools import takewhile
 
+import numpy as np
 import pytest
 from asyncua import ua
 from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.sync import Server
 
+from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.sources.held_values import HeldValues
-from modeswarm_edge.sources.probing import show
+from modeswarm_edge.sources.probing import probe_parts, show
 from modeswarm_edge.sources.source import Source
-from programs import Relay, free_port
+from programs import Process, Relay, equipment, free_port, wait_for
 
 
 class Logins:
@@ -88,3 +93,54 @@ def test_a_value_holds_until_it_changes_and_a_clock_that_is_set_makes_no_rows():
     assert held.rows_until(106).columns["flow"].tolist() == [1, 1, 1, 3, 3]
     held.change("flow", 2.0, 106.5)
     assert held.rows_until(1e6).columns["time"].tolist() == [1e6]
+
+
+@pytest.fixture(scope="module")
+def node_opcua(tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("node-opcua"), free_port()
+    with Process(folder / "log", "node", equipment("opcua_server.js"), port, folder, stdin=subprocess.PIPE) as server:
+        wait_for(lambda: "serving" in server.output or server.child.poll())
+        server.port = port
+        yield server
+
+
+def test_many_devices_within_a_servers_limits_and_each_odd_node_named(node_opcua):
+    eight = {f"v{n}": f"nsu=urn:plant;s=v{n}" for n in range(8)}
+    odd = {"array": "ns=2;s=spectrum", "typo": "ns=2;s=nothing", "foreign": "nsu=urn:other;s=v0"}
+    twice = {"flow": "ns=2;s=v1", "again": "ns=2;s=v1"}
+    devices = [config.OpcUaDevice("a", eight), config.OpcUaDevice("b", twice | odd)]
+    settings = config.Source(interval=0.1, opcua=config.OpcUa(devices=devices))
+    parts = probe_parts(Source(f"opc.tcp://127.0.0.1:{node_opcua.port}", settings), 7, threading.Event())
+    means = {name: {c["name"]: c["mean"] for c in report["channels"]} for name, (_, report) in parts.items()}
+    assert means == {"a": {f"v{n}": 10 + n for n in range(8)}, "b": {"flow": 11, "again": 11}}
+    why = {each["name"]: each["why"] for each in parts["b"][1]["ignored"]}
+    assert "an array" in why["array"] and "BadNodeIdUnknown" in why["typo"] and "only urn:" in why["foreign"]
+
+
+def test_a_node_that_starts_bad_is_a_channel_and_a_slow_reply_costs_no_row(node_opcua, keep, caplog):
+    cable = keep(Relay(node_opcua.port))
+    settings = config.Source(interval=0.1, opcua=config.OpcUa({"flow": "ns=2;s=v0", "amps": "ns=2;s=late"}))
+    source = Source(cable.url.replace("mqtt", "opc.tcp"), settings)
+    deadline = time.monotonic() + 60
+    blocks = takewhile(lambda _: time.monotonic() < deadline, keep(closing(iter(source))))
+    next(block for block in blocks if source.schema)
+    assert [channel.name for channel in source.channels] == ["flow", "amps"]
+    os.write(node_opcua.child.stdin.fileno(), b"\n")
+    first = next(block for block in blocks if block.usable.any()).only_usable()
+    assert first.rows[-1].tolist() == [10, 99]
+
+    caplog.clear()
+    cable.stalled_until = time.monotonic() + 3.5
+    times = first.times.tolist()
+    while len(times) < 70:
+        times += next(blocks).times.tolist()
+    assert np.diff(times) == pytest.approx(0.1, abs=1e-3)
+    assert "WARNING" not in caplog.text
+
+
+def test_a_server_that_is_too_slow_is_not_blamed_on_a_certificate(node_opcua, keep):
+    cable = keep(Relay(node_opcua.port))
+    cable.stalled_until = time.monotonic() + 3
+    settings = config.Source(opcua=config.OpcUa(timeout=0.3))
+    with pytest.raises(Refusal, match=r"did not answer within 0\.3 s"):
+        show(cable.url.replace("mqtt", "opc.tcp"), settings, None, False, threading.Event())

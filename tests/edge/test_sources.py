@@ -3,8 +3,12 @@ import json
 import re
 import threading
 import time
+import uuid
 
 import numpy as np
+import openpyxl
+import pyarrow
+import pyarrow.parquet
 import pytest
 
 from modeswarm_edge import config
@@ -233,3 +237,24 @@ def test_separate_topics_are_joined_at_a_period(broker, keep):
             break
     assert rows[:10] == [{"temp": 21.5, "plug.power": 40, "plug.state": 1}] * 10
     assert rows[-1] == {"temp": 23, "plug.power": 40, "plug.state": 1}
+
+
+def test_a_uuid_names_a_device_and_bytes_cost_no_other_column(saved, tmp_path):
+    ids = pyarrow.array([uuid.UUID(int=2**127 + 255).bytes] * 9, pyarrow.binary(16))
+    columns = {"asset": ids.cast(pyarrow.uuid()), "hash": ids, "blob": ids.cast(pyarrow.large_binary())}
+    pyarrow.parquet.write_table(pyarrow.table(columns | {"kw": [1.5, 7, 3] * 3}), tmp_path / "a.parquet")
+    assert saved(None, "a.parquet").rows == [[1.5], [7], [3]] * 3
+    assert list(saved(None, "a.parquet", device_by="asset").source.tracks) == [str(uuid.UUID(int=2**127 + 255))]
+
+
+@pytest.mark.parametrize("spelling", ["[h]:mm:ss", "h:mm:ss", "hours", "days"])
+def test_durations_past_a_day_are_times(saved, tmp_path, spelling):
+    book, hours = openpyxl.Workbook(), range(130)
+    book.active.append(["elapsed", "kw"])
+    for hour in hours:
+        cell = {"hours": f"{hour}:00:00", "days": f"{hour // 24} days {hour % 24:02}:00:00"}.get(spelling, hour / 24)
+        book.active.append([cell, hour * 7 % 5])
+        book.active.cell(hour + 2, 1).number_format = spelling if ":" in spelling else "@"
+    book.save(tmp_path / "a.xlsx")
+    read = saved(None, "a.xlsx")
+    assert (read.names, read.times.tolist()) == (["kw"], [3600 * hour for hour in hours])

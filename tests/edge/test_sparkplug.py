@@ -1,15 +1,20 @@
 """Simulated edge nodes, on a virtual clock and through mosquitto. The config is the page's."""
 
+import json
 import threading
 import time
+import zlib
+
+import pytest
 
 from modeswarm_edge import config
+from modeswarm_edge.errors import Refusal
 from modeswarm_edge.mqtt.link import Link
 from modeswarm_edge.sources.probing import probe_parts
 from modeswarm_edge.sources.source import Source
 from modeswarm_edge.sources.sparkplug_node import Node
 from modeswarm_edge.sources.sparkplug_payload import decode_payload, payload_class
-from programs import wait_for
+from programs import equipment, wait_for
 
 NOON = 1_772_438_400
 # A birth that was encoded with Eclipse Tahu's own message definition.
@@ -105,3 +110,35 @@ def test_the_pages_example_joins_late_and_asks_for_a_birth(broker, example, keep
     }
     [request] = [each for each in commands if "CMD" in each.topic]
     assert [(m.name, m.raw_value) for m in decode_payload(request.payload).metrics] == [("Node Control/Rebirth", True)]
+
+
+@pytest.mark.parametrize("algorithm", [[], ["GZIP"], ["DEFLATE"]])
+def test_what_tahu_encodes_is_read_and_its_dataset_is_remarked_on(command, algorithm):
+    table = {"numOfColumns": 1, "columns": ["a"], "types": ["Int32"], "rows": [[1]]}
+    values = {"temp": ("Int16", -5), "flow": ("Float", 1.5), "on": ("Boolean", True), "batch": ("DataSet", table)}
+    metrics = [{"name": name, "type": kind, "value": value} for name, (kind, value) in values.items()]
+    birth = json.dumps({"timestamp": 1000 * NOON, "seq": 4, "metrics": metrics})
+    encoded = command("node", equipment("sparkplug_encoder.js"), *algorithm, input=birth, check=True).stdout
+    node, decoded = Node(interval=1, reorder_seconds=0), decode_payload(bytes.fromhex(encoded))
+    node.take("DBIRTH", "pump", decoded, now=0)
+    row = {name: cells[0] for name, cells in dict(node.rows(0.5))["pump"].columns.items()}
+    assert (row, decoded.sequence) == ({"temp": -5, "flow": 1.5, "on": True, "time": NOON}, 4)
+    assert list(node.left_out.values()) == ["datasets and arrays, such as 'batch', are left out"]
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"), [(zlib.compress(bytes(50 << 20)), "unpacks to over"), (b"odd", "neither")], ids=["huge", "odd"]
+)
+def test_a_compressed_payload_that_is_too_large_or_damaged_is_refused(body, cause):
+    with pytest.raises(Refusal, match=cause):
+        decode_payload(payload_class()(uuid="SPBV1.0_COMPRESSED", body=body).SerializeToString())
+
+
+def test_a_device_with_too_many_metrics_needs_no_rebirth_and_gives_the_wanted_ones():
+    listener = Listener()
+    listener.node = Node(interval=1, reorder_seconds=2, wanted=["FLOW"])
+    many = [{"name": f"m{n}", "alias": 100 + n, "datatype": 10, "double_value": 0} for n in range(5000)]
+    listener.hear("DBIRTH", "pump", 0, 0, *many, FLOW | {"double_value": 1})
+    listener.hear("DDATA", "pump", 1, 1, {"alias": 5099, "double_value": 3}, {"alias": 7, "double_value": 5})
+    assert (listener.flows(3), listener.node.lacks_birth) == ([1, 5], False)
+    assert "only 4,095 of a device's 5,001 metrics" in listener.node.left_out["excess"]

@@ -15,9 +15,12 @@ from modeswarm_board import run, watchdog
 calls = []
 
 class machine:
+    longest = 8388
     class WDT:
         def __init__(self, timeout):
-            calls.append("armed")
+            if timeout > machine.longest:
+                raise ValueError("timeout exceeds 8388")
+            machine.timeout = timeout
         def feed(self):
             calls.append("fed")
     class Timer:
@@ -121,6 +124,12 @@ guard.release()
 print(fed_in(300))
 """
     assert micropython("-c", STAND_INS + program).split() == ["0", "41", "119", "300"]
+
+
+@pytest.mark.parametrize(("longest", "chosen"), [(8388, 8000), (10**9, 30_000)], ids=["Pico", "ESP32"])
+def test_the_watchdog_outlasts_silent_name_servers_where_the_hardware_allows(micropython, longest, chosen):
+    program = f"machine.longest = {longest}\nwatchdog.Watchdog(True)\nmachine.tick(61)\nprint(machine.timeout)"
+    assert int(micropython("-c", STAND_INS + program)) == chosen
 
 
 @pytest.mark.parametrize(("error", "ending"), [("MemoryError", "reset"), ("KeyboardInterrupt", "at the prompt")])

@@ -72,7 +72,7 @@ def test_an_upload_is_previewed_named_judged_and_taught(site, tmp_path):
     accept_all(site, "trial")
     upload("later.csv", with_fault(cycles(10, seed=1)))
     [alarm] = wait_for(lambda: alarms(site, search="later"))
-    assert alarm["reason"].startswith(("amps 2", "in Mode 3"))
+    assert alarm["reason"].startswith(("amps 3", "in Mode 3"))
 
     site.web.patch(f"/api/alarms/{alarm['id']}", json={"acknowledged": True, "note": "a\tblocked filter"})
     assert [(each["acknowledged"], each["note"]) for each in alarms(site)] == [(True, "a blocked filter")]
@@ -159,12 +159,14 @@ def test_a_fleet_wide_event_is_one_notice_that_outlasts_a_failure_and_a_restart(
     assert "<b>" not in box.mails[1].get_body(("html", "plain")).get_content() or not box.mails[1].get_body("html")
 
 
-def test_a_flapping_device_is_told_twice_and_then_once_an_hour(tmp_path, keep):
+@pytest.mark.parametrize("changes", [49, 50])
+def test_a_flapping_device_is_told_seldom_and_the_last_word_is_true(tmp_path, keep, changes):
     notices = keep(closing(Database(tmp_path / "host.sqlite"))).notices
     notices.is_on = True
-    for minute in range(50):
-        notices.add(Notice("pump1", f"change {minute}"), now=60 * minute)
-    assert [each.text for each in notices.waiting("target", now=7200)] == ["change 0", "change 1", "change 49"]
+    for minute in range(changes):
+        notices.add(Notice("pump1", ["on", "ended"][minute % 2], is_trouble=minute % 2 == 0), now=60 * minute)
+    told = [each.text for each in notices.waiting("target", now=7200)]
+    assert told == ["on", "ended", "on", "ended"][: 3 if changes % 2 else 4]
 
 
 def test_prometheus_fires_the_example_rules(command, tmp_path):

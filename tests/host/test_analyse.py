@@ -87,7 +87,7 @@ def test_a_baseline_gives_alarms():
     later.iloc[720:780, 1] += 9
     result = analyse(later, baseline=pump(30))
     [alarm] = result.alarms.to_pylist()
-    assert (alarm["reason"][:4], 60 * sum(result.rows["alarm"].to_pylist())) == ("kW 2", alarm["end"] - alarm["start"])
+    assert (alarm["reason"][:4], 60 * sum(result.rows["alarm"].to_pylist())) == ("kW 3", alarm["end"] - alarm["start"])
     assert len(analyse(later).alarms) == 0
 
 

@@ -157,7 +157,7 @@ def test_a_mode_is_taught_on_the_plot_and_undone(site, page, tmp_path):
     site.upload("pump.csv", recording.read_bytes(), timezone="Asia/Tokyo")
     site.settled()
     page.goto(f"{site.url}/#device=pump")
-    expect(page.locator("#plot .legend")).to_contain_text("Mode 3")
+    expect(page.locator("#plot .infolayer .legend")).to_contain_text("Mode 3")
     expect(page.locator("#plot")).to_contain_text(MARKUP)
     expect(page.locator("#timeline h2")).to_contain_text("5:00:00 PM")  # in Tokyo
     expect(page.locator("#trend-plot .scatterlayer .trace")).to_have_count(1)
@@ -168,7 +168,7 @@ def test_a_mode_is_taught_on_the_plot_and_undone(site, page, tmp_path):
     expect(page.locator("dialog")).to_contain_text("Boost is where")
     expect(page.locator("dialog tr", has_text="Boost")).to_contain_text("10 min")
     page.get_by_role("button", name="Apply").click()
-    expect(page.locator("#plot .legend")).to_contain_text("Boost")
+    expect(page.locator("#plot .infolayer .legend")).to_contain_text("Boost")
 
     page.get_by_label("What a drag does").select_option("threshold")
     page.get_by_label("The threshold's channel").select_option("flow")
@@ -181,7 +181,7 @@ def test_a_mode_is_taught_on_the_plot_and_undone(site, page, tmp_path):
     page.get_by_role("button", name="Apply").click()
     expect(page.locator("#edits")).to_contain_text("Low is where flow < 25")
     page.get_by_role("button", name="Undo: pump was in Boost").click()
-    expect(page.locator("#plot .legend")).not_to_contain_text("Boost")
+    expect(page.locator("#plot .infolayer .legend")).not_to_contain_text("Boost")
 
     page.get_by_label("What a drag does").select_option("zoom")
     drag(page, (0.5, 0.2), (0.54, 0.2))

@@ -201,3 +201,10 @@ def test_cycles_bridge_pauses_and_point_out_the_odd_one():
 
 def test_the_dishwashers_ran_nineteen_times(shared):
     assert analyse(shared / "data/more_machines/dishwashers").cycles.num_rows == 19
+
+
+def test_one_marked_mode_is_parted_from_its_state_only_where_it_stands_apart():
+    log, states = chiller()
+    for name, state, rows in [("Defrost", 2, DEFROSTS), ("Off", 0, [(10, 30)])]:
+        names = np.array(analyse(log, examples=marks(log, name, rows)).rows["name"].to_pylist())
+        assert ((names == name) == (states == state)).all()

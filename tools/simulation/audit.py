@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from modeswarm_host.history.usage import seconds_by_mode
+from modeswarm_host.storage.alarms import Wanted
 from simulation.machines import GROUP, NAMED, STEP, Plant
 from simulation.world import World
 
@@ -62,7 +63,7 @@ def _audit_hours(world: World, name: str, plant: Plant, edges: np.ndarray) -> No
 
 
 def _audit_alarms(world: World, name: str, plant: Plant, end: float) -> None:
-    stored = world.host.state.database.alarms.latest(GROUP, name, plant.audited_until, np.inf, 10_000)
+    stored = world.host.state.database.alarms.latest(GROUP, Wanted(device=name, start=plant.audited_until), 10_000)
     starts = np.array([each.alarm.start for each in stored if each.alarm.kind in ("reading", "relation", "mode")])
     for fault in plant.faults:
         span = fault, fault + 10 * STEP

@@ -22,7 +22,7 @@ _RAISE_SAMPLES = 16  # or for so many samples
 _TAILS = 8.0  # degrees of freedom: a norm is chosen as a Student's t, so that a far sample does not go to the widest
 _CYCLE_SMOOTHING = 0.25
 _SETTLING_SAMPLES = 300  # in alarm, after which a shift settles
-_GROSS_BANDS = 4.0  # but never one as large as this
+_GROSS_BANDS = 3.0  # but never one as large as this
 _FORGETTING = 2.0  # of those samples, in 16 calm ones
 _RELEARNED_SAMPLES = 100  # of each norm, after a service
 
@@ -200,6 +200,9 @@ def follow_drift(s: State) -> None:
         return
     wear = 0.0
     for c in range(len(s.residuals)):
+        has_settled = s.sides[c, int(s.residuals[c] > 0)].slack > 0
+        if has_settled and abs(s.residuals[c] * s.tests[norm, c, c]) > _CLEAR_AT:  # it must not be allowed for twice
+            continue
         most = s.tracking[norm, c] * since
         s.drifts[norm, c] += min(max(SMOOTHING * s.residuals[c], -most), most)
         wear = max(wear, abs(s.drifts[norm, c] - s.anchors[norm, c]) / s.wear_limits[norm, c] * s.is_watched[c])
@@ -213,7 +216,8 @@ def follow_drift(s: State) -> None:
 @compiled
 def watch_rhythm(s: State, mode: int, seconds: float) -> None:
     stream = s.stream
-    stream.visit_seconds += seconds
+    is_elsewhere = mode == NO_MODE and stream.raised & READINGS  # and no stray reading
+    stream.visit_seconds += 0.0 if is_elsewhere else seconds
     if mode != NO_MODE and mode != stream.visit:
         stream.visit = mode
         stream.visit_seconds = 0.0

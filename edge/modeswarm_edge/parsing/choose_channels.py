@@ -24,6 +24,7 @@ class Situation(NamedTuple):
     is_live: bool = False
     known: Sequence[Channel] = ()  # the channels of what was learned before
     units: Mapping[str, str] = {}  # by field, where the protocol gives them
+    named: Mapping[str, str] = {}  # the registers or nodes of the settings, each with why it was refused, or ""
     is_partial: bool = False  # its table has only the fields that were heard so far
     is_timed: bool = False
     interval: float | None = None  # between its rows, if that is even
@@ -69,6 +70,7 @@ def choose_channels(
 ) -> tuple[tuple[ChannelField, ...], dict[str, str]]:
     """The channels, and why each other field is none. `reasons` has those of the fields with another role."""
     reasons = {name: roles.why_no_channel(c, columns, situation.is_live) for name, c in columns.items()} | reasons
+    reasons |= {name: why for name, why in situation.named.items() if reasons.get(name) == roles.NO_VALUE}
     meters = {spelling.of(name) for name in settings.meters or ()} or _found_meters(reasons, settings, situation)
     if meters and not situation.is_timed:
         raise Refusal("a meter's load needs times; name their column with --time, or give --rate")
@@ -80,7 +82,7 @@ def choose_channels(
     learned = learned_fields(situation.known, settings)
     heard = [name in spelling for name in learned]
     if any(heard) and (all(heard) or fields_may_come):
-        reasons = {name: why or NEW for name, why in reasons.items()}
+        reasons = {name: why if why or name in situation.named else NEW for name, why in reasons.items()}
         reasons |= {spelling.of(name, may_come=True): "" for name in learned}
         meters = meters if settings.meters else set()
         meters |= {spelling.of(name, True) for name in learned_fields([*filter(_is_meter, situation.known)], settings)}

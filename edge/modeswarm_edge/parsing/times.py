@@ -33,6 +33,7 @@ _CLOCK = re.compile(
     (?: \[[\w/+-]+\] | (?:(?<=[+-]\d{4})|(?<=[+-]\d\d:\d\d))\s[A-Z]{3,5}$ | \s\([\w ]+\)$ )? (?=\s|$)""",
     re.VERBOSE | re.IGNORECASE,
 )
+_DURATION = re.compile(r"(?:(\d{1,4}) days?,? )?(\d{1,5}):(\d\d):(\d\d(?:\.\d+)?)")  # as 130:00:00, or 5 days 10:00:00
 NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d{1,2})([./-])(\d{1,2})\2(?:\d{4}|\d\d)(?![\d:])")
 _DATE_SHAPE = re.compile(r"\d{1,4}([./-])\d{1,2}\1\d{1,4}\.?|(?=.*[a-zA-Z]{3})\D*\d{1,4}\D+\d{1,4}\D*")
 
@@ -108,9 +109,12 @@ def _read_iso(cells: list) -> WallTimes | None:
 
 
 def read_moment(text: str, date_order: DateOrder | None = None) -> Moment | None:
-    """A date, a time of day, or both; None for any other text."""
+    """A date, a time of day, both, or a duration; None for any other text."""
     if len(text) > _LONGEST_TIME:
         return None
+    if duration := _DURATION.fullmatch(text.strip()):
+        days, hours, minutes, seconds = map(float, duration.groups("0"))
+        return Moment(day=None, clock=DAY * days + 3600 * hours + 60 * minutes + seconds)
     text = _DIGITS_ONLY.sub(_with_separators, text.strip()) if text[:8].isdigit() else text.strip()
     if not (clock := _CLOCK.search(text)):
         day = _read_day(text, date_order)

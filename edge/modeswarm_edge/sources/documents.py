@@ -11,6 +11,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import date, datetime
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -31,6 +32,7 @@ LARGEST_WORKBOOK_BYTES = 500_000_000  # unpacked
 MOST_WORKBOOK_CELLS = 50_000_000  # in the rectangle that a sheet spans
 LARGEST_ROW_GROUP_BYTES = 2_000_000_000  # of a Parquet file, unpacked
 _CELLS_A_BATCH = 1 << 18
+_DAY_ZERO = datetime(1899, 12, 31)  # of a workbook
 
 
 def open_document(path: Path, settings: config.Source) -> Transport | None:
@@ -125,13 +127,16 @@ class Parquet(Document):
     @staticmethod
     def _cells(arrow: Any, column: Any) -> np.ndarray:
         kinds = arrow.types
-        if kinds.is_nested(column.type) or kinds.is_binary(column.type):
-            return np.full(len(column), None)
+        if isinstance(column.type, arrow.BaseExtensionType):  # such as a UUID, which may name the device
+            return np.array([None if cell is None else str(cell) for cell in column.to_pylist()], object)
         if kinds.is_duration(column.type):
             return column.to_numpy() / np.timedelta64(1, "s")
         if any(is_kind(column.type) for is_kind in (kinds.is_floating, kinds.is_integer, kinds.is_boolean)):
             return column.cast(arrow.float64(), safe=False).to_numpy()
-        return column.cast(arrow.string()).to_numpy()
+        try:
+            return column.cast(arrow.string()).to_numpy()
+        except arrow.ArrowException:  # lists and bytes hold no reading, and must not cost the other columns
+            return np.full(len(column), None)
 
 
 class Wave(Document):
@@ -234,6 +239,8 @@ def _column_number(letters: bytes) -> int:
 def _cell_text(cell: object) -> str:
     if isinstance(cell, float):
         return str(int(cell)) if cell.is_integer() else repr(cell)
+    if isinstance(cell, date) and cell.year == 1900:  # a duration past 24 h, in a cell formatted as a time of day
+        return str(datetime.fromisoformat(cell.isoformat()) - _DAY_ZERO)
     return " ".join(str(cell).split())
 
 

@@ -155,7 +155,8 @@ class Source:
         transport, part = self.transport, self.part
         derived = {name.casefold() for name in self.settings.derived}
         known = [channel for channel in self.memory.channels if channel.key not in derived]
-        return Situation(transport.is_live, known, transport.units_of(part), transport.is_partial(part))
+        units, named = transport.units_of(part), transport.named_fields(part)
+        return Situation(transport.is_live, known, units, named, transport.is_partial(part))
 
     def _understand(self, batch: Batch, arrival: float, is_last: bool) -> list[tuple[Batch, float]]:
         """Gathers a live source's batches until they give the schema, and then returns them all."""

@@ -15,12 +15,11 @@ from modeswarm_edge.sources.clock import steady_time
 from modeswarm_edge.sources.mqtt import Subscription
 from modeswarm_edge.sources.problems import Problems
 from modeswarm_edge.sources.sparkplug_node import Node
-from modeswarm_edge.sources.sparkplug_payload import decode_payload, payload_class, rebirth_request
+from modeswarm_edge.sources.sparkplug_payload import LARGEST_PAYLOAD, decode_payload, payload_class, rebirth_request
 from modeswarm_edge.sources.transport import NOTHING, TICK_SECONDS, Batches
 
 _NAMESPACE = "spBv1.0"
 _KINDS = "NBIRTH", "NDATA", "NDEATH", "DBIRTH", "DDATA", "DDEATH"
-_LARGEST_PAYLOAD = 1 << 20
 _MOST_NODES = 10_000
 _REQUEST_SECONDS = 60.0  # between two requests to one node
 _CURE = "set request_births under [source.sparkplug], or restart the node"
@@ -41,11 +40,12 @@ class Sparkplug(Subscription):
         self._group, node, self._only_device = [*levels, "", ""][:3]
         url = f"{scheme.replace('sparkplug', 'mqtt')}://{server}"
         # A node numbers its messages across all its devices, so all of them are needed to notice a loss.
-        super().__init__(url, [f"{_NAMESPACE}/{self._group}/+/{node or '+'}/#"], settings, _LARGEST_PAYLOAD)
+        super().__init__(url, [f"{_NAMESPACE}/{self._group}/+/{node or '+'}/#"], settings, LARGEST_PAYLOAD)
         self._settings = settings
         self._problems = Problems(address)
         self._nodes: dict[str, Node] = {}
         self._requested_at: dict[str, float] = {}  # by node
+        self._remarks: dict[str, str] = {}  # the first of each kind
 
     def problem_of(self, device: str) -> str:
         node, _, name = device.partition("/")
@@ -82,11 +82,17 @@ class Sparkplug(Subscription):
         try:
             payload = decode_payload(message.payload)
         except Refusal as error:
-            self.remarks = [f"messages were refused, as on {message.topic[:200]!r}: {error}"]
+            self._remark({"refused": f"messages were refused, as on {message.topic[:200]!r}: {error}"})
             return
         if node not in self._nodes:
-            self._nodes[node] = Node(self._settings.interval, self._settings.sparkplug.reorder_timeout)
+            settings = self._settings
+            self._nodes[node] = Node(settings.interval, settings.sparkplug.reorder_timeout, settings.channels)
         self._nodes[node].take(kind, "".join(device), payload, now)
+
+    def _remark(self, by_kind: dict[str, str]) -> None:
+        if by_kind.keys() - self._remarks.keys():
+            self._remarks = by_kind | self._remarks
+            self.remarks = list(self._remarks.values())
 
     def _rows(self, now: float) -> Iterator[Table]:
         for name, node in self._nodes.items():
@@ -100,8 +106,7 @@ class Sparkplug(Subscription):
 
     def _look_after(self, name: str, node: Node, now: float) -> None:
         node.lacks_birth |= node.has_lost_messages(now)
-        if node.has_history:
-            self.remarks = ["historical metrics are left out: that time stays unknown"]
+        self._remark(node.left_out)
         may_ask = self._settings.sparkplug.request_births
         problem = f"its birth or a later message was missed; {'a new one is asked for' if may_ask else _CURE}"
         self._problems.note(name, problem * node.lacks_birth)

@@ -1,17 +1,18 @@
 """What is known of one Sparkplug edge node and its devices. It is told the time, on a steady clock."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from modeswarm_edge.parsing.table import MOST_FIELDS, Table
 from modeswarm_edge.sources.held_values import HeldValues
-from modeswarm_edge.sources.sparkplug_payload import READABLE_TYPES, Metric, Payload
+from modeswarm_edge.sources.sparkplug_payload import READABLE_TYPES, TABLE_TYPES, Metric, Payload
 
 _HOUSEKEEPING = re.compile(r"bdSeq$|(Node Control|Device Control|Properties|Node Info)/")
 _SEQUENCES = 256
 _CLOCK_GRAIN = 1.0  # seconds; less is the network's jitter
 _MOST_DEVICES = 10_000
+_MOST_METRICS = MOST_FIELDS - 1  # of a device, beside its time
 
 
 @dataclass
@@ -34,12 +35,13 @@ class _Device:
 
 
 class Node:
-    """The node's own metrics are those of its device ""."""
+    """The node's own metrics are those of its device "". Of too many metrics, the `wanted` ones are kept first."""
 
-    def __init__(self, interval: float, reorder_seconds: float) -> None:
+    def __init__(self, interval: float, reorder_seconds: float, wanted: Sequence[str] = ()) -> None:
         self.devices: dict[str, _Device] = {}
         self.lacks_birth = False
-        self.has_history = False
+        self.left_out: dict[str, str] = {}  # a remark on each kind of metric that was
+        self._wanted = {name.casefold() for name in wanted}
         self._interval = interval
         self._reorder_seconds = reorder_seconds
         self._session: object = None  # the bdSeq of its birth
@@ -107,11 +109,16 @@ class Node:
     def _take_birth(self, name: str, metrics: list[Metric], time: float) -> None:
         if device := self._revive(name, time):
             device.has_birth = True
-            for metric in metrics[: MOST_FIELDS - 1]:
+            device.names = {metric.alias: metric.name for metric in metrics if metric.alias is not None}
+            if len(metrics) > _MOST_METRICS:
+                metrics = sorted(metrics, key=lambda metric: metric.name.casefold() not in self._wanted)
+                self.left_out["excess"] = (
+                    f"only {_MOST_METRICS:,} of a device's {len(metrics):,} metrics are read; "
+                    "name those that you need in `channels`"
+                )
+            for metric in metrics[:_MOST_METRICS]:
                 device.datatypes[metric.name] = metric.datatype
                 device.units[metric.name] = metric.unit
-                if metric.alias is not None:
-                    device.names[metric.alias] = metric.name
                 self._change(device, metric.name, metric._replace(time=None), time)
 
     def _take_data(self, name: str, metrics: list[Metric], time: float) -> None:
@@ -129,12 +136,14 @@ class Node:
             if not known:
                 self.lacks_birth = True
             elif metric.is_historical:
-                self.has_history = True
-            elif known in device.datatypes or len(device.datatypes) < MOST_FIELDS - 1:
+                self.left_out["history"] = "historical metrics are left out: that time stays unknown"
+            elif known in device.datatypes or len(device.datatypes) < _MOST_METRICS:
                 device.datatypes.setdefault(known, metric.datatype)
                 self._change(device, known, metric, time)
 
     def _change(self, device: _Device, name: str, metric: Metric, time: float) -> None:
         datatype = device.datatypes[name]
+        if datatype in TABLE_TYPES:
+            self.left_out.setdefault("tables", f"datasets and arrays, such as {name[:100]!r}, are left out")
         if name and datatype in READABLE_TYPES and not _HOUSEKEEPING.match(name):
             device.held.change(name, metric.value(datatype), min(metric.time or time, time))

@@ -1,6 +1,7 @@
 """The part of Sparkplug B's payload that holds readings. Field numbers and type codes are the specification's."""
 
 import functools
+import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from modeswarm_edge.sources.transport import library
 
 # For each message, its fields' names, numbers and types. A * marks one that repeats.
 _MESSAGES = {
-    "Payload": "timestamp 1 uint64, metrics 2 *Metric, seq 3 uint64",
+    "Payload": "timestamp 1 uint64, metrics 2 *Metric, seq 3 uint64, uuid 4 string, body 5 bytes",
     "Metric": "name 1 string, alias 2 uint64, timestamp 3 uint64, datatype 4 uint32, is_historical 5 bool, "
     "is_null 7 bool, properties 9 PropertySet, int_value 10 uint32, long_value 11 uint64, float_value 12 float, "
     "double_value 13 double, boolean_value 14 bool, string_value 15 string, template_value 18 Template",
@@ -21,7 +22,11 @@ _VALUE_FIELDS = "int_value", "long_value", "float_value", "double_value", "boole
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}  # by datatype
 READABLE_TYPES = range(13)  # from Unknown to String; the rest are dates, texts, files and tables
 BOOLEAN = 11
+TABLE_TYPES = 16, *range(22, 35)  # a dataset, and the arrays
 _GOOD_QUALITY = 192
+_COMPRESSED = "SPBV1.0_COMPRESSED"  # the uuid of a payload whose body holds the real one
+LARGEST_PAYLOAD = 1 << 20
+_LARGEST_UNPACKED = 4 << 20
 
 
 class Metric(NamedTuple):
@@ -67,10 +72,10 @@ def payload_class() -> Any:
 
 
 def decode_payload(message: bytes) -> Payload:
-    try:
-        payload = payload_class().FromString(message)
-    except library("google.protobuf.message", "sparkplug").DecodeError as error:
-        raise Refusal("it is no Sparkplug B payload") from error
+    payload = _parse(message)
+    if payload.uuid == _COMPRESSED:
+        payload.ClearField("metrics")  # its one metric names the algorithm
+        payload.MergeFrom(_parse(_unpack(payload.body)))
     sequence = payload.seq if payload.HasField("seq") else None
     return Payload(payload.timestamp / 1000 or None, sequence, list(_flattened(payload.metrics, prefix="")))
 
@@ -79,6 +84,24 @@ def rebirth_request(now: float) -> bytes:
     payload = payload_class()(timestamp=int(1000 * now))
     payload.metrics.add(name="Node Control/Rebirth", timestamp=payload.timestamp, datatype=BOOLEAN, boolean_value=True)
     return payload.SerializeToString()
+
+
+def _parse(message: bytes) -> Any:
+    try:
+        return payload_class().FromString(message)
+    except library("google.protobuf.message", "sparkplug").DecodeError as error:
+        raise Refusal("it is no Sparkplug B payload") from error
+
+
+def _unpack(body: bytes) -> bytes:
+    unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32)  # which tells GZIP from DEFLATE by itself
+    try:
+        message = unpacker.decompress(body, _LARGEST_UNPACKED)
+    except zlib.error as error:
+        raise Refusal("it is compressed, but neither by GZIP nor by DEFLATE") from error
+    if not unpacker.eof:
+        raise Refusal(f"it is compressed, and is cut short or unpacks to over {_LARGEST_UNPACKED:,} bytes")
+    return message
 
 
 def _flattened(metrics: Any, prefix: str) -> Iterator[Metric]:

@@ -44,6 +44,10 @@ class Transport(ABC):
         """By field, where the protocol gives them."""
         return {}
 
+    def named_fields(self, device: str) -> Mapping[str, str]:
+        """Those that the settings name. Each has "" or, if the server has refused it, the reason."""
+        return {}
+
     def is_partial(self, device: str) -> bool:
         """Whether its tables may lack fields that have not been heard yet."""
         return False

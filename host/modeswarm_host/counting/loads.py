@@ -12,6 +12,7 @@ from modeswarm_host.counting.pooling import PooledPrototypes
 from modeswarm_host.counting.valley import valleys_along
 
 _CORRELATED = 0.5
+_UNRELATED = 0.3
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,9 @@ def find_loads(pooled: PooledPrototypes, parameters: Parameters) -> Loads | None
     correlations = (offsets.T * shares) @ offsets[:, candidates]
     best = int((correlations**2).sum(axis=0).argmax())
     main = int(candidates[best])
+    others = np.delete(correlations[:, best], main)
+    if len(others) > 2 and others.max() < _UNRELATED:  # of many channels, some rise with a machine's load
+        return None
     return Loads(is_load, main, correlations[:, best] > _CORRELATED, float(zeros[main]), float(tops[main]))
 
 

@@ -29,7 +29,6 @@ class Rule:
 
     name: str
     when: str
-    is_taught: bool = False  # it was made from the examples, and is made anew when they change
 
     def condition(self, channels: Sequence[str]) -> Condition:
         """Raises Refusal if it cannot be read, or names no channel."""
@@ -39,6 +38,13 @@ class Rule:
         with suppress(Refusal):
             return bool(self.condition(list(place)).begins.on(np.array([list(place.values())]))[0])
         return False
+
+
+@dataclass(frozen=True)
+class TaughtRule(Rule):
+    """It was made from the examples, and is made anew when they change."""
+
+    is_taught: bool = True  # marks it in JSON
 
 
 @dataclass(frozen=True)

@@ -12,28 +12,29 @@ from modeswarm_edge.protocol.conditions import quoted
 from modeswarm_host.counting.count import Count
 from modeswarm_host.counting.fences import Feature, as_text, channel_features, regions
 from modeswarm_host.counting.pooling import PooledPrototypes
-from modeswarm_host.counting.settings import Rule
+from modeswarm_host.counting.settings import Rule, TaughtRule
 
 _MOST_ROWS = 2000  # of a mode's examples
 _STAND_INS = 300  # rows that stand for a state that nobody marked
 _MOST_PAIRED = 12  # channels whose differences are tried
 _DOUBT = 0.85  # of a difference, or a channel that drifts: those part a few stretches by chance more often
 _MARKED = 0.1  # of a mode's examples that must lie in a state, for it to count as marked
-_NARROW = 0.15  # of a state; examples that cover less of it in one channel mean only that part
+_MINOR = 0.5  # of a state; examples that are like more of it mean all of it
+_BESIDE = 0.2  # of the samples that are like the examples: with more right beside them, they do not stand apart
 
 
 def taught_rules(examples: Mapping[str, np.ndarray], channels: Sequence[Channel], count: Count) -> list[Rule]:
     """`examples` has the marked rows, by the name of their mode. Raises Refusal if one cannot be told apart."""
     pooled = count.pooled
     marked = [rows[:: 1 + len(rows) // _MOST_ROWS] for rows in examples.values()]
-    classes = marked + _unmarked_states(marked, pooled, count.edited.counted)
     features = _features(channels, pooled, np.vstack(marked))
+    classes = marked + _unmarked_states(marked, pooled, count.edited.counted, features)
     found = regions(np.vstack(classes), np.repeat(range(len(classes)), list(map(len, classes))), features)
     if lost := [name for place, name in enumerate(examples) if not any(found.get(place, ()))]:
         raise Refusal(
             f'no threshold tells the stretches of "{lost[0]}" from the rest; mark others, or another mode too'
         )
-    return [Rule(name, as_text(found[place], features), is_taught=True) for place, name in enumerate(examples)]
+    return [TaughtRule(name, as_text(found[place], features)) for place, name in enumerate(examples)]
 
 
 def stand_ins(pooled: PooledPrototypes, members: np.ndarray) -> np.ndarray:
@@ -44,7 +45,9 @@ def stand_ins(pooled: PooledPrototypes, members: np.ndarray) -> np.ndarray:
     return pooled.physical_points[points] + blur * pooled.unit
 
 
-def _unmarked_states(marked: list[np.ndarray], pooled: PooledPrototypes, states: np.ndarray) -> list[np.ndarray]:
+def _unmarked_states(
+    marked: list[np.ndarray], pooled: PooledPrototypes, states: np.ndarray, features: list[Feature]
+) -> list[np.ndarray]:
     points, gains = pooled.physical_points, pooled.has_say / pooled.unit
     inside = np.flatnonzero(states >= 0)
     homes = [states[inside[cdist(rows * gains, points[inside] * gains).argmin(axis=1)]] for rows in marked]
@@ -55,22 +58,30 @@ def _unmarked_states(marked: list[np.ndarray], pooled: PooledPrototypes, states:
         ]
         rest = states == state
         if len(own) == 1:
-            rest &= _unlike(own[0], pooled, rest, is_alone=len(marked) == 1)
+            is_whole_fleet = len(marked) == 1 and bool(rest.all())  # which the user cannot mean to name
+            rest &= _unlike(own[0], pooled, rest, features, must_part=is_whole_fleet)
         if len(own) < 2 and rest.any():
             unmarked.append(stand_ins(pooled, rest))
     return unmarked
 
 
-def _unlike(rows: np.ndarray, pooled: PooledPrototypes, members: np.ndarray, is_alone: bool) -> np.ndarray:
-    """The points of a state that the examples in it are not meant for. None, unless they are a narrow part of it."""
-    low, high = np.quantile(rows, [0.02, 0.98], axis=0)
-    reach = (high - low) / 2 + 2 * np.sqrt(pooled.variances) * pooled.unit
-    is_alike = (pooled.physical_points >= low - reach) & (pooled.physical_points <= high + reach)
-    shares = pooled.weights[members] @ is_alike[members] / pooled.weights[members].sum()
-    if not is_alone:
-        shares[~pooled.has_say] = 1
-    is_only_state = is_alone and members.all()
-    return ~is_alike[:, shares.argmin()] & (shares.min() < _NARROW * (3 if is_alone else 1) or is_only_state)
+def _unlike(
+    rows: np.ndarray, pooled: PooledPrototypes, members: np.ndarray, features: list[Feature], must_part: bool
+) -> np.ndarray:
+    """The points of a state that the examples in it are not meant for.
+
+    There are none, unless some feature sets the examples apart. A short stretch covers little of any drift, but
+    there the state goes on right beside it.
+    """
+    axes = np.array([feature.weights for feature in features]).T
+    low, high = np.quantile(rows @ axes, [0.02, 0.98], axis=0)
+    reach = (high - low) / 2 + 2 * np.sqrt(pooled.variances * pooled.unit**2 @ axes**2)
+    beyond = np.maximum(low - pooled.physical_points @ axes, pooled.physical_points @ axes - high)
+    weights = pooled.weights * members / pooled.weights[members].sum()
+    alike, beside = weights @ (beyond <= reach), weights @ ((beyond > reach) & (beyond <= 2 * reach))
+    is_apart = (alike < _MINOR) & (beside < _BESIDE * alike)
+    best = np.where(is_apart, alike, 1 + alike).argmin()
+    return (beyond > reach)[:, best] & (is_apart[best] or must_part)
 
 
 def _features(channels: Sequence[Channel], pooled: PooledPrototypes, marked: np.ndarray) -> list[Feature]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from modeswarm_host.history.stays import Stays
 
 _LONGEST_GUESSED_PAUSE = 1800.0
 _PAUSE_SHARE = 0.1  # of a usual rest
+_FRAGMENT_SHARE = 0.3  # of a usual cycle, below which a run is only a step of one
+_FRAGMENT_REACH = 2.0  # usual cycles
 _FEWEST_TO_COMPARE = 5
 _UNLIKE_DEVIATIONS = 5.0
 _UNLIKE_SHARE = 0.3
@@ -32,29 +35,55 @@ class Cycle:
     unlike: str
 
 
-def guess_pause(histories: Sequence[Stays], resting: int) -> float:
-    """A rest is a pause if it is far shorter than the rests in which the machines spend most of their time."""
-    rests = np.concatenate([[], *(stays.longest[stays.mode == resting] for stays in histories)])
-    if not rests.any():
-        return 0.0
-    usual = np.quantile(rests, 0.5, weights=rests, method="inverted_cdf")
-    return float(f"{min(_PAUSE_SHARE * usual, _LONGEST_GUESSED_PAUSE):.2g}")
+class Pauses(NamedTuple):
+    """Rests up to `longest` seconds are bridged. Beside a run shorter than `fragment`, so are those up to `reach`."""
+
+    longest: float
+    fragment: float = 0.0
+    reach: float = 0.0
 
 
-def find_cycles(device: str, stays: Stays, resting: int, pause: float, kilowatts: np.ndarray | None) -> list[Cycle]:
-    """Stays that have been summed by the hour show no cycles."""
-    stays = stays.take(stays.is_single)
-    busy = np.flatnonzero((stays.mode != resting) & (stays.mode != NO_MODE))
+def guess_pauses(histories: Sequence[Stays], resting: int) -> Pauses:
+    """A rest is a pause if it is far shorter than the rests in which the machines spend most of their time.
+
+    A run that is far shorter than most, such as a rinse before a soak, belongs to the cycle beside it.
+    """
+    share_of_rest = _PAUSE_SHARE * _usual([stays.longest[stays.mode == resting] for stays in histories])
+    longest = float(f"{min(share_of_rest, _LONGEST_GUESSED_PAUSE):.2g}")
+    runs = [(stays, *_runs(stays, resting, Pauses(longest))) for stays in histories]
+    usual_cycle = _usual([stays.end[lasts] - stays.start[firsts] for stays, firsts, lasts in runs])
+    return Pauses(longest, _FRAGMENT_SHARE * usual_cycle, min(_FRAGMENT_REACH * usual_cycle, share_of_rest))
+
+
+def _usual(lengths: Sequence[np.ndarray]) -> float:
+    """Half of the time is spent in longer ones."""
+    seconds = np.concatenate([[], *lengths])
+    return float(np.quantile(seconds, 0.5, weights=seconds, method="inverted_cdf")) if seconds.any() else 0.0
+
+
+def _runs(stays: Stays, resting: int, pauses: Pauses) -> tuple[np.ndarray, np.ndarray]:
+    """The first and the last stay of each cycle. Stays that have been summed by the hour show no cycles."""
+    busy = np.flatnonzero((stays.mode != resting) & (stays.mode != NO_MODE) & stays.is_single)
     if not len(busy):
+        return busy, busy
+    is_apart = stays.start[busy[1:]] - stays.end[busy[:-1]] > pauses.longest + 1e-3
+    firsts, lasts = busy[np.r_[True, is_apart]], busy[np.r_[is_apart, True]]
+    is_fragment = stays.end[lasts] - stays.start[firsts] < pauses.fragment
+    is_near = stays.start[firsts[1:]] - stays.end[lasts[:-1]] < pauses.reach
+    is_apart = ~(is_near & (is_fragment[1:] | is_fragment[:-1]))
+    return firsts[np.r_[True, is_apart]], lasts[np.r_[is_apart, True]]
+
+
+def find_cycles(device: str, stays: Stays, resting: int, pauses: Pauses, kilowatts: np.ndarray | None) -> list[Cycle]:
+    firsts, lasts = _runs(stays, resting, pauses)
+    if not len(firsts):
         return []
-    is_first = np.r_[True, stays.start[busy[1:]] - stays.end[busy[:-1]] > pause + 1e-3]
-    firsts, lasts = busy[is_first], busy[np.r_[is_first[1:], True]]
     lengths = stays.end[lasts] - stays.start[firsts]
     energies = None
     if kilowatts is not None:
         totals = np.r_[0, np.cumsum(np.nan_to_num(stays.means @ kilowatts) * stays.seconds / 3600)]
         energies = totals[lasts + 1] - totals[firsts]
-    is_whole = stays.end[lasts] + pause < stays.end[-1]
+    is_whole = stays.end[lasts] + pauses.longest < stays.end[-1]
     odd_lengths = _oddities(lengths, is_whole, "as long as usual")
     odd_energies = odd_lengths if energies is None else _oddities(energies, is_whole, "the usual energy")
     return [

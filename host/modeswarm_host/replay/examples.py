@@ -13,7 +13,7 @@ from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.rows.zones import find_zone
 from modeswarm_edge.sources.text import encoding_of
-from modeswarm_host.counting.settings import Example, Knowledge
+from modeswarm_host.counting.settings import Example, Knowledge, TaughtRule
 from modeswarm_host.counting.teaching import taught_rules
 from modeswarm_host.fleet.result import CountResult
 from modeswarm_host.replay.samples import DeviceSamples
@@ -91,5 +91,5 @@ def with_examples(
         by_mode.setdefault(names[example.mode.casefold()], []).extend(rows)
     marked = {name: np.vstack(rows) for name, rows in by_mode.items()}
     taught = taught_rules(marked, result.channels, result.count) if marked else []
-    typed = [rule for rule in knowledge.rules if not rule.is_taught]
+    typed = [rule for rule in knowledge.rules if not isinstance(rule, TaughtRule)]
     return replace(knowledge, rules=(*typed, *taught), examples=tuple(examples))

@@ -17,7 +17,7 @@ from modeswarm_edge.rows.zones import find_zone
 from modeswarm_edge.sources.notices import counted, printable
 from modeswarm_host.alarms.incidents import find_incidents
 from modeswarm_host.alarms.norms import is_too_short
-from modeswarm_host.counting.settings import CountSettings, Knowledge
+from modeswarm_host.counting.settings import CountSettings, Knowledge, TaughtRule
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.history.periods import Period
 from modeswarm_host.history.usage import Usage
@@ -178,7 +178,7 @@ def _teach(job: Job, group: Group, recordings: Sequence[Recording]) -> None:
     samples = samples_of(blocks, job.settings.learner, group.result.channels)
     knowledge = with_examples(knowledge, knowledge.examples, samples, group.result)
     for rule in knowledge.rules:
-        if rule.is_taught:
+        if isinstance(rule, TaughtRule):
             log.info("%s is where %s", printable(rule.name), printable(rule.when))
     group.tell(knowledge)
     group.finish_count(group.start_count().run(), 0.0)

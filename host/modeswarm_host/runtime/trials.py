@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.model import FleetModel
 from modeswarm_edge.protocol.rules import ModeRule
-from modeswarm_host.counting.settings import Rule
+from modeswarm_host.counting.settings import Rule, TaughtRule
 from modeswarm_host.fleet.shapes import pieces_of
 from modeswarm_host.runtime.readings import ReadingsFinder
 from modeswarm_host.views.group import GroupView
@@ -54,5 +54,5 @@ def try_rules(finder: ReadingsFinder, group: GroupView, rules: Sequence[Rule], f
             for mode, seconds in finder.seconds_by_mode(device, own).items():
                 totals[name_of(mode) or group.title_of(mode)] += round(seconds)
     changes = [Change(name, before[name], after[name]) for name in dict.fromkeys([*after, *before])]
-    sentences = [f"{rule.name} is where {rule.when}." for rule in rules if rule.is_taught]
+    sentences = [f"{rule.name} is where {rule.when}." for rule in rules if isinstance(rule, TaughtRule)]
     return TrialView(rules, sentences, changes, len(devices))

@@ -14,10 +14,14 @@ from modeswarm_edge import config
 from modeswarm_edge.config import TOKEN_VARIABLE
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
-from modeswarm_host.setup import acl, certificates
+from modeswarm_host.setup import acl, certificates, neighbours
 
 _PRIVATE, _PUBLIC = 0o600, 0o644
 _GATEWAY_FOLDER = "/etc/modeswarm"
+_DEFAULT_LISTENER_ENDS = (
+    "That closes the open port 1883 that mosquitto has on localhost while no listener is set. If a program uses it,\n"
+    'first see "A broker that is in use" in docs/raspberry-pi.md.\n'
+)
 CONF = """\
 listener {listener}
 certfile {folder}/server.crt
@@ -26,11 +30,11 @@ allow_anonymous false
 password_file {folder}/passwords
 acl_file {folder}/acl
 
-# No snapshot or model exceeds 64 KB.
-max_packet_size 70000
 # With the default of 1,000, a large fleet's retained snapshots are silently dropped on their way to the host.
 max_queued_messages 200000
 """
+# It holds for every listener, so a broker that has other clients does not get it.
+SIZE_LIMIT = "# No snapshot or model exceeds 64 KB.\nmax_packet_size 70000\n"
 
 
 def set_up(mosquitto: Path, names: list[str], port: int, bind: str, user: str, out: Path) -> str:
@@ -39,8 +43,14 @@ def set_up(mosquitto: Path, names: list[str], port: int, bind: str, user: str, o
         if not certificates.as_address(name) and not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9.-]{0,251})", name):
             raise Refusal(f"{name!r} is no host name or address; write one such as broker.example")
     _password_program()
-    folder, out = mosquitto.absolute() / "modeswarm", out.absolute()
-    for each in (folder, mosquitto / "conf.d", out):
+    mosquitto, out = mosquitto.absolute(), out.absolute()
+    conf_path = mosquitto / "conf.d/modeswarm.conf"
+    before, after = neighbours.other_settings(mosquitto, conf_path)
+    is_first_run, is_shared = not conf_path.exists(), neighbours.is_shared(before + after)
+    if is_first_run:
+        neighbours.refuse_conflicts(before, after, port)
+    folder = _own_folder(mosquitto)
+    for each in (folder, conf_path.parent, out):
         each.mkdir(parents=True, exist_ok=True)
         each.chmod(0o755)
     try:
@@ -58,7 +68,7 @@ def set_up(mosquitto: Path, names: list[str], port: int, bind: str, user: str, o
     url = f"mqtts://{f'[{names[0]}]' if ':' in names[0] else names[0]}:{port}"
     _write(folder / "url", url.encode(), _PUBLIC)
     conf = CONF.format(listener=f"{port} {bind}".strip(), folder=folder)
-    _write(mosquitto / "conf.d/modeswarm.conf", conf.encode(), _PUBLIC)
+    _write(conf_path, (conf if is_shared else conf + SIZE_LIMIT).encode(), _PUBLIC)
 
     _write(out / "ca.crt", _read(folder / "ca.crt"), _PUBLIC)
     if not (out / "host.toml").exists():
@@ -69,6 +79,7 @@ def set_up(mosquitto: Path, names: list[str], port: int, bind: str, user: str, o
         _write(out / "host-secret", secret.encode(), _PRIVATE)
     return (
         f"The broker is {url}; start it with `systemctl restart mosquitto`.\n"
+        f"{_DEFAULT_LISTENER_ENDS if is_first_run and not is_shared else ''}"
         f"The host's config is {out / 'host.toml'}. Its password and the page's token are in {out / 'host-secret'}."
     )
 
@@ -92,6 +103,19 @@ def enrol(mosquitto: Path, gateway: str, group: str, source: str, devices: Seque
     settings += _broker_section(_read(folder / "url").decode(), gateway, f"{_GATEWAY_FOLDER}/ca.crt")
     _write(out / "edge.toml", settings.encode(), _PUBLIC)
     return f"Run `systemctl reload mosquitto`, and copy the files of {out} to {_GATEWAY_FOLDER} on the gateway."
+
+
+def _own_folder(mosquitto: Path) -> Path:
+    """It lies in certs/, because Ubuntu's AppArmor profile lets mosquitto read there. `modeswarm` links to it."""
+    folder, link = mosquitto / "certs/modeswarm", mosquitto / "modeswarm"
+    if not link.is_symlink():
+        if not folder.parent.exists():
+            folder.parent.mkdir(parents=True)
+            folder.parent.chmod(0o755)
+        if link.exists():
+            link.rename(folder)
+        link.symlink_to("certs/modeswarm")
+    return link.resolve()
 
 
 def _toml(text: object) -> str:

@@ -18,7 +18,7 @@ from modeswarm_edge.protocol.model import Pieces
 from modeswarm_edge.protocol.rules import ModeRule
 from modeswarm_edge.protocol.snapshot import Stamp
 from modeswarm_edge.protocol.status import Status, Verdict
-from modeswarm_host.counting.settings import CountSettings, Example, Knowledge, Rule, Step
+from modeswarm_host.counting.settings import CountSettings, Example, Knowledge, Rule, Step, TaughtRule
 from modeswarm_host.fleet.devices import UPLOADED, Counters, DeviceRecord, Setback
 from modeswarm_host.fleet.labelling import Labelling
 from modeswarm_host.fleet.modes import Mode, ModeRegistry, Provenance
@@ -321,7 +321,7 @@ def _store_knowledge(knowledge: Knowledge) -> _Knowledge:
         context_channels=list(knowledge.context_channels),
         sensitivity=knowledge.sensitivity,
         energy=knowledge.energy,
-        taught_rules=[place for place, rule in enumerate(knowledge.rules) if rule.is_taught],
+        taught_rules=[place for place, rule in enumerate(knowledge.rules) if isinstance(rule, TaughtRule)],
         counted_channels=list(knowledge.counted_channels),
         examples=[(each.device, each.mode, each.start, each.end) for each in knowledge.examples],
         cycle_pause=knowledge.cycle_pause,
@@ -340,7 +340,10 @@ def _load_knowledge(stored: _Knowledge) -> Knowledge:
     return Knowledge(
         ignored_channels=tuple(stored.ignored_channels),
         sizes_differ=stored.sizes_differ,
-        rules=tuple(Rule(name, when, place in stored.taught_rules) for place, (name, when) in enumerate(stored.rules)),
+        rules=tuple(
+            (TaughtRule if place in stored.taught_rules else Rule)(name, when)
+            for place, (name, when) in enumerate(stored.rules)
+        ),
         merges=tuple(map(tuple, stored.merges)),
         splits=tuple(stored.splits),
         context_channels=tuple(stored.context_channels),

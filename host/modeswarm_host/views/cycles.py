@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modeswarm_host.history.cycles import Cycle, find_cycles, guess_pause
+from modeswarm_host.history.cycles import Cycle, Pauses, find_cycles, guess_pauses
 from modeswarm_host.history.stays import Stays
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.modes import ModeView
@@ -18,6 +18,7 @@ class CyclesView:
     cycles: list[Cycle]
     resting_mode: int | None
     pause: float
+    fragment_pause: float = 0.0  # up to which a very short run joins the cycle beside it; 0 if the user set the pause
 
 
 def cycles_view(group: GroupView, histories: Mapping[str, Stays], untimed: Iterable[str] = ()) -> CyclesView:
@@ -25,12 +26,12 @@ def cycles_view(group: GroupView, histories: Mapping[str, Stays], untimed: Itera
     if not resting:
         return CyclesView([], None, 0.0)
     pause = group.knowledge.cycle_pause
-    pause = guess_pause(list(histories.values()), resting.id) if pause is None else pause
+    pauses = guess_pauses(list(histories.values()), resting.id) if pause is None else Pauses(pause)
     weights = dict.fromkeys(histories, group.power.weights) | dict.fromkeys(untimed)
     cycles = [
-        each for name, own in histories.items() for each in find_cycles(name, own, resting.id, pause, weights[name])
+        each for name, own in histories.items() for each in find_cycles(name, own, resting.id, pauses, weights[name])
     ]
-    return CyclesView(cycles, resting.id, pause)
+    return CyclesView(cycles, resting.id, pauses.longest, pauses.reach)
 
 
 def _resting_mode(group: GroupView) -> ModeView | None:

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from modeswarm_host.counting.settings import Rule
 from modeswarm_host.forms import ExamplesEdit, RulesTrial
 from modeswarm_host.replay.examples import with_examples
 from modeswarm_host.runtime import edits
@@ -48,7 +47,7 @@ def readings(
 def trial(finder: TheFinder, group: TheGroup, edit: RulesTrial, device: str = "") -> Response:
     """The hours that these rules would give, in place of the present ones. Nothing is changed."""
     with as_invalid():
-        return as_json(try_rules(finder, group, [Rule(r.name, r.when, r.is_taught) for r in edit.rules], [device]))
+        return as_json(try_rules(finder, group, [rule.as_rule() for rule in edit.rules], [device]))
 
 
 @routes.put("/api/examples", response_model=TrialView)

@@ -100,6 +100,7 @@ interface Cycles {
   }[];
   resting_mode: number | null;
   pause: number;
+  fragment_pause: number;
 }
 
 interface Preview {

@@ -11,7 +11,7 @@ const LISTED = 200;
  * @param {Fleet} fleet
  * @param {Cycles} answer
  */
-export function cyclesCard(fleet, { cycles, resting_mode, pause }) {
+export function cyclesCard(fleet, { cycles, resting_mode, pause, fragment_pause }) {
   const latest = cycles.toSorted((a, b) => b.start - a.start);
   const rows = [...latest.filter((each) => each.unlike), ...latest.filter((each) => !each.unlike)]
     .slice(0, LISTED)
@@ -30,12 +30,13 @@ export function cyclesCard(fleet, { cycles, resting_mode, pause }) {
       unlike && h("span.badge.warn", {}, unlike),
     ]);
   const how = `A cycle leaves ${nameOf(fleet, resting_mode)} until it has rested there for ${duration(pause, "dates")}.`;
+  const fragments = ` A very short run joins a cycle within ${duration(fragment_pause, "dates")}.`;
   return [
     h(
       ".row",
       {},
       h("h2", {}, counted(cycles.length, "cycle")),
-      h("span.muted", {}, how),
+      h("span.muted", {}, how, fragment_pause > pause && fragments),
       h("button.quiet", { "data-act": "cycles", "data-pause": pause }, "Change…"),
     ),
     rows.length > 0 && figuresTable(["Start", "Device", "Length", "Energy", "Modes", ""], rows),

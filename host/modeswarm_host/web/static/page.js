@@ -43,6 +43,8 @@ export async function refresh({ isPoll = false } = {}) {
   const { group, device, view, search = "", mode = "" } = route();
   const selection = { group, search, mode, offset: Number(route().offset) || 0, limit: DEVICES_A_PAGE };
   if (!isPoll) document.body.setAttribute("aria-busy", "true");
+  // Its links must lead on from the new address, even while that loads.
+  if (data.isLive && shown.fleet && shown.history) fill(byId("range"), rangePicker(shown.fleet, shown.history));
   try {
     // The hours are fetched after the fleet, so they are never older than its word that nothing is pending.
     const fleet = await data.fleet(selection);
