@@ -23,8 +23,8 @@ from modeswarm_host.counting.count import count_modes
 from modeswarm_host.counting.parameters import DEFAULTS, Parameters
 from tables import print_table
 
-SUITES = "machines", "plants", "synthetic", "shapes", "recorded"
-REAL_SUITES = "machines", "recorded"
+SUITES = "real", "plants", "synthetic", "shapes", "recorded"
+REAL_SUITES = "real", "recorded"
 
 
 class Outcome(NamedTuple):
@@ -36,7 +36,8 @@ class Outcome(NamedTuple):
 @cache
 def suite(name: str, seeds: range | None = None) -> list:
     """Its fleets, each with the messages that its devices publish."""
-    make = import_module("cases").SUITES[name]
+    cases = import_module("cases")
+    make = (cases.SUITES | cases.REAL)[name]
     return [published(fleet) for fleet in (make(seeds) if seeds else make())]
 
 
@@ -112,7 +113,7 @@ def robustness() -> Iterator[list]:
         "every third row": lambda rows: rows[::3],
         "an added weather channel": with_weather,
     }
-    machines = suite("machines")
+    machines = suite("real")
     counts = [len(simulated.counted(fleet.messages).mode_ids) for fleet in machines]
     yield ["change", "machines that keep their count"]
     for name, change in changes.items():

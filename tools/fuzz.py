@@ -13,6 +13,7 @@ import tempfile
 import threading
 import time
 import warnings
+import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -21,15 +22,20 @@ import numpy as np
 
 from modeswarm_edge import config
 from modeswarm_edge.agent import checkpoint
+from modeswarm_edge.agent.backlog import decode_chunk
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.features.windows import Samples
+from modeswarm_edge.judging.following_rules import Switch
 from modeswarm_edge.judging.judge import Judge
 from modeswarm_edge.protocol.baseline import Baseline, decode_baseline
+from modeswarm_edge.protocol.conditions import parse_condition
 from modeswarm_edge.protocol.envelope import with_checksum
 from modeswarm_edge.protocol.evidence import decode_evidence
 from modeswarm_edge.protocol.frame import decode_frame
 from modeswarm_edge.protocol.journal import decode_batch
-from modeswarm_edge.protocol.model import FleetModel, decode_model
+from modeswarm_edge.protocol.model import FleetModel, decode_model, with_rules
+from modeswarm_edge.protocol.readings import decode_readings
+from modeswarm_edge.protocol.rules import decode_rules
 from modeswarm_edge.protocol.snapshot import decode_snapshot
 from modeswarm_edge.sources.probing import describe, probe
 from modeswarm_edge.sources.source import Source
@@ -52,6 +58,10 @@ LINES = [
     b'[{"bn":"p:","bt":1772438400},{"n":"a","v":4.85},{"n":"b","t":2,"vb":true}]\n[1.5,2]\n',
     b'{\n"data": {"columns": ["time", "v"], "values": [[1772438400, 1], [1772438401, 2]]},\n'
     b'"r": [{"a": [1, 2, 3]}]\n}\n',
+]
+CONDITIONS = [
+    b"10 < flow < 45 AND not (Power (kW) >= 2.5e1 or flow = 3)",
+    b'abs(flow - "or") / 2 * -flow > 1 until flow + 1 <= 0 for 2 min',
 ]
 TOKENS = [
     *(bytes([b]) for b in b'\0\xff\x7f\x80\n\r",;:={}[]\\ -.#e'),
@@ -93,6 +103,17 @@ def use_baseline(model: FleetModel, message: bytes) -> None:
         judge_centres(model, baseline)
 
 
+def use_rules(model_message: bytes, message: bytes) -> None:
+    model = with_rules(decode_model(model_message), model_message, decode_rules(message))
+    judge_centres(model, Baseline(model.channels))
+
+
+def use_condition(text: bytes) -> None:
+    rows = np.array([[0, 1, 2], [-1e30, 0, 1e30]])
+    condition = parse_condition(text.decode(errors="replace"), ["flow", "Power (kW)", "or"])
+    Switch(condition).push(Samples(rows, np.arange(2), np.ones(2)))
+
+
 def use_checkpoint(message: bytes) -> None:
     swarm = checkpoint.decode_checkpoint(message).swarm
     swarm.learn_many(swarm.prototypes + 1)
@@ -109,12 +130,14 @@ def targets(scratch: Path, rng: random.Random) -> dict[str, tuple[float, Callabl
     """For each decoder: its share of the inputs, what makes one, and what takes it."""
     names = "v1/snapshot", "v1/model", "v1/checkpoint", "v1/evidence", "v1/baseline", "v1/journal.json"
     snapshot, model, stored, evidence, baseline, batch = ((SAMPLES / name).read_bytes() for name in names)
+    rules, readings, backlog = ((SAMPLES / "v1" / name).read_bytes() for name in ("rules", "readings", "backlog"))
 
     birth = payload_class()(timestamp=1_772_438_400_000, seq=1)
     birth.metrics.add(name="flow", alias=7, datatype=2, int_value=5, timestamp=birth.timestamp).properties.keys.append(
         "Quality"
     )
     birth.metrics.add(name="motor", datatype=19).template_value.metrics.add(name="rpm", datatype=10, double_value=1480)
+    packed = payload_class()(uuid="SPBV1.0_COMPRESSED", body=zlib.compress(birth.SerializeToString()))
 
     def frame() -> str:
         line = b"MSF1 pumps/a " + base64.b64encode(resealed(snapshot, rng) if rng.random() < 0.5 else snapshot)
@@ -126,14 +149,18 @@ def targets(scratch: Path, rng: random.Random) -> dict[str, tuple[float, Callabl
         describe(probe(source, None, threading.Event()), source)
 
     return {
-        "Sparkplug B": (0.05, lambda: mutate(birth.SerializeToString(), rng), use_sparkplug),
-        "snapshot": (0.15, lambda: resealed(snapshot, rng), decode_snapshot),
-        "evidence": (0.15, lambda: resealed(evidence, rng), decode_evidence),
-        "fleet model": (0.15, lambda: resealed(model, rng), use_model),
-        "baseline": (0.1, lambda: resealed(baseline, rng), partial(use_baseline, decode_model(model))),
+        "Sparkplug B": (0.05, lambda: mutate(rng.choice([birth, packed]).SerializeToString(), rng), use_sparkplug),
+        "condition": (0.1, lambda: mutate(rng.choice(CONDITIONS), rng), use_condition),
+        "rules": (0.1, lambda: resealed(rules, rng), partial(use_rules, model)),
+        "readings": (0.05, lambda: resealed(readings, rng), lambda message: decode_readings(message).at_most(6)),
+        "backlog": (0.05, lambda: resealed(backlog[4:], rng), decode_chunk),
+        "snapshot": (0.1, lambda: resealed(snapshot, rng), decode_snapshot),
+        "evidence": (0.1, lambda: resealed(evidence, rng), decode_evidence),
+        "fleet model": (0.1, lambda: resealed(model, rng), use_model),
+        "baseline": (0.05, lambda: resealed(baseline, rng), partial(use_baseline, decode_model(model))),
         "journal": (0.1, lambda: mutate(batch, rng), decode_batch),
-        "checkpoint": (0.1, lambda: resealed(stored, rng), use_checkpoint),
-        "serial frame": (0.1, frame, decode_frame),
+        "checkpoint": (0.05, lambda: resealed(stored, rng), use_checkpoint),
+        "serial frame": (0.05, frame, decode_frame),
         "sensor files": (0.1, lambda: mutate(rng.choice(LINES) * rng.choice([1, 2, 12]), rng), read),
     }
 

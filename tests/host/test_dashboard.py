@@ -198,7 +198,6 @@ def test_a_bad_file_stops_no_other_and_months_step_by_the_calendar(site, page, t
     page.locator("#files").set_input_files([tmp_path / "bad.csv", tmp_path / "press.csv"])
     expect(page.locator("dialog .spark")).to_be_visible()
     page.get_by_label("Time zone").fill("Asia/Tokyo")
-    page.get_by_label("Time zone").blur()
     page.get_by_role("button", name="Add", exact=True).click()
     expect(page.locator("dialog")).to_contain_text("1 of 2 files added")
     page.get_by_role("button", name="Cancel").click()

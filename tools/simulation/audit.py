@@ -21,7 +21,7 @@ def audit_names(world: World) -> None:
     modes = world.host.group.registry.modes
     for mode, number in world.mode_ids().items():
         own = modes.get(number)
-        world.expect("names and acceptance kept", own and own.name == world.names[mode] and own.baseline, mode)
+        world.expect("names and acceptance kept", own and own.title == world.names[mode] and own.is_accepted, mode)
     for pi in world.pis:
         for agent in pi.gateway.agents.values():
             names = set(agent.reporter.watch.model.names.values())
@@ -81,4 +81,6 @@ def audit_samples(world: World) -> None:
         pi.shut_down(world.now + 20)
     world.host.work(world.now + 20)
     for name, plant in world.plants.items():
-        world.expect("host's samples exact", world.host.group.snapshots[name].samples == plant.samples, name)
+        uploaded = sum(part.rows for part in world.host.uploads.parts_of(GROUP, name))
+        counted = world.host.group.snapshots[name].samples
+        world.expect("host's samples exact", plant.samples <= counted <= plant.samples + uploaded, name)

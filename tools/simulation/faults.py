@@ -7,6 +7,7 @@ from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_host.storage import backups
 from simulation.audit import audit_history, audit_names
 from simulation.machines import GROUP, STEP, Pi, Server
+from simulation.operating import incident_noted, recording_uploaded, rule_edited
 from simulation.world import World
 
 
@@ -122,7 +123,7 @@ def card_cloned(world: World) -> None:
     shutil.copytree(pi.folder, folder)
     plants = {name: copy.copy(plant) for name, plant in pi.plants.items()}
     for plant in plants.values():
-        plant.intervals, plant.faults, plant.excuses, plant.doubts = [], [], [], []
+        plant.intervals, plant.rows, plant.faults, plant.excuses, plant.doubts = [], [], [], [], []
     world.clones.append(clone := Pi(pi.name, plants, folder, world.broker))
     began = world.now
     for _ in range(10):
@@ -138,6 +139,7 @@ def card_cloned(world: World) -> None:
 def _lose_database(world: World, how) -> None:
     world.settle()
     audit_history(world)
+    world.notes.clear()
     world.host.lose_power()
     how(world.host.folder)
     if world.rng.random() < 0.5:  # as the embedded broker does
@@ -182,6 +184,9 @@ WEIGHTS = {
     modes_renamed: 6,
     card_restored: 10,
     card_cloned: 4,
+    recording_uploaded: 8,
+    rule_edited: 4,
+    incident_noted: 6,
     database_lost: 4,
     database_damaged: 6,
 }

@@ -16,7 +16,9 @@ from modeswarm_edge.sources.transport import Transport
 from modeswarm_host.ingest.messages import decode, filters
 from modeswarm_host.runtime.dates import TrustedDate
 from modeswarm_host.runtime.state import HostState
+from modeswarm_host.runtime.uploads import Uploads
 from modeswarm_host.storage import backups
+from modeswarm_host.views.host import HostView
 from simulation.disk import Disk, PowerCut
 from simulation.network import Broker, VirtualLink
 
@@ -37,6 +39,7 @@ class Plant:
         self.saved_until = 0.0  # the time up to which its journal is on disk
         self.has_saved_true_times = False  # the host had told them
         self.intervals: list[tuple[float, str]] = []  # the start and the mode of each step that a gateway saw whole
+        self.rows: list[tuple[float, float, float]] = []  # the time, flow and amps since the gateway's start
         self.faults: list[float] = []  # the starts of those that a gateway saw whole
         self.fault_times: list[float] = []  # of all faulty samples
         self.excuses: list[tuple[float, float]] = []  # times whose loss was unavoidable, and reported
@@ -63,6 +66,9 @@ class Plant:
         self.fault_times += [now] * (self.mode == "fault")
         self.samples += is_watched
         flow, amps = (value + rng.uniform(-1, 1) for value in PLACES[self.mode])
+        if not (is_watched and was_watched):
+            self.rows = []
+        self.rows.append((now, round(flow, 3), round(amps, 3)))
         return f"flow={flow:.3f} amps={amps:.3f}"
 
 
@@ -183,6 +189,10 @@ class Server:
     def group(self):
         return self.state and self.state.groups.get(GROUP)
 
+    @property
+    def view(self) -> HostView:
+        return self.state.view()
+
     def boot(self, now: float) -> None:
         self._inbox, self._has_connected, self._counted_at = [], False, -_COUNT_SECONDS
         heard = [each for each in filters([]) if not (self._is_old and each.endswith("/model"))]
@@ -194,6 +204,8 @@ class Server:
         database._connection.execute("PRAGMA synchronous = OFF")
         database.save = functools.partial(self._save, database.save)
         self.state = HostState(database, self.link.send)
+        # It has no thread here, so `work` gives it its turns.
+        self.uploads = Uploads(self, self.folder)
         self._date = TrustedDate()
         self._date.read(now, now)
 
@@ -214,6 +226,8 @@ class Server:
             if group and group.needs_recount and (not group.result or now - self._counted_at > _COUNT_SECONDS):
                 self._counted_at = now
                 state.finish_count(group, group.start_count().run(), seconds=0, now=now)
+            while group and group.recordings and self.uploads._work_on(self.view.groups[GROUP]):
+                pass
             state.send_edits()
             state.tick(now, self.link.connected)
             self.link.work()
@@ -221,6 +235,9 @@ class Server:
             self.lose_power()
 
     def command(self, action) -> None:
+        action(self.state)
+
+    def try_command(self, action) -> None:
         try:
             with suppress(Refusal):
                 action(self.state)

@@ -46,6 +46,7 @@ class World:
         self.intruders: list[Server] = []
         self.clones: list[Pi] = []
         self.names: dict[str, str] = {}  # what the operator calls each true mode
+        self.notes: set[str] = set()  # that the operator has left on incidents
         self.errors: list[str] = []
         self.checked: Counter[str] = Counter()
         self._repairs: list[tuple[float, Callable[[], None]]] = []
@@ -142,7 +143,7 @@ class World:
     def _answer_the_page(self) -> None:
         concern = self.host.state and self.host.state.view().of_groups.get(GROUP)
         if concern and concern.kind == "rival":
-            self.host.command(lambda state: state.take_over(GROUP, keeps_theirs=True))
+            self.host.try_command(lambda state: state.take_over(GROUP, keeps_theirs=True))
             self.checked["takeovers"] += 1
 
     def _check_gateways(self) -> None:

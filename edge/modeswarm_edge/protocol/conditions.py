@@ -133,8 +133,9 @@ class _Reader:
             name = re.sub(r"^((and|or|not)\b ?)+", "", words[0])
             if name and not name.startswith((_MARK, "abs", "inf", "nan")) and re.search("[<>=+*/-]", marked):
                 raise Refusal(f'there is no channel "{name}"; the channels are {", ".join(self._channels[:40])}')
+        spaced = re.sub(r"(?<=[\d.])(?=[a-df-z]|el)", " ", marked.strip())  # Python warns of 5and
         try:
-            term = self._term(ast.parse(marked.strip(), mode="eval").body, is_truth, depth=0)
+            term = self._term(ast.parse(spaced, mode="eval").body, is_truth, depth=0)
         except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
             raise self._refusal from None
         if not term.places:

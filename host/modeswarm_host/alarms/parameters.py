@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Parameters:
-    slow_sigmas: float = 2.5  # a band, for the variation that smoothing does not remove
+    slow_sigmas: float = 2.0  # a band, for the variation that smoothing does not remove
     noise_sigmas: float = 6.0  # and for noise, which has a new chance at every sample
     rim: float = 1.2  # a band reaches at least so many times as far as any prototype that it was made from
     samples_a_channel: float = 80.0  # that one norm needs; a mode with more has several
     ridge: float = 0.03  # the share of each variance that no relation may explain
-    finest: float = 0.01  # of a channel's spread over all the modes: no norm is thinner
+    finest: float = 0.02  # of a channel's spread over all the modes: no norm is thinner
     wander_margin: float = 0.03  # of its reading, by which a channel that wanders is widened
     drift_margin: float = 3.0  # and spreads, if it also moves smoothly, as the weather does
     sudden: float = 0.3  # the suddenness from which a channel does not move smoothly

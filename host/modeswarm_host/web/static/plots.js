@@ -123,13 +123,15 @@ export async function drawReadings(fleet, readings, { names, alarms, threshold }
     yref: `y${row + 2}`,
   };
   const plot = /** @type {any} */ (byId("plot"));
+  // On the element, because Plotly drops a layout's height when the window is resized.
+  plot.style.height = `${70 + ROW_PIXELS * Math.max(2, names.length)}px`;
   await (await plotly()).react(
     plot,
     [...bands, ...lines],
     {
       ...layout,
       ...Object.fromEntries(axes),
-      height: 70 + ROW_PIXELS * Math.max(2, names.length),
+      height: plot.clientHeight,
       hoversubplots: "axis",
       xaxis: {
         ...axis,
@@ -175,10 +177,5 @@ export async function drawTrend(fleet, { channel, days, devices }) {
   }));
   const text = plain(withUnit(fleet.channels.find((each) => each.name === channel) ?? { name: channel, unit: "" }));
   const axes = { xaxis: { ...axis, type: "date" }, yaxis: { ...axis, title: { text } } };
-  await (await plotly()).react(
-    byId("trend-plot"),
-    lines,
-    { ...layout, ...axes, height: 260 },
-    { ...CONFIG, doubleClick: "reset" },
-  );
+  await (await plotly()).react(byId("trend-plot"), lines, { ...layout, ...axes }, { ...CONFIG, doubleClick: "reset" });
 }

@@ -8,6 +8,33 @@ import { sparkline } from "./sparkline.js";
 import { shown } from "./state.js";
 
 const PLOTTED_FILES = 3;
+const TYPING_MS = 500;
+/** @type {Record<string, string>} the form's label for what a command's flag sets */
+const LABELS = {
+  timezone: "Time zone of times that name none",
+  "date-order": "Dates",
+  time: "The column with the time",
+  "device-by": "The column that names the machine",
+  decimal: "Decimal mark",
+  missing: "Codes for no value",
+  "on-change": "A silence",
+  "no-on-change": "A silence",
+  sheet: "Sheet of a workbook",
+  window: "Rows a window, for a raw waveform",
+  channel: "Channels",
+  drop: "Channels",
+};
+
+/**
+ * The reader's advice names flags, and here they are fields.
+ * @param {string} text
+ */
+const withLabels = (text) =>
+  text
+    .replace(" or --gap", "")
+    .replace(/(give )?--([a-z-]+)/g, (whole, verb, flag) =>
+      LABELS[flag] ? `${verb ? "set " : ""}“${LABELS[flag]}”` : whole,
+    );
 
 export function listenForRecordings() {
   const chooser = control("files");
@@ -42,16 +69,16 @@ const choice = (label, name, others) =>
 function guessFields() {
   const timezone = shown.fleet?.knowledge.timezone || Intl.DateTimeFormat().resolvedOptions().timeZone;
   return [
-    field("Time zone of times that name none", { name: "timezone", value: timezone }),
-    choice("Dates", "date_order", { "day-first": "Day first", "month-first": "Month first" }),
-    field("The column with the time", { name: "time", list: "columns" }),
-    field("The column that names the machine", { name: "device_by", list: "columns" }),
-    choice("Decimal mark", "decimal", { ".": "Point", ",": "Comma" }),
-    field("Codes for no value", { name: "missing", placeholder: "-200 -9999" }),
-    choice("A silence", "on_change", { true: "Holds the last reading", false: "Is unknown time" }),
+    field(LABELS.timezone, { name: "timezone", value: timezone }),
+    choice(LABELS["date-order"], "date_order", { "day-first": "Day first", "month-first": "Month first" }),
+    field(LABELS.time, { name: "time", list: "columns" }),
+    field(LABELS["device-by"], { name: "device_by", list: "columns" }),
+    choice(LABELS.decimal, "decimal", { ".": "Point", ",": "Comma" }),
+    field(LABELS.missing, { name: "missing", placeholder: "-200 -9999" }),
+    choice(LABELS["on-change"], "on_change", { true: "Holds the last reading", false: "Is unknown time" }),
     field("A further channel", { name: "derived", placeholder: "lift = supply - return" }),
-    field("Sheet of a workbook", { name: "sheet" }),
-    field("Rows a window, for a raw waveform", { name: "window", type: "number", min: 1 }),
+    field(LABELS.sheet, { name: "sheet" }),
+    field(LABELS.window, { name: "window", type: "number", min: 1 }),
   ];
 }
 
@@ -91,8 +118,8 @@ function account({ rows, start, end, devices, warnings, notices, plot }, hasPlot
   ];
   return [
     h("p", {}, facts.filter(Boolean).join(", ")),
-    warnings.map((text) => h("p.concern", {}, text)),
-    notices.map((text) => h("p.muted", {}, text)),
+    warnings.map((text) => h("p.concern", {}, withLabels(text))),
+    notices.map((text) => h("p.muted", {}, withLabels(text))),
     hasPlot &&
       h(
         ".pairs",
@@ -113,7 +140,7 @@ function askToAdd(files) {
     {},
     h("summary", {}, "Change how the files are read"),
     h(".pairs", {}, guessFields()),
-    fieldset("Channels", channels),
+    fieldset(LABELS.channel, channels),
     columns,
   );
   const fields = h(
@@ -176,12 +203,14 @@ function askToAdd(files) {
   }
 
   // Nothing can be added until each file has said what it would do, such as replace another.
-  async function showPreviews() {
+  async function showPreviews(delay = 0) {
     previews.abort();
     previews = new AbortController();
     const { signal } = previews;
     const button = /** @type {HTMLButtonElement} */ (form.querySelector("button.primary"));
     button.disabled = true;
+    await new Promise((resolve) => setTimeout(resolve, delay));
+    if (signal.aborted) return;
     for (const [n, file] of files.entries()) {
       if (added.has(file)) continue;
       fill(results[n], "Reading…");
@@ -195,15 +224,16 @@ function askToAdd(files) {
         if (!n) offerColumns(preview);
       } catch (error) {
         if (signal.aborted) return;
-        fill(results[n], h("p.concern", {}, error instanceof Error && error.message));
+        fill(results[n], h("p.concern", {}, error instanceof Error && withLabels(error.message)));
         guesses.setAttribute("open", "");
       }
     }
     button.disabled = false;
   }
-  fields.addEventListener("change", ({ target }) => {
+  // Not on "change": that comes only with the click on Add, which would then be lost.
+  fields.addEventListener("input", ({ target }) => {
     hasPicked ||= target instanceof Node && channels.contains(target);
-    showPreviews();
+    showPreviews(TYPING_MS);
   });
   byId("dialog").addEventListener("close", () => previews.abort(), { once: true });
   showPreviews();
