@@ -29,6 +29,7 @@ def recording_uploaded(world: World) -> None:
     if len(parts := uploads.parts_of(GROUP, name)) == _MOST_PARTS:
         uploads._set_parts(GROUP, name, parts[1:])
     uploads._add(Upload(GROUP, name, path.name, Reading(), path))
+    world.host.work(world.now)
     world.recount()
     world.settle()
     group = world.host.view.groups[GROUP]

@@ -111,7 +111,7 @@ def _conversation(settings: config.Config, name: str, seconds: float) -> Iterato
         if not wait_until(host_time):
             cure = f'start `modeswarm serve` on this broker, and let it serve the group "{settings.group}"'
             if model in heard:
-                cure = "one has been here, but is stopped, is of the first release, or has given way: see its page"
+                cure = "one has been here, but is stopped, is of an older version, or has given way: see its page"
             yield Finding("host", False, f"no host answers; {cure}")
             return
     yield Finding("host", True, "it answers")
