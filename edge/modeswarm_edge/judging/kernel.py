@@ -217,7 +217,7 @@ def follow_drift(s: State) -> None:
 def watch_rhythm(s: State, mode: int, seconds: float) -> None:
     stream = s.stream
     is_elsewhere = mode == NO_MODE and stream.raised & READINGS  # and no stray reading
-    stream.visit_seconds += 0.0 if is_elsewhere else seconds
+    stream.visit_seconds = 0.0 if is_elsewhere else stream.visit_seconds + seconds
     if mode != NO_MODE and mode != stream.visit:
         stream.visit = mode
         stream.visit_seconds = 0.0

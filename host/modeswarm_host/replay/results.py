@@ -110,7 +110,7 @@ def read_knowledge(settings: config.Config) -> Knowledge:
         return KnowledgeEdit.model_validate(settings.count).as_knowledge()
     except ValidationError as error:
         faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-        raise Refusal(f"the config's [count] is wrong at {faults}; docs/host.md lists its settings") from error
+        raise Refusal(f"the config's [count] is wrong at {faults}; docs/teaching.md lists its settings") from error
 
 
 def find_modes(job: Job, recordings: Sequence[Recording]) -> Results:
