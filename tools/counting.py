@@ -1,7 +1,7 @@
 """Measures the count on the scorecard, in process.
 
 Usage: python tools/counting.py SCORECARD_FOLDER [PART...]. With no part named, all run.
-The parts: suites, seeds, confidence, robustness, time, and sensitivity, which takes an hour or more.
+The parts: suites, machines, seeds, confidence, robustness, time, and sensitivity, which takes half an hour.
 """
 
 import sys
@@ -24,10 +24,10 @@ from modeswarm_host.counting.parameters import DEFAULTS, Parameters
 from tables import print_table
 
 SUITES = "real", "plants", "synthetic", "shapes", "recorded"
-REAL_SUITES = "real", "recorded"
 
 
 class Outcome(NamedTuple):
+    modes: int
     is_exact: bool
     agreement: float  # the adjusted Rand index
     confidence: float
@@ -51,10 +51,11 @@ def outcome(fleet: Any, parameters: Parameters = DEFAULTS) -> Outcome:
     found = []
     for rows in fleet.samples.values():
         windows = Windows([Channel("")] * rows.shape[1], fleet.window)
-        modes = assign(windows.push(rows), group.model())
-        found.append(modes[np.minimum(np.arange(len(rows)) // fleet.window, len(modes) - 1)])
+        labels = assign(windows.push(rows), group.model())
+        found.append(labels[np.minimum(np.arange(len(rows)) // fleet.window, len(labels) - 1)])
     agreement = import_module("score").agreement(np.concatenate(list(fleet.labels.values())), np.concatenate(found))
-    return Outcome(len(group.mode_ids) == fleet.modes, agreement, group.result.count.confidence)
+    modes = len(group.mode_ids)
+    return Outcome(modes, modes == fleet.modes, agreement, group.result.count.confidence)
 
 
 @cache
@@ -78,6 +79,12 @@ def suites() -> Iterator[list]:
         yield [f"{name}, seeds 100 to 104", scored(outcomes(name, seeds=range(100, 105)))]
 
 
+def machines() -> Iterator[list]:
+    yield ["machine", "true modes", "found", "ARI"]
+    for fleet, each in zip(suite("real"), outcomes("real"), strict=True):
+        yield [fleet.name, fleet.modes, each.modes, f"{each.agreement:.2f}"]
+
+
 def seeds() -> Iterator[list]:
     yield ["suite", "exact counts over eight swarm seeds"]
     for name in SUITES:
@@ -89,14 +96,15 @@ def seeds() -> Iterator[list]:
         yield [name, f"{exact.min()} to {exact.max()}"]
 
 
-def confidence() -> Iterator[list]:
-    yield ["confidence", "counts, all suites", "right", "counts, real data", "right"]
+def calibration(some: list[Outcome]) -> Iterator[list]:
     for label, low, high in (("90% or more", 0.9, 2), ("60 to 90%", 0.6, 0.9), ("under 60%", 0, 0.6)):
-        row = [label]
-        for names in (SUITES, REAL_SUITES):
-            exact = [each.is_exact for name in names for each in outcomes(name) if low <= each.confidence < high]
-            row += [len(exact), sum(exact)]
-        yield row
+        exact = [each.is_exact for each in some if low <= each.confidence < high]
+        yield [f"confidence {label}", f"{sum(exact)} of {len(exact)} right"]
+
+
+def confidence() -> Iterator[list]:
+    yield ["the real machines", "counts"]
+    yield from calibration(outcomes("real"))
 
 
 def with_weather(rows: np.ndarray) -> np.ndarray:
@@ -113,13 +121,13 @@ def robustness() -> Iterator[list]:
         "every third row": lambda rows: rows[::3],
         "an added weather channel": with_weather,
     }
-    machines = suite("real")
-    counts = [len(simulated.counted(fleet.messages).mode_ids) for fleet in machines]
+    fleets = suite("real")
+    counts = [each.modes for each in outcomes("real")]
     yield ["change", "machines that keep their count"]
     for name, change in changes.items():
-        changed = ({device: change(rows) for device, rows in fleet.samples.items()} for fleet in machines)
+        changed = ({device: change(rows) for device, rows in fleet.samples.items()} for fleet in fleets)
         kept = sum(len(simulated.counted(each).mode_ids) == count for each, count in zip(changed, counts, strict=True))
-        yield [name, f"{kept} of {len(machines)}"]
+        yield [name, f"{kept} of {len(fleets)}"]
 
 
 def neighbours() -> dict[str, Parameters]:
@@ -133,26 +141,20 @@ def neighbours() -> dict[str, Parameters]:
 
 
 def sensitivity() -> Iterator[list]:
-    yield ["moves that shift a suite's ARI by more than 0.03", *SUITES]
+    yield [f"those of {len(neighbours())} moves that shift the real machines' ARI by more than 0.03", "result"]
     for name, parameters in neighbours().items():
-        shifts = [mean_agreement(outcomes(each, parameters)) - mean_agreement(outcomes(each)) for each in SUITES]
-        if np.abs(shifts).max() > 0.03:
-            yield [name, *(f"{shift:+.2f}" for shift in shifts)]
-    yield ["each real set left out of the choice", *(left_out(name) if name in REAL_SUITES else "" for name in SUITES)]
+        if abs(mean_agreement(outcomes("real", parameters)) - mean_agreement(outcomes("real"))) > 0.03:
+            yield [name, scored(outcomes("real", parameters))]
+    yield ["each machine left out of the choice", scored(left_out())]
+    yield from calibration(left_out())
 
 
-def left_out(name: str) -> str:
-    """Each set is scored with those of the defaults and their neighbours that do best on all the other real sets."""
-    choices = [DEFAULTS, *neighbours().values()]
-    results = []
-    for place in range(len(suite(name))):
-
-        def merit(parameters: Parameters, place: int = place) -> float:
-            total = sum(each.agreement for real in REAL_SUITES for each in outcomes(real, parameters))
-            return total - outcomes(name, parameters)[place].agreement
-
-        results.append(outcomes(name, max(choices, key=merit))[place])
-    return scored(results)
+def left_out() -> list[Outcome]:
+    """Each machine is scored with those of the defaults and their neighbours that do best on all the others."""
+    choices = [outcomes("real", parameters) for parameters in (DEFAULTS, *neighbours().values())]
+    agreements = np.array([[each.agreement for each in choice] for choice in choices])
+    on_the_others = agreements.sum(axis=1, keepdims=True) - agreements
+    return [choices[best][machine] for machine, best in enumerate(on_the_others.argmax(axis=0))]
 
 
 def recount_time() -> Iterator[list]:
@@ -166,7 +168,7 @@ def recount_time() -> Iterator[list]:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (suites, seeds, confidence, robustness, sensitivity)}
+    parts = {part.__name__: part for part in (suites, machines, seeds, confidence, robustness, sensitivity)}
     parts["time"] = recount_time
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(parts):
         sys.exit(__doc__)
