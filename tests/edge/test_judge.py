@@ -1,5 +1,6 @@
 """The judge, with baselines that the host makes of simulated pumps and sends through their wire formats."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -101,6 +102,19 @@ def test_nor_do_they_to_the_engines_stays(good, seed):
     assert all(np.allclose(whole, pieced) for whole, pieced in zip(*found, strict=True))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_nor_to_the_pieces_of_long_stays(seed):
+    rng, found = np.random.default_rng(seed), []
+    samples, modes = timed(rng.normal(size=(600, 1)), interval=700), np.repeat([1, 2, 1, 2], [3, 300, 7, 290])
+    for cuts in ([0, 600], np.unique([0, *rng.integers(0, 600, 200), 600])):
+        cutter = StayCutter()
+        stays = [s for ends in pairwise(cuts) for s in cutter.push(samples.take(slice(*ends)), modes[slice(*ends)])]
+        found.append(Stays.of(stays + cutter.finish(), 1))
+    assert all(np.allclose(whole, pieced) for whole, pieced in zip(*found, strict=True))
+    assert found[0].seconds.max() < 4.2 * 3600
+    assert found[0].whole().seconds.tolist() == [3 * 700, 300 * 700, 7 * 700, 290 * 700]
+
+
 def related(count, seed):
     """Flow and amps follow one load."""
     rng = np.random.default_rng(seed)
@@ -170,3 +184,18 @@ def test_a_new_baseline_ends_an_alarm_without_waiting_for_a_sample(good):
     assert judge.is_alarmed
     judge.renew(wider.model, wider.of("pump"))
     assert (judge.is_alarmed, judge.alarms[0].end) == (False, 245)
+
+
+def test_after_a_service_all_the_norms_of_a_mode_move_and_a_new_model_does_not_stop_that(good):
+    baseline = good.of("pump")
+    running = max(baseline.norms, key=lambda norm: norm.centre[0])
+    seldom = running._replace(centre=running.centre + np.array([0, 8, 0]), samples=5.0)
+    baseline = replace(baseline, norms=[*baseline.norms, seldom])
+    rows = cycles(10) + np.array([0, 0, 7])
+    rows[1720:1780, 1] += 25
+    judge = Judge(good.model, baseline)
+    judge.see(timed(cycles(1)))
+    judge.relearn(serviced_at=1)
+    judge = Judge(good.model, baseline, judge.remember())
+    judge.see(timed(rows))
+    assert [(alarm.start // 100, alarm.channels[0].name) for alarm in judge.alarms] == [(17, "amps")]

@@ -119,7 +119,8 @@ def test_the_digest_covers_all_that_the_kernels_import():
 def test_no_library_can_allocate():
     listed = subprocess.check_output([find("nm"), "-Du", *loading.BUILT.glob("*.so")], text=True)
     needed = set(re.findall(r" U (\w+)", listed))
-    assert {"log1p"} < needed <= {"exp2", "floor", "fmod", "log1p", "memset", "__aeabi_l2d", "__aeabi_ldivmod"}
+    arithmetic_of_arm = {"__aeabi_l2d", "__aeabi_ul2d", "__aeabi_ldivmod"}
+    assert {"log1p"} < needed <= {"exp2", "floor", "fmod", "log1p", "memset", *arithmetic_of_arm}
 
 
 def test_only_the_address_of_a_fitting_array_is_passed():

@@ -43,6 +43,12 @@ def test_a_small_lasting_shift_is_one_incident_and_the_next_fault_is_still_seen(
     assert not found.rows["alarm"].to_numpy()[15 * DAY : 25 * DAY].any()
 
 
+def test_a_gross_fault_of_a_channel_that_has_settled_is_a_new_incident():
+    found = judged(shifted(shifted(chiller(), "oil", -25, 35), "oil", -200, 55, 56)).incidents.to_pylist()
+    days = [((each["start"] - START.timestamp()) // 86_400, each["settled"], each["end"] is None) for each in found]
+    assert days == [(35, True, True), (55, False, False)]
+
+
 def test_a_gross_fault_never_settles_and_its_reason_quotes_a_real_worst_row():
     log = shifted(chiller(), "oil", -200, 35)
     found = judged(log)
@@ -106,6 +112,68 @@ def test_calling_an_incident_normal_takes_all_its_alarms_and_can_be_undone(watch
     assert withdrawn["normal"]
     watched.web.patch(f"/api/alarms/{withdrawn['id']}", json={"normal": False}).raise_for_status()
     assert [len(each["alarms"]) for each in incidents(watched)] == [15]
+
+
+def test_undoing_normal_brings_back_an_incident_of_several_modes_with_its_note(site):
+    log = chiller()
+    log.iloc[45 * DAY :, 1] += 120  # at rest too
+    site.upload("chiller.csv", log.to_csv())
+    site.settled()
+    site.web.put("/api/normal", json={"periods": [[START.timestamp(), START.timestamp() + 30 * 86_400]]})
+    for each in incidents(site):
+        site.web.patch(f"/api/incidents/{each['id']}", json={"acknowledged": True, "note": "pump"})
+    before = incidents(site)
+    for is_normal in (True, False):
+        for each in before:
+            site.web.patch(f"/api/incidents/{each['id']}", json={"normal": is_normal}).raise_for_status()
+        site.settled()
+    assert incidents(site) == before != []
+
+
+def test_a_fault_that_comes_during_another_is_an_incident_of_its_own():
+    log = chiller()
+    run = 40 * DAY + DAY // 3
+    log.iloc[run : run + 2 * DAY, 0] += 12
+    log.iloc[run + DAY : run + 4 * DAY, 2] -= 25
+    amps, bearing = sorted(judged(log).incidents.to_pylist(), key=lambda each: each["start"])
+    assert (amps["channels"][0], bearing["channels"][0]) == ("amps", "bearing_c")
+    moments = [amps["start"], amps["last_in_alarm"], bearing["start"], bearing["last_in_alarm"]]
+    assert log.index.searchsorted(pd.to_datetime(moments, unit="s", utc=True)) - run == pytest.approx(
+        [0, 2 * DAY, DAY, 4 * DAY], abs=12
+    )
+
+
+def test_a_gross_fault_has_not_settled_because_a_small_one_beside_it_has():
+    log = chiller()
+    log.iloc[35 * DAY : 40 * DAY] += [30, 0, 4]
+    [incident] = judged(log).incidents.to_pylist()
+    assert not incident["settled"] and incident["end"]
+
+
+@pytest.mark.parametrize("row", [DAY // 3, DAY // 2, DAY - 10])
+def test_a_limit_in_a_counted_mode_fires_though_the_reading_is_in_no_mode(site, row):
+    log = chiller(10)
+    log.iloc[5 * DAY + row, 2] = 150
+    site.upload("chiller.csv", log.to_csv())
+    site.settled()
+    running = max(site.web.get("/api/fleet").json()["modes"], key=lambda mode: mode["centre"]["amps"])
+    site.web.patch(f"/api/modes/{running['id']}", json={"name": "On"})
+    site.web.put("/api/knowledge", json={"limits": ["bearing_c > 90 in On"], "resting_mode": "on"}).raise_for_status()
+    site.web.patch(f"/api/modes/{running['id']}", json={"name": "Running"})
+    expected = [log.index[5 * DAY + row].timestamp()] if log["amps"].iloc[row] > 10 else []
+    assert [each["start"] for each in incidents(site)] == expected
+    knowledge = site.web.get("/api/fleet").json()["knowledge"]
+    assert (knowledge["limits"], knowledge["resting_mode"]) == (["bearing_c > 90 in Running"], "Running")
+
+
+def test_calling_a_shift_normal_leaves_the_other_channels_watched(site):
+    site.upload("a.csv", shifted(chiller(), "oil", -30, 35).to_csv())
+    site.upload("b.csv", shifted(chiller(seed=1), "bearing_c", 10, 50, 51).to_csv())
+    site.settled()
+    site.web.put("/api/normal", json={"periods": [[START.timestamp(), START.timestamp() + 30 * 86_400]]})
+    for each in incidents(site, device="a"):
+        site.web.patch(f"/api/incidents/{each['id']}", json={"normal": True}).raise_for_status()
+    assert [(each["device"], each["channels"][0]) for each in incidents(site)] == [("b", "bearing_c")]
 
 
 def test_a_service_ends_the_incident_and_sets_new_levels(site):

@@ -115,3 +115,38 @@ def test_the_grafana_dashboards_queries_give_figures_in_prometheus(site, log, ke
     assert len(queries) >= 6
     for query in queries:
         assert wait_for(lambda query=query: figures(query))
+
+
+def test_counters_take_a_gap_that_is_filled_later(site, log):
+    for name, rows in {"a.csv": log[:1000], "c.csv": log[2000:], "b.csv": log[1000:2000]}.items():
+        site.upload(name, rows.to_csv(), device="pump")
+        site.settled()
+    assert sum(counters(site).values()) == len(log) * 1800
+
+
+def test_a_later_file_without_a_zone_is_in_the_groups(site, log):
+    plain = log[:1000].tz_localize(None)
+    site.upload("a.csv", plain.to_csv(), timezone=ZONE)
+    site.upload("b.csv", plain.to_csv())
+    site.settled()
+    assert table(site, "stays.csv").groupby("device")["start"].min().nunique() == 1
+
+
+def test_a_machine_that_never_stops_has_each_months_own_energy_and_one_stay(site, log):
+    log["kW"] = np.linspace(12, 14, len(log)) + np.random.default_rng(0).normal(0, 0.1, len(log))
+    site.upload("pump.csv", log.to_csv(), timezone=ZONE)
+    site.settled()
+    site.web.put("/api/knowledge", json={"rules": [{"name": "On", "when": "kW > 5"}]})
+    [mode] = site.settled()["modes"]
+    assert table(site, "usage.csv", by="month")["energy_kwh"].tolist() == pytest.approx(by_month(log), rel=1e-4)
+    trend = site.web.get("/api/trend", params={"channel": "kW", "mode": mode["id"]}).json()["devices"]["pump"]
+    assert trend[:-1] == pytest.approx(log["kW"].resample("D").mean().tolist()[:-1], abs=0.02)
+    assert table(site, "stays.csv")["seconds"].tolist() == [len(log) * 1800]
+    day = site.web.get("/api/history", params={"from": "2026-02-01", "to": "2026-02-02"}).json()
+    assert [each["start"] for each in day["devices"][0]["segments"]] == [log.index[0].timestamp()]
+
+
+@pytest.mark.parametrize("limit", [1.9, 2.0, 2.1, 2.2])
+def test_what_a_rule_leaves_of_a_mode_stays_in_it(log, limit):
+    names = analyse(log, rules={"Low": f"kW <= {limit}"}).rows.to_pandas()
+    assert ((names["name"] == "Low").sum(), (names["mode"] < 0).sum()) == ((log["kW"] <= limit).sum(), 0)

@@ -208,3 +208,17 @@ def test_one_marked_mode_is_parted_from_its_state_only_where_it_stands_apart():
     for name, state, rows in [("Defrost", 2, DEFROSTS), ("Off", 0, [(10, 30)])]:
         names = np.array(analyse(log, examples=marks(log, name, rows)).rows["name"].to_pylist())
         assert ((names == name) == (states == state)).all()
+
+
+def test_long_marked_stays_do_not_teach_a_channel_that_lags(shared):
+    """In the long stops of an air conditioner the supply air is warm. In the short ones it is not."""
+    log = pd.read_csv(shared / "data/more_machines/two_stage_air_conditioner/unit.csv.gz", parse_dates=["timestamp"])
+    marks = {
+        "off": [("04 01:00", "04 04:00"), ("08 01:00", "08 04:00"), ("07 00:30", "07 02:00")],
+        "low stage": [("03 13:20", "03 15:00"), ("08 09:00", "08 12:00"), ("11 07:45", "11 09:50")],
+        "high stage": [("06 12:08", "06 12:45"), ("10 04:10", "10 05:00"), ("11 12:07", "11 12:48")],
+    }
+    examples = [("ac", mode, f"2022-08-{a}", f"2022-08-{b}") for mode, own in marks.items() for a, b in own]
+    truth = log.pop("label")
+    rows = analyse({"ac": log}, examples=examples).rows.to_pandas()
+    assert (rows["name"] == truth)[rows["mode"] >= 0].mean() > 0.94

@@ -10,7 +10,7 @@ from modeswarm_edge.protocol.journal import Alarm, Stay
 
 
 class _Journal(Struct):
-    """Version 2 adds the last three fields, and a stay ends with the fingerprint of its model."""
+    """Version 2 adds the last four fields, and a stay ends with the fingerprint of its model."""
 
     stays: list[Stay]
     alarms: list[Alarm]
@@ -22,6 +22,7 @@ class _Journal(Struct):
     anchors: dict[int, list[float]] = {}
     serviced_at: float = 0.0
     slack: dict[int, list[float]] = {}
+    relearned: dict[int, int] = {}
 
 
 def encode_journal(entries: Entries, memory: JudgeMemory) -> bytes:
@@ -36,6 +37,7 @@ def encode_journal(entries: Entries, memory: JudgeMemory) -> bytes:
         memory.anchors,
         memory.serviced_at,
         memory.slack,
+        memory.relearned,
     )
     return JOURNAL.seal(msgspec.json.encode(stored))
 
@@ -47,7 +49,13 @@ def _decode(body: bytes) -> tuple[Entries, JudgeMemory]:
         raise Corrupt(error) from error
     entries = Entries(stored.stays, stored.alarms, stored.latest, stored.is_misdated)
     return entries, JudgeMemory(
-        stored.drifts, stored.visit, stored.visit_seconds, stored.anchors, stored.serviced_at, stored.slack
+        stored.drifts,
+        stored.visit,
+        stored.visit_seconds,
+        stored.anchors,
+        stored.serviced_at,
+        stored.slack,
+        stored.relearned,
     )
 
 

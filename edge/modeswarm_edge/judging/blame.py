@@ -1,6 +1,6 @@
 """Which channels an alarm is due to, and what they should have read."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -13,8 +13,11 @@ from modeswarm_edge.protocol.model import FleetModel
 _MOST_BLAMED = 3
 
 
-def blame_readings(state: State, channels: Sequence[Channel]) -> tuple[Kind, list[Blame]]:
-    """By the worst sample, and only for what is wrong in it. A relation is blamed only if no reading is."""
+def blame_readings(state: State, channels: Sequence[Channel], known: Container[str]) -> tuple[Kind, list[Blame]]:
+    """By the worst sample, and only for what is wrong in it. A relation is blamed only if no reading is.
+
+    The `known` channels were wrong before this alarm began, so they come last.
+    """
     norm, width = state.stream["worst_norm"][0], len(channels)
     reading, results, trends = state.worst_sample, state.worst_results, state.worst_trends
     is_over = (np.abs(trends) > 1) & (results * np.sign(trends) > 1) & state.is_watched
@@ -28,6 +31,7 @@ def blame_readings(state: State, channels: Sequence[Channel]) -> tuple[Kind, lis
             tolerance = state.scales[norm, c] / state.tests[norm, c, first + c]
             expected = reading[c] - results[first + c] * tolerance
             blamed.append(Blame(channels[c].name, float(reading[c]), float(expected), float(tolerance)))
+    blamed.sort(key=lambda blame: blame.name in known)
     return "relation" if is_relation else "reading", blamed[:_MOST_BLAMED]
 
 

@@ -73,6 +73,8 @@ class Engine:
         self.model = model
         kept = {watch.limit: watch for watch in self._limit_watches}
         self._limit_watches = [kept.pop(limit) if limit in kept else LimitWatch(limit, model) for limit in model.limits]
+        for watch in self._limit_watches:
+            watch.model = model
         for watch in kept.values():
             watch.end(self._latest_time)
         return self.judge.renew(model, baseline)

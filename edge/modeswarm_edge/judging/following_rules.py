@@ -12,6 +12,8 @@ from modeswarm_edge.protocol.model import FleetModel
 from modeswarm_edge.protocol.rules import ModeRule
 
 _CALM_SAMPLES = 10  # within its limit, that end an alarm
+_OWN_SAY = 0.1  # that a limit's channels keep, in telling the mode of a sample that is past it
+_SAMPLES_AT_ONCE = 1024
 
 
 class Switch:
@@ -63,12 +65,16 @@ class LimitWatch:
         self.limit = limit
         self.open: Alarm | None = None
         self._switch = Switch(limit.condition)
-        self._names = [channel.name for channel in model.channels]
+        self.model = model
         self._calm_samples = _CALM_SAMPLES
 
     def push(self, samples: Samples, modes: np.ndarray) -> tuple[np.ndarray, list[Alarm]]:
         """Which samples are in alarm, and the alarms that start."""
-        is_past = self._switch.push(samples) & ((modes == self.limit.mode) | (self.limit.mode == NO_MODE))
+        is_past = self._switch.push(samples)
+        if self.limit.mode != NO_MODE:
+            is_astray = is_past & (modes == NO_MODE)
+            is_past = is_past & (modes == self.limit.mode)
+            is_past[is_astray] = self._nearest_modes(samples.values[is_astray]) == self.limit.mode
         rows = np.arange(len(modes))
         calm = rows - _latest_where(is_past, rows, -1 - self._calm_samples)
         is_alarmed = calm < _CALM_SAMPLES
@@ -91,6 +97,15 @@ class LimitWatch:
         if self.open:
             self.open.end, self.open = max(time, self.open.start), None
 
+    def _nearest_modes(self, rows: np.ndarray) -> np.ndarray:
+        """A reading far past a limit lies in no mode, so the other channels must tell what the machine is doing."""
+        pieces, gains = self.model.modes, self.model.gains.copy()
+        gains[list(self.limit.condition.begins.places)] *= _OWN_SAY
+        centres = (pieces.centres - pieces.centres[0]) * gains
+        parts = np.array_split((rows - pieces.centres[0]) * gains, 1 + len(rows) // _SAMPLES_AT_ONCE)
+        nearest = [((centres**2).sum(axis=1) - 2 * part @ centres.T).argmin(axis=1) for part in parts]
+        return pieces.mode[np.concatenate(nearest)]
+
     def _note_worst(self, alarm: Alarm, rows: np.ndarray) -> None:
         """Of the limit's first channel: the reading that lies farthest from its first number."""
         begins = self.limit.condition.begins
@@ -98,7 +113,8 @@ class LimitWatch:
         bound = next((each.operands[0] for each in begins.walk() if each.operation == "number"), 0.0)
         values = np.r_[[blame.value for blame in alarm.channels], rows[:, place]]
         bound = float(np.clip(bound, -1e30, 1e30))
-        alarm.channels = [Blame(self._names[place], float(values[np.abs(values - bound).argmax()]), bound, 0.0)]
+        worst = float(values[np.abs(values - bound).argmax()])
+        alarm.channels = [Blame(self.model.channels[place].name, worst, bound, 0.0)]
 
 
 def _latest_where(flags: np.ndarray, values: np.ndarray, before: float) -> np.ndarray:

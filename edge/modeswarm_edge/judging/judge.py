@@ -14,11 +14,12 @@ from modeswarm_edge.judging import kernel
 from modeswarm_edge.judging.blame import blame_readings, blame_wear
 from modeswarm_edge.judging.following_rules import RuleFollower
 from modeswarm_edge.judging.layout import State
+from modeswarm_edge.judging.moments import Moments
 from modeswarm_edge.judging.state import all_norms, build_state
 from modeswarm_edge.kernels.blocks import address_of
 from modeswarm_edge.protocol.baseline import Baseline, Norm
 from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_edge.protocol.journal import Alarm, Excerpt
+from modeswarm_edge.protocol.journal import Alarm, Blame, Excerpt
 from modeswarm_edge.protocol.model import FleetModel
 from modeswarm_edge.protocol.rules import ruled_modes
 
@@ -46,23 +47,7 @@ class JudgeMemory:
     anchors: dict[int, list[float]] = field(default_factory=dict)  # the drifts just after the last service
     serviced_at: float = 0.0
     slack: dict[int, list[float]] = field(default_factory=dict)  # by a checksum of all the norms
-
-
-class _Moments:
-    def __init__(self, first: np.ndarray) -> None:
-        self._origin = first.copy()
-        self._count = 1
-        self._sums = np.zeros((2, len(first)))
-
-    def add(self, values: np.ndarray) -> None:
-        offsets = values - self._origin
-        self._count += len(values)
-        self._sums += offsets.sum(axis=0), (offsets**2).sum(axis=0)
-
-    def describe(self, alarm: Alarm) -> None:
-        shift, square = self._sums / self._count
-        alarm.centre = (self._origin + shift).tolist()
-        alarm.spread = np.sqrt(np.maximum(square - shift**2, 0)).tolist()
+    relearned: dict[int, int] = field(default_factory=dict)  # samples since that service, of norms that need more
 
 
 class Judge:
@@ -75,10 +60,13 @@ class Judge:
         self.alarms: list[Alarm] = []
         self._open: dict[int, Alarm] = {}  # by watch
         self._recent = Samples(np.empty((0, len(model.channels))), np.empty(0), np.empty(0))
-        self._moments: _Moments | None = None  # of the samples in the open alarm of readings
+        self._moments: Moments | None = None  # of the samples in the open alarm of readings
         self._awaited = 0  # samples that its excerpt still lacks
         self._explained = 0.0  # the loudness of the sample that its reason quotes
-        self._settlings = 0  # when it started
+        self._worst_mode = NO_MODE  # of that sample
+        self._causes_since = 0  # as the stream had it, when it started
+        self._slack = np.empty(0)  # likewise
+        self._known: set[str] = set()  # the channels that were wrong before that
         self._rules = RuleFollower(model.rules)
         self._take(model, baseline, memory or JudgeMemory({}))
 
@@ -105,6 +93,11 @@ class Judge:
             slack={_checksum(*self._norms): slack.tolist()}
             if (slack := self._state.sides["slack"].ravel()).any()
             else {},
+            relearned={
+                _checksum(norm): samples
+                for norm, samples in zip(self._norms, self._state.relearned.tolist(), strict=True)
+                if samples >= 0
+            },
         )
 
     def renew(self, model: FleetModel, baseline: Baseline) -> np.ndarray:
@@ -126,11 +119,12 @@ class Judge:
         for watch in [watch for watch in self._open if not self._stream["raised"] & watch]:
             self._end(watch)
         self._stream["raised"] &= sum(self._open)
-        self._stream["settlings"] = self._settlings = 0
+        self._causes_since = int(self._stream["causes_since"])
+        self._slack = self._state.sides["slack"].copy()
         return judgement.modes
 
     def relearn(self, serviced_at: float) -> None:
-        """The machine has been serviced, so its next samples give the levels of each norm."""
+        """The machine has been serviced, so its next samples give the levels of each mode."""
         self.end_alarms()
         self.serviced_at = serviced_at
         self._state.relearned[:] = self._state.sides[:] = 0
@@ -152,7 +146,7 @@ class Judge:
             done = rows.stop
             judgement.is_alarmed[rows] = before & _ALARMS
             judgement.is_alarmed[done - 1] = self.is_alarmed
-            self._follow(samples.take(rows), before)
+            self._follow(samples.take(rows), judgement.modes[rows], before)
         return judgement
 
     def _take(self, model: FleetModel, baseline: Baseline, memory: JudgeMemory) -> None:
@@ -160,13 +154,14 @@ class Judge:
         self._norms = all_norms(model, baseline)
         self._block, self._state = build_state(model, baseline, self._norms)
         own_modes = np.array([norm.mode for norm in self._norms], int)
-        self._norm_modes = ruled_modes(model.rules, self._state.centres, otherwise=own_modes).tolist()
+        self._state.norm_modes[:] = ruled_modes(model.rules, self._state.centres, otherwise=own_modes)
         self._stream = self._state.stream[0]
         self._restore(memory)
 
     def _restore(self, memory: JudgeMemory) -> None:
         self.serviced_at = memory.serviced_at
         self._state.sides.reshape(-1)["slack"] = memory.slack.get(_checksum(*self._norms), 0)
+        self._state.relearned[:] = [memory.relearned.get(_checksum(norm), -1) for norm in self._norms]
         for drifts, anchors, norm in zip(self._state.drifts, self._state.anchors, self._norms, strict=True):
             drifts[:] = memory.drifts.get(_checksum(norm), 0)
             anchors[:] = memory.anchors.get(_checksum(norm), 0)
@@ -179,32 +174,39 @@ class Judge:
         given = samples.values[rows], samples.elapsed[rows]
         return _judge_rows(self._block, self._state, *given, judgement.modes[rows], judgement.scores[rows])
 
-    def _follow(self, judged: Samples, before: int) -> None:
+    def _follow(self, judged: Samples, modes: np.ndarray, before: int) -> None:
         """Of these samples, only the last can have started or ended an alarm."""
         last = judged.take(slice(-_EXCERPT_SAMPLES, None))
         self._recent = Samples(*map(np.concatenate, zip(self._recent, last, strict=True)))
         self._recent = self._recent.take(slice(-_EXCERPT_SAMPLES, None))
         raised = int(self._stream["raised"])
-        if self._moments:
-            alarm = self._open[kernel.READINGS]
-            self._moments.add(judged.values)
-            self._moments.describe(alarm)
-            if self._stream["worst_loudness"] > self._explained:
-                self._explain_readings(alarm)
-            if self._awaited:
-                self._awaited -= len(judged.times)
-                self._early = self._recent
-            alarm.excerpt = self._excerpt(alarm)
+        if alarm := self._open.get(kernel.READINGS):
+            self._lengthen(alarm, judged, modes)
+            if self._stream["causes_since"] != self._causes_since:  # one alarm has one set of causes
+                self._end(kernel.READINGS)
+                self._known = {blame.name for blame in alarm.channels}
+                before &= ~kernel.READINGS
         if stay := self._open.get(kernel.STAY):
             stay.seconds += float(judged.elapsed.sum())
         for watch in _WATCHES:
             if raised & ~before & watch:
-                self._open[watch] = self._start(watch)
+                self._open[watch] = self._start(watch, int(modes[-1]))
                 self.alarms.append(self._open[watch])
             elif not raised & watch and watch in self._open:
                 self._end(watch)
 
-    def _start(self, watch: int) -> Alarm:
+    def _lengthen(self, alarm: Alarm, judged: Samples, modes: np.ndarray) -> None:
+        assert self._moments
+        if self._stream["causes_since"] == self._causes_since and self._stream["worst_loudness"] > self._explained:
+            self._explain_readings(alarm)
+        self._moments.add(judged.values, modes)
+        self._moments.describe(alarm, (alarm.mode, self._worst_mode, NO_MODE))
+        if self._awaited:
+            self._awaited -= len(judged.times)
+            self._early = self._recent
+        alarm.excerpt = self._excerpt(alarm)
+
+    def _start(self, watch: int, latest_mode: int) -> Alarm:
         now, state, stream = float(self._recent.times[-1]), self._state, self._stream
         if watch == kernel.STAY:
             mode = state.modes[stream["visit"]]
@@ -216,14 +218,17 @@ class Judge:
                 "starts", now, int(mode["id"]), seconds=float(mode["cycle"]), limit=float(mode["shortest_cycle"])
             )
         if watch == kernel.WEAR:
-            return Alarm("wear", now, self._norm_modes[stream["worn_norm"]], channels=blame_wear(state, self._channels))
+            worn_mode = int(state.norm_modes[stream["worn_norm"]])
+            return Alarm("wear", now, worn_mode, channels=blame_wear(state, self._channels))
         alarm = Alarm("reading", now, NO_MODE)
         self._explain_readings(alarm)
         self._early = self._recent  # the samples around its start
-        self._settlings = int(stream["settlings"])
+        self._causes_since = int(stream["causes_since"])
+        self._slack = state.sides["slack"].copy()
         alarm.excerpt = self._excerpt(alarm)
-        self._moments = _Moments(self._recent.values[-1])
-        self._moments.describe(alarm)
+        self._moments = Moments(self._recent.values[-1])
+        self._moments.add(self._recent.values[-1:], np.array([latest_mode]))
+        self._moments.describe(alarm, (alarm.mode, self._worst_mode, NO_MODE))
         self._awaited = _LATE_SAMPLES
         return alarm
 
@@ -233,16 +238,24 @@ class Judge:
         if watch == kernel.READINGS:
             self._moments = None
             self._awaited = 0
-            alarm.has_settled = bool(self._stream["settlings"] > self._settlings)
+            self._known = set()
+            alarm.has_settled = any(map(self._has_settled, alarm.channels[:1]))
+
+    def _has_settled(self, blame: Blame) -> bool:
+        """Has the limit of its reading, or of its relation, moved out since the alarm started?"""
+        tests = slice([channel.name for channel in self._channels].index(blame.name), None, len(self._channels))
+        side = int(blame.value > blame.expected)
+        return bool((self._state.sides["slack"][tests, side] > self._slack[tests, side]).any())
 
     def _explain_readings(self, alarm: Alarm) -> None:
         state, stream = self._state, self._stream
         self._explained = float(stream["worst_loudness"])
-        alarm.kind, alarm.channels = blame_readings(state, self._channels)
-        alarm.mode = self._norm_modes[stream["worst_norm"]]
-        if stream["worst_mode"] != NO_MODE and state.modes["is_unaccepted"][stream["worst_mode"]]:
+        alarm.kind, alarm.channels = blame_readings(state, self._channels, self._known)
+        alarm.mode = int(state.norm_modes[stream["worst_norm"]])
+        self._worst_mode = NO_MODE if stream["worst_mode"] == NO_MODE else int(state.modes["id"][stream["worst_mode"]])
+        if self._worst_mode != NO_MODE and state.modes["is_unaccepted"][stream["worst_mode"]]:
             alarm.kind = "mode"
-            alarm.mode = int(state.modes["id"][stream["worst_mode"]])
+            alarm.mode = self._worst_mode
 
     def _excerpt(self, alarm: Alarm) -> Excerpt | None:
         if not self._keeps_excerpts:

@@ -24,7 +24,9 @@ _CYCLE_SMOOTHING = 0.25
 _SETTLING_SAMPLES = 300  # in alarm, after which a shift settles
 _GROSS_BANDS = 3.0  # but never one as large as this
 _FORGETTING = 2.0  # of those samples, in 16 calm ones
-_RELEARNED_SAMPLES = 100  # of each norm, after a service
+_RELEARNED_SAMPLES = 100  # of each mode, after a service
+_ONSET_SAMPLES = 30  # within which the channels of one fault go wrong
+_FURTHER_AT = 1.5  # score, at which a channel that was calm is a further fault
 
 
 @compiled
@@ -151,23 +153,45 @@ def note_worst(s: State, mode: int, sample: np.ndarray) -> None:
 
 
 @compiled
+def have_causes_changed(s: State) -> bool:
+    """Call it in an alarm of the readings. Has a gross fault of one channel come or gone, while another goes on?
+
+    A channel that creeps out of its band is not a further fault: it mostly follows from the first.
+    """
+    stream = s.stream
+    established_at = stream.causes_since + _ONSET_SAMPLES
+    has_changed = False
+    for c in range(len(s.calm_at)):
+        is_calm = abs(s.smoothed[c]) < _CLEAR_AT
+        if is_calm:
+            s.calm_at[c] = stream.samples
+        was_calm = s.calm_at[c] > max(established_at, stream.samples - _ONSET_SAMPLES)
+        has_come = was_calm and abs(s.smoothed[c]) > _FURTHER_AT and abs(s.trends[c]) > _GROSS_BANDS
+        was_gross = abs(s.worst_trends[c]) > 1 and abs(s.worst_results[c]) > _GROSS_BANDS
+        has_gone = was_gross and is_calm and stream.score > _FURTHER_AT
+        if s.is_watched[c] and stream.samples > established_at and (has_come or has_gone):
+            has_changed = True
+    return has_changed
+
+
+@compiled
 def relearn(s: State) -> None:
-    """After a service, the norm's centre moves to the mean of its next samples, which are not judged."""
-    row = s.stream.norm
-    s.relearned[row] += 1
-    for c in range(len(s.residuals)):
-        s.drifts[row, c] += s.residuals[c] / s.relearned[row]
-        s.anchors[row, c] = s.drifts[row, c]
+    """After a service, a mode's norms move together to the level of its next samples, which are not judged."""
+    chosen = s.stream.norm
+    count = s.relearned[chosen] + 1
+    for row in range(len(s.relearned)):
+        if s.norm_modes[row] == s.norm_modes[chosen]:
+            s.relearned[row] = count if count < _RELEARNED_SAMPLES else -1
+            for c in range(len(s.residuals)):
+                s.drifts[row, c] += s.residuals[c] * s.scales[chosen, c] / s.scales[row, c] / count
+                s.anchors[row, c] = s.drifts[row, c]
     for test in range(len(s.results)):
         s.results[test] = 0.0
-    if s.relearned[row] == _RELEARNED_SAMPLES:
-        s.relearned[row] = -1
 
 
 @compiled
 def settle(s: State, seconds: float) -> None:
     """Call it in an alarm of the readings. A fast sensor's samples count as one a second."""
-    stream = s.stream
     for test in range(len(s.results)):
         side = s.sides[test, int(s.smoothed[test] > 0)]
         if abs(s.smoothed[test]) > _CLEAR_AT:
@@ -178,7 +202,6 @@ def settle(s: State, seconds: float) -> None:
             if side.shifted_samples >= _SETTLING_SAMPLES and side.slack + side.shift < _GROSS_BANDS:
                 side.slack += side.shift
                 side.shifted_samples = 0.0
-                stream.settlings += 1
 
 
 @compiled
@@ -214,20 +237,27 @@ def follow_drift(s: State) -> None:
 
 
 @compiled
+def count_start(s: State, mode: int) -> None:
+    stream, entered = s.stream, s.modes[mode]
+    cycle = min(stream.seconds - entered.started_at, 4 * entered.shortest_cycle)  # one long rest hides no burst
+    entered.cycle += _CYCLE_SMOOTHING * (cycle - entered.cycle)
+    entered.started_at = stream.seconds
+    if entered.cycle < entered.shortest_cycle and not stream.raised & STARTS:
+        stream.hurried_mode = mode
+        set_raised(s, STARTS, True)
+
+
+@compiled
 def watch_rhythm(s: State, mode: int, seconds: float) -> None:
     stream = s.stream
     is_elsewhere = mode == NO_MODE and stream.raised & READINGS  # and no stray reading
     stream.visit_seconds = 0.0 if is_elsewhere else stream.visit_seconds + seconds
     if mode != NO_MODE and mode != stream.visit:
+        # A fault that is a mode of its own has its alarm already, and to come back from it is no start.
+        if stream.visit == NO_MODE or not s.modes[stream.visit].is_unaccepted:
+            count_start(s, mode)
         stream.visit = mode
         stream.visit_seconds = 0.0
-        entered = s.modes[mode]
-        cycle = min(stream.seconds - entered.started_at, 4 * entered.shortest_cycle)  # one long rest hides no burst
-        entered.cycle += _CYCLE_SMOOTHING * (cycle - entered.cycle)
-        entered.started_at = stream.seconds
-        if entered.cycle < entered.shortest_cycle and not stream.raised & STARTS:
-            stream.hurried_mode = mode
-            set_raised(s, STARTS, True)
     if stream.raised & STARTS:
         hurried = s.modes[stream.hurried_mode]
         set_raised(s, STARTS, max(hurried.cycle, stream.seconds - hurried.started_at) < 2 * hurried.shortest_cycle)
@@ -237,12 +267,13 @@ def watch_rhythm(s: State, mode: int, seconds: float) -> None:
 
 @compiled
 def judge(s: State, samples: np.ndarray, elapsed: np.ndarray, modes: np.ndarray, scores: np.ndarray) -> int:
-    """Fills `modes` and `scores`. Stops after a sample at which an alarm starts or ends; returns how many it judged.
+    """Fills `modes` and `scores`. Returns how many it judged.
 
+    It stops after a sample at which an alarm starts, ends or changes its causes.
     At first `modes` has the row of each sample's rule, or NO_MODE.
     """
     stream = s.stream
-    raised = stream.raised
+    raised, causes_since = stream.raised, stream.causes_since
     for row in range(len(samples)):
         sample = samples[row]
         stream.samples += 1
@@ -254,6 +285,10 @@ def judge(s: State, samples: np.ndarray, elapsed: np.ndarray, modes: np.ndarray,
                 relearn(s)
             was_raised = stream.raised & READINGS
             watch_readings(s, mode, elapsed[row])
+            if stream.raised & READINGS and not was_raised:
+                stream.causes_since = stream.samples
+            elif stream.raised & READINGS and have_causes_changed(s):
+                stream.causes_since, stream.worst_loudness = stream.samples, 0.0
             if stream.raised & READINGS or not was_raised:  # an alarm that has just ended still needs its worst sample
                 note_worst(s, mode, sample)
             if stream.raised & READINGS and stream.unaccepted < _CLEAR_AT:
@@ -264,7 +299,7 @@ def judge(s: State, samples: np.ndarray, elapsed: np.ndarray, modes: np.ndarray,
         watch_rhythm(s, mode, elapsed[row])
         modes[row] = NO_MODE if mode == NO_MODE else s.modes[mode].id
         scores[row] = stream.score
-        if stream.raised != raised:
+        if stream.raised != raised or stream.causes_since != causes_since:
             return row + 1
     return len(samples)
 

@@ -24,7 +24,7 @@ STREAM = np.dtype(
         ("worst_loudness", "f8"),  # of `worst_sample`
         ("worst_norm", "i8"),
         ("worst_mode", "i8"),
-        ("settlings", "i8"),
+        ("causes_since", "i8"),  # the sample from which the alarm of the readings has had its present causes
         ("worn_norm", "i8"),
         ("hurried_mode", "i8"),  # the row in `modes` of the one that starts too often
         ("raised", "i8"),  # a bit for each kind of watch
@@ -55,7 +55,7 @@ SIDE = np.dtype(
 class State(NamedTuple):
     stream: Any  # one STREAM record
     modes: np.ndarray
-    relearned: np.ndarray  # for each norm, its samples since a service, until there are enough; then -1
+    relearned: np.ndarray  # for each norm, its mode's samples since a service, until there are enough; then -1
     # The model's pieces, on the channels that have a say
     counted: np.ndarray  # places of those channels
     gains: np.ndarray
@@ -85,6 +85,8 @@ class State(NamedTuple):
     worst_trends: np.ndarray
     sides: np.ndarray  # (2 × channels, 2): of each test, the low one and the high one
     anchors: np.ndarray  # (norms, channels): the drifts after a service, from which wear is measured
+    norm_modes: np.ndarray  # (norms,): their ids
+    calm_at: np.ndarray  # (channels,): the latest sample of an alarm at which each read as it should
 
 
 class Sizes(NamedTuple):
@@ -128,4 +130,6 @@ def unpack(block: Any) -> State:
         view(block, 26, (2 * width,), np.float64),
         view(block, 27, (2 * width, 2), SIDE),
         view(block, 28, (norms, width), np.float64),
+        view(block, 29, (norms,), np.int64),
+        view(block, 30, (width,), np.int64),
     )

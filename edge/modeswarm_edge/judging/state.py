@@ -44,7 +44,6 @@ def build_state(model: FleetModel, baseline: Baseline, norms: list[Norm]) -> tup
     state.stream["visit"] = NO_MODE
     state.stream["usual_square"] = usual_square(width)
     state.modes[:] = [_mode_record(mode, baseline, has_norms=bool(norms)) for mode in ids]
-    state.relearned[:] = -1
     state.counted[:] = counted
     state.gains[:] = model.gains[counted]
     state.piece_centres[:] = model.modes.centres[:, counted].T

@@ -10,6 +10,10 @@ from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.journal import Stay
 
 _GAP = 2.0  # times as long as a sample is known to have lasted: the next one comes after a gap
+# A stay has one mean for each channel. So that the energy and the trend of a day are that day's, one that has lasted
+# an hour is cut into pieces at every third hour of UTC.
+_LONG_SECONDS = 3600.0
+_PIECE_SECONDS = 3 * 3600.0
 
 
 def is_after_gap(intervals: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
@@ -27,6 +31,7 @@ class StayCutter:
         self.open: Stay | None = None
         self._visit = visit
         self._visit_seconds = 0.0
+        self._uncut_start = 0.0  # of the open stay, with its earlier pieces
         self._last_values = np.empty(0)
         self._last_elapsed = 0.0
 
@@ -37,12 +42,14 @@ class StayCutter:
         values, times, elapsed = samples
         if not self.open:
             self._begin(float(times[0]), int(modes[0]), values[0], fingerprint)
+            self._uncut_start = float(times[0])
             self._last_values = values[0]
             elapsed = np.r_[0, elapsed[1:]]
         assert self.open
         intervals = np.diff(times, prepend=self.open.end)
         is_gap = is_after_gap(intervals, elapsed)
         is_first = is_gap | (modes != np.r_[self.open.mode, modes[:-1]])  # of a stay
+        is_first |= self._begins_piece(times, self.open.end, is_first)
         is_first[0] |= fingerprint != self.open.fingerprint
         # Each sample's `elapsed` belongs to the sample before it, and so to the stay that was open when it came.
         bounds = np.r_[0, np.flatnonzero(is_first[:-1]) + 1]
@@ -65,6 +72,16 @@ class StayCutter:
             return []
         self.open.end += self._last_elapsed
         return [self._lengthen(self._last_elapsed, self._last_values * self._last_elapsed)]
+
+    def _begins_piece(self, times: np.ndarray, before: float, is_first: np.ndarray) -> np.ndarray:
+        begins_piece = np.zeros(len(times), bool)
+        crossings = np.flatnonzero(np.diff(np.floor(np.r_[before, times] / _PIECE_SECONDS)))
+        firsts = np.flatnonzero(is_first)
+        starts = np.r_[self._uncut_start, times[firsts]]
+        lasted = times[crossings] - starts[np.searchsorted(firsts, crossings, "right")]
+        begins_piece[crossings] = lasted >= _LONG_SECONDS
+        self._uncut_start = float(starts[-1])
+        return begins_piece
 
     def _begin(self, time: float, mode: int, values: np.ndarray, fingerprint: int) -> None:
         goes_on = mode == self._visit != NO_MODE or (self.open and mode == self.open.mode)

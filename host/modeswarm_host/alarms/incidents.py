@@ -13,15 +13,25 @@ from modeswarm_host.history.usage import shared_out
 
 _PROOF = 3.0  # times as long as it was in alarm, that a machine must run well to end an incident
 _LONGEST_PROOF = 86_400.0
+_FAR_WORSE = 3.0
+_MODE_PROOF = 7 * 86_400.0  # out of a mode that is not accepted; there is no telling a weekend from running well
 
 
-@dataclass
+@dataclass(eq=False)
 class Incident:
     device: str
     numbers: list[int] = field(default_factory=list)  # of its alarms, the oldest first
     alarms: list[Alarm] = field(default_factory=list)
     end: float | None = None
     seconds: float = 0.0  # in alarm
+    last_in_alarm: float = 0.0
+
+    def last_through(self, alarm: Alarm, latest: float) -> None:
+        """`latest` stands for the end of an alarm that is open."""
+        end = latest if alarm.end is None else alarm.end
+        self.seconds += end - alarm.start
+        self.last_in_alarm = max(self.last_in_alarm, end)
+        self.end = None if self.end is None or alarm.end is None else max(self.end, alarm.end)
 
     @property
     def worst(self) -> Alarm:
@@ -29,7 +39,14 @@ class Incident:
 
     @property
     def has_settled(self) -> bool:
-        return self.alarms[-1].has_settled
+        """Brief alarms may still follow, from the rim of the new level."""
+        last = self.alarms[-1]
+        is_slight = last.end is not None and last.severity < _FAR_WORSE
+        return last.has_settled or (is_slight and any(alarm.has_settled for alarm in self.alarms))
+
+    def could_have(self, alarm: Alarm) -> bool:
+        """A gross fault after a small shift has settled is news, even on the same channel."""
+        return not self.has_settled or alarm.severity < _FAR_WORSE * self.worst.severity
 
     @property
     def severity(self) -> float:
@@ -40,9 +57,11 @@ class Incident:
 
 def causes_of(alarm: Alarm) -> list[tuple]:
     """The main one first. Readings are told apart by their channel and their direction."""
-    if alarm.kind in ("reading", "relation", QUIET_KIND) and alarm.channels:
-        return [(blame.name, blame.value > blame.expected) for blame in alarm.channels]
-    return [(alarm.kind, watch_of(alarm), alarm.mode)]
+    own = [(alarm.kind, watch_of(alarm), alarm.mode)]
+    readings = [(blame.name, blame.value > blame.expected) for blame in alarm.channels]
+    if alarm.kind == "mode":
+        return own + readings
+    return readings if readings and alarm.kind in ("reading", "relation", QUIET_KIND) else own
 
 
 def find_incidents(numbered: Iterable[tuple[int, str, Alarm]], stays_of: Callable[[str], Stays]) -> list[Incident]:
@@ -58,32 +77,42 @@ def _of_device(device: str, numbered: list[tuple[int, Alarm]], stays: Stays) -> 
     latest = float(stays.end.max(initial=max(alarm.end or alarm.start for _, alarm in numbered)))
     clocks = {mode: _clock_of(stays, mode) for mode in {alarm.mode for _, alarm in numbered}}
     incidents: list[Incident] = []
-    by_cause: dict[tuple, Incident] = {}
+    by_main_cause: dict[tuple, Incident] = {}
+    by_any_cause: dict[tuple, Incident] = {}
 
     def goes_on(incident: Incident, at: float) -> bool:
         last = incident.alarms[-1]
-        if incident.end is None or last.has_settled:
+        if incident.end is None or incident.has_settled:
             return True
+        if last.kind == "mode":
+            return at - incident.end < _MODE_PROOF
         ran_well = np.diff(clocks[last.mode]([incident.end, at]))[0] if last.kind != "unjudged" else at - incident.end
         return bool(ran_well < min(_PROOF * incident.seconds, _LONGEST_PROOF))
 
     for number, alarm in sorted(numbered, key=lambda pair: (pair[1].start, pair[0])):
         causes = causes_of(alarm)
-        known = (by_cause[cause] for cause in causes if cause in by_cause)
-        incident = next((each for each in known if goes_on(each, alarm.start)), None)
+        main = causes[: 2 if alarm.kind == "mode" else 1]  # a shift may have become a mode of its own
+        known = (by_cause.get(cause) for by_cause in (by_main_cause, by_any_cause) for cause in main)
+        incident = next(
+            (each for each in known if each and goes_on(each, alarm.start) and each.could_have(alarm)), None
+        )
         if not incident:
             incidents.append(incident := Incident(device, end=alarm.start))
-        by_cause[causes[0]] = incident
+        by_main_cause |= dict.fromkeys(main, incident)
+        by_any_cause |= dict.fromkeys(causes, incident)
         incident.numbers.append(number)
         incident.alarms.append(alarm)
-        incident.seconds += (latest if alarm.end is None else alarm.end) - alarm.start
-        incident.end = None if incident.end is None or alarm.end is None else max(incident.end, alarm.end)
+        # An earlier fault goes on while the alarm of a further one blames it too.
+        for each in {by_main_cause[cause] for cause in causes if cause in by_main_cause}:
+            if each is incident or goes_on(each, alarm.start):
+                each.last_through(alarm, latest)
     for incident in incidents:
         last = incident.alarms[-1]
         # One that came back before may come back again. So may one that ended only as its mode did.
         has_stopped = np.diff(clocks[last.mode]([incident.end or latest, latest]))[0] <= 0.05 * incident.seconds
-        may_return = last.kind not in ("unjudged", "stay") and (len(incident.alarms) > 1 or has_stopped)
-        if last.has_settled or (may_return and latest > (incident.end or 0) and goes_on(incident, latest)):
+        has_returned = len(incident.alarms) > 1
+        may_return = last.kind not in ("unjudged", "stay") and (has_returned or (has_stopped and last.kind != "mode"))
+        if incident.has_settled or (may_return and latest > (incident.end or 0) and goes_on(incident, latest)):
             incident.end = None
     return incidents
 

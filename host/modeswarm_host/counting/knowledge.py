@@ -17,6 +17,7 @@ from modeswarm_host.counting.pooling import PooledPrototypes
 from modeswarm_host.counting.settings import CountSettings, Place, Step
 
 _RIM = 0.005  # of a counted mode; if the rules leave less of it, that is no mode
+_DRAWS = 50  # rows that stand for the samples of one point
 
 
 class Edited(NamedTuple):
@@ -54,9 +55,10 @@ def apply_knowledge(
         heirs[counted[point]] = rule_labels[name]
     rules = [ModeRule(rule_labels[name], own) for name, own in conditions]
     ruled = ruled_modes(rules, pooled.physical_points, otherwise=np.full(len(counted), OUTLIER))
+    unruled_weights = pooled.weights * _unruled_shares(rules, pooled)
     for label in np.flatnonzero(heirs < len(heirs)):
         members = counted == label
-        if pooled.weights[members & (ruled == OUTLIER)].sum() < _RIM * pooled.weights[members].sum():
+        if unruled_weights[members].sum() < _RIM * pooled.weights[members].sum():
             heirs[label] = OUTLIER
     labels = np.where(ruled == OUTLIER, np.r_[heirs, OUTLIER][counted], ruled)
 
@@ -72,6 +74,16 @@ def apply_knowledge(
         rules=[rule._replace(mode=int(ranks[rule.mode])) for rule in rules],
         rule_names={int(ranks[rule_labels[name]]): name for name in names},
     )
+
+
+def _unruled_shares(rules: Sequence[ModeRule], pooled: PooledPrototypes) -> np.ndarray:
+    """Of each point's samples, the share for which no rule holds. A threshold may run through a point."""
+    if not rules:
+        return np.ones(len(pooled.weights))
+    rng, points = np.random.default_rng(0), pooled.physical_points
+    spreads, none = np.sqrt(pooled.sample_variances) * pooled.unit, np.full(len(points), OUTLIER)
+    draws = (ruled_modes(rules, rng.normal(points, spreads), otherwise=none) for _ in range(_DRAWS))
+    return np.mean([modes == OUTLIER for modes in draws], axis=0)
 
 
 class _Steps:

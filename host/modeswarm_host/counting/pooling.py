@@ -31,6 +31,7 @@ class PooledPrototypes:
 
     points: np.ndarray
     variances: np.ndarray
+    sample_variances: np.ndarray  # the same, without the blur that the count adds
     weights: np.ndarray
     device_shares: sparse.csr_array  # (points, devices): the share of each device's samples
     hops: Hops
@@ -50,7 +51,7 @@ class PooledPrototypes:
         """Only the channels that have a say. Where none has, one constant channel stands in."""
         if not self.has_say.any():
             flat = np.zeros((len(self.points), 1))
-            return replace(self._of_channels([0]), points=flat, variances=flat, spreads=flat[0])
+            return replace(self._of_channels([0]), points=flat, variances=flat, sample_variances=flat, spreads=flat[0])
         return self._of_channels(np.flatnonzero(self.has_say).tolist())
 
     def _of_channels(self, places: list[int]) -> "PooledPrototypes":
@@ -58,6 +59,7 @@ class PooledPrototypes:
             self,
             points=self.points[:, places],
             variances=self.variances[:, places],
+            sample_variances=self.sample_variances[:, places],
             jitters=self.jitters[places],
             spreads=self.spreads[places],
             has_say=self.has_say[places],
@@ -102,12 +104,14 @@ def pool(
     cells = _cells(points[:, has_say] if has_say.any() else points)
     point_of = np.full(len(kept), -1)
     point_of[kept] = cells
+    _, sample_variances, _ = moments(cells, points, (spreads * varies / unit) ** 2, weights)
     points, variances, weights = moments(cells, points, variances, weights)
     prototypes = (np.concatenate([summary.prototypes for summary in summaries]) - origin) * (varies / unit)
     stations = _with_transitions(point_of, prototypes, points)
     return PooledPrototypes(
         points=points,
         variances=variances,
+        sample_variances=sample_variances,
         weights=weights,
         device_shares=sparse.csr_array((shares, (cells, devices)), shape=(len(points), len(summaries))),
         hops=_pool_hops(summaries, np.split(stations, np.cumsum(sizes)[:-1]), parameters),

@@ -105,6 +105,25 @@ class Knowledge:
         except Refusal as error:  # the group's channels have changed since
             return Power(None, f"There is no energy: {error}.")
 
+    def with_mode_renamed(self, old: str, new: str, channels: Sequence[str]) -> "Knowledge":
+        """In the examples, the limits and the resting mode."""
+
+        def renamed(name: str) -> str:
+            return new if name.casefold() == old.casefold() else name
+
+        def renamed_in(limit: str) -> str:
+            with suppress(Refusal):
+                _, name = split_limit(limit, channels)
+                return limit.rstrip().removesuffix(name) + renamed(name)
+            return limit
+
+        return replace(
+            self,
+            examples=tuple(replace(each, mode=renamed(each.mode)) for each in self.examples),
+            limits=tuple(map(renamed_in, self.limits)),
+            resting_mode=renamed(self.resting_mode),
+        )
+
     def check(self, known: Sequence[Channel]) -> None:
         """Raises Refusal if it names a channel that is not among these, or has a rule that cannot be read."""
         power_weights(known, self.energy)

@@ -15,7 +15,8 @@ from modeswarm_host.counting.pooling import PooledPrototypes
 from modeswarm_host.counting.settings import Rule, TaughtRule
 
 _MOST_ROWS = 2000  # of a mode's examples
-_STAND_INS = 300  # rows that stand for a state that nobody marked
+_STAND_INS = 300  # rows that stand for a state
+_EXAMPLES_A_STAND_IN = 6  # so that the examples overrule the count, where they differ
 _MOST_PAIRED = 12  # channels whose differences are tried
 _DOUBT = 0.85  # of a difference, or a channel that drifts: those part a few stretches by chance more often
 _MARKED = 0.1  # of a mode's examples that must lie in a state, for it to count as marked
@@ -28,7 +29,7 @@ def taught_rules(examples: Mapping[str, np.ndarray], channels: Sequence[Channel]
     pooled = count.pooled
     marked = [rows[:: 1 + len(rows) // _MOST_ROWS] for rows in examples.values()]
     features = _features(channels, pooled, np.vstack(marked))
-    classes = marked + _unmarked_states(marked, pooled, count.edited.counted, features)
+    classes = _classes(marked, pooled, count.edited.counted, features)
     found = regions(np.vstack(classes), np.repeat(range(len(classes)), list(map(len, classes))), features)
     if lost := [name for place, name in enumerate(examples) if not any(found.get(place, ()))]:
         raise Refusal(
@@ -45,24 +46,37 @@ def stand_ins(pooled: PooledPrototypes, members: np.ndarray) -> np.ndarray:
     return pooled.physical_points[points] + blur * pooled.unit
 
 
-def _unmarked_states(
+def _classes(
     marked: list[np.ndarray], pooled: PooledPrototypes, states: np.ndarray, features: list[Feature]
 ) -> list[np.ndarray]:
+    """The rows of each marked mode, and then those of each state that nobody marked.
+
+    A few stretches also differ in the weather, or the time of day. So where a mode's examples stand for whole states,
+    rows of those join them, and the rule must hold for these too.
+    """
     points, gains = pooled.physical_points, pooled.has_say / pooled.unit
     inside = np.flatnonzero(states >= 0)
     homes = [states[inside[cdist(rows * gains, points[inside] * gains).argmin(axis=1)]] for rows in marked]
+    meant = np.zeros((len(marked), len(states)), bool)  # for each mode, the points that its examples stand for
     unmarked = []
     for state in np.unique(states[inside]).tolist():
-        own = [
-            rows[home == state] for rows, home in zip(marked, homes, strict=True) if np.mean(home == state) > _MARKED
-        ]
+        owners = [mode for mode, home in enumerate(homes) if np.mean(home == state) > _MARKED]
         rest = states == state
-        if len(own) == 1:
+        if len(owners) == 1:
+            [mode] = owners
             is_whole_fleet = len(marked) == 1 and bool(rest.all())  # which the user cannot mean to name
-            rest &= _unlike(own[0], pooled, rest, features, must_part=is_whole_fleet)
-        if len(own) < 2 and rest.any():
+            rest &= _unlike(marked[mode][homes[mode] == state], pooled, rest, features, must_part=is_whole_fleet)
+            meant[mode] |= (states == state) & ~rest.any()
+        if len(owners) < 2 and rest.any():
             unmarked.append(stand_ins(pooled, rest))
-    return unmarked
+    return [_with_stand_ins(rows, pooled, own) for rows, own in zip(marked, meant, strict=True)] + unmarked
+
+
+def _with_stand_ins(rows: np.ndarray, pooled: PooledPrototypes, members: np.ndarray) -> np.ndarray:
+    if not members.any():
+        return rows
+    places = np.linspace(0, len(rows) - 1, _EXAMPLES_A_STAND_IN * _STAND_INS).round().astype(int)
+    return np.vstack([rows[places], stand_ins(pooled, members)])
 
 
 def _unlike(

@@ -103,28 +103,16 @@ def teach(mode: Mode, alarm: Alarm) -> None:
         mode.taught = join([mode.taught, readings])
 
 
-def was_taught(mode: Mode, alarm: Alarm) -> bool:
-    if alarm.kind == "mode":
-        return mode.is_accepted
-    if alarm.kind in ("stay", "starts"):
-        return bool(mode.taught_rhythm[alarm.kind == "starts"])
-    return bool(mode.taught and _taught_by(mode.taught, alarm).any())
-
-
-def unteach(mode: Mode, alarm: Alarm) -> None:
-    if alarm.kind == "stay":
-        mode.taught_rhythm = mode.taught_rhythm._replace(longest_stay=0.0)
-    elif alarm.kind == "starts":
-        mode.taught_rhythm = mode.taught_rhythm._replace(shortest_cycle=0.0)
-    elif mode.taught:
-        mode.taught = mode.taught.only(~_taught_by(mode.taught, alarm))
-
-
-def _taught_by(taught: Outline, alarm: Alarm) -> np.ndarray:
-    if len(alarm.centre) != taught.centres.shape[1]:
-        return np.zeros(len(taught.shares), bool)
-    reach = 3 * (taught.spreads + alarm.spread) + 1e-6 * np.abs(taught.centres)
-    return (np.abs(taught.centres - alarm.centre) <= reach).all(axis=1)
+def unteach(registry: ModeRegistry, alarm: Alarm) -> None:
+    """Takes back `teach`. Its readings may have passed to another mode since."""
+    for mode in registry.modes.values():
+        if alarm.kind == "stay" and mode.id == alarm.mode:
+            mode.taught_rhythm = mode.taught_rhythm._replace(longest_stay=0.0)
+        elif alarm.kind == "starts" and mode.id == alarm.mode:
+            mode.taught_rhythm = mode.taught_rhythm._replace(shortest_cycle=0.0)
+        elif mode.taught and len(alarm.centre) == len(mode.channels):
+            is_other = [not np.allclose(centre, alarm.centre) for centre in mode.taught.centres]
+            mode.taught = mode.taught.only(np.array(is_other))
 
 
 def pooled_alarm(alarms: Sequence[Alarm]) -> Alarm:

@@ -56,6 +56,7 @@ class DeviceRecord:
     is_retired: bool = False
     counters: dict[int, Counters] = field(default_factory=dict)  # by mode
     counted: tuple[float, float] | None = None  # the time that they hold
+    holes: tuple[tuple[float, float], ...] = ()  # in that time, which a later upload may fill
     # The rest is not stored.
     behind: tuple[Stamp, float] | None = None  # the latest snapshot that was too old, and since when such have come
     contested_at: float = -inf

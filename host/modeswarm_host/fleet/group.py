@@ -252,7 +252,11 @@ class Group:
         self.needs_recount |= bool(panel and panel.is_provisional)
         had_result, fingerprint = bool(self.result), self.fingerprint
         is_exact = (self._counted_edits < edits or not self._countable) and not panel
+        before = self.registry.labelling
         self.mode_ids, events = take_count(self.registry, result, is_exact)
+        if before and self.registry.labelling and before.rules != self.registry.labelling.rules:
+            for mode in self.registry.modes.values():  # other rules cut other stays
+                mode.rhythm = None
         self.result = result
         self.counted_at = now
         self._counted_edits = edits
@@ -306,6 +310,7 @@ class Group:
             self.changes.own_norms.add(device)
 
     def _rename(self, mode: Mode, name: str) -> None:
+        title = mode.title
         if not mode.rule_name:
             mode.name = name
             mode.named_at = mode.shown_shape.outline.core() if name else None
@@ -313,6 +318,14 @@ class Group:
         elif name and mode.is_current:
             self.set_count_settings(self.registry.settings.with_rule_renamed(mode.rule_name, name))
             mode.rule_name = name
+        if mode.is_current:
+            self._follow_name(title, mode.title)
+
+    def _follow_name(self, old: str, new: str) -> None:
+        settings, channels = self.registry.settings, [channel.name for channel in self.registry.channels]
+        knowledge = settings.knowledge.with_mode_renamed(old, new, channels)
+        if knowledge != settings.knowledge:
+            self.set_count_settings(replace(settings, knowledge=knowledge))
 
     def tell(self, knowledge: Knowledge) -> None:
         """Raises Refusal if it cannot be obeyed."""
@@ -320,6 +333,8 @@ class Group:
         self.set_count_settings(self.registry.settings.told(knowledge))
         for mode in self.registry.current:
             mode.rule_name = renamed.get(mode.rule_name, mode.rule_name)
+        for old, new in renamed.items():
+            self._follow_name(old, new)
 
     def judge_after_edit(self, now: float) -> None:
         """What the user's change of the baseline makes unfamiliar is the user's own doing, and no event."""

@@ -109,6 +109,7 @@ class ModeRegistry:
     best_count: int = 0  # the last one, before the settings moved it
     provenance: Provenance = field(default_factory=Provenance)
     labelling: Labelling | None = None  # the one in force
+    lessons: dict[int, list[Alarm]] = field(default_factory=dict)  # what was called normal, by the id of its alarm
     counted_ids: list[int] = field(default_factory=list)  # of the latest count's labels, before the rules; not stored
 
     @property

@@ -28,13 +28,18 @@ def alarm_notice(group: Group, device: str, alarm: Alarm, now: float) -> Notice 
     record = group.devices[device]
     if alarm.kind == QUIET_KIND or record.shelved_until > now:
         return None
+    cause = causes_of(alarm)[0]
+    if alarm.end is not None and any(
+        cause in causes_of(each) for each in group.open_alarms.get(device, []) if each.kind != QUIET_KIND
+    ):
+        return None  # it goes on in another alarm
     when = f"alarm since {_moment(alarm.start, group)}"
     if alarm.end is not None:
         when = f"alarm ended {_moment(alarm.end, group)}, begun {_moment(alarm.start, group)}"
     if alarm.has_settled:
         when = f"a shift since {_moment(alarm.start, group)} goes on, and is now taken for the level"
     text = f"{device} ({group.name}): {when}: {group.registry.reason_of(alarm)}"
-    return Notice(repr((group.name, device, causes_of(alarm)[0])), text, is_trouble=alarm.end is None)
+    return Notice(repr((group.name, device, cause)), text, is_trouble=alarm.end is None)
 
 
 def status_notice(group: Group, device: str, now: float) -> Notice | None:

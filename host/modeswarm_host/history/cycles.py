@@ -48,7 +48,8 @@ def guess_pauses(histories: Sequence[Stays], resting: int) -> Pauses:
 
     A run that is far shorter than most, such as a rinse before a soak, belongs to the cycle beside it.
     """
-    share_of_rest = _PAUSE_SHARE * _usual([stays.longest[stays.mode == resting] for stays in histories])
+    wholes = (stays.whole() for stays in histories)
+    share_of_rest = _PAUSE_SHARE * _usual([stays.longest[stays.mode == resting] for stays in wholes])
     longest = float(f"{min(share_of_rest, _LONGEST_GUESSED_PAUSE):.2g}")
     runs = [(stays, *_runs(stays, resting, Pauses(longest))) for stays in histories]
     usual_cycle = _usual([stays.end[lasts] - stays.start[firsts] for stays, firsts, lasts in runs])

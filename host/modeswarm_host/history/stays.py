@@ -80,6 +80,22 @@ class Stays(NamedTuple):
         seconds = inside.seconds * (ends - starts) / np.maximum(inside.end - inside.start, 1e-9)
         return inside._replace(start=starts, end=ends, seconds=seconds, starts=inside.starts * (inside.start >= start))
 
+    def whole(self) -> "Stays":
+        """The pieces of each long stay, joined. People count stays so, but the figures of a period need the pieces."""
+        if not len(self.start):
+            return self
+        is_single = self.is_single
+        touches = (np.abs(self.start[1:] - self.end[:-1]) < 1e-3) & is_single[1:] & is_single[:-1]
+        firsts = np.flatnonzero(~np.r_[False, touches & (np.diff(self.mode) == 0) & (self.starts[1:] == 0)])
+        weights = self.seconds[:, None] + 1e-9
+        return self.take(firsts)._replace(
+            end=np.maximum.reduceat(self.end, firsts),
+            seconds=np.add.reduceat(self.seconds, firsts),
+            longest=np.maximum.reduceat(self.longest, firsts),
+            means=np.add.reduceat(self.means * weights, firsts) / np.add.reduceat(weights, firsts),
+            is_relabelled=np.logical_or.reduceat(self.is_relabelled, firsts),
+        )
+
     def laid_over(self, others: "Stays") -> "Stays":
         """These stays, and of the others what lies in the time that these leave free."""
         if not len(self.start) or not len(others.start):

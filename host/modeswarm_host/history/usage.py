@@ -141,6 +141,7 @@ def usage(
 
 def segments(stays: Stays, start: float, end: float, stripes: int) -> list[Segment]:
     """Stays that are shorter than a stripe are mixed. Unknown time has no segment."""
+    stays = stays.whole()
     stays = stays.take((stays.end > start) & (stays.start < end))
     if len(stays.start):  # a short recording in a long time gets finer stripes, for a report's zoom
         stripes *= int(np.clip((end - start) / (stays.end.max() - stays.start.min() + 1e-9), 1, _MOST_FINER))

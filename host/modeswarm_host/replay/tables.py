@@ -47,8 +47,9 @@ def usage(results: Results, by: Period | None) -> pyarrow.Table:
 
 def stays(results: Results) -> pyarrow.Table:
     devices = results.devices
-    every = Stays.joined([each.stays for each in devices])
-    sizes = [len(each.stays.start) for each in devices]
+    wholes = [each.stays.whole() for each in devices]
+    every = Stays.joined(wholes)
+    sizes = [len(each.start) for each in wholes]
     energy = np.full(len(every.start), np.nan)
     if (kilowatts := results.kilowatts) is not None:
         is_timed = np.repeat([each.clock != Clock.NONE for each in devices], sizes)

@@ -81,14 +81,17 @@ def edit_alarms(
     found = [stored for number in numbers if (stored := state.database.alarms.find(group, number))]
     if not found:
         raise NotFound(f'group "{group}" has no alarm {numbers[0]}; /api/alarms lists them')
-    if normal is not None:
-        _call_normal(state, group, [each.alarm for each in found], normal)
     first = found[0]
-    is_acknowledged = bool(first.acknowledged or normal) if acknowledged is None else acknowledged
-    state.database.alarms.annotate(first.id, is_acknowledged, first.note if note is None else note)
+    if normal:
+        _call_normal(state, group, first.id, [each.alarm for each in found])
+    elif normal is False:
+        _take_back_normal(state, group, numbers)
+    if acknowledged is None:
+        acknowledged = bool(first.note) if normal is False else bool(first.acknowledged or normal)
+    state.database.alarms.annotate(first.id, acknowledged, first.note if note is None else note)
 
 
-def _call_normal(state: HostState, group: str, alarms: list[Alarm], is_normal: bool) -> None:
+def _call_normal(state: HostState, group: str, number: int, alarms: list[Alarm]) -> None:
     edited = state.groups[group]
     alike: dict[tuple[int, str], list[Alarm]] = {}
     for alarm in [each for each in alarms if each.kind != "wear"] or alarms:
@@ -96,19 +99,29 @@ def _call_normal(state: HostState, group: str, alarms: list[Alarm], is_normal: b
     for (mode_id, kind), own in alike.items():
         mode = edited.registry.modes.get(mode_id)
         has_readings = all(len(each.centre) == len(each.spread) == len(edited.registry.channels) for each in own)
-        if mode and kind == "mode" and not is_normal:
-            edit_mode(state, group, mode.id, accepted=False)
-        elif not is_normal:
-            for alarm in own if mode else ():
-                unteach(edited.registry.modes[mode_id], alarm)
-        elif kind in ("limit", "unjudged"):
+        lesson = max(own, key=lambda alarm: alarm.severity)
+        if kind in ("limit", "unjudged"):
             raise Invalid("this is not learned, so it cannot be called normal; change the limit, or mend the sensor")
-        elif mode and kind in ("mode", "wear"):
+        if mode and kind in ("mode", "wear"):
             edit_mode(state, group, mode.id, accepted=True)
         elif not mode or not mode.is_accepted or not (has_readings or kind in ("stay", "starts")):
             raise Invalid("the modes have changed since this alarm, so it cannot be taught; accept a mode instead")
         else:
-            teach(mode, pooled_alarm(own) if kind == "reading" else max(own, key=lambda alarm: alarm.severity))
+            lesson = pooled_alarm(own) if kind == "reading" else lesson
+            teach(mode, lesson)
+        if kind != "wear":  # the norms from before the drift are gone
+            edited.registry.lessons.setdefault(number, []).append(lesson)
+    edited.judge_after_edit(state.now)
+    state.commit_command(edited)
+
+
+def _take_back_normal(state: HostState, group: str, numbers: Sequence[int]) -> None:
+    edited = state.groups[group]
+    for lesson in chain.from_iterable(edited.registry.lessons.pop(number, ()) for number in numbers):
+        if lesson.kind != "mode":
+            unteach(edited.registry, lesson)
+        elif lesson.mode in edited.registry.modes:
+            edit_mode(state, group, lesson.mode, accepted=False)
     edited.judge_after_edit(state.now)
     state.commit_command(edited)
 

@@ -41,6 +41,17 @@ class Hours:
             stays = stays.labelled_by(group.labelling.bare_model, group.labelling.heirs)
         return stays.take(stays.end > start)
 
+    def stays_around(self, group: Group, device: str, start: float, end: float) -> Stays:
+        """The same, and at least the other pieces of the long stays that reach beyond this time."""
+        margin = SECONDS["day"] / 4
+        while True:
+            stays = self.stays(group, device, start - margin, end + margin)
+            whole = stays.whole()
+            own = whole.take((whole.end > start) & (whole.start < end))
+            if not ((own.start <= start - margin) | (own.end >= end + margin)).any():
+                return stays
+            margin *= 8
+
     def tallies(self, group: Group, device: str, edges: np.ndarray, days: np.ndarray) -> list[Tally]:
         """`days` are the `usable_midnights` of the edges."""
         start, end = edges[0], edges[-1]

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from modeswarm_host.alarms.incidents import find_incidents
-from modeswarm_host.fleet.accepting import was_taught
 from modeswarm_host.runtime.state import HostState
 from modeswarm_host.storage.alarms import Origin, Wanted
 from modeswarm_host.views.alarms import AlarmsView, AlarmView, alarm_view
@@ -18,7 +17,7 @@ def alarms(state: HostState, name: str, wanted: Wanted, most: int) -> AlarmsView
     for number, device, alarm, acknowledged, note, origin in state.database.alarms.latest(name, wanted, most):
         registry = state.groups[name].registry
         view = alarm_view(number, device, alarm, registry.reason_of(alarm), acknowledged, note)
-        is_normal = acknowledged and alarm.mode in registry.modes and was_taught(registry.modes[alarm.mode], alarm)
+        is_normal = acknowledged and number in registry.lessons
         (withdrawn if origin == Origin.WITHDRAWN else raised).append(replace(view, normal=is_normal))
     total, still_open = state.database.alarms.count(name, wanted)
     return replace(AlarmsView.of(raised, withdrawn), total=total, open=still_open)
@@ -37,6 +36,9 @@ def incidents(state: HostState, name: str, wanted: Wanted) -> list[IncidentView]
         numbered, lambda device: state.hours.stays(state.groups[name], device, since[device], 1e11)
     ):
         registry, own = state.groups[name].registry, [stored[number] for number in incident.numbers]
+        services = (time for device, time in registry.settings.knowledge.services if device == incident.device)
+        if incident.has_settled:  # a service ends it, as it ends an alarm
+            incident.end = min((time for time in services if time >= incident.last_in_alarm), default=None)
         notes = "; ".join(dict.fromkeys(each.note for each in own if each.note))
         mode = registry.title_of(incident.worst.mode)
         views.append(incident_view(incident, registry.reason_of, mode, any(each.acknowledged for each in own), notes))

@@ -13,6 +13,8 @@ _HISTORY_SECONDS = 90 * 86_400.0
 
 def find_rhythms(group: Group, hours: Hours) -> bool:
     """For the accepted modes that have none yet. Returns whether any was found."""
+    if any(own.judged_by is None and not own.problem for own in group.recordings.values() if own.parts):
+        return False  # their stays are about to change
     lacking = [mode for mode in group.registry.current if mode.is_accepted and not mode.rhythm]
     knowledge = group.registry.settings.knowledge
     histories = []

@@ -9,30 +9,48 @@ from modeswarm_edge.protocol.journal import QUIET_KIND
 from modeswarm_edge.rows.zones import find_zone
 from modeswarm_host.fleet.devices import Counters
 from modeswarm_host.fleet.group import Group
+from modeswarm_host.history.periods import Stretch
+from modeswarm_host.history.stays import Stays
 from modeswarm_host.history.usage import tallies
 from modeswarm_host.runtime.hours import Hours, usable_midnights
 from modeswarm_host.views.cycles import cycles_view
 from modeswarm_host.views.group import GroupView
 
 _CYCLES_SECONDS = 7 * 86_400.0  # from which the pause is guessed
+_SHORTEST_HOLE = 6 * 3600.0
+_MOST_HOLES = 12  # of a device, the longest
 
 
 def raise_counters(group: Group, device: str, hours: Hours, now: float) -> None:
-    """By the time that they do not hold yet, before and after the time that they do."""
+    """By the time that they do not hold yet: before and after the time that they do, and in its holes."""
     record, extent = group.devices[device], hours.believable_extent(group.name, device, now)
     if not extent:
         return
     start, end = record.counted or (extent[0], extent[0])
     counters = dict(record.counters)
-    for edges in (np.array([extent[0], start]), np.array([end, extent[1]])):
-        for part in hours.tallies(group, device, edges, usable_midnights(edges)) if edges[0] < edges[1] else ():
+    holes: list[Stretch] = []
+    for first, last in ((extent[0], start), *record.holes, (end, extent[1])):
+        if first >= last:
+            continue
+        edges = np.array([first, last])
+        parts = hours.tallies(group, device, edges, usable_midnights(edges))
+        for part in parts:
             seconds, starts, energy = counters.get(part.mode, Counters())
             counters[part.mode] = Counters(
                 seconds + part.seconds, starts + part.starts, energy + max(0, part.energy or 0)
             )
+        if last - first - sum(part.seconds for part in parts) >= _SHORTEST_HOLE:
+            holes += _holes_in(hours.stays(group, device, first, last), first, last)
     if counters != record.counters:
         record.counters, record.counted = counters, (min(start, extent[0]), max(end, extent[1]))
+        record.holes = tuple(sorted(holes, key=lambda hole: hole[0] - hole[1])[:_MOST_HOLES])
         group.changes.devices.add(device)
+
+
+def _holes_in(stays: Stays, start: float, end: float) -> list[Stretch]:
+    begins, ends = np.maximum.accumulate(np.r_[start, stays.end]), np.r_[stays.start, end]
+    is_long = ends - begins >= _SHORTEST_HOLE
+    return list(zip(begins[is_long].tolist(), ends[is_long].tolist(), strict=True))
 
 
 def today(group: Group, view: GroupView, device: str, hours: Hours, now: float) -> bytes:

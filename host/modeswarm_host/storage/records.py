@@ -14,6 +14,7 @@ from msgspec import Struct
 from modeswarm_edge.protocol.baseline import Norm, Rhythm
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.conditions import parse_condition
+from modeswarm_edge.protocol.journal import Alarm
 from modeswarm_edge.protocol.model import Pieces
 from modeswarm_edge.protocol.rules import ModeRule
 from modeswarm_edge.protocol.snapshot import Stamp
@@ -136,6 +137,7 @@ class _Registry(Struct):
     knowledge: _Knowledge = msgspec.field(default_factory=_Knowledge)
     provenance: tuple[int, int, float, bool] = (0, 0, 0.0, False)
     labelling: _Labelling | None = None
+    lessons: dict[int, list[Alarm]] = {}
 
 
 class _Status(Struct):
@@ -168,6 +170,7 @@ class _Device(Struct):
     is_retired: bool = False
     counters: dict[int, tuple[float, int, float]] = {}
     counted: tuple[float, float] | None = None
+    holes: tuple[tuple[float, float], ...] = ()
 
 
 def encode_registry(registry: ModeRegistry) -> str:
@@ -182,6 +185,7 @@ def encode_registry(registry: ModeRegistry) -> str:
         knowledge=_store_knowledge(settings.knowledge),
         provenance=registry.provenance,
         labelling=_store_labelling(registry.labelling) if registry.labelling else None,
+        lessons=registry.lessons,
     )
     return msgspec.json.encode(stored).decode()
 
@@ -202,6 +206,7 @@ def decode_registry(text: str) -> ModeRegistry:
         best_count=stored.count,
         provenance=Provenance(*stored.provenance),
         labelling=_load_labelling(stored.labelling) if stored.labelling else None,
+        lessons=stored.lessons,
     )
     if any(mode.rule_name is None for mode in stored.modes.values()):
         upgrade_registry(registry)
@@ -273,6 +278,7 @@ def encode_device(record: DeviceRecord) -> str:
         is_retired=record.is_retired,
         counters=dict(record.counters),
         counted=record.counted,
+        holes=record.holes,
     )
     return msgspec.json.encode(stored).decode()
 
@@ -304,6 +310,7 @@ def decode_device(text: str) -> DeviceRecord:
         is_retired=stored.is_retired,
         counters={mode: Counters(*each) for mode, each in stored.counters.items()},
         counted=stored.counted,
+        holes=stored.holes,
     )
 
 

@@ -37,6 +37,7 @@ class ModeHours:
     by_period: list[float]
     by_hour_of_week: list[float]
     earlier_energy_kwh: float
+    earlier_starts: int
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ def history_view(
     sums: dict[int, list[np.ndarray]] = defaultdict(lambda: [np.zeros(len(grid) - 1) for grid in grids])
     followers: Counter[tuple[int, int]] = Counter()
     earlier_energy: dict[int, float] = defaultdict(float)
+    earlier_starts: Counter[int] = Counter()
     devices = []
     for device, stays in histories:
         for place, grid in enumerate(grids):
@@ -96,6 +98,7 @@ def history_view(
                 sums[mode][place] += seconds
         for each in usage(device, stays, grids[0], kilowatts) if is_dated else ():
             earlier_energy[each.mode] += each.energy_kwh or 0
+            earlier_starts[each.mode] += each.starts
         followers += transitions(stays.take((stays.end > start) & (stays.start < end)))
         own = list(usage(device, stays, np.array([start, end]), kilowatts if span.axis != "rows" else None))
         unknown = max(0.0, round(end - start - sum(each.seconds for each in own), 1))
@@ -110,10 +113,12 @@ def history_view(
             seconds=round(float(by_period.sum()), 3),
             earlier_seconds=round(float(earlier[0]), 3),
             earlier_energy_kwh=round(earlier_energy[mode], 6),
+            earlier_starts=earlier_starts[mode],
             by_period=by_period.round(1).tolist(),
             by_hour_of_week=[] if hours is None else np.bincount(hours, by_hour, minlength=7 * 24).round().tolist(),
         )
         for mode, (earlier, by_period, by_hour) in sorted(sums.items())
+        if earlier.any() or by_period.any()
     ]
     counted = [(before, after, count) for (before, after), count in followers.most_common()]
     return HistoryView(span.axis, start, end, by, grids[1].tolist(), modes, devices, counted, span.earlier_start)

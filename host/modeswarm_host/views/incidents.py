@@ -22,6 +22,7 @@ class IncidentView:
     start: float
     end: float | None
     seconds: float
+    last_in_alarm: float
     summary: str
     reason: str
     channels: list[str]
@@ -60,6 +61,7 @@ def incident_view(
         start=incident.alarms[0].start,
         end=end,
         seconds=round(incident.seconds, 3),
+        last_in_alarm=incident.last_in_alarm,
         summary=_shift(worst, mode) or reason_of(worst),
         reason=reason_of(worst),
         channels=[blame.name for blame in worst.channels],

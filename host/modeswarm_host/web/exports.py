@@ -45,6 +45,7 @@ def devices_csv(group: GroupView, devices: list[DeviceView]) -> bytes:
 
 def usage_csv(group: GroupView, usage: list[Usage], as_moment: Callable[[float], object]) -> bytes:
     fields = ["seconds", "starts", "share", "usual_stay", "longest_stay", "energy_kwh", "estimated", "cost"]
+    fields += ["relabelled_seconds"]
     rows: list[list[object]] = [["device", "mode", "name", "start", "end", "hours", *fields]]
     for each in usage:
         period = as_moment(each.start), as_moment(each.end)
@@ -58,7 +59,7 @@ def stays_csv(group: GroupView, histories: Iterable[tuple[str, Stays]], as_momen
     rows: list[list[object]] = [["device", "mode", "name", "start", "end", "seconds", "starts", "energy_kwh", *names]]
     titles, weights = cache(group.title_of), group.power.weights
     for device, stays in histories:
-        for stay in stays.as_list():
+        for stay in stays.whole().as_list():
             means = [None if isnan(mean) else float(f"{mean:.7g}") for mean in stay.means]
             kwh = None if weights is None or None in means else round(weights @ stay.means * stay.seconds / 3600, 6)
             figures = as_moment(stay.start), as_moment(stay.end), round(stay.seconds, 3), stay.starts, kwh

@@ -1,7 +1,7 @@
 """The routes of hours and timelines. The owner's thread is asked in short turns."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
@@ -72,10 +72,11 @@ def _span(
 
 
 def _histories(
-    host: Host, group: GroupView, devices: Sequence[DeviceView], start: float, end: float
+    host: Host, group: GroupView, devices: Sequence[DeviceView], start: float, end: float, drawn: Container[str] = ()
 ) -> Iterator[tuple[str, Stays]]:
     def read(device: str, state: HostState) -> Stays:
-        return state.hours.stays(state.existing(group.name), device, start, end)
+        stays = state.hours.stays_around if device in drawn else state.hours.stays
+        return stays(state.existing(group.name), device, start, end)
 
     for device in devices:
         yield device.id, host.query(partial(read, device.id))
@@ -127,8 +128,8 @@ def _history(
 ) -> HistoryView:
     devices = wanted.of(group)[wanted.page][:_MOST_DEVICES]
     span = _span(host, group, devices, when, last, by)
-    histories = _histories(host, group, devices, span.earlier_start, span.end)
     drawn = {each.id for each in devices[:_MOST_LANES]}
+    histories = _histories(host, group, devices, span.earlier_start, span.end, drawn)
     host.query(lambda state: state.ask_for_journals(group.name, list(drawn)))
     with as_invalid():
         return history_view(histories, span, group.power.weights if group.model else None, drawn, _STRIPES)

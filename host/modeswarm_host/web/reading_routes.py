@@ -55,13 +55,15 @@ def teach(host: TheHost, finder: TheFinder, group: TheGroup, edit: ExamplesEdit,
     """Replace the marked stretches, and the rules that are made from them. A `preview` changes nothing."""
     assert group.result
     examples = [each.as_example() for each in edit.examples]
+    # Those of a forgotten device teach nothing, but stay until they are undone.
+    usable = [each for each in examples if each.device in group.devices or each not in group.knowledge.examples]
     with as_invalid():
-        taught = with_examples(group.knowledge, examples, finder.marked(examples), group.result)
+        taught = with_examples(group.knowledge, usable, finder.marked(usable), group.result)
         view = try_rules(finder, group, taught.rules, [each.device for each in examples])
     if not preview:
         host.command(
             lambda state: edits.tell_knowledge(
-                state, group.name, lambda before: replace(before, rules=taught.rules, examples=taught.examples)
+                state, group.name, lambda before: replace(before, rules=taught.rules, examples=tuple(examples))
             )
         )
     return as_json(view)

@@ -36,7 +36,7 @@ async def upload(
     name: Annotated[str, Query(max_length=255, description="The file's name.")],
     device: Annotated[str, Query(description="The machine that it is of; by default the name's stem.")] = "",
     preview: Annotated[bool, Query(description="Only say what would be read, and what would come of it.")] = False,
-    timezone: str = "",
+    timezone: Annotated[str, Query(description="Of times that name none; by default the group's.")] = "",
     date_order: str = "",
     window: int | None = None,
     options: Annotated[str, Query(description="Further settings of a config's [source], as a JSON object.")] = "{}",
@@ -46,6 +46,8 @@ async def upload(
     device = device.strip() or Path(name.removesuffix(".gz")).stem
     if services.served and group not in services.served:
         raise Invalid(f"this host serves only {', '.join(services.served)}")
+    known = services.host.view.groups.get(group)
+    timezone = timezone or (known.knowledge.timezone if known else "")
     uploads.folder.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=uploads.folder) as scratch:
         file = Path(scratch, "upload" + suffix_of(name))
@@ -57,7 +59,7 @@ async def upload(
             given = Upload(group, device, name, reading, file)
             topics.of_device(group, device, topics.SNAPSHOT)  # checks the names
             if preview:
-                return as_json(await run_in_threadpool(previewing.preview, given, services.host.view.groups.get(group)))
+                return as_json(await run_in_threadpool(previewing.preview, given, known))
             await run_in_threadpool(_add, uploads, given)
         except Refusal as error:
             raise Invalid(str(error).replace(str(file), name)) from error

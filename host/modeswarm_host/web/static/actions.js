@@ -104,7 +104,7 @@ const ACTIONS = {
       change("PATCH", `incidents/${incident}`, { acknowledged: true, note: form.get("note") }),
     );
   },
-  notNormal: ({ alarm }) => change("PATCH", `alarms/${alarm}`, { normal: false, acknowledged: false }),
+  notNormal: ({ alarm }) => change("PATCH", `alarms/${alarm}`, { normal: false }),
   normal({ incident }) {
     const text = h(
       "p",

@@ -45,10 +45,11 @@ function plot({ name, expected, tolerance, readings }, seconds) {
 }
 
 /** @param {Incident} incident */
-function buttons({ id, kind, device, start, end, acknowledged, note }) {
-  const length = Math.max(60, (end ?? Date.now() / 1000) - start);
+function buttons({ id, kind, device, channels, start, last_in_alarm, acknowledged, note }) {
+  const length = Math.max(60, last_in_alarm - start);
   const href = linkTo({
     device,
+    plot: channels[0],
     from: Math.floor(start - length),
     to: Math.ceil(Math.min(start + 2 * length, Date.now() / 1000)),
   });
@@ -69,15 +70,18 @@ function buttons({ id, kind, device, start, end, acknowledged, note }) {
 /**
  * @param {Fleet} fleet
  * @param {Incident} incident
- * @param {Alarm | undefined} worst
+ * @param {Map<number, Alarm>} byId
  * @param {Axis} axis
  */
-function incidentItem(fleet, incident, worst, axis) {
+function incidentItem(fleet, incident, byId, axis) {
+  const worst = byId.get(incident.worst);
+  const taught = incident.alarms.map((id) => byId.get(id)).find((alarm) => alarm?.normal);
   const { start, end, seconds, alarms, summary, reason, acknowledged, note } = incident;
   const facts = [
-    end == null
-      ? `since ${moment(start, axis)}, ${data.isLive ? "still open" : "open at the end"}`
+    end == null || incident.settled
+      ? `since ${moment(start, axis)}`
       : `${moment(start, axis)}, for ${duration(end - start, axis)}`,
+    end == null && (data.isLive ? "still open" : "open at the end"),
     alarms.length > 1 && `${counted(alarms.length, "alarm")}, ${duration(seconds, axis)} in all`,
     incident.settled && "it has settled there, and is watched from that level",
   ];
@@ -94,7 +98,7 @@ function incidentItem(fleet, incident, worst, axis) {
       h("p.muted", {}, facts.filter(Boolean).join("; ")),
       reason !== summary && h("p", {}, `At its worst: ${reason}`),
       acknowledged && h("p.calm", {}, "Acknowledged", note && `: ${note}`),
-      worst?.normal && undoNormal(worst),
+      taught && undoNormal(taught),
       data.isLive && buttons(incident),
     ),
     h(".row", {}, plots),
@@ -156,7 +160,7 @@ export function alarmsCard(fleet, answer, { incidents, total, open }, axis) {
     h(
       "ul.alarms",
       {},
-      incidents.map((incident) => incidentItem(fleet, incident, byId.get(incident.worst), axis)),
+      incidents.map((incident) => incidentItem(fleet, incident, byId, axis)),
     ),
     incidents.length < total && h("p.muted", {}, `The first ${incidents.length} are listed. The CSV has them all.`),
     withdrawn.length > 0 && [h("h3", {}, "No longer raised, and kept for your notes"), h("ul.alarms", {}, withdrawn)],

@@ -240,6 +240,7 @@ interface ModeHours {
   seconds: number;
   earlier_seconds: number;
   earlier_energy_kwh: number;
+  earlier_starts: number;
   by_period: number[];
   by_hour_of_week: number[];
 }
@@ -282,6 +283,8 @@ interface Incident
   seconds: number;
   summary: string;
   settled: boolean;
+  last_in_alarm: number;
+  channels: string[];
   worst: number;
   alarms: number[];
 }
@@ -299,9 +302,13 @@ interface Alarms {
   total: number;
 }
 
-/** What the address can hold. `rank` is the mode by which devices are ranked. */
+/** What the address can hold. `rank` is the mode by which devices are ranked, and `plot` a channel that
+ * the plot must show. */
 type Route = Partial<
-  Record<"group" | "view" | "device" | "search" | "mode" | "offset" | "from" | "to" | "last" | "by" | "rank", string>
+  Record<
+    "group" | "view" | "device" | "search" | "mode" | "offset" | "from" | "to" | "last" | "by" | "rank" | "plot",
+    string
+  >
 >;
 
 interface Query {

@@ -68,16 +68,28 @@ export function countCard(count, pendingLevel, cuts = []) {
   ];
 }
 
-/** @param {Fleet} fleet */
-export function attentionCard(fleet) {
+/**
+ * @param {Fleet} fleet
+ * @param {number} [unseen] open incidents that nobody has acknowledged
+ */
+export function attentionCard(fleet, unseen) {
   const concerns = fleet.attention.filter((concern) => data.isLive || concern.kind !== "no_baseline");
+  if (unseen)
+    concerns.unshift({
+      kind: "incident",
+      text: `${counted(unseen, "open incident")} to acknowledge`,
+      device: null,
+      mode: null,
+    });
   const items = concerns.map((concern) =>
     h(
       URGENT.includes(concern.kind) ? "li.urgent" : "li",
       {},
       h("span.tag", {}, concern.kind.replace("_", " ")),
       h("span", {}, concern.device && [deviceLink(fleet, concern.device), " "], concern.text),
-      concern.kind === "unfamiliar" && data.isLive && h("a", { href: linkTo({ view: "alarms" }) }, "Alarms"),
+      ["unfamiliar", "incident"].includes(concern.kind) &&
+        data.isLive &&
+        h("a", { href: linkTo({ view: "alarms", from: "", to: "" }) }, "Alarms"),
       concern.kind === "no_baseline" && h("button", { "data-act": "acceptAll" }, "Accept all"),
       concern.kind === "rival" && h("button", { "data-act": "takeOver" }, "Take over"),
     ),

@@ -23,7 +23,12 @@ export function showFrame(fleet, history) {
 
   const tabs = Object.entries(VIEWS).map(([view, label]) => {
     const isCurrent = view === (route().view ?? "") && !route().device;
-    return h("a", { href: linkTo({ view, device: "", offset: "" }), "aria-current": isCurrent && "page" }, label);
+    const time = view === "alarms" && { from: "", to: "" }; // a month that was chosen for its hours must hide none
+    return h(
+      "a",
+      { href: linkTo({ view, device: "", offset: "", plot: "", ...time }), "aria-current": isCurrent && "page" },
+      label,
+    );
   });
   fill(byId("views"), data.isLive && devices > 0 && tabs);
   fill(byId("exports"), footer(fleet, history));

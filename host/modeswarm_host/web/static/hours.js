@@ -71,20 +71,35 @@ function totalsCard(fleet, { modes, devices, axis, start, end, earlier_start }) 
   const hasEarlier = modes.some((each) => each.earlier_seconds > 0);
   const hasEnergy = devices.some(({ usage }) => usage.some((each) => each.energy_kwh != null));
   const hasCost = hasEnergy && fleet.knowledge.price != null;
-  const rows = modes
-    .filter((each) => each.seconds + each.earlier_seconds > 0)
-    .map(({ mode, seconds, earlier_seconds, earlier_energy_kwh }) => {
-      const usages = devices.flatMap(({ usage }) => usage.filter((each) => each.mode === mode));
-      const kilowattHours = sum(usages.map((each) => each.energy_kwh ?? 0));
-      return [
-        labelled(fleet, mode),
-        [hours(seconds, axis), hasEarlier && before(hours(earlier_seconds, axis))],
-        percent(seconds / known),
-        grouped(sum(usages.map((each) => each.starts))),
-        ...(hasEnergy ? [[energy(kilowattHours), hasEarlier && before(energy(earlier_energy_kwh))]] : []),
-        ...(hasCost ? [[cost(fleet, kilowattHours), hasEarlier && before(cost(fleet, earlier_energy_kwh))]] : []),
-      ];
-    });
+  /**
+   * @param {Child} label
+   * @param {ModeHours[]} own the modes that the row sums
+   */
+  function row(label, own) {
+    const usages = devices.flatMap(({ usage }) => usage.filter((each) => own.some(({ mode }) => mode === each.mode)));
+    const seconds = sum(own.map((each) => each.seconds));
+    const kilowattHours = sum(usages.map((each) => each.energy_kwh ?? 0));
+    /**
+     * @param {(figure: number) => string} write
+     * @param {number} figure
+     * @param {"earlier_seconds" | "earlier_starts" | "earlier_energy_kwh"} earlier
+     */
+    const cell = (write, figure, earlier) => [
+      write(figure),
+      hasEarlier && before(write(sum(own.map((each) => each[earlier])))),
+    ];
+    return [
+      label,
+      cell((figure) => hours(figure, axis), seconds, "earlier_seconds"),
+      percent(seconds / known),
+      cell(grouped, sum(usages.map((each) => each.starts)), "earlier_starts"),
+      ...(hasEnergy ? [cell(energy, kilowattHours, "earlier_energy_kwh")] : []),
+      ...(hasCost ? [cell((figure) => cost(fleet, figure), kilowattHours, "earlier_energy_kwh")] : []),
+    ];
+  }
+  const rows = modes.map((each) => row(labelled(fleet, each.mode), [each]));
+  if (modes.length > 1) rows.push(row(h("b", {}, "All"), modes));
+  const earlierShare = sum(modes.map((each) => each.earlier_seconds)) / (devices.length * (start - earlier_start));
   const headings = ["Mode", "Time", "Share", "Starts", ...(hasEnergy ? ["Energy"] : []), ...(hasCost ? ["Cost"] : [])];
   const relabelled = sum(devices.flatMap(({ usage }) => usage.map((each) => each.relabelled_seconds)));
   const unknown = sum(devices.map((each) => each.unknown_seconds));
@@ -92,12 +107,23 @@ function totalsCard(fleet, { modes, devices, axis, start, end, earlier_start }) 
     h("h2", {}, "Time in each mode ", h("span.muted", {}, stretch({ start, end }, axis))),
     figuresTable(headings, rows),
     hasEarlier &&
-      h("p.muted", {}, `The second line is the time before: ${stretch({ start: earlier_start, end: start }, axis)}.`),
+      h(
+        "p.muted",
+        {},
+        `The second line is the time before: ${stretch({ start: earlier_start, end: start }, axis)}.`,
+        earlierShare < 0.99 && ` Only ${percent(earlierShare)} of it is known.`,
+      ),
     axis === "dates" &&
       unknown > 0.001 * known &&
-      h("p.muted", {}, `${hours(unknown, axis)} are unknown; a device's page says why.`),
+      h("p.muted", {}, `${hours(unknown, axis)} have no readings.`, data.isLive && " A device's page says why."),
     axis !== "rows" &&
-      h("p.muted", {}, fleet.energy, data.isLive && h("button.quiet", { "data-act": "energy" }, "Choose…")),
+      h(
+        "p.muted",
+        {},
+        fleet.energy,
+        hasCost && ` A kWh costs ${`${fleet.knowledge.price} ${fleet.knowledge.currency}`.trim()}.`,
+        data.isLive && h("button.quiet", { "data-act": "energy" }, "Choose…"),
+      ),
     relabelled > 0.001 * known &&
       h(
         "p.muted",

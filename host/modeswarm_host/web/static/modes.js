@@ -57,7 +57,12 @@ export function modeCards(fleet, showsEveryChannel) {
       {},
       fleet.modes.map((mode) => modeCard(mode, shownFor(mode))),
     ),
-    scales.length > CHANNELS_SHOWN && h("p", {}, h("button.quiet", { "data-act": "channels" }, toggle)),
+    h(
+      "p.muted",
+      {},
+      "A card has typical readings, estimated from the prototypes. Rare ones are left out.",
+      scales.length > CHANNELS_SHOWN && h("button.quiet", { "data-act": "channels" }, toggle),
+    ),
     pastAccepted.length > 0 && h("p.row.muted", {}, "Accepted, but not in the present count:", pastAccepted),
   ];
 }

@@ -64,6 +64,9 @@ export async function refresh({ isPoll = false } = {}) {
       : history === shown.history && shown.cycles
         ? shown.cycles
         : await data.get("cycles", { ...everyDevice, by: "", from: history.start, to: history.end });
+    // An incident stays open while its machine is stopped, and then nothing else tells of it.
+    const isCalm = data.isLive && !view && !device && !fleet.attention.some(({ kind }) => kind === "unfamiliar");
+    const unseen = !isCalm ? undefined : history === shown.history ? shown.unseen : await countUnseenIncidents(fleet);
     const mapKey = [fleet.group, fleet.counted_at].join();
     const map = shown.map && mapKey === shown.mapKey ? shown.map : await data.map(group);
     const hasCuts = data.isLive && fleet.count?.unsure && !view && !device;
@@ -74,7 +77,7 @@ export async function refresh({ isPoll = false } = {}) {
         : (await data.get("cuts", { group })).cuts;
     if (thisRefresh !== latestRefresh) return;
     if (isCounted(fleet) || fleet.group !== shown.fleet?.group) choices.level = undefined;
-    Object.assign(shown, { fleet, map, mapKey, history, cycles, cuts });
+    Object.assign(shown, { fleet, map, mapKey, history, cycles, cuts, unseen });
     useZone(fleet.timezone);
     // So that a copied link leads to the same group
     if (data.isLive && !group && fleet.totals.devices)
@@ -89,6 +92,12 @@ export async function refresh({ isPoll = false } = {}) {
   } finally {
     if (thisRefresh === latestRefresh) document.body.removeAttribute("aria-busy");
   }
+}
+
+/** @param {Fleet} fleet */
+async function countUnseenIncidents({ group, totals }) {
+  const listed = totals.devices > 0 ? await data.incidents({ group }) : null;
+  return listed?.incidents.filter((each) => each.end == null && !each.acknowledged && each.kind !== "wear").length;
 }
 
 /**
@@ -162,7 +171,7 @@ function showSections({ fleet, events, detail, history, alarms, incidents }, off
   const contents = {
     cover: () => coverOf(fleet, history, incidents),
     count: () => countCard(fleet.count, choices.level, shown.cuts),
-    attention: () => attentionCard(fleet),
+    attention: () => attentionCard(fleet, shown.unseen),
     modes: () => modeCards(fleet, choices.showsEveryChannel),
     events: () => eventsCard(fleet, events),
     timeline: () => timelineCard(fleet, history),

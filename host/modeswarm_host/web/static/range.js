@@ -52,14 +52,9 @@ export function rangePicker(fleet, history) {
     "Dates…",
   );
   const zone = h("button.quiet", { "data-act": "plant", title: "The time zone and the price" }, fleet.timezone);
+  const hasTimeline = route().view !== "alarms" || Boolean(route().device);
   return [
-    h(
-      "nav",
-      { "aria-label": "The time" },
-      route().view !== "alarms" && [day, week],
-      calendar,
-      route().view !== "alarms" && all,
-    ),
+    h("nav", { "aria-label": "The time" }, hasTimeline && [day, week], calendar, hasTimeline && all),
     dates,
     zone,
   ];

@@ -19,7 +19,8 @@ const HINTS = {
 };
 
 /** @type {{device?: string, key?: string, fetchedAt: number, names: string[], formulas: string[], alarms: Alarm[],
- *   readings?: Readings, undated?: {from: number, to: number}, threshold?: Threshold, trendKey?: string}} */
+ *   readings?: Readings, undated?: {from: number, to: number}, threshold?: Threshold, trendKey?: string,
+ *   linked?: string}} */
 let plot = { fetchedAt: 0, names: [], formulas: [], alarms: [] };
 
 const tool = () => /** @type {keyof typeof HINTS} */ (control("tool").value);
@@ -41,6 +42,10 @@ export async function showReadings(fleet, device, history, alarms) {
       formulas: [],
       alarms,
     };
+  }
+  if (route().plot !== plot.linked) {
+    plot.linked = route().plot;
+    plot.names.push(plot.linked ?? "");
   }
   const isDated = history.modes.length > 0 || Boolean(route().from);
   const time = isDated ? { from: history.start, to: history.end } : plot.undated;

@@ -5,7 +5,7 @@ const SIZE = { width: 400, height: 60 };
 
 /**
  * @param {string} caption
- * @param {(number | null)[][]} lines the first is drawn strongest
+ * @param {(number | null)[][]} lines the first is drawn strongest, and the caption gives its range
  */
 export function sparkline(caption, lines) {
   const values = lines.flat().filter((value) => value != null);
@@ -24,9 +24,9 @@ export function sparkline(caption, lines) {
     role: "img",
     "aria-label": caption,
   };
-  const range = [low, high].map((value) => Number(value.toPrecision(4))).join(" to ");
+  const own = lines[0].filter((value) => value != null);
+  const range = [Math.min(...own), Math.max(...own)].map((value) => Number(value.toPrecision(4))).join(" to ");
   return (
-    values.length > 0 &&
-    h("figure.spark", {}, h("svg", drawing, paths), h("figcaption.muted", {}, `${caption}: ${range}`))
+    own.length > 0 && h("figure.spark", {}, h("svg", drawing, paths), h("figcaption.muted", {}, `${caption}: ${range}`))
   );
 }

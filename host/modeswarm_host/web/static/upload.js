@@ -6,6 +6,7 @@ import { counted, stretch } from "./format.js";
 import { goToGroup, route } from "./route.js";
 import { sparkline } from "./sparkline.js";
 import { shown } from "./state.js";
+import { inZone, zoneName } from "./zone.js";
 
 const PLOTTED_FILES = 3;
 const TYPING_MS = 500;
@@ -19,6 +20,7 @@ const LABELS = {
   missing: "Codes for no value",
   "on-change": "A silence",
   "no-on-change": "A silence",
+  "keep-frozen": "Readings that seem frozen",
   sheet: "Sheet of a workbook",
   window: "Rows a window, for a raw waveform",
   channel: "Channels",
@@ -76,6 +78,7 @@ function guessFields() {
     choice(LABELS.decimal, "decimal", { ".": "Point", ",": "Comma" }),
     field(LABELS.missing, { name: "missing", placeholder: "-200 -9999" }),
     choice(LABELS["on-change"], "on_change", { true: "Holds the last reading", false: "Is unknown time" }),
+    choice(LABELS["keep-frozen"], "keep_frozen", { true: "Are real" }),
     field("A further channel", { name: "derived", placeholder: "lift = supply - return" }),
     field(LABELS.sheet, { name: "sheet" }),
     field(LABELS.window, { name: "window", type: "number", min: 1 }),
@@ -98,6 +101,7 @@ function queryOf(form, hasPicked) {
       ?.split(/[\s;]+|, /)
       .map(Number),
     on_change: text("on_change") && text("on_change") === "true",
+    keep_frozen: text("keep_frozen") && true,
     derived: name && { [name.trim()]: formula.join("=") || name },
     sheet: text("sheet"),
     channels: hasPicked ? form.getAll("channel") : undefined,
@@ -108,12 +112,13 @@ function queryOf(form, hasPicked) {
 
 /**
  * @param {Preview} preview
+ * @param {string} zone
  * @param {boolean} hasPlot
  */
-function account({ rows, start, end, devices, warnings, notices, plot }, hasPlot) {
+function account({ rows, start, end, devices, warnings, notices, plot }, zone, hasPlot) {
   const facts = [
     counted(rows, "row"),
-    start && end && stretch({ start, end }, "dates"),
+    start && end && inZone(zone, () => stretch({ start, end }, "dates")),
     devices.length > 0 && counted(devices.length, "machine"),
   ];
   return [
@@ -215,12 +220,10 @@ function askToAdd(files) {
       if (added.has(file)) continue;
       fill(results[n], "Reading…");
       try {
-        const preview = await data.upload(
-          file,
-          { ...queryOf(new FormData(form), hasPicked), name: file.name, preview: true },
-          signal,
-        );
-        fill(results[n], account(preview, n < PLOTTED_FILES));
+        const query = { ...queryOf(new FormData(form), hasPicked), name: file.name, preview: true };
+        const preview = await data.upload(file, query, signal);
+        const zone = String(new FormData(form).get("timezone")).trim() || zoneName();
+        fill(results[n], account(preview, zone, n < PLOTTED_FILES));
         if (!n) offerColumns(preview);
       } catch (error) {
         if (signal.aborted) return;

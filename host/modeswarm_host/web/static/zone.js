@@ -15,6 +15,18 @@ export function useZone(name) {
   }
 }
 
+/**
+ * @param {string} name
+ * @param {() => string} write a text with times, which are then in this zone
+ */
+export function inZone(name, write) {
+  const own = zoneName();
+  useZone(name);
+  const text = `${write()} (${zoneName()})`;
+  useZone(own);
+  return text;
+}
+
 /** @param {number} seconds */
 function offsetAt(seconds) {
   const [, sign, hours, minutes] = /([+-])(\d+):(\d+)/.exec(format.format(seconds * 1000)) ?? ["", "+", "0", "0"];
