@@ -23,7 +23,7 @@ from modeswarm_host.runtime.broadcast import Broadcast
 from modeswarm_host.storage.records import decode_registry, encode_registry
 from modeswarm_host.views.group import GroupView
 from programs import wait_for
-from simulated import counted, fleet, learned, stream, write_csv
+from simulated import counted, fleet, learned, messages, stream, write_csv
 
 MIDDLES = np.array([[0, 0, 0], [20, 0, 0], [40, 30, 0], [40, 30, 15.0]])
 
@@ -186,3 +186,13 @@ def test_stored_labels_follow_a_merge_exactly_and_a_new_rule_only_by_their_means
     assert labelled(stays) == (names_at(named, MIDDLES[:1]), [False])
     tell(named, rules=(Rule("R", "x0 > 15 and x0 < 20.5"),))
     assert labelled(stays) == (["R"], [True])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_threshold_gives_a_model_in_which_the_rest_keep_a_mode(seed):
+    rng = np.random.default_rng(seed)
+    rows = stream(np.array([[0.0, 0], [30, 30]]), 300, seed)
+    rule = Rule("R", f"a > {rng.uniform(-3, 0):.2f}")
+    sent = messages(rows, ["a", "b"], learner__capacity=8)
+    model = counted({"d": sent}, settings=CountSettings(knowledge=Knowledge(rules=(rule,)))).model()
+    assert (assign(rows, model) < 0).mean() < 0.02

@@ -60,6 +60,8 @@ def apply_knowledge(
         members = counted == label
         if unruled_weights[members].sum() < _RIM * pooled.weights[members].sum():
             heirs[label] = OUTLIER
+        elif (ruled[members] != OUTLIER).all():  # a counted mode needs a point, for its shape
+            ruled[np.argmax(unruled_weights * members)] = OUTLIER
     labels = np.where(ruled == OUTLIER, np.r_[heirs, OUTLIER][counted], ruled)
 
     shown = sorted({*heirs.tolist(), *rule_labels.values()} - {OUTLIER})
