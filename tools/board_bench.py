@@ -1,6 +1,6 @@
 """Runs on MicroPython: the board learner's speed, allocation and checksum, on a simulated stream of six modes.
 
-Usage: MICROPYPATH=firmware_py micropython -X heapsize=96k tools/board_bench.py [SAMPLES]
+Usage: MICROPYPATH=firmware_py micropython -X heapsize=192k tools/board_bench.py [SAMPLES]
 Under CPython it prints the checksum alone.
 """
 

@@ -4,7 +4,7 @@ import logging
 import math
 import queue
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
@@ -105,17 +105,26 @@ class Gateway:
                 self._take(arrival, now)
 
     def tend(self, now: float, system_time: float) -> None:
+        for _ in self.tend_in_steps(now, system_time):
+            pass
+
+    def tend_in_steps(self, now: float, system_time: float) -> Iterator[None]:
+        """A step for each agent and chore. A thousand agents' writes take many seconds, and rows come meanwhile."""
         self.take_messages(now)
-        for agent in self.agents.values():
+        agents = list(self.agents.values())
+        for agent in agents:
             agent.tend(now, system_time)
+            yield
         if now - self._journals_at >= self._pause(_JOURNALS_AN_INTERVAL):
             self._journals_at = now
-            for agent in self.agents.values():
+            for agent in agents:
                 agent.reporter.save(now)
+                yield
         if now - self._checkpoints_at >= self._pause(_CHECKPOINTS_AN_INTERVAL):
             self._checkpoints_at = now
-            for agent in self.agents.values():
+            for agent in agents:
                 agent.save(now)
+                yield
 
     def close(self, now: float) -> None:
         for agent in self.agents.values():

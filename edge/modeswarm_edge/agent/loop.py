@@ -32,6 +32,7 @@ _RETAINED_SECONDS = 5.0
 _HOST_SECONDS = 0.5  # for a host to show that it is there, at the end of a source
 _MODEL_SECONDS = 20.0  # for it to count, and to store the journal
 _LONGEST_UNTENDED_SECONDS = 5.0
+_LONGEST_UNREAD_SECONDS = 0.02  # for which tending keeps the sources waiting
 _TENDING_COST = 0.1  # the share of its time that the gateway spends on looking after its agents
 
 
@@ -125,14 +126,20 @@ class _Loop:
         self._wake.wait(longest_wait)
         self._wake.clear()
         self._gateway.take_messages(steady_time())
+        self._take_in()
+        now = taken_in_at = steady_time()
+        if now >= self._tend_at:
+            for _ in self._gateway.tend_in_steps(now, time.time()):
+                if steady_time() - taken_in_at > _LONGEST_UNREAD_SECONDS:
+                    self._take_in()
+                    taken_in_at = steady_time()
+            self._tend_at = now + min((steady_time() - now) / _TENDING_COST, _LONGEST_UNTENDED_SECONDS)
+
+    def _take_in(self) -> None:
         for intake in self._intakes:
             if not self._stop.is_set():
                 intake.take_turn()
-        now = steady_time()
-        if now >= self._tend_at:
-            self._gateway.tend(now, time.time())
-            self._tend_at = now + min((steady_time() - now) / _TENDING_COST, _LONGEST_UNTENDED_SECONDS)
-        self._watchdog.feed(now)
+        self._watchdog.feed(steady_time())
 
     def _wait_for_delivery(self) -> None:
         """Of the last snapshots: for as long as the broker is merely away, unless told to stop."""
