@@ -95,6 +95,11 @@ class Gateway:
         return agent
 
     def take_messages(self, now: float) -> None:
+        for _ in self.take_messages_in_steps(now):
+            pass
+
+    def take_messages_in_steps(self, now: float) -> Iterator[None]:
+        """A thousand agents need seconds to take a new model, so the caller may read the sources between them."""
         while not self._inbox.empty():
             arrival = self._inbox.get()
             if isinstance(arrival, _Connected):
@@ -102,15 +107,16 @@ class Gateway:
                 for agent in self.agents.values():
                     agent.uplink.repeat_all()
             else:
-                self._take(arrival, now)
+                yield from self._take(arrival, now)
+                yield
 
     def tend(self, now: float, system_time: float) -> None:
         for _ in self.tend_in_steps(now, system_time):
             pass
 
     def tend_in_steps(self, now: float, system_time: float) -> Iterator[None]:
-        """A step for each agent and chore. A thousand agents' writes take many seconds, and rows come meanwhile."""
-        self.take_messages(now)
+        """A step for each agent and chore. Their writes take seconds too."""
+        yield from self.take_messages_in_steps(now)
         agents = list(self.agents.values())
         for agent in agents:
             agent.tend(now, system_time)
@@ -145,7 +151,7 @@ class Gateway:
         if not self.is_one_device and self._status.online:
             self.link.send(self._will_topic, encode_json(self._status))
 
-    def _take(self, message: Message, now: float) -> None:
+    def _take(self, message: Message, now: float) -> Iterator[None]:
         if message.topic in self._listeners:
             self._listeners[message.topic].take(message, now)
         elif message.topic == topics.RESEND:
@@ -158,6 +164,7 @@ class Gateway:
         else:
             group, _, kind = topics.parse(message.topic)
             self._from_hosts[group][kind] = message.payload
-            for agent in self.agents.values():
+            for agent in list(self.agents.values()):
                 if agent.settings.group == group:
                     agent.reporter.take_from_host(kind, message.payload, now)
+                    yield

@@ -22,6 +22,7 @@ class Intake:
         self.feed = feed
         self.is_over = False
         self.failure: Exception | None = None
+        self.is_realtime = transport.is_realtime
         self._is_live = transport.is_live
         self._is_parted = transport.is_parted
         self._wake = wake

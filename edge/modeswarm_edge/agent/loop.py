@@ -7,7 +7,7 @@ paced by a steady clock, so a wrong or jumping date changes nothing.
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from modeswarm_edge import config
 from modeswarm_edge.agent.feed import Feed
@@ -32,7 +32,7 @@ _RETAINED_SECONDS = 5.0
 _HOST_SECONDS = 0.5  # for a host to show that it is there, at the end of a source
 _MODEL_SECONDS = 20.0  # for it to count, and to store the journal
 _LONGEST_UNTENDED_SECONDS = 5.0
-_LONGEST_UNREAD_SECONDS = 0.02  # for which tending keeps the sources waiting
+_LONGEST_UNREAD_SECONDS = 0.02  # for which other work keeps the sources waiting
 _TENDING_COST = 0.1  # the share of its time that the gateway spends on looking after its agents
 
 
@@ -125,18 +125,23 @@ class _Loop:
     def _take_turn(self, longest_wait: float) -> None:
         self._wake.wait(longest_wait)
         self._wake.clear()
-        self._gateway.take_messages(steady_time())
-        self._take_in()
-        now = taken_in_at = steady_time()
+        self._work_through(self._gateway.take_messages_in_steps(steady_time()))
+        self._take_in(self._intakes)
+        now = steady_time()
         if now >= self._tend_at:
-            for _ in self._gateway.tend_in_steps(now, time.time()):
-                if steady_time() - taken_in_at > _LONGEST_UNREAD_SECONDS:
-                    self._take_in()
-                    taken_in_at = steady_time()
+            self._work_through(self._gateway.tend_in_steps(now, time.time()))
             self._tend_at = now + min((steady_time() - now) / _TENDING_COST, _LONGEST_UNTENDED_SECONDS)
 
-    def _take_in(self) -> None:
-        for intake in self._intakes:
+    def _work_through(self, steps: Iterator[None]) -> None:
+        """A file can wait, and must: its rows are to be judged by all that has come."""
+        taken_in_at = steady_time()
+        for _ in steps:
+            if steady_time() - taken_in_at > _LONGEST_UNREAD_SECONDS:
+                self._take_in([intake for intake in self._intakes if intake.is_realtime])
+                taken_in_at = steady_time()
+
+    def _take_in(self, intakes: list[Intake]) -> None:
+        for intake in intakes:
             if not self._stop.is_set():
                 intake.take_turn()
         self._watchdog.feed(steady_time())
