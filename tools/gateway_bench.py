@@ -92,14 +92,7 @@ def traffic(folder: Path) -> Iterator[list]:
         yield [day + 1, *(f"{size / 1000:.0f}" for size in sizes)]
 
 
-def devices(folder: Path) -> Iterator[list]:
-    yield ["devices", "messages/s", "sent", "lost", "peak memory, MB"]
-    for rate in (3500, 5200):
-        (folder / str(rate)).mkdir()
-        yield flooded(folder / str(rate), rate)
-
-
-def flooded(folder: Path, rate: int, count: int = 1000, seconds: int = 60) -> list:
+def devices(folder: Path, count: int = 1000, rate: int = 5200, seconds: int = 60) -> Iterator[list]:
     """Each device has a topic of JSON. Once there is a model, they send `rate` messages a second between them."""
     with Mosquitto(folder) as broker, Serve(folder, "--broker", broker.url) as host:
         flags = "--device-by", "topic", "--broker", broker.url, "--state", folder / "state"
@@ -126,9 +119,11 @@ def flooded(folder: Path, rate: int, count: int = 1000, seconds: int = 60) -> li
             reached = send(seconds * rate // count, rate)
             time.sleep(30)
             memory = agent.memory("VmHWM") / 1e6
-            agent.stop()
+            agent.child.terminate()
+            agent.child.wait(120)  # it writes every device's checkpoint
             learned = int(re.findall(r"(\d+) rows learned", agent.output)[-1])
-    return [count, f"{reached:,.0f}", f"{(sent := count * next(turns)):,}", sent - learned, f"{memory:.0f}"]
+    yield ["devices", "messages/s", "sent", "lost", "peak memory, MB"]
+    yield [count, f"{reached:,.0f}", f"{(sent := count * next(turns)):,}", sent - learned, f"{memory:.0f}"]
 
 
 if __name__ == "__main__":
