@@ -35,9 +35,13 @@ EDGE_RULES = {
     "rows": ("config parsing", PARSING | {"zoneinfo"}),
     "features": ("config", PURE),
     "judging": ("features kernels", PURE | {"zlib"}),
+    "archive": ("features", ANYTHING | PURE | {"msgspec"}),
     "mqtt": ("config", ANYTHING | PURE | {"paho"}),
     "sources": ("config mqtt parsing rows", ANYTHING | PURE | {"chardet", "msgspec", "serial"}),
-    "agent": ("config features judging learner locking mqtt parsing rows sources", ANYTHING | PURE | {"msgspec"}),
+    "agent": (
+        "archive config features judging learner locking mqtt parsing rows sources",
+        ANYTHING | PURE | {"msgspec"},
+    ),
     "cli": ("agent config csv_text mqtt rows sources", ANYTHING | PURE | {"msgspec", "typer"}),
 }
 BELOW_CLI = {
@@ -45,8 +49,8 @@ BELOW_CLI = {
 }
 WITH_IO = ANYTHING | BELOW_CLI | {"msgspec", "numpy"}
 HOST_RULES = {
-    "counting": ("", PURE | {"contextlib", "re", "scipy", "sklearn", "threadpoolctl"}),
-    "history": ("", PURE | {"bisect", "datetime", "modeswarm_edge.judging"}),
+    "counting": ("", PURE | {"contextlib", "msgspec", "re", "scipy", "sklearn", "threadpoolctl"}),
+    "history": ("", PURE | {"contextlib", "datetime", "modeswarm_edge.judging", "zlib"}),
     "alarms": ("counting history", PURE),
     "fleet": (
         "alarms counting history",
@@ -56,15 +60,20 @@ HOST_RULES = {
     "ingest": ("fleet", WITH_IO | {"amqtt", "paho"}),
     "storage": ("counting fleet history", WITH_IO),
     "views": ("alarms counting fleet history", PURE | {"datetime", "modeswarm_edge.judging", "re", "tzlocal"}),
-    "replay": ("alarms counting fleet forms history ingest views", WITH_IO | {"dateutil", "pyarrow", "pydantic"}),
-    "runtime": ("alarms counting fleet history ingest replay storage views", WITH_IO | {"apprise"}),
+    "replay": (
+        "alarms counting fleet forms history ingest scratch views",
+        WITH_IO | {"dateutil", "pyarrow", "pydantic"},
+    ),
+    "core": ("alarms counting fleet history ingest storage views", WITH_IO),
+    "runtime": ("core fleet ingest storage views", WITH_IO | {"apprise"}),
+    "readings": ("core counting fleet history replay runtime scratch storage views", WITH_IO),
     "web": (
-        "counting fleet forms history replay runtime storage views",
+        "core fleet forms history pumps readings replay runtime scratch storage views",
         WITH_IO | {"fastapi", "prometheus_client", "pydantic"},
     ),
     "setup": ("", WITH_IO | {"cryptography"}),
     "cli": (
-        "counting history ingest replay runtime setup storage views web",
+        "core counting history ingest pumps readings replay runtime scratch setup storage views web",
         WITH_IO | {"modeswarm_edge.cli.flags", "modeswarm_edge.cli", "rich", "typer", "uvicorn"},
     ),
 }

@@ -5,6 +5,7 @@ Usage: python tools/alarms_bench.py SCORECARD_FOLDER [sets] [simulated] [sensiti
 
 import sys
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import fields, replace
 from functools import cache
 from importlib import import_module
@@ -15,14 +16,11 @@ import pandas as pd
 
 import simulated
 from modeswarm_edge.features.windows import Samples, Windows
-from modeswarm_edge.judging.engine import Engine
 from modeswarm_edge.judging.judge import Judge
-from modeswarm_edge.protocol.baseline import Baseline
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_host.alarms.parameters import DEFAULTS, Parameters
 from modeswarm_host.fleet.group import Group
-from modeswarm_host.history.stays import Stays
-from modeswarm_host.replay.baselines import Baselines
+from modeswarm_host.fleet.planning import as_followed
 from tables import print_table
 
 GOOD, FAULT = 0, 1
@@ -30,7 +28,7 @@ GOOD, FAULT = 0, 1
 
 class Trial(NamedTuple):
     group: Group
-    histories: dict[str, Stays]
+    good: dict[str, Samples]
     later: dict[str, tuple[Samples, np.ndarray]]  # with the true label of each sample
 
 
@@ -56,14 +54,12 @@ def samples_of(fleet: Any, device: str) -> Samples:
 
 def trial_of(good: Any, later: Any) -> Trial:
     group = simulated.counted({d: simulated.messages(x, learner__window=good.window) for d, x in good.samples.items()})
-    model = group.model()
-    histories = {}
-    for device in good.samples:
-        samples = samples_of(good, device)
-        stays = Engine(model, Baseline(model.channels)).push(samples, model.channels).stays
-        histories[device] = Stays.of(stays, len(model.channels))
     labels = {device: truth[later.window - 1 :: later.window] for device, truth in later.labels.items()}
-    return Trial(group, histories, {device: (samples_of(later, device), labels[device]) for device in later.samples})
+    return Trial(
+        group,
+        {device: samples_of(good, device) for device in good.samples},
+        {device: (samples_of(later, device), labels[device]) for device in later.samples},
+    )
 
 
 @cache
@@ -78,10 +74,11 @@ def begins(flags: np.ndarray) -> np.ndarray:
 def result_of(trials: list[Trial], parameters: Parameters) -> Result:
     parts = []
     for trial in trials:
-        baselines = Baselines(trial.group, parameters)
-        baselines.take_histories(trial.histories)
+        group = deepcopy(trial.group)
+        plans, fleet_plan = simulated.accepted(group, trial.good, parameters), as_followed(group.plan(), None)
         for device, (samples, truth) in trial.later.items():
-            is_alarmed = Judge(baselines.model, baselines.of(device), keeps_excerpts=False).see(samples).is_alarmed
+            plan = plans.get(device, fleet_plan)
+            is_alarmed = Judge(plan.model, plan.baseline, keeps_excerpts=False).see(samples).is_alarmed
             parts.append((truth, is_alarmed, begins(is_alarmed), begins(truth == FAULT)))
     truth, is_alarmed, is_start, begins_fault = map(np.concatenate, zip(*parts, strict=True))
     fault, good = is_alarmed[truth == FAULT], is_alarmed[truth == GOOD]

@@ -17,6 +17,8 @@ import numpy as np
 
 import simulated
 from modeswarm_edge.agent.state_folder import StateFolder
+from modeswarm_edge.archive.archive import Archive
+from modeswarm_edge.archive.store import FOLDER
 from modeswarm_edge.protocol import topics
 from programs import BOARD_ENVIRONMENT, Mosquitto, Process, Relay, Sensor, Serve, board_command, listening, wait_for
 from tables import print_table
@@ -60,7 +62,7 @@ def publish_garbage(url: str, rng: random.Random) -> None:
             [rng.randbytes(rng.randrange(1, 100_000)), good[:-7], good[::-1], b'{"online": [', b"[" * 9999]
         )
         victim = topics.of_device("default", f"pump{rng.randrange(AGENTS)}", rng.choice(["snapshot", "status", "mode"]))
-        link.send(rng.choice([victim, victim, topics.model("default"), topics.RESEND]), junk)
+        link.send(rng.choice([victim, victim, topics.of_host("default", topics.PLAN), topics.RESEND]), junk)
         link.flush(10)
 
 
@@ -131,8 +133,8 @@ def main(folder: Path, stack: ExitStack, faults: int = 120, seed: int = 0) -> bo
     known = [
         sum(row["seconds"] for row in usage if row["device"] == f"pump{n}") / (ended - began) for n in range(AGENTS)
     ]
-    # Of what was confirmed, only the open stay and the sums of this hour stay on disk.
-    delivered = sum(len(StateFolder(folder / f"pump{n}").load_journal()[0].stays) <= 8 for n in range(AGENTS))
+    folders = [folder / f"pump{n}" for n in range(AGENTS)]
+    delivered = sum(StateFolder(own).load_journal().told_until == Archive(own / FOLDER).end for own in folders)
     has_hours = delivered == AGENTS and min(known) > 0.5 and max(known) <= 1.001
     print_table(
         [

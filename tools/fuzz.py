@@ -22,7 +22,7 @@ import numpy as np
 
 from modeswarm_edge import config
 from modeswarm_edge.agent import checkpoint
-from modeswarm_edge.agent.backlog import decode_chunk
+from modeswarm_edge.archive.chunks import chunks_in, readable
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging.following_rules import Switch
@@ -32,10 +32,11 @@ from modeswarm_edge.protocol.conditions import parse_condition
 from modeswarm_edge.protocol.envelope import with_checksum
 from modeswarm_edge.protocol.evidence import decode_evidence
 from modeswarm_edge.protocol.frame import decode_frame
-from modeswarm_edge.protocol.journal import decode_batch
-from modeswarm_edge.protocol.model import FleetModel, decode_model, with_rules
+from modeswarm_edge.protocol.journal import decode_batch, encode_batch
+from modeswarm_edge.protocol.model import FleetModel, decode_model
+from modeswarm_edge.protocol.plan import decode_plan
+from modeswarm_edge.protocol.questions import decode_answer
 from modeswarm_edge.protocol.readings import decode_readings
-from modeswarm_edge.protocol.rules import decode_rules
 from modeswarm_edge.protocol.snapshot import decode_snapshot
 from modeswarm_edge.sources.probing import describe, probe
 from modeswarm_edge.sources.source import Source
@@ -103,9 +104,9 @@ def use_baseline(model: FleetModel, message: bytes) -> None:
         judge_centres(model, baseline)
 
 
-def use_rules(model_message: bytes, message: bytes) -> None:
-    model = with_rules(decode_model(model_message), model_message, decode_rules(message))
-    judge_centres(model, Baseline(model.channels))
+def use_plan(message: bytes) -> None:
+    plan = decode_plan(message)
+    judge_centres(plan.model, plan.baseline)
 
 
 def use_condition(text: bytes) -> None:
@@ -130,7 +131,8 @@ def targets(scratch: Path, rng: random.Random) -> dict[str, tuple[float, Callabl
     """For each decoder: its share of the inputs, what makes one, and what takes it."""
     names = "v1/snapshot", "v1/model", "v1/checkpoint", "v1/evidence", "v1/baseline", "v1/journal.json"
     snapshot, model, stored, evidence, baseline, batch = ((SAMPLES / name).read_bytes() for name in names)
-    rules, readings, backlog = ((SAMPLES / "v1" / name).read_bytes() for name in ("rules", "readings", "backlog"))
+    names = "v1/plan", "v1/readings", "v1/answer", "v1/archive/000000000000", "v2/batch"
+    plan, readings, answer, segment, days = ((SAMPLES / name).read_bytes() for name in names)
 
     birth = payload_class()(timestamp=1_772_438_400_000, seq=1)
     birth.metrics.add(name="flow", alias=7, datatype=2, int_value=5, timestamp=birth.timestamp).properties.keys.append(
@@ -143,6 +145,19 @@ def targets(scratch: Path, rng: random.Random) -> dict[str, tuple[float, Callabl
         line = b"MSF1 pumps/a " + base64.b64encode(resealed(snapshot, rng) if rng.random() < 0.5 else snapshot)
         return mutate(line, rng).decode(errors="replace")
 
+    def journal() -> bytes:
+        """Its body and its days' stays are compressed, so either is changed before that."""
+        changed = decode_batch(days)
+        if rng.random() < 0.5:
+            changed.days[0].packed = zlib.compress(mutate(zlib.decompress(changed.days[0].packed), rng))
+            return encode_batch(changed)
+        return with_checksum(days[:5] + zlib.compress(mutate(zlib.decompress(days[5:-4]), rng)))
+
+    def read_archive(content: bytes) -> None:
+        (scratch / "segment").write_bytes(content)
+        if not list(readable(chunks_in(scratch / "segment"))):
+            raise Refusal("no chunk is whole")
+
     def read(content: bytes) -> None:
         (scratch / "lines").write_bytes(content)
         source = Source(str(scratch / "lines"), config.Source())
@@ -151,14 +166,16 @@ def targets(scratch: Path, rng: random.Random) -> dict[str, tuple[float, Callabl
     return {
         "Sparkplug B": (0.05, lambda: mutate(rng.choice([birth, packed]).SerializeToString(), rng), use_sparkplug),
         "condition": (0.1, lambda: mutate(rng.choice(CONDITIONS), rng), use_condition),
-        "rules": (0.1, lambda: resealed(rules, rng), partial(use_rules, model)),
+        "plan": (0.05, lambda: resealed(plan, rng), use_plan),
+        "answer": (0.05, lambda: resealed(answer, rng), decode_answer),
         "readings": (0.05, lambda: resealed(readings, rng), lambda message: decode_readings(message).at_most(6)),
-        "backlog": (0.05, lambda: resealed(backlog[4:], rng), decode_chunk),
+        "archive": (0.05, lambda: mutate(segment, rng), read_archive),
         "snapshot": (0.1, lambda: resealed(snapshot, rng), decode_snapshot),
         "evidence": (0.1, lambda: resealed(evidence, rng), decode_evidence),
         "fleet model": (0.1, lambda: resealed(model, rng), use_model),
         "baseline": (0.05, lambda: resealed(baseline, rng), partial(use_baseline, decode_model(model))),
-        "journal": (0.1, lambda: mutate(batch, rng), decode_batch),
+        "journal of version 1": (0.05, lambda: mutate(batch, rng), decode_batch),
+        "journal": (0.05, journal, decode_batch),
         "checkpoint": (0.05, lambda: resealed(stored, rng), use_checkpoint),
         "serial frame": (0.05, frame, decode_frame),
         "sensor files": (0.1, lambda: mutate(rng.choice(LINES) * rng.choice([1, 2, 12]), rng), read),

@@ -1,6 +1,6 @@
-"""A gateway's traffic, and its memory with many devices, on simulated streams.
+"""A gateway's traffic, its memory with many devices, and its work on a year of readings, on simulated streams.
 
-Usage: python tools/gateway_bench.py [traffic] [devices]. With no part named, both run.
+Usage: python tools/gateway_bench.py [traffic] [devices] [year]. With no part named, all run.
 """
 
 import functools
@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import paho.mqtt.client as mqtt
+import pandas as pd
 from paho.mqtt.enums import CallbackAPIVersion
 
 import simulated
@@ -26,7 +27,7 @@ from modeswarm_edge.agent.gateway import Gateway
 from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.mqtt.link import Message
 from modeswarm_edge.parsing.table import Table
-from modeswarm_host.runtime import edits
+from modeswarm_host.core import edits
 from programs import Mosquitto, Process, Serve, wait_for
 from simulation.machines import Server, Wire
 from simulation.network import Broker, VirtualLink
@@ -66,24 +67,24 @@ def traffic(folder: Path) -> Iterator[list]:
     """The real gateway and host on a virtual clock: a week at 10 Hz, with 100 changes of mode a day."""
     broker, meter, tick = Broker(random.Random(0)), Counter(), 24
     settings = config.load(id="pump7", group="default", source__address="wire")
-    link = functools.partial(MeteredLink, meter, broker, False)
+    link = functools.partial(MeteredLink, meter, broker)
     gateway, host = Gateway(settings, StateFolder(folder), True, START, link), Server(folder / "host", broker)
     (feed := Feed(settings, gateway)).open(Tables(), START)
     host.boot(START)
     kinds = {"snapshots": ("snapshot", "evidence"), "journal": ("journal", "receipt"), "mode": ("mode",)}
-    yield ["day", *(f"{name}, KB" for name in (*kinds, "model and the rest", "pings", "all"))]
+    yield ["day", *(f"{name}, KB" for name in (*kinds, "plan and the rest", "pings", "all"))]
     for day in range(7):
         meter.clear()
         rows = simulated.stream(MIDDLES[(100 * day + np.arange(100)) % 6], 10 * DAY // 100, day)
         for at in range(0, DAY, tick):
             now, part = START + day * DAY + at, rows[10 * at : 10 * (at + tick)]
             feed.take(Table(dict(zip(simulated.names(CHANNELS), part.T, strict=True)), np.arange(len(part))), now, now)
-            gateway.tend(now, now)
+            list(gateway.tend(now, now))
             gateway.link.work()
             if host.group and host.group.needs_recount:
                 host.state.finish_count(host.group, host.group.start_count().run(), seconds=0, now=now)
             host.work(now)
-            gateway.take_messages(now)
+            list(gateway.take_messages(now))
         for mode in host.group.mode_ids if day == 0 else ():
             edits.edit_mode(host.state, "default", mode, accepted=True)
         named = [sum(meter[kind] for kind in own) for own in kinds.values()]
@@ -126,8 +127,40 @@ def devices(folder: Path, count: int = 1000, rate: int = 5200, seconds: int = 60
     yield [count, f"{reached:,.0f}", f"{(sent := count * next(turns)):,}", sent - learned, f"{memory:.0f}"]
 
 
+def year(folder: Path, count: int = 365 * 1440) -> Iterator[list]:
+    """A gateway reads a year of one-minute rows as its first run, and then follows three edits over the broker."""
+    rng = np.random.default_rng(0)
+    modes = np.repeat(np.arange(count) % 6, rng.integers(5, 25, count))[:count]
+    log = pd.DataFrame(rng.normal(MIDDLES[modes]).round(2), columns=simulated.names(CHANNELS))
+    log.set_axis(pd.date_range("2025-01-01T00:00Z", periods=count, freq="min", name="time")).to_csv(folder / "year.csv")
+    yield ["measure", "result"]
+    with Mosquitto(folder) as broker, Serve(folder, "--broker", broker.url) as host:
+        flags = "--follow", "--broker", broker.url, "--state", folder / "state"
+        with Process(folder / "log", "modeswarm-edge", "run", folder / "year.csv", *flags) as agent:
+
+            def has_exact_hours(expected: float, mode: int | None = None) -> bool:
+                usage = host.ask("/api/usage")["usage"]
+                seconds = sum(row["seconds"] for row in usage if mode in (None, row["mode"]))
+                return seconds == expected and not any(row["relabelled_seconds"] for row in usage)
+
+            began = time.monotonic()
+            wait_for(lambda: has_exact_hours(60 * (count - 1)) and not host.ask()["pending"], 600)
+            yield ["the first run", f"{time.monotonic() - began:.1f} s"]
+            yield ["the archive", f"{host.ask()['devices'][0]['archive_bytes'] / log.size:.2f} bytes a value"]
+            for mode in host.ask()["modes"]:
+                host.ask(f"/api/modes/{mode['id']}", "PATCH", {"accepted": True})
+            for middle in MIDDLES[:3, 0].round(2):
+                wait_for(lambda: not host.ask()["pending"])
+                began, name = time.monotonic(), f"Above {middle}"
+                host.ask("/api/knowledge", "PUT", {"rules": [{"name": name, "when": f"x0 > {middle}"}]})
+                [mode] = wait_for(lambda name=name: [m["id"] for m in host.ask()["modes"] if m["name"] == name])
+                wait_for(functools.partial(has_exact_hours, 60 * (log["x0"][:-1] > middle).sum(), mode), 600)
+                yield [f"exact hours after the rule x0 > {middle}", f"{time.monotonic() - began:.1f} s"]
+            yield ["the gateway's peak memory", f"{agent.memory('VmHWM') / 1e6:.0f} MB"]
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (traffic, devices)}
+    parts = {part.__name__: part for part in (traffic, devices, year)}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     for name in sys.argv[1:] or parts:

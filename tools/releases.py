@@ -10,7 +10,8 @@ from programs import ROOT, Absent
 
 FIRST = "e126901"
 SECOND = "c0c9a27"
-RELEASES = [FIRST, SECOND]
+THIRD = "7f50efc"
+RELEASES = [FIRST, SECOND, THIRD]
 
 
 class Release:

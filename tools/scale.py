@@ -16,17 +16,19 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 import simulated
 from modeswarm_edge.judging.judge import assign
 from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.alarms import Alarm, Blame
 from modeswarm_edge.protocol.evidence import encode_evidence
-from modeswarm_edge.protocol.journal import Alarm, Batch, Blame, Stay
+from modeswarm_edge.protocol.journal import Day, by_day
 from modeswarm_edge.protocol.snapshot import Snapshot, encode_snapshot
-from modeswarm_host.runtime.hours import Hours
+from modeswarm_edge.protocol.stays import QUARTER, Stays
+from modeswarm_host.core.hours import Hours
 from modeswarm_host.storage.database import Database
+from modeswarm_host.storage.history import RECORDED
 from programs import Mosquitto, Serve, chromium, listening, wait_for
 from tables import print_table
 
@@ -50,9 +52,9 @@ def messages(models: list[Snapshot], device: int, turn: int) -> dict[str, bytes]
     snapshot = replace(
         model, stamp=stamp, samples=model.samples + turn, summary=model.summary._replace(prototypes=moved)
     )
-    stays = [Stay(now - 5 * n, now - 5 * n + 5, n, 5, 1, 5, MIDDLES[n].tolist()) for n in (4, 3, 2, 1)]
+    stays = [(now - 5 * n, now - 5 * n + 5, n, MIDDLES[n]) for n in (4, 3, 2, 1)]
     alarms = [Alarm("reading", now, 1, channels=[Blame("x0", 9, 1, 1)])] * (device % 100 == 1)
-    journal = msgspec.json.encode(Batch(1, turn, simulated.names(8), stays, alarms, is_whole=True))
+    journal = simulated.journal(simulated.names(8), stays, alarms, number=turn, is_whole=True)
     return {
         topics.JOURNAL: journal,
         topics.EVIDENCE: encode_evidence(snapshot),
@@ -134,16 +136,13 @@ def table(sizes: list[int]) -> Iterator[list]:
             yield measure(Path(folder), models, size)
 
 
-def a_year_of_stays(ids: list[int], end: float) -> list[Stay]:
-    """As the host keeps them: 100 a day for 35 days, and before that the sums of three modes an hour."""
-    recent = end - 35 * DAY
-    sums = [
-        Stay(hour, hour + 3600, ids[n], 1200, 1, 1200, MIDDLES[n].tolist())
-        for hour in np.arange(end - 365 * DAY, recent, 3600).tolist()
-        for n in range(3)
-    ]
-    starts = enumerate(np.arange(recent, end, 864).tolist())
-    return sums + [Stay(start, start + 864, ids[n % 3], 864, 1, 864, MIDDLES[n % 3].tolist()) for n, start in starts]
+def a_year_of_stays(ids: list[int], end: float, edit: int) -> Stays:
+    """There are 100 a day, cut at the quarters of an hour."""
+    starts = np.arange(end - 365 * DAY, end, DAY / 100)
+    modes = np.arange(len(starts)) % 3
+    stays = Stays.of(starts, starts + DAY / 100, np.array(ids)[modes], MIDDLES[modes]).cut_at(QUARTER)
+    means, spreads = np.random.default_rng(0).normal([stays.means, np.ones(stays.means.shape)], 0.1)
+    return stays._replace(means=means, spreads=spreads, edit=np.full(len(means), edit))
 
 
 def history(folder: Path) -> Iterator[list]:
@@ -153,23 +152,20 @@ def history(folder: Path) -> Iterator[list]:
         {f"d{n}": [encode_evidence(each), encode_snapshot(each)] for n, each in enumerate(models)}
     )
     end = datetime(2026, 12, 1, 12).timestamp()
-    stays = a_year_of_stays(assign(MIDDLES, group.model()).tolist(), end)
-    rows = [(s.start, s.end, s.mode, s.seconds, s.starts, s.longest, np.array(s.means, "<f4").tobytes()) for s in stays]
+    stays = a_year_of_stays(assign(MIDDLES, group.model()).tolist(), end, group.labelling.edit)
+    days = [Day.of(RECORDED, group.registry.channels, each) for each in by_day(stays)]
     with closing(Database(folder / "host.sqlite")) as database:
         database.save(group, end)
         for device in group.devices:
-            with database._connection as connection:
-                connection.executemany(
-                    f"INSERT INTO history VALUES ('default', '{device}', ?, ?, ?, ?, ?, ?, ?, 0, {group.fingerprint})",
-                    rows,
-                )
-        hours, began = Hours(database), time.monotonic()
+            with database._connection:
+                database.history.replace_recorded(("default", device), days)
+        hours, began = Hours(database.history), time.monotonic()
         hours.note(group, ())
         list(hours.sum_ahead({"default": group}, seconds=np.inf))
     yield ["measure", "result"]
     yield [
         "stored stays; the database",
-        f"{len(rows) * LEARNED:,}; {(folder / 'host.sqlite').stat().st_size / 1e9:.1f} GB",
+        f"{len(stays.start) * LEARNED:,}; {(folder / 'host.sqlite').stat().st_size / 1e9:.1f} GB",
     ]
     yield ["summing all the days anew", f"{time.monotonic() - began:.0f} s"]
     questions = {

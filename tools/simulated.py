@@ -1,19 +1,30 @@
 """Simulated streams with known modes, for the tests and the benchmarks."""
 
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from modeswarm_edge import config
 from modeswarm_edge.agent.device import Device
+from modeswarm_edge.features.windows import Samples
+from modeswarm_edge.judging.judge import assign
+from modeswarm_edge.judging.stays import StayCutter
+from modeswarm_edge.protocol.alarms import Alarm
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.evidence import EVIDENCE, decode_evidence, encode_evidence
+from modeswarm_edge.protocol.plan import Plan
 from modeswarm_edge.protocol.snapshot import decode_snapshot, encode_snapshot
 from modeswarm_edge.rows.track import Block
+from modeswarm_host.alarms import parameters as alarm_parameters
+from modeswarm_host.alarms.rhythm import rhythm_of
 from modeswarm_host.counting.parameters import DEFAULTS, Parameters
 from modeswarm_host.counting.settings import CountSettings
+from modeswarm_host.fleet.editing import accept_all
 from modeswarm_host.fleet.group import Group
+from modeswarm_host.fleet.planning import as_followed
 
 
 def centres(modes: int, channels: int, seed: int = 0, gap: float = 10.0) -> np.ndarray:
@@ -99,3 +110,23 @@ def counted(
         group.set_count_settings(settings)
     group.finish_count(group.start_count().run(parameters), 0)
     return group
+
+
+def accepted(
+    group: Group, good: Mapping[str, Samples], parameters: alarm_parameters.Parameters = alarm_parameters.DEFAULTS
+) -> dict[str, Plan]:
+    """Accept all modes, with the limits in time of these samples. Return the plan as each device follows it."""
+    accept_all(group, parameters)
+    histories = [StayCutter().push(samples, assign(samples.values, group.model())) for samples in good.values()]
+    for mode in group.registry.current:
+        mode.rhythm = rhythm_of(mode.id, histories, parameters)
+    return {device: as_followed(group.plan(), group.own_norms.get(device)) for device in group.devices}
+
+
+def journal(header: Sequence[str] = (), stays: Sequence[tuple] = (), alarms: Sequence[Alarm] = (), **more) -> bytes:
+    """A batch of version 1, as docs/wire.md shows it. Each stay is a start, an end, a mode and its means."""
+    rows = [
+        [start, end, mode, end - start, 1, end - start, list(map(float, means))] for start, end, mode, means in stays
+    ]
+    fields = {"channels": list(header), "stays": rows, "alarms": msgspec.to_builtins(alarms)}
+    return json.dumps({"version": 1, "number": 1, **fields, **more}).encode()

@@ -31,7 +31,6 @@ from modeswarm_edge.agent import loop
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging.judge import Judge
 from modeswarm_edge.protocol.snapshot import decode_snapshot
-from modeswarm_host.replay.baselines import Baselines
 from programs import Mosquitto, Process, find, listening, wait_for
 from tables import print_table
 
@@ -126,11 +125,11 @@ def judging() -> Iterator[list]:
     """By the model and the baseline of the same six modes, all accepted. The stream stays 1,000 samples in each."""
     middles, rng = np.random.default_rng(0).uniform(0.15, 0.85, (6, CHANNELS)), np.random.default_rng(1)
     rows = rng.normal(middles[np.repeat(rng.integers(0, 6, 1000), 1000)], 0.045)
-    baselines = Baselines(simulated.counted({"a": rows[:100_000]}))
+    plan = simulated.accepted(simulated.counted({"a": rows[:100_000]}), {})["a"]
     samples = Samples(rows, np.arange(len(rows), dtype=float), np.ones(len(rows)))
 
     def judge() -> float:
-        return seconds(Judge(baselines.model, baselines.of("a")).see, samples) / len(rows)
+        return seconds(Judge(plan.model, plan.baseline).see, samples) / len(rows)
 
     def half_space_trees() -> float:
         model, some = anomaly.HalfSpaceTrees(seed=0), dicts(rows[:10_000])

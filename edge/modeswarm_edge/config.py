@@ -184,7 +184,7 @@ class Publish(_Section, frozen=True):
     interval: Positive = 10.0
     heartbeat: Positive | None = None
     home_assistant: bool = False
-    readings: bool = False  # a trace is kept, and the host may fetch what the user looks at
+    readings: bool = False  # the host may fetch the raw readings that the user looks at
     excerpts: bool = False  # an alarm carries raw readings from around its start
 
 
@@ -198,6 +198,7 @@ class Config(_Section, frozen=True):
     group: str = "default"
     state: str | None = None
     checkpoint_interval: Positive = 300.0
+    archive_mb: Annotated[float, Meta(ge=1, le=1e9)] | None = None  # by default 1,000, or a quarter of the free disk
     source: Source = field(default_factory=Source)
     sources: list[ListedSource] = []
     most_devices: Annotated[int, Meta(ge=1, le=10_000)] = 1000

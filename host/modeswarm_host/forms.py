@@ -9,7 +9,15 @@ from pydantic_core import PydanticCustomError
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.rows.zones import find_zone
-from modeswarm_host.counting.settings import UNSTEERED, CountSettings, Example, Knowledge, Rule, TaughtRule
+from modeswarm_host.counting.settings import (
+    UNSTEERED,
+    CountSettings,
+    Example,
+    Knowledge,
+    Rule,
+    TaughtRule,
+    knowledge_from,
+)
 
 
 def _one_line(text: str) -> str:
@@ -108,32 +116,12 @@ class KnowledgeEdit(BaseModel, extra="forbid"):
     timezone: Annotated[str, Field(max_length=100), AfterValidator(_zone)] = ""
     price: float | None = Field(None, ge=0, le=1e9)
     currency: Annotated[str, Field(max_length=10), AfterValidator(_one_line)] = ""
+    renamed_channels: dict[Annotated[ChannelName, Field(min_length=1)], ChannelName] = Field({}, max_length=2000)
 
     def as_knowledge(self, before: Knowledge = UNSTEERED.knowledge) -> Knowledge:
         """A later setting that is not given stays as it was, since an older program does not know of it."""
         kept = type(self).model_fields.keys() - self.model_fields_set - _ALWAYS_REPLACED
-        given = Knowledge(
-            ignored_channels=tuple(self.ignored_channels),
-            sizes_differ=self.sizes_differ,
-            rules=tuple(rule.as_rule() for rule in self.rules),
-            merges=tuple(map(tuple, self.merges)),
-            splits=tuple(self.splits),
-            context_channels=tuple(self.context_channels),
-            sensitivity=self.sensitivity,
-            energy=self.energy,
-            counted_channels=tuple(self.counted_channels),
-            examples=tuple(each.as_example() for each in self.examples),
-            cycle_pause=self.cycle_pause,
-            resting_mode=self.resting_mode,
-            limits=tuple(self.limits),
-            services=tuple(self.services),
-            normal_periods=tuple(self.normal_periods),
-            exceptions=tuple(self.exceptions),
-            timezone=self.timezone,
-            price=self.price,
-            currency=self.currency,
-        )
-        return replace(given, **{name: getattr(before, name) for name in kept})
+        return replace(knowledge_from(self.model_dump()), **{name: getattr(before, name) for name in kept})
 
 
 class AlarmEdit(BaseModel, extra="forbid"):

@@ -137,7 +137,7 @@ def test_a_full_disk_stops_nothing_and_spoils_no_checkpoint(agent, broker, watch
         assert running.finish() == 0
         wait_for(lambda: pump.samples == samples and pump.snapshot.stamp not in stamps)  # noqa: B023
         stamps.append(pump.snapshot.stamp)
-        assert running.output.count("cannot be written") == 2 * bool(limit)  # the checkpoint, and the backlog
+        assert running.output.count("cannot be written") == 3 * bool(limit)  # two checkpoints, and the archive
     assert stamps == sorted(stamps)
 
 

@@ -77,13 +77,13 @@ def test_a_gateway_is_confined_to_its_devices(plant, keep, gateway, allowed):
         name: {topics.of_device("default", name, "snapshot"), topics.discovery("default", name, "mode")}
         for name in ("pump1", "plug1", "pump2")
     }
-    denied = {topics.model("default"), topics.RESEND, topics.of_device("other", "pump2", "snapshot")}
+    denied = {topics.of_host("default", topics.PLAN), topics.RESEND, topics.of_device("other", "pump2", "snapshot")}
     for topic in [*denied.union(*by_device.values()), topics.of_gateway(gateway)]:
         link.send(topic, b"from the gateway")
     wait_for(lambda: topics.of_gateway(gateway) in host_heard)
     assert set(host_heard) == {topics.of_gateway(gateway)}.union(*(by_device[name] for name in allowed))
-    host.send(topics.model("default"), b"from the host")
-    assert wait_for(lambda: heard) == {topics.model("default"): b"from the host"}
+    host.send(topics.of_host("default", topics.PLAN), b"from the host")
+    assert wait_for(lambda: heard) == {topics.of_host("default", topics.PLAN): b"from the host"}
 
 
 def test_doctor_names_each_fault_and_its_cure(plant, certificates, keep, tmp_path):

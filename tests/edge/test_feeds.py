@@ -6,9 +6,9 @@ from unittest import mock
 import pytest
 
 from modeswarm_edge import config
+from modeswarm_edge.agent.arranging import each_source, state_path
 from modeswarm_edge.agent.feed import RETRY_SECONDS, Feed
 from modeswarm_edge.agent.gateway import Gateway
-from modeswarm_edge.agent.plan import each_source, state_path
 from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.parsing.table import table_of
 from modeswarm_edge.sources.transport import Transport
@@ -39,7 +39,7 @@ class Bench:
             values = {name: value and self.now % 3 + 0.5 for name, value in fields.items()}
             records = [values | {"time": NOON + self.now + n / rows_a_second} for n in range(rows_a_second)]
             self.feed.take(replace(table_of(records, range(rows_a_second)), device="pump"), self.now, self.now)
-            self.gateway.tend(self.now, NOON + self.now)
+            list(self.gateway.tend(self.now, NOON + self.now))
         return self.feed.agents["pump"]
 
 

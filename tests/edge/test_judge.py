@@ -1,4 +1,4 @@
-"""The judge, with baselines that the host makes of simulated pumps and sends through their wire formats."""
+"""The judge, with plan that the host makes of simulated pumps and sends through their wire formats."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -7,15 +7,13 @@ import numpy as np
 import pytest
 
 from modeswarm_edge.features.windows import Samples
-from modeswarm_edge.judging.engine import Engine
 from modeswarm_edge.judging.judge import Judge, assign
 from modeswarm_edge.judging.reasons import reason
 from modeswarm_edge.judging.stays import StayCutter
 from modeswarm_edge.protocol.baseline import Baseline
+from modeswarm_edge.protocol.stays import QUARTER, Stays
 from modeswarm_host.counting.settings import CountSettings, Knowledge
-from modeswarm_host.history.stays import Stays
-from modeswarm_host.replay.baselines import Baselines
-from simulated import counted, messages, stream
+from simulated import accepted, counted, messages, stream
 
 NAMES = ["flow", "amps", "temp"]
 OFF, ON = MIDDLES = np.array([[0, 2, 30.0], [40, 20, 50]])
@@ -29,21 +27,18 @@ def timed(rows, interval=1.0):
     return Samples(rows, interval * np.arange(len(rows)), np.full(len(rows), interval))
 
 
-def baselines_of(rows, **knowledge):
+def plan_of(rows, **knowledge):
     group = counted({"pump": messages(rows, NAMES)}, settings=CountSettings(knowledge=Knowledge(**knowledge)))
-    baselines = Baselines(group)
-    stays = StayCutter().push(timed(rows), assign(rows, baselines.model))
-    baselines.take_histories({"pump": Stays.of(stays, len(NAMES))})
-    return baselines
+    return accepted(group, {"pump": timed(rows)})["pump"]
 
 
 @pytest.fixture(scope="module")
 def good():
-    return baselines_of(cycles(30, seed=0))
+    return plan_of(cycles(30, seed=0))
 
 
-def alarms_in(rows, baselines):
-    judge = Judge(baselines.model, baselines.of("pump"))
+def alarms_in(rows, plan):
+    judge = Judge(plan.model, plan.baseline)
     judge.see(timed(rows))
     return judge.alarms
 
@@ -77,7 +72,7 @@ def test_the_blocks_make_no_difference(good, seed):
     rng, rows = np.random.default_rng(seed), cycles(10)
     for start in rng.integers(0, 1900, 4):
         rows[start : start + rng.integers(5, 90)] += rng.normal(0, 9, 3)
-    whole, pieces = (Judge(good.model, good.of("pump")) for _ in range(2))
+    whole, pieces = (Judge(good.model, good.baseline) for _ in range(2))
     at_once = whole.see(timed(rows))
     cuts = np.unique([0, *rng.integers(0, 2000, 300), 2000])
     parts = [pieces.see(timed(rows).take(slice(*ends))) for ends in pairwise(cuts)]
@@ -89,30 +84,18 @@ def test_the_blocks_make_no_difference(good, seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_nor_do_they_to_the_engines_stays(good, seed):
-    rng, samples, found = np.random.default_rng(seed), timed(cycles(10, dwell=7)), []
-    samples.times[50:] += 500  # a gap
-    for cuts in ([0, 140], np.unique([0, *rng.integers(0, 140, 40), 140])):
-        engine = Engine(good.model, good.of("pump"))
-        stays = [
-            s for ends in pairwise(cuts) for s in engine.push(samples.take(slice(*ends)), good.model.channels).stays
-        ]
-        found.append(Stays.of(stays + engine.finish(), len(NAMES)))
-    assert (len(found[0].mode), found[0].seconds.sum()) == (21, 140)
-    assert all(np.allclose(whole, pieced) for whole, pieced in zip(*found, strict=True))
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_nor_to_the_pieces_of_long_stays(seed):
+@pytest.mark.parametrize("interval", [1, 700, 4000])
+def test_nor_do_they_to_the_stays(seed, interval):
     rng, found = np.random.default_rng(seed), []
-    samples, modes = timed(rng.normal(size=(600, 1)), interval=700), np.repeat([1, 2, 1, 2], [3, 300, 7, 290])
+    samples, modes = timed(rng.normal(size=(600, 1)), interval), np.repeat([1, 2, 1, 2], [3, 300, 7, 290])
+    samples.times[50:] += 500  # a gap
     for cuts in ([0, 600], np.unique([0, *rng.integers(0, 600, 200), 600])):
         cutter = StayCutter()
-        stays = [s for ends in pairwise(cuts) for s in cutter.push(samples.take(slice(*ends)), modes[slice(*ends)])]
-        found.append(Stays.of(stays + cutter.finish(), 1))
-    assert all(np.allclose(whole, pieced) for whole, pieced in zip(*found, strict=True))
-    assert found[0].seconds.max() < 4.2 * 3600
-    assert found[0].whole().seconds.tolist() == [3 * 700, 300 * 700, 7 * 700, 290 * 700]
+        stays = [cutter.push(samples.take(slice(*ends)), modes[slice(*ends)]) for ends in pairwise(cuts)]
+        found.append(Stays.joined([*stays, cutter.finish()]).cut_at(QUARTER).whole(QUARTER))
+    assert all(np.allclose(whole, pieced, equal_nan=True, atol=1e-6) for whole, pieced in zip(*found, strict=True))
+    assert (found[0].whole().seconds / interval).tolist() == [3, 47, 253, 7, 290]
+    assert found[0].whole().starts.tolist() == [1, 1, 0, 1, 1]
 
 
 def related(count, seed):
@@ -124,7 +107,7 @@ def related(count, seed):
 def test_a_broken_relation_with_each_reading_in_range():
     rows = related(1000, seed=1)
     rows[500:600] = np.random.default_rng(2).normal(ON + np.array([3, -1.5, 0]), 0.2, (100, 3))
-    assert [(alarm.kind, alarm.start // 100) for alarm in alarms_in(rows, baselines_of(related(5000, 0)))] == [
+    assert [(alarm.kind, alarm.start // 100) for alarm in alarms_in(rows, plan_of(related(5000, 0)))] == [
         ("relation", 5)
     ]
 
@@ -143,7 +126,7 @@ def test_starts_that_are_far_too_frequent(good):
 def test_slow_wear_is_a_quiet_notice(good):
     rows = cycles(600)
     rows[:, 1] += np.linspace(0, 4, len(rows))
-    judge = Judge(good.model, good.of("pump"))
+    judge = Judge(good.model, good.baseline)
     assert not judge.see(timed(rows)).is_alarmed.any()
     assert {(alarm.kind, alarm.channels[0].name) for alarm in judge.alarms} == {("wear", "amps")}
 
@@ -158,13 +141,13 @@ def test_a_context_channel_never_alarms(good):
     rows = cycles(10)
     rows[1000:, 2] += 25
     assert alarms_in(rows, good) != []
-    assert alarms_in(rows, baselines_of(cycles(30, seed=0), context_channels=("temp",))) == []
+    assert alarms_in(rows, plan_of(cycles(30, seed=0), context_channels=("temp",))) == []
 
 
 def test_one_setting_makes_it_more_sensitive(good):
     rows = cycles(10)
     rows[1100:1200, 1] += 1.5
-    keen = baselines_of(cycles(30, seed=0), sensitivity=2)
+    keen = plan_of(cycles(30, seed=0), sensitivity=2)
     assert [any(a.start // 100 == 11 for a in alarms_in(rows, each)) for each in (good, keen)] == [False, True]
 
 
@@ -178,16 +161,16 @@ def test_a_model_of_the_first_release_alarms_without_a_baseline(good):
 
 def test_a_new_baseline_ends_an_alarm_without_waiting_for_a_sample(good):
     rows = stream(ON[None] + [0, 9, 0], 50)
-    judge = Judge(good.model, good.of("pump"))
+    judge = Judge(good.model, good.baseline)
     judge.see(timed(rows, interval=5))
-    wider = baselines_of(np.vstack([cycles(30), stream(ON[None] + [0, 9, 0], 1000, seed=3)]))
+    wider = plan_of(np.vstack([cycles(30), stream(ON[None] + [0, 9, 0], 1000, seed=3)]))
     assert judge.is_alarmed
-    judge.renew(wider.model, wider.of("pump"))
+    judge.renew(wider.model, wider.baseline)
     assert (judge.is_alarmed, judge.alarms[0].end) == (False, 245)
 
 
 def test_after_a_service_all_the_norms_of_a_mode_move_and_a_new_model_does_not_stop_that(good):
-    baseline = good.of("pump")
+    baseline = good.baseline
     running = max(baseline.norms, key=lambda norm: norm.centre[0])
     seldom = running._replace(centre=running.centre + np.array([0, 8, 0]), samples=5.0)
     baseline = replace(baseline, norms=[*baseline.norms, seldom])

@@ -68,7 +68,7 @@ def test_its_evidence_says_what_a_gateways_does(offline):
     rows = np.c_[switching, np.random.default_rng(0).normal(10 * np.sin(np.arange(6000) / 500), 0.02)]
     frames = [decode_frame(line)[1] for line in offline(rows)[1].splitlines()[-2:]]
     group = counted({"board": frames})
-    count, evidence = group.result.count, group.evidence["board"].evidence
+    count, evidence = group.result.count, group.learned.evidence["board"].evidence
     assert (count.modes, count.pooled.has_say.tolist()) == (3, [True] * 4 + [False])
     labels = count.of_prototypes[evidence.hop_pairs]
     assert evidence.hop_counts[labels[:, 0] != labels[:, 1]].sum() == pytest.approx(14, abs=3)

@@ -1,4 +1,4 @@
-"""Every version of each format opens, whole. The files in v1/ to v4/ are never rewritten.
+"""Every version of each format opens, whole. The files in v1/ to v5/ are never rewritten.
 
 Each holds a simulated pump: 500 samples around flow 10 and amps 50, then 500 around flow 40 and amps 20.
 """
@@ -12,19 +12,23 @@ import numpy as np
 import pytest
 
 from modeswarm_edge import config
-from modeswarm_edge.agent.backlog import Backlog, Room, Timing
+from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.agent.stored_journal import decode_journal
+from modeswarm_edge.agent.upgrading import plan_of_messages, upgrade
+from modeswarm_edge.archive.chunks import Timing
+from modeswarm_edge.archive.store import Store
 from modeswarm_edge.judging.judge import JudgeMemory, assign
 from modeswarm_edge.protocol.baseline import decode_baseline
 from modeswarm_edge.protocol.evidence import decode_evidence
 from modeswarm_edge.protocol.frame import decode_frame
-from modeswarm_edge.protocol.journal import Stay, decode_batch
+from modeswarm_edge.protocol.journal import StayV1, decode_batch
 from modeswarm_edge.protocol.model import decode_model
-from modeswarm_edge.protocol.owner import model_in, owner_in
-from modeswarm_edge.protocol.readings import Ask, decode_readings
+from modeswarm_edge.protocol.plan import Owner, decode_plan
+from modeswarm_edge.protocol.questions import Ask, decode_answer, decode_ask
+from modeswarm_edge.protocol.readings import decode_readings
 from modeswarm_edge.protocol.snapshot import decode_snapshot
-from modeswarm_edge.protocol.status import decode_json
 from modeswarm_host.cli import keeping
+from modeswarm_host.core.hours import Hours
 from modeswarm_host.fleet.recordings import Reading
 from modeswarm_host.storage.database import Database
 from modeswarm_host.storage.upload_files import read_earlier_part
@@ -87,7 +91,6 @@ def test_host_database(tmp_path, keep):
     assert modes[0].centre == pytest.approx({"flow": 10, "amps": 50}, abs=0.2)
     assert (device.samples, device.health, device.mode, group.registry.settings.min_share) == (1000, "stuck", 2, 0.01)
     assert [event.kind for _, event in store.events("pumps", 9)] == ["appeared"] * 2
-    assert store.stays("pumps", "pump7", 9) == [(0, "pump7", 2)]
 
 
 def test_host_database_of_version_2(tmp_path, keep):
@@ -95,8 +98,8 @@ def test_host_database_of_version_2(tmp_path, keep):
     group = counted({}, store.load()["pumps"])
     assert [(m.id, m.name, m.accepted) for m in GroupView.of(group).modes] == [(1, "Idle", True), (2, "Mode 2", False)]
     assert group.registry.settings.knowledge.sensitivity == 1.5
-    assert group.evidence["pump7"].evidence.seconds.sum() == pytest.approx(1000, abs=2)
-    assert store.history.read("pumps", "pump7", START, START + 2000, 2).seconds.tolist() == [500]
+    assert group.learned.evidence["pump7"].evidence.seconds.sum() == pytest.approx(1000, abs=2)
+    assert Hours(store.history).stays(group, "pump7", START, START + 2000).seconds.tolist() == [500]
     stored = store.alarms.find("pumps", 1)
     assert (stored.alarm.end, stored.acknowledged, stored.note) == (START + 1260, True, "Filter changed")
 
@@ -118,11 +121,12 @@ def test_baseline():
 
 def test_journal_as_it_travels_and_as_it_is_stored():
     batch = decode_batch((V1 / "journal.json").read_bytes())
-    entries, memory = decode_journal((V1 / "journal").read_bytes())
-    assert batch.stays == entries.stays == [Stay(START + 1000, START + 1500, 1, 500, 1, 500, [10, 50])]
-    assert batch.alarms == entries.alarms
+    stored, stays = decode_journal((V1 / "journal").read_bytes()), batch.days[0].stays
+    assert stored.stays == [StayV1(START + 1000, START + 1500, 1, 500, 1, 500, [10, 50])]
+    assert [each.tolist() for each in stays[:7]] == [[START + 1000], [START + 1500], [1], [500], [1], [500], [[10, 50]]]
+    assert batch.alarms == stored.alarms
     assert [(alarm.start - START, alarm.channels[0].value) for alarm in batch.alarms] == [(1200, 59)]
-    assert memory == JudgeMemory({5: [0.5, 0]}, visit=1, visit_seconds=500)
+    assert stored.memory == JudgeMemory({5: [0.5, 0]}, visit=1, visit_seconds=500)
 
 
 def test_the_options_of_an_upload(tmp_path):
@@ -148,37 +152,73 @@ def test_config():
 def test_host_database_of_version_3(tmp_path, keep):
     store = keep(closing(Database(Path(shutil.copy(V2.with_name("v3") / "host.sqlite", tmp_path)))))
     group = store.load()["pumps"]
-    assert (group.registry.modes[1].name, group.registry.provenance) == ("Idle", (77, 1000, START, False))
+    assert (group.registry.modes[1].name, group.registry.owner) == ("Idle", Owner(77, 1000, START))
     assert group.devices["pump7"].setback == (5000, 1000, START)
-    assert store.day_sums.read("pumps", "pump7", 0, np.inf, are_days_apart=True) == [
-        (START - 28_800, 1, 500, 1, 500, None, 0, 0)
-    ]
+    stays = Hours(store.history).stays(group, "pump7", 0, np.inf)
+    assert (stays.totals, stays.starts.sum()) == ({1: 500}, 1)
 
 
-def test_owner():
-    owner = owner_in({"owner": (V1 / "owner.json").read_bytes()})
-    assert (owner.lineage, owner.revision, owner.host) == (77, 1000, "plant")
-    assert [owner.vouches_for((V1 / name).read_bytes()) for name in ("model", "baseline", "snapshot")] == [
-        True,
-        True,
-        False,
-    ]
+def test_the_owner_the_rules_the_model_and_the_baseline_become_a_plan(tmp_path):
+    for name in ("owner.json", "rules", "model", "baseline"):
+        shutil.copy(V1 / name, tmp_path / Path(name).stem)
+    plan = plan_of_messages(StateFolder(tmp_path), "pump7")
+    assert (plan.owner.lineage, plan.owner.revision, plan.owner.host) == (77, 1000, "plant")
+    assert assign(np.array([[10, 50], [11, 50], [40, 20.0]]), plan.model).tolist() == [1, -1, 2]
 
 
-def test_rules():
-    model = model_in({kind: (V1 / kind).read_bytes() for kind in ("model", "rules")})
-    assert assign(np.array([[10, 50], [11, 50], [40, 20.0]]), model).tolist() == [1, -1, 2]
-
-
-def test_backlog():
-    samples, channels, *rest = Backlog(V1 / "backlog", Room()).take()
+def test_the_backlog_goes_into_the_archive(tmp_path):
+    shutil.copy(V1 / "backlog", tmp_path)
+    upgrade(StateFolder(tmp_path), Store(tmp_path, None), "pump7")
+    [(head, samples)] = Store(tmp_path, None).archive_in(tmp_path).read(0, 9)
     assert (samples.values.tolist(), samples.times.tolist()) == (MIDDLES.tolist(), [START, START + 1])
-    assert (channels, rest) == ((("flow", "m³/h"), ("amps", "A")), [Timing.ARRIVAL, "0badcafe", 2.5])
+    assert (head.channels, head.timing, head.offset) == ((("flow", "m³/h"), ("amps", "A")), Timing.UNCHECKED, 2.5)
+
+
+def test_archive_and_its_write_log(tmp_path):
+    shutil.copytree(V1 / "archive", tmp_path / "archive")
+    shutil.copy(V1 / "archive.log", tmp_path)
+    chunks = list(Store(tmp_path, None).archive_in(tmp_path).read(0, 9999))
+    assert np.array_equal(np.vstack([each.samples.values for each in chunks]), stream(MIDDLES, 500).round(2))
+    assert np.concatenate([each.samples.times for each in chunks]).tolist() == list(range(START, START + 1000))
+
+
+def test_plan():
+    plan = decode_plan((V1 / "plan").read_bytes())
+    assert [plan.model.names[mode] for mode in assign(MIDDLES, plan.model).tolist()] == ["Idle", "Mode 2"]
+    assert ([each.condition.text for each in plan.model.limits], len(plan.baseline.norms)) == (["amps > 45"], 2)
+
+
+def test_answer():
+    answer = decode_answer((V1 / "answer").read_bytes())
+    assert (answer.number, answer.seconds, answer.spans) == (7, {1: 500}, [(START, START + 500)])
+    check(answer.snapshot, 1000)
+
+
+def test_journal_batch_of_version_2():
+    batch = decode_batch((V2 / "batch").read_bytes())
+    stays = batch.days[0].stays.whole()
+    assert (stays.start.tolist(), stays.seconds.tolist()) == ([START, START + 500], [500, 499])
+    assert np.allclose([stays.means, stays.spreads], [MIDDLES, np.ones((2, 2))], atol=0.2)
+    assert ([alarm.kind for alarm in batch.found], batch.progress.until) == (["limit"], 1000)
+
+
+def test_stored_journal_of_version_3():
+    stored = decode_journal((V1.with_name("v3") / "journal").read_bytes())
+    assert (stored.told_until, stored.cursor.position, stored.cursor.cutter.time) == (1000, 1000, START + 999)
+
+
+def test_backup_of_a_host_database_of_version_5(site, tmp_path):
+    keeping.restore(tmp_path / "host", V1.with_name("v5") / "backup.sqlite")
+    names = {mode["id"]: mode["name"] for mode in site.settled()["modes"] if mode["accepted"]}
+    usage = {(row["device"], names[row["mode"]]): row["seconds"] for row in site.web.get("/api/usage").json()["usage"]}
+    assert usage == {("pump7", "Idle"): 500, ("pump7", "Mode 2"): 499, ("pump8", "Idle"): 500, ("pump8", "Mode 2"): 500}
+    assert [alarm["note"] for alarm in site.web.get("/api/alarms").json()["alarms"]] == ["Filter changed"] * 2
 
 
 def test_stored_journal_of_version_2():
-    entries, _ = decode_journal((V2 / "journal").read_bytes())
-    assert entries.stays == [Stay(START + 1000, START + 1500, 1, 500, 1, 500, [10, 50], fingerprint=77)]
+    assert decode_journal((V2 / "journal").read_bytes()).stays == [
+        StayV1(START + 1000, START + 1500, 1, 500, 1, 500, [10, 50], fingerprint=77)
+    ]
 
 
 def test_backup_of_a_host_database_of_version_4(site, tmp_path):
@@ -199,4 +239,4 @@ def test_readings():
 
 
 def test_ask():
-    assert decode_json((V1 / "ask.json").read_bytes(), Ask) == Ask(1, 7, START, START + 1)
+    assert decode_ask((V1 / "ask.json").read_bytes()) == Ask(1, 7, START, START + 1)

@@ -1,167 +1,109 @@
-"""After any sequence of uploads, live rows, edits, undos and restarts, the figures are those of the raw rows.
+"""After any live rows, uploads, channel changes, edits, undos and restarts, the figures are those of the raw rows.
 
-The machine is simulated. It has one true log, of which each upload and each run of its gateway gives a stretch.
+The machine is simulated. It has one true log, of which its gateway and each upload give a stretch.
 """
 
-import io
 import random
-import threading
-from contextlib import ExitStack
 
-import httpx
 import numpy as np
-import pandas as pd
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from modeswarm_edge import config
-from modeswarm_edge.agent import loop
 from modeswarm_host import analyse
-from modeswarm_host.cli.serving import running
-from programs import wait_for
+from plant import FIGURES, MINUTES, Plant, true_log
 
-START = pd.Timestamp("2026-03-02T00:00Z")
-LEVELS = np.array([[0, 2.0], [40, 20], [80, 60]])
-ROWS_A_DAY = 288
-DAYS = 16
-RULES = ["flow < 10", "flow > 60", "flow >= 40 and flow < 60", "kW > 2 and kW < 10"]  # the last two cut a mode
+# Each gives every row a mode. All but the first cut through the noise of a level, or join two.
+RULES = [
+    {"Off": "flow < 10", "Part": "flow < 60", "Full": "flow >= 60"},
+    {"Off": "flow < 10", "High": "kW > 20.1", "Low": "kW <= 20.1"},
+    {"Off": "kW < 2", "On": "kW >= 2"},
+    {"Off": "flow < 10", "Running": "flow >= 10"},
+    {"Off": "flow < 0.3", "Odd": "flow > 40 and kW < 20", "Rest": "flow >= 0.3"},
+]
+HEADERS = [
+    {"kW": "kW", "temp": "temp", "flow": "Flow rate"},  # renamed, and in another order
+    {"flow": "flow", "kW": "kW"},
+    {"temp": "temp", "flow": "flow", "kW": "kW"},
+]
 
 
-def true_log(seed):
-    rng = np.random.default_rng(seed)
-    levels = np.repeat(np.arange(1000) % 3, rng.integers(10, 40, 1000))[: DAYS * ROWS_A_DAY]
-    log = pd.DataFrame(rng.normal(LEVELS[levels]).round(3), columns=["flow", "kW"])
-    return log.set_axis(pd.date_range(START, periods=len(log), freq="5min", name="time")), levels
-
-
-class Plant:
-    def __init__(self, seed, broker, folder):
-        self.rng, self.broker, self.folder = random.Random(seed), broker, folder
-        self.log, self.levels = true_log(seed)
-        self.rules = []
-        self.uploads = set()  # first and last days
-        self.is_fed = np.zeros(len(self.log), bool)
-        self.fed_days = 0
-        self.stack = ExitStack()
-        self.restart()
-
-    def restart(self):
-        self.stack.close()
-        options = {"listen": None, "bind": "127.0.0.1", "port": 0, "folder": self.folder / "host"}
-        up = self.stack.enter_context(running(config.Broker(self.broker.url), **options))
-        self.web = self.stack.enter_context(httpx.Client(base_url=up.dashboard, trust_env=False, timeout=60))
-        wait_for(lambda: up.host.healthy)
-
-    def upload(self):
-        first = self.rng.randrange(DAYS - 3)
-        days = first, first + self.rng.randint(2, 3)
-        content = self.log[days[0] * ROWS_A_DAY : days[1] * ROWS_A_DAY].to_csv()
-        self.web.post("/api/recordings?group=default&name=pump.csv", content=content).raise_for_status()
-        self.uploads.add(days)
-
-    def remove(self):
-        parts = [part for part in self.web.get("/api/recordings").json()["parts"] if part["id"] != "live"]
-        if len(parts) > 1:
-            part = self.rng.choice(parts)
-            self.web.delete("/api/recordings", params={"id": "pump", "part": part["id"]}).raise_for_status()
-            first = round((part["start"] - START.timestamp()) / 86_400)
-            self.uploads.remove((first, first + part["rows"] // ROWS_A_DAY))
+class Operator:
+    def __init__(self, plant, seed):
+        self.plant, self.rng = plant, random.Random(seed)
+        self.fed = 0
+        self.earlier_rules = []
 
     def feed(self):
-        rows = slice(self.fed_days * ROWS_A_DAY, (self.fed_days + 2) * ROWS_A_DAY)
-        self.fed_days += 3
-        self.log[rows].to_csv(file := self.folder / f"log-{self.fed_days}.csv")
-        flags = {"id": "pump", "state": str(self.folder / "gateway"), "broker__url": self.broker.url}
-        loop.run(config.load(source__address=str(file), **flags), threading.Event())
-        self.is_fed[rows.start : rows.stop - 1] = True  # the last row has not lasted yet
+        first = self.fed + self.rng.choice([0, 0, 50])
+        self.fed = first + self.rng.randint(200, 400)
+        self.plant.feed(slice(first, self.fed))
 
-    def add_rule(self):
-        self.tell([*self.rules, (f"Rule {self.rng.randrange(10**6)}", self.rng.choice(RULES))])
+    def upload(self):
+        first = self.rng.randrange(len(self.plant.log) - 600)
+        self.plant.upload(slice(first, first + self.rng.randint(300, 600)))
 
-    def edit_rule(self):
-        self.tell([(name, self.rng.choice(RULES)) for name, _ in self.rules])
+    def remove(self):
+        if len(self.plant.uploads) > 1:
+            self.plant.remove(self.rng.choice(sorted(self.plant.uploads)))
 
-    def undo_rule(self):
-        self.tell(self.rules[:-1])
+    def change_channels(self):
+        self.plant.change_columns(**self.rng.choice(HEADERS))
+        self.feed() if self.fed else self.upload()
 
-    def tell(self, rules):
-        self.rules = rules
-        body = {"rules": [{"name": name, "when": when} for name, when in rules]}
-        self.web.put("/api/knowledge", json=body).raise_for_status()
+    def edit(self):
+        self.earlier_rules.append(self.plant.rules)
+        self.plant.tell(self.rng.choice([rules for rules in RULES if rules != self.plant.rules]))
 
-    def known_rows(self):
-        is_known = self.is_fed.copy()
-        for first, last in self.uploads:
-            is_known[first * ROWS_A_DAY : last * ROWS_A_DAY] = True
-        return is_known
+    def undo(self):
+        self.plant.tell(self.earlier_rules.pop() if self.earlier_rules else None)
 
-    def plain_figures(self):
-        """Seconds, starts and kWh by the name of a rule, or by the number of a level."""
-        names = pd.Series(self.levels.astype(str), self.log.index)
-        for name, when in reversed(self.rules):
-            names[self.log.eval(when)] = name
-        rows = self.log.assign(name=names)[self.known_rows()]
-        rows = rows.assign(seconds=300, starts=rows["name"] != rows["name"].shift(), energy_kwh=rows["kW"] / 12)
-        return rows.groupby("name")[["seconds", "starts", "energy_kwh"]].sum()
+    def restart_host(self):
+        self.plant.restart_host()
 
-
-def by_name(usage, modes):
-    def name_of(mode):
-        return mode["name"] if mode["by_rule"] else str(np.abs(LEVELS[:, 0] - mode["centre"]["flow"]).argmin())
-
-    usage = pd.DataFrame(usage)
-    usage["name"] = usage["mode"].map({mode["id"]: name_of(mode) for mode in modes}).fillna("none")
-    return usage.groupby("name")[["seconds", "starts", "energy_kwh", "relabelled_seconds"]].sum()
+    def restart_gateway(self):
+        self.plant.start_gateway()
 
 
 def assert_agreement(plant):
-    web, plain = plant.web, plant.plain_figures()
+    fleet, rows = plant.assert_exact(), plant.known_rows()
+    by_name, names = rows.groupby("name"), {mode["id"]: mode["name"] for mode in fleet["modes"]}
+    for mode in (mode for mode in fleet["modes"] if mode["share"]):
+        own = by_name.get_group(mode["name"])
+        assert mode["centre"]["flow"] == pytest.approx(own["flow"].mean(), abs=1e-4)
+        assert mode["spread"]["kW"] == pytest.approx(own["kW"].std(ddof=0), rel=0.01, abs=1e-4)
 
-    def when_settled():
-        fleet, usage, after = (web.get(f"/api/{path}").json() for path in ("fleet", "usage", "fleet"))
-        seconds = sum(row["seconds"] for row in usage["usage"]) or 1
-        shares = {row["mode"]: row["seconds"] / seconds for row in usage["usage"] if row["mode"] >= 0}
-        is_shared = {mode["id"]: mode["share"] for mode in fleet["modes"] if mode["share"]} == pytest.approx(shares)
-        is_steady = not (fleet["pending"] or after["pending"]) and fleet["modes"] == after["modes"]
-        return is_steady and is_shared and seconds == pytest.approx(plain["seconds"].sum()) and (fleet, usage["usage"])
+    goes_on = (rows["name"] == rows["name"].shift()) & (rows.index.diff() == np.timedelta64(MINUTES, "m"))
+    stays, plain = plant.table("stays.csv"), rows.groupby((~goes_on).cumsum())
+    assert stays["name"].tolist() == plain["name"].first().tolist()
+    assert stays["energy_kwh"].tolist() == pytest.approx(
+        (plain["kW"].sum() * MINUTES / 60).tolist(), rel=1e-5, abs=1e-5
+    )
 
-    fleet, usage = wait_for(when_settled, 20)
-    found = by_name(usage, fleet["modes"])
-    misplaced = (found["seconds"].sub(plain["seconds"], fill_value=0)).abs().sum() / 2
-    assert misplaced <= found["relabelled_seconds"].sum() + 0.01  # exact, but for what it says is not
-    assert found["energy_kwh"].sum() == pytest.approx(plain["energy_kwh"].sum(), rel=1e-3)
-    if not plant.is_fed.any():
-        fresh = analyse(plant.log[plant.known_rows()], rules=dict(plant.rules))
-        for figures in (found, by_name(fresh.usage().to_pylist(), fresh.modes.to_pylist())):
-            pd.testing.assert_frame_equal(figures[list(plain)], plain, check_dtype=False, rtol=1e-5)
-
-    seconds = {row["mode"]: row["seconds"] for row in usage}
-    shares = {mode: each / sum(seconds.values()) for mode, each in seconds.items() if mode >= 0}
-    days = pd.read_csv(io.BytesIO(web.get("/api/usage.csv?by=day").content)).groupby("mode")
-    page = web.get("/api/history?last=1e10").json()
-    metrics = {family.name: family.samples for family in text_string_to_metric_families(web.get("/metrics").text)}
-    for others in (
-        days["seconds"].sum().to_dict(),
-        {mode["mode"]: mode["seconds"] for mode in page["modes"]},
-        {row["mode"]: row["seconds"] for row in page["devices"][0]["usage"]},
+    seconds = (by_name.size() * 60 * MINUTES).to_dict()
+    page = plant.ask("history", last=1e10)
+    assert {names[mode["mode"]]: mode["seconds"] for mode in page["modes"]} == seconds
+    assert {names[row["mode"]]: row["seconds"] for row in page["devices"][0]["usage"]} == seconds
+    metrics = {each.name: each.samples for each in text_string_to_metric_families(plant.web.get("/metrics").text)}
+    for shares in (
+        {names[int(mode)]: share for mode, share in fleet["devices"][0]["shares"].items()},
+        {each.labels["name"]: each.value for each in metrics["modeswarm_mode_share"] if each.value},
     ):
-        assert others == pytest.approx(seconds, abs=0.1)
-    for others in (
-        {mode["id"]: mode["share"] for mode in fleet["modes"] if mode["share"]},
-        {int(mode): share for mode, share in fleet["devices"][0]["shares"].items()},
-        {int(each.labels["mode"]): each.value for each in metrics["modeswarm_mode_share"] if each.value},
-    ):
-        assert others == pytest.approx(shares, abs=1e-5)
-    assert days["starts"].sum().to_dict() == {row["mode"]: row["starts"] for row in usage}
+        assert shares == pytest.approx((by_name.size() / len(rows)).to_dict(), abs=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_any_sequence_gives_the_figures_of_the_raw_rows(broker, keep, tmp_path, seed):
-    plant = Plant(seed, broker, tmp_path)
-    keep(plant.stack)
-    steps = [plant.upload] * 3 + [plant.add_rule] * 2 + [plant.remove, plant.edit_rule, plant.undo_rule, plant.restart]
-    steps += [plant.feed] * 3 * (seed % 2)
-    plant.rng.shuffle(steps)
-    for step in [plant.feed if seed == 1 else plant.upload, *steps]:
+    plant = keep(Plant(broker, tmp_path, true_log(seed), zone=["Europe/Berlin", "Asia/Kathmandu"][seed // 2 % 2]))
+    operator, is_live = Operator(plant, seed), seed % 4 != 0
+    operator.feed() if is_live else operator.upload()
+    plant.settled()
+    plant.tell(RULES[0], renamed_channels={"Flow rate": "flow"}, resting_mode="Off", cycle_pause=0)
+    steps = [operator.upload, operator.edit, operator.change_channels] * 2
+    steps += [operator.remove, operator.edit, operator.undo, operator.restart_host]
+    steps += [operator.feed, operator.feed, operator.restart_gateway] * is_live
+    operator.rng.shuffle(steps)
+    for step in [lambda: None, *steps]:
         step()
         assert_agreement(plant)
+    fresh = analyse(plant.known_rows().drop(columns="name"), rules=plant.rules).usage().to_pandas()
+    assert np.allclose(fresh.groupby("name")[FIGURES].sum(), plant.plain_days().groupby("name").sum(), rtol=1e-6)

@@ -8,18 +8,17 @@ from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
-import msgspec
 import numpy as np
 import pytest
 from aiosmtpd.controller import Controller
 
 from modeswarm_edge.protocol import topics
-from modeswarm_edge.protocol.baseline import BASELINE
-from modeswarm_edge.protocol.journal import Alarm, Batch, Blame
+from modeswarm_edge.protocol.alarms import Alarm, Blame
+from modeswarm_edge.protocol.plan import decode_plan
 from modeswarm_host.fleet.notices import Notice
 from modeswarm_host.storage.database import Database
 from programs import ROOT, Serve, free_port, listening, wait_for
-from simulated import dated_csv, stream
+from simulated import dated_csv, journal, stream
 
 NAMES = ["flow", "amps"]
 MIDDLES = np.array([[0, 2.0], [40, 20]])
@@ -51,7 +50,7 @@ def test_a_fault_in_mid_file_reaches_the_host_once_with_the_hours(site, broker, 
 
     run("good.csv", cycles(30), START - 86_400)
     accept_all(site)
-    wait_for(lambda: (sent := site.heard.get(topics.baseline("default"))) and len(BASELINE.decode(sent).norms) == 2)
+    wait_for(lambda: len(decode_plan(site.heard[topics.of_host("default", topics.PLAN)]).baseline.norms) == 2)
     for _ in range(2):
         run("later.csv", with_fault(cycles(10, seed=1)), START)
     [alarm] = alarms(site)
@@ -146,7 +145,7 @@ def test_a_fleet_wide_event_is_one_notice_that_outlasts_a_failure_and_a_restart(
     names = ["<b>pump</b>", *(f"pump{n}" for n in range(4))]
     alarm = Alarm("reading", time.time(), 1, channels=[Blame("amps", 14.1, 8.0, 0.4)])
     for name in names:
-        link.send(topics.of_device("default", name, "journal"), msgspec.json.encode(Batch(1, 1, alarms=[alarm])), False)
+        link.send(topics.of_device("default", name, "journal"), journal(alarms=[alarm]), False)
     wait_for(lambda: hook.attempts > 1 and len(box.mails) == 2)
     wait_for(lambda: any("fails; its notices wait" in each["text"] for each in host.ask()["attention"]))
     time.sleep(0.5)

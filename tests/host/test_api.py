@@ -10,9 +10,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
-from modeswarm_edge.protocol.model import decode_model
+from modeswarm_edge.protocol.plan import decode_plan
 from modeswarm_host.cli.serving import running
-from modeswarm_host.runtime import state
+from modeswarm_host.core import state
 from programs import wait_for
 from simulated import centres, fleet, message, stream
 
@@ -37,10 +37,12 @@ def test_naming_and_accepting_reach_the_fleet_model(site):
     site.learn(fleet(THREE))
     assert site.web.patch("/api/modes/2", json={"name": "Idle", "accepted": True}).status_code == 204
 
-    def model():
-        return decode_model(site.heard[topics.model("default")])
+    topic = topics.of_host("default", topics.PLAN)
 
-    wait_for(lambda: topics.model("default") in site.heard and model().names.get(2) == "Idle")
+    def model():
+        return decode_plan(site.heard[topic]).model
+
+    wait_for(lambda: topic in site.heard and model().names.get(2) == "Idle")
     assert set(model().baseline.mode) == {2}
 
 

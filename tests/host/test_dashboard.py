@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from plant import Plant, true_log
 from programs import chromium
 from simulated import centres, dated_csv, fleet, stream, write_csv
 
@@ -62,6 +63,7 @@ def test_from_no_devices_to_named_modes(site, page, broker):
     page.locator(".roster").get_by_role("link", name="pump3").click()
     expect(page.locator("#device")).to_contain_text("600")
     page.get_by_role("button", name="Forget this device").click()
+    page.get_by_role("button", name="Forget", exact=True).click()
     expect(page.locator(".roster tbody tr")).to_have_count(3)
 
 
@@ -206,6 +208,8 @@ def test_a_bad_file_stops_no_other_and_months_step_by_the_calendar(site, page, t
     page.get_by_role("button", name="Asia/Tokyo").click()
     page.get_by_label("The price of a kWh").fill("0.5")
     page.get_by_role("button", name="Save").click()
+    site.settled(site.fleet()["group"])
+    page.reload()  # so that its links lead to the months of the hours that it now has
     page.get_by_role("link", name="Month", exact=True).click()
     totals = page.locator("#hours .card").first
     expect(totals).to_contain_text("March 2026")
@@ -215,3 +219,21 @@ def test_a_bad_file_stops_no_other_and_months_step_by_the_calendar(site, page, t
     expect(page.locator("#cycles h2")).to_have_text("31 cycles")
     page.get_by_role("button", name="Earlier").click()
     expect(totals).to_contain_text("the time before: January 2026")
+
+
+def test_a_live_machine_shows_its_archive_and_a_channel_is_given_its_old_name(page, broker, keep, tmp_path):
+    plant = keep(Plant(broker, tmp_path, true_log(0)))
+    plant.feed(slice(0, 1000))
+    plant.settled()
+    plant.tell({"Off": "flow < 10"}, limits=["kW > 62.5"], timezone="UTC")
+    plant.change_columns(kW="kW", temp="temp", flow=MARKUP)
+    plant.feed(slice(1000, 2000))
+    page.goto(str(plant.web.base_url))
+    expect(page.locator("#attention")).to_contain_text("no longer has flow")
+    page.get_by_role("button", name="It was renamed").click()
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#edits")).to_contain_text(f"{MARKUP} is the old flow")
+    expect(page.locator("#attention")).not_to_contain_text("no longer has")
+    page.locator(".roster").get_by_role("link", name="pump").click()
+    expect(page.locator("#device")).to_contain_text("since Mar 22, 2026, 0.1 MB")
+    expect(page.locator("#alarms")).to_contain_text("found afterwards")

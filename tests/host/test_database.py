@@ -4,22 +4,19 @@ from contextlib import closing
 import pytest
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_host.fleet.changes import Sighting
 from modeswarm_host.fleet.modes import Event
 from modeswarm_host.storage import database
 from modeswarm_host.storage.database import Database
 from simulated import centres, counted, fleet
 
 
-def test_history_is_bounded(tmp_path, keep, monkeypatch):
-    monkeypatch.setattr(database, "_KEPT_ROWS", {"events": 5, "stays": 7})
+def test_the_list_of_changes_is_bounded(tmp_path, keep, monkeypatch):
+    monkeypatch.setattr(database, "_KEPT_EVENTS", 5)
     kept, group = keep(closing(Database(tmp_path / "db"))), counted(fleet(centres(2, 2)))
     for turn in range(20):
         group.changes.events.append((turn, Event("appeared", turn)))
-        group.changes.stays.append(Sighting(turn, "pump0", turn))
         kept.save(group, now=0)
     assert [event.mode for _, event in kept.events("default", 99)] == [19, 18, 17, 16, 15]
-    assert [stay.mode for stay in kept.stays("default", "pump0", 99)] == list(range(13, 20))
 
 
 def test_a_database_that_cannot_be_used_is_refused_and_left_alone(tmp_path, keep):

@@ -7,24 +7,24 @@ from dataclasses import astuple
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
-import msgspec
 import numpy as np
 import pandas as pd
 import pytest
 
 from modeswarm_edge.judging.judge import assign
-from modeswarm_edge.protocol.journal import Batch, Stay
+from modeswarm_edge.protocol.journal import decode_batch
 from modeswarm_edge.protocol.snapshot import encode_snapshot
+from modeswarm_edge.protocol.stays import Stays
 from modeswarm_edge.rows.track import Block
+from modeswarm_host.core.hours import Hours
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.group import Group
+from modeswarm_host.history.merging import merged
 from modeswarm_host.history.periods import edges_of
-from modeswarm_host.history.stays import Stays
 from modeswarm_host.history.usage import segments, transitions, usage, usage_of
-from modeswarm_host.runtime.hours import Hours, usable_midnights
 from modeswarm_host.storage.database import Database
 from programs import wait_for
-from simulated import centres, counted, dated_csv, learned, message, stream
+from simulated import centres, counted, dated_csv, journal, learned, message, stream
 
 MONDAY = pd.Timestamp("2026-03-02T00:00Z").timestamp()
 HOUR, DAY = 3600, 86_400
@@ -33,7 +33,7 @@ MIDDLES = np.array([[0, 0], [8, 0], [60, 60.0]])
 
 def stays(*spans):
     """Of (start, end, mode, means)."""
-    return [Stay(start, end, mode, end - start, 1, end - start, list(means)) for start, end, mode, means in spans]
+    return Stays.of(*(np.array(column, float) for column in zip(*spans, strict=True)))
 
 
 def test_the_fridges_agree_with_pandas(command, shared, tmp_path):
@@ -63,36 +63,38 @@ def test_a_gap_is_unknown_time_and_no_start(command, tmp_path):
 
 def test_a_stay_is_shared_out_among_days_of_any_length():
     zone, start = ZoneInfo("Europe/Berlin"), pd.Timestamp("2026-03-28T12:00+01:00").timestamp()
-    history = Stays.of(stays((start, start + 2 * DAY, 1, [0])), width=1)
+    history = stays((start, start + 2 * DAY, 1, [0]))
     rows = list(usage("a", history, edges_of(start, start + 2 * DAY, "day", zone)))
     assert [(row.seconds / HOUR, row.starts) for row in rows] == [(12, 1), (23, 0), (13, 0)]
 
 
-def test_stays_are_labelled_again_after_a_merge_and_a_split():
-    fine = counted({"a": stream(MIDDLES, 900)})
-    history = Stays.of(stays(*((n, n + 1, 9, MIDDLES[n % 3]) for n in range(30))), width=2)
-    assert sorted(transitions(history.labelled_by(fine.model(), {})).values()) == [9, 10, 10]
-    merged = history.labelled_by(counted({}, fine, CountSettings(level=-1)).model(), {})
-    found = sorted((row.seconds, row.starts, row.longest_stay) for row in usage("a", merged, np.array([0, 30.0])))
-    assert found == [(10, 10, 1), (20, 10, 2)]
+def test_stays_without_readings_are_labelled_by_their_means():
+    def read(group):
+        terms = group.registry.interpretation
+        return merged([terms.read(terms.channels, history)], terms.edit)
+
+    fine, history = counted({"a": stream(MIDDLES, 900)}), stays(*((n, n + 1, 9, MIDDLES[n % 3]) for n in range(30)))
+    assert sorted(transitions(read(fine)).values()) == [9, 10, 10]
+    rows = usage("a", read(counted({}, fine, CountSettings(level=-1))), np.array([0, 30.0]))
+    found = sorted((row.seconds, row.starts, row.longest_stay, row.relabelled_seconds) for row in rows)
+    assert found == [(10, 10, 1, 10), (20, 10, 2, 20)]
 
 
 def test_fast_cycling_is_drawn_as_a_mix():
     spans = (span for n in range(0, 4000, 4) for span in ((n, n + 3, 1, [0]), (n + 3, n + 4, 2, [0])))
-    drawn = segments(Stays.of(stays(*spans), width=1), 0, 4000, stripes=100)
+    drawn = segments(stays(*spans), 0, 4000, stripes=100)
     assert [segment.seconds for segment in drawn] == [{1: 30, 2: 10}] * 100
 
 
-def test_years_are_rolled_up_and_keep_their_sums(tmp_path, keep):
+def test_the_stays_of_years_are_kept(tmp_path, keep):
     database, group = keep(closing(Database(tmp_path / "host.sqlite"))), Group("g")
-    for day in range(500):
-        starts = MONDAY + day * DAY + np.arange(0, DAY, 900.0)
-        batch = Batch(1, day, stays=stays(*((t, t + 900, 1 + n % 2, [n]) for n, t in enumerate(starts.tolist()))))
-        group.receive("a", batch, b"", 0)
+    for day in range(0, 500, 2):
+        starts = MONDAY + day * DAY + np.arange(0, 2 * DAY, 600.0)
+        spans = [(start, start + 600, 1 + n % 2, [n]) for n, start in enumerate(starts.tolist())]
+        group.receive("a", decode_batch(journal(["x"], spans)), b"", 0)
         database.save(group, 0)
-    kept = database.history.read("g", "a", 0, np.inf, width=1)
-    assert len(kept.mode) < 100 * 2 + 366 * 48 + 36 * 96
-    assert [(row.seconds, row.starts) for row in usage("a", kept, np.array([0, 1e10]))] == [(250 * DAY, 24_000)] * 2
+    kept = Hours(database.history).stays(group, "a", 0, np.inf).whole()
+    assert kept.start.tolist() == (MONDAY + np.arange(0, 500 * DAY, 600)).tolist()
 
 
 def test_a_board_gets_estimated_hours():
@@ -101,15 +103,14 @@ def test_a_board_gets_estimated_hours():
     group.devices["board"].seen_at = MONDAY
     board.learn(Block.untimed(stream(MIDDLES[[0, 0, 0, 2]], 250)), board.channels)
     group.receive("board", board.snapshot(), b"", MONDAY + 600)
-    assert sorted(stay.seconds for stay in group.changes.batches["board"].stays) == pytest.approx([150, 450])
+    assert sorted(group.changes.batches["board"].days[0].stays.seconds) == pytest.approx([150, 450])
 
 
 def test_usage_by_day_as_json_and_as_csv(site):
     site.learn({"=pump": stream(MIDDLES[[0, 0, 2]], 500)}, header=["flow", "kW"])
     site.web.patch("/api/modes/2", json={"name": "Running"})
     spans = (MONDAY + 20 * HOUR, MONDAY + 30 * HOUR, 2, MIDDLES[2]), (MONDAY + 40 * HOUR, MONDAY + 42 * HOUR, 1, [0, 0])
-    batch = Batch(1, 7, ["flow", "kW"], stays(*((a, b, mode, map(float, means)) for a, b, mode, means in spans)))
-    site.send("=pump", msgspec.json.encode(batch), "journal")
+    site.send("=pump", journal(["flow", "kW"], spans), "journal")
     query = {"from": "2026-03-02", "to": "2026-03-09", "by": "day", "timezone": "UTC"}
     rows = wait_for(lambda: site.web.get("/api/usage", params=query).json()["usage"])
     figures = [(row["mode"], row["start"] - MONDAY, row["seconds"] / HOUR, row["starts"]) for row in rows]
@@ -125,21 +126,17 @@ def test_usage_by_day_as_json_and_as_csv(site):
 def test_days_that_were_summed_ahead_give_the_same_usage_even_after_a_late_stay(tmp_path, keep, by):
     middles, rng, day = centres(3, 2), np.random.default_rng(0), 86_400
     database = keep(closing(Database(tmp_path / "host.sqlite")))
-    group, hours = counted({"d": message(stream(middles, 300), ["kW", "flow"])}), Hours(database)
-    model, times = group.model(), 1.8e9 + np.cumsum(rng.exponential(9000, 200))
-    modes = assign(middles, model).tolist()
-    stays = [
-        Stay(start, end, modes[n % 3], end - start, 1, end - start, middles[n % 3].tolist(), model.fingerprint)
-        for n, (start, end) in enumerate(pairwise(times.tolist()))
-    ]
-    edges = edges_of(times[0] + 1.3 * day, times[-1] - 0.2 * day, by, None)
-    for part in (stays[:50] + stays[60:], stays[50:60]):
-        group.receive("d", Batch(1, 0, ["kW", "flow"], part), b"", 0)
+    group, hours = counted({"d": message(stream(middles, 300), ["kW", "flow"])}), Hours(database.history)
+    times, modes = (1.8e9 + np.cumsum(rng.exponential(9000, 200))).round(3), assign(middles, group.model()).tolist()
+    spans = [(start, end, modes[n % 3], middles[n % 3]) for n, (start, end) in enumerate(pairwise(times.tolist()))]
+    edges, known = edges_of(times[0] + 1.3 * day, times[-1] - 0.2 * day, by, None), []
+    for part in (spans[:51] + spans[60:], spans[51:60]):
+        group.receive("d", decode_batch(journal(["kW", "flow"], part, fingerprint=group.labelling.edit)), b"", 0)
         database.save(group, 0)
         hours.note(group, ["d"])
+        known = sorted([*known, *part], key=lambda span: span[0])
+        plain = list(usage("d", stays(*known)._replace(kilowatts=stays(*known).means[:, 0]), edges))
         for _ in range(2):
-            found = usage_of("d", hours.tallies(group, "d", edges, usable_midnights(edges)), edges.tolist())
-            plain = usage("d", database.history.read("default", "d", 0, np.inf, 2), edges, np.array([1.0, 0]))
+            found = usage_of("d", *hours.sums(group, ["d"], edges), edges)
             assert [astuple(row) for row in found] == [pytest.approx(astuple(row), abs=0.01) for row in plain]
             list(hours.sum_ahead({"default": group}, seconds=60))
-    assert len(database.day_sums.read("default", "d", 0, np.inf, are_days_apart=True)) > 40

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from modeswarm_edge.protocol.journal import Stay
 from modeswarm_host import analyse
 from modeswarm_host.runtime.dates import TrustedDate
-from modeswarm_host.storage.database import Database
+from programs import wait_for
+from simulated import journal
 
 START = pd.Timestamp("2026-03-02T00:00Z")
 
@@ -84,21 +84,11 @@ def test_the_user_chooses_the_channel_of_the_energy(site):
     assert part["unknown"] == [[log.index[500].timestamp(), log.index[800].timestamp(), "nothing was logged"]]
 
 
-def test_one_stay_far_ahead_rolls_nothing_up(tmp_path):
-    database, start = Database(tmp_path / "host.sqlite"), START.timestamp()
-    database._connection.execute("PRAGMA foreign_keys = OFF")  # the history stands alone here
-    history = database.history
-
-    def add(times):
-        for at in times:
-            history.live.add(("g", "d"), [Stay(float(at), float(at) + 600, 1 + int(at // 600) % 2, 600, 1, 600, [1.0])])
-
-    add(start + 600 * np.arange(300))
-    add([start + 20 * 365 * 86_400])
-    assert len(history.read("g", "d", 0, 1e11, 1).start) == 301
-    assert history.extent("g", "d", until=start + 1e7) == (start, start + 300 * 600)
-    add(start + 86_400 * np.arange(3, 45))
-    assert len(history.read("g", "d", start, start + 86_400, 1).start) == 48  # by the hour, once it is truly old
+def test_one_stay_far_ahead_does_not_stretch_the_history(site):
+    start = START.timestamp()
+    site.send("d", journal(["x"], [(at, at + 600, 1, [1]) for at in (start, start + 50 * 365 * 86_400)]), "journal")
+    wait_for(lambda: site.fleet()["devices"])
+    assert site.host.query(lambda state: state.hours.extent("default", "d", state.now)) == (start, start + 600)
 
 
 def test_the_host_believes_a_jump_of_its_clock_only_once_it_has_lasted():

@@ -7,20 +7,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from modeswarm_edge.agent.following import Following
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.judging.judge import assign
-from modeswarm_edge.protocol.journal import Alarm, Stay
-from modeswarm_edge.protocol.owner import model_in
+from modeswarm_edge.protocol.alarms import Alarm
+from modeswarm_edge.protocol.plan import decode_plan
 from modeswarm_edge.protocol.snapshot import encode_snapshot
+from modeswarm_edge.protocol.stays import Stays
 from modeswarm_edge.rows.track import Block
+from modeswarm_host.core.broadcast import Broadcast
 from modeswarm_host.counting.settings import CountSettings, Knowledge, Rule
+from modeswarm_host.fleet import editing
 from modeswarm_host.fleet.accepting import baseline_of, teach
 from modeswarm_host.fleet.adopting import adopted
+from modeswarm_host.fleet.editing import edit_mode
 from modeswarm_host.fleet.modes import ModeRegistry
-from modeswarm_host.history.stays import Stays
-from modeswarm_host.runtime.broadcast import Broadcast
-from modeswarm_host.storage.records import decode_registry, encode_registry
+from modeswarm_host.storage.records import decode_registry, encode
 from modeswarm_host.views.group import GroupView
 from programs import wait_for
 from simulated import counted, fleet, learned, messages, stream, write_csv
@@ -50,14 +51,14 @@ def told(streams=None, **knowledge):
 def test_each_kind_moves_the_count_and_is_stored(knowledge, modes):
     group = told(**knowledge)
     assert len(group.mode_ids) == modes
-    assert decode_registry(encode_registry(group.registry)).settings == group.registry.settings
+    assert decode_registry(encode(group.registry)).settings == group.registry.settings
 
 
 def test_a_rule_names_and_describes_its_mode_and_is_renamed_with_it():
     group = told(rules=(Rule("Off", "x0 < 5"),))
     [off] = [mode for mode in GroupView.of(group).modes if mode.name == "Off"]
     assert (off.description, off.centre["x0"]) == ("x0 < 5", pytest.approx(0, abs=0.2))
-    group.edit_mode(off.id, name="Stopped")
+    edit_mode(group, off.id, name="Stopped")
     assert counted({}, group).registry.modes[off.id].title == "Stopped"
 
 
@@ -97,7 +98,7 @@ def shown(group):
 
 
 def tell(group, **changes):
-    group.tell(replace(group.registry.settings.knowledge, **changes))
+    editing.tell(group, replace(group.registry.settings.knowledge, **changes))
     return counted({}, group)
 
 
@@ -109,7 +110,7 @@ def names_at(group, points):
 def named():
     group = told()
     for mode, name in zip(assign(MIDDLES, group.model()).tolist(), "ABCD", strict=True):
-        group.edit_mode(mode, name=name, accepted=True)
+        edit_mode(group, mode, name=name, accepted=True)
     return group
 
 
@@ -119,15 +120,13 @@ def test_a_rule_takes_just_its_samples_here_and_on_a_gateway_and_gives_them_back
     expected = np.where(pd.DataFrame(rows, columns=["x0", "x1", "x2"]).eval(when), "R", names_at(named, rows))
     tell(named, rules=(Rule("R", when),))
     assert names_at(named, rows) == expected.tolist()
-    assert (shown(named)["R"].accepted, GroupView.of(named).baseline.unaccepted) == (True, ())
+    assert (shown(named)["R"].accepted, named.plan().baseline.unaccepted) == (True, ())
 
     sent = {}
     Broadcast(lambda topic, message: sent.update({topic.rpartition("/")[2]: message})).send_changes(named)
-    gateway = Following({})
-    assert "model" not in gateway.offer("owner", sent["owner"]) | gateway.offer("model", sent["model"])
-    gateway.offer("rules", sent["rules"])
-    assert model_in(gateway.held).fingerprint == named.model().fingerprint
-    assert adopted(ModeRegistry(), model_in(sent), None).settings.knowledge.rules[0].name == "R"
+    plan = decode_plan(sent["plan"])
+    assert plan.model.fingerprint == named.model().fingerprint
+    assert adopted(ModeRegistry(), plan).settings.knowledge.rules[0].name == "R"
     assert shown(tell(named, rules=())) == before
 
 
@@ -142,7 +141,7 @@ def test_a_merge_on_a_rules_mode_merges_that_mode(named):
     assert names_at(named, [[-1, 0, 0], [1, 0, 0], *MIDDLES[1:]]) == ["Low", "A", "B", "Low", "D"]
     with pytest.raises(Refusal, match="cannot be split"):
         tell(named, splits=(modes["Low"].place,))
-    assert decode_registry(encode_registry(named.registry)).settings == named.registry.settings
+    assert decode_registry(encode(named.registry)).settings == named.registry.settings
     assert names_at(tell(named, rules=()), MIDDLES) == list("ABCD")
 
 
@@ -160,7 +159,7 @@ def test_a_name_stays_with_the_readings_that_it_was_given_to():
 
     device = learned(days(40, 90, 0))
     group = counted({"pump": encode_snapshot(device.snapshot())})
-    group.edit_mode(assign(np.array([[40, 20.0]]), group.model())[0], name="Run")
+    edit_mode(group, assign(np.array([[40, 20.0]]), group.model())[0], name="Run")
     for month, modes in enumerate([2, 2, 2, 3]):  # at first the two flows are one mode, which grows away from its name
         device.learn(Block.untimed(days(34, 30, month + 1)), device.channels)
         counted({"pump": encode_snapshot(device.snapshot())}, group, CountSettings(modes=modes))
@@ -170,17 +169,18 @@ def test_a_name_stays_with_the_readings_that_it_was_given_to():
 def test_accepting_again_keeps_what_was_taught(named):
     mode = named.registry.modes[shown(named)["A"].id]
     teach(mode, Alarm("reading", 0, mode.id, centre=[0, 0, -9], spread=[1, 1, 1]))
-    named.edit_mode(mode.id, accepted=True)  # as "This is normal" does for a notice of wear
-    registry = decode_registry(encode_registry(named.registry))
+    edit_mode(named, mode.id, accepted=True)  # as "This is normal" does for a notice of wear
+    registry = decode_registry(encode(named.registry))
     assert [0, 0, -9] in [norm.centre.tolist() for norm in baseline_of(registry).norms]
 
 
 def test_stored_labels_follow_a_merge_exactly_and_a_new_rule_only_by_their_means(named):
     def labelled(stays):
-        found = Stays.of(stays, width=3).labelled_by(named.model(), named.labelling.heirs)
+        found = named.registry.interpretation.read(named.registry.channels, stays)
         return list(map(named.registry.title_of, found.mode.tolist())), found.is_relabelled.tolist()
 
-    stays = [Stay(0, 1, shown(named)["A"].id, 1, 1, 1, MIDDLES[1].tolist(), named.fingerprint)]  # its mean lies in B
+    stays = Stays.of(*np.array([[0], [1], [shown(named)["A"].id]]), MIDDLES[1:2])  # its mean lies in B
+    stays.edit[0] = named.labelling.edit
     assert labelled(stays) == (["A"], [False])
     tell(named, merges=((place(MIDDLES[0]), place(MIDDLES[2])),))
     assert labelled(stays) == (names_at(named, MIDDLES[:1]), [False])

@@ -1,5 +1,6 @@
 """Modes that last, and the order of snapshots."""
 
+import itertools
 import random
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from modeswarm_edge.protocol.snapshot import Stamp, decode_snapshot, encode_snap
 from modeswarm_edge.rows.track import Block
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet import census
+from modeswarm_host.fleet.editing import edit_mode
 from modeswarm_host.fleet.group import Changes, Group
 from modeswarm_host.views.group import GroupView
 from simulated import centres, counted, fleet, learned, message, stream
@@ -39,7 +41,7 @@ def test_a_mode_keeps_its_id_colour_and_name_while_devices_come_and_go():
     assert {event[0] for event in news(group)} == {"appeared"}
 
     counted({"late": stream(MIDDLES[3:4], 9000)}, group)
-    group.edit_mode(4, name=" Backwash ")
+    edit_mode(group, 4, name=" Backwash ")
     assert (ids(group, MIDDLES[:4]), news(group)) == ([*before, 4], [("appeared", 4, None)])
     group.forget("late")
     assert news(counted({}, group)) == [("vanished", 4, None)]
@@ -90,11 +92,11 @@ def test_late_and_repeated_snapshots_do_no_harm(seed):
     group = counted({})
     for payload in random.Random(seed).sample(2 * sent, 16):
         group.receive("a", decode_snapshot(payload), payload, 0)
-    assert group.snapshots["a"].samples == 900
+    assert group.learned.latest["a"].samples == 900
 
     for payload in (message(stream(MIDDLES[:1], 50)), *sent):  # a reflashed card, and then the old state's echoes
         group.receive("a", decode_snapshot(payload), payload, 0)
-    assert group.snapshots["a"].samples == 50
+    assert group.learned.latest["a"].samples == 50
 
 
 def test_a_device_with_other_channels_is_shown_and_not_pooled():
@@ -112,14 +114,14 @@ def test_devices_with_a_few_more_channels_are_pooled_on_the_shared_ones():
 def test_a_device_that_lacks_a_channel_takes_no_name_away():
     rows = stream(MIDDLES[:3], 500)
     group = counted({"a": rows, "b": rows})
-    group.edit_mode(1, name="Idle")
+    edit_mode(group, 1, name="Idle")
     counted({"lean": message(rows[:, :3]), "rich": message(np.c_[rows, rows[:, 0]])}, group)
     assert (set(group.result.device_rows), group.registry.current[0].name) == ({"a", "b", "rich"}, "Idle")
 
 
 def claim_all(group):
     for mode in group.mode_ids:
-        group.edit_mode(mode, name=f"named {mode}", accepted=True)
+        edit_mode(group, mode, name=f"named {mode}", accepted=True)
     return claims(group)
 
 
@@ -151,7 +153,7 @@ def test_what_is_accepted_is_what_is_shown_through_a_split_and_a_merge():
     claim_all(group)
     _, second, _ = ids(counted({}, group, CountSettings()), middles)
     assert all(mode.accepted for mode in GroupView.of(group).modes)
-    group.edit_mode(second, accepted=False)
+    edit_mode(group, second, accepted=False)
     assert (baseline_score(middles, group.model()) > 1).tolist() == [False, True, False]
 
     [both, _] = sorted(GroupView.of(counted({}, group, CountSettings(level=-1))).modes, key=lambda m: m.accepted_share)
@@ -170,7 +172,7 @@ def test_no_two_descriptions_are_alike(seed):
 def test_devices_that_bring_units_change_no_mode():
     rows = stream(MIDDLES[:2], 600)
     group = counted({"a": rows})
-    group.edit_mode(1, name="Idle", accepted=True)
+    edit_mode(group, 1, name="Idle", accepted=True)
     for name in "bc":
         snapshot = learned(rows).snapshot()
         channels = tuple(channel._replace(unit="bar") for channel in snapshot.channels)
@@ -195,27 +197,28 @@ def test_a_mode_that_returns_does_not_share_a_colour():
 def test_the_model_of_a_wide_group_fits_in_a_message(channels):
     group = counted(fleet(centres(6, channels, gap=30)))
     for mode in group.mode_ids:
-        group.edit_mode(mode, accepted=True)
+        edit_mode(group, mode, accepted=True)
     assert len(set(decode_model(encode_model(group.model())).baseline.mode)) == 6
 
 
 def test_a_lasting_fault_does_not_become_normal_by_being_learned():
     group = counted(fleet(MIDDLES[:3]))
     for mode in group.mode_ids:
-        group.edit_mode(mode, accepted=True)
+        edit_mode(group, mode, accepted=True)
     counted({"pump0": stream(MIDDLES[[0, 1, 4]], 5000)}, group)
     assert concerns(group) == {("unfamiliar", "pump0"), ("new_mode", None)}
-    group.edit_mode(4, accepted=True)
+    edit_mode(group, 4, accepted=True)
     assert concerns(group) == set()
 
 
 def test_a_panel_finds_and_keeps_a_mode_of_one_device_and_labels_the_rest(monkeypatch):
     monkeypatch.setattr(census, "_SAMPLED", 5)
     common = [message(stream(MIDDLES[[n % 3, (n + 1) % 3]], 300, n)) for n in range(6)]
-    group, view = Group("default"), None
+    group, view, sequence = Group("default"), None, itertools.count()
 
     def hear(device, payload):
-        group.receive(device, decode_snapshot(payload), payload, 0)
+        snapshot = replace(decode_snapshot(payload), stamp=Stamp(7, 0, next(sequence)))
+        group.receive(device, snapshot, encode_snapshot(snapshot), 0)
 
     def recount():
         nonlocal view

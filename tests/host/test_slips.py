@@ -9,10 +9,10 @@ import httpx
 import pytest
 
 from modeswarm_edge import config
-from modeswarm_edge.agent.following import Following
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
-from modeswarm_edge.protocol.owner import owner_in
+from modeswarm_edge.protocol.baseline import encode_baseline
+from modeswarm_edge.protocol.plan import decode_plan
 from modeswarm_edge.protocol.snapshot import Stamp, decode_snapshot, encode_snapshot
 from modeswarm_edge.protocol.status import Status
 from modeswarm_host.cli import keeping
@@ -47,9 +47,7 @@ def concerns(web, kind):
 
 
 def guidance(site):
-    return {
-        kind: site.heard.get(topics.of_host("default", kind)) for kind in (topics.OWNER, topics.MODEL, topics.BASELINE)
-    }
+    return site.heard.get(topics.of_host("default", topics.PLAN), b"")
 
 
 @pytest.fixture
@@ -57,14 +55,7 @@ def named(site):
     site.learn(fleet(TWO, devices=2))
     for mode, name in {1: "Idle", 2: "Run"}.items():
         site.web.patch(f"/api/modes/{mode}", json={"name": name, "accepted": mode == 1})
-
-    def has_arrived():
-        sent = guidance(site)
-        return b"Run" in (sent["model"] or b"") and all(
-            owner_in(sent).vouches_for(sent[k]) for k in ("model", "baseline")
-        )
-
-    wait_for(has_arrived)
+    wait_for(lambda: b"Run" in guidance(site))
     return [(1, "Idle", True), (2, "Run", False)]
 
 
@@ -80,19 +71,14 @@ def test_a_second_host_sends_nothing_until_it_takes_over_on_the_page(site, named
         page.click("dialog button:has-text('Take over')")
         wait_for(lambda: modes(second) == named and concerns(site.web, "rival"))
     assert concerns(second, "rival") == []
-    assert guidance(site)["baseline"] == before["baseline"]
+    assert encode_baseline(decode_plan(guidance(site)).baseline) == encode_baseline(decode_plan(before).baseline)
 
 
-def test_a_model_of_a_first_release_host_is_refused_by_gateways_and_replaced(site, named):
-    held = guidance(site)
-    stray = Following({})
-    assert set(stray.offer("model", held["model"])) == {"model"}  # with no owner known, any model is followed
-    gateway = Following(dict(held))
-    for payload in ((SAMPLES / "model").read_bytes(), b"junk"):
-        assert (gateway.offer("model", payload), gateway.is_refusing) == ({}, True)
-        site.link.send(topics.model("default"), payload)
-        site.link.flush(10)
-        wait_for(lambda: concerns(site.web, "host") and b"Run" in guidance(site)["model"])
+def test_junk_in_place_of_the_plan_is_replaced(site, named):
+    site.link.send(topics.of_host("default", topics.PLAN), b"junk")
+    site.link.flush(10)
+    wait_for(lambda: b"Run" in guidance(site))
+    assert modes(site.web) == named
 
 
 def test_backup_and_restore_while_the_host_runs(site, named, broker, tmp_path):
@@ -165,7 +151,7 @@ def test_a_restored_card_is_shown_and_then_believed():
         device.stamp = Stamp(7, boot, sequence)
         payload = encode_snapshot(device.snapshot())
         group.receive("a", decode_snapshot(payload), payload, now)
-        return group.snapshots["a"].samples, [concern.text[:31] for concern in GroupView.of(group).concerns]
+        return group.learned.latest["a"].samples, [concern.text[:31] for concern in GroupView.of(group).concerns]
 
     assert hear(32_000, boot=5, sequence=0, now=0) == (32_000, [])
     assert hear(6000, boot=2, sequence=0, now=100) == (32_000, ["sends snapshots that are older "])
@@ -184,4 +170,4 @@ def test_a_cloned_card_is_shown_but_a_restart_is_not():
 def test_a_short_simulation_of_every_fault():
     outcome = simulate(faults=60, seed=0)
     assert outcome.errors == []
-    assert (outcome.checked["hours exact"] > 100, outcome.checked["takeovers"] > 0) == (True, True)
+    assert (outcome.checked["quarters exact"] > 400, outcome.checked["takeovers"] > 0) == (True, True)

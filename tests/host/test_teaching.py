@@ -9,9 +9,7 @@ import pandas as pd
 import pytest
 
 from modeswarm_edge import config
-from modeswarm_edge.agent import loop, trace
-from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.readings import Ask, Readings, decode_readings
+from modeswarm_edge.agent import loop
 from modeswarm_host import analyse
 from programs import wait_for
 
@@ -171,21 +169,6 @@ def test_a_gateway_gives_its_readings_only_where_its_config_allows(site, broker,
     else:
         assert answer["source"] == "means" and "readings = true" in answer["advice"]
         assert not any(topic.endswith("/readings") for topic in site.heard)
-
-
-def test_a_trace_is_bounded_coarser_for_the_past_and_outlives_a_power_cut(tmp_path, monkeypatch):
-    monkeypatch.setattr(trace, "_FILE_BYTES", 60_000)
-    times = np.arange(100_000.0)
-    values = np.where(times == 5000, 99, np.sin(times))[:, None]
-    for start in range(0, len(times), 1000):
-        kept = trace.Trace(tmp_path, is_one_of_many=False)
-        kept.add(Readings([Channel("x")], times[start : start + 1000], values[start : start + 1000]))
-        kept.write()
-        with (tmp_path / "all").open("ab") as file:
-            file.write(b"half a chunk")
-    assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 6 * 75_000
-    old, recent = (decode_readings(kept.answer(Ask(1, 7, start, start + 500))) for start in (4800, 99_000))
-    assert (old.is_thinned, old.values.max(), recent.is_thinned, len(recent.times)) == (True, 99, False, 501)
 
 
 def test_cycles_bridge_pauses_and_point_out_the_odd_one():

@@ -1,18 +1,27 @@
 """One history for each machine, and what the user said of it. The streams are simulated unless a test says not."""
 
+import errno
 import gzip
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
-import msgspec
 import numpy as np
 import pandas as pd
 import pytest
 
-from modeswarm_edge.protocol.journal import Alarm, Batch, Stay
+import simulated
+from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.alarms import Alarm
 from modeswarm_host import analyse
-from modeswarm_host.runtime import uploads
-from programs import wait_for
+from modeswarm_host.core import edits
+from modeswarm_host.fleet.group import Group
+from modeswarm_host.ingest.messages import decode
+from modeswarm_host.readings import archives, uploads
+from modeswarm_host.storage import upload_files
+from plant import Plant, true_log
+from programs import Serve, wait_for
 from simulated import as_csv, dated_csv, stream
 
 NAMES = ["flow", "amps"]
@@ -49,7 +58,7 @@ def accept_all(site):
 
 
 def journal(site, device, **fields):
-    site.send(device, msgspec.json.encode(Batch(1, 1, NAMES, is_whole=True, **fields)), "journal")
+    site.send(device, simulated.journal(NAMES, is_whole=True, **fields), "journal")
 
 
 def test_exports_add_up_count_once_and_can_be_removed(site, dated):
@@ -92,13 +101,13 @@ def test_a_file_that_does_not_fit_its_machine_is_refused_and_costs_nothing(site,
 
 def test_a_feed_and_a_recording_share_one_history(site, dated):
     site.upload("pump.csv", dated(cycles(5)))
-    stay = Stay(START + 500, START + 3000, 1, 2500, 1, 2500, MIDDLES[0].tolist())
+    stay = START + 500, START + 3000, 1, MIDDLES[0]
     journal(site, "pump", stays=[stay], alarms=[Alarm("reading", START + 2000, 1)])
     wait_for(lambda: seconds(site) == 3000)
     accept_all(site)
     assert (seconds(site), [alarm["end"] for alarm in alarms(site)]) == (3000, [None])
 
-    journal(site, "pump", stays=[Stay(START - 900, START - 800, 1, 100, 1, 100, [0, 2])])  # an old file, back-filled
+    journal(site, "pump", stays=[(START - 900, START - 800, 1, [0, 2])])  # an old file, back-filled
     wait_for(lambda: seconds(site) == 3100)
     assert [alarm["end"] for alarm in alarms(site)] == [None]
 
@@ -173,6 +182,81 @@ def test_no_thread_dies_unseen(site, dated, monkeypatch, thread):
     wait_for(lambda: site.web.get("/health").status_code == 503)
     assert f'"{thread}" has stopped' in site.fleet()["attention"][0]["text"]
     assert thread != "uploads" or wait_for(lambda: "uploads" not in [each.name for each in threading.enumerate()])
+
+
+def test_a_restart_neither_parses_nor_judges_an_upload_again(broker, keep, tmp_path, monkeypatch):
+    plant = keep(Plant(broker, tmp_path, true_log(0)))
+    plant.upload(slice(0, 500))
+    before = plant.settled()["attention"], plant.ask("usage")["usage"]
+    monkeypatch.setattr(archives, "archive_file", lambda *_: 1 / 0)
+    with mock.patch.object(uploads, "judge_blocks", lambda *_, **__: 1 / 0):
+        plant.restart_host()
+        assert (plant.settled()["attention"], plant.ask("usage")["usage"]) == before
+    plant.tell({"Off": "kW < 2", "On": "kW >= 2"})
+    plant.assert_exact()
+
+
+def test_a_file_of_several_machines_is_kept_once_and_can_go_with_any_of_them(site, tmp_path):
+    def files(folder):
+        return [path for path in (tmp_path / "host" / folder).rglob("*") if path.is_file()]
+
+    log = pd.concat([true_log(seed, rows=300).assign(machine=name) for seed, name in enumerate("abc")])
+    site.upload(
+        "hall.csv", log.sort_index(kind="stable").to_csv(), options='{"device_by": "machine"}'
+    ).raise_for_status()
+    archived = len(files("archives"))
+    assert (len(files("recordings")), parts(site)[0]["shared_with"]) == (1, ["b", "c"])
+    site.web.delete("/api/device?id=a")
+    assert (seconds(site), len(files("recordings")), len(files("archives"))) == (2 * 300 * 420, 1, archived - 1)
+    site.web.delete("/api/device?id=b&shared=true")
+    assert (site.fleet()["devices"], files("recordings"), list(tmp_path.glob("host/archives/*/*"))) == ([], [], [])
+
+
+def test_uploads_outlast_a_full_disk(site, dated, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(uploads, "RETRY_SECONDS", 0.2)
+    with mock.patch.object(upload_files, "store", full):
+        refused = site.upload("pump.csv", dated(cycles(3)))
+    assert (refused.status_code, "space" in refused.json()["detail"]) == (503, True)
+    with mock.patch.object(uploads, "judge_blocks", full):
+        site.upload("pump.csv", dated(cycles(3)))
+        wait_for(lambda: any("space" in each["text"] for each in site.fleet()["attention"]))
+    wait_for(lambda: seconds(site) == 600 and "space" not in str(site.fleet()["attention"]))
+
+
+def test_what_a_killed_host_left_of_an_upload_is_removed(broker, keep, tmp_path):
+    host = keep(Serve(tmp_path, "--broker", broker.url, "--state", tmp_path / "host"))
+    with socket.create_connection(("127.0.0.1", host.port)) as sender:
+        head = f"POST /api/recordings?group=g&name=a.csv HTTP/1.1\r\nHost: 127.0.0.1:{host.port}\r\nContent-Length: 999"
+        sender.sendall(f"{head}\r\n\r\nflow\n1\n".encode())
+        wait_for(lambda: list(tmp_path.glob("host/incoming/*/*")))
+        host.kill()
+    host.start()
+    wait_for(lambda: not list(tmp_path.glob("host/incoming/*")))
+
+
+def test_an_uploaded_device_that_goes_live_keeps_its_shelf_and_its_retirement(site, dated):
+    for name in ("shelved", "retired"):
+        site.upload(f"{name}.csv", dated(cycles(3)))
+    site.web.put("/api/device/shelf?id=shelved", json={"seconds": 3600}).raise_for_status()
+    site.host.command(lambda state: edits.retire(state, "default", "retired", True))
+    site.learn({"shelved": cycles(4), "retired": cycles(4)}, header=NAMES)
+    wait_for(lambda: site.fleet()["totals"]["samples"] == 2 * 1400)
+    devices = {each["id"]: each for each in site.fleet()["devices"]}
+    assert (bool(devices["shelved"]["shelved_until"]), devices["retired"]["retired"]) == (True, True)
+
+
+def test_one_message_that_fails_drops_no_other(site):
+    def receive(group, device, *given):
+        return 1 / 0 if device == "b" else real(group, device, *given)
+
+    real, payload = Group.receive, simulated.message(cycles(2), NAMES)
+    messages = [decode(topics.of_device("default", name, "snapshot"), payload, False) for name in "abc"]
+    with mock.patch.object(Group, "receive", receive):
+        site.host.command(lambda state: state.take_messages(messages, state.now))
+    assert [each["id"] for each in site.fleet()["devices"]] == ["a", "c"]
 
 
 def test_the_real_boiler_gives_the_hours_of_a_fresh_run_and_keeps_its_names(site, shared):

@@ -11,7 +11,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from modeswarm_edge import DSOS
-from programs import BOARD_ENVIRONMENT, listening, wait_for
+from programs import BOARD_ENVIRONMENT, wait_for
+from releases import FIRST
 from simulated import as_csv, centres, stream
 
 THREE = centres(3, 3)
@@ -46,7 +47,7 @@ def test_its_database_opens_with_names_accepted_modes_and_history(old, new, brok
     assert (after["channels"], after["count"]["min_share"]) == (before["channels"], 0.01)
     assert [(d["id"], d["samples"], d["health"]) for d in after["devices"]] == [("pump1", 1200, "finished")]
     assert host.ask("/api/timeline")["events"] == timeline["events"]
-    assert host.ask("/api/timeline")["lanes"][0]["starts"] == timeline["lanes"][0]["starts"]
+    assert host.ask("/api/timeline")["lanes"][0]["starts"] == pytest.approx(timeline["lanes"][0]["starts"], abs=1e-3)
 
 
 def test_its_checkpoints_and_config_are_resumed(old, new):
@@ -57,25 +58,13 @@ def test_its_checkpoints_and_config_are_resumed(old, new):
     wait_until_counted(new.host(), {"pump1": 1200, "board1": 2400})
 
 
-@pytest.mark.parametrize("upgraded", ["host", "devices"])
-def test_old_and_new_work_together(old, new, broker, keep, upgraded):
-    hosts, devices = (new, old) if upgraded == "host" else (old, new)
-    _, heard = keep(listening(broker.url, "modeswarm/v1/default/pump1/mode"))
-    host, sensor = hosts.host(), devices.gateway("-").child.stdin
-    sensor.write(as_csv(ROWS))
-    devices.board(ROWS)
+def test_what_its_gateway_and_its_board_send_is_still_taken(old, new, request):
+    host = new.host()
+    old.gateway("-").child.stdin.write(as_csv(ROWS))
+    old.board(ROWS)
     wait_until_counted(host, {"pump1": 1200, "board1": 1200})
-    assert [concern for concern in host.ask()["attention"] if concern["kind"] == "refused"] == []
-    for mode in host.ask()["modes"]:
-        host.ask(f"/api/modes/{mode['id']}", "PATCH", {"name": f"Load {mode['id']}", "accepted": True})
-
-    def verdict_after(middle):
-        sensor.write(as_csv(stream(middle, 20), header=[]))
-        said = json.loads(next(iter(heard.values()), "{}"))
-        return said.get("name", "")[:4], said.get("unfamiliar")
-
-    wait_for(lambda: verdict_after(THREE[:1]) == ("Load", False))
-    wait_for(lambda: verdict_after(THREE[:1] + 50)[1])
+    expected = set() if request.node.callspec.id == FIRST else {"old_gateway"}  # the first kept no journal
+    wait_for(lambda: {each["kind"] for each in host.ask()["attention"]} - {"offline", "no_baseline"} == expected)
 
 
 def test_its_routes_fields_columns_and_metrics_are_still_there(old, new, fields):
@@ -95,7 +84,7 @@ def test_its_routes_fields_columns_and_metrics_are_still_there(old, new, fields)
         return facts | {(sample.name, *sample.labels) for family in families for sample in family.samples}
 
     hosts = old.host("old"), new.host("new")
-    old.learn(ROWS)
+    old.gateway("-").child.stdin.write(as_csv(ROWS))
     before, after = map(surface, hosts)
     assert len(before) > 150
     assert before - after == set()

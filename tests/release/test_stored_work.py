@@ -1,4 +1,4 @@
-"""Uploads, hours, alarms, notes and rules that c0c9a27 stored open whole. The streams are simulated."""
+"""Uploads, hours, alarms, notes and rules that a release stored open whole. The streams are simulated."""
 
 import json
 
@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from programs import wait_for
-from releases import SECOND
+from releases import SECOND, THIRD
 from simulated import dated_csv, stream
 
-pytestmark = pytest.mark.parametrize("release", [SECOND], indirect=True)
+pytestmark = pytest.mark.parametrize("release", [SECOND, THIRD], indirect=True)
 
 NAMES = ["x0", "kW"]
 MIDDLES = np.array([[0, 2.0], [40, 20]])

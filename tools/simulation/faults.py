@@ -6,8 +6,8 @@ import shutil
 from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_host.storage import backups
 from simulation.audit import audit_history, audit_names
-from simulation.machines import GROUP, STEP, Pi, Server
-from simulation.operating import incident_noted, recording_uploaded, rule_edited
+from simulation.machines import GROUP, HEADERS, STEP, Pi, Server
+from simulation.operating import incident_noted, live_past_split, recording_uploaded, rule_edited
 from simulation.world import World
 
 
@@ -81,15 +81,11 @@ def host_clock_jumped(world: World) -> None:
     world.converse(world.now + 10)
 
 
-def second_host(world: World, is_old: bool = False) -> None:
-    intruder = Server(world.folder / f"host-{world.rng.getrandbits(32)}", world.broker, is_old)
+def second_host(world: World) -> None:
+    intruder = Server(world.folder / f"host-{world.rng.getrandbits(32)}", world.broker)
     intruder.boot(world.now)
     world.intruders.append(intruder)
     world.later(lambda: (intruder.lose_power(), world.intruders.remove(intruder)), most_steps=4)
-
-
-def second_host_of_the_first_release(world: World) -> None:
-    second_host(world, is_old=True)
 
 
 def modes_renamed(world: World) -> None:
@@ -109,16 +105,52 @@ def card_restored(world: World) -> None:
         return
     shutil.rmtree(pi.folder)
     image.rename(pi.folder)
+    _note_lost_archive(world, pi)
+    _learn_what_it_resumes(world, pi)
+
+
+def pi_replaced(world: World) -> None:
+    pi = world.rng.choice(world.pis)
+    world.settle()
+    pi.lose_power()
+    shutil.rmtree(pi.folder)
+    _note_lost_archive(world, pi)
+    _learn_what_it_resumes(world, pi)
+    world.settle()
+    audit_names(world)
+
+
+def channels_changed(world: World) -> None:
+    """The logger renames a channel and changes the order, or drops a channel, or has them all again."""
+    pi, header = world.rng.choice(world.pis), world.rng.choice(HEADERS)
+    world.settle()
+    pi.shut_down(world.now + 20)
+    for plant in pi.plants.values():
+        plant.header = header
+    _learn_what_it_resumes(world, pi)
+    world.settle()
+    audit_names(world)
+
+
+def _note_lost_archive(world: World, pi: Pi) -> None:
+    for name, plant in pi.plants.items():
+        _, confirmed_until = world.host.state.database.history.extent((GROUP, name), of_feed=True) or (0, 0)
+        plant.excuses.append((confirmed_until, world.now))
+        plant.archived_since = world.now
+
+
+def _learn_what_it_resumes(world: World, pi: Pi) -> None:
+    """A gateway starts afresh unless its stream has all the channels of its checkpoint."""
     for name, plant in pi.plants.items():
         folder = StateFolder(pi.folder) if len(pi.plants) == 1 else StateFolder(pi.folder).of_device(GROUP, name)
-        plant.samples = plant.saved_samples = folder.load().samples
-        _, confirmed_until = world.host.state.database.history.extent(GROUP, name) or (0, 0)
-        plant.excuses.append((confirmed_until, world.now))
+        checkpoint = folder.load()
+        is_resumed = checkpoint and {each.name for each in checkpoint.source.channels} <= {*plant.header.values()}
+        plant.samples = plant.saved_samples = checkpoint.samples if is_resumed else 0
 
 
 def card_cloned(world: World) -> None:
     world.settle()
-    pi = world.rng.choice([pi for pi in world.pis if not pi.is_old])
+    pi = world.rng.choice(world.pis)
     folder = world.folder / f"clone-{world.rng.getrandbits(32)}"
     shutil.copytree(pi.folder, folder)
     plants = {name: copy.copy(plant) for name, plant in pi.plants.items()}
@@ -179,13 +211,15 @@ WEIGHTS = {
     disk_full: 50,
     gateway_clock_jumped: 40,
     host_clock_jumped: 20,
-    second_host: 12,
-    second_host_of_the_first_release: 8,
+    second_host: 20,
     modes_renamed: 6,
     card_restored: 10,
     card_cloned: 4,
+    pi_replaced: 3,
+    channels_changed: 6,
     recording_uploaded: 8,
     rule_edited: 4,
+    live_past_split: 6,
     incident_noted: 6,
     database_lost: 4,
     database_damaged: 6,

@@ -13,10 +13,10 @@ from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing.table import Lines
 from modeswarm_edge.sources.transport import Transport
+from modeswarm_host.core.state import HostState
 from modeswarm_host.ingest.messages import decode, filters
+from modeswarm_host.readings.uploads import Uploads
 from modeswarm_host.runtime.dates import TrustedDate
-from modeswarm_host.runtime.state import HostState
-from modeswarm_host.runtime.uploads import Uploads
 from modeswarm_host.storage import backups
 from modeswarm_host.views.host import HostView
 from simulation.disk import Disk, PowerCut
@@ -26,6 +26,8 @@ GROUP = "default"
 STEP = 1200.0  # seconds between two samples
 PLACES = {"Idle": (10, 50), "Run": (40, 20), "Boost": (70, 60), "fault": (100, 100)}
 NAMED = "Idle", "Run", "Boost"
+SPLIT = "Run high", "flow > 40 and flow < 55"  # a rule that cuts through the noise of "Run"
+HEADERS = {"flow": "flow", "amps": "amps"}, {"amps": "amps", "flow": "throughput"}, {"flow": "flow"}
 _COUNT_SECONDS = 2 * 86_400.0
 
 
@@ -36,9 +38,11 @@ class Plant:
         self.mode = NAMED[0]
         self.samples = 0  # that its gateway should now have
         self.saved_samples = 0
-        self.saved_until = 0.0  # the time up to which its journal is on disk
+        self.saved_until = 0.0  # the time up to which its samples are on disk
         self.has_saved_true_times = False  # the host had told them
-        self.intervals: list[tuple[float, str]] = []  # the start and the mode of each step that a gateway saw whole
+        self.header = HEADERS[0]  # the names under which its logger writes the channels
+        self.intervals: list[tuple[float, str, float]] = []  # the start, mode and flow of each step that was seen whole
+        self.archived_since = 0.0  # the time before which its gateway's card has lost samples
         self.rows: list[tuple[float, float, float]] = []  # the time, flow and amps since the gateway's start
         self.faults: list[float] = []  # the starts of those that a gateway saw whole
         self.fault_times: list[float] = []  # of all faulty samples
@@ -52,7 +56,7 @@ class Plant:
     def step(self, now: float, is_watched: bool, was_watched: bool, may_fail: bool) -> str:
         rng = self._rng
         if is_watched and was_watched:
-            self.intervals.append((now - STEP, self.mode))
+            self.intervals.append((now - STEP, self.mode, self.rows[-1][1]))
         self._steps_seen = self._steps_seen + 1 if is_watched and was_watched else 0
         if not self._steps_left:
             if self.mode == "fault" and self._steps_seen >= 10:
@@ -69,7 +73,8 @@ class Plant:
         if not (is_watched and was_watched):
             self.rows = []
         self.rows.append((now, round(flow, 3), round(amps, 3)))
-        return f"flow={flow:.3f} amps={amps:.3f}"
+        readings = {"flow": flow, "amps": amps}
+        return " ".join(f"{name}={readings[channel]:.3f}" for channel, name in self.header.items())
 
 
 class Wire(Transport):
@@ -80,14 +85,14 @@ class Wire(Transport):
 class Pi:
     """A gateway. With several plants, their lines share one stream."""
 
-    def __init__(self, name: str, plants: dict[str, Plant], folder: Path, broker: Broker, is_old: bool = False) -> None:
-        self.name, self.plants, self.folder, self.is_old = name, plants, folder, is_old
+    def __init__(self, name: str, plants: dict[str, Plant], folder: Path, broker: Broker) -> None:
+        self.name, self.plants, self.folder = name, plants, folder
         self.disk = Disk(self._note_write)
         self.gateway: Gateway | None = None
         self.is_cut_off = False
         self.clock_error = 0.0  # of the system's clock
         self.was_fed = False
-        self._link_class = functools.partial(VirtualLink, broker, is_old)
+        self._link_class = functools.partial(VirtualLink, broker)
         self._settings = config.load(
             id=name,
             checkpoint_interval=3 * STEP,
@@ -101,11 +106,15 @@ class Pi:
         self._now = self._booted_at = now
         self._boot_error = self.clock_error
         self._had_wrong_clock = bool(self.clock_error)
+        for plant in self.plants.values():
+            plant.has_saved_true_times = False
         with self._running():
             steady = now + self._boot_error
             self.gateway = Gateway(
                 self._settings, StateFolder(self.folder), len(self.plants) == 1, steady, self._link_class
             )
+            if self.name == "pump2":  # its archive is soon full
+                self.gateway.store.budget = 60_000
             self._feed = Feed(self._settings, self.gateway)
             self._feed.open(Wire(), steady)
 
@@ -119,7 +128,10 @@ class Pi:
     def tend(self, now: float) -> None:
         self._had_wrong_clock |= bool(self.clock_error)
         with self._running():
-            self.gateway.tend(now + self._boot_error, now + self.clock_error)
+            list(self.gateway.tend(now + self._boot_error, now + self.clock_error))
+            for (_, name), agent in self.gateway.agents.items():
+                if agent.device and not self.disk.is_full:
+                    self.plants[name].saved_until = self._now
             self.talk(now)
 
     def talk(self, now: float) -> None:
@@ -128,7 +140,7 @@ class Pi:
                 self.gateway.link.drop()
             else:
                 self.gateway.link.work()
-            self.gateway.take_messages(now + self._boot_error)
+            list(self.gateway.take_messages(now + self._boot_error))
 
     def shut_down(self, now: float) -> None:
         with self._running():
@@ -146,7 +158,7 @@ class Pi:
         for plant in self.plants.values():
             plant.samples = plant.saved_samples
             plant.excuses.append((max(plant.saved_until, self._booted_at), self._now))
-            if self._had_wrong_clock and plant.saved_until > self._booted_at and not plant.has_saved_true_times:
+            if self._had_wrong_clock and not plant.has_saved_true_times:
                 plant.doubts.append((self._booted_at, float("inf")))
         self.gateway = None
         self.was_fed = False
@@ -170,20 +182,19 @@ class Pi:
         if agent and agent.device and path.name == "checkpoint":
             self.plants[name].saved_samples = agent.device.samples
         elif agent and agent.device and path.name == "journal":
-            self.plants[name].saved_until = self._now
-            self.plants[name].has_saved_true_times = agent.reporter.journal.has_heard_host
+            self.plants[name].has_saved_true_times = agent.reporter.courier.dating.has_heard_host
 
 
 class Server:
     """A host."""
 
-    def __init__(self, folder: Path, broker: Broker, is_old: bool = False) -> None:
+    def __init__(self, folder: Path, broker: Broker) -> None:
         self.folder = folder
         self.disk = Disk()
         self.state: HostState | None = None
         self.restoration = ""
         self.clock_error = 0.0  # of the system's clock, for one turn
-        self._broker, self._is_old = broker, is_old
+        self._broker = broker
 
     @property
     def group(self):
@@ -195,9 +206,8 @@ class Server:
 
     def boot(self, now: float) -> None:
         self._inbox, self._has_connected, self._counted_at = [], False, -_COUNT_SECONDS
-        heard = [each for each in filters([]) if not (self._is_old and each.endswith("/model"))]
         self.link = VirtualLink(
-            self._broker, self._is_old, None, heard, receive=self._inbox.append, on_connect=self._note_connection
+            self._broker, None, filters([]), receive=self._inbox.append, on_connect=self._note_connection
         )
         self.folder.mkdir(exist_ok=True)
         database, self.restoration = backups.open_database(self.folder)
@@ -229,6 +239,7 @@ class Server:
             while group and group.recordings and self.uploads._work_on(self.view.groups[GROUP]):
                 pass
             state.send_edits()
+            state.sum_hours(seconds=60)
             state.tick(now, self.link.connected)
             self.link.work()
         except PowerCut:
@@ -236,6 +247,9 @@ class Server:
 
     def command(self, action) -> None:
         action(self.state)
+
+    def query(self, question):
+        return question(self.state)
 
     def try_command(self, action) -> None:
         try:

@@ -9,7 +9,6 @@ from paho.mqtt.client import topic_matches_sub
 from modeswarm_edge.mqtt.link import Message
 
 matches = functools.cache(topic_matches_sub)
-FIRST_RELEASE_KINDS = "snapshot", "status", "mode", "model", "resend"
 
 
 class Broker:
@@ -53,27 +52,24 @@ class Broker:
 
 
 class VirtualLink:
-    """As `Link`, with no thread. One `of_first_release` passes only the topics that that release had."""
+    """As `Link`, with no thread."""
 
     name, problem = "the virtual broker", None
 
-    def __init__(self, broker, of_first_release, _settings, filters, *, receive, on_connect, will=None) -> None:
+    def __init__(self, broker, _settings, filters, *, receive, on_connect, will=None) -> None:
         self.filters = list(filters)
         self.connected = False
         self._broker = broker
-        self._of_first_release = of_first_release
         self._receive = receive
         self._on_connect = on_connect
         self._will = will
         self._outbox: dict[str, tuple[bytes, bool]] = {}
 
     def send(self, topic: str, payload: bytes, retain: bool = True) -> None:
-        if self._knows(topic):
-            self._outbox[topic] = payload, retain
+        self._outbox[topic] = payload, retain
 
     def hear(self, message: Message) -> None:
-        if self._knows(message.topic):
-            self._receive(message)
+        self._receive(message)
 
     def subscribe(self, topic: str) -> None:
         self.filters.append(topic)
@@ -104,9 +100,6 @@ class VirtualLink:
             self._broker.links.remove(self)
             if self._will and leaves_will:
                 self._broker.publish(self._will.topic, self._will.payload, retain=True)
-
-    def _knows(self, topic: str) -> bool:
-        return not self._of_first_release or topic.rpartition("/")[2] in FIRST_RELEASE_KINDS
 
     def _send_retained(self, wanted: str) -> None:
         for topic, payload in list(self._broker.retained.items()):

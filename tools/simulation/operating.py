@@ -3,13 +3,13 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from modeswarm_host.core import edits, incidents
 from modeswarm_host.counting.settings import Rule
 from modeswarm_host.fleet.recordings import Reading
-from modeswarm_host.runtime import edits, incidents
-from modeswarm_host.runtime.uploads import Upload
+from modeswarm_host.readings.uploads import Upload
 from modeswarm_host.storage.alarms import Wanted
-from simulation.audit import audit_history, audit_names
-from simulation.machines import GROUP
+from simulation.audit import audit_history, audit_names, audit_past
+from simulation.machines import GROUP, SPLIT
 from simulation.world import World
 
 _MOST_PARTS = 2
@@ -18,7 +18,7 @@ _MOST_PARTS = 2
 def recording_uploaded(world: World) -> None:
     """An export of a live device's latest rows, which must add no hour and no alarm. An older one is removed."""
     world.settle()
-    name, plant = world.rng.choice([each for pi in world.pis if not pi.is_old for each in pi.plants.items()])
+    name, plant = world.rng.choice(list(world.plants.items()))
     rows = plant.rows[-60:-1]  # the last row's step is not over
     if len(rows) < 5:
         return
@@ -41,12 +41,38 @@ def rule_edited(world: World) -> None:
     """A rule that agrees with the count comes or goes, which must move no hour."""
     world.settle()
     rule = Rule(world.names["Idle"], "flow < 25")
-    edits.tell_knowledge(world.host.state, GROUP, lambda old: replace(old, rules=() if old.rules else (rule,)))
-    world.recount()
-    if not world.host.group.registry.settings.knowledge.rules:  # a name that was given to the rule has gone with it
+    if not _toggle(world, rule):  # a name that was given to the rule has gone with it
         world.name_modes()
     world.settle()
     audit_names(world)
+
+
+def live_past_split(world: World) -> None:
+    """A rule that cuts a mode's samples in two comes and goes. The gateways' past follows it, amid other faults."""
+    world.settle()
+    audit_history(world)
+    _toggle(world, Rule(*SPLIT))
+    [mode] = [mode for mode in world.host.group.registry.current if mode.title == SPLIT[0]]
+    edits.edit_mode(world.host.state, GROUP, mode.id, accepted=True)
+    world.broker.mishaps += world.rng.choices(["lost", "late", "repeated"], k=10)
+    world.rng.choice([world.host, *world.pis]).disk.steps_until_cut = world.rng.randrange(8)
+    for _ in range(3):
+        world.step()
+    world.settle()
+    audit_past(world, split_mode=mode.id)
+    _toggle(world, Rule(*SPLIT))
+    world.settle()
+    audit_past(world)
+
+
+def _toggle(world: World, rule: Rule) -> bool:
+    """Add the rule, or remove the one with its condition. Return whether it was added."""
+    rules = world.host.group.registry.settings.knowledge.rules
+    others = tuple(each for each in rules if each.when != rule.when)
+    wanted = (*rules, rule) if others == rules else others
+    edits.tell_knowledge(world.host.state, GROUP, lambda old: replace(old, rules=wanted))
+    world.recount()
+    return others == rules
 
 
 def incident_noted(world: World) -> None:

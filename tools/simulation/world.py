@@ -4,12 +4,13 @@ import logging
 import random
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from modeswarm_edge.judging.judge import assign
-from modeswarm_host.runtime import edits
+from modeswarm_host.core import edits
 from simulation.machines import GROUP, NAMED, PLACES, STEP, Pi, Plant, Server
 from simulation.network import Broker
 
@@ -36,10 +37,10 @@ class World:
         self.logbook = logbook
         self.now = START
         self.broker = Broker(self.rng)
-        self.plants = {name: Plant(self.rng) for name in ("pump1", "pump2", "plug1", "plug2", "old1")}
-        layout = {"pump1": ["pump1"], "pump2": ["pump2"], "hall": ["plug1", "plug2"], "old1": ["old1"]}
+        self.plants = {name: Plant(self.rng) for name in ("pump1", "pump2", "pump3", "plug1", "plug2")}
+        layout = {"pump1": ["pump1"], "pump2": ["pump2"], "pump3": ["pump3"], "hall": ["plug1", "plug2"]}
         self.pis = [
-            Pi(name, {each: self.plants[each] for each in own}, folder / name, self.broker, is_old=name == "old1")
+            Pi(name, {each: self.plants[each] for each in own}, folder / name, self.broker)
             for name, own in layout.items()
         ]
         self.host = Server(folder / "host", self.broker)
@@ -55,7 +56,11 @@ class World:
     def begin(self) -> None:
         for _ in range(_WARM_UP_STEPS):
             self.step()
+        edits.tell_knowledge(self.host.state, GROUP, lambda old: replace(old, renamed_channels={"throughput": "flow"}))
         self.recount()
+        while len(self.host.group.mode_ids) != len(NAMED):  # so few samples can give a mode too many
+            self.step()
+            self.recount()
         self.name_modes(accepts=True)
         self.settle()
         for plant in self.plants.values():
@@ -123,7 +128,7 @@ class World:
         self.host.state.finish_count(group, group.start_count().run(), seconds=0, now=self.now)
 
     def mode_ids(self) -> dict[str, int]:
-        places = np.array([PLACES[mode] for mode in NAMED], float)
+        places = np.array([PLACES[mode] for mode in NAMED], float) - [0.5, 0]  # beside the split
         return dict(zip(NAMED, assign(places, self.host.group.model()).tolist(), strict=True))
 
     def name_modes(self, accepts: bool = False) -> None:
@@ -138,7 +143,7 @@ class World:
             self.errors.append(f"step {(self.now - START) / STEP:.0f}: not {what} {detail}")
 
     def _host_samples(self) -> dict[str, int]:
-        return {name: each.samples for name, each in self.host.group.snapshots.items()} if self.host.group else {}
+        return {name: each.samples for name, each in self.host.group.learned.latest.items()} if self.host.group else {}
 
     def _answer_the_page(self) -> None:
         concern = self.host.state and self.host.state.view().of_groups.get(GROUP)
@@ -151,5 +156,5 @@ class World:
             for (_, name), agent in pi.gateway.agents.items() if pi.gateway else ():
                 if agent.device:
                     self.expect("gateway's samples exact", agent.device.samples == self.plants[name].samples, name)
-                if self.names and not pi.is_old:
-                    self.expect("alarms still on", len(agent.reporter.watch.model.baseline.mode), name)
+                if self.names and agent.reporter.following.plan:  # a new card has none at first
+                    self.expect("alarms still on", len(agent.reporter.following.plan.model.baseline.mode), name)

@@ -1,4 +1,5 @@
 """The gateway. `loop` runs it: each source's `reader` and `intake` fill a `feed`, which has an `agent` for each device.
 
-The agents share the `gateway`'s link. The other modules are what an agent keeps, sends and reports.
+The agents share the `gateway`'s link. An agent's samples go past its `watch`, and its `recorder` archives them.
+Its `historian` makes days of the archive, and its `courier` takes those and the alarms to the host.
 """

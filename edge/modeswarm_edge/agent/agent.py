@@ -5,34 +5,41 @@ from dataclasses import replace
 
 from modeswarm_edge import config
 from modeswarm_edge.agent import resuming
-from modeswarm_edge.agent.backlog import Room
+from modeswarm_edge.agent.answering import Steps
 from modeswarm_edge.agent.checkpoint import Checkpoint, LearnerShape
+from modeswarm_edge.agent.courier import Slots
 from modeswarm_edge.agent.device import Device
 from modeswarm_edge.agent.health import HealthMonitor
 from modeswarm_edge.agent.pacing import Pacer
 from modeswarm_edge.agent.reporting import Reporter
 from modeswarm_edge.agent.state_folder import StateFolder
-from modeswarm_edge.agent.uplink import EarlierSnapshotFound, OwnNormsCame, Uplink
+from modeswarm_edge.agent.uplink import EarlierSnapshotFound, Forgotten, OwnNormsCame, Uplink
+from modeswarm_edge.archive.store import Store
+from modeswarm_edge.errors import Refusal
 from modeswarm_edge.mqtt.link import Message
-from modeswarm_edge.protocol.readings import Ask
+from modeswarm_edge.protocol.questions import Ask
 from modeswarm_edge.protocol.snapshot import Stamp
 from modeswarm_edge.protocol.status import Health
 from modeswarm_edge.rows.track import NO_ROWS, Block
-from modeswarm_edge.sources.notices import of_time
+from modeswarm_edge.sources.notices import counted, of_time
 from modeswarm_edge.sources.source import Source, SourceMemory
 
 log = logging.getLogger(__name__)
 
 
 class Agent:
-    def __init__(self, settings: config.Config, folder: StateFolder, uplink: Uplink, room: Room, now: float) -> None:
+    def __init__(
+        self, settings: config.Config, folder: StateFolder, uplink: Uplink, store: Store, slots: Slots, now: float
+    ) -> None:
         self.settings = settings
         self.uplink = uplink
-        self.reporter = Reporter(settings, folder, uplink, room, now)
+        self.reporter = Reporter(settings, folder, uplink, store, slots, now)
         self.device: Device | None = None  # once the source has shown its channels
         self.rows_learned = 0
         self.refusal = ""  # why its lines cannot be read
+        self.answer: Steps | None = None  # to the host's latest question, while it is being worked out
         self._folder = folder
+        self._store = store
         self._checkpoint = folder.load()  # until then
         self._source: Source | None = None
         self._track = ""  # its name among the source's devices
@@ -50,6 +57,14 @@ class Agent:
     @property
     def has_learned(self) -> bool:
         return bool(self.device and self.device.swarm.samples)
+
+    @property
+    def is_delivered(self) -> bool:
+        """Whether the host has counted the last snapshot, and has all the days by the plan that came of that."""
+        courier, plan = self.reporter.courier, self.reporter.following.plan
+        if not (courier.receipt and plan and courier.is_delivered):
+            return False
+        return not courier.receipt.is_counting and courier.receipt.judging == plan.judging
 
     def pause(self) -> None:
         """Before it gets a source. If an earlier one has failed, learning will go on from where that was."""
@@ -76,7 +91,6 @@ class Agent:
         if checkpoint and isinstance(decision, resuming.Resume):
             self.device = Device(decision.channels, self.settings)
             self.device.resume(checkpoint)
-            self.reporter.take_channels(self.device.windows.channels)
             self._folder.save(replace(checkpoint, stamp=self.device.stamp))  # the new boot number must outlive a crash
             log.info("%s resumed at %d samples", self.uplink.device, self.device.samples)
             return checkpoint.source
@@ -97,7 +111,10 @@ class Agent:
             self._has_unsaved_state = True
             self.reporter.see(samples, self.device.windows.channels, self._source, now)
         if len(block.rows):
-            self.uplink.send_notices(list(of_time(self._source, self._source.tracks[self._track])))
+            self.uplink.wake()
+            self.uplink.send_notices(
+                [*self.reporter.courier.notices, *of_time(self._source, self._source.tracks[self._track])]
+            )
         self._note_health(block, now)
 
     def take(self, message: Message, now: float) -> None:
@@ -105,14 +122,26 @@ class Agent:
             if isinstance(event, EarlierSnapshotFound):
                 self._earlier_stamp = event.stamp
             elif isinstance(event, OwnNormsCame):
-                self.reporter.take_own_norms(event.message)
+                self.reporter.take_own_norms(event.message, now)
             elif isinstance(event, Ask):
-                if self.reporter.trace and (readings := self.reporter.trace.answer(event)):
-                    self.uplink.send_readings(readings)
+                self.answer = self.reporter.answer(event)
+            elif isinstance(event, Forgotten):
+                self.reporter.start_afresh(now)
             else:
                 self.reporter.take_receipt(event, now)
                 if event.stamp and self.device and event.stamp != self.device.stamp:
                     self._earlier_stamp = Stamp(*event.stamp)
+
+    def work_on_answer(self) -> None:
+        """Take one step, and send the answer if that was the last."""
+        try:
+            if self.answer and (message := next(self.answer)):
+                self.uplink.send_answer(message)
+        except StopIteration:
+            self.answer = None
+        except Refusal as error:
+            log.warning("a question about %s cannot be answered: %s", self.uplink.device, error)
+            self.answer = None
 
     def answer_host(self, now: float) -> None:
         """One has connected, and asks every device for all that it has."""
@@ -136,7 +165,8 @@ class Agent:
     def finish(self, now: float) -> None:
         """No more rows will come."""
         if not self._is_finished:
-            self._is_finished = True
+            self._is_finished = self.reporter.courier.historian.is_over = True
+            self.reporter.courier.hurry(now)
             self.save(now)
             if self.device:
                 self.device.finish()
@@ -145,16 +175,19 @@ class Agent:
 
     def say_goodbye(self, was_stopped: bool) -> None:
         is_whole = self._source and not self._source.transport.is_live and not was_stopped
-        self.uplink.send_health(Health.FINISHED if is_whole else Health.OFFLINE)
+        waiting = sum(self.reporter.courier.undelivered()) if is_whole else 0
+        detail = (
+            f"the hours of {counted(waiting, 'sample')} wait on its gateway until it is run again" if waiting else ""
+        )
+        self.uplink.send_health(Health.FINISHED if is_whole and not waiting else Health.OFFLINE, detail)
 
     def save(self, now: float) -> None:
-        self.reporter.save(now)  # first: rows that are read again count once in the history too
+        self.reporter.save(now)
         self.save_checkpoint()
-        if self.reporter.trace:
-            self.reporter.trace.write()
 
     def save_checkpoint(self) -> None:
         if self.device and self._has_unsaved_state:
+            self._store.save()  # first, or a power cut could cost rows that the checkpoint says need not be read again
             self._has_unsaved_state = not self._folder.save(self._as_checkpoint(self.device))
 
     def _as_checkpoint(self, device: Device) -> Checkpoint:
@@ -176,12 +209,11 @@ class Agent:
         self._health.note(block, lines_read=read, lines_refused=refused, now=now)
 
     def _publish_if_due(self, device: Device, now: float) -> None:
-        # A group's first model labels the whole backlog, so it must not be made from the mere start of a long file.
-        may_wait = not self.reporter.watch.model and not self.reporter.backlog.is_half_full
-        is_held_back = self._pacer.is_flooded(now) and may_wait
+        # A plan that is made from the mere start of a long file would soon need another pass through the archive.
+        is_held_back = self._pacer.is_flooded(now) and not self.reporter.following.plan
         if self._pacer.due(now) and not is_held_back:
             snapshot = device.snapshot()
-            has_journal = self.reporter.journal.has_heard_host
+            has_journal = self.reporter.courier.dating.has_heard_host
             if self._pacer.admit(snapshot, source_paused=self._health.paused(now), now=now, has_journal=has_journal):
                 self.uplink.send_snapshot(snapshot)
 

@@ -37,6 +37,11 @@ class Feed:
         self._now = 0.0
         gateway.join(settings.group)
 
+    @property
+    def is_delivered(self) -> bool:
+        """Whether the host has the hours of all its samples."""
+        return not any(any(agent.reporter.courier.undelivered()) for agent in self.agents.values())
+
     def open(self, transport: Transport, now: float) -> None:
         """Also after an earlier transport has failed."""
         self._transport = transport

@@ -1,54 +1,73 @@
-"""Which of the models and baselines on the broker a gateway follows.
+"""Which of the plans on the broker a gateway follows.
 
-A second host, or one that has lost its database, sends a model in which nothing is accepted. That must not switch the
+A second host, or one that has lost its database, sends a plan in which nothing is accepted. That must not switch the
 alarms off, nor replace what may be the last copy of the names and the baseline.
 """
 
-from modeswarm_edge.protocol import topics
-from modeswarm_edge.protocol.owner import Curation, Owner, curation_of, model_in, owner_in
+import functools
+from contextlib import suppress
+from dataclasses import replace
+
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol.baseline import decode_baseline, with_own_norms
+from modeswarm_edge.protocol.envelope import checksum
+from modeswarm_edge.protocol.plan import Curation, Plan, decode_plan
+
+_NORMS_SECONDS = 5.0  # that a plan waits for the device's own norms; then the fleet's stand in
+
+_decoded = functools.lru_cache(maxsize=4)(decode_plan)  # a gateway's devices share one plan
 
 
 class Following:
-    """Messages are by kind. `held` are those in force."""
+    """`message` and `norms` are the payloads in force, and `plan` is what they come to for this device."""
 
-    def __init__(self, held: dict[str, bytes]) -> None:
-        self.held = held
-        self._offered: dict[str, bytes] = {}
-        self._curation = curation_of(model_in(held))
+    def __init__(self, device: str, message: bytes, norms: bytes) -> None:
+        self.plan: Plan | None = None
+        self.message = self.norms = b""
+        self.is_refusing = False
+        self._device = device
+        self._offered: tuple[Plan, bytes] | None = None  # it waits for the norms
+        self._offered_at = 0.0
+        self._offered_norms = norms
+        self._curation = Curation.NOTHING
+        with suppress(Refusal):
+            self._take(_decoded(message), message)
 
-    @property
-    def is_refusing(self) -> bool:
-        return topics.MODEL in self._offered and self._offered[topics.MODEL] != self.held.get(topics.MODEL)
+    def offer(self, plan: Plan, message: bytes, now: float) -> None:
+        self.is_refusing = not self._may_follow(plan)
+        self._offered = None if self.is_refusing or message == self.message else (plan, message)
+        self._offered_at = now
 
-    def offer(self, kind: str, message: bytes) -> dict[str, bytes]:
-        """Returns the messages that come into force."""
-        if not message:  # the user has forgotten the group, so whatever comes next is meant
-            self._offered.pop(kind, None)
-            self._curation = Curation.NOTHING
-            return {}
-        self._offered[kind] = message
-        taken = {kind: message for kind, message in self._acceptable().items() if message != self.held.get(kind)}
-        if topics.MODEL in taken:
-            if model := model_in(taken):
-                self._curation = curation_of(model)
-            else:
-                del taken[topics.MODEL]
-        self.held |= taken
-        return taken
+    def offer_norms(self, norms: bytes) -> None:
+        self._offered_norms = norms
+        if self.plan and not self._offered and norms != self.norms and self._goes_with(self.plan, norms):
+            self._offered = _decoded(self.message), self.message  # they have come late
 
-    def _acceptable(self) -> dict[str, bytes]:
-        offered, owner, followed = self._offered, owner_in(self._offered), owner_in(self.held)
-        vouched = {kind: message for kind, message in offered.items() if owner and owner.vouches_for(message)}
-        if owner and self._may_follow(owner, followed, vouched):
-            is_half = owner.has_rules and not {topics.MODEL, topics.RULES} <= vouched.keys()
-            if is_half:  # a model without its rules would label samples against them
-                vouched = {kind: message for kind, message in vouched.items() if kind == topics.BASELINE}
-            return vouched | {topics.OWNER: offered[topics.OWNER]}
-        # An old host names no owner.
-        is_ownerless = topics.MODEL in offered and topics.MODEL not in vouched
-        return {topics.MODEL: offered[topics.MODEL]} if is_ownerless and not (followed and self._curation) else {}
+    def withdraw(self) -> None:
+        """The user has forgotten the group, so whatever comes next is meant."""
+        self._curation, self.is_refusing = Curation.NOTHING, False
 
-    def _may_follow(self, owner: Owner, followed: Owner | None, vouched: dict[str, bytes]) -> bool:
-        if followed and owner.lineage == followed.lineage:
-            return owner.revision >= followed.revision or not self._curation
-        return topics.MODEL in vouched and (owner.overrules or curation_of(model_in(vouched)) >= self._curation)
+    def take_offer(self, now: float) -> bool:
+        """Return whether a plan has come into force."""
+        if not self._offered:
+            return False
+        plan, message = self._offered
+        has_norms = any(self._goes_with(plan, norms) for norms in (self._offered_norms, self.norms, b""))
+        if has_norms or now - self._offered_at >= _NORMS_SECONDS:
+            self._take(plan, message)
+            self._offered = None
+        return not self._offered
+
+    def _goes_with(self, plan: Plan, norms: bytes) -> bool:
+        return plan.own_norms.get(self._device, 0) == checksum(norms)
+
+    def _take(self, plan: Plan, message: bytes) -> None:
+        self.norms = next((each for each in (self._offered_norms, self.norms) if self._goes_with(plan, each)), b"")
+        self.plan, self.message, self._curation = plan, message, plan.curation
+        with suppress(Refusal):
+            self.plan = replace(plan, baseline=with_own_norms(plan.baseline, decode_baseline(self.norms)))
+
+    def _may_follow(self, plan: Plan) -> bool:
+        if self.plan and plan.owner.lineage == self.plan.owner.lineage:
+            return plan.owner.revision >= self.plan.owner.revision or not self._curation
+        return plan.owner.overrules or plan.curation >= self._curation

@@ -4,18 +4,22 @@ import logging
 import math
 import queue
 import secrets
+import threading
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from modeswarm_edge import config
 from modeswarm_edge.agent.agent import Agent
-from modeswarm_edge.agent.backlog import Room
+from modeswarm_edge.agent.courier import Slots
 from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.agent.uplink import Uplink
+from modeswarm_edge.archive.store import LOG_SECONDS, Store
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.plan import Halves, Plan
 from modeswarm_edge.protocol.status import Health, Status, encode_json
 from modeswarm_edge.protocol.version import VERSION
 
@@ -29,6 +33,13 @@ _JOURNALS_AN_INTERVAL = 50
 
 class _Connected:
     pass
+
+
+@dataclass
+class _Group:
+    halves: Halves = field(default_factory=Halves)
+    latest: tuple[Plan, bytes] | None = None  # plan on the broker
+    slots: Slots = field(default_factory=set)
 
 
 class Gateway:
@@ -48,13 +59,15 @@ class Gateway:
         self.name = settings.id or folder.device_id()
         self.folder = folder
         self.agents: dict[tuple[str, str], Agent] = {}  # by group and device
+        self.store = Store(folder.path, settings.archive_mb)
+        self.wake = threading.Event()  # is set whenever something has come
         self._settings = settings
         self.is_one_device = is_one_device
         self._listeners: dict[str, Agent] = {}  # by topic
-        self._from_hosts: dict[str, dict[str, bytes]] = {}  # the host's latest, by group and kind
+        self._groups: dict[str, _Group] = {}
+        self._answering: dict[Agent, None] = {}
         self._inbox: queue.SimpleQueue[Message | _Connected] = queue.SimpleQueue()
-        self._checkpoints_at = self._journals_at = now
-        self._backlog_room = Room()
+        self._checkpoints_at = self._journals_at = self._logged_at = now
         self._status = Status(online=True, health=Health.OK, instance=secrets.token_hex(4), version=VERSION)
         own_status = topics.of_device(settings.group, self.name, topics.STATUS)
         self._will_topic = own_status if is_one_device else topics.of_gateway(self.name)
@@ -71,8 +84,8 @@ class Gateway:
             log.warning("the last run was broken off; what it had not saved is lost, and shows as unknown time")
 
     def join(self, group: str) -> None:
-        if group not in self._from_hosts:
-            self._from_hosts[group] = {}
+        if group not in self._groups:
+            self._groups[group] = _Group()
             for kind in topics.FROM_HOST:
                 self.link.subscribe(topics.of_host(group, kind))
 
@@ -87,19 +100,15 @@ class Gateway:
         status = replace(self._status, gateway="" if self.is_one_device else self.name)
         status = replace(status, has_readings=settings.publish.readings, home_assistant=settings.publish.home_assistant)
         uplink = Uplink(self.link, settings, device, status)
-        agent = self.agents[group, device] = Agent(settings, folder, uplink, self._backlog_room, now)
+        agent = self.agents[group, device] = Agent(settings, folder, uplink, self.store, self._groups[group].slots, now)
         self._listeners |= dict.fromkeys(agent.uplink.topics, agent)
-        for kind, message in self._from_hosts[group].items():
-            agent.reporter.take_from_host(kind, message, now)
+        if latest := self._groups[group].latest:
+            agent.reporter.take_plan(*latest, now)
         log.info('device "%s" of group "%s"; state in %s', device, group, folder.path)
         return agent
 
-    def take_messages(self, now: float) -> None:
-        for _ in self.take_messages_in_steps(now):
-            pass
-
-    def take_messages_in_steps(self, now: float) -> Iterator[None]:
-        """A thousand agents need seconds to take a new model, so the caller may read the sources between them."""
+    def take_messages(self, now: float) -> Iterator[None]:
+        """A thousand agents need seconds to take a new plan, so the caller may read the sources between them."""
         while not self._inbox.empty():
             arrival = self._inbox.get()
             if isinstance(arrival, _Connected):
@@ -110,17 +119,27 @@ class Gateway:
                 yield from self._take(arrival, now)
                 yield
 
-    def tend(self, now: float, system_time: float) -> None:
-        for _ in self.tend_in_steps(now, system_time):
-            pass
+    def answer_questions(self) -> Iterator[None]:
+        """Take a step of each answer that is being worked out."""
+        for agent in list(self._answering):
+            agent.work_on_answer()
+            if agent.answer:
+                self.wake.set()
+            else:
+                del self._answering[agent]
+            yield
 
-    def tend_in_steps(self, now: float, system_time: float) -> Iterator[None]:
-        """A step for each agent and chore. Their writes take seconds too."""
-        yield from self.take_messages_in_steps(now)
+    def tend(self, now: float, system_time: float) -> Iterator[None]:
+        """Take a step for each agent and chore, since their writes take seconds too."""
+        yield from self.take_messages(now)
         agents = list(self.agents.values())
         for agent in agents:
             agent.tend(now, system_time)
             yield
+        if now - self._logged_at >= min(LOG_SECONDS, self._settings.checkpoint_interval):
+            self._logged_at = now
+            self.store.save()
+            yield from self.store.tidy()
         if now - self._journals_at >= self._pause(_JOURNALS_AN_INTERVAL):
             self._journals_at = now
             for agent in agents:
@@ -135,9 +154,12 @@ class Gateway:
     def close(self, now: float) -> None:
         for agent in self.agents.values():
             agent.save(now)
+        self.store.close()
         self.folder.end_run()
         self._status = replace(self._status, online=False)
-        if not self.is_one_device or any(agent.uplink.status.online for agent in self.agents.values()):
+        if not self.is_one_device or any(
+            agent.uplink.status.online and not agent.uplink.is_dormant for agent in self.agents.values()
+        ):
             self.link.send(self._will_topic, self._will)
 
     def _pause(self, writes_an_interval: int) -> float:
@@ -146,6 +168,7 @@ class Gateway:
     def _enqueue(self, message: Message) -> None:
         if self._inbox.qsize() < _MOST_WAITING:
             self._inbox.put(message)
+            self.wake.set()
 
     def _say_online(self) -> None:
         if not self.is_one_device and self._status.online:
@@ -153,7 +176,8 @@ class Gateway:
 
     def _take(self, message: Message, now: float) -> Iterator[None]:
         if message.topic in self._listeners:
-            self._listeners[message.topic].take(message, now)
+            (agent := self._listeners[message.topic]).take(message, now)
+            self._answering |= {agent: None} if agent.answer else {}
         elif message.topic == topics.RESEND:
             self._say_online()
             for agent in self.agents.values():
@@ -163,8 +187,22 @@ class Gateway:
                 self._say_online()
         else:
             group, _, kind = topics.parse(message.topic)
-            self._from_hosts[group][kind] = message.payload
-            for agent in list(self.agents.values()):
-                if agent.settings.group == group:
-                    agent.reporter.take_from_host(kind, message.payload, now)
-                    yield
+            yield from self._take_plan(group, kind, message.payload, now)
+
+    def _take_plan(self, name: str, kind: str, payload: bytes, now: float) -> Iterator[None]:
+        group, agents = self._groups[name], [agent for (own, _), agent in self.agents.items() if own == name]
+        if not payload and kind == topics.PLAN:
+            group.latest = None
+            for agent in agents:
+                agent.reporter.following.withdraw()
+            return
+        try:
+            whole = group.halves.take(topics.FROM_HOST.index(kind), payload)
+        except Refusal as error:
+            log.warning("%s, so the last one stands", error)
+            return
+        if whole:
+            group.latest = whole
+            for agent in agents:
+                agent.reporter.take_plan(*whole, now)
+                yield

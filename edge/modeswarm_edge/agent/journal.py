@@ -1,275 +1,172 @@
-"""The stays and alarms that the host has yet to confirm. It is bounded, does no I/O, and is told the time."""
+"""Takes a device's days and alarms to the host, one batch at a time. It does no I/O, and is told the time."""
 
 import logging
 import secrets
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from modeswarm_edge.judging.stays import summed, summed_by
-from modeswarm_edge.protocol.journal import UNASKED, Alarm, Batch, Receipt, Stay
+from modeswarm_edge.agent.historian import Turn
+from modeswarm_edge.protocol.alarms import Alarm
+from modeswarm_edge.protocol.journal import Batch, Day, Receipt
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
-HOUR = 3600.0
-STAYS_AN_HOUR = 60  # that are kept one by one; the rest of such an hour is summed
-MOST_STAYS = 5_000
-MOST_ALARMS = 500
-_BATCH_BYTES = 30_000
-_CLOCK_SECONDS = 5.0  # an error of the clock that is worth mending, and the longest round trip that can show one
+MOST_ALARMS = 500  # that wait; older ones are dropped, and found again in the archive
+_ALARM_BYTES = 15_000  # of a batch
+_BATCH_BYTES = 60_000
 _FIRST_RETRY_SECONDS = 5.0
 _LONGEST_RETRY_SECONDS = 900.0
 _LONGEST_WAIT_SECONDS = 3600.0  # before new stays are sent, unless the host asks
-_NOTABLE_JUMP_SECONDS = 60.0
 _WAIT_SHARE = 0.05  # of the time that the agent has run, so that a new device's hours show at once
 
 
-@dataclass
-class Entries:
-    stays: list[Stay] = field(default_factory=list)
-    alarms: list[Alarm] = field(default_factory=list)
-    latest: float = 0.0  # the end of the latest stay, confirmed ones included
-    is_misdated: bool = False  # or may be: some were timed by a clock that the host never checked
+class Schedule:
+    """Says when the next batch is due."""
 
-
-@dataclass(frozen=True)
-class _Sent:
-    number: int
-    at: float
-    stays: list[Stay]  # the closed ones in it
-    alarms: list[Alarm]  # the ended ones in it
-    is_whole: bool
-
-
-class Journal:
-    """This run's entries are on the steady clock, or the source's own, and get their true times as they leave.
-
-    So those of a Pi that booted with no clock are right, once the host's first receipt has told the time.
-    """
-
-    def __init__(self, earlier: Entries, interval: float, now: float, instance: str = "") -> None:
-        self._instance = instance
-        self.channels: list[str] = []
-        self.has_own_dates = False  # the source's, which are never corrected
-        self.has_heard_host = False
+    def __init__(self, interval: float, now: float) -> None:
         self.longest_wait = _LONGEST_WAIT_SECONDS
-        self._earlier = earlier  # from other runs, with their true times
-        self._own = Entries()
-        self._open_stay: Stay | None = None
-        self._busy_sums: list[Stay] = []  # of this hour, after its first stays
-        self._hour = (0.0, 0)  # the latest, and its stays so far
-        self._correction = 0.0
         self._interval = interval
-        self._began_at = now
-        self._sent: _Sent | None = None
-        self._has_news = True
-        self._send_at = now
+        self._began_at = self._send_at = now
         self._retry_seconds = _FIRST_RETRY_SECONDS
-        self._alarm_states: list[tuple] = []
+        self._sent_at: float | None = None  # of the batch that awaits its receipt
+        self._is_hurried = False
 
-    @property
-    def is_delivered(self) -> bool:
-        return not self._has_news and not self._sent
-
-    @property
-    def clock_error(self) -> float:
-        """What is added to the steady clock, to get the true time."""
-        return self._correction
-
-    def take_channels(self, names: list[str]) -> None:
-        """Those of the stays' means. If they have changed, the means of the waiting stays no longer apply."""
-        if self.channels and names != self.channels:
-            self.note_stays([self._open_stay] if self._open_stay else [], still_open=None)
-            for stay in (*self._earlier.stays, *self._own.stays, *self._busy_sums):
-                stay.means = []
-        self.channels = names
-
-    def note_stays(self, closed: Sequence[Stay], still_open: Stay | None) -> None:
-        for stay in closed:
-            hour = stay.start // HOUR
-            self._hour = hour, 1 + self._hour[1] * (hour == self._hour[0])
-            sums = self._busy_sums[0] if self._busy_sums else None
-            goes_on = sums and sums.fingerprint == stay.fingerprint and 0 <= stay.start - sums.end + 1e-3 < HOUR
-            is_summed = self._hour[1] > STAYS_AN_HOUR and stay.end <= (hour + 1) * HOUR
-            if not (is_summed and goes_on):
-                self._own.stays += self._busy_sums
-                self._busy_sums = []
-            if is_summed:
-                self._busy_sums = summed([*self._busy_sums, stay])
-            else:
-                self._own.stays.append(stay)
-        self._open_stay = still_open
-        self._has_news = True
-        _bound(self._own)
-
-    def note_alarms(self, started: Sequence[Alarm], now: float) -> bool:
-        """Returns whether one has started, ended or changed its reason. That is sent at once."""
-        self._own.alarms += started
-        _bound(self._own)
-        if self._states_of_alarms() == self._alarm_states:
-            return False
-        self._alarm_states = self._states_of_alarms()
-        self.hurry(now)
-        return True
+    def is_due(self, now: float) -> bool:
+        return now >= self._send_at
 
     def hurry(self, now: float) -> None:
-        self._has_news = True
-        self._send_at = min(self._send_at, now + 1 if self._sent else now)
+        self._is_hurried = True
+        self._send_at = min(self._send_at, now if self._sent_at is None else now + 1)
 
-    def follow_system_clock(self, error: float) -> None:
-        """`error` is the system's time less the steady clock's. It counts until the host has told the time."""
-        if not self.has_heard_host:
-            if abs(error - self._correction) > _CLOCK_SECONDS:
-                self._correction = error
-            # A Pi boots with an old date. Its new hours must not be laid over the ones that it has told.
-            self._correction = max(self._correction, self._earlier.latest - self._began_at)
-
-    def due_batch(self, now: float) -> bytes | None:
-        """The first is empty, and only asks for the time."""
-        if now < self._send_at or self.is_delivered:
-            return None
-        waiting = self._waiting() if self.has_heard_host else []
-        batch = Batch(version=1, number=secrets.randbits(31), channels=self.channels, instance=self._instance)
-        size = 0
-        count = 0
-        for _, as_sent in waiting:
-            goes_with_last = isinstance(as_sent, Stay) and batch.stays and as_sent.start == batch.stays[-1].start
-            if size > _BATCH_BYTES and not goes_with_last:
-                break
-            if isinstance(as_sent, Alarm):
-                batch.alarms.append(as_sent)
-            elif not batch.stays or as_sent.fingerprint == batch.fingerprint:
-                batch.fingerprint = as_sent.fingerprint
-                batch.stays.append(replace(as_sent, fingerprint=0))
-            else:
-                break
-            size += len(msgspec.json.encode(as_sent))
-            count += 1
-        batch.is_whole = self.has_heard_host and count == len(waiting)
-        growing = {id(stay) for stay in (*self._busy_sums, self._open_stay)}
-        entries = [entry for entry, _ in waiting[:count]]
-        self._sent = _Sent(
-            batch.number,
-            now,
-            stays=[entry for entry in entries if isinstance(entry, Stay) and id(entry) not in growing],
-            alarms=[entry for entry in entries if isinstance(entry, Alarm) and entry.end is not None],
-            is_whole=batch.is_whole,
-        )
-        self._has_news = False
+    def note_sent(self, now: float) -> None:
+        self._sent_at, self._is_hurried = now, False
         self._send_at = now + self._retry_seconds
         self._retry_seconds = min(2 * self._retry_seconds, _LONGEST_RETRY_SECONDS)
-        return msgspec.json.encode(batch)
 
-    def take_receipt(self, receipt: Receipt, now: float) -> None:
-        sent = self._sent
-        if receipt.number == UNASKED and not sent:
-            self._send_at = now
-        if not sent or receipt.number != sent.number:
-            return
-        if now - sent.at < _CLOCK_SECONDS:
-            self._set_clock(receipt.time - now)
-        confirmed = {id(entry) for entry in (*sent.stays, *sent.alarms)}
-        for entries in (self._earlier, self._own):
-            entries.stays = [stay for stay in entries.stays if id(stay) not in confirmed]
-            entries.alarms = [alarm for alarm in entries.alarms if id(alarm) not in confirmed]
-        is_urgent = not sent.is_whole or self._send_at <= max(sent.at, now) + 1
-        self._alarm_states = self._states_of_alarms()
-        self._sent = None
-        self._has_news |= not sent.is_whole
-        self._retry_seconds = _FIRST_RETRY_SECONDS
+    def note_receipt(self, now: float, has_more: bool) -> None:
         wait = min(max(self._interval, _WAIT_SHARE * (now - self._began_at)), self.longest_wait)
-        self._send_at = now if is_urgent else now + wait
-
-    def _set_clock(self, error: float) -> None:
-        jump = abs(error - self._correction)
-        # The host knows an alarm by its start, which must not move once it has been sent.
-        if jump > _CLOCK_SECONDS and not (self.has_heard_host and self._own.alarms):
-            if self.has_heard_host and jump > _NOTABLE_JUMP_SECONDS and not self.has_own_dates:
-                log.warning("the host's clock has moved by %.0f s, so the hours around now may be off by as much", jump)
-            self._correction = error
-        if self._earlier.is_misdated:
-            log.warning("an earlier run never heard the host's time, so its hours and alarms may be misdated")
-            _move_before(self._earlier, self._began_at + self._correction)
-        self.has_heard_host = True
-
-    def to_keep(self) -> Entries:
-        """For the next run, in which an alarm that is open now has ended with the latest sample."""
-        kept = Entries()
-        for entry, as_sent in self._waiting():
-            if isinstance(as_sent, Stay):
-                kept.stays.append(as_sent)
-            elif as_sent.end is None:
-                lasted = self._open_stay.end - entry.start if self._open_stay else 0
-                kept.alarms.append(replace(as_sent, end=as_sent.start + max(lasted, 0)))
-            else:
-                kept.alarms.append(as_sent)
-        is_own_timed = bool(self._open_stay) and not self.has_own_dates
-        kept.latest = kept.stays[-1].end if is_own_timed else self._earlier.latest
-        kept.is_misdated = self._earlier.is_misdated or (is_own_timed and not self.has_heard_host)
-        _bound(kept)
-        return kept
-
-    def _states_of_alarms(self) -> list[tuple]:
-        """A reading that grows worse is news once it is twice as bad."""
-        return [(alarm.start, alarm.end, alarm.kind, int(alarm.severity).bit_length()) for alarm in self._own.alarms]
-
-    def _waiting(self) -> list[tuple[Stay | Alarm, Stay | Alarm]]:
-        """Each entry, and the same with its true times. Open alarms come last, so that a whole batch has them."""
-        shift = 0.0 if self.has_own_dates else self._correction
-        growing = [*self._busy_sums, *([self._open_stay] if self._open_stay else [])]
-        ended = [alarm for alarm in self._own.alarms if alarm.end is not None]
-        still_open = [alarm for alarm in self._own.alarms if alarm.end is None]
-        earlier: list[Stay | Alarm] = [*self._earlier.alarms, *self._earlier.stays]
-        own: list[Stay | Alarm] = [*ended, *self._own.stays, *growing, *still_open]
-        return [(entry, entry) for entry in earlier] + [(entry, _shifted(entry, shift)) for entry in own]
+        self._send_at = now if has_more or self._is_hurried else now + wait
+        round_trip = 0.0 if self._sent_at is None else now - self._sent_at
+        self._sent_at, self._retry_seconds = (
+            None,
+            min(max(_FIRST_RETRY_SECONDS, 2 * round_trip), _LONGEST_RETRY_SECONDS),
+        )
 
 
-def _shifted(entry: Any, shift: float) -> Any:
-    """With no more digits than are worth their bytes."""
-    start = round(entry.start + shift, 3)
-    if isinstance(entry, Alarm):
-        end = None if entry.end is None else round(entry.end + shift, 3)
-        return replace(entry, start=start, end=end, centre=_short(entry.centre), spread=_short(entry.spread))
-    end = round(entry.end + shift, 3)
-    seconds = round(entry.seconds, 3)
+class LiveAlarms:
+    """The alarms that the host has yet to confirm. This run's are on its steady clock, and are dated as they leave."""
+
+    def __init__(self, earlier: list[Alarm]) -> None:
+        self.earlier = earlier  # of other runs, with their dates
+        self.own: list[Alarm] = []
+        self.dropped = 0
+        self._states: list[tuple] = []
+
+    def note(self, started: Sequence[Alarm]) -> bool:
+        """Return whether one has started, ended or changed its reason. A reading is news once it is twice as bad."""
+        self.own += started
+        if len(self.earlier) + len(self.own) > MOST_ALARMS:
+            ended = [alarm for alarm in (*self.earlier, *self.own) if alarm.end is not None][: -MOST_ALARMS // 2]
+            log.warning("over %d alarms wait for the host, so the oldest will be sent without notices", MOST_ALARMS)
+            self.remove(ended)
+            self.dropped += len(ended)
+        before, self._states = self._states, self._present_states()
+        return self._states != before or bool(started)
+
+    def remove(self, alarms: Sequence[Alarm]) -> None:
+        gone, is_current = set(map(id, alarms)), self._states == self._present_states()
+        self.earlier, self.own = (
+            [alarm for alarm in each if id(alarm) not in gone] for each in (self.earlier, self.own)
+        )
+        self._states = self._present_states() if is_current else []
+
+    def dated(self, offset: float) -> list[tuple[Alarm, Alarm]]:
+        """Return each alarm, and the same with its dates. The open ones come last, so that a whole batch has them."""
+        own = sorted(self.own, key=lambda alarm: alarm.end is None)
+        return [(alarm, alarm) for alarm in self.earlier] + [(alarm, shifted(alarm, offset)) for alarm in own]
+
+    def to_keep(self, offset: float, latest: float) -> list[Alarm]:
+        """Return them for the next run, in which one that is open now has ended with the latest sample."""
+        dated = (alarm for _, alarm in self.dated(offset))
+        return [replace(alarm, end=max(alarm.start, latest)) if alarm.end is None else alarm for alarm in dated]
+
+    def _present_states(self) -> list[tuple]:
+        return [(alarm.start, alarm.end, alarm.kind, int(alarm.severity).bit_length()) for alarm in self.own]
+
+
+def shifted(alarm: Alarm, seconds: float) -> Alarm:
     return replace(
-        entry, start=start, end=end, seconds=seconds, longest=round(entry.longest, 3), means=_short(entry.means)
+        alarm, start=round(alarm.start + seconds, 3), end=None if alarm.end is None else round(alarm.end + seconds, 3)
     )
 
 
-def _move_before(entries: Entries, limit: float) -> None:
-    """A clock that was ahead has put them in the future. Each is moved back just as far as it must be."""
-    spans = sorted({(stay.start, stay.end) for stay in entries.stays}, reverse=True)
-    shifts = {}  # by start
-    for start, end in spans:
-        shifts[start] = min(0.0, limit - end)
-        limit = start + shifts[start]
-    entries.stays = [_shifted(stay, shifts[stay.start]) for stay in entries.stays]
-    entries.alarms = [
-        _shifted(alarm, next((shift for start, shift in shifts.items() if start <= alarm.start), 0.0))
-        for alarm in entries.alarms
-    ]
-    entries.latest = min(entries.latest, entries.stays[-1].end) if entries.stays else entries.latest
-    entries.is_misdated = False
+@dataclass(frozen=True)
+class Sent:
+    number: int
+    at: float
+    ended_alarms: list[Alarm]
+    is_whole: bool
 
 
-def _short(values: list[float]) -> list[float]:
-    return [float(f"{value:.7g}") for value in values]
+class Delivery:
+    """One turn on its way. A day that the host may have is offered by its digest, and sent only if it is wanted."""
+
+    def __init__(self, turn: Turn, offers: bool) -> None:
+        self.turn = turn
+        self._offered = turn.days if offers else []
+        self._wanted = [] if offers else turn.days
+        self._found = [shifted(alarm, 0) for alarm in turn.found]
+        self._sizes = 0, 0, 0  # of those three, in the latest batch
+
+    @property
+    def is_done(self) -> bool:
+        return not (self._offered or self._wanted or self._found)
+
+    def fill(self, batch: Batch) -> bool:
+        """Put the next things into the batch. Return whether they are the last."""
+        batch.found = [] if batch.alarms and self._wanted else first_fitting(self._found, _ALARM_BYTES, _size)
+        room = _BATCH_BYTES - sum(map(_size, [*batch.alarms, *batch.found]))
+        offers = first_fitting([replace(day, packed=b"") for day in self._offered], room, _size)
+        days = [] if offers else first_fitting(self._wanted, room, _size)
+        batch.days = offers or days
+        self._sizes = len(offers), len(days), len(batch.found)
+        return self._sizes == (len(self._offered), len(self._wanted), len(self._found))
+
+    def take(self, receipt: Receipt) -> None:
+        offers, days, found = self._sizes
+        wanted: list[Day] = [self._offered[place] for place in sorted(set(receipt.wanted)) if 0 <= place < offers]
+        self._offered, self._wanted, self._found = (
+            self._offered[offers:],
+            self._wanted[days:] + wanted,
+            self._found[found:],
+        )
+        self._sizes = 0, 0, 0
 
 
-def _bound(entries: Entries) -> None:
-    """Old stays are summed, so no hour is lost. Old alarms have to go."""
-    period = HOUR
-    while len(entries.stays) > MOST_STAYS and period < 1e9:
-        half = MOST_STAYS // 4
-        older = summed_by(period, entries.stays[:-half])
-        if len(older) < MOST_STAYS // 2:
-            entries.stays = older + entries.stays[-half:]
-        period *= 24
-    if len(entries.alarms) > MOST_ALARMS:
-        log.warning("over %d alarms wait for the host, so the oldest are dropped", MOST_ALARMS)
-        dropped = MOST_ALARMS // 10 + len(entries.alarms) - MOST_ALARMS
-        entries.alarms = [alarm for n, alarm in enumerate(entries.alarms) if n >= dropped or alarm.end is None]
+def new_batch(alarms: LiveAlarms, offset: float, instance: str, now: float) -> tuple[Batch, Sent]:
+    """Return a batch with the first alarms that wait, and the note by which its receipt is known."""
+    waiting = alarms.dated(offset)
+    taken = first_fitting(waiting, _ALARM_BYTES, lambda pair: _size(pair[1]))
+    is_whole = len(taken) == len(waiting)
+    batch = Batch(secrets.randbits(31), instance, alarms=[dated for _, dated in taken], is_whole=is_whole)
+    return batch, Sent(batch.number, now, [alarm for alarm, _ in taken if alarm.end is not None], is_whole)
+
+
+def first_fitting(things: Sequence[T], room: int, size_of: Callable[[T], int]) -> list[T]:
+    """Return as many of the first things as fit in so many bytes, and at least one."""
+    taken: list[T] = []
+    for thing in things:
+        room -= size_of(thing)
+        if room < 0 and taken:
+            break
+        taken.append(thing)
+    return taken
+
+
+def _size(thing: Day | Alarm) -> int:
+    return len(msgspec.msgpack.encode(thing))

@@ -10,10 +10,10 @@ import time
 from collections.abc import Callable, Iterator
 
 from modeswarm_edge import config
+from modeswarm_edge.agent.arranging import check_ids, each_source, state_path
 from modeswarm_edge.agent.feed import Feed
 from modeswarm_edge.agent.gateway import Gateway
 from modeswarm_edge.agent.intake import Intake
-from modeswarm_edge.agent.plan import check_ids, each_source, state_path
 from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.agent.systemd import Watchdog
 from modeswarm_edge.errors import Refusal
@@ -23,14 +23,17 @@ from modeswarm_edge.locking import locked
 from modeswarm_edge.mqtt.link import Link
 from modeswarm_edge.sources.addresses import open_transport
 from modeswarm_edge.sources.clock import steady_time
+from modeswarm_edge.sources.notices import counted
 from modeswarm_edge.sources.transport import TICK_SECONDS
 
 log = logging.getLogger(__name__)
 
 _GOODBYE_SECONDS = 3.0
 _RETAINED_SECONDS = 5.0
-_HOST_SECONDS = 0.5  # for a host to show that it is there, at the end of a source
-_MODEL_SECONDS = 20.0  # for it to count, and to store the journal
+# At the end of a source, for a host to show that it is there: in a group that has never had one, and in one that has
+_HOST_SECONDS, _KNOWN_HOST_SECONDS = 0.5, 5.0
+_STALLED_SECONDS = 300.0  # for which a host that has answered may then bring nothing forward
+_ASKING_SECONDS = 0.25  # between two batches that only ask whether it has found the modes yet
 _LONGEST_UNTENDED_SECONDS = 5.0
 _LONGEST_UNREAD_SECONDS = 0.02  # for which other work keeps the sources waiting
 _TENDING_COST = 0.1  # the share of its time that the gateway spends on looking after its agents
@@ -48,15 +51,14 @@ def run(settings: config.Config, stop: threading.Event) -> None:
         learn_rows.load()
         judge_rows.load()
         gateway = Gateway(settings, StateFolder(path), not settings.sources and not any(parted), steady_time())
-        wake = threading.Event()
         intakes = [
-            Intake(Feed(each, gateway), transport, wake, is_only=len(planned) == 1)
+            Intake(Feed(each, gateway), transport, gateway.wake, is_only=len(planned) == 1)
             for each, transport in zip(planned, transports, strict=True)
         ]
         with gateway.link:
             if not all(transport.is_realtime for transport in transports):
                 _wait_for_retained(gateway.link, stop)
-            _Loop(gateway, intakes, wake, stop).run()
+            _Loop(gateway, intakes, stop).run()
 
 
 def _wait_for_retained(link: Link, stop: threading.Event) -> None:
@@ -70,10 +72,10 @@ def _wait_for_retained(link: Link, stop: threading.Event) -> None:
 
 
 class _Loop:
-    def __init__(self, gateway: Gateway, intakes: list[Intake], wake: threading.Event, stop: threading.Event) -> None:
+    def __init__(self, gateway: Gateway, intakes: list[Intake], stop: threading.Event) -> None:
         self._gateway = gateway
         self._intakes = intakes
-        self._wake = wake
+        self._wake = gateway.wake
         self._stop = stop
         self._agents = gateway.agents.values()
         self._watchdog = Watchdog()
@@ -97,18 +99,24 @@ class _Loop:
         finally:
             for agent in self._agents:
                 agent.save(steady_time())
+        is_stalled = False
         if any(agent.has_learned for agent in self._agents):
             self._wait_for_delivery()
-            self._deliver_journals()
+            is_stalled = not self._deliver_journals()
         elif not self._stop.is_set():
             raise Refusal(f"{self._intakes[0].feed.address} has no usable row; `modeswarm-edge probe` shows why")
         for intake in self._intakes:
             self._say_goodbye(intake)
+        if waiting := sum(sum(agent.reporter.courier.undelivered()) for agent in self._agents):
+            cause = f"the hours of {counted(waiting, 'sample')} wait in {self._gateway.folder.path}"
+            if is_stalled:
+                raise Refusal(f"the host has stopped taking the journal, so {cause}; run this again once it is back")
+            log.warning("%s until a host takes them from the next run", cause)
 
     def _follow_sources(self) -> None:
         while not self._stop.is_set() and not all(intake.is_over for intake in self._intakes):
             for intake in self._intakes:
-                if intake.is_over:
+                if intake.is_over and (intake.failure or intake.feed.is_delivered):
                     self._say_goodbye(intake)
             self._take_turn(TICK_SECONDS / 2)
         if self._stop.is_set():
@@ -125,11 +133,12 @@ class _Loop:
     def _take_turn(self, longest_wait: float) -> None:
         self._wake.wait(longest_wait)
         self._wake.clear()
-        self._work_through(self._gateway.take_messages_in_steps(steady_time()))
+        self._work_through(self._gateway.take_messages(steady_time()))
+        self._work_through(self._gateway.answer_questions())
         self._take_in(self._intakes)
         now = steady_time()
         if now >= self._tend_at:
-            self._work_through(self._gateway.tend_in_steps(now, time.time()))
+            self._work_through(self._gateway.tend(now, time.time()))
             self._tend_at = now + min((steady_time() - now) / _TENDING_COST, _LONGEST_UNTENDED_SECONDS)
 
     def _work_through(self, steps: Iterator[None]) -> None:
@@ -159,24 +168,33 @@ class _Loop:
                 log.warning("the last snapshot waits for the broker; start `modeswarm serve`, or check --broker")
             self._take_turn(0.01)
 
-    def _deliver_journals(self) -> None:
-        """If a host is there. Otherwise they wait on disk for the next run."""
-        journals = [agent.reporter.journal for agent in self._agents]
-        for journal in journals:
-            journal.hurry(steady_time())
-        if not self._wait_until(lambda: any(journal.has_heard_host for journal in journals), _HOST_SECONDS):
-            return
-        reporters = [agent.reporter for agent in self._agents if agent.has_learned]
-        self._wait_until(lambda: all(each.watch.model or not each.backlog for each in reporters), _MODEL_SECONDS)
-        while not self._stop.is_set() and any(each.is_catching_up for each in reporters):
-            self._take_turn(0.01)
-        for journal in journals:
-            journal.hurry(steady_time())
-        self._wait_until(lambda: all(journal.is_delivered for journal in journals), _MODEL_SECONDS)
+    def _deliver_journals(self) -> bool:
+        """Wait for a host that is there, however slow it is. Return False if it has answered, and then stalled."""
+        agents = [agent for agent in self._agents if agent.has_learned and not agent.uplink.is_dormant]
+        couriers = [agent.reporter.courier for agent in agents]
+        for courier in couriers:
+            courier.hurry(steady_time())
+        has_had_host = any(agent.reporter.following.plan for agent in agents)
+        seconds = _KNOWN_HOST_SECONDS if has_had_host else _HOST_SECONDS
+        if not self._wait_until(lambda: any(courier.receipt for courier in couriers), seconds):
+            return True
+        progress, progress_at = None, steady_time()
+        while not self._wait_until(lambda: all(agent.is_delivered for agent in agents), _ASKING_SECONDS):
+            if self._stop.is_set():
+                self._wait_until(lambda: all(courier.is_delivered for courier in couriers), _HOST_SECONDS)
+                return True
+            if progress != (progress := [(each.historian.cursor, each.dating.has_heard_host) for each in couriers]):
+                progress_at = steady_time()
+            if steady_time() - progress_at > _STALLED_SECONDS:
+                return False
+            for agent in agents:
+                if not agent.is_delivered and not agent.reporter.courier.awaits_receipt:
+                    agent.reporter.courier.hurry(steady_time())
+        return True
 
     def _wait_until(self, is_done: Callable[[], bool], seconds: float) -> bool:
         began = steady_time()
-        while not is_done() and self._gateway.link.connected:
+        while not is_done():
             if steady_time() - began > (min(seconds, _HOST_SECONDS) if self._stop.is_set() else seconds):
                 break
             self._take_turn(0.01)

@@ -10,10 +10,10 @@ from modeswarm_edge.protocol.snapshot import Snapshot
 from modeswarm_edge.protocol.summary import Summary
 
 _NOTABLE_GROWTH = 1.05  # of the samples since the last snapshot
-_SETTLED_GROWTH = 1.1  # the same, after the first day
+_SETTLED_GROWTH = 1.2  # the same, after the first day
 _DAY = 86_400.0
 _HEARTBEAT_SECONDS = 3600.0  # a host that gets no journal estimates the hours from snapshots
-_HEARTBEAT_BESIDE_JOURNAL = _DAY / 2
+_HEARTBEAT_BESIDE_JOURNAL = _DAY
 _PAUSE_SHARE = 0.05  # of the run so far, between two snapshots that a pause causes: some sensors pause all day
 _FLOOD_VALUES = 1000  # in one block: the source has rows in store, and is read as fast as can be
 _FLOOD_SECONDS = 0.5  # without such a block, after which the source has been caught up with

@@ -12,10 +12,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from modeswarm_edge.agent.checkpoint import Checkpoint, decode_checkpoint, encode_checkpoint
-from modeswarm_edge.agent.journal import Entries
-from modeswarm_edge.agent.stored_journal import decode_journal, encode_journal
+from modeswarm_edge.agent.stored_journal import StoredJournal, decode_journal, encode_journal
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.judging.judge import JudgeMemory
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.envelope import NewerVersion
 
@@ -94,18 +92,18 @@ class StateFolder:
         return self._write(self._current, encode_checkpoint(checkpoint), self._previous)
 
     def load_message(self, name: str) -> bytes | None:
-        """The host's last owner, model or baseline."""
+        """Return the host's last plan, or the device's own norms."""
         path = self.path / name
         return path.read_bytes() if path.exists() else None
 
     def save_message(self, name: str, message: bytes) -> bool:
         return self._write(self.path / name, message)
 
-    def load_journal(self) -> tuple[Entries, JudgeMemory]:
-        return self._read(self._journal, decode_journal) or (Entries(), JudgeMemory({}))
+    def load_journal(self) -> StoredJournal:
+        return self._read(self._journal, decode_journal) or StoredJournal()
 
-    def save_journal(self, entries: Entries, memory: JudgeMemory) -> bool:
-        return self._write(self._journal, encode_journal(entries, memory))
+    def save_journal(self, journal: StoredJournal) -> bool:
+        return self._write(self._journal, encode_journal(journal))
 
     def _read(self, path: Path, decode: Callable[[bytes], T]) -> T | None:
         try:

@@ -1,63 +1,54 @@
-"""The journal's file in the state folder. Its entries have the form in which they travel."""
+"""The journal's file in the state folder: what the host has yet to confirm, and where the engines stand."""
+
+import secrets
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
-from modeswarm_edge.agent.journal import Entries
+from modeswarm_edge.agent.historian import Cursor
 from modeswarm_edge.judging.judge import JudgeMemory
-from modeswarm_edge.protocol.envelope import Corrupt, Format
-from modeswarm_edge.protocol.journal import Alarm, Stay
+from modeswarm_edge.protocol.alarms import Alarm
+from modeswarm_edge.protocol.envelope import Corrupt, Format, from_msgpack
+from modeswarm_edge.protocol.journal import StayV1
 
 
-class _Journal(Struct):
-    """Version 2 adds the last four fields, and a stay ends with the fingerprint of its model."""
+class StoredJournal(Struct):
+    archive: int = field(default_factory=lambda: secrets.randbits(52))  # tells it from that of another card
+    alarms: list[Alarm] = []
+    memory: JudgeMemory = field(default_factory=lambda: JudgeMemory({}))  # of the live engine
+    cursor: Cursor = field(default_factory=Cursor)
+    edge: Cursor = field(default_factory=Cursor)
+    told_until: int = 0  # the farthest position that the host has ever confirmed
+    offsets: dict[str, float] = {}  # by run
+    latest: float = 0.0  # the date of the latest sample that was timed by its arrival
+    stays: list[StayV1] = []  # that 0.3.0 had not delivered
+    stay_channels: list[tuple[str, str]] | None = None  # of those; None until the folder has been upgraded
 
-    stays: list[Stay]
+
+class _Version2(Struct):
+    """It also has the fields of a `JudgeMemory`. Version 1 lacks some of those, and a stay's fingerprint."""
+
+    stays: list[StayV1]
     alarms: list[Alarm]
-    drifts: dict[int, list[float]]
-    visit: int
-    visit_seconds: float
     latest: float = 0.0
-    is_misdated: bool = False
-    anchors: dict[int, list[float]] = {}
-    serviced_at: float = 0.0
-    slack: dict[int, list[float]] = {}
-    relearned: dict[int, int] = {}
 
 
-def encode_journal(entries: Entries, memory: JudgeMemory) -> bytes:
-    stored = _Journal(
-        entries.stays,
-        entries.alarms,
-        memory.drifts,
-        memory.visit,
-        memory.visit_seconds,
-        entries.latest,
-        entries.is_misdated,
-        memory.anchors,
-        memory.serviced_at,
-        memory.slack,
-        memory.relearned,
-    )
-    return JOURNAL.seal(msgspec.json.encode(stored))
+def encode_journal(journal: StoredJournal) -> bytes:
+    return JOURNAL.seal(msgspec.msgpack.encode(journal, enc_hook=lambda number: number.item()))
 
 
-def _decode(body: bytes) -> tuple[Entries, JudgeMemory]:
+def _decode_version_2(body: bytes) -> StoredJournal:
     try:
-        stored = msgspec.json.decode(body, type=_Journal)
+        old, memory = msgspec.json.decode(body, type=_Version2), msgspec.json.decode(body, type=JudgeMemory)
     except (msgspec.MsgspecError, UnicodeError) as error:
         raise Corrupt(error) from error
-    entries = Entries(stored.stays, stored.alarms, stored.latest, stored.is_misdated)
-    return entries, JudgeMemory(
-        stored.drifts,
-        stored.visit,
-        stored.visit_seconds,
-        stored.anchors,
-        stored.serviced_at,
-        stored.slack,
-        stored.relearned,
-    )
+    return StoredJournal(alarms=old.alarms, memory=memory, latest=old.latest, stays=old.stays)
 
 
-JOURNAL = Format("journal", b"MSJL", decoders={1: _decode, 2: _decode}, largest=1 << 28)
+JOURNAL = Format(
+    "journal",
+    b"MSJL",
+    decoders={1: _decode_version_2, 2: _decode_version_2, 3: lambda body: from_msgpack(body, StoredJournal)},
+    largest=1 << 28,
+)
 decode_journal = JOURNAL.decode

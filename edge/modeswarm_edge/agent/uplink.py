@@ -1,7 +1,7 @@
 """One device's side of the conversation with the broker and the host."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -15,7 +15,8 @@ from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.evidence import encode_evidence
 from modeswarm_edge.protocol.journal import Receipt
-from modeswarm_edge.protocol.readings import Ask
+from modeswarm_edge.protocol.plan import in_halves
+from modeswarm_edge.protocol.questions import Ask, decode_ask
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp, decode_snapshot, encode_snapshot
 from modeswarm_edge.protocol.status import GatewayVerdict, Health, Status, decode_json, encode_json
 from modeswarm_edge.sources.notices import Notice
@@ -38,6 +39,10 @@ class OwnNormsCame:
     message: bytes
 
 
+class Forgotten:
+    """The user has had the host forget the device."""
+
+
 class Uplink:
     """`status` is the device's first. The link may serve other devices too."""
 
@@ -46,13 +51,14 @@ class Uplink:
         self.status = status
         self._group = settings.group
         self.device = device
+        self.is_dormant = False  # it has been forgotten, and says nothing until it has another row
         self._latest: dict[str, bytes] = {}  # by kind
         self._twin_warned_at = float("-inf")
         self._notice_keys: list[str] = []
         self._discovery = dict(announcements(self._group, device, status.gateway))
         if not settings.publish.home_assistant:
             self._discovery = {}
-        heard = [topics.STATUS, topics.RECEIPT, topics.OWN_NORMS, *[topics.ASK] * settings.publish.readings]
+        heard = [topics.STATUS, topics.RECEIPT, topics.OWN_NORMS, topics.ASK]
         self.topics = [self._topic(kind) for kind in (*heard, topics.SNAPSHOT)]  # that it hears
         for kind in heard:
             link.subscribe(self._topic(kind))
@@ -60,13 +66,22 @@ class Uplink:
         self._latest[topics.STATUS] = encode_json(status)
         self.repeat_all()
 
+    @property
+    def may_send(self) -> bool:
+        return self.link.connected and not self.is_dormant
+
+    def wake(self) -> None:
+        if self.is_dormant:
+            self.is_dormant = False
+            self.repeat_all()
+
     def send_snapshot(self, snapshot: Snapshot) -> None:
         self._send(topics.EVIDENCE, encode_evidence(snapshot))
         self._send(topics.SNAPSHOT, encode_snapshot(snapshot))
 
     def send_health(self, health: Health, detail: str = "") -> None:
         online = health not in (Health.OFFLINE, Health.FINISHED)
-        if health != self.status.health:
+        if health != self.status.health or (not online and detail != self.status.detail):
             if online:
                 log.info("health of %s: %s%s", self.device, health, detail and f" ({detail})")
             self.status = replace(self.status, online=online, health=health, detail=detail[:500])
@@ -85,13 +100,13 @@ class Uplink:
     def send_journal(self, batch: bytes) -> None:
         self.link.send(self._topic(topics.JOURNAL), batch, retain=False)
 
-    def send_readings(self, message: bytes) -> None:
+    def send_answer(self, message: bytes) -> None:
         self.link.send(self._topic(topics.READINGS), message, retain=False)
 
-    def hand_back(self, held: Mapping[str, bytes]) -> None:
-        for kind in topics.FROM_HOST:
-            if kind in held:
-                self.link.send(self._topic(topics.HELD[kind]), held[kind], retain=False)
+    def hand_back(self, plan: bytes) -> None:
+        for kind, half in zip(topics.HELD, in_halves(plan), strict=True):
+            if half:
+                self.link.send(self._topic(kind), half, retain=False)
 
     def repeat_status(self) -> None:
         self._repeat(topics.STATUS)
@@ -103,19 +118,24 @@ class Uplink:
         self._announce()
 
     def check_echo(self, now: float) -> None:
-        if topics.SNAPSHOT in self._latest:
+        if topics.SNAPSHOT in self._latest and not self.is_dormant:
             self.echo.check(now)
 
-    def take(self, message: Message, now: float) -> Iterator[Receipt | Ask | OwnNormsCame | EarlierSnapshotFound]:
+    def take(
+        self, message: Message, now: float
+    ) -> Iterator[Receipt | Ask | OwnNormsCame | EarlierSnapshotFound | Forgotten]:
         """A message on one of its `topics`."""
         if message.topic == self._topic(topics.RECEIPT):
             with suppress(Refusal):
                 yield decode_json(message.payload, Receipt)
         elif message.topic == self._topic(topics.ASK):
             with suppress(Refusal):
-                yield decode_json(message.payload, Ask)
+                yield decode_ask(message.payload)
         elif message.topic == self._topic(topics.OWN_NORMS):
             yield OwnNormsCame(message.payload)
+        elif message.topic == self._topic(topics.STATUS) and not message.payload:
+            self.is_dormant = True
+            yield Forgotten()
         elif message.topic == self._topic(topics.STATUS):
             self._take_status(message, now)
         elif message.retained and message.payload != self._latest.get(topics.SNAPSHOT):
@@ -125,7 +145,7 @@ class Uplink:
             self.echo.hear()
 
     def _announce(self) -> None:
-        for topic, payload in self._discovery.items():
+        for topic, payload in () if self.is_dormant else self._discovery.items():
             self.link.send(topic, payload)
 
     def _topic(self, kind: str) -> str:
@@ -136,14 +156,13 @@ class Uplink:
         self._repeat(kind)
 
     def _repeat(self, kind: str) -> None:
-        self.link.send(self._topic(kind), self._latest[kind])
+        if not self.is_dormant:
+            self.link.send(self._topic(kind), self._latest[kind])
 
     def _take_status(self, message: Message, now: float) -> None:
         """Answer a status that is not ours: the late will of an earlier connection, or a device with the same id."""
         if message.retained or not self.status.online:
             return
-        if not message.payload:  # the host has forgotten the device, and cleared its discovery too
-            self._announce()
         try:
             status = decode_json(message.payload, Status)
         except Refusal:

@@ -75,7 +75,7 @@ def probe(
     settings = config.load(
         config_file, source__address=source, source__baud=baud, source__device_by=device_by, **source_flags
     )
-    from modeswarm_edge.agent.plan import each_source
+    from modeswarm_edge.agent.arranging import each_source
     from modeswarm_edge.sources.probing import show
 
     stop = flags.stop_on_signals()

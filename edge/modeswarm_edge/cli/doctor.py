@@ -10,11 +10,11 @@ from typing import NamedTuple
 import msgspec
 
 from modeswarm_edge import config
-from modeswarm_edge.agent.plan import each_source, state_path
+from modeswarm_edge.agent.arranging import each_source, state_path
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.mqtt.link import Link
 from modeswarm_edge.protocol import topics
-from modeswarm_edge.protocol.journal import Batch, Receipt
+from modeswarm_edge.protocol.journal import Batch, Receipt, encode_batch
 from modeswarm_edge.protocol.status import decode_json
 from modeswarm_edge.sources.addresses import open_transport
 from modeswarm_edge.sources.notices import duration
@@ -78,7 +78,7 @@ def _conversation(settings: config.Config, name: str, seconds: float) -> Iterato
     hello, receipt = (topics.of_device(settings.group, name, kind) for kind in (topics.HELLO, topics.RECEIPT))
     number = secrets.randbits(31)
     heard: dict[str, bytes] = {}
-    model = topics.model(settings.group)
+    plan = topics.of_host(settings.group, topics.PLAN)
     own_id = settings.broker.client_id
     # With the running agent's client id, the two would evict each other.
     broker = msgspec.structs.replace(settings.broker, client_id=own_id and f"{own_id}-doctor")
@@ -95,14 +95,14 @@ def _conversation(settings: config.Config, name: str, seconds: float) -> Iterato
             return answer.time if answer.number == number else None
         return None
 
-    with Link(broker, [hello, receipt, model], receive=lambda m: heard.update({m.topic: m.payload})) as link:
+    with Link(broker, [hello, receipt, plan], receive=lambda m: heard.update({m.topic: m.payload})) as link:
         wait_until(lambda: link.connected or link.problem)
         if not link.connected:
             problem = link.problem.text.removesuffix("; retrying") if link.problem else f"{link.name} does not answer"
             yield Finding("login", False, problem)
             return
         yield Finding("login", True, f"accepted as {broker.login()[0] or 'anonymous'}")
-        link.send(hello, msgspec.json.encode(Batch(version=1, number=number)), retain=False)
+        link.send(hello, encode_batch(Batch(number)), retain=False)
         if not wait_until(lambda: hello in heard) or link.refusal:
             cure = "the username must equal the id, as `modeswarm enrol` makes them"
             yield Finding("ACL", False, link.refusal.text if link.refusal else f"the broker denies {hello}; {cure}")
@@ -110,7 +110,7 @@ def _conversation(settings: config.Config, name: str, seconds: float) -> Iterato
         yield Finding("ACL", True, f'"{name}" may use its topics')
         if not wait_until(host_time):
             cure = f'start `modeswarm serve` on this broker, and let it serve the group "{settings.group}"'
-            if model in heard:
+            if plan in heard:
                 cure = "one has been here, but is stopped, is of an older version, or has given way: see its page"
             yield Finding("host", False, f"no host answers; {cure}")
             return

@@ -28,7 +28,7 @@ class Samples(NamedTuple):
     times: np.ndarray
     elapsed: np.ndarray  # seconds that the sample before each one lasted
 
-    def take(self, rows: slice) -> "Samples":
+    def take(self, rows: slice | np.ndarray) -> "Samples":
         return Samples(self.values[rows], self.times[rows], self.elapsed[rows])
 
 

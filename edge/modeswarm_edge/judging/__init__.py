@@ -1,1 +1,1 @@
-"""The `engine`: samples and a model go in, and labels, stays and alarms come out. It does no I/O and reads no clock."""
+"""The `engine` gives samples their labels and alarms, and `stays` cuts them into stays. Neither does any I/O."""

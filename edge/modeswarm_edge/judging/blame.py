@@ -6,8 +6,8 @@ import numpy as np
 
 from modeswarm_edge.judging.layout import State
 from modeswarm_edge.judging.recognise import PIECE_BAND, resolved
+from modeswarm_edge.protocol.alarms import Blame, Kind
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.journal import Blame, Kind
 from modeswarm_edge.protocol.model import FleetModel
 
 _MOST_BLAMED = 3

@@ -1,6 +1,5 @@
-"""The one way from a device's samples to its labels, stays and alarms. Gateways, uploads and `analyse` all use it."""
+"""The one way from a device's samples to their labels and alarms. Gateways, uploads and `analyse` all use it."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +7,11 @@ import numpy as np
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging.following_rules import LimitWatch
 from modeswarm_edge.judging.judge import Judge, JudgeMemory, Judgement
-from modeswarm_edge.judging.stays import StayCutter
+from modeswarm_edge.judging.narrowing import narrowed_baseline, narrowed_model
+from modeswarm_edge.protocol.alarms import Alarm
 from modeswarm_edge.protocol.baseline import Baseline
-from modeswarm_edge.protocol.channels import Channel, places_of
-from modeswarm_edge.protocol.journal import Alarm, Stay
+from modeswarm_edge.protocol.channels import Channel, renamed, shared_places
+from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.model import FleetModel
 
 
@@ -19,12 +19,11 @@ class Findings(NamedTuple):
     """Of one block of samples."""
 
     judgement: Judgement
-    stays: list[Stay]  # that it closed
     alarms: list[Alarm]  # that it started; the engine goes on changing one until it has an end
 
 
 class Engine:
-    """It gives the same answers however the samples are cut into blocks."""
+    """The engine labels a sample by the channels that it has. How the stream is cut into blocks changes nothing."""
 
     def __init__(
         self,
@@ -34,68 +33,96 @@ class Engine:
         keeps_excerpts: bool = True,
         device: str = "",
     ) -> None:
-        memory = memory or JudgeMemory({})
         self.model = model
-        self.judge = Judge(model, baseline, memory, keeps_excerpts)
         self.clock_error = 0.0  # what must be added to the samples' times to get dates
-        self._cutter = StayCutter(memory.visit)
+        self._baseline = baseline
+        self._memory = memory or JudgeMemory({})  # until there is a judge
+        self._keeps_excerpts = keeps_excerpts
         self._device = device
-        self._limit_watches = [LimitWatch(limit, model) for limit in model.limits]
+        self._channels: tuple[Channel, ...] | None = None  # of the latest samples
+        self._places: dict[int, int] = {}  # of the model's channels among those
+        self._judge: Judge | None = None  # while there are any
+        self._limit_watches: list[LimitWatch] = []
         self._latest_time = 0.0
 
     @property
     def is_alarmed(self) -> bool:
-        return self.judge.is_alarmed or any(watch.open for watch in self._limit_watches)
+        return bool(self._judge and self._judge.is_alarmed) or any(watch.open for watch in self._limit_watches)
 
     @property
-    def open_stay(self) -> Stay | None:
-        return self._cutter.open
+    def score(self) -> float:
+        return self._judge.score if self._judge else 0.0
 
-    def push(self, samples: Samples, channels: Sequence[Channel]) -> Findings | None:
-        """None if the samples lack one of the model's channels."""
-        places = places_of(self.model.channels, channels)
-        if not places:
-            return None
-        if places != list(range(len(channels))):
+    def remember(self) -> JudgeMemory:
+        return self._judge.remember() if self._judge else self._memory
+
+    def push(self, samples: Samples, channels: tuple[Channel, ...]) -> Findings:
+        if channels != self._channels:
+            self._channels = channels
+            self._fit(self._shared_places(self.model))
+        if not self._judge:
+            return Findings(unjudged(len(samples.times)), [])
+        if (places := list(self._places.values())) != list(range(len(channels))):
             samples = samples._replace(values=samples.values[:, places])
-        judgement = self._judge(samples)
-        started, self.judge.alarms = self.judge.alarms, []
+        judgement = self._see(self._judge, samples)
+        started, self._judge.alarms = self._judge.alarms, []
         if len(samples.times):
             self._latest_time = float(samples.times[-1])
             for watch in self._limit_watches:
                 is_alarmed, alarms = watch.push(samples, judgement.modes)
                 judgement.is_alarmed[is_alarmed] = True
                 started += alarms
-        return Findings(judgement, self._cutter.push(samples, judgement.modes, self.model.fingerprint), started)
+        for alarm in started:
+            alarm.lacking = [each.name for place, each in enumerate(self.model.channels) if place not in self._places]
+        return Findings(judgement, started)
 
     def renew(self, model: FleetModel, baseline: Baseline) -> np.ndarray:
-        """Go on with another model of the same channels. Returns the modes that it gives the latest samples."""
-        self.model = model
+        """Go on with another model. Return the modes that it gives the latest samples, if their channels still fit."""
+        places, has_same_channels = self._shared_places(model), model.channels == self.model.channels
+        self.model, self._baseline = model, baseline
+        if not (self._judge and has_same_channels and places == self._places):
+            self._fit(places)
+            return np.empty(0, int)
+        own = narrowed_model(model, list(places))
         kept = {watch.limit: watch for watch in self._limit_watches}
-        self._limit_watches = [kept.pop(limit) if limit in kept else LimitWatch(limit, model) for limit in model.limits]
+        self._limit_watches = [kept.pop(limit) if limit in kept else LimitWatch(limit, own) for limit in own.limits]
         for watch in self._limit_watches:
-            watch.model = model
+            watch.model = own
         for watch in kept.values():
             watch.end(self._latest_time)
-        return self.judge.renew(model, baseline)
+        return self._judge.renew(own, narrowed_baseline(baseline, list(places)))
 
     def end_alarms(self) -> None:
-        self.judge.end_alarms()
+        if self._judge:
+            self._judge.end_alarms()
         for watch in self._limit_watches:
             watch.end(self._latest_time)
 
-    def finish(self) -> list[Stay]:
-        """The last stay of a recording."""
-        return self._cutter.finish()
+    def _shared_places(self, model: FleetModel) -> dict[int, int]:
+        return shared_places(model.channels, renamed(self._channels or (), model.aliases))
 
-    def _judge(self, samples: Samples) -> Judgement:
+    def _fit(self, places: dict[int, int]) -> None:
+        """Make a judge for the model's channels at these places."""
+        self.end_alarms()
+        self._memory, self._places = self.remember(), places
+        self._judge, self._limit_watches = None, []
+        if places:
+            model, baseline = narrowed_model(self.model, list(places)), narrowed_baseline(self._baseline, list(places))
+            self._judge = Judge(model, baseline, self._memory, self._keeps_excerpts)
+            self._limit_watches = [LimitWatch(limit, model) for limit in model.limits]
+
+    def _see(self, judge: Judge, samples: Samples) -> Judgement:
         parts = []
         for serviced_at in sorted(self.model.services.get(self._device, ())):
             is_after = samples.times + self.clock_error >= serviced_at
-            if serviced_at > self.judge.serviced_at and is_after.any():
+            if serviced_at > judge.serviced_at and is_after.any():
                 first = int(is_after.argmax())
-                parts.append(self.judge.see(samples.take(slice(first))))
+                parts.append(judge.see(samples.take(slice(first))))
                 samples = samples.take(slice(first, None))
-                self.judge.relearn(serviced_at)
-        last = self.judge.see(samples)
+                judge.relearn(serviced_at)
+        last = judge.see(samples)
         return Judgement(*map(np.concatenate, zip(*parts, last, strict=True))) if parts else last
+
+
+def unjudged(count: int) -> Judgement:
+    return Judgement(np.full(count, NO_MODE), np.zeros(count), np.zeros(count, bool))

@@ -1,13 +1,14 @@
 """Follows the user's conditions along a stream. The answers do not depend on how it is cut into blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from modeswarm_edge.features.windows import Samples
+from modeswarm_edge.protocol.alarms import Alarm, Blame
 from modeswarm_edge.protocol.conditions import Condition
 from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_edge.protocol.journal import Alarm, Blame
 from modeswarm_edge.protocol.model import FleetModel
 from modeswarm_edge.protocol.rules import ModeRule
 
@@ -16,15 +17,22 @@ _OWN_SAY = 0.1  # that a limit's channels keep, in telling the mode of a sample 
 _SAMPLES_AT_ONCE = 1024
 
 
+class SwitchMemory(NamedTuple):
+    is_latched: bool = False
+    latest: bool | None = None  # the truth before the shortest stay is asked for
+    lasted: float = 0.0  # seconds for which that has been so
+    is_on: bool = False
+
+
 class Switch:
     """A condition's truth. With a shortest stay it changes late by that much, both ways, so no later sample is used."""
 
-    def __init__(self, condition: Condition) -> None:
+    def __init__(self, condition: Condition, memory: SwitchMemory | None = None) -> None:
         self._condition = condition
-        self._is_latched = False
-        self._latest: bool | None = None  # before the shortest stay is asked for
-        self._lasted = 0.0  # seconds for which that has been so
-        self._is_on = False
+        self._is_latched, self._latest, self._lasted, self._is_on = memory or SwitchMemory()
+
+    def remember(self) -> SwitchMemory:
+        return SwitchMemory(self._is_latched, self._latest, self._lasted, self._is_on)
 
     def push(self, samples: Samples) -> np.ndarray:
         truths = self._condition.begins.on(samples.values)
@@ -46,9 +54,13 @@ class Switch:
 
 
 class RuleFollower:
-    def __init__(self, rules: Sequence[ModeRule]) -> None:
+    def __init__(self, rules: Sequence[ModeRule], memories: Mapping[str, SwitchMemory]) -> None:
         self.rules = rules
-        self._switches = [Switch(rule.condition) for rule in rules]
+        self._switches = [Switch(rule.condition, memories.get(rule.condition.text)) for rule in rules]
+
+    def remember(self) -> dict[str, SwitchMemory]:
+        """Return the switches' memories by the text of their conditions."""
+        return {rule.condition.text: each.remember() for rule, each in zip(self.rules, self._switches, strict=True)}
 
     def push(self, samples: Samples) -> np.ndarray:
         """For each sample, the mode of the first rule that holds, or NO_MODE."""

@@ -12,14 +12,14 @@ import numpy as np
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging import kernel
 from modeswarm_edge.judging.blame import blame_readings, blame_wear
-from modeswarm_edge.judging.following_rules import RuleFollower
+from modeswarm_edge.judging.following_rules import RuleFollower, SwitchMemory
 from modeswarm_edge.judging.layout import State
 from modeswarm_edge.judging.moments import Moments
 from modeswarm_edge.judging.state import all_norms, build_state
 from modeswarm_edge.kernels.blocks import address_of
+from modeswarm_edge.protocol.alarms import Alarm, Blame, Excerpt
 from modeswarm_edge.protocol.baseline import Baseline, Norm
 from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_edge.protocol.journal import Alarm, Blame, Excerpt
 from modeswarm_edge.protocol.model import FleetModel
 from modeswarm_edge.protocol.rules import ruled_modes
 
@@ -48,6 +48,7 @@ class JudgeMemory:
     serviced_at: float = 0.0
     slack: dict[int, list[float]] = field(default_factory=dict)  # by a checksum of all the norms
     relearned: dict[int, int] = field(default_factory=dict)  # samples since that service, of norms that need more
+    switches: dict[str, SwitchMemory] = field(default_factory=dict)  # of the rules
 
 
 class Judge:
@@ -67,8 +68,9 @@ class Judge:
         self._causes_since = 0  # as the stream had it, when it started
         self._slack = np.empty(0)  # likewise
         self._known: set[str] = set()  # the channels that were wrong before that
-        self._rules = RuleFollower(model.rules)
-        self._take(model, baseline, memory or JudgeMemory({}))
+        memory = memory or JudgeMemory({})
+        self._rules = RuleFollower(model.rules, memory.switches)
+        self._take(model, baseline, memory)
 
     @property
     def is_alarmed(self) -> bool:
@@ -98,6 +100,7 @@ class Judge:
                 for norm, samples in zip(self._norms, self._state.relearned.tolist(), strict=True)
                 if samples >= 0
             },
+            switches=self._rules.remember(),
         )
 
     def renew(self, model: FleetModel, baseline: Baseline) -> np.ndarray:
@@ -108,9 +111,9 @@ class Judge:
         memory, old = self.remember(), self._state
         self._take(model, baseline, replace(memory, visit=NO_MODE))
         recent = self._recent
-        follower = RuleFollower(model.rules)
+        follower = RuleFollower(model.rules, {})
         judgement = _empty_judgement(self._state, follower.push(recent))
-        self._rules = self._rules if self._rules.rules == model.rules else follower
+        self._rules = RuleFollower(model.rules, follower.remember() | memory.switches)
         done = 0
         while done < len(recent.times):
             done += self._run(recent, judgement, done, len(recent.times))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from modeswarm_edge.protocol.journal import Alarm
+from modeswarm_edge.protocol.alarms import Alarm
 
 
 class Moments:

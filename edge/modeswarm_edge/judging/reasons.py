@@ -3,8 +3,8 @@
 import math
 from collections.abc import Mapping
 
+from modeswarm_edge.protocol.alarms import Alarm, Blame
 from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_edge.protocol.journal import Alarm, Blame
 
 _UNITS_OF_TIME = {"days": 86_400, "h": 3600, "min": 60}
 

@@ -1,128 +1,107 @@
-"""Cuts a stream of modes into stays, and sums stays up by the period."""
+"""Cuts a stream of labelled samples into stays, and those at the quarters of an hour."""
 
-from collections.abc import Iterable
-from itertools import groupby
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_edge.protocol.journal import Stay
+from modeswarm_edge.protocol.stays import QUARTER, TOUCH, Stays, visit_seconds
 
-_GAP = 2.0  # times as long as a sample is known to have lasted: the next one comes after a gap
-# A stay has one mean for each channel. So that the energy and the trend of a day are that day's, one that has lasted
-# an hour is cut into pieces at every third hour of UTC.
-_LONG_SECONDS = 3600.0
-_PIECE_SECONDS = 3 * 3600.0
-
-
-def is_after_gap(intervals: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
-    """For each sample, given the time since the one before and how long that one lasted. A step back is a gap too."""
-    return (intervals > _GAP * elapsed + 1e-3) | (intervals < -1e-3 - elapsed)
+STEP_BACK = (
+    60.0  # seconds; a clock that goes back by more begins a new lap, and one that goes back by less stands still
+)
+_NO_SAMPLE = -2  # stands for the mode before the first sample
 
 
+@dataclass
 class StayCutter:
-    """A sample lasts until the next one, so the stay that is `open` ends at the latest sample.
+    """A sample lasts until the next one, so the latest is held back. The fields are plain, to be stored."""
 
-    `visit` is the mode that the stream was last in. To come back to it after a gap or a stray reading is no start.
-    """
+    time: float | None = None  # of the sample that is held back
+    mode: int = NO_MODE
+    values: list[float] = field(default_factory=list)
+    usual_seconds: float = 0.0  # for which that sample is taken to last, if none follows
+    last_mode: int = _NO_SAMPLE  # of the latest stay
+    visit: int = NO_MODE  # the latest mode. To come back to it after a gap or a stray reading is no start.
+    visit_seconds: float = 0.0
+    stray_seconds: float = 0.0  # of the latest stay in no mode
 
-    def __init__(self, visit: int = NO_MODE) -> None:
-        self.open: Stay | None = None
-        self._visit = visit
-        self._visit_seconds = 0.0
-        self._uncut_start = 0.0  # of the open stay, with its earlier pieces
-        self._last_values = np.empty(0)
-        self._last_elapsed = 0.0
-
-    def push(self, samples: Samples, modes: np.ndarray, fingerprint: int = 0) -> list[Stay]:
-        """Returns the stays that these samples close. One model labels all of a stay, so a new one closes it too."""
-        if not len(modes):
-            return []
+    def push(self, samples: Samples, modes: np.ndarray) -> Stays:
+        """Return the stays up to the last of these samples. `Stays.whole` joins what two calls have cut apart."""
         values, times, elapsed = samples
-        if not self.open:
-            self._begin(float(times[0]), int(modes[0]), values[0], fingerprint)
-            self._uncut_start = float(times[0])
-            self._last_values = values[0]
-            elapsed = np.r_[0, elapsed[1:]]
-        assert self.open
-        intervals = np.diff(times, prepend=self.open.end)
-        is_gap = is_after_gap(intervals, elapsed)
-        is_first = is_gap | (modes != np.r_[self.open.mode, modes[:-1]])  # of a stay
-        is_first |= self._begins_piece(times, self.open.end, is_first)
-        is_first[0] |= fingerprint != self.open.fingerprint
-        # Each sample's `elapsed` belongs to the sample before it, and so to the stay that was open when it came.
-        bounds = np.r_[0, np.flatnonzero(is_first[:-1]) + 1]
-        seconds = np.add.reduceat(elapsed, bounds).tolist()
-        sums = np.add.reduceat(np.vstack([self._last_values, values[:-1]]) * elapsed[:, None], bounds)
-        closed = []
-        for last, part_seconds, part_sums in zip([*(bounds[1:] - 1), len(modes) - 1], seconds, sums, strict=True):
-            stay = self._lengthen(part_seconds, part_sums)
-            stay.end = max(stay.start + stay.seconds, stay.end if is_gap[last] else float(times[last]))
-            if is_first[last]:
-                closed.append(stay)
-                self._begin(float(times[last]), int(modes[last]), values[last], fingerprint)
-        self._last_values = values[-1].copy()
-        self._last_elapsed = float(elapsed[-1])
-        return closed
+        if not len(times):
+            return Stays.empty(values.shape[1])
+        if self.time is None:
+            elapsed = elapsed[1:]
+        else:
+            times, modes, values = np.r_[self.time, times], np.r_[self.mode, modes], np.vstack([self.values, values])
+        times = _never_falling(times.round(6))
+        self.time, self.mode, self.values = float(times[-1]), int(modes[-1]), values[-1].tolist()
+        if len(elapsed):
+            self.usual_seconds = float(min(elapsed[-1], np.median(elapsed[-9:])))
+        begins, intervals = times[:-1], np.diff(times)
+        is_followed = (intervals >= 0) & (intervals <= elapsed + TOUCH)
+        return self._cut(begins, np.where(is_followed, times[1:], (begins + elapsed).round(6)), modes[:-1], values[:-1])
 
-    def finish(self) -> list[Stay]:
-        """The last stay of a recording. Its last sample is taken to last as long as the one before."""
-        if not self.open:
-            return []
-        self.open.end += self._last_elapsed
-        return [self._lengthen(self._last_elapsed, self._last_values * self._last_elapsed)]
+    def finish(self, has_lasted: bool = True) -> Stays:
+        """Return the stay of the last sample of a source. That of a source which was broken off has not lasted."""
+        time, self.time = self.time, None
+        if time is None or not has_lasted:
+            return Stays.empty(len(self.values))
+        end = round(time + self.usual_seconds, 6)
+        return self._cut(np.array([time]), np.array([end]), np.array([self.mode]), np.array([self.values]))
 
-    def _begins_piece(self, times: np.ndarray, before: float, is_first: np.ndarray) -> np.ndarray:
-        begins_piece = np.zeros(len(times), bool)
-        crossings = np.flatnonzero(np.diff(np.floor(np.r_[before, times] / _PIECE_SECONDS)))
-        firsts = np.flatnonzero(is_first)
-        starts = np.r_[self._uncut_start, times[firsts]]
-        lasted = times[crossings] - starts[np.searchsorted(firsts, crossings, "right")]
-        begins_piece[crossings] = lasted >= _LONG_SECONDS
-        self._uncut_start = float(starts[-1])
-        return begins_piece
+    def _cut(self, begins: np.ndarray, ends: np.ndarray, modes: np.ndarray, values: np.ndarray) -> Stays:
+        rows, begins, ends = _at_quarters(begins, ends)
+        if not len(begins):
+            return Stays.empty(values.shape[1])
+        modes, values, seconds = modes[rows], values[rows], ends - begins
+        is_other = (modes[1:] != modes[:-1]) | (begins[1:] != ends[:-1]) | (begins[1:] % QUARTER == 0)
+        firsts = np.flatnonzero(np.r_[True, is_other])
+        totals = np.add.reduceat(seconds, firsts)
+        weighted = values * seconds[:, None]
+        means = np.add.reduceat(weighted, firsts) / totals[:, None]
+        weighted *= values
+        variances = np.add.reduceat(weighted, firsts) / totals[:, None] - means**2
+        spreads = np.sqrt(np.where(variances > 1e-13 * means**2, variances, 0))  # less is the rounding of a constant
+        start, end, mode = begins[firsts], ends[np.r_[firsts[1:], len(ends)] - 1], modes[firsts]
+        starts, longest = self._visits(mode, end - start)
+        return Stays.of(start, end, mode, means, starts=starts, longest=longest, spreads=spreads)
 
-    def _begin(self, time: float, mode: int, values: np.ndarray, fingerprint: int) -> None:
-        goes_on = mode == self._visit != NO_MODE or (self.open and mode == self.open.mode)
-        is_start = not goes_on
-        if mode not in (NO_MODE, self._visit):
-            self._visit = mode
-            self._visit_seconds = 0.0
-        self.open = Stay(time, time, mode, 0.0, int(is_start), 0.0, values.tolist(), fingerprint)
-
-    def _lengthen(self, seconds: float, sums: np.ndarray) -> Stay:
-        stay = self.open
-        assert stay
-        if seconds > 0:
-            stay.means = ((np.multiply(stay.means, stay.seconds) + sums) / (stay.seconds + seconds)).tolist()
-        stay.seconds += seconds
-        self._visit_seconds += seconds
-        stay.longest = stay.seconds if stay.mode == NO_MODE else self._visit_seconds
-        return stay
+    def _visits(self, modes: np.ndarray, seconds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return whether each stay is a start, and how long its visit has lasted."""
+        is_start, longest = modes != np.r_[self.last_mode, modes[:-1]], np.empty(len(modes))
+        self.last_mode = int(modes[-1])
+        if len(strays := np.flatnonzero(modes == NO_MODE)):
+            longest[strays] = visit_seconds(seconds[strays], is_start[strays], self.stray_seconds)
+            self.stray_seconds = float(longest[strays[-1]])
+        if len(rows := np.flatnonzero(modes != NO_MODE)):
+            is_start[rows] = modes[rows] != np.r_[self.visit, modes[rows[:-1]]]
+            longest[rows] = visit_seconds(seconds[rows], is_start[rows], self.visit_seconds)
+            self.visit, self.visit_seconds = int(modes[rows[-1]]), float(longest[rows[-1]])
+        return is_start.astype(np.int64), longest
 
 
-def summed(stays: list[Stay]) -> list[Stay]:
-    """One for each mode, all from the first start to the last end. One model has labelled them all."""
-    start = min(stay.start for stay in stays)
-    end = max(stay.end for stay in stays)
-    sums = []
-    for mode in sorted({stay.mode for stay in stays}):
-        own = [stay for stay in stays if stay.mode == mode]
-        alike = [stay for stay in own if len(stay.means) == len(own[-1].means)]  # the channels may have changed
-        means = np.average([stay.means for stay in alike], axis=0, weights=[stay.seconds + 1e-9 for stay in alike])
-        seconds = min(sum(stay.seconds for stay in own), end - start)
-        starts = sum(stay.starts for stay in own)
-        longest = max(stay.longest for stay in own)
-        sums.append(Stay(start, end, mode, seconds, starts, longest, means.tolist(), own[0].fingerprint))
-    return sums
+def _never_falling(times: np.ndarray) -> np.ndarray:
+    """Return the times, each raised to the latest before it in its lap."""
+    steps = np.diff(times)
+    if (steps >= 0).all():
+        return times
+    order = np.argsort(times, kind="stable")
+    laps = np.r_[0, np.cumsum(steps < -STEP_BACK)]
+    return times[order[np.maximum.accumulate(laps * len(times) + np.argsort(order)) % len(times)]]
 
 
-def summed_by(period: float, stays: Iterable[Stay]) -> list[Stay]:
-    """Stays in a row that lie within one period are summed. One that crosses a period's end is left as it is."""
+def _at_quarters(begins: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray | slice, np.ndarray, np.ndarray]:
+    """Cut each sample at the first and the last quarter within it. Return each part's sample, beginning and end.
 
-    def place(stay: Stay) -> tuple[float, float, int]:
-        first = stay.start // period
-        return first, first if stay.end <= (first + 1) * period else stay.end, stay.fingerprint
-
-    return [each for _, run in groupby(stays, place) for each in summed(list(run))]
+    The quarters between those two all have the same readings, so they can be shared out by time.
+    """
+    first_edges = (np.floor(begins / QUARTER) + 1) * QUARTER
+    if (ends <= first_edges).all() and (ends > begins).all():
+        return slice(None), begins, ends
+    first_edges = np.minimum(first_edges, ends)
+    edges = np.c_[begins, first_edges, np.maximum(np.floor(ends / QUARTER) * QUARTER, first_edges), ends]
+    rows, parts = np.nonzero(edges[:, 1:] > edges[:, :-1])
+    return rows, edges[rows, parts], edges[rows, parts + 1]

@@ -4,6 +4,7 @@ import logging
 import queue
 import random
 import secrets
+import socket
 import ssl
 import threading
 import time
@@ -203,7 +204,7 @@ class Link:
             _SubscriptionAnswered(packet_id, any(reason.is_failure for reason in reasons))
         )
         client.on_connect = lambda _client, _data, _flags, reason, _properties: events.put(_LoginAnswered(reason))
-        client.on_publish = lambda _client, _data, packet_id, *_: events.put(_Acknowledged(packet_id))
+        client.on_publish = lambda own, _data, packet_id, *_: _note_acknowledgement(own, packet_id, events)
         client.on_disconnect = lambda *_: events.put(_Disconnected())
         client.on_message = self._deliver
         username, password = self._login
@@ -330,3 +331,11 @@ class Link:
             self._receive(Message(message.topic, bytes(message.payload), message.retain))
         except Exception:  # it would end paho's thread
             log.exception("a message could not be handled")
+
+
+def _note_acknowledgement(client: mqtt.Client, packet_id: int, events: "queue.SimpleQueue[_Event]") -> None:
+    """mosquitto holds its next message back until TCP has confirmed this one, which Linux delays by 40 ms."""
+    events.put(_Acknowledged(packet_id))
+    if isinstance(connection := client.socket(), socket.socket) and hasattr(socket, "TCP_QUICKACK"):
+        with suppress(OSError):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)

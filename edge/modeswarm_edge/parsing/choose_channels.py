@@ -28,6 +28,7 @@ class Situation(NamedTuple):
     is_partial: bool = False  # its table has only the fields that were heard so far
     is_timed: bool = False
     interval: float | None = None  # between its rows, if that is even
+    steady: Sequence[Channel] = ()  # the known channels that were in nearly every row, so one that is missing has gone
 
 
 class Spelling:
@@ -81,7 +82,10 @@ def choose_channels(
 
     learned = learned_fields(situation.known, settings)
     heard = [name in spelling for name in learned]
-    if any(heard) and (all(heard) or fields_may_come):
+    has_lost_one = not situation.is_partial and any(
+        name not in spelling for name in learned_fields(situation.steady, settings)
+    )
+    if any(heard) and (all(heard) or (fields_may_come and not has_lost_one)):
         reasons = {name: why if why or name in situation.named else NEW for name, why in reasons.items()}
         reasons |= {spelling.of(name, may_come=True): "" for name in learned}
         meters = meters if settings.meters else set()

@@ -1,7 +1,9 @@
 """Channels, and how two lists of them are matched."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 
 class Channel(NamedTuple):
@@ -24,11 +26,34 @@ def order_of(wanted: Sequence[Channel], given: Sequence[Channel]) -> list[int] |
 
 def places_of(wanted: Sequence[Channel], given: Sequence[Channel]) -> list[int] | None:
     """Where each wanted channel stands among the given ones; None if one is lacking or has another unit."""
+    places = shared_places(wanted, given)
+    return list(places.values()) if len(places) == len(wanted) else None
+
+
+def shared_places(wanted: Sequence[Channel], given: Sequence[Channel]) -> dict[int, int]:
+    """Map the place of each wanted channel to its place among the given ones, if it is there with its unit."""
     place_by_key = {channel.key: place for place, channel in enumerate(given)}
-    places = []
-    for channel in wanted:
-        place = place_by_key.get(channel.key)
-        if place is None or (channel.unit and given[place].unit not in ("", channel.unit)):
-            return None
-        places.append(place)
-    return places
+    found = ((own, channel.unit, place_by_key.get(channel.key)) for own, channel in enumerate(wanted))
+    return {
+        own: place for own, unit, place in found if place is not None and (not unit or given[place].unit in ("", unit))
+    }
+
+
+def renamed(channels: tuple[Channel, ...], aliases: Mapping[str, str]) -> tuple[Channel, ...]:
+    """Give each channel the name of the one that the user says it is, unless that one is there too."""
+    if not aliases:
+        return channels
+    names, taken = {name.casefold(): old for name, old in aliases.items()}, {channel.key for channel in channels}
+    result = []
+    for channel in channels:
+        name = names.get(channel.key, channel.name)
+        result.append(channel if name.casefold() in taken else channel._replace(name=name))
+        taken.add(name.casefold())
+    return tuple(result)
+
+
+def widened(values: np.ndarray, places: Mapping[int, int], width: int) -> np.ndarray:
+    """Return the rows on the wanted channels, with NaN in those that lack. `places` come from `shared_places`."""
+    rows = np.full((len(values), width), np.nan)
+    rows[:, list(places)] = values[:, list(places.values())]
+    return rows

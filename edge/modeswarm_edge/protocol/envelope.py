@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+import msgspec
+
 from modeswarm_edge.errors import Refusal
 
 T = TypeVar("T")
@@ -39,6 +41,9 @@ class Format(Generic[T]):
     def seal(self, body: bytes) -> bytes:
         return with_checksum(_HEAD.pack(self.magic, self.version) + body)
 
+    def is_whole(self, message: bytes) -> bool:
+        return message == with_checksum(message[: -_CHECKSUM.size])
+
     def decode(self, message: bytes) -> T:
         if len(message) > self.largest:
             raise Refusal(f"the {self.name} is too large: the limit is {self.largest} bytes")
@@ -47,7 +52,7 @@ class Format(Generic[T]):
         magic, version = _HEAD.unpack_from(message)
         if magic != self.magic:
             raise Refusal(f"this is not a {self.name}: it does not start with {self.magic.decode()}")
-        if message != with_checksum(message[: -_CHECKSUM.size]):
+        if not self.is_whole(message):
             raise Refusal(f"the {self.name} is truncated or corrupt: its checksum is wrong")
         if version not in self.decoders:
             cause = f"the {self.name} has version {version}, and this release reads up to {self.version}"
@@ -65,3 +70,11 @@ def with_checksum(content: bytes) -> bytes:
 def checksum(message: bytes) -> int:
     """An envelope ends with its own CRC, so the CRC of the whole would always be the same."""
     return zlib.crc32(message[: -_CHECKSUM.size])
+
+
+def from_msgpack(body: bytes, kind: type[T]) -> T:
+    """Decode a body that is MessagePack."""
+    try:
+        return msgspec.msgpack.decode(body, type=kind)
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        raise Corrupt(error) from error

@@ -1,96 +1,90 @@
-"""A gateway's journal of stays and alarms, as it travels, and the host's receipt for it. Times are Unix seconds."""
+"""A gateway's journal of days and alarms, as it travels in batches, and the host's receipt for each."""
 
+import zlib
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE
+from modeswarm_edge.protocol.alarms import Alarm, ModeId, Seconds, Time, Value
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE, Corrupt, Format, from_msgpack
+from modeswarm_edge.protocol.fields import require
+from modeswarm_edge.protocol.stays import DAY, Stays, check_stays, digest_of, pack_stays, unpack_stays
 
-Time = Annotated[float, Meta(ge=-1e10, le=1e11)]
-Seconds = Annotated[float, Meta(ge=0, le=1e11)]
-Value = Annotated[float, Meta(ge=-1e36, le=1e36)]
-ModeId = Annotated[int, Meta(ge=-1, lt=2**31)]
-Fingerprint = Annotated[int, Meta(ge=0, lt=2**32)]
-Kind = Literal["reading", "relation", "mode", "stay", "starts", "wear", "limit", "unjudged"]
+Checksum = Annotated[int, Meta(ge=0, lt=2**32)]
+Counter = Annotated[int, Meta(ge=0, lt=2**53)]
+Name = Annotated[str, Meta(max_length=100)]
+
 UNASKED = -1
-QUIET_KIND = "wear"  # a notice, and no alarm
+_MOST_DAYS = 5000  # in a batch
+_MOST_UNPACKED_BYTES = 16_000_000
 
 
-class Stay(Struct, array_like=True, omit_defaults=True):
-    """The time in one mode between `start` and `end`. Several with the same two times are the sums of a busy hour."""
+class Day(Struct, array_like=True):
+    """The stays of one source in one day of UTC, or in a part of one. Without them it is an offer."""
 
+    source: Name  # laps of one run, between which its clock stepped back, differ after a full stop
+    channels: Annotated[tuple[Channel, ...], Meta(max_length=5000)]
     start: Time
     end: Time
-    mode: ModeId
-    seconds: Seconds
-    starts: Annotated[int, Meta(ge=0, lt=2**40)]  # 0 where it only goes on after a gap or a stray reading
-    longest: Seconds  # visit to the mode, with the part of it that came before `start`
-    means: list[Value]  # of the channels
-    fingerprint: Fingerprint = 0  # of the model that labelled it; on the wire, its batch has it
+    edit: Checksum
+    digest: Checksum
+    packed: bytes = b""
 
-
-class Blame(Struct):
-    name: Annotated[str, Meta(max_length=255)]
-    value: Value
-    expected: Value
-    tolerance: Value  # around `expected`
-
-
-class Excerpt(Struct):
-    """Readings around an alarm's start."""
-
-    seconds: list[Value]  # from the start
-    values: list[list[Value]]  # for each blamed channel
-
-
-class Alarm(Struct, omit_defaults=True):
-    kind: Kind
-    start: Time
-    mode: ModeId  # that the device should have been like
-    end: Time | None = None
-    channels: list[Blame] = []  # the most to blame first
-    seconds: Seconds = 0.0  # of the stay, or from one start to the next
-    limit: Seconds = 0.0  # that those passed
-    centre: list[Value] = []  # of all the channels while it lasted, so that the user can call it normal
-    spread: list[Value] = []
-    excerpt: Excerpt | None = None
-    rule: Annotated[str, Meta(max_length=2000)] = ""  # the limit that was passed, or why nothing was judged
-    has_settled: bool = False  # it ended because the judge took a small lasting shift for the new level
+    @staticmethod
+    def of(source: str, channels: Sequence[Channel], stays: Stays) -> "Day":
+        start, end = round(float(stays.start[0]), 6), round(float(stays.end.max()), 6)
+        return Day(source, tuple(channels), start, end, int(stays.edit[0]), digest_of(stays), pack_stays(stays))
 
     @property
-    def severity(self) -> float:
-        """How many tolerances the worst reading was off, or how many times a limit in time was passed."""
-        if self.kind in ("stay", "starts"):
-            return max(self.seconds, self.limit) / max(min(self.seconds, self.limit), 1e-9)
-        blames = (each for each in self.channels if each.tolerance)
-        return max((abs(each.value - each.expected) / abs(each.tolerance) for each in blames), default=1.0)
+    def number(self) -> int:
+        """The days since 1970."""
+        return int(self.start // DAY)
+
+    @property
+    def stays(self) -> Stays:
+        return unpack_stays([self.packed], len(self.channels), _MOST_UNPACKED_BYTES)
 
 
-def watch_of(alarm: Alarm) -> str:
-    """With its start, this names an alarm. Its kind does not, as an alarm of the readings may change that."""
-    if alarm.kind == "limit":
-        return f"limit {alarm.mode} {alarm.rule}"
-    return "reading" if alarm.kind in ("relation", "mode") else alarm.kind
+def by_day(stays: Stays) -> Iterator[Stays]:
+    """Yield the stays of each day of UTC."""
+    stays = stays.cut_at(DAY)
+    firsts = np.flatnonzero(np.diff(stays.start // DAY, prepend=np.nan)).tolist()
+    return (stays.take(slice(*ends)) for ends in zip(firsts, [*firsts[1:], None], strict=False))
 
 
-class Batch(Struct):
-    """An entry may come any number of times, and counts once."""
+class Progress(Struct, frozen=True, omit_defaults=True):
+    """How far a gateway has gone through its archive. A position is a number of samples since the archive began."""
 
-    version: Literal[1]
+    archive: Counter  # random, and kept for as long as the archive
+    judging: Checksum = 0  # of the plan by which it goes; 0 while it has none
+    since: Counter = 0  # the position up to which the host has confirmed; 0 at the start of a pass
+    until: Counter = 0  # the same, once the host has all of this batch
+    share: Annotated[float, Meta(ge=0, le=1)] = 0.0  # of the pass that is done by then
+    oldest: Time | None = None  # the date of the archive's first sample
+    size: Counter = 0  # bytes
+
+
+class Batch(Struct, omit_defaults=True):
+    """Anything in it may come any number of times, and counts once."""
+
     number: int  # which the receipt repeats
-    channels: list[str] = []
-    stays: list[Stay] = []
-    alarms: list[Alarm] = []
-    is_whole: bool = False  # nothing is left to send, so an alarm that is not here has ended
-    instance: Annotated[str, Meta(max_length=100)] = ""  # as in the status
-    fingerprint: Fingerprint = 0  # of the model that labelled these stays; 0 if it is not known
+    instance: Name = ""  # as in the status
+    days: Annotated[list[Day], Meta(max_length=_MOST_DAYS)] = []
+    alarms: list[Alarm] = []  # that were raised live
+    found: list[Alarm] = []  # that were found afterwards, in the archive
+    is_whole: bool = False  # no live alarm is left to send, so one that is not here has ended
+    latest: Time | None = None  # the date of the latest sample
+    progress: Progress | None = None  # None in a batch of version 1
 
     def leaves_out_as_ended(self, alarm: Alarm, now: float) -> bool:
-        """Has an open alarm that is not in this batch ended? A batch of an older file knows nothing of it."""
-        is_the_gateways = alarm.kind != "unjudged"
-        return is_the_gateways and self.is_whole and any(stay.end >= min(alarm.start, now) for stay in self.stays)
+        """Whether an open alarm that is not in this batch has ended. A batch of an older file knows nothing of it."""
+        has_seen_its_time = self.latest is not None and self.latest >= min(alarm.start, now)
+        return alarm.kind != "unjudged" and self.is_whole and has_seen_its_time
 
 
 class Receipt(Struct, omit_defaults=True):
@@ -98,17 +92,101 @@ class Receipt(Struct, omit_defaults=True):
 
     version: Literal[1]
     number: int
-    time: Time  # by which a gateway sets its journal's clock
+    time: Time  # by which a gateway sets its clock
     stamp: tuple[int, int, int] | None = None  # of the snapshot that the host has, if it has refused an older one
+    wanted: list[int] = []  # the places of the offered days that the host lacks
+    again: bool = False  # the host lacks what came before the batch, so the gateway goes through its archive again
+    is_counting: bool = False  # the host has yet to find the modes from the device's latest snapshot
+    judging: int = 0  # of the host's plan
+
+
+def encode_batch(batch: Batch) -> bytes:
+    return JOURNAL.seal(zlib.compress(msgspec.msgpack.encode(batch)))
+
+
+def _decode_version_2(body: bytes) -> Batch:
+    try:
+        batch = from_msgpack(zlib.decompressobj().decompress(body, _MOST_UNPACKED_BYTES), Batch)
+    except zlib.error as error:
+        raise Corrupt(error) from error
+    size = 0
+    for day in batch.days:
+        require(day.start < day.end <= (day.number + 1) * DAY, "a day has no length, or is longer than a day")
+        if day.packed:
+            check_stays(stays := day.stays)
+            require(stays.start[0] >= day.start and stays.end.max() <= day.end, "a stay lies outside its day")
+            size += 8 * stays.means.size + 40 * len(stays.start)
+            require(size <= 2 * _MOST_UNPACKED_BYTES, "it has too many stays")
+    return batch
+
+
+JOURNAL = Format("journal", b"MSJB", decoders={2: _decode_version_2})
+
+
+class StayV1(Struct, array_like=True):
+    """A stay of version 1. Several with the same two times are the sums of a busy hour."""
+
+    start: Time
+    end: Time
+    mode: ModeId
+    seconds: Seconds
+    starts: Annotated[int, Meta(ge=0, lt=2**32)]
+    longest: Seconds
+    means: list[Value]
+    fingerprint: Checksum = 0  # of the model that labelled it; on the wire, its batch has it
+
+
+class _BatchV1(Struct):
+    version: Literal[1]
+    number: int
+    channels: Annotated[list[str], Meta(max_length=5000)] = []
+    stays: list[StayV1] = []
+    alarms: list[Alarm] = []
+    is_whole: bool = False
+    instance: Name = ""
+    fingerprint: Checksum = 0
+
+
+def days_of_version_1(given: Sequence[StayV1], channels: Sequence[Channel], is_estimate: bool = False) -> list[Day]:
+    """Turn stays of version 1 into days. Means that do not fit the channels are not known."""
+    spans = {(each.start, each.end, each.mode): each for each in given if round(each.end - each.start, 6) > 0}
+    own = [spans[key] for key in sorted(spans)]
+    width = len(channels)
+    figures = np.reshape(
+        [(s.start, s.end, s.mode, s.seconds, s.starts, s.longest, s.fingerprint) for s in own], (-1, 7)
+    )
+    start, end, mode, seconds, starts, longest, edit = figures.T
+    means = np.reshape([s.means if len(s.means) == width else [np.nan] * width for s in own], (len(own), width))
+    shares_its_start = (np.diff(start, prepend=-np.inf) == 0) | (np.diff(start, append=np.inf) == 0)
+    stays = Stays.of(
+        start,
+        end,
+        mode,
+        means,
+        seconds=np.minimum(seconds, end - start),
+        starts=starts.astype(np.int64),
+        longest=longest,
+        edit=edit.astype(np.int64),
+        is_sum=shares_its_start | (starts > 1) | is_estimate,
+        is_estimate=np.full(len(own), is_estimate),
+    )
+    source = f"-{zlib.crc32(repr([each.key for each in channels]).encode()):08x}"  # it sorts before any run's
+    return [Day.of(source, channels, each) for each in by_day(stays)]
 
 
 def decode_batch(payload: bytes) -> Batch:
+    """Decode a batch of either version. Version 1 is JSON."""
+    if payload.startswith(JOURNAL.magic):
+        return JOURNAL.decode(payload)
     try:
-        batch = msgspec.json.decode(payload[:LARGEST_MESSAGE], type=Batch)
+        old = msgspec.json.decode(payload[:LARGEST_MESSAGE], type=_BatchV1)
     except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
         raise Refusal(f"it is not the journal that docs/wire.md describes: {error}") from error
-    if any(not 0 <= stay.seconds <= stay.end - stay.start + 0.01 for stay in batch.stays):
+    if any(not 0 <= stay.seconds <= stay.end - stay.start + 0.01 for stay in old.stays):
         raise Refusal("a stay has more seconds than lie between its start and its end")
-    for stay in batch.stays:
-        stay.fingerprint = batch.fingerprint
-    return batch
+    if sum(stay.end - stay.start for stay in old.stays) * (10 + len(old.channels)) > 100 * _MOST_DAYS * DAY:
+        raise Refusal("its stays last too long; send fewer at a time")
+    stays = [msgspec.structs.replace(stay, fingerprint=old.fingerprint) for stay in old.stays]
+    days = days_of_version_1(stays, list(map(Channel, old.channels)))
+    latest = max((stay.end for stay in stays), default=None)
+    return Batch(old.number, old.instance, days, old.alarms, is_whole=old.is_whole, latest=latest)

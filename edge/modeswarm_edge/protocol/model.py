@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.conditions import parse_condition
 from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_edge.protocol.envelope import Format, checksum
+from modeswarm_edge.protocol.envelope import Format
 from modeswarm_edge.protocol.fields import FieldReader, pack_channels, pack_table, pack_text, require
-from modeswarm_edge.protocol.rules import ModeRule, RulesMessage, encode_rules, ruled_modes
+from modeswarm_edge.protocol.rules import ModeRule
 
 _HEADER = "<HHHH"
 
@@ -38,10 +37,7 @@ class FleetModel:
     rules: tuple[ModeRule, ...] = ()
     limits: tuple[ModeRule, ...] = ()
     services: dict[str, list[float]] = field(default_factory=dict)  # by device: from when its levels are learned again
-
-    @property
-    def needs_rules_message(self) -> bool:
-        return bool(self.rules or self.limits or self.services)
+    aliases: dict[str, str] = field(default_factory=dict)  # the channel that each renamed one is, by its new name
 
     @cached_property
     def fingerprint(self) -> int:
@@ -49,7 +45,7 @@ class FleetModel:
         pieces = self.modes
         # A spread is decoded by a power, whose last bits may differ between machines.
         arrays = self.gains, pieces.centres, pieces.spreads.astype("<f4"), pieces.mode.astype("<i4")
-        words = repr(([channel.key for channel in self.channels], self.rules)).encode()
+        words = repr(([channel.key for channel in self.channels], self.rules, *sorted(self.aliases.items()))).encode()
         return zlib.crc32(words + b"".join(array.tobytes() for array in arrays)) or 1
 
     def as_received(self) -> "FleetModel":
@@ -67,11 +63,9 @@ def _rounded(pieces: Pieces) -> Pieces:
     return Pieces(*table, pieces.mode)
 
 
-def _without_rules(model: FleetModel) -> Pieces:
-    """For a gateway that knows no rules, each piece has the mode in which its centre lies."""
-    ids = ruled_modes(model.rules, model.modes.centres, otherwise=model.modes.mode)
-    stand_in = model.rules[0].mode if model.rules else NO_MODE
-    return model.modes._replace(mode=np.where(ids == NO_MODE, stand_in, ids))
+def _with_named_modes(model: FleetModel) -> Pieces:
+    """Return the pieces with ids that the format can hold. A plan's rules give them their own again."""
+    return model.modes._replace(mode=np.where(model.modes.mode == NO_MODE, min(model.names), model.modes.mode))
 
 
 def _pack_pieces(pieces: Pieces) -> bytes:
@@ -89,33 +83,10 @@ def encode_model(model: FleetModel) -> bytes:
         pack_channels(model.channels),
         model.gains.astype("<f4").tobytes(),
         *(struct.pack("<I", mode) + pack_text(name) for mode, name in model.names.items()),
-        _pack_pieces(_without_rules(model)),
+        _pack_pieces(_with_named_modes(model)),
         _pack_pieces(model.baseline),
     ]
     return MODEL.seal(b"".join(parts))
-
-
-def rules_message(model: FleetModel, model_message: bytes) -> bytes:
-    rules, limits = ([(each.mode, each.condition.text) for each in own] for own in (model.rules, model.limits))
-    return encode_rules(RulesMessage(checksum(model_message), model.modes.mode.tolist(), rules, limits, model.services))
-
-
-def with_rules(model: FleetModel, model_message: bytes, sent: RulesMessage) -> FleetModel:
-    """The model as it is, unless these are its own rules. Raises Refusal for one that cannot be read."""
-    is_own = (
-        sent.model_checksum == checksum(model_message)
-        and len(sent.piece_modes) == len(model.modes.mode)
-        and set(sent.piece_modes) <= {NO_MODE, *model.names}
-        and {mode for mode, _ in sent.rules} <= set(model.names)
-    )
-    if not is_own:
-        return model
-    names = [channel.name for channel in model.channels]
-    rules, limits = (
-        tuple(ModeRule(mode, parse_condition(text, names)) for mode, text in own) for own in (sent.rules, sent.limits)
-    )
-    modes = model.modes._replace(mode=np.array(sent.piece_modes))
-    return replace(model, modes=modes, rules=rules, limits=limits, services=sent.services)
 
 
 def _decode_version_1(body: bytes) -> FleetModel:

@@ -1,25 +1,16 @@
-"""Raw readings: what a gateway keeps in its trace, and sends when the host asks for a stretch."""
+"""Raw readings, which a gateway sends when the host asks for a stretch and its owner allows that."""
 
 import struct
 from collections.abc import Sequence
-from typing import Annotated, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from msgspec import Meta, Struct
 
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.envelope import Format
-from modeswarm_edge.protocol.fields import FieldReader, pack_channels
-from modeswarm_edge.protocol.journal import Time
+from modeswarm_edge.protocol.fields import FieldReader, pack_channels, require
 
 _HEADER = "<IHI?"
-
-
-class Ask(Struct):
-    version: Literal[1]
-    number: Annotated[int, Meta(ge=0, lt=2**32)]  # which the answer repeats
-    start: Time
-    end: Time
 
 
 class Readings(NamedTuple):
@@ -28,6 +19,14 @@ class Readings(NamedTuple):
     values: np.ndarray
     is_thinned: bool = False  # then each two rows have the lowest and the highest readings of a while
     number: int = 0
+
+    @staticmethod
+    def joined(parts: Sequence["Readings"]) -> "Readings":
+        """Put parts that have the same channels into the order of time."""
+        times, values = np.concatenate([part.times for part in parts]), np.concatenate([part.values for part in parts])
+        order = np.argsort(times, kind="stable")
+        is_thinned = any(part.is_thinned and len(part.times) for part in parts)
+        return Readings(parts[0].channels, times[order], values[order], is_thinned)
 
     def between(self, start: float, end: float) -> "Readings":
         inside = (self.times >= start) & (self.times <= end)
@@ -59,7 +58,9 @@ def _decode_version_1(body: bytes) -> Readings:
     fields = FieldReader(body)
     number, width, count, is_thinned = fields.numbers(_HEADER)
     channels, times = fields.channels(width), fields.reals("<f8", count, lowest=-1e11)
-    values = fields.reals("<f4", count * width, lowest=-1e36).reshape(count, width)
+    with np.errstate(invalid="ignore"):  # some bit patterns are NaNs that signal
+        values = fields.array("<f4", count, width).astype(float)
+    require(not (np.abs(values) > 1e36).any(), "a number is out of range")  # NaN stands where a channel was missing
     fields.finish()
     return Readings(channels, times, values, is_thinned, number)
 

@@ -30,7 +30,7 @@ class Status(Struct, frozen=True):
     gateway: Annotated[str, Meta(max_length=100)] = ""  # whose last will stands for this device too
     notices: Annotated[tuple[str, ...], Meta(max_length=10)] = ()  # what its hours rest on
     version: Annotated[str, Meta(max_length=40)] = ""  # of the gateway's software
-    has_readings: bool = False  # it answers when it is asked for some
+    has_readings: bool = False  # it may send raw readings
     home_assistant: bool = False  # the host is to publish its figures of today
 
 

@@ -21,8 +21,8 @@ RECEIPT, ASK, OWN_NORMS = TO_DEVICE = "receipt", "ask", "norms"  # which the hos
 TODAY = "today"  # the host writes it for Home Assistant
 HELLO = "hello"  # asks the host for a receipt, and makes no device
 GATEWAY = "gateway"
-OWNER, RULES, MODEL, BASELINE = FROM_HOST = "owner", "rules", "model", "baseline"  # sent to a group, in this order
-HELD = {kind: f"held-{kind}" for kind in FROM_HOST}  # the same, as a gateway hands them back
+PLAN, PLAN_REST = FROM_HOST = "plan", "plan-rest"  # the halves of a group's plan
+HELD = "held-model", "held-baseline"  # the same, as a gateway hands them back; ACLs grant these names
 HOST = "_host"
 RESEND = f"{ROOT}/_all/_host/resend"
 LONGEST_NAME = 100
@@ -66,14 +66,6 @@ def of_devices(group: str, kind: str) -> str:
 def of_host(group: str, kind: str) -> str:
     """With no group, the filter for all."""
     return f"{ROOT}/{level(group) if group else '+'}/{HOST}/{kind}"
-
-
-def model(group: str) -> str:
-    return of_host(group, MODEL)
-
-
-def baseline(group: str) -> str:
-    return of_host(group, BASELINE)
 
 
 def of_gateway(gateway: str) -> str:

@@ -1,3 +1,3 @@
 """The package's version, which the build takes from here."""
 
-VERSION = "0.3.0"
+VERSION = "0.4.0"

@@ -26,6 +26,12 @@ class Holder:
         self._is_void = np.zeros(width, bool)
         self._heard_at = np.full(width, np.nan)
 
+    @property
+    def is_steady(self) -> np.ndarray:
+        """Whether each channel has been in nearly every row."""
+        silences = self._silences + (self._silent_rows > 0)
+        return (_HABIT * silences < self._readings) & (not self._is_sparse)
+
     def fill(self, times: np.ndarray, values: np.ndarray, is_void: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The filled values, and which of them are dead. At the very start a channel takes its first value.
 

@@ -108,6 +108,10 @@ class Track:
     def last_values(self) -> np.ndarray:
         return self._holder.last_values
 
+    @property
+    def is_steady(self) -> np.ndarray:
+        return self._holder.is_steady
+
     def push(self, readings: Readings, arrival: float) -> Iterator[Block]:
         self.lines_read += len(readings.lines)
         if self._schema.newest_first or self._schema.needs_sorting:

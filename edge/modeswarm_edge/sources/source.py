@@ -34,7 +34,7 @@ class SourceMemory:
     """What a source takes over from an earlier run."""
 
     channels: Sequence[Channel] = ()
-    last_values: dict[str, float] = field(default_factory=dict)  # by channel key
+    last_values: dict[str, float] = field(default_factory=dict)  # by channel key; none for a steady key of live lines
     state_codes: StateCodes = field(default_factory=dict)
     bookmarks: Sequence[Bookmark] = ()
 
@@ -109,7 +109,10 @@ class Source:
 
     def remember(self, device: str = "") -> SourceMemory:
         """What the next run needs, to go on after this device's last block."""
-        pairs = zip(self.read_channels, self.tracks[device].last_values.tolist(), strict=True)
+        track = self.tracks[device]
+        has_keyed_lines = self.transport.is_live and self.schema is not None and not self.schema.syntax.columns
+        values = np.where(track.is_steady & has_keyed_lines, np.nan, track.last_values)
+        pairs = zip(self.read_channels, values.tolist(), strict=True)
         last_values = {channel.key: value for channel, value in pairs if np.isfinite(value)}
         return SourceMemory(self.channels, last_values, self.memory.state_codes, self.progress[device].bookmarks)
 
@@ -156,7 +159,8 @@ class Source:
         derived = {name.casefold() for name in self.settings.derived}
         known = [channel for channel in self.memory.channels if channel.key not in derived]
         units, named = transport.units_of(part), transport.named_fields(part)
-        return Situation(transport.is_live, known, units, named, transport.is_partial(part))
+        steady = [channel for channel in known if channel.key not in self.memory.last_values]
+        return Situation(transport.is_live, known, units, named, transport.is_partial(part), steady=steady)
 
     def _understand(self, batch: Batch, arrival: float, is_last: bool) -> list[tuple[Batch, float]]:
         """Gathers a live source's batches until they give the schema, and then returns them all."""

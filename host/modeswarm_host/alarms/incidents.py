@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from modeswarm_edge.protocol.journal import QUIET_KIND, Alarm, watch_of
-from modeswarm_host.history.stays import Stays
+from modeswarm_edge.protocol.alarms import QUIET_KIND, Alarm, watch_of
+from modeswarm_edge.protocol.stays import Stays
 from modeswarm_host.history.usage import shared_out
 
 _PROOF = 3.0  # times as long as it was in alarm, that a machine must run well to end an incident

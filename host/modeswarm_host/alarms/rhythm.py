@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from modeswarm_edge.protocol.baseline import Rhythm
+from modeswarm_edge.protocol.stays import Stays
 from modeswarm_host.alarms.parameters import DEFAULTS, Parameters
-from modeswarm_host.history.stays import Stays
 
 _FEWEST_STARTS = 20  # of one device, before its longest stay says what is too long
 _CYCLES = 4  # in a row, whose mean is taken
@@ -26,7 +26,7 @@ def rhythm_of(mode: int, histories: Sequence[Stays], parameters: Parameters = DE
 
 
 def _quickest_cycle(own: Stays) -> float:
-    """Within a summed hour, the starts are taken as evenly spaced."""
+    """Within a sum, the starts are taken as evenly spaced."""
     started = own.take(own.starts > 0)
     is_sum = started.starts > 1
     of_sums = (started.end - started.start)[is_sum] / started.starts[is_sum]

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.protocol.journal import QUIET_KIND
+from modeswarm_edge.protocol.alarms import QUIET_KIND
 from modeswarm_edge.rows.track import Clock
 from modeswarm_edge.rows.zones import as_text
 from modeswarm_edge.sources.notices import counted, printable
@@ -90,7 +90,7 @@ def _write_report(
 ) -> None:
     """Its modes are the baseline's, and its devices the later recordings."""
     alarms = checked.alarms
-    history = whole_history(devices, view.power.weights, zone)
+    history = whole_history(devices, zone)
     view = replace(view, devices={each.device: _device_view(each) for each in devices}, concerns=[])
     plotted = [each if n < _REPORTED_ALARMS else _without_excerpt(each) for n, each in enumerate(alarms.alarms)]
     shown = replace(alarms, alarms=plotted)
@@ -104,7 +104,7 @@ def _without_excerpt(alarm: AlarmView) -> AlarmView:
 def _device_view(judged: Judged) -> DeviceView:
     stays = judged.stays
     known = float(stays.seconds.sum()) or 1
-    last = int(stays.mode[-1])
+    last = int(stays.mode[-1]) if stays else -1
     return DeviceView(
         id=judged.device,
         samples=judged.samples,

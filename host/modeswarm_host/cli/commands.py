@@ -1,6 +1,5 @@
 """The commands of `modeswarm`. Each imports its own parts, since the learner and the web stack are slow to load."""
 
-import tempfile
 import threading
 import webbrowser
 from collections.abc import Iterator
@@ -72,18 +71,19 @@ def demo(
     stop = flags.stop_on_signals()
     from modeswarm_host.cli.demo import PUMPS, run_fleet
     from modeswarm_host.cli.serving import running
-    from modeswarm_host.runtime.pumps import MODES
+    from modeswarm_host.pumps import MODES
+    from modeswarm_host.scratch import scratch_folder
 
     with (
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
-        running(config.Broker(), listen="0", bind="127.0.0.1", port=port, folder=Path(folder)) as parts,
+        scratch_folder() as folder,
+        running(config.Broker(), listen="0", bind="127.0.0.1", port=port, folder=folder / "host") as parts,
     ):
         print(
             f"{PUMPS} simulated pumps with {len(MODES)} modes. Dashboard: {parts.dashboard} (Ctrl-C stops)", flush=True
         )
         if browser:
             threading.Thread(target=webbrowser.open, args=(parts.dashboard,), daemon=True).start()
-        run_fleet(parts.host, parts.broker, Path(folder), fault_after, stop)
+        run_fleet(parts.host, parts.broker, folder, fault_after, stop)
 
 
 @app.command(epilog="Example: modeswarm serve --broker mqtt://broker:1883 --state /var/lib/modeswarm")

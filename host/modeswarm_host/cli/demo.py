@@ -15,10 +15,10 @@ import numpy as np
 from modeswarm_edge import config
 from modeswarm_edge.agent import loop
 from modeswarm_edge.cli.flags import wait_for
-from modeswarm_host.runtime import edits
+from modeswarm_host.core import edits
+from modeswarm_host.core.state import HostState
+from modeswarm_host.pumps import MODES, NOISE, UNITS
 from modeswarm_host.runtime.host import Host
-from modeswarm_host.runtime.pumps import MODES, NOISE, UNITS
-from modeswarm_host.runtime.state import HostState
 
 log = logging.getLogger(__name__)
 

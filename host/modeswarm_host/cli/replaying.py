@@ -80,7 +80,7 @@ def knowledge_of(
 def run_replay(request: Request, job: Job, recordings: list[Recording]) -> None:
     results = find_modes(job, recordings)
     if request.report:
-        view, history = results.view, whole_history(results.devices, results.kilowatts, results.zone)
+        view, history = results.view, whole_history(results.devices, results.zone)
         request.report.write_text(report_page(view, request.title, view.select(), history, alarms=None), "utf-8")
     if request.tables_folder:
         files.write_tables(request.tables_folder, results, request.by)

@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_host.ingest.broker import embedded_broker, listening_socket
+from modeswarm_host.readings.uploads import Uploads
 from modeswarm_host.runtime.host import Host
 from modeswarm_host.runtime.notifier import Notifier
-from modeswarm_host.runtime.uploads import Uploads
 from modeswarm_host.web.api import build
 from modeswarm_host.web.asking import Services
 from modeswarm_host.web.guard import is_loopback

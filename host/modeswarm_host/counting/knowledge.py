@@ -26,6 +26,7 @@ class Edited(NamedTuple):
     labels: np.ndarray  # of the pooled points
     modes: int  # a rule's mode may have no point
     counted: np.ndarray  # the points' labels before the rules
+    unmerged: np.ndarray  # the same before the merges too, so that a merge moves no other mode's border
     heirs: list[int]  # for each of those, the label of its samples for which no rule holds
     rules: list[ModeRule]  # with labels for their modes
     rule_names: dict[int, str]  # by label
@@ -72,6 +73,7 @@ def apply_knowledge(
         labels=ranks[labels],
         modes=len(shown),
         counted=counted,
+        unmerged=steps.unmerged(counted),
         heirs=ranks[heirs].tolist(),
         rules=[rule._replace(mode=int(ranks[rule.mode])) for rule in rules],
         rule_names={int(ranks[rule_labels[name]]): name for name in names},
@@ -119,6 +121,13 @@ class _Steps:
         if names := [self.mode_names[name] for name in step.rule_names if name in self.mode_names]:
             self.mode_names |= {rule: names[0] for rule, name in self.mode_names.items() if name in names}
             self.ruled_points |= dict.fromkeys(points, names[0])
+
+    def unmerged(self, counted: np.ndarray) -> np.ndarray:
+        """Return the final labels, with each merged mode in the parts that it was made of."""
+        if not self._before_merges:
+            return counted
+        _, parts = np.unique(counted * (self._before_merges[0].max() + 1) + self._before_merges[0], return_inverse=True)
+        return numbered(np.where(counted == OUTLIER, OUTLIER, parts), self._pooled.weights)
 
     def _split(self, members: np.ndarray) -> None:
         """As the mode was before its last merge; as the next level that parts it; or across its longest reach."""

@@ -1,11 +1,13 @@
 """What the user asks of the count, and knows of the machines."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
+from typing import Any
 
+import msgspec
 import numpy as np
 
 from modeswarm_edge.errors import Refusal
@@ -98,6 +100,7 @@ class Knowledge:
     timezone: str = ""  # the plant's
     price: float | None = None  # of a kWh
     currency: str = ""
+    renamed_channels: dict[str, str] = field(default_factory=dict)  # the channel that each is, by its new name
 
     def power(self, channels: Sequence[Channel]) -> Power:
         try:
@@ -129,7 +132,9 @@ class Knowledge:
         power_weights(known, self.energy)
         channels = list(dict.fromkeys(channel.name for channel in known))
         places = [*self.splits, *(place for merge in self.merges for place in merge)]
-        for name in chain(self.ignored_channels, self.context_channels, self.counted_channels, *places):
+        for name in chain(
+            self.ignored_channels, self.context_channels, self.counted_channels, self.renamed_channels.values(), *places
+        ):
             _place_of(name, channels)
         for rule in self.rules:
             rule.condition(channels)
@@ -137,18 +142,33 @@ class Knowledge:
             split_limit(limit, channels)
 
 
+def knowledge_from(plain: Mapping[str, Any]) -> Knowledge:
+    """Make knowledge of its JSON form, in which a flag tells a taught rule from a typed one."""
+    kinds = (TaughtRule if rule.get("is_taught") else Rule for rule in plain.get("rules", ()))
+    knowledge = msgspec.convert(plain, Knowledge)
+    return replace(knowledge, rules=tuple(kind(r.name, r.when) for kind, r in zip(kinds, knowledge.rules, strict=True)))
+
+
 @dataclass(frozen=True)
 class CountSettings:
     level: int = 0  # steps finer, or coarser if negative
     modes: int | None = None
     min_share: float | None = None
-    knowledge: Knowledge = Knowledge()
+    knowledge: Knowledge = field(default_factory=Knowledge)
     told_steps: tuple[Step, ...] = ()  # the knowledge's splits and merges, in the order in which the user made them
 
     @property
     def steps(self) -> tuple[Step, ...]:
         """Where their order is not known, as in a config, the splits come first, and no place is a rule's."""
         return tuple(self._steps_of(self.knowledge, rules=()))
+
+    @property
+    def shaping(self) -> tuple:
+        """All of these settings that can move a sample to another mode."""
+        knowledge = self.knowledge
+        channels = knowledge.ignored_channels, knowledge.context_channels, knowledge.counted_channels
+        edits = knowledge.merges, knowledge.splits, [rule.when for rule in knowledge.rules], knowledge.renamed_channels
+        return self.level, self.modes, self.min_share, knowledge.sizes_differ, channels, edits
 
     def told(self, knowledge: Knowledge) -> "CountSettings":
         """With this knowledge in place of the present one. Raises Refusal for a split of a rule's mode."""

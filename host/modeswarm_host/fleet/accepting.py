@@ -9,13 +9,14 @@ from msgspec.structs import replace
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.judging.judge import assign
 from modeswarm_edge.judging.recognise import unfamiliarity
+from modeswarm_edge.protocol.alarms import Alarm
 from modeswarm_edge.protocol.baseline import Baseline, Norm, Rhythm
 from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_edge.protocol.journal import Alarm
 from modeswarm_edge.protocol.model import FleetModel
 from modeswarm_edge.protocol.rules import ModeRule
 from modeswarm_edge.protocol.summary import Summary
 from modeswarm_host.alarms.norms import ROOM, NormMaker, is_too_short, taught_norm
+from modeswarm_host.alarms.parameters import DEFAULTS, Parameters
 from modeswarm_host.counting.grouping import OUTLIER
 from modeswarm_host.counting.settings import split_limit
 from modeswarm_host.fleet.modes import Mode, ModeRegistry
@@ -27,7 +28,9 @@ _MOST_WITH_OWN_NORMS = 200  # devices; a larger group is judged by the fleet's n
 _TAUGHT_MARGIN = 1.5  # times a stay or a cycle that the user has called normal
 
 
-def accept(mode: Mode, result: CountResult | None, label: int | None, faults: Sequence[Alarm] = ()) -> OwnNorms:
+def accept(
+    mode: Mode, result: CountResult | None, label: int | None, faults: Sequence[Alarm], parameters: Parameters
+) -> OwnNorms:
     """As it is now, but for the readings of these alarms. What the user has taught it stays.
 
     `label` is its place in the result, if it has one.
@@ -46,7 +49,7 @@ def accept(mode: Mode, result: CountResult | None, label: int | None, faults: Se
     labels = np.where(_is_fault(prototypes, mode, before, faults), OUTLIER, result.count.of_prototypes)
     labels = labels if (labels == label).any() else result.count.of_prototypes
     return _give_norms(
-        mode, dict(zip(result.counted, result.summaries, strict=True)), labels, label, result.count.modes
+        mode, dict(zip(result.counted, result.summaries, strict=True)), labels, label, result.count.modes, parameters
     )
 
 
@@ -64,14 +67,21 @@ def accept_only(mode: Mode, summaries: Mapping[str, Summary], model: FleetModel)
     return own
 
 
-def _give_norms(mode: Mode, summaries: Mapping[str, Summary], labels: np.ndarray, label: int, modes: int) -> OwnNorms:
+def _give_norms(
+    mode: Mode,
+    summaries: Mapping[str, Summary],
+    labels: np.ndarray,
+    label: int,
+    modes: int,
+    parameters: Parameters = DEFAULTS,
+) -> OwnNorms:
     room = ROOM // modes
-    mode.norms = NormMaker(list(summaries.values()), labels).norms(label, mode.id, room)
+    mode.norms = NormMaker(list(summaries.values()), labels, parameters).norms(label, mode.id, room)
     if not 1 < len(summaries) <= _MOST_WITH_OWN_NORMS or mode.norms[0].correlation is None:
         return {}
     own_labels = np.split(labels, np.cumsum([len(summary.weights) for summary in summaries.values()])[:-1])
     return {
-        device: NormMaker([summary], own).norms(label, mode.id, room)
+        device: NormMaker([summary], own, parameters).norms(label, mode.id, room)
         for (device, summary), own in zip(summaries.items(), own_labels, strict=True)
         if not is_too_short(summary.weights[own == label].sum(), len(mode.channels))
     }
@@ -115,6 +125,16 @@ def unteach(registry: ModeRegistry, alarm: Alarm) -> None:
             mode.taught = mode.taught.only(np.array(is_other))
 
 
+def with_all_channels(alarm: Alarm, mode: Mode) -> Alarm:
+    """Give the alarm's readings the mode's own in each channel that its device lacked."""
+    is_known = np.array([channel.name not in alarm.lacking for channel in mode.channels])
+    if not alarm.lacking or not is_known.sum() == len(alarm.centre) == len(alarm.spread):
+        return alarm
+    centre, spread = mode.shown_shape.centre.copy(), mode.shown_shape.spread.copy()
+    centre[is_known], spread[is_known] = alarm.centre, alarm.spread
+    return replace(alarm, centre=centre.tolist(), spread=spread.tolist(), lacking=[])
+
+
 def pooled_alarm(alarms: Sequence[Alarm]) -> Alarm:
     """One that has the readings of all these, which are of one mode."""
     centres, spreads = np.array([alarm.centre for alarm in alarms]), np.array([alarm.spread for alarm in alarms])
@@ -123,7 +143,7 @@ def pooled_alarm(alarms: Sequence[Alarm]) -> Alarm:
 
 
 def accepted_outline(mode: Mode) -> Outline | None:
-    """Boards and old gateways are judged by it."""
+    """Return the outline by which boards are judged."""
     taught = mode.taught
     widened = taught and Outline(taught.centres, np.maximum(taught.spreads, mode.shown_shape.spread), taught.shares)
     return join([mode.baseline, widened]) if widened else mode.baseline

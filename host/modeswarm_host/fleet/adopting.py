@@ -4,17 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from modeswarm_edge.protocol.baseline import Baseline
-from modeswarm_edge.protocol.model import FleetModel, Pieces, default_name
+from modeswarm_edge.protocol.model import Pieces, default_name
+from modeswarm_edge.protocol.plan import Plan
 from modeswarm_host.counting.settings import Rule
 from modeswarm_host.fleet.modes import Mode, ModeRegistry
 from modeswarm_host.fleet.shapes import Outline, Shape
 
 
-def adopted(own: ModeRegistry, model: FleetModel, baseline: Baseline | None) -> ModeRegistry:
-    """With their ids, names, rules and acceptance. No message says how the count was steered, so that stays `own`."""
-    if not baseline or baseline.channels != model.channels:
-        baseline = Baseline(model.channels)
+def adopted(own: ModeRegistry, plan: Plan) -> ModeRegistry:
+    """Return the plan's modes, rules and acceptance. It does not say how the count was steered, so that stays."""
+    model, baseline = plan.model, plan.baseline
     modes = {}
     ruled = {rule.mode for rule in model.rules}
     everywhere = Outline(model.modes.centres, model.modes.spreads, np.ones(len(model.modes.mode)))
@@ -51,6 +50,7 @@ def adopted(own: ModeRegistry, model: FleetModel, baseline: Baseline | None) -> 
         services=services,
         context_channels=context,
         sensitivity=baseline.sensitivity,
+        renamed_channels=model.aliases,
     )
     return ModeRegistry(
         channels=model.channels,
@@ -58,7 +58,7 @@ def adopted(own: ModeRegistry, model: FleetModel, baseline: Baseline | None) -> 
         modes=modes,
         next_id=max(own.next_id, max(modes) + 1),
         best_count=len(model.names),
-        provenance=own.provenance,
+        owner=own.owner,
     )
 
 

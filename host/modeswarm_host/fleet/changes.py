@@ -3,23 +3,16 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from modeswarm_edge.protocol.journal import Alarm, Batch, Stay
+from modeswarm_edge.protocol.alarms import Alarm
+from modeswarm_edge.protocol.journal import Batch, Day, Receipt
 from modeswarm_host.fleet.devices import Setback
 from modeswarm_host.fleet.modes import Event
 
 
-class Sighting(NamedTuple):
-    """A change of a device's verdict, at the host's time. The journal has the stays at their own times."""
-
-    since: float
-    device: str
-    mode: int | None  # None while it is offline or not pooled
-
-
 class Rejudged(NamedTuple):
-    """All the stays and alarms of a device's recordings, in place of the stored ones."""
+    """All the days and alarms of a device's recordings, in place of the stored ones."""
 
-    stays: list[Stay]
+    days: list[Day]
     alarms: list[Alarm]
 
 
@@ -31,9 +24,10 @@ class Changes:
     devices: set[str] = field(default_factory=set)
     snapshots: dict[str, bytes] = field(default_factory=dict)
     evidence: dict[str, bytes] = field(default_factory=dict)
+    past_snapshots: set[str] = field(default_factory=set)  # devices whose former or recorded ones have changed
     events: list[tuple[float, Event]] = field(default_factory=list)
-    stays: list[Sighting] = field(default_factory=list)
     batches: dict[str, Batch] = field(default_factory=dict)  # a device's journal, or what the host notes in its place
+    receipts: dict[str, Receipt] = field(default_factory=dict)  # that are due once those are written
     recordings: set[str] = field(default_factory=set)  # devices whose uploads have changed
     rejudged: dict[str, Rejudged] = field(default_factory=dict)
     removed_feeds: set[str] = field(default_factory=set)
@@ -45,3 +39,7 @@ class Changes:
     all_views: bool = False
     setbacks: dict[str, Setback] = field(default_factory=dict)
     behind: set[str] = field(default_factory=set)  # devices whose snapshot was older than the host's
+
+    def noted_for(self, device: str) -> Batch:
+        """Return the batch in which the host notes the hours and the alarms of a device that keeps no journal."""
+        return self.batches.setdefault(device, Batch(number=0))

@@ -7,8 +7,10 @@ from math import inf
 from typing import NamedTuple
 
 from modeswarm_edge.protocol.channels import Channel, places_of
+from modeswarm_edge.protocol.journal import Progress
 from modeswarm_edge.protocol.snapshot import Stamp
 from modeswarm_edge.protocol.status import Health, Status, Verdict
+from modeswarm_host.history.totals import Counters
 
 UPLOADED = Status(online=False, health=Health.FINISHED, detail="an uploaded recording")  # of a device with no feed
 RETIRED = Status(online=False, health=Health.FINISHED, detail="retired")
@@ -29,20 +31,12 @@ class Setback(NamedTuple):
     at: float
 
 
-class Counters(NamedTuple):
-    """Of one mode. They only ever rise."""
-
-    seconds: float = 0.0
-    starts: int = 0
-    energy_kwh: float = 0.0
-
-
 @dataclass(slots=True)
 class DeviceRecord:
     status: Status = field(default_factory=Status)
     has_feed: bool = True  # it has sent messages itself, and is not only uploaded recordings
     verdict: Verdict | None = None  # the device's own
-    mode: int | None = None  # as the timeline has it
+    mode: int | None = None  # that it is in; None while it is offline or not pooled
     is_alarmed: bool = False  # its turn to unfamiliar is among the events
     is_excused: bool = False  # the user stopped accepting the mode that it is in, which is no event
     keeps_journal: bool = False  # otherwise the host estimates its hours, and raises its alarms
@@ -54,12 +48,12 @@ class DeviceRecord:
     setback: Setback | None = None
     twin_until: float = 0.0  # so long, two devices are taken to share its id
     is_retired: bool = False
-    counters: dict[int, Counters] = field(default_factory=dict)  # by mode
-    counted: tuple[float, float] | None = None  # the time that they hold
-    holes: tuple[tuple[float, float], ...] = ()  # in that time, which a later upload may fill
-    # The rest is not stored.
+    counters: dict[int, Counters] = field(default_factory=dict)  # by mode; they only ever rise
+    counted: dict[int, Counters] | None = None  # its history's totals when they were last raised
+    progress: Progress | None = None  # of its gateway through its archive, as far as the host has it all
+    # The rest is forgotten at a restart.
     behind: tuple[Stamp, float] | None = None  # the latest snapshot that was too old, and since when such have come
-    contested_at: float = -inf
+    contested_at: float | None = None
     instances: tuple[str, ...] = ()  # its last two runs
 
     @property
@@ -67,6 +61,11 @@ class DeviceRecord:
         """When `expire` will next change something."""
         setback_until = self.setback.at + _SETBACK_SECONDS if self.setback else 0
         return min(filter(None, (self.shelved_until, self.twin_until, setback_until)), default=inf)
+
+    def is_reworking(self, judging: int) -> bool:
+        """Whether its gateway is there, and has yet to go through its archive by this plan."""
+        progress = self.progress
+        return bool(self.status.online and progress and (progress.judging != judging or progress.share < 1))
 
     def expire(self, now: float) -> None:
         if self.shelved_until <= now:
@@ -114,7 +113,7 @@ class DeviceRecord:
         return self.rival_snapshots > 1 and now - since >= _BEHIND_SECONDS
 
     def _note_rival(self, now: float) -> None:
-        if not self.rival_snapshots and 0 < now - self.contested_at < _TWIN_SECONDS:
+        if not self.rival_snapshots and self.contested_at is not None and 0 < now - self.contested_at < _TWIN_SECONDS:
             self.twin_until = now + _TWIN_SECONDS
         self.contested_at = now
         self.rival_snapshots += 1

@@ -1,10 +1,12 @@
 """A device's messages as the host keeps them: as they came, which takes a quarter of the memory of their arrays."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from modeswarm_edge.protocol.channels import Channel, places_of
+from modeswarm_edge.protocol.channels import Channel, places_of, renamed, shared_places, widened
 from modeswarm_edge.protocol.evidence import EvidenceMessage, decode_evidence
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp, decode_snapshot
 from modeswarm_edge.protocol.summary import Evidence, Summary
@@ -32,7 +34,7 @@ class KeptSnapshot(NamedTuple):
     shape: tuple[int, ...]
     payload: bytes
     kept_evidence: KeptEvidence | None = None
-    other: "KeptSnapshot | None" = None  # a device with a feed and uploads has two, and its summary is of both
+    parts: tuple["KeptSnapshot", ...] = ()  # if it stands for several of one device's
 
     @staticmethod
     def of(snapshot: Snapshot, payload: bytes) -> "KeptSnapshot":
@@ -47,41 +49,82 @@ class KeptSnapshot(NamedTuple):
     @property
     def summary(self) -> Summary:
         """It is decoded each time."""
+        if self.parts:
+            return _joined(self.parts, self.channels)
         summary = decode_snapshot(self.payload).summary
-        if self.kept_evidence:
-            summary = summary._replace(evidence=self.kept_evidence.evidence)
-        places = self.other and places_of(self.channels, self.other.channels)
-        return _joined(summary, self.other.summary.of_channels(places)) if self.other and places else summary
-
-    def with_recorded(self, recorded: "KeptSnapshot") -> "KeptSnapshot":
-        """On the channels of whichever has fewer; this one alone if neither has all of the other's."""
-        for first, second in ((self, recorded), (recorded, self)):
-            if places_of(first.channels, second.channels):
-                return first._replace(samples=self.samples + recorded.samples, other=second)
-        return self
+        return summary._replace(evidence=self.kept_evidence.evidence) if self.kept_evidence else summary
 
     def with_evidence(self, evidence: KeptEvidence | None) -> "KeptSnapshot | None":
-        """None unless it is this snapshot's."""
+        """Return None unless the evidence is this snapshot's."""
         is_own = evidence and (evidence.stamp, evidence.shape) == (self.stamp, self.shape)
         return self._replace(kept_evidence=evidence) if is_own else None
 
+    def with_aliases(self, aliases: Mapping[str, str]) -> "KeptSnapshot":
+        channels = renamed(self.channels, aliases)
+        return self if channels == self.channels else self._replace(channels=channels)
 
-def _joined(first: Summary, second: Summary) -> Summary:
-    """The prototypes of both. The latest sample is the first's, and the channels' habits are the heavier one's."""
-    heavier = max(first, second, key=lambda summary: summary.weights.sum())
-    evidence = heavier.evidence
+
+def together(parts: Sequence[KeptSnapshot], settled: Sequence[Channel] = ()) -> KeptSnapshot:
+    """Return one snapshot for all that a device has shown. The first part has its latest sample.
+
+    The channels are those of a part that has all the `settled` ones, or else those of the heaviest part that has
+    something in common with the first. A part that has none of them is left out.
+    """
+    if len(parts) == 1:
+        return parts[0]
+    fitting = [part for part in parts if settled and places_of(settled, part.channels)]
+    related = [part for part in parts if shared_places(parts[0].channels, part.channels)]
+    lead = min(fitting, key=lambda part: len(part.channels)) if fitting else max(related, key=lambda part: part.samples)
+    joined = tuple(part for part in parts if shared_places(lead.channels, part.channels))
+    return parts[0]._replace(channels=lead.channels, parts=joined)
+
+
+def filled(points: np.ndarray, donors: np.ndarray) -> np.ndarray:
+    """Give the points, in place of NaN, the values of the donor that is nearest in the channels that they all have."""
+    is_known = ~np.isnan(points).any(axis=0)
+    scale = donors.std(axis=0)[is_known] + 1e-9 * np.abs(donors).max(axis=0)[is_known] + 1e-30
+    nearest = cdist(points[:, is_known] / scale, donors[:, is_known] / scale).argmin(axis=1)
+    return np.where(np.isnan(points), donors[nearest], points)
+
+
+def on_channels(part: KeptSnapshot, channels: Sequence[Channel], whole: Summary) -> Summary:
+    """Return its summary on these channels. What it lacks is taken from the `whole` one, where that is most alike."""
+    places, summary = shared_places(channels, part.channels), part.summary
+    if len(places) == len(channels):
+        return summary.of_channels(list(places.values()))
+    points, spreads = (widened(each, places, len(channels)) for each in (summary.prototypes, summary.spreads))
+    spreads = np.where(np.isnan(spreads), np.average(whole.spreads, axis=0, weights=whole.weights), spreads)
+    evidence = None
+    if summary.evidence and (habits := whole.evidence):
+        evidence = summary.evidence._replace(
+            suddenness=habits.suddenness, wander=habits.wander, relations=habits.relations
+        )
+    return summary._replace(
+        prototypes=filled(points, whole.prototypes),
+        spreads=spreads,
+        jitters=whole.jitters,
+        steps=whole.steps,
+        evidence=evidence,
+    )
+
+
+def _joined(parts: Sequence[KeptSnapshot], channels: Sequence[Channel]) -> Summary:
+    """Return the prototypes of all. The channels' habits are those of the heaviest part that has every channel."""
+    whole = {part: places for part in parts if (places := places_of(channels, part.channels))}
+    heaviest = max(whole, key=lambda part: part.samples)
+    habits = heaviest.summary.of_channels(whole[heaviest])
+    summaries = [habits if part is heaviest else on_channels(part, channels, habits) for part in parts]
+    evidence = habits.evidence
     if evidence:
-        hops = [(each.evidence, offset) for each, offset in ((first, 0), (second, len(first.weights))) if each.evidence]
+        offsets = np.cumsum([0, *(len(each.weights) for each in summaries)])
+        hops = [(each.evidence, offset) for each, offset in zip(summaries, offsets, strict=False) if each.evidence]
         evidence = evidence._replace(
-            seconds=durations([first, second]),
+            seconds=durations(summaries),
             hop_pairs=np.vstack([own.hop_pairs.astype(int) + offset for own, offset in hops]),
             hop_counts=np.concatenate([own.hop_counts for own, _ in hops]),
         )
-    return heavier._replace(
-        prototypes=np.vstack([first.prototypes, second.prototypes]),
-        spreads=np.vstack([first.spreads, second.spreads]),
-        weights=np.r_[first.weights, second.weights],
-        leaps=np.r_[first.leaps, second.leaps],
-        current=first.current,
-        evidence=evidence,
-    )
+    columns = {
+        name: np.concatenate([getattr(each, name) for each in summaries])
+        for name in ("prototypes", "spreads", "weights", "leaps")
+    }
+    return habits._replace(**columns, current=summaries[0].current, evidence=evidence)

@@ -1,7 +1,7 @@
-"""The part of the model that decides each sample's mode, and what a new one means for the labels that are stored.
+"""The part of the plan that decides each sample's mode, and what a new one means for the labels that are stored.
 
-Gateways, uploads and the hours all go by the one labelling that is in force. A live group is counted again every few
-seconds, but every device downloads a new model, so one comes into force only if it changes some answer.
+A live group is counted again every few seconds, but every device downloads a new plan, so one comes into force only
+if it changes some answer. The past is worked out again only after an edit, and not when the modes have drifted.
 """
 
 from collections import defaultdict
@@ -13,14 +13,15 @@ import numpy as np
 
 from modeswarm_edge.judging.judge import assign
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.conditions import parse_condition
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.model import FleetModel, Pieces
 from modeswarm_edge.protocol.rules import ModeRule
 from modeswarm_host.fleet.shapes import Outline, pieces_of
-from modeswarm_host.history.stays import Heirs
+from modeswarm_host.history.interpretation import Heirs
 
 _MISPLACED_SHARE = 0.02  # of a mode; less than this is only the blur of its edge
-_REMEMBERED_MODELS = 100
+_REMEMBERED_EDITS = 100
 
 
 @dataclass(frozen=True)
@@ -28,41 +29,69 @@ class Labelling:
     channels: tuple[Channel, ...]
     gains: np.ndarray
     pieces: Pieces
-    rules: tuple[ModeRule, ...]
+    rule_texts: tuple[tuple[int, str], ...]  # each with its mode
+    aliases: dict[str, str] = field(default_factory=dict)
     heirs: Heirs = field(default_factory=dict)
+    undrifted: "Labelling | None" = None  # as it was at the latest edit, if it has drifted since
+
+    @property
+    def at_edit(self) -> FleetModel:
+        return (self.undrifted or self).bare_model
+
+    @property
+    def edit(self) -> int:
+        """The edit's number. It is a checksum, so an undo or a restored database cannot give it another meaning."""
+        return self.at_edit.fingerprint
+
+    @cached_property
+    def rules(self) -> tuple[ModeRule, ...]:
+        names = [channel.name for channel in self.channels]
+        return tuple(ModeRule(mode, parse_condition(text, names)) for mode, text in self.rule_texts)
 
     def model(self, names: dict[int, str], baseline: Pieces) -> FleetModel:
-        """As it is sent."""
-        return FleetModel(self.channels, self.gains, names, self.pieces, baseline, self.rules)
+        """Return the model as it is sent."""
+        return FleetModel(self.channels, self.gains, names, self.pieces, baseline, self.rules, aliases=self.aliases)
 
     @cached_property
     def bare_model(self) -> FleetModel:
-        """As it is received, with no names and nothing accepted."""
+        """The model as it is received, with no names and nothing accepted."""
         return self.model({}, pieces_of({}, len(self.channels))).as_received()
 
-    def differs_from(self, new: "Labelling", outlines: Sequence[Outline]) -> bool:
-        """`outlines` are those of the modes that the new one was made from."""
-        if (self.channels, self.rules, set(self.pieces.mode)) != (new.channels, new.rules, set(new.pieces.mode)):
-            return True
+    def followed_by(self, new: "Labelling", outlines: Sequence[Outline], is_edited: bool, is_live: bool) -> "Labelling":
+        """Return the labelling that is in force after a count. `outlines` are those of the new one's modes.
+
+        Recordings always get the new one, so that their figures do not depend on the order in which they came.
+        """
+        if is_live and not is_edited and self._has_the_modes_of(new):
+            has_drifted = self._differs_from(new, outlines)
+            undrifted = self.undrifted or replace(self, heirs={})
+            return replace(new, heirs=self.heirs, undrifted=undrifted) if has_drifted else self
+        step = self._heirs_in(new, outlines)
+        if is_live and set(self.pieces.mode.tolist()) <= {NO_MODE, *step}:  # as after a merge, which moves no border
+            modes = np.array([step.get(mode, NO_MODE) for mode in self.pieces.mode.tolist()])
+            kept = replace(new, gains=self.gains, pieces=self.pieces._replace(mode=modes))
+            new = kept if kept._has_the_modes_of(new) and not kept._differs_from(new, outlines) else new
+        if new.bare_model.fingerprint == self.bare_model.fingerprint:
+            return replace(new, heirs=self.heirs, undrifted=self.undrifted)
+        heirs = {
+            edit: {mode: step[heir] for mode, heir in earlier.items() if heir in step}
+            for edit, earlier in self.heirs.items()
+        }
+        heirs[self.edit] = step
+        return replace(new, heirs=dict([each for each in heirs.items() if each[1]][-_REMEMBERED_EDITS:]))
+
+    def _has_the_modes_of(self, new: "Labelling") -> bool:
+        own, others = ((each.channels, each.rules, each.aliases, set(each.pieces.mode)) for each in (self, new))
+        return own == others
+
+    def _differs_from(self, new: "Labelling", outlines: Sequence[Outline]) -> bool:
         return any(shares[old != now].sum() > _MISPLACED_SHARE for old, now, shares in self._compared(new, outlines))
 
-    def succeeded_by(self, new: "Labelling", outlines: Sequence[Outline]) -> "Labelling":
-        """The new one, which then knows what has become of the modes of this one and of its forerunners."""
-        if new.bare_model.fingerprint == self.bare_model.fingerprint:
-            return replace(new, heirs=self.heirs)
-        step = self._heirs_in(new, outlines)
-        heirs = {
-            fingerprint: {mode: step[heir] for mode, heir in earlier.items() if heir in step}
-            for fingerprint, earlier in self.heirs.items()
-        }
-        heirs[self.bare_model.fingerprint] = step
-        return replace(new, heirs=dict([each for each in heirs.items() if each[1]][-_REMEMBERED_MODELS:]))
-
     def _heirs_in(self, new: "Labelling", outlines: Sequence[Outline]) -> dict[int, int]:
-        """The modes all of whose samples are now in one mode. A changed rule may cut through any."""
+        """Return the modes all of whose samples are now in one mode. A changed rule may cut through any."""
         keys, new_keys = ([channel.key for channel in each.channels] for each in (self, new))
         conditions, new_conditions = ([rule.condition for rule in each.rules] for each in (self, new))
-        if (keys, conditions) != (new_keys, new_conditions):
+        if (keys, conditions, self.aliases) != (new_keys, new_conditions, new.aliases):
             return {}
         successors: dict[int, set[int]] = defaultdict(set)
         for rule, new_rule in zip(self.rules, new.rules, strict=True):
@@ -74,7 +103,7 @@ class Labelling:
         return {mode: found.pop() for mode, found in successors.items() if len(found) == 1}
 
     def _compared(self, new: "Labelling", outlines: Sequence[Outline]) -> Iterator[tuple[np.ndarray, ...]]:
-        """For each outline: its pieces' modes by this labelling and by the new one, and their shares."""
+        """Yield, for each outline, its pieces' modes by this labelling and by the new one, and their shares."""
         centres = np.vstack([outline.centres for outline in outlines])
         ends = np.cumsum([len(outline.shares) for outline in outlines])[:-1]
         old, now = (np.split(assign(centres, each.bare_model), ends) for each in (self, new))

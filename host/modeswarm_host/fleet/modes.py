@@ -8,16 +8,18 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from modeswarm_edge.judging.reasons import reason
+from modeswarm_edge.protocol.alarms import Alarm
 from modeswarm_edge.protocol.baseline import Norm, Rhythm
 from modeswarm_edge.protocol.channels import Channel, order_of
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.energy import Power
-from modeswarm_edge.protocol.journal import Alarm
 from modeswarm_edge.protocol.model import default_name
+from modeswarm_edge.protocol.plan import Owner
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.labelling import Labelling
 from modeswarm_host.fleet.likeness import Likeness
 from modeswarm_host.fleet.shapes import Outline, Shape, join, nearest_outline
+from modeswarm_host.history.interpretation import Interpretation
 
 _CURRENT_BONUS = 0.05  # so that a current mode wins a tie with a past one
 _NAMED_BONUS = 1.0  # so that a merged mode goes on under the name that one of its parts has
@@ -89,15 +91,6 @@ class Mode:
         self.inherits_acceptance = False
 
 
-class Provenance(NamedTuple):
-    """Tells these modes from another host's, and from an older copy. The fields are those of the wire's `Owner`."""
-
-    lineage: int = 0  # until the running host gives it one
-    revision: int = 0
-    since: float = 0.0
-    overrules: bool = False
-
-
 @dataclass
 class ModeRegistry:
     """What a group keeps of its modes across counts and restarts."""
@@ -107,14 +100,24 @@ class ModeRegistry:
     modes: dict[int, Mode] = field(default_factory=dict)
     next_id: int = 1
     best_count: int = 0  # the last one, before the settings moved it
-    provenance: Provenance = field(default_factory=Provenance)
+    owner: Owner = field(default_factory=Owner)  # its lineage is 0 until the running host gives it one
     labelling: Labelling | None = None  # the one in force
     lessons: dict[int, list[Alarm]] = field(default_factory=dict)  # what was called normal, by the id of its alarm
-    counted_ids: list[int] = field(default_factory=list)  # of the latest count's labels, before the rules; not stored
+    counted_ids: list[int] = field(default_factory=list)  # of the latest count's labels, before the rules
 
     @property
     def power(self) -> Power:
         return self.settings.knowledge.power(self.channels)
+
+    @property
+    def interpretation(self) -> Interpretation:
+        """The terms in which the group's stored stays are read."""
+        knowledge, labelling = self.settings.knowledge, self.labelling
+        if not labelling:
+            return Interpretation(self.channels, knowledge.renamed_channels, knowledge.energy)
+        return Interpretation(
+            labelling.channels, labelling.aliases, knowledge.energy, labelling.edit, labelling.at_edit, labelling.heirs
+        )
 
     @property
     def current(self) -> list[Mode]:

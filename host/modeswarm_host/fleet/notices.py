@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from modeswarm_edge.protocol.journal import QUIET_KIND, Alarm
+from modeswarm_edge.protocol.alarms import QUIET_KIND, Alarm
 from modeswarm_edge.rows.zones import find_zone
 from modeswarm_host.alarms.incidents import causes_of
 from modeswarm_host.fleet.group import Group

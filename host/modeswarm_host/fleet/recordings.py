@@ -1,12 +1,9 @@
 """The recordings that were uploaded for a device. With its live feed, they are the parts of its history."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
-
-from modeswarm_host.fleet.kept import KeptSnapshot
 
 LIVE_PART = "live"  # the id of the feed, among the parts
 
@@ -18,16 +15,16 @@ class Reading:
     timezone: str | None = None
     date_order: str | None = None
     window: int | None = None
-    _options: bytes = b"{}"  # as JSON, so that a reading can be a key
+    options_json: str = "{}"  # as text, so that a reading can be a key
 
     @staticmethod
     def of(timezone: str | None, date_order: str | None, window: int | None, options: dict[str, Any]) -> "Reading":
-        return Reading(timezone, date_order, window, msgspec.json.encode(options, order="sorted"))
+        return Reading(timezone, date_order, window, msgspec.json.encode(options, order="sorted").decode())
 
     @property
     def options(self) -> dict[str, Any]:
         """Further settings of a config's [source]."""
-        return msgspec.json.decode(self._options)
+        return msgspec.json.decode(self.options_json)
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ class Part:
 
     id: str  # a digest of its content
     name: str
-    file: str  # within the host's folder of recordings
+    file: str  # within the host's folder of recordings; other devices' parts may share it
     reading: Reading
     added_at: float
     rows: int = 0
@@ -44,13 +41,20 @@ class Part:
     end: float | None = None
     notices: tuple[str, ...] = ()  # what was guessed in reading it, and what its hours rest on
     unknown: tuple[tuple[float, float, str], ...] = ()  # its longest stretches of unknown time, each with its cause
+    key: str = ""  # of the device within a file of several
+
+
+class JudgedBy(NamedTuple):
+    """All that the stored days and alarms of a device's recordings depend on."""
+
+    edit: int
+    judging: int
+    has_feed: bool
 
 
 @dataclass
 class Recordings:
     parts: tuple[Part, ...] = ()  # in the order of their upload
-    snapshot: KeptSnapshot | None = None  # of them all
-    is_learned: bool = False  # the snapshot is of these very parts
-    # The rest is not stored.
-    judged_by: Hashable = None  # all that their stored stays and alarms depend on
-    problem: str = ""  # why they cannot be learned or judged
+    is_learned: bool = False  # the device's recorded snapshots are of these very parts
+    judged_by: JudgedBy | None = None
+    problem: str = ""  # why they cannot be learned or judged; it is forgotten at a restart

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.model import Pieces
 from modeswarm_edge.protocol.snapshot import most_prototypes
 from modeswarm_edge.protocol.summary import Summary
 from modeswarm_host.counting.cells import bisect, moments
@@ -18,7 +19,7 @@ from modeswarm_host.counting.parameters import Parameters
 from modeswarm_host.counting.pooling import PooledPrototypes
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.peers import Outsider, find_outsiders
-from modeswarm_host.fleet.shapes import Outline, Shape, nearest_outline
+from modeswarm_host.fleet.shapes import Outline, Shape, nearest_outline, pieces_of
 
 _PIECES_IN_ALL = 192
 _FEWEST_PIECES = 8  # of a mode
@@ -34,6 +35,7 @@ class CountResult:
     count: Count
     shapes: list[Shape]  # by label
     counted_shapes: list[Shape]  # of the modes before the rules
+    unmerged_outlines: list[tuple[int, Outline]]  # the same before the merges too, each with its counted mode
     rule_sources: dict[int, int]  # for each rule's label, the counted mode that most of it lies in
     device_rows: dict[str, int]  # each pooled device's row in the arrays below
     shares: np.ndarray  # (devices, labels): how each device's time is divided
@@ -47,6 +49,13 @@ class CountResult:
     @cached_property
     def cuts(self) -> list[Cut]:
         return find_cuts(self.count, [channel.name for channel in self.channels])
+
+    @property
+    def pieces(self) -> Pieces:
+        """The model's pieces, with the labels of the counted modes."""
+        labels, outlines = zip(*self.unmerged_outlines, strict=True)
+        pieces = pieces_of(dict(enumerate(outlines)), len(self.channels))
+        return pieces._replace(mode=np.array(labels)[pieces.mode])
 
     @property
     def gains(self) -> np.ndarray:
@@ -95,6 +104,7 @@ def count_group(
         count=count,
         shapes=shapes,
         counted_shapes=counted_shapes,
+        unmerged_outlines=_unmerged_outlines(count, counted_shapes, room=most_prototypes(channels)),
         rule_sources={label: _source_of(shapes[label], counted_shapes) for label in count.edited.rule_names},
         device_rows={device: row for row, device in enumerate(devices)},
         shares=by_device.toarray() / np.bincount(owners, weights)[:, None],
@@ -149,6 +159,14 @@ def _shape_of_empty_rule(count: Count, label: int) -> Shape:
     centre = points[np.abs((points - pooled.physical_points) / pooled.unit).sum(axis=1).argmin()]
     outline = Outline(centre[None], _THINNEST_PIECE * pooled.unit[None], shares=np.ones(1))
     return Shape(centre, np.zeros(len(centre)), share=0.0, outline=outline)
+
+
+def _unmerged_outlines(count: Count, counted_shapes: list[Shape], room: int) -> list[tuple[int, Outline]]:
+    counted, unmerged = count.edited.counted, count.edited.unmerged
+    if unmerged is counted:
+        return [(label, shape.outline) for label, shape in enumerate(counted_shapes)]
+    outlines = _outlines(count.pooled, unmerged, room)
+    return [(int(counted[unmerged == part][0]), outline) for part, outline in enumerate(outlines)]
 
 
 def _source_of(shape: Shape, counted_shapes: list[Shape]) -> int:

@@ -6,11 +6,10 @@ from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_host.fleet.labelling import Labelling
 from modeswarm_host.fleet.modes import Event, Mode, ModeRegistry
 from modeswarm_host.fleet.result import CountResult
-from modeswarm_host.fleet.shapes import pieces_of
 
 
-def take_count(registry: ModeRegistry, result: CountResult | None, is_exact: bool) -> tuple[list[int], list[Event]]:
-    """Returns the mode id of each label, and the events. Unless `is_exact`, a labelling that still fits stays."""
+def take_count(registry: ModeRegistry, result: CountResult | None) -> tuple[list[int], list[Event]]:
+    """Return the mode id of each label, and the events."""
     names = result.count.edited.rule_names if result else {}
     events = _retire_rules(registry, set(names.values()))
     for mode in registry.modes.values():
@@ -28,7 +27,7 @@ def take_count(registry: ModeRegistry, result: CountResult | None, is_exact: boo
         mode.is_hidden = heir == NO_MODE or heir in names
         if not mode.is_hidden:
             ids[heir] = mode_id
-            mode.remainder = result.shapes[heir]
+            mode.remainder = result.shapes[heir] if names else None
     events += [event for event in counted_events if event.mode in ids or event.mode not in counted_ids]
     for label, name in names.items():
         mode = _mode_of_rule(registry, name, result, label)
@@ -40,7 +39,6 @@ def take_count(registry: ModeRegistry, result: CountResult | None, is_exact: boo
             events.append(Event("appeared", mode.id))
         mode.source = source.id
         ids[label] = mode.id
-    _renew_labelling(registry, result, ids, is_exact)
     return ids, events
 
 
@@ -72,15 +70,13 @@ def _mode_of_rule(registry: ModeRegistry, name: str, result: CountResult, label:
     return mode
 
 
-def _renew_labelling(registry: ModeRegistry, result: CountResult, ids: list[int], is_exact: bool) -> None:
-    edited = result.count.edited
+def renew_labelling(
+    registry: ModeRegistry, result: CountResult, ids: list[int], is_edited: bool, is_live: bool
+) -> None:
+    """`ids` are those that `take_count` gave the result's labels."""
+    edited, pieces, held = result.count.edited, result.pieces, registry.labelling
+    pieces = pieces._replace(mode=np.array([*ids, NO_MODE])[edited.heirs][pieces.mode])
+    rules = tuple((ids[rule.mode], rule.condition.text) for rule in edited.rules)
+    new = Labelling(result.channels, result.gains, pieces, rules, registry.settings.knowledge.renamed_channels)
     outlines = [shape.outline for shape in result.counted_shapes]
-    pieces = pieces_of(dict(enumerate(outlines)), len(result.channels))
-    id_of_counted = np.array([*ids, NO_MODE])[edited.heirs]
-    rules = tuple(rule._replace(mode=ids[rule.mode]) for rule in edited.rules)
-    new = Labelling(result.channels, result.gains, pieces._replace(mode=id_of_counted[pieces.mode]), rules)
-    held = registry.labelling
-    if not held:
-        registry.labelling = new
-    elif is_exact or held.differs_from(new, outlines):
-        registry.labelling = held.succeeded_by(new, outlines)
+    registry.labelling = held.followed_by(new, outlines, is_edited, is_live) if held else new

@@ -1,25 +1,24 @@
 """What uploads do to a group: its parts change, then they are learned, and then they are judged."""
 
-import zlib
-from collections.abc import Hashable
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from modeswarm_edge.protocol.baseline import Baseline, encode_baseline
-from modeswarm_edge.protocol.model import FleetModel
+from modeswarm_edge.protocol.plan import Plan
 from modeswarm_host.fleet.changes import Rejudged
 from modeswarm_host.fleet.devices import UPLOADED, DeviceRecord
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.kept import KeptSnapshot
-from modeswarm_host.fleet.recordings import Part, Recordings
+from modeswarm_host.fleet.recordings import JudgedBy, Part, Recordings
 
 
 def set_parts(group: Group, device: str, parts: tuple[Part, ...]) -> None:
     group.devices.setdefault(device, DeviceRecord(UPLOADED, has_feed=False))
-    before = group.recordings.pop(device, Recordings())
-    if parts:
-        group.recordings[device] = Recordings(parts, before.snapshot)
-    else:
+    group.recordings[device] = Recordings(parts)
+    if not parts:
+        del group.recordings[device]
+        group.learned.recorded.pop(device, None)
+        group.changes.past_snapshots.add(device)
         group.changes.rejudged[device] = Rejudged([], [])
         group.shares.forget(device)
         group.recount_for_user()
@@ -27,23 +26,28 @@ def set_parts(group: Group, device: str, parts: tuple[Part, ...]) -> None:
     group.changes.recordings.add(device)
 
 
-def take_learned(group: Group, device: str, parts: tuple[Part, ...], snapshot: KeptSnapshot, now: float) -> None:
-    group.recordings[device] = Recordings(parts, snapshot, is_learned=True)
+def take_learned(
+    group: Group, device: str, parts: tuple[Part, ...], snapshots: Sequence[KeptSnapshot], now: float
+) -> None:
+    group.recordings[device] = Recordings(parts, is_learned=True)
+    group.learned.recorded[device] = tuple(snapshots)
     if not group.devices[device].has_feed:
         group.devices[device].seen_at = now
     group.changes.devices.add(device)
     group.changes.recordings.add(device)
+    group.changes.past_snapshots.add(device)
     group.recount_for_user()
 
 
-def take_judged(group: Group, device: str, judged_by: Hashable, judged: Rejudged) -> None:
+def take_judged(group: Group, device: str, judged_by: JudgedBy, judged: Rejudged) -> None:
     group.recordings[device].judged_by = judged_by
-    if group.devices[device].has_feed and judged.stays:  # only the feed can tell that an alarm is still on
-        end = max(stay.end for stay in judged.stays)
+    if group.devices[device].has_feed and judged.days:  # only the feed can tell that an alarm is still on
+        end = max(day.end for day in judged.days)
         judged = judged._replace(alarms=[replace(a, end=end) if a.end is None else a for a in judged.alarms])
     elif not group.devices[device].has_feed:
         group.open_alarms[device] = [alarm for alarm in judged.alarms if alarm.end is None]
     group.changes.rejudged[device] = judged
+    group.changes.recordings.add(device)
     group.changes.views.add(device)
 
 
@@ -52,28 +56,14 @@ def unlearned(group: Group) -> list[str]:
     return [device for device, own in recordings if own.parts and not own.is_learned and not own.problem]
 
 
-def unjudged(group: Group, model: FleetModel | None, baseline: Baseline) -> dict[str, Hashable]:
-    """The devices whose recordings must be judged again, each with all that the answers will depend on."""
-    if not model or not group.recordings:
+def unjudged(group: Group, plan: Plan | None) -> dict[str, JudgedBy]:
+    """Return the devices whose recordings must be judged again, each with all that the answers will depend on."""
+    if not plan:
         return {}
-    checksum = zlib.crc32(encode_baseline(baseline)[:-4] + model.baseline.centres.tobytes())
-    shared = model.fingerprint, checksum, model.limits
-    keys = {
-        device: (
-            shared,
-            _checksum_of(group.own_norms.get(device)),
-            str(model.services.get(device)),
-            group.devices[device].has_feed,
-        )
-        for device in group.recordings
-    }
+    keys = {device: JudgedBy(plan.edit, plan.judging, group.devices[device].has_feed) for device in group.recordings}
     recordings = group.recordings.items()
     return {
         device: keys[device]
         for device, own in recordings
         if own.parts and not own.problem and own.judged_by != keys[device]
     }
-
-
-def _checksum_of(norms: Baseline | None) -> int:
-    return zlib.crc32(b"".join(norm.centre.tobytes() for norm in norms.norms)) if norms else 0

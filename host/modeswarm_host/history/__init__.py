@@ -1,1 +1,1 @@
-"""Turns devices' stays into hours, starts and timelines. It does no I/O and reads no clock."""
+"""Turns devices' stored days into hours, starts, energy and timelines. It does no I/O and reads no clock."""

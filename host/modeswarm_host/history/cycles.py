@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_host.history.stays import Stays
+from modeswarm_edge.protocol.stays import Stays
+from modeswarm_host.history.usage import without_channels
 
 _LONGEST_GUESSED_PAUSE = 1800.0
 _PAUSE_SHARE = 0.1  # of a usual rest
@@ -48,7 +49,7 @@ def guess_pauses(histories: Sequence[Stays], resting: int) -> Pauses:
 
     A run that is far shorter than most, such as a rinse before a soak, belongs to the cycle beside it.
     """
-    wholes = (stays.whole() for stays in histories)
+    wholes = (without_channels(stays).whole() for stays in histories)
     share_of_rest = _PAUSE_SHARE * _usual([stays.longest[stays.mode == resting] for stays in wholes])
     longest = float(f"{min(share_of_rest, _LONGEST_GUESSED_PAUSE):.2g}")
     runs = [(stays, *_runs(stays, resting, Pauses(longest))) for stays in histories]
@@ -63,8 +64,8 @@ def _usual(lengths: Sequence[np.ndarray]) -> float:
 
 
 def _runs(stays: Stays, resting: int, pauses: Pauses) -> tuple[np.ndarray, np.ndarray]:
-    """The first and the last stay of each cycle. Stays that have been summed by the hour show no cycles."""
-    busy = np.flatnonzero((stays.mode != resting) & (stays.mode != NO_MODE) & stays.is_single)
+    """The first and the last stay of each cycle. Sums show no cycles."""
+    busy = np.flatnonzero((stays.mode != resting) & (stays.mode != NO_MODE) & ~stays.is_sum)
     if not len(busy):
         return busy, busy
     is_apart = stays.start[busy[1:]] - stays.end[busy[:-1]] > pauses.longest + 1e-3
@@ -75,14 +76,14 @@ def _runs(stays: Stays, resting: int, pauses: Pauses) -> tuple[np.ndarray, np.nd
     return firsts[np.r_[True, is_apart]], lasts[np.r_[is_apart, True]]
 
 
-def find_cycles(device: str, stays: Stays, resting: int, pauses: Pauses, kilowatts: np.ndarray | None) -> list[Cycle]:
+def find_cycles(device: str, stays: Stays, resting: int, pauses: Pauses) -> list[Cycle]:
     firsts, lasts = _runs(stays, resting, pauses)
     if not len(firsts):
         return []
     lengths = stays.end[lasts] - stays.start[firsts]
     energies = None
-    if kilowatts is not None:
-        totals = np.r_[0, np.cumsum(np.nan_to_num(stays.means @ kilowatts) * stays.seconds / 3600)]
+    if not np.isnan(stays.kilowatts).all():
+        totals = np.r_[0, np.cumsum(np.nan_to_num(stays.energy))]
         energies = totals[lasts + 1] - totals[firsts]
     is_whole = stays.end[lasts] + pauses.longest < stays.end[-1]
     odd_lengths = _oddities(lengths, is_whole, "as long as usual")

@@ -1,6 +1,5 @@
 """Hours, days, weeks and months of the calendar, in a time zone."""
 
-from collections.abc import Sequence
 from datetime import datetime, timedelta, tzinfo
 from typing import Literal
 
@@ -9,7 +8,6 @@ import numpy as np
 from modeswarm_edge.errors import Refusal
 
 Period = Literal["hour", "day", "week", "month"]
-Stretch = tuple[float, float]
 SECONDS = {"hour": 3600, "day": 86_400, "week": 7 * 86_400, "month": 28 * 86_400}  # a month at its shortest
 MOST_PERIODS = 100_000
 
@@ -53,19 +51,3 @@ def hours_of_week(times: np.ndarray, zone: tzinfo | None) -> np.ndarray:
     """0 for the first hour of Monday."""
     moments = (datetime.fromtimestamp(time, zone) for time in times.tolist())
     return np.array([24 * moment.weekday() + moment.hour for moment in moments], int)
-
-
-def is_within(times: np.ndarray, periods: Sequence[Stretch], exceptions: Sequence[Stretch] = ()) -> np.ndarray:
-    """With no periods, all time is."""
-    inside = np.full(len(times), not periods)
-    for stretches, flag in ((periods, True), (exceptions, False)):
-        for start, end in stretches:
-            inside[(times >= start) & (times < end)] = flag
-    return inside
-
-
-def midnight_before(time: float) -> float:
-    """In this machine's zone; at or before."""
-    if time < 2 * SECONDS["day"]:  # some systems have no local time near 1970
-        return 0.0
-    return datetime.fromtimestamp(time).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()

@@ -1,16 +1,29 @@
-"""Seconds, starts and energy by mode and period. A stay that crosses a period's end is shared out by time."""
+"""Seconds, starts and energy by mode and period. Every such figure comes from `sums_of`."""
 
-from bisect import bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from math import isnan
 
 import numpy as np
 
 from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_host.history.stays import Stays
+from modeswarm_edge.protocol.stays import Stays
 
+# The figures of one mode in one period. `energy` is NaN where there is no power.
+SUM = np.dtype(
+    [
+        ("start", "<f8"),
+        ("mode", "<i4"),
+        ("seconds", "<f8"),
+        ("starts", "<u4"),
+        ("longest", "<f4"),
+        ("energy", "<f4"),
+        ("relabelled", "<f4"),
+        ("is_estimate", "?"),
+    ]
+)
+_FIGURES = "seconds", "starts", "longest", "energy", "relabelled", "is_estimate"
 _MOST_FINER = 30
 
 
@@ -18,7 +31,7 @@ _MOST_FINER = 30
 class Usage:
     """Of one device in one mode. `share` is of the period's known time, and `usual_stay` is the mean one.
 
-    `relabelled_seconds` were labelled by an earlier model, and have this mode only by their stays' means.
+    `relabelled_seconds` were labelled before an edit, and have this mode only by their stays' means.
     `cost` is that of the energy, where the user has given a price.
     """
 
@@ -37,19 +50,6 @@ class Usage:
     cost: float | None = None
 
 
-class Tally(NamedTuple):
-    """A part of one period's usage."""
-
-    start: float
-    mode: int
-    seconds: float
-    starts: int
-    longest: float
-    energy: float | None
-    is_estimate: bool
-    relabelled_seconds: float
-
-
 @dataclass(frozen=True)
 class Segment:
     """A piece of a timeline: one stay, or the mix of several short ones. `seconds` is by mode."""
@@ -66,82 +66,91 @@ def shared_out(stays: Stays, amounts: np.ndarray, edges: np.ndarray) -> np.ndarr
     return np.bincount(period, rates[owners] * overlaps, minlength=len(edges) - 1)
 
 
-def seconds_by_mode(stays: Stays, edges: np.ndarray) -> dict[int, np.ndarray]:
-    owns = {mode: stays.take(stays.mode == mode) for mode in np.unique(stays.mode).tolist()}
-    return {mode: shared_out(own, own.seconds, edges) for mode, own in owns.items()}
+def without_channels(stays: Stays) -> Stays:
+    """Leave out the means and the spreads, which take most of the time of any work on the stays."""
+    return stays._replace(means=stays.means[:, :0], spreads=stays.spreads[:, :0])
 
 
-def tallies(stays: Stays, edges: np.ndarray, kilowatts: np.ndarray | None) -> Iterator[Tally]:
-    """By mode, and then by period."""
-    modes, mode_of = np.unique(stays.mode, return_inverse=True)
-    periods = len(edges) - 1
-    owners, period, overlaps = stays.overlaps(edges)
-    cells, size = mode_of[owners] * periods + period, len(modes) * periods
-    shares = overlaps / np.maximum(stays.end - stays.start, 1e-9)[owners]
+def sums_of(stays: Stays, edges: np.ndarray) -> np.ndarray:
+    """Return a SUM for each period between two edges and each of its modes, in the order of time."""
+    rows, period, overlaps = stays.overlaps(edges)
+    rows, period = rows[overlaps > 0], period[overlaps > 0]
+    parts = without_channels(stays).take(rows).clipped(edges[period], edges[period + 1])
+    modes, mode_of = np.unique(parts.mode, return_inverse=True)
+    cells, cell_of = np.unique(period * len(modes) + mode_of, return_inverse=True)
+    sums = np.zeros(len(cells), SUM)
+    if len(cells):
+        sums["start"], sums["mode"] = edges[cells // len(modes)], modes[cells % len(modes)]
+        figures = parts.seconds, parts.starts, parts.longest, parts.energy, parts.seconds * parts.is_relabelled
+        for name, column in zip(_FIGURES, _added(cell_of, len(cells), *figures, parts.is_estimate), strict=True):
+            sums[name] = column
+    return sums
+
+
+def _added(cells: np.ndarray, size: int, *figures: np.ndarray) -> list[np.ndarray]:
+    """Add up the figures of a SUM by cell."""
+    seconds, starts, longest, energy, relabelled, is_estimate = figures
 
     def total(amounts: np.ndarray) -> np.ndarray:
-        return np.bincount(cells, amounts[owners] * shares, minlength=size)
+        return np.bincount(cells, amounts, minlength=size)
 
-    seconds = total(stays.seconds)
-    starts_here = (edges[period] <= stays.start[owners]) & (stays.start[owners] < edges[period + 1])
-    starts = np.bincount(cells, stays.starts[owners] * starts_here, minlength=size).astype(int)
-    longest = np.zeros(size)
-    np.maximum.at(longest, cells, stays.longest[owners] * (overlaps > 0))
-    energy = np.full(size, None)
-    if kilowatts is not None:
-        energy = total(np.nan_to_num(stays.means @ kilowatts) * stays.seconds / 3600)
-    estimated, relabelled = total(stays.seconds * stays.is_estimate) > 0, total(stays.seconds * stays.is_relabelled)
-    columns = (
-        np.tile(edges[:-1], len(modes)),
-        modes.repeat(periods),
-        seconds,
-        starts,
-        longest,
-        energy,
-        estimated,
-        relabelled,
-    )
-    return map(Tally, *(column[(seconds > 0) | (starts > 0)].tolist() for column in columns))
+    longests = np.zeros(size)
+    np.maximum.at(longests, cells, longest.astype(float))
+    is_unknown = np.isnan(energy)
+    energies = total(np.where(is_unknown, 0, energy))
+    if is_unknown.any():
+        energies[total(~is_unknown) == 0] = np.nan
+    return [total(seconds), total(starts), longests, energies, total(relabelled), total(is_estimate) > 0]
 
 
-def usage_of(
-    device: str, parts: Iterable[Tally], edges: Sequence[float], price: float | None = None
-) -> Iterator[Usage]:
-    """By mode, and then by period. Each part lies within one period."""
-    grouped: dict[tuple[int, int], list[Tally]] = defaultdict(list)
-    known: dict[int, float] = defaultdict(float)
-    for part in parts:
-        period = bisect_right(edges, part.start) - 1
-        grouped[part.mode, period].append(part)
-        known[period] += part.seconds
-    for (mode, period), own in sorted(grouped.items()):
-        _, _, seconds, starts, longest, energies, estimated, relabelled = zip(*own, strict=True)
+def usage_of(device: str, sums: np.ndarray, edges: np.ndarray, price: float | None = None) -> Iterator[Usage]:
+    """Yield the usage by mode, and then by period. Each of the sums lies within one period."""
+    if not len(sums):
+        return
+    modes, periods = np.unique(sums["mode"]), len(edges) - 1
+    cells = np.searchsorted(modes, sums["mode"]) * periods
+    if periods > 1:
+        cells += np.searchsorted(edges, sums["start"], "right") - 1
+    figures = np.array(_added(cells, len(modes) * periods, *(sums[name] for name in _FIGURES)))
+    known, bounds = figures[0].reshape(len(modes), periods).sum(axis=0).tolist(), edges.tolist()
+    used = np.flatnonzero(figures[0] + figures[1])
+    for cell, own in zip(used.tolist(), figures[:, used].T.tolist(), strict=True):
+        (seconds, starts, longest, energy, relabelled, estimated), period = own, cell % periods
+        has_energy = not isnan(energy)
         yield Usage(
             device,
-            mode,
-            start=edges[period],
-            end=edges[period + 1],
-            seconds=round(sum(seconds), 3),
-            starts=sum(starts),
-            share=round(sum(seconds) / (known[period] or 1), 6),
-            usual_stay=round(sum(seconds) / sum(starts), 3) if sum(starts) else None,
-            longest_stay=round(max(longest), 3) or None,
-            energy_kwh=None if None in energies else round(sum(energies), 6),
-            estimated=any(estimated),
-            relabelled_seconds=round(sum(relabelled), 3),
-            cost=None if None in energies or price is None else round(price * sum(energies), 4),
+            int(modes[cell // periods]),
+            start=bounds[period],
+            end=bounds[period + 1],
+            seconds=round(seconds, 3),
+            starts=int(starts),
+            share=round(seconds / (known[period] or 1), 6),
+            usual_stay=round(seconds / starts, 3) if starts else None,
+            longest_stay=round(longest, 3) or None,
+            energy_kwh=round(energy, 6) if has_energy else None,
+            estimated=bool(estimated),
+            relabelled_seconds=round(min(relabelled, seconds), 3),
+            cost=round(price * energy, 4) if has_energy and price is not None else None,
         )
 
 
-def usage(
-    device: str, stays: Stays, edges: np.ndarray, kilowatts: np.ndarray | None = None, price: float | None = None
-) -> Iterator[Usage]:
-    return usage_of(device, tallies(stays, edges, kilowatts), edges.tolist(), price)
+def usage(device: str, stays: Stays, edges: np.ndarray, price: float | None = None) -> Iterator[Usage]:
+    return usage_of(device, sums_of(stays, edges), edges, price)
+
+
+def seconds_by_mode(stays: Stays, edges: np.ndarray) -> dict[int, np.ndarray]:
+    """Return each mode's seconds in each period between two edges."""
+    sums = sums_of(stays, edges)
+    owns = {mode: sums[sums["mode"] == mode] for mode in np.unique(sums["mode"]).tolist()}
+    return {
+        mode: np.bincount(np.searchsorted(edges, own["start"]), own["seconds"], minlength=len(edges) - 1)
+        for mode, own in owns.items()
+    }
 
 
 def segments(stays: Stays, start: float, end: float, stripes: int) -> list[Segment]:
     """Stays that are shorter than a stripe are mixed. Unknown time has no segment."""
-    stays = stays.whole()
+    stays = without_channels(stays).whole()
     stays = stays.take((stays.end > start) & (stays.start < end))
     if len(stays.start):  # a short recording in a long time gets finer stripes, for a report's zoom
         stripes *= int(np.clip((end - start) / (stays.end.max() - stays.start.min() + 1e-9), 1, _MOST_FINER))
@@ -160,6 +169,5 @@ def transitions(stays: Stays) -> Counter[tuple[int, int]]:
     """How often one mode follows another. Summed stays have lost their order, and do not count."""
     rows = np.flatnonzero(stays.mode != NO_MODE)
     before, after = rows[:-1], rows[1:]
-    is_single = stays.is_single
-    counts = is_single[before] & is_single[after] & (stays.mode[before] != stays.mode[after])
+    counts = ~(stays.is_sum[before] | stays.is_sum[after]) & (stays.mode[before] != stays.mode[after])
     return Counter(zip(stays.mode[before[counts]].tolist(), stays.mode[after[counts]].tolist(), strict=True))

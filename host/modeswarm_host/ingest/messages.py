@@ -25,14 +25,14 @@ DECODERS: dict[str, Callable[[bytes], DeviceMessage]] = {
 _OTHER_DECODERS: dict[str, Callable[[bytes], DeviceMessage | None]] = {
     topics.GATEWAY: DECODERS[topics.STATUS],
     topics.HELLO: decode_batch,
-} | dict.fromkeys([*topics.FROM_HOST, *topics.HELD.values()], lambda _: None)
+} | dict.fromkeys([*topics.FROM_HOST, *topics.HELD], lambda _: None)
 
 
 def filters(served: Sequence[str]) -> list[str]:
-    """The models come first: a broker may drop the last of many retained messages."""
+    """Return the topics to subscribe to. The plans come first: a broker may drop the last of many retained messages."""
     groups = served or [""]
     of_hosts = [topics.of_host(group, kind) for kind in topics.FROM_HOST for group in groups]
-    kinds = *DECODERS, topics.HELLO, topics.READINGS, *topics.HELD.values()
+    kinds = *DECODERS, topics.HELLO, topics.READINGS, *topics.HELD
     return [*of_hosts, topics.RESEND, topics.of_gateway(""), *(topics.of_devices(g, k) for g in groups for k in kinds)]
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -24,6 +23,7 @@ from modeswarm_host.replay.labels import Judged
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import Recording, find_recordings
 from modeswarm_host.replay.results import Job, Results, check, find_modes, read_knowledge
+from modeswarm_host.scratch import scratch_folder
 
 
 class Analysis:
@@ -100,7 +100,7 @@ def analyse(
     if modes is not None and modes < 1:
         raise ValueError(f"modes is {modes}; it must be 1 or more")
     names: dict[Path, str] = {}  # of the tables, by their temporary files
-    with tempfile.TemporaryDirectory(prefix="modeswarm-") as scratch, _as_value_errors(names):
+    with scratch_folder() as scratch, _as_value_errors(names):
         settings = load_config(
             Path(config) if config else None,
             count__rules=[{"name": name, "when": when} for name, when in (rules or {}).items()],
@@ -113,7 +113,7 @@ def analyse(
             source__time=time,
             source__timezone=timezone,
         )
-        finder = _Finder(Path(scratch), one_device, names)
+        finder = _Finder(scratch, one_device, names)
         recordings, good = finder.find(data), None if baseline is None else finder.find(baseline)
         if not settings.source.timezone and finder.timezone:
             settings = replace(settings, source=replace(settings.source, timezone=finder.timezone))

@@ -15,6 +15,7 @@ from modeswarm_edge.rows.zones import find_zone
 from modeswarm_edge.sources.text import encoding_of
 from modeswarm_host.counting.settings import Example, Knowledge, TaughtRule
 from modeswarm_host.counting.teaching import taught_rules
+from modeswarm_host.fleet.kept import filled
 from modeswarm_host.fleet.result import CountResult
 from modeswarm_host.replay.samples import DeviceSamples
 
@@ -80,7 +81,8 @@ def with_examples(
     for device, _, (values, times, _) in samples:
         for rows, example in zip(found, examples, strict=True):
             if example.device.casefold() == device.casefold():
-                rows.append(values[(times >= example.start - 1e-4) & (times <= example.end + 1e-4)])
+                own = values[(times >= example.start - 1e-4) & (times <= example.end + 1e-4)]
+                rows.append(filled(own, result.count.pooled.physical_points) if np.isnan(own).any() else own)
     names = {example.mode.casefold(): example.mode for example in reversed(examples)}
     by_mode: dict[str, list[np.ndarray]] = {}
     for number, (rows, example) in enumerate(zip(found, examples, strict=True), 1):

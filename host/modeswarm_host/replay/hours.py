@@ -7,10 +7,10 @@ from datetime import tzinfo
 import numpy as np
 
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol.stays import Stays
 from modeswarm_edge.rows.stopwatch import SILENT, Unknown
 from modeswarm_edge.rows.track import Clock
 from modeswarm_host.history.periods import Period, edges_of
-from modeswarm_host.history.stays import Stays
 from modeswarm_host.history.usage import Usage, usage
 from modeswarm_host.replay.labels import Judged
 from modeswarm_host.views.history import Axis, HistoryView, Span, history_view
@@ -28,7 +28,6 @@ def axis_of(devices: Sequence[Judged]) -> Axis:
 
 def whole_usage(
     devices: Sequence[Judged],
-    kilowatts: np.ndarray | None,
     by: Period | None = None,
     zone: tzinfo | None = None,
     price: float | None = None,
@@ -40,12 +39,11 @@ def whole_usage(
             if by and not each.clock.is_unix:
                 raise Refusal(f"{each.device!r} has no dates, so it has no usage by {by}")
             edges = edges_of(each.stays.start.min(), each.stays.end.max(), by, zone)
-            edges[-1] += 1e-6  # a last stay may have no length
-            rows += usage(each.device, each.stays, edges, None if each.clock == Clock.NONE else kilowatts, price)
+            rows += usage(each.device, each.stays, edges, price)
     return rows
 
 
-def whole_history(devices: Sequence[Judged], kilowatts: np.ndarray | None, zone: tzinfo | None) -> HistoryView:
+def whole_history(devices: Sequence[Judged], zone: tzinfo | None) -> HistoryView:
     axis = axis_of(devices)
     histories = {each.device: each.stays for each in devices if len(each.stays.start)}
     if axis != "dates" and any(each.clock.is_unix for each in devices):  # only some have dates, so all begin at 0
@@ -57,7 +55,7 @@ def whole_history(devices: Sequence[Judged], kilowatts: np.ndarray | None, zone:
     drawn = list(histories)[:_MOST_LANES]
     stripes = int(np.clip(_MOST_SEGMENTS // max(1, len(drawn)), 100, 3000))
     return history_view(
-        histories.items(), Span(float(start), float(max(end, start + 1e-3)), axis, zone), kilowatts, drawn, stripes
+        histories.items(), Span(float(start), float(max(end, start + 1e-3)), axis, zone), drawn, stripes
     )
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.channels import order_of
 from modeswarm_edge.rows.track import MOST_SORTED_VALUES, Block
+from modeswarm_host.replay.archiving import ArchivedFile, Origin
 from modeswarm_host.replay.merging import DeviceBlock, one_stream
-from modeswarm_host.replay.spooling import Origin, SpooledFile
 
-Given = Sequence[tuple[SpooledFile, str]]  # each file, with the device's key among its streams
+Given = Sequence[tuple[ArchivedFile, str]]  # each file, with the device's key among its streams
 _VALUES_A_BLOCK = 1 << 18
 
 
@@ -22,7 +22,7 @@ class _Sensor(NamedTuple):
     ends: np.ndarray  # until when each row holds
 
 
-def fits(earlier: Given, file: SpooledFile, key: str) -> bool:
+def fits(earlier: Given, file: ArchivedFile, key: str) -> bool:
     """It has the channels of an earlier file, or only others, for the time of an earlier file."""
     assert file.origin
     if any(each.origin and order_of(each.origin.channels, file.origin.channels) for each, _ in earlier):
@@ -33,7 +33,7 @@ def fits(earlier: Given, file: SpooledFile, key: str) -> bool:
 
 def joined_stream(device: str, given: Given) -> Iterator[DeviceBlock]:
     """It has a row for each time at which any sensor has one. While one of them is unknown, the device is."""
-    by_channels: dict[frozenset[str], list[tuple[SpooledFile, str]]] = {}
+    by_channels: dict[frozenset[str], list[tuple[ArchivedFile, str]]] = {}
     for file, key in given:
         by_channels.setdefault(file.keys, []).append((file, key))
     if len(by_channels) == 1:

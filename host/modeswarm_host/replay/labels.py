@@ -1,27 +1,28 @@
 """Runs the engine over recordings, and gives each row of their files its mode and its verdict."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, groupby
 
 import numpy as np
 
 from modeswarm_edge import config
 from modeswarm_edge.features.windows import Samples
-from modeswarm_edge.judging.engine import Engine
+from modeswarm_edge.judging.engine import Engine, unjudged
 from modeswarm_edge.judging.judge import Judgement
-from modeswarm_edge.protocol.baseline import Baseline
-from modeswarm_edge.protocol.channels import places_of
+from modeswarm_edge.judging.stays import StayCutter
+from modeswarm_edge.protocol.alarms import Alarm
+from modeswarm_edge.protocol.channels import Channel, renamed, shared_places
 from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_edge.protocol.journal import Alarm
-from modeswarm_edge.protocol.model import FleetModel
+from modeswarm_edge.protocol.plan import Plan
+from modeswarm_edge.protocol.stays import QUARTER, Stays
 from modeswarm_edge.rows.stopwatch import Unknown
 from modeswarm_edge.rows.track import Clock
-from modeswarm_host.fleet.shares import Totals
-from modeswarm_host.history.stays import Stays
+from modeswarm_host.history.interpretation import Interpretation
+from modeswarm_host.history.totals import Totals
+from modeswarm_host.replay.archiving import Origin
 from modeswarm_host.replay.merging import DeviceBlock
 from modeswarm_host.replay.samples import Sampler
-from modeswarm_host.replay.spooling import Origin
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ class Judged:
 
     device: str
     clock: Clock
-    fits: bool  # it has the model's channels
+    channels: tuple[Channel, ...]  # of its stays
+    fits: bool  # it has all of the model's channels
     stays: Stays
     alarms: list[Alarm]
     samples: int
@@ -51,34 +53,38 @@ class Judged:
 
     @property
     def totals(self) -> Totals:
-        return Totals(self.stays.totals, is_timed=self.clock != Clock.NONE)
+        return Totals.of(self.stays, is_timed=self.clock != Clock.NONE)
+
+    def read_by(self, terms: Interpretation) -> "Judged":
+        """Return it with its stays in the group's terms, as a host reads them from its history."""
+        stays = terms.read(self.channels, self.stays)
+        if self.clock == Clock.NONE:
+            stays = stays._replace(kilowatts=np.full(len(stays.start), np.nan))
+        return replace(self, channels=terms.channels, stays=stays)
 
 
 def judge_blocks(
-    blocks: Iterable[DeviceBlock],
-    settings: config.Config,
-    model: FleetModel,
-    baseline_of: Callable[[str], Baseline],
-    keeps_rows: bool,
+    blocks: Iterable[DeviceBlock], settings: config.Config, plan_for: Callable[[str], Plan], keeps_rows: bool
 ) -> Iterator[Judged]:
     for device, own in groupby(blocks, key=lambda each: each.device):
         first = next(own)
-        follower = _Follower(
-            first.origin, settings.learner, Engine(model, baseline_of(device), device=device), keeps_rows
-        )
+        follower = _Follower(device, first.origin, settings.learner, plan_for(device), keeps_rows)
         for each in chain([first], own):
             follower.take(each)
-        yield follower.finish(device)
+        yield follower.finish()
 
 
 class _Follower:
-    def __init__(self, origin: Origin, learner: config.Learner, engine: Engine, keeps_rows: bool) -> None:
-        self._engine = engine
+    def __init__(self, device: str, origin: Origin, learner: config.Learner, plan: Plan, keeps_rows: bool) -> None:
+        self._device = device
+        self._plan = plan
+        self._engine = Engine(plan.model, plan.baseline, device=device)
+        self._cutter = StayCutter()
         self._clock = origin.clock
         self._sampler = Sampler(origin, learner)
         self._windows = self._sampler.windows
-        self._width = len(engine.model.channels)
-        self._stays: list[Stays] = []
+        self._shared = shared_places(plan.model.channels, renamed(self._windows.channels, plan.model.aliases))
+        self._stays = [Stays.empty(len(self._windows.channels))]
         self._alarms: list[Alarm] = []
         self._samples = 0
         self._alarmed_samples = 0
@@ -90,14 +96,16 @@ class _Follower:
         if not each.is_repeat:
             self._see(self._sampler.push(each))
 
-    def finish(self, device: str) -> Judged:
+    def finish(self) -> Judged:
         if not self._samples and len(self._windows.waiting):
             self._see(Samples(self._windows.describe_unfinished(), times=np.zeros(1), elapsed=np.zeros(1)))
+        stays = Stays.joined([*self._stays, *filter(None, [self._cutter.finish()])]).whole(QUARTER).in_order()
         return Judged(
-            device,
+            self._device,
             self._clock,
-            fits=bool(places_of(self._engine.model.channels, self._windows.channels)),
-            stays=Stays.joined([*self._stays, Stays.of(self._engine.finish(), self._width)]),
+            self._windows.channels,
+            fits=len(self._shared) == len(self._plan.model.channels),
+            stays=stays._replace(edit=np.full(len(stays.start), self._plan.edit)),
             alarms=self._alarms,
             samples=self._samples,
             alarmed_samples=self._alarmed_samples,
@@ -105,19 +113,14 @@ class _Follower:
         )
 
     def _see(self, samples: Samples) -> None:
-        count = len(samples.times)
-        self._samples += count
-        findings = self._engine.push(samples, self._windows.channels)
-        if findings:
-            self._stays.append(Stays.of(findings.stays, self._width))
-            self._alarms += findings.alarms
-            self._alarmed_samples += int(findings.judgement.is_alarmed.sum())
+        judgement, alarms = self._engine.push(samples, self._windows.channels)
+        self._samples += len(samples.times)
+        self._alarms += alarms
+        self._alarmed_samples += int(judgement.is_alarmed.sum())
+        if self._shared:  # another kind of machine has no hours in these modes
+            self._stays.append(self._cutter.push(samples, judgement.modes))
         if self._rows:
-            self._rows.judgements.append(findings.judgement if findings else _unjudged(count))
-
-
-def _unjudged(count: int) -> Judgement:
-    return Judgement(np.full(count, NO_MODE), np.zeros(count), np.zeros(count, bool))
+            self._rows.judgements.append(judgement)
 
 
 class _RowKeeper:
@@ -135,7 +138,7 @@ class _RowKeeper:
     def labels(self, window: int) -> RowLabels:
         """Rows after the last whole window have its verdict. An unusable row has no mode, but an alarm goes on."""
         times, usable, is_repeat, positions = map(np.concatenate, zip(*self._notes, strict=True))
-        modes, scores, is_alarmed = map(np.concatenate, zip(_unjudged(1), *self.judgements, strict=True))
+        modes, scores, is_alarmed = map(np.concatenate, zip(unjudged(1), *self.judgements, strict=True))
         is_judged = usable & ~is_repeat
         judged_so_far = np.cumsum(is_judged)
         # A repeated moment has the verdict of the row that counted for it.

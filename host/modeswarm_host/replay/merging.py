@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from modeswarm_edge.features.windows import without_ties
-from modeswarm_edge.judging.stays import is_after_gap
 from modeswarm_edge.protocol.channels import order_of
 from modeswarm_edge.rows.pace import Pace
 from modeswarm_edge.rows.track import Block
-from modeswarm_host.replay.spooling import Origin, SpooledFile, Stream
+from modeswarm_host.replay.archiving import ArchivedFile, Origin, Stream
+
+_GAP = 2.0  # times as long as a row is known to have lasted: the next one comes after a gap
 
 
 class DeviceBlock(NamedTuple):
@@ -25,28 +26,28 @@ class DeviceBlock(NamedTuple):
 
 
 class _File(NamedTuple):
-    spooled: SpooledFile
+    archived: ArchivedFile
     key: str  # of the device among its streams
     origin: Origin
     order: list[int] | None  # of the device's channels among its own, unless they are the same
 
     @property
     def stream(self) -> Stream:
-        return self.spooled.streams[self.key]
+        return self.archived.streams[self.key]
 
     def blocks(self) -> Iterator[Block]:
-        for block in self.spooled.blocks(self.key):
+        for block in self.archived.blocks(self.key):
             yield block._replace(rows=block.rows[:, self.order]) if self.order else block
 
 
-def one_stream(device: str, given: Sequence[tuple[SpooledFile, str]]) -> Iterator[DeviceBlock]:
+def one_stream(device: str, given: Sequence[tuple[ArchivedFile, str]]) -> Iterator[DeviceBlock]:
     """Each file comes with the device's key among its streams. Those without dates come last, in their order."""
     files: list[_File] = []
-    for spooled, key in given:
-        assert spooled.origin
-        channels = files[0].origin.channels if files else spooled.origin.channels
-        order = None if channels == spooled.origin.channels else order_of(channels, spooled.origin.channels)
-        files.append(_File(spooled, key, spooled.origin._replace(channels=channels), order))
+    for archived, key in given:
+        assert archived.origin
+        channels = files[0].origin.channels if files else archived.origin.channels
+        order = None if channels == archived.origin.channels else order_of(channels, archived.origin.channels)
+        files.append(_File(archived, key, archived.origin._replace(channels=channels), order))
     dated = [file for file in files if file.origin.clock.is_unix and file.stream.usable_rows]
     others = [file for file in files if not (file.origin.clock.is_unix and file.stream.usable_rows)]
     if len(dated) > 1:
@@ -101,16 +102,21 @@ def _merged(device: str, files: list[_File]) -> Iterator[DeviceBlock]:
 def _spans_of(file: _File) -> np.ndarray:
     """The first and the last time of each run of rows without a gap, in the order of time."""
     spans: list[list[float]] = []
-    for block in map(Block.only_usable, file.spooled.blocks(file.key)):
+    for block in map(Block.only_usable, file.archived.blocks(file.key)):
         if not len(block.times):
             continue
         times = without_ties(block.times, block.elapsed)
-        is_first = is_after_gap(np.diff(times, prepend=spans[-1][1] if spans else -np.inf), block.elapsed)
+        is_first = _is_after_gap(np.diff(times, prepend=spans[-1][1] if spans else -np.inf), block.elapsed)
         firsts = np.flatnonzero(is_first).tolist()
         if not is_first[0]:
             spans[-1][1] = block.times[firsts[0] - 1 if firsts else -1]
         spans += [[block.times[a], block.times[b - 1]] for a, b in zip(firsts, [*firsts[1:], 0], strict=False)]
     return np.array(sorted(spans))
+
+
+def _is_after_gap(intervals: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
+    """Return which rows come after a gap or a step back, given how long the row before each lasted."""
+    return (intervals > _GAP * elapsed + 1e-3) | (intervals < -1e-3 - elapsed)
 
 
 def _lies_in(spans: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -129,7 +135,7 @@ def _following(block: Block, last_time: float, last_pace: Pace, pace: Pace) -> B
     return block._replace(elapsed=np.where(is_tied, seconds, block.elapsed))
 
 
-def disagreement(first: tuple[SpooledFile, str], second: tuple[SpooledFile, str]) -> str:
+def disagreement(first: tuple[ArchivedFile, str], second: tuple[ArchivedFile, str]) -> str:
     """The end of a warning, if two files with the same channels tell different things of the same time."""
     (one, one_key), (other, other_key) = first, second
     a, b = one.streams[one_key], other.streams[other_key]

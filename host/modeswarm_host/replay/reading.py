@@ -3,7 +3,6 @@
 import copy
 import logging
 import os
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import ExitStack
@@ -16,10 +15,11 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing.readings import StateCodes
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.sources.notices import Announcement, Announcer
+from modeswarm_host.replay.archiving import ArchivedFile, Stream, archive_recording
 from modeswarm_host.replay.joining import Given, fits, joined_stream
 from modeswarm_host.replay.merging import DeviceBlock, disagreement
 from modeswarm_host.replay.recordings import Recording
-from modeswarm_host.replay.spooling import SpooledFile, Stream, spool
+from modeswarm_host.scratch import scratch_folder
 
 # With less than both of these, starting processes costs more than it saves.
 _FEWEST_BYTES = 2_000_000
@@ -40,10 +40,10 @@ class RecordingReader:
         self._settings = settings
         self._state_codes: StateCodes = {}  # shared, so that all devices give a word the same code
         self._announcer = Announcer()
-        self._started: dict[_Job, Future[tuple[list[SpooledFile], StateCodes]]] = {}
-        self._spooled: dict[_Job, list[SpooledFile]] = {}
+        self._started: dict[_Job, Future[tuple[list[ArchivedFile], StateCodes]]] = {}
+        self._archived: dict[_Job, list[ArchivedFile]] = {}
         self._cleanup = ExitStack()
-        folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="modeswarm-")))
+        folder = self._cleanup.enter_context(scratch_folder())
         self._free_paths = (folder / str(number) for number in count())
 
     def __enter__(self) -> Self:
@@ -62,7 +62,7 @@ class RecordingReader:
         for recording in recordings:
             expected = self._expected(recording, self.channels) if like_earlier else ()
             job = recording, self._settings, expected, copy.deepcopy(self._state_codes), next(self._free_paths)
-            self._started[recording, expected] = pool.submit(spool, *job)
+            self._started[recording, expected] = pool.submit(archive_recording, *job)
 
     def read(self, recordings: Iterable[Recording], like_earlier: bool = False) -> Iterator[DeviceBlock]:
         """A device's blocks follow each other.
@@ -71,9 +71,9 @@ class RecordingReader:
         """
         earlier = dict(self.channels) if like_earlier else {}
         self.streams = {}
-        files_of: dict[str, list[tuple[SpooledFile, str]]] = {}
+        files_of: dict[str, list[tuple[ArchivedFile, str]]] = {}
         for recording in recordings:
-            for file in self._spool(recording, self._expected(recording, earlier)):
+            for file in self._archive(recording, self._expected(recording, earlier)):
                 self._admit(file, recording.name, files_of)
             if not self._settings.device_by and recording.name in files_of:  # else a later file may have it too
                 yield from joined_stream(recording.name, files_of.pop(recording.name))
@@ -84,14 +84,16 @@ class RecordingReader:
     def _expected(recording: Recording, earlier: dict[str, tuple[Channel, ...]]) -> tuple[Channel, ...]:
         return earlier.get(recording.name) or next(iter(earlier.values()), ())
 
-    def _spool(self, recording: Recording, expected: tuple[Channel, ...]) -> list[SpooledFile]:
+    def _archive(self, recording: Recording, expected: tuple[Channel, ...]) -> list[ArchivedFile]:
         job = recording, expected
-        if job not in self._spooled:
+        if job not in self._archived:
             files, codes = self._started.pop(job).result() if job in self._started else ([], {})
             if not files or not self._adopt_codes(codes):
-                files, _ = spool(recording, self._settings, expected, self._state_codes, next(self._free_paths))
-            self._spooled[job] = files
-        return self._spooled[job]
+                files, _ = archive_recording(
+                    recording, self._settings, expected, self._state_codes, next(self._free_paths)
+                )
+            self._archived[job] = files
+        return self._archived[job]
 
     def _adopt_codes(self, found: StateCodes) -> bool:
         """False if another process has given one of these codes to another word, or a word another code."""
@@ -102,12 +104,12 @@ class RecordingReader:
         self._state_codes |= joined
         return True
 
-    def _admit(self, file: SpooledFile, name: str, files_of: dict[str, list[tuple[SpooledFile, str]]]) -> None:
+    def _admit(self, file: ArchivedFile, name: str, files_of: dict[str, list[tuple[ArchivedFile, str]]]) -> None:
         self._announcer.say(file.announcements)
         self.refused_lines[file.path] = file.refused_lines
         devices = {key or name: key for key in file.streams}
         mismatches = (_mismatch(files_of[name], file, key, name) for name, key in devices.items() if name in files_of)
-        if refusal := file.refusal or next(filter(None, mismatches), None):
+        if refusal := Refusal(file.refusal) if file.refusal else next(filter(None, mismatches), None):
             self.refusals[file.path] = refusal
             return
         assert file.origin
@@ -122,7 +124,7 @@ class RecordingReader:
             self.streams.setdefault(device, {})[file.origin.address] = file.streams[key]
 
 
-def _mismatch(earlier: Given, file: SpooledFile, key: str, device: str) -> Refusal | None:
+def _mismatch(earlier: Given, file: ArchivedFile, key: str, device: str) -> Refusal | None:
     if not fits(earlier, file, key):
         return Refusal(f"{file.path} has other channels than the earlier files of {device!r}")
     if file.is_dated != earlier[0][0].is_dated:

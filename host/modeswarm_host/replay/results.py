@@ -4,27 +4,29 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
-from functools import cached_property
-
-import numpy as np
+from functools import cache, cached_property
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol.alarms import QUIET_KIND, Alarm
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.journal import QUIET_KIND, Alarm
+from modeswarm_edge.protocol.plan import PLAN, Plan, encode_plan
 from modeswarm_edge.rows.track import Clock
 from modeswarm_edge.rows.zones import find_zone
 from modeswarm_edge.sources.notices import counted, printable
 from modeswarm_host.alarms.incidents import find_incidents
 from modeswarm_host.alarms.norms import is_too_short
+from modeswarm_host.alarms.rhythm import rhythm_of
 from modeswarm_host.counting.settings import CountSettings, Knowledge, TaughtRule
+from modeswarm_host.fleet.editing import accept_all, tell
 from modeswarm_host.fleet.group import Group
+from modeswarm_host.fleet.planning import as_followed
 from modeswarm_host.history.periods import Period
 from modeswarm_host.history.usage import Usage
-from modeswarm_host.replay.baselines import Baselines
 from modeswarm_host.replay.examples import with_examples
 from modeswarm_host.replay.hours import axis_of, unknown_stretches, whole_usage
 from modeswarm_host.replay.labels import Judged, judge_blocks
+from modeswarm_host.replay.merging import DeviceBlock
 from modeswarm_host.replay.pipeline import Replay, replay
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import Recording
@@ -85,17 +87,12 @@ class Results:
     def channels(self) -> tuple[Channel, ...]:
         return self.replay.group.registry.channels
 
-    @property
-    def kilowatts(self) -> np.ndarray | None:
-        return self.view.power.weights
-
     @cached_property
     def cycles(self) -> CyclesView:
-        untimed = [each.device for each in self.devices if each.clock == Clock.NONE]
-        return cycles_view(self.view, {each.device: each.stays for each in self.devices}, untimed)
+        return cycles_view(self.view, {each.device: each.stays for each in self.devices})
 
     def usage(self, by: Period | None = None) -> list[Usage]:
-        return whole_usage(self.devices, self.kilowatts, by, self.zone, self.view.knowledge.price)
+        return whole_usage(self.devices, by, self.zone, self.view.knowledge.price)
 
 
 def read_knowledge(settings: config.Config) -> Knowledge:
@@ -116,34 +113,35 @@ def read_knowledge(settings: config.Config) -> Knowledge:
 def find_modes(job: Job, recordings: Sequence[Recording]) -> Results:
     """Counts the recordings' modes, and labels their rows."""
     learned = _learn(job, recordings)
-    view = GroupView.of(learned.group)
-    assert view.model
-    blocks = job.reader.read(recordings)
-    judging = judge_blocks(blocks, job.settings, view.model, lambda _: view.baseline, bool(job.take_rows))
-    devices = list(_handing_rows_over(job, judging))
+    devices = list(
+        _handing_rows_over(job, _judged(job, learned.group, job.reader.read(recordings), bool(job.take_rows)))
+    )
     return Results(learned, _view_of(learned.group, devices), devices, _zone_of(job))
 
 
 def check(job: Job, good: Sequence[Recording], later: Sequence[Recording]) -> Results:
     """Learns the good recordings, accepts all their modes, and judges the later ones."""
-    reader, settings, learned = job.reader, job.settings, _learn(job, good, later)
+    reader, learned = job.reader, _learn(job, good, later)
     if job.may_start_processes:
         reader.read_ahead(later, like_earlier=True)
-    baselines = Baselines(learned.group)
-    model = baselines.model
+    group, channels = learned.group, learned.group.registry.channels
+    accept_all(group)
+    if (plan := group.plan()) and len(encode_plan(plan)) > PLAN.largest:
+        raise Refusal("the baseline is too large for a gateway; pick fewer channels with --channel")
     knowledge = job.count_settings.knowledge
     good_blocks = only_within(reader.read(good), knowledge.normal_periods, knowledge.exceptions)
-    good_devices = list(judge_blocks(good_blocks, settings, model, baselines.of, keeps_rows=False))
-    baselines.take_histories({each.device: each.stays for each in good_devices})
-    figures = _baseline_figures(good_devices, len(model.channels))
+    good_devices = list(_judged(job, group, good_blocks, keeps_rows=False))
+    for mode in group.registry.current:
+        mode.rhythm = rhythm_of(mode.id, [each.stays for each in good_devices])
+    figures = _baseline_figures(good_devices, len(channels))
     if figures.too_short:
         samples = counted(figures.samples, "sample")
         log.warning("the baseline has only %s, too few to trust; give it a longer good recording", samples)
 
     reader.refusals.clear()
-    judging = judge_blocks(reader.read(later, like_earlier=True), settings, model, baselines.of, bool(job.take_rows))
+    judging = _judged(job, group, reader.read(later, like_earlier=True), bool(job.take_rows))
     devices = list(_handing_rows_over(job, judging))
-    lack = f"lacks a channel of the baseline, which has {', '.join(map(str, model.channels[:12]))}"
+    lack = f"lacks a channel of the baseline, which has {', '.join(map(str, channels[:12]))}"
     failures = [*map(str, reader.refusals.values()), *(f"{each.device!r} {lack}" for each in devices if not each.fits)]
     devices = [each for each in devices if each.fits]
     if not devices:
@@ -153,7 +151,7 @@ def check(job: Job, good: Sequence[Recording], later: Sequence[Recording]) -> Re
     checked = Checked(
         *_alarms_and_incidents(devices, learned.group),
         figures,
-        {each.device for each in devices if baselines.is_own(each.device)},
+        set(group.own_norms) if len(group.devices) > 1 or figures.too_short else set(group.devices),
         failures,
     )
     return Results(learned, _view_of(learned.group, good_devices), devices, _zone_of(job), checked)
@@ -172,16 +170,30 @@ def _learn(job: Job, recordings: Sequence[Recording], later: Sequence[Recording]
 
 
 def _teach(job: Job, group: Group, recordings: Sequence[Recording]) -> None:
-    assert group.result
+    model = group.model()
+    assert group.result and model
     knowledge = job.count_settings.knowledge
     blocks = (block for each in recordings for block in job.reader.read([each]))
-    samples = samples_of(blocks, job.settings.learner, group.result.channels)
+    samples = samples_of(blocks, job.settings.learner, model)
     knowledge = with_examples(knowledge, knowledge.examples, samples, group.result)
     for rule in knowledge.rules:
         if isinstance(rule, TaughtRule):
             log.info("%s is where %s", printable(rule.name), printable(rule.when))
-    group.tell(knowledge)
+    tell(group, knowledge)
     group.finish_count(group.start_count().run(), 0.0)
+
+
+def _judged(job: Job, group: Group, blocks: Iterable[DeviceBlock], keeps_rows: bool) -> Iterator[Judged]:
+    """Judge each device by the group's plan, as its gateway would."""
+    plan, terms = group.plan(), group.registry.interpretation
+
+    @cache
+    def with_norms(own_norms: bytes | None) -> Plan:
+        assert plan
+        return as_followed(plan, own_norms)
+
+    judging = judge_blocks(blocks, job.settings, lambda device: with_norms(group.own_norms.get(device)), keeps_rows)
+    return (each.read_by(terms) for each in judging)
 
 
 def _handing_rows_over(job: Job, devices: Iterable[Judged]) -> Iterator[Judged]:

@@ -8,11 +8,12 @@ import numpy as np
 
 from modeswarm_edge import config
 from modeswarm_edge.features.windows import Samples, Windows
-from modeswarm_edge.protocol.channels import Channel, places_of
+from modeswarm_edge.protocol.channels import renamed, shared_places, widened
+from modeswarm_edge.protocol.model import FleetModel
+from modeswarm_edge.protocol.questions import Stretch, is_within
 from modeswarm_edge.rows.track import Clock
-from modeswarm_host.history.periods import Stretch, is_within
+from modeswarm_host.replay.archiving import Origin
 from modeswarm_host.replay.merging import DeviceBlock
-from modeswarm_host.replay.spooling import Origin
 
 
 class Sampler:
@@ -39,16 +40,15 @@ class DeviceSamples(NamedTuple):
     samples: Samples
 
 
-def samples_of(
-    blocks: Iterable[DeviceBlock], learner: config.Learner, channels: Sequence[Channel]
-) -> Iterator[DeviceSamples]:
-    """Block by block, with these channels. A device that lacks one gives none."""
+def samples_of(blocks: Iterable[DeviceBlock], learner: config.Learner, model: FleetModel) -> Iterator[DeviceSamples]:
+    """Yield them block by block on the model's channels, with NaN in those that a device lacks."""
     for device, own in groupby((each for each in blocks if not each.is_repeat), key=lambda each: each.device):
         first = next(own)
         sampler = Sampler(first.origin, learner)
-        places = places_of(channels, sampler.windows.channels)
+        places = shared_places(model.channels, renamed(sampler.windows.channels, model.aliases))
         for samples in map(sampler.push, chain([first], own)) if places else ():
-            yield DeviceSamples(device, sampler.clock, samples._replace(values=samples.values[:, places]))
+            values = widened(samples.values, places, len(model.channels))
+            yield DeviceSamples(device, sampler.clock, samples._replace(values=values))
 
 
 def only_within(

@@ -8,10 +8,9 @@ import msgspec
 import numpy as np
 import pyarrow
 
-from modeswarm_edge.rows.track import Clock
+from modeswarm_edge.protocol.stays import Stays
 from modeswarm_host.history.cycles import Cycle
 from modeswarm_host.history.periods import Period
-from modeswarm_host.history.stays import Stays
 from modeswarm_host.history.usage import Usage
 from modeswarm_host.replay.labels import Judged
 from modeswarm_host.replay.results import Results
@@ -50,10 +49,6 @@ def stays(results: Results) -> pyarrow.Table:
     wholes = [each.stays.whole() for each in devices]
     every = Stays.joined(wholes)
     sizes = [len(each.start) for each in wholes]
-    energy = np.full(len(every.start), np.nan)
-    if (kilowatts := results.kilowatts) is not None:
-        is_timed = np.repeat([each.clock != Clock.NONE for each in devices], sizes)
-        energy[is_timed] = (every.means @ kilowatts * every.seconds / 3600)[is_timed]
     means = pyarrow.StructArray.from_arrays(list(every.means.T), [channel.name for channel in results.channels])
     return pyarrow.table(
         {
@@ -64,7 +59,7 @@ def stays(results: Results) -> pyarrow.Table:
             "end": every.end,
             "seconds": every.seconds,
             "starts": every.starts,
-            "energy_kwh": pyarrow.array(energy, mask=np.isnan(energy)),
+            "energy_kwh": pyarrow.array(every.energy, mask=np.isnan(every.energy)),
             "means": means,
         }
     )

@@ -1,1 +1,1 @@
-"""The running host: its `state`, the one thread in `host` that owns it, and the threads that serve that one."""
+"""The threads of a running host. One of them, in `host`, owns the state, and the others serve that one."""

@@ -22,14 +22,14 @@ from modeswarm_edge.mqtt.bulk_client import BulkClient
 from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE
+from modeswarm_host.core.parts import adopt_earlier_uploads
+from modeswarm_host.core.state import MOST_POOLED, HostState
 from modeswarm_host.fleet.count_job import Counted
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.ingest.messages import decode, filters
 from modeswarm_host.runtime.copier import Copier
 from modeswarm_host.runtime.dates import TrustedDate
 from modeswarm_host.runtime.fetching import Fetcher
-from modeswarm_host.runtime.parts import adopt_earlier_uploads
-from modeswarm_host.runtime.state import MOST_POOLED, HostState
 from modeswarm_host.runtime.threads import Threads
 from modeswarm_host.storage import backups
 from modeswarm_host.storage.upload_files import RECORDINGS

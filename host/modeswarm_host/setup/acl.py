@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from modeswarm_edge.protocol import topics
 
 ANY_DEVICE = "+"
-_WRITTEN = topics.EVIDENCE, topics.MODE, topics.JOURNAL, topics.READINGS, *topics.HELD.values()
+_WRITTEN = topics.EVIDENCE, topics.MODE, topics.JOURNAL, topics.READINGS, *topics.HELD
 _READ_BACK = topics.SNAPSHOT, topics.STATUS
 
 FOR_ALL = f"""\

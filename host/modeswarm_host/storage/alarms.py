@@ -9,26 +9,24 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from modeswarm_edge.protocol.journal import QUIET_KIND, Alarm, Batch, watch_of
-
-_KEPT_ALARMS = 100_000  # of feeds, over all groups; older ones are dropped, unless they are open or have a note
+from modeswarm_edge.protocol.alarms import QUIET_KIND, Alarm, watch_of
+from modeswarm_edge.protocol.journal import Batch
 
 
 class Origin(IntEnum):
     """The numbers are stored."""
 
-    FEED = 0
+    FEED = 0  # it was raised live, so it is a record, and stays whatever is edited
     RECORDING = 1
-    WITHDRAWN = 2  # the present settings do not raise it in its recording, but the user has noted something on it
+    ARCHIVE = 3  # a gateway found it afterwards
 
 
-# A feed and a recording of the same time raise the same alarm. People were told of the feed's, so that one is listed.
-_IS_REPEAT = f"""origin = {Origin.RECORDING:d} AND noted_from IS NULL AND EXISTS (
-    SELECT 1 FROM alarms AS told WHERE told.origin = {Origin.FEED:d}
+# Several origins may have the same alarm. People were told of the feed's, so that one is listed.
+_IS_REPEAT = f"""origin != {Origin.FEED:d} AND noted_from IS NULL AND EXISTS (
+    SELECT 1 FROM alarms AS told WHERE told.origin IN ({Origin.FEED:d}, {Origin.RECORDING:d})
+    AND told.origin < alarms.origin AND NOT told.is_withdrawn
     AND (told.grp, told.device, told.watch) = (alarms.grp, alarms.device, alarms.watch)
     AND told.start <= coalesce(alarms.end, 1e99) AND coalesce(told.end, 1e99) >= alarms.start)"""
-
-
 _IS_WANTED = f"""grp = ?1 AND instr(lower(device), lower(?2)) AND ?3 IN ('', device)
     AND (end IS NULL OR end >= ?4) AND start <= ?5 AND NOT ({_IS_REPEAT})"""
 
@@ -47,6 +45,7 @@ class StoredAlarm(NamedTuple):
     acknowledged: bool
     note: str
     origin: Origin
+    is_withdrawn: bool  # the present plan does not raise it, but the user has noted something on it
 
 
 class News(NamedTuple):
@@ -73,42 +72,55 @@ class AlarmTable:
             query = f"SELECT id, end FROM alarms WHERE {of_feed} AND start = ? AND watch = ?"
             known = self._execute(query, (group, device, alarm.start, watch_of(alarm))).fetchone()
             if not known:
-                self._insert(group, device, alarm, Origin.FEED)
+                self._insert(group, device, alarm, Origin.FEED, judging=0)
             elif known[1] is None:
-                self._update(known[0], alarm, Origin.FEED)
+                self._update(known[0], alarm, judging=0)
             if not known or (known[1] is None and alarm.end is not None):
                 news.append(News(alarm, is_new=not known))
         return news
 
-    def replace_recorded(self, group: str, device: str, alarms: Sequence[Alarm]) -> None:
-        """A note goes to the new alarm that shares most of the time for which it was made. The caller commits."""
-        query = f"""SELECT id, watch, start, noted_from, noted_to FROM alarms
-            WHERE grp = ? AND device = ? AND origin != {Origin.FEED:d} ORDER BY noted_from IS NULL, id"""
+    def put_found(self, group: str, device: str, alarms: Sequence[Alarm], origin: Origin, judging: int) -> None:
+        """Store alarms that the plan with this `judging` finds in past readings. The caller commits.
+
+        One takes the place of an earlier plan's that has the same start, or that has a note for some of its time.
+        """
         unplaced = {(alarm.start, watch_of(alarm)): alarm for alarm in alarms}
-        for number, watch, start, noted_from, noted_to in self._execute(query, (group, device)).fetchall():
-            key = (start, watch) if noted_from is None else _most_within(unplaced, watch, noted_from, noted_to)
+        if not unplaced:
+            return
+        first, last = min(unplaced)[0], max(inf if alarm.end is None else alarm.end for alarm in alarms)
+        query = """SELECT id, watch, start, noted_from, noted_to, judging FROM alarms WHERE grp = ? AND device = ?
+            AND origin = ? AND (noted_from IS NOT NULL OR start BETWEEN ? AND ?) ORDER BY noted_from IS NULL, id"""
+        rows = self._execute(query, (group, device, origin, first, last)).fetchall()
+        for number, watch, start, noted_from, noted_to, found_by in rows:
+            is_placed = noted_from is None or found_by == judging
+            key = (start, watch) if is_placed else _most_within(unplaced, watch, noted_from, noted_to)
             if key in unplaced:
-                self._update(number, unplaced.pop(key), Origin.RECORDING)
-            elif noted_from is None:
-                self._execute("DELETE FROM alarms WHERE id = ?", (number,))
-            else:
-                self._execute("UPDATE alarms SET origin = ? WHERE id = ?", (Origin.WITHDRAWN, number))
+                self._update(number, unplaced.pop(key), judging)
         for alarm in unplaced.values():
-            self._insert(group, device, alarm, Origin.RECORDING)
+            self._insert(group, device, alarm, origin, judging)
+
+    def withdraw_others(self, group: str, device: str, origin: Origin, judging: int, since: float = -inf) -> None:
+        """Remove the alarms that this plan has not found. Those with a note stay, as withdrawn. The caller commits."""
+        others = "grp = ? AND device = ? AND origin = ? AND judging != ? AND start >= ?"
+        given = group, device, origin, judging, since
+        self._execute(f"DELETE FROM alarms WHERE {others} AND noted_from IS NULL", given)
+        self._execute(f"UPDATE alarms SET is_withdrawn = 1, judging = 0 WHERE {others}", given)
+
+    def replace_recorded(self, group: str, device: str, alarms: Sequence[Alarm]) -> None:
+        """The caller commits."""
+        own = group, device, Origin.RECORDING
+        self._execute("UPDATE alarms SET judging = 0 WHERE grp = ? AND device = ? AND origin = ?", own)
+        self.put_found(group, device, alarms, Origin.RECORDING, judging=1)
+        self.withdraw_others(*own, judging=1)
 
     def delete_of_feed(self, group: str, device: str) -> None:
         """The caller commits."""
-        self._execute("DELETE FROM alarms WHERE grp = ? AND device = ? AND origin = ?", (group, device, Origin.FEED))
-
-    def drop_oldest(self) -> None:
-        oldest = "SELECT id FROM alarms WHERE origin = ? ORDER BY id DESC LIMIT -1 OFFSET ?"
-        with self._connection:
-            statement = f"DELETE FROM alarms WHERE end IS NOT NULL AND note = '' AND id IN ({oldest})"
-            self._execute(statement, (Origin.FEED, _KEPT_ALARMS))
+        statement = "DELETE FROM alarms WHERE grp = ? AND device = ? AND origin != ?"
+        self._execute(statement, (group, device, Origin.RECORDING))
 
     def all_open(self) -> Iterator[tuple[str, str, Alarm]]:
-        query = "SELECT grp, device, alarm FROM alarms WHERE end IS NULL AND origin != ?"
-        for group, device, text in self._execute(query, (Origin.WITHDRAWN,)):
+        query = "SELECT grp, device, alarm FROM alarms WHERE end IS NULL AND NOT is_withdrawn"
+        for group, device, text in self._execute(query):
             yield group, device, msgspec.json.decode(text, type=Alarm)
 
     def find(self, group: str, number: int) -> StoredAlarm | None:
@@ -121,7 +133,7 @@ class AlarmTable:
 
     def count(self, group: str, wanted: Wanted) -> tuple[int, int]:
         """Of the alarms that are raised, without the notices of wear: all, and the open ones."""
-        is_alarm = f"origin != {Origin.WITHDRAWN:d} AND watch != '{QUIET_KIND}'"
+        is_alarm = f"NOT is_withdrawn AND watch != '{QUIET_KIND}'"
         query = f"SELECT count(*), count(*) - count(end) FROM alarms WHERE {_IS_WANTED} AND {is_alarm}"
         return self._execute(query, (group, *wanted)).fetchone()
 
@@ -130,23 +142,22 @@ class AlarmTable:
         with self._connection:
             statement = f"UPDATE alarms SET acknowledged = ?, note = ?, {span} WHERE id = ?"
             self._execute(statement, (acknowledged, note, number))
-            self._execute(
-                "DELETE FROM alarms WHERE id = ? AND origin = ? AND noted_from IS NULL", (number, Origin.WITHDRAWN)
-            )
+            self._execute("DELETE FROM alarms WHERE id = ? AND is_withdrawn AND noted_from IS NULL", (number,))
 
-    def _insert(self, group: str, device: str, alarm: Alarm, origin: Origin) -> None:
-        statement = "INSERT INTO alarms (grp, device, watch, start, end, alarm, origin) VALUES (?, ?, ?, ?, ?, ?, ?)"
-        self._execute(statement, (group, device, watch_of(alarm), alarm.start, alarm.end, _text(alarm), origin))
+    def _insert(self, group: str, device: str, alarm: Alarm, origin: Origin, judging: int) -> None:
+        columns = "grp, device, watch, start, end, alarm, origin, judging"
+        row = group, device, watch_of(alarm), alarm.start, alarm.end, _text(alarm), origin, judging
+        self._execute(f"INSERT INTO alarms ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
-    def _update(self, number: int, alarm: Alarm, origin: Origin) -> None:
-        statement = "UPDATE alarms SET start = ?, end = ?, alarm = ?, origin = ? WHERE id = ?"
-        self._execute(statement, (alarm.start, alarm.end, _text(alarm), origin, number))
+    def _update(self, number: int, alarm: Alarm, judging: int) -> None:
+        statement = "UPDATE alarms SET start = ?, end = ?, alarm = ?, judging = ?, is_withdrawn = 0 WHERE id = ?"
+        self._execute(statement, (alarm.start, alarm.end, _text(alarm), judging, number))
 
     def _select(self, condition: str, *values: object) -> Iterator[StoredAlarm]:
-        query = f"SELECT id, device, alarm, acknowledged, note, origin FROM alarms WHERE {condition}"
-        for number, device, text, acknowledged, note, origin in self._execute(query, values).fetchall():
+        query = f"SELECT id, device, alarm, acknowledged, note, origin, is_withdrawn FROM alarms WHERE {condition}"
+        for number, device, text, acknowledged, note, origin, is_withdrawn in self._execute(query, values).fetchall():
             alarm = msgspec.json.decode(text, type=Alarm)
-            yield StoredAlarm(number, device, alarm, bool(acknowledged), note, Origin(origin))
+            yield StoredAlarm(number, device, alarm, bool(acknowledged), note, Origin(origin), bool(is_withdrawn))
 
 
 def _text(alarm: Alarm) -> str:

@@ -95,7 +95,10 @@ def _restore(folder: Path, why: str, story: str) -> tuple[Database, str]:
     path = folder / DATABASE
     draft = _draft_of_staged(folder)
     kept = next(each for n in count(1) if not (each := folder / f"host.{why}-{n}.sqlite").exists())
-    story += "; the hours and alarms since then are lost" + f". The old one is {kept}" * path.exists()
+    story += (
+        "; later edits and notes are lost, and the gateways send their hours again"
+        + f". The old one is {kept}" * path.exists()
+    )
     for suffix in reversed(_SQLITE_SUFFIXES):
         if Path(f"{path}{suffix}").exists():
             Path(f"{path}{suffix}").replace(f"{kept}{suffix}")

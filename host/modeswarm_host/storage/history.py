@@ -1,139 +1,195 @@
-"""The devices' stays: those that their feeds sent, and those that the engine found in their recordings.
+"""The devices' days, by source, as they were sent; and what each day of a device adds up to, by the quarter of an hour.
 
-Each moment counts once. No two spans of one table overlap, and where the tables do, the recordings hold. They are
-kept apart so that removing a recording uncovers what the feed had of its time.
+The sums can be deleted and made again. Each row of them has the key of the interpretation that it was made by.
 """
 
+import functools
 import sqlite3
-from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise, takewhile
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import groupby
 
+import msgspec
 import numpy as np
-from msgspec.structs import replace
 
-from modeswarm_edge.judging.stays import summed_by
-from modeswarm_edge.protocol.journal import Stay
-from modeswarm_host.history.stays import Stays
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.journal import Day
+from modeswarm_edge.protocol.stays import DAY, QUARTER, Stays, digest_of, pack_stays, unpack_stays
+from modeswarm_host.history.interpretation import Interpretation
+from modeswarm_host.history.merging import laid_over, merged
+from modeswarm_host.history.totals import Totals
+from modeswarm_host.history.usage import SUM, sums_of
 
-_DAY = 86_400.0
-# Stays are summed by the hour once the device has 35 later days, and by the day once it has 400. Only days with
-# stays count, so that one wrong date cannot age the rest.
-_ROLL_UPS = {3600.0: 35, _DAY: 400}
-_TOUCH = 0.002  # seconds; times are rounded as they travel
-_COLUMNS = "start, end, mode, seconds, starts, longest, fingerprint, is_estimate, means"
+RECORDED = "recordings"  # begins the name of a source of uploads, which so sorts after those of the feed
+_DAYS_AT_ONCE = 40  # that are summed, which keeps a turn short
+_OWN = "grp = ? AND device = ?"
+_IS_RECORDED = f"source LIKE '{RECORDED}%'"
 
 Key = tuple[str, str]  # the group and the device
 
 
 class History:
-    """Its caller commits."""
+    """The caller commits what changes a day."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
-        self.live = StayTable(connection, "history")
-        self.recorded = StayTable(connection, "recorded")
-
-    def extent(self, group: str, device: str, until: float = np.inf) -> tuple[float, float] | None:
-        extents = [extent for table in (self.live, self.recorded) if (extent := table.extent((group, device), until))]
-        return (min(start for start, _ in extents), max(end for _, end in extents)) if extents else None
-
-    def read(self, group: str, device: str, start: float, end: float, width: int, earlier: int = 0) -> Stays:
-        """Those that overlap this time, and up to so many `earlier` ones of each table."""
-        live, recorded = (
-            table.read((group, device), start, end, width, earlier) for table in (self.live, self.recorded)
-        )
-        return recorded.laid_over(live)
-
-
-class StayTable:
-    def __init__(self, connection: sqlite3.Connection, name: str) -> None:
         self._connection = connection
         self._execute = connection.execute
-        self._name = name
 
-    def add(self, key: Key, stays: Sequence[Stay], is_estimate: bool = False) -> None:
-        """A span replaces those that lie within it, as it does when it has grown. Otherwise what is stored stands."""
-        last_day = max((stay.end for stay in stays), default=0) // _DAY * _DAY
-        has_new_day = bool(stays) and self._latest_end(key, last_day + _DAY) < last_day
-        limits_before = self._roll_up_limits(key) if has_new_day else {}
-        for (start, end), same_span in groupby(stays, lambda stay: (stay.start, stay.end)):
-            by_mode = {stay.mode: stay for stay in same_span}
-            if end - start <= _TOUCH:
-                continue
-            self._delete_within(key, start - _TOUCH, end + _TOUCH)
-            for free_start, free_end in list(self._free_parts(key, start, end)):
-                self._insert(key, [_part_of(stay, free_start, free_end) for stay in by_mode.values()], is_estimate)
-        for period, limit in self._roll_up_limits(key).items() if limits_before else ():
-            self._roll_up(key, period, limits_before.get(period, -np.inf), limit)
+    def lacks(self, key: Key, day: Day) -> bool:
+        """Whether an offered day differs from what is stored."""
+        is_erased = day.end <= self._erased_until(key, day.source)
+        return not is_erased and not self._stored_alike(self._stored(key, day), day)
 
-    def replace_all(self, key: Key, stays: Sequence[Stay]) -> None:
-        self._delete_within(key, -np.inf, np.inf)
-        if all(after.start > before.end - _TOUCH or after.start == before.start for before, after in pairwise(stays)):
-            self._insert(key, [stay for stay in stays if stay.end > stay.start], is_estimate=False)
-        else:
-            self.add(key, stays)
+    def put(self, key: Key, day: Day) -> None:
+        """Let the day replace the spans that it covers, of its own source. An offer only renews their edit."""
+        stored = self._stored(key, day)
+        if stays := self._stored_alike(stored, day):
+            if (stays.edit == day.edit).all():
+                return
+            stays = stays._replace(edit=np.full(len(stays.start), day.edit))
+        elif not day.packed or not (stays := day.stays.within(self._erased_until(key, day.source), np.inf)):
+            return
+        stays = laid_over(stays, stored) if stored else stays
+        self._insert(key, day, float(stays.start[0]), float(stays.end.max()), pack_stays(stays))
+        self._outdate(key, day.number, day.number)
 
-    def extent(self, key: Key, until: float = np.inf) -> tuple[float, float] | None:
-        query = f"SELECT start FROM {self._name} WHERE grp = ? AND device = ? AND end < ? ORDER BY end LIMIT 1"
-        first = self._execute(query, (*key, until)).fetchone()
-        return (first[0], self._latest_end(key, until)) if first else None
+    def replace_recorded(self, key: Key, days: Sequence[Day]) -> None:
+        self._delete(key, _IS_RECORDED)
+        for day in days:
+            self._insert(key, day, day.start, day.end, day.packed)
+        if days:
+            self._outdate(key, min(day.number for day in days), max(day.number for day in days))
 
-    def _latest_end(self, key: Key, before: float) -> float:
-        query = f"SELECT end FROM {self._name} WHERE grp = ? AND device = ? AND end < ? ORDER BY end DESC LIMIT 1"
-        return (self._execute(query, (*key, before)).fetchone() or [-np.inf])[0]
+    def delete_feed(self, key: Key) -> None:
+        """Note which of its runs' time is erased, so that its gateway's next pass does not bring that back."""
+        runs = f"SELECT grp, device, source, min(start), max(end) FROM days WHERE {_OWN} AND source GLOB '[0-9a-f]*'"
+        self._execute(f"INSERT INTO erased {runs} GROUP BY source", key)
+        self._delete(key, f"NOT {_IS_RECORDED}")
 
-    def _roll_up_limits(self, key: Key) -> dict[float, float]:
-        """For each period, the midnight before which stays are summed by it. Empty while there are no stays."""
-        days: list[float] = []  # the latest first
-        while len(days) <= max(_ROLL_UPS.values()):
-            end = self._latest_end(key, days[-1] if days else np.inf)
-            if end == -np.inf:
-                break
-            days.append(end // _DAY * _DAY)
-        return {period: days[age] if age < len(days) else -np.inf for period, age in _ROLL_UPS.items() if days}
-
-    def read(self, key: Key, start: float, end: float, width: int, earlier: int) -> Stays:
-        query = (
-            f"SELECT {_COLUMNS} FROM {self._name} WHERE grp = ? AND device = ? AND end <= ? ORDER BY end DESC LIMIT ?"
+    def is_erased(self, key: Key, time: float) -> bool:
+        return bool(
+            self._execute(f"SELECT 1 FROM erased WHERE {_OWN} AND ? BETWEEN start AND end", (*key, time)).fetchone()
         )
-        rows = self._execute(query, (*key, start, earlier)).fetchall()[::-1]
-        rows += self._overlapping(key, start, end)
-        unknown = np.full(width, np.nan, "<f4").tobytes()
-        means = np.frombuffer(b"".join(row[-1] if len(row[-1]) == len(unknown) else unknown for row in rows), "<f4")
-        return Stays.of_rows([row[:-1] for row in rows], means.reshape(len(rows), width).astype(float))
 
-    def _overlapping(self, key: Key, start: float, end: float) -> Iterator[tuple]:
-        query = f"SELECT {_COLUMNS} FROM {self._name} WHERE grp = ? AND device = ? AND end > ? ORDER BY end"
-        return takewhile(lambda row: row[0] < end, self._execute(query, (*key, start)))
+    def extent(self, key: Key, until: float = np.inf, of_feed: bool = False) -> tuple[float, float] | None:
+        """Return the first and the last moment of the days that begin before a time."""
+        own = f"{_OWN} AND day < ?" + f" AND NOT {_IS_RECORDED}" * of_feed
+        days = f"SELECT day FROM days WHERE {own} ORDER BY day"
+        query = (
+            f"SELECT min(start), max(end) FROM days WHERE {own} AND day IN (({days} LIMIT 1), ({days} DESC LIMIT 1))"
+        )
+        start, end = self._execute(query, (*key, until / DAY) * 3).fetchone()
+        return None if start is None else (start, end)
 
-    def _free_parts(self, key: Key, start: float, end: float) -> Iterator[tuple[float, float]]:
-        for taken_start, taken_end, *_ in self._overlapping(key, start + _TOUCH, end - _TOUCH):
-            if taken_start - start > _TOUCH:
-                yield start, taken_start
-            start = taken_end
-        if end - start > _TOUCH:
-            yield start, end
+    def stays(self, key: Key, terms: Interpretation, start: float, end: float, of_feed: bool = False) -> Stays:
+        """Return those that overlap this time. The day before is read too, as it tells whether the first is a start."""
+        first = start // DAY
+        before = self._execute(f"SELECT max(day) FROM days WHERE {_OWN} AND day < ?", (*key, first)).fetchone()[0]
+        wanted = f"{_OWN} AND day >= ? AND day < ?" + f" AND NOT {_IS_RECORDED}" * of_feed
+        rows = self._execute(
+            f"SELECT source, channels, stays FROM days WHERE {wanted}",
+            (*key, first if before is None else before, end / DAY),
+        )
+        sources = []
+        for _, laps in groupby(sorted(rows, key=lambda row: row[:2]), key=lambda row: row[0].partition(".")[0]):
+            parts = []
+            for text, alike in groupby(laps, key=lambda row: row[1]):
+                channels = _decode_channels(text)
+                parts.append(terms.read(channels, unpack_stays([row[2] for row in alike], len(channels))))
+            sources.append(Stays.joined(parts))
+        stays = merged(sources, terms.edit) if sources else Stays.empty(len(terms.channels))
+        return stays.take((stays.end > start) & (stays.start < end))
 
-    def _delete_within(self, key: Key, start: float, end: float) -> None:
-        within = "grp = ?1 AND device = ?2 AND end BETWEEN ?3 AND ?4 AND start >= ?3"
-        self._execute(f"DELETE FROM {self._name} WHERE {within}", (*key, start, end))
+    def sums(self, key: Key, terms: Interpretation, edges: np.ndarray) -> np.ndarray:
+        """Return sums that each lie between two of the edges. Where an end cuts a quarter, the stays are read."""
+        start, end = float(edges[0]), float(edges[-1])
+        first, last = np.ceil(start / QUARTER) * QUARTER, end // QUARTER * QUARTER
+        if first >= last or (edges[1:-1] % QUARTER).any():
+            return sums_of(self.stays(key, terms, start, end), edges)
+        sums = np.frombuffer(b"".join(self._summed(key, terms, "sums", first // DAY, np.ceil(last / DAY))), SUM)
+        parts = [sums[slice(*np.searchsorted(sums["start"], [first, last]))]]
+        for ends in ((start, first), (last, end)):
+            if ends[0] < ends[1]:
+                parts.append(sums_of(self.stays(key, terms, *ends), np.array(ends)))
+        return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
-    def _insert(self, key: Key, stays: Sequence[Stay], is_estimate: bool) -> None:
-        def row(stay: Stay) -> tuple:
-            figures = stay.start, stay.end, stay.mode, stay.seconds, stay.starts, stay.longest, stay.fingerprint
-            return *key, *figures, is_estimate, np.array(stay.means, "<f4").tobytes()
+    def totals(self, key: Key, terms: Interpretation) -> Totals:
+        return Totals.added(self._summed(key, terms, "totals", -np.inf, np.inf), len(terms.channels))
 
-        statement = f"REPLACE INTO {self._name} (grp, device, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        self._connection.executemany(statement, map(row, stays))
+    def sum_ahead(self, key: Key, terms: Interpretation) -> bool:
+        """Sum some of the days that are out of date. Return whether there were any."""
+        query = f"SELECT day FROM sums WHERE {_OWN} AND interpretation != ? ORDER BY day LIMIT {_DAYS_AT_ONCE}"
+        days = [day for [day] in self._execute(query, (*key, terms.key))]
+        if days:
+            self._store_sums(key, terms, self._sum(key, terms, [day for day in days if day < days[0] + _DAYS_AT_ONCE]))
+        return bool(days)
 
-    def _roll_up(self, key: Key, period: float, start: float, end: float) -> None:
-        rows = [row for row in self._overlapping(key, start, end) if row[0] >= start and row[1] <= end]
-        self._delete_within(key, start, end)
-        for is_estimate, alike in groupby(rows, lambda row: row[7]):
-            stays = (Stay(*row[:6], np.frombuffer(row[8], "<f4").tolist(), row[6]) for row in alike)  # type: ignore[call-arg]
-            self._insert(key, summed_by(period, stays), is_estimate)
+    def _summed(self, key: Key, terms: Interpretation, column: str, first: float, stop: float) -> Iterable[bytes]:
+        query = f"SELECT day, CASE WHEN interpretation = ? THEN {column} END FROM sums WHERE {_OWN}"
+        query += " AND day >= ? AND day < ? ORDER BY day"
+        found = dict(self._execute(query, (terms.key, *key, float(first), float(stop))))
+        for _, days in groupby([day for day in found if found[day] is None], key=lambda day: day // _DAYS_AT_ONCE):
+            summed = self._sum(key, terms, list(days))
+            found |= {day: sums if column == "sums" else totals for day, totals, sums in summed}
+            with suppress(sqlite3.Error):  # the disk may be full, and the days themselves still answer
+                self._store_sums(key, terms, summed)
+        return found.values()
+
+    def _sum(self, key: Key, terms: Interpretation, days: Sequence[int]) -> list[tuple[int, bytes, bytes]]:
+        """Return each day's number, totals and sums. The days lie close together."""
+        start, end = days[0] * DAY, (days[-1] + 1) * DAY
+        stays = self.stays(key, terms, start, end)
+        sums = sums_of(stays, np.arange(start, end + 1, QUARTER))
+
+        def own(times: np.ndarray, day: int) -> slice:
+            return slice(*np.searchsorted(times, [day * DAY, (day + 1) * DAY]))
+
+        return [
+            (day, Totals.of(stays.take(own(stays.start, day))).table.tobytes(), sums[own(sums["start"], day)].tobytes())
+            for day in days
+        ]
+
+    def _store_sums(self, key: Key, terms: Interpretation, summed: Sequence[tuple[int, bytes, bytes]]) -> None:
+        with self._connection:
+            rows = [(*key, day, terms.key, totals, sums) for day, totals, sums in summed]
+            self._connection.executemany("REPLACE INTO sums VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+    def _outdate(self, key: Key, first: int, last: int) -> None:
+        """Mark the sums of these days, and of the next one, whose first stay may no longer be a start."""
+        after = self._execute(f"SELECT min(day) FROM days WHERE {_OWN} AND day > ?", (*key, last)).fetchone()[0]
+        span = *key, first, last if after is None else after
+        self._execute(f"DELETE FROM sums WHERE {_OWN} AND day BETWEEN ? AND ?", span)
+        days = f"SELECT DISTINCT grp, device, day FROM days WHERE {_OWN} AND day BETWEEN ? AND ?"
+        self._execute(f"INSERT INTO sums (grp, device, day) {days}", span)
+
+    def _delete(self, key: Key, condition: str) -> None:
+        first, last = self._execute(f"SELECT min(day), max(day) FROM days WHERE {_OWN} AND {condition}", key).fetchone()
+        if first is not None:
+            self._execute(f"DELETE FROM days WHERE {_OWN} AND {condition}", key)
+            self._outdate(key, first, last)
+
+    def _insert(self, key: Key, day: Day, start: float, end: float, packed: bytes) -> None:
+        channels = msgspec.json.encode(day.channels).decode()
+        row = *key, day.number, day.source, start, end, channels, packed
+        self._execute("REPLACE INTO days VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+    def _stored(self, key: Key, day: Day) -> Stays | None:
+        query = f"SELECT channels, stays FROM days WHERE {_OWN} AND day = ? AND source = ?"
+        row = self._execute(query, (*key, day.number, day.source)).fetchone()
+        fits = row and len(_decode_channels(row[0])) == len(day.channels)
+        return unpack_stays([row[1]], len(day.channels)) if fits else None
+
+    @staticmethod
+    def _stored_alike(stored: Stays | None, day: Day) -> Stays | None:
+        """Return the stored stays of the day's time, if they are the day's."""
+        own = stored.within(day.start, day.end) if stored else None
+        return own if own and digest_of(own.whole(QUARTER)) == day.digest else None
+
+    def _erased_until(self, key: Key, source: str) -> float:
+        [end] = self._execute(f"SELECT max(end) FROM erased WHERE {_OWN} AND source = ?", (*key, source)).fetchone()
+        return -np.inf if end is None else end
 
 
-def _part_of(stay: Stay, start: float, end: float) -> Stay:
-    share = (end - start) / (stay.end - stay.start)
-    starts = round(stay.starts * share) if stay.starts > 1 else stay.starts * (start == stay.start)
-    return replace(stay, start=start, end=end, seconds=stay.seconds * share, starts=starts)
+@functools.lru_cache(maxsize=256)
+def _decode_channels(text: str) -> tuple[Channel, ...]:
+    return msgspec.json.decode(text, type=tuple[Channel, ...])

@@ -70,4 +70,29 @@ MIGRATIONS = [
     CREATE INDEX alarms_of_device ON alarms (grp, device, origin, watch, start);
     CREATE INDEX open_alarms ON alarms (grp, device) WHERE end IS NULL;
     """,
+    # The history becomes days. `upgrading` fills them, rewrites the records, and drops the tables of stays.
+    """
+    CREATE TABLE days (grp TEXT, device TEXT, day INTEGER, source TEXT, start REAL, end REAL, channels TEXT, stays BLOB,
+                       PRIMARY KEY (grp, device, day, source),
+                       FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
+    CREATE TABLE sums (grp TEXT, device TEXT, day INTEGER, interpretation INTEGER DEFAULT 0, totals BLOB, sums BLOB,
+                       PRIMARY KEY (grp, device, day), FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
+    CREATE INDEX sums_by_interpretation ON sums (grp, device, day, interpretation);
+    CREATE TABLE erased (grp TEXT, device TEXT, source TEXT, start REAL, end REAL);
+    CREATE INDEX erased_of_device ON erased (grp, device, source);
+    DROP TABLE summed;
+    DROP TABLE day_sums;
+    CREATE TABLE past_snapshots (grp TEXT, device TEXT, is_recorded INTEGER, snapshot BLOB NOT NULL, evidence BLOB,
+                                 FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
+    CREATE INDEX past_snapshots_of_device ON past_snapshots (grp, device);
+    INSERT INTO past_snapshots SELECT grp, device, 1, snapshot, evidence FROM uploads WHERE snapshot IS NOT NULL;
+    ALTER TABLE uploads RENAME TO old_uploads;
+    CREATE TABLE uploads (grp TEXT, device TEXT, parts TEXT NOT NULL, is_learned INTEGER, judged_by TEXT,
+                          PRIMARY KEY (grp, device), FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
+    INSERT INTO uploads SELECT grp, device, parts, is_learned, 'null' FROM old_uploads;
+    DROP TABLE old_uploads;
+    ALTER TABLE alarms ADD COLUMN judging INTEGER DEFAULT 0;
+    ALTER TABLE alarms ADD COLUMN is_withdrawn INTEGER DEFAULT 0;
+    UPDATE alarms SET origin = 1, is_withdrawn = 1 WHERE origin = 2;
+    """,
 ]

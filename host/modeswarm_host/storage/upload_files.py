@@ -16,6 +16,7 @@ from modeswarm_host.fleet.recordings import Part, Reading
 log = logging.getLogger(__name__)
 
 RECORDINGS = "recordings"
+_SHARED = "_parts/shared"
 _OPTIONS = "options.json"
 
 
@@ -39,10 +40,9 @@ def suffix_of(name: str) -> str:
     return ".gz" if name.lower().endswith(".gz") else ""
 
 
-def store(folder: Path, file: Path, group: str, device: str, digest: str) -> str:
-    """Moves the file into the folder, and returns its place there. No name that a user gave becomes a path."""
-    owner = hashlib.sha256(repr((group, device)).encode()).hexdigest()[:16]
-    place = f"_parts/{owner}/{digest}{suffix_of(file.name)}"
+def store(folder: Path, file: Path, digest: str) -> str:
+    """Move the file into the folder, where each content is kept once, and return its place there."""
+    place = f"{_SHARED}/{digest}{suffix_of(file.name)}"
     (folder / place).parent.mkdir(parents=True, exist_ok=True)
     with file.open("r+b") as content:
         os.fsync(content.fileno())
@@ -50,10 +50,15 @@ def store(folder: Path, file: Path, group: str, device: str, digest: str) -> str
     return place
 
 
-def delete(folder: Path, part: Part) -> None:
-    (folder / part.file).unlink(missing_ok=True)
-    if Path(part.file).stem == "recording":
-        (folder / part.file).with_name(_OPTIONS).unlink(missing_ok=True)
+def is_kept_once(part: Part) -> bool:
+    """Whether the part's file lies where `store` puts it. Until 0.3.0 each device had a copy of its own."""
+    return part.file.startswith(_SHARED)
+
+
+def delete(folder: Path, place: str) -> None:
+    (folder / place).unlink(missing_ok=True)
+    if Path(place).stem == "recording":
+        (folder / place).with_name(_OPTIONS).unlink(missing_ok=True)
 
 
 def all_files(folder: Path) -> Iterator[Path]:

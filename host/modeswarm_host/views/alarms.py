@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from modeswarm_edge.protocol.journal import QUIET_KIND, Alarm
+from modeswarm_edge.protocol.alarms import QUIET_KIND, Alarm
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,8 @@ class BlameView:
 class AlarmView:
     """`kind` is reading, relation, mode, stay, starts, limit, unjudged or wear. `end` is null while it lasts.
 
-    It is `normal` if the user has called it so.
+    It is `normal` if the user has called it so, and `live` if it was raised as the readings came, and not found
+    afterwards.
     """
 
     id: int
@@ -36,13 +37,15 @@ class AlarmView:
     acknowledged: bool
     note: str
     normal: bool = False
+    live: bool = False
 
 
 @dataclass(frozen=True)
 class AlarmsView:
     """`notices` are of slow wear, which raises no alarm.
 
-    `withdrawn` are alarms of recordings that the present settings no longer raise. They are kept for their notes.
+    `withdrawn` were found in past readings, and the present settings no longer raise them.
+    They are kept for their notes.
     `total` and `open` count all the alarms that were asked for, also where the list is cut short.
     """
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from modeswarm_edge.protocol import topics
-from modeswarm_edge.protocol.journal import QUIET_KIND, Alarm, Blame
+from modeswarm_edge.protocol.alarms import QUIET_KIND, Alarm, Blame
+from modeswarm_edge.protocol.channels import shared_places
 from modeswarm_edge.protocol.status import Health
 from modeswarm_host.alarms.norms import is_too_short
 from modeswarm_host.fleet.accepting import context_of, limits_of
@@ -15,19 +16,24 @@ from modeswarm_host.views.devices import DeviceView
 MOST_CONCERNS = 50
 _PROBLEMS = {
     GroupProblem.COUNT_FAILED: "The group could not be counted, so its last count stands; the host's log has the cause",
-    GroupProblem.MODEL_TOO_LARGE: "The modes are too large to send to the devices; go coarser, or accept fewer",
+    GroupProblem.PLAN_TOO_LARGE: "The modes are too large to send to the devices; go coarser, or accept fewer",
 }
 
 
 @dataclass(frozen=True)
 class Concern:
-    """`kind` is host, rival, refused, unfamiliar, mismatch, odd, twin, setback, health, offline, new_mode,
-    no_baseline, unsure, short_baseline, empty_rule, lost_limit, recordings, wear or unlike."""
+    """`kind` is host, rival, refused, unfamiliar, mismatch, channels, odd, twin, setback, health, old_gateway,
+    offline, new_mode, no_baseline, unsure, short_baseline, empty_rule, lost_limit, recordings, wear or unlike.
+
+    One of the kind channels has those that the device has `lost`, and those that it has `gained`.
+    """
 
     kind: str
     text: str
     device: str | None = None
     mode: int | None = None
+    lost: tuple[str, ...] = ()
+    gained: tuple[str, ...] = ()
 
 
 def refusal_concern(address: topics.Address, why: str) -> Concern:
@@ -48,7 +54,7 @@ def group_concerns(group: Group, devices: Collection[DeviceView], of_devices: It
         Concern("unfamiliar", _alarm_text(group, each.id), each.id) for each in alarmed if not each.shelved_until
     )
     offline = (
-        Concern("offline", "is offline", device.id)
+        Concern("offline", f"is offline: {device.detail}".rstrip(": "), device.id)
         for device in devices
         if device.online is False and device.health != Health.FINISHED and not device.shelved_until
     )
@@ -104,7 +110,14 @@ def device_concerns(group: Group, device: DeviceView) -> Iterator[Concern]:
         ours = ", ".join(map(str, group.registry.channels[:12]))
         cure = "give it the same --window and channels, or another group"
         yield Concern("mismatch", f"is not pooled: it has {theirs}, but the group has {ours}; {cure}", device.id)
+    else:
+        yield from _channel_concerns(group, device.id)
     record = group.devices[device.id]
+    if device.online and (record.keeps_journal or record.verdict) and not record.progress:
+        text = (
+            "has an older gateway, which follows no edits until it is upgraded; its hours go by the modes that it has"
+        )
+        yield Concern("old_gateway", text, device.id)
     if record.twin_until or (record.rival_snapshots and not record.behind):
         text = "seems to be the id of two devices, as after a card is cloned; give each its own with --id"
         yield Concern("twin", text, device.id)
@@ -117,6 +130,17 @@ def device_concerns(group: Group, device: DeviceView) -> Iterator[Concern]:
         yield Concern("setback", text, device.id)
     if device.online and device.health not in (Health.OK, Health.UNKNOWN):
         yield Concern("health", f"is {device.health}: {device.detail}".rstrip(": "), device.id)
+
+
+def _channel_concerns(group: Group, device: str) -> Iterator[Concern]:
+    channels, own = group.registry.channels, group.channels_of(device)
+    if own and own != channels and len(places := shared_places(channels, own)) < len(channels):
+        lost = tuple(channel.name for place, channel in enumerate(channels) if place not in places)
+        gained = tuple(channel.name for place, channel in enumerate(own) if place not in places.values())
+        text = f"no longer has {', '.join(lost[:12])}, so its readings get their modes from the other channels"
+        text = text if places else f"no longer has {', '.join(lost[:12])}, so its readings are in no mode"
+        text += f". It now has {', '.join(gained[:12])}; if that is only a new name, say so" if gained else ""
+        yield Concern("channels", text, device, lost=lost, gained=gained)
 
 
 def _mode_concerns(group: Group) -> Iterator[Concern]:

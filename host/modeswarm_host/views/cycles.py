@@ -1,12 +1,12 @@
 """Cycles, with what was guessed to find them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from modeswarm_edge.protocol.stays import Stays
 from modeswarm_host.history.cycles import Cycle, Pauses, find_cycles, guess_pauses
-from modeswarm_host.history.stays import Stays
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.modes import ModeView
 
@@ -21,16 +21,13 @@ class CyclesView:
     fragment_pause: float = 0.0  # up to which a very short run joins the cycle beside it; 0 if the user set the pause
 
 
-def cycles_view(group: GroupView, histories: Mapping[str, Stays], untimed: Iterable[str] = ()) -> CyclesView:
+def cycles_view(group: GroupView, histories: Mapping[str, Stays]) -> CyclesView:
     resting = _resting_mode(group)
     if not resting:
         return CyclesView([], None, 0.0)
     pause = group.knowledge.cycle_pause
     pauses = guess_pauses(list(histories.values()), resting.id) if pause is None else Pauses(pause)
-    weights = dict.fromkeys(histories, group.power.weights) | dict.fromkeys(untimed)
-    cycles = [
-        each for name, own in histories.items() for each in find_cycles(name, own, resting.id, pauses, weights[name])
-    ]
+    cycles = [each for name, own in histories.items() for each in find_cycles(name, own, resting.id, pauses)]
     return CyclesView(cycles, resting.id, pauses.longest, pauses.reach)
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_host.fleet.devices import Counters
 from modeswarm_host.fleet.group import Group
+from modeswarm_host.history.totals import Counters
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +14,8 @@ class DeviceView:
     `status_since` is when the host heard that it went online or offline. `notices` say what its hours rest on.
     `version` is its gateway's, and `unjudged` says why its readings cannot be judged now.
     `counters` are those of /metrics: seconds, starts and kWh by mode.
+    Its gateway's archive holds the readings since `archive_since`, in `archive_bytes`. While the gateway goes through
+    them after an edit, `reworked` is the share that is done. Before `exact_since`, some of its time is only relabelled.
     """
 
     id: str
@@ -33,6 +35,10 @@ class DeviceView:
     retired: bool
     unjudged: str
     counters: dict[int, Counters]
+    archive_since: float | None = None
+    archive_bytes: int | None = None
+    reworked: float | None = None
+    exact_since: float | None = None
 
 
 def device_view(group: Group, name: str) -> DeviceView:
@@ -40,6 +46,10 @@ def device_view(group: Group, name: str) -> DeviceView:
     snapshot = group.snapshot_of(name)
     verdict = group.verdict(name)
     row = group.row_of(name)
+    progress, totals = record.progress, group.shares.totals.get(name)
+    reworked = None
+    if progress and group.judging and record.is_reworking(group.judging):
+        reworked = progress.share if progress.judging == group.judging else 0.0
     shares = []
     if group.result and row is not None:
         shares = sorted(zip(group.mode_ids, group.shares.of_devices[row].tolist(), strict=True))
@@ -61,4 +71,8 @@ def device_view(group: Group, name: str) -> DeviceView:
         retired=record.is_retired,
         unjudged=next((alarm.rule for alarm in group.open_alarms.get(name, []) if alarm.kind == "unjudged"), ""),
         counters=record.counters,
+        archive_since=progress.oldest if progress else None,
+        archive_bytes=progress.size if progress else None,
+        reworked=reworked,
+        exact_since=totals.exact_since if totals else None,
     )

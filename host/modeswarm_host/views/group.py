@@ -2,25 +2,25 @@
 
 import heapq
 import re
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from tzlocal import get_localzone_name
 
-from modeswarm_edge.protocol.baseline import Baseline
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.energy import Power
 from modeswarm_edge.protocol.model import FleetModel, default_name
+from modeswarm_edge.protocol.plan import Plan
 from modeswarm_edge.protocol.status import Health
 from modeswarm_edge.protocol.version import VERSION
 from modeswarm_host.counting.settings import Knowledge
-from modeswarm_host.fleet.accepting import baseline_of
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.kept import KeptSnapshot
-from modeswarm_host.fleet.recordings import Part
+from modeswarm_host.fleet.recordings import JudgedBy, Part
 from modeswarm_host.fleet.result import CountResult
 from modeswarm_host.fleet.uploading import unjudged, unlearned
+from modeswarm_host.history.interpretation import Interpretation
 from modeswarm_host.views.concerns import MOST_CONCERNS, Concern, device_concerns, group_concerns
 from modeswarm_host.views.devices import DeviceView, device_view
 from modeswarm_host.views.modes import (
@@ -50,8 +50,9 @@ class Totals:
 class FleetView:
     """`attention` holds the 50 most pressing concerns. `join` is the command that adds a device.
 
-    While `pending`, the figures are still being worked out after an upload or an edit. `model` is the fingerprint
-    of the model that they are for, or 0. `energy` says which channels give the energy, or why none does.
+    While `pending`, the figures are still being worked out after an upload or an edit. `model` is the number
+    of the edit that they are for, or 0. `reworked` is the share of that work which the gateways have done.
+    `energy` says which channels give the energy, or why none does.
     `timezone` is the plant's, or else the host's.
     """
 
@@ -72,6 +73,8 @@ class FleetView:
     energy: str
     timezone: str
     version: str
+    reworked: float | None
+    exact_since: float | None  # before it, some time has its mode only by its means
 
 
 @dataclass(frozen=True)
@@ -90,15 +93,15 @@ class GroupView:
     result: CountResult | None
     mode_ids: list[int]  # of the result's labels
     counted_ids: list[int]  # the same before the rules
-    model: FleetModel | None
-    baseline: Baseline
+    plan: Plan | None
+    interpretation: Interpretation
     parts: dict[str, tuple[Part, ...]]  # the uploaded recordings, by device
     unlearned: list[str]  # devices whose recordings wait for that
-    unjudged: dict[str, Hashable]
+    unjudged: dict[str, JudgedBy]
     awaits_count: bool
     awaits_shares: bool
     power: Power
-    own_norms: dict[str, Baseline]  # by device
+    own_norms: dict[str, bytes]  # by device
 
     @staticmethod
     def of(group: Group, last: "GroupView | None" = None, changed: Collection[str] = ()) -> "GroupView":
@@ -117,7 +120,7 @@ class GroupView:
         if has_new:
             devices = {name: devices[name] for name in sorted(devices, key=_natural_order)}
         in_order = (concern for name in sorted(of_devices, key=_natural_order) for concern in of_devices[name])
-        model, baseline = group.model(), baseline_of(group.registry)
+        plan = group.plan()
         return GroupView(
             name=group.name,
             channels=[ChannelView(channel.name, channel.unit) for channel in group.registry.channels],
@@ -129,24 +132,40 @@ class GroupView:
             devices=devices,
             concerns=group_concerns(group, devices.values(), in_order),
             device_concerns=of_devices,
-            snapshots=group.with_uploads(group.snapshots),
+            snapshots=group.whole_snapshots(group.learned.latest),
             result=group.result,
             mode_ids=list(group.mode_ids),
             counted_ids=group.registry.counted_ids,
-            model=model,
-            baseline=baseline,
+            plan=plan,
+            interpretation=group.registry.interpretation,
             parts={device: own.parts for device, own in group.recordings.items()},
             unlearned=unlearned(group),
-            unjudged=unjudged(group, model, baseline),
+            unjudged=unjudged(group, plan),
             awaits_count=group.awaits_count,
             awaits_shares=bool(group.labelling and group.shares.awaited),
             power=group.registry.power,
             own_norms=dict(group.own_norms),
         )
 
+    @cached_property
+    def model(self) -> FleetModel | None:
+        return self.plan.model.as_received() if self.plan else None
+
     @property
     def is_pending(self) -> bool:
-        return bool(self.unlearned or self.unjudged or self.awaits_count or self.awaits_shares)
+        is_working = self.unlearned or self.unjudged or self.awaits_count or self.awaits_shares
+        return bool(is_working) or self.reworked is not None
+
+    @cached_property
+    def reworked(self) -> float | None:
+        """The share of their archives that the gateways have gone through since the last edit; None once all have."""
+        shares = [each.reworked for each in self.devices.values() if each.online and each.archive_bytes is not None]
+        is_done = all(share is None for share in shares)
+        return None if is_done else round(sum(1 if share is None else share for share in shares) / len(shares), 3)
+
+    @cached_property
+    def exact_since(self) -> float | None:
+        return max(filter(None, (each.exact_since for each in self.devices.values())), default=None)
 
     @property
     def timezone(self) -> str:
@@ -207,10 +226,12 @@ class GroupView:
             groups=list(groups),
             join=join,
             pending=self.is_pending,
-            model=self.model.fingerprint if self.model else 0,
+            model=self.plan.edit if self.plan else 0,
             energy=self.power.account,
             timezone=self.timezone,
             version=VERSION,
+            reworked=self.reworked,
+            exact_since=self.exact_since,
         )
 
 

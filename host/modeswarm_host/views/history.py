@@ -8,14 +8,14 @@ from typing import Literal
 
 import numpy as np
 
+from modeswarm_edge.protocol.stays import Stays
 from modeswarm_host.history.periods import SECONDS, Period, edges_of, hours_of_week, start_of_time_before
-from modeswarm_host.history.stays import Stays
 from modeswarm_host.history.usage import Segment, Usage, seconds_by_mode, segments, transitions, usage
 
 Axis = Literal["dates", "seconds", "rows"]
 _MOST_BARS = 75
 _MOST_BARS_ASKED = 800  # with more, longer periods are taken
-_LONGEST_PATTERN = 400 * 86_400  # older stays are summed by the day
+_LONGEST_PATTERN = 400 * 86_400  # of the time, which the hours of the week are taken from
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,6 @@ class Span:
 def history_view(
     histories: Iterable[tuple[str, Stays]],
     span: Span,
-    kilowatts: np.ndarray | None,
     drawn: Container[str],
     stripes: int,
 ) -> HistoryView:
@@ -96,11 +95,11 @@ def history_view(
         for place, grid in enumerate(grids):
             for mode, seconds in seconds_by_mode(stays, grid).items():
                 sums[mode][place] += seconds
-        for each in usage(device, stays, grids[0], kilowatts) if is_dated else ():
+        for each in usage(device, stays, grids[0]) if is_dated else ():
             earlier_energy[each.mode] += each.energy_kwh or 0
             earlier_starts[each.mode] += each.starts
         followers += transitions(stays.take((stays.end > start) & (stays.start < end)))
-        own = list(usage(device, stays, np.array([start, end]), kilowatts if span.axis != "rows" else None))
+        own = list(usage(device, stays, np.array([start, end])))
         unknown = max(0.0, round(end - start - sum(each.seconds for each in own), 1))
         devices.append(
             DeviceHours(device, own, unknown, segments(stays, start, end, stripes) if device in drawn else None)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from modeswarm_edge.protocol.journal import QUIET_KIND, Alarm
+from modeswarm_edge.protocol.alarms import QUIET_KIND, Alarm
 from modeswarm_host.alarms.incidents import Incident
 
 
@@ -12,7 +12,8 @@ class IncidentView:
     """The alarms of one device and one cause. `id` is that of the first, and `end` is null while it is open.
 
     `summary` is a few words, and `reason` quotes the worst reading, whose alarm is `worst`. It is `settled` if the
-    judge has taken a small lasting shift for the new level. `seconds` are those in alarm.
+    judge has taken a small lasting shift for the new level. `seconds` are those in alarm. It is `live` if any of its
+    alarms was raised as the readings came.
     """
 
     id: int
@@ -32,6 +33,7 @@ class IncidentView:
     alarms: list[int]
     acknowledged: bool
     note: str
+    live: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,15 @@
 """The count and the modes."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from modeswarm_host.fleet.accepting import accepted_outline
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.modes import Mode
+from modeswarm_host.fleet.shapes import Shape
+from modeswarm_host.history.totals import Totals
 from modeswarm_host.views.wording import describe
 
 VISITED_SHARE = 0.005  # of a device's time, before a mode counts it among its devices
@@ -40,7 +44,8 @@ class CountView:
 
 @dataclass(frozen=True)
 class ModeView:
-    """`centre` and `spread` are in physical units, by channel. `devices` have been in it; `devices_now` are.
+    """`centre` and `spread` are the mean and the standard deviation of its rows, by channel.
+    `devices` have been in it; `devices_now` are.
 
     `place` is a point well inside it, which the centre of a curved mode is not. `accepted_share` is how much of it,
     as it is now, lies within what was accepted.
@@ -90,18 +95,30 @@ def current_modes(group: Group) -> list[ModeView]:
             zip(group.mode_ids, (group.shares.of_devices >= VISITED_SHARE).sum(axis=0).tolist(), strict=True)
         )
     present = Counter(record.mode for record in group.devices.values())
-    descriptions = describe(group.registry.channels, [mode.shown_shape for mode in modes])
+    totals = group.shares.of_group(len(group.registry.channels))
+    shapes = [_shape_of_rows(mode, totals) for mode in modes]
+    descriptions = describe(group.registry.channels, shapes)
     shares = group.shares.of_modes
     return [
         _mode_view(
             mode,
+            shape,
             _rules_of(group, mode) or description,
             share=shares.get(mode.id, 0.0),
             devices=visitors.get(mode.id, 0),
             devices_now=present[mode.id],
         )
-        for mode, description in zip(modes, descriptions, strict=True)
+        for mode, shape, description in zip(modes, shapes, descriptions, strict=True)
     ]
+
+
+def _shape_of_rows(mode: Mode, totals: Totals) -> Shape:
+    """Where no history has rows of the mode, as with boards, its prototypes stand in."""
+    shape, (means, spreads) = mode.shown_shape, totals.moments(mode.id)
+    is_known = ~np.isnan(means)
+    return replace(
+        shape, centre=np.where(is_known, means, shape.centre), spread=np.where(is_known, spreads, shape.spread)
+    )
 
 
 def _rules_of(group: Group, mode: Mode) -> str:
@@ -117,15 +134,14 @@ def _rules_of(group: Group, mode: Mode) -> str:
 
 def past_modes(group: Group) -> list[ModeView]:
     """Those that the count no longer has, but that may return."""
-    return [_mode_view(mode) for mode in group.registry.modes.values() if not mode.is_current]
+    return [_mode_view(mode, mode.shown_shape) for mode in group.registry.modes.values() if not mode.is_current]
 
 
 def _mode_view(
-    mode: Mode, description: str = "", share: float = 0.0, devices: int = 0, devices_now: int = 0
+    mode: Mode, shape: Shape, description: str = "", share: float = 0.0, devices: int = 0, devices_now: int = 0
 ) -> ModeView:
     names = [channel.name for channel in mode.channels]
-    shape, accepted = mode.shown_shape, accepted_outline(mode)
-    outline = shape.outline
+    outline, accepted = shape.outline, accepted_outline(mode)
     accepted_share = round(accepted.holds(outline), 3) if accepted else 0.0
     return ModeView(
         id=mode.id,

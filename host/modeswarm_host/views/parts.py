@@ -1,6 +1,6 @@
 """The parts of a device's history."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from modeswarm_host.fleet.recordings import LIVE_PART, Part
@@ -11,6 +11,7 @@ class PartView:
     """An uploaded file, or the live feed, whose id is "live". `start` and `end` are null where there are no dates.
 
     `unknown` has the longest stretches of unknown time: the start, the end and the cause of each.
+    `shared_with` are the group's other devices that have a part in the same file.
     """
 
     device: str
@@ -22,6 +23,7 @@ class PartView:
     added_at: float | None
     notices: Sequence[str] = ()
     unknown: Sequence[tuple[float, float, str]] = ()
+    shared_with: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,26 @@ class PartsView:
 
 
 def part_views(
-    device: str, parts: Sequence[Part], has_feed: bool, live_extent: tuple[float, float] | None
+    device: str,
+    parts: Sequence[Part],
+    owners: Mapping[str, Sequence[str]],
+    has_feed: bool,
+    live_extent: tuple[float, float] | None,
 ) -> list[PartView]:
+    """`owners` are the devices that have a part in each file."""
     views = [
-        PartView(device, each.id, each.name, each.start, each.end, each.rows, each.added_at, each.notices, each.unknown)
+        PartView(
+            device,
+            each.id,
+            each.name,
+            each.start,
+            each.end,
+            each.rows,
+            each.added_at,
+            each.notices,
+            each.unknown,
+            [other for other in owners[each.file] if other != device],
+        )
         for each in parts
     ]
     start, end = live_extent or (None, None)

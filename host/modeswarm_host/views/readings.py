@@ -8,8 +8,8 @@ import numpy as np
 
 from modeswarm_edge.protocol.conditions import parse_formula
 from modeswarm_edge.protocol.readings import Readings
-from modeswarm_host.history.stays import Stays
-from modeswarm_host.history.usage import shared_out
+from modeswarm_edge.protocol.stays import Stays
+from modeswarm_host.history.usage import seconds_by_mode, shared_out, without_channels
 from modeswarm_host.views.history import Axis
 
 ReadingsSource = Literal["recordings", "gateway", "means"]
@@ -23,6 +23,7 @@ _ADVICE = (
 @dataclass(frozen=True)
 class ReadingsView:
     """`channels` has the values by name, at these `times`. If they are `thinned`, each channel keeps its extremes.
+    A value is null where the device did not have the channel.
 
     `modes` has the start, the end and the mode of each stay, or of the mode that most of a short while was in.
     """
@@ -76,11 +77,12 @@ def readings_view(
 
 
 def _mode_spans(stays: Stays, start: float, end: float) -> list[tuple[float, float, int]]:
-    if len(stays.start) <= _MOST_SPANS and stays.is_single.all():
+    stays = without_channels(stays).whole()
+    if len(stays.start) <= _MOST_SPANS and not stays.is_sum.any():
         return list(zip(stays.start.tolist(), stays.end.tolist(), stays.mode.tolist(), strict=True))
     edges = np.linspace(start, end, _MOST_SPANS + 1)
-    modes = np.unique(stays.mode)
-    seconds = np.array([shared_out(stays, stays.seconds * (stays.mode == mode), edges) for mode in modes])
+    by_mode = seconds_by_mode(stays, edges)
+    modes, seconds = np.array(list(by_mode)), np.array(list(by_mode.values()))
     commonest = np.where(seconds.any(axis=0), modes[seconds.argmax(axis=0)], -2)
     firsts = np.flatnonzero(np.diff(commonest, prepend=-3)).tolist()
     spans = zip(firsts, [*firsts[1:], _MOST_SPANS], strict=True)

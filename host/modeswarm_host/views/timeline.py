@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from modeswarm_host.fleet.changes import Sighting
+from modeswarm_edge.protocol.stays import TOUCH, Stays
 from modeswarm_host.fleet.modes import Event, ModeRegistry
+from modeswarm_host.history.usage import without_channels
+
+SHOWN_STAYS = 300
 
 
 @dataclass(frozen=True)
 class Lane:
-    """A device is in `modes[i]` from `starts[i]` to the next start or the `end`. -1 is no mode, null offline."""
+    """A device is in `modes[i]` from `starts[i]` to the next start or the `end`. -1 is no mode, null unknown."""
 
     device: str
     starts: list[float]
@@ -35,8 +38,23 @@ class TimelineView:
     events: list[EventView]
 
 
-def lane_of(device: str, stays: Sequence[Sighting], end: float) -> Lane:
-    return Lane(device, starts=[stay.since for stay in stays], modes=[stay.mode for stay in stays], end=end)
+def lane_of(device: str, stays: Stays, present_mode: int | None, now: float) -> Lane:
+    """After the last stay comes the mode that the device is in now. A sum shows as its longest mode."""
+    stays = without_channels(stays).whole()
+    changes: dict[float, int | None] = {}
+    end = None
+    for start, _, stop, mode in sorted(
+        zip(stays.start.tolist(), stays.seconds, stays.end.tolist(), stays.mode.tolist(), strict=True)
+    ):
+        if end is not None and start > end + TOUCH:
+            changes[end] = None
+        changes[start], end = mode, stop
+    changes[now if end is None else end] = present_mode
+    pairs = list(changes.items())
+    shown = [each for each, (_, before) in zip(pairs, [(0, None), *pairs], strict=False) if each[1] != before][
+        -SHOWN_STAYS:
+    ]
+    return Lane(device, [start for start, _ in shown], [mode for _, mode in shown], max(now, end or now))
 
 
 def event_views(registry: ModeRegistry, events: Sequence[tuple[float, Event]]) -> list[EventView]:

@@ -6,10 +6,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Query, Response
 
+from modeswarm_host.core import edits
+from modeswarm_host.core import incidents as stored
+from modeswarm_host.core.state import HostState, Invalid
 from modeswarm_host.forms import AlarmEdit, NormalEdit, ShelfEdit
-from modeswarm_host.runtime import edits
-from modeswarm_host.runtime import incidents as stored
-from modeswarm_host.runtime.state import HostState, Invalid
+from modeswarm_host.readings.finder import ReadingsFinder
 from modeswarm_host.storage.alarms import Wanted
 from modeswarm_host.views.alarms import AlarmsView
 from modeswarm_host.views.incidents import IncidentsView
@@ -91,10 +92,10 @@ def edit_incident(host: TheHost, group: TheGroup, incident: Number, edit: AlarmE
 
 @routes.put("/api/normal", status_code=204)
 def choose_normal(services: TheServices, group: TheGroup, edit: NormalEdit) -> None:
-    """Accept what the uploaded recordings show in these periods, and nothing else."""
+    """Accept what the readings show in these periods, and nothing else."""
     if any(start >= end for start, end in (*edit.periods, *edit.exceptions)):
         raise Invalid("each period must begin before it ends")
-    summaries = services.uploads.learn_within(group, edit.periods, edit.exceptions)
+    summaries = ReadingsFinder(services.host, services.uploads, group).summaries(edit.periods, edit.exceptions)
     services.host.command(
         lambda state: edits.choose_normal(state, group.name, edit.periods, edit.exceptions, summaries)
     )

@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.version import VERSION
-from modeswarm_host.runtime.state import Invalid, NotFound
+from modeswarm_host.core.state import Invalid, NotFound
 from modeswarm_host.web import (
     alarm_routes,
     fleet_routes,

@@ -12,11 +12,11 @@ from fastapi import Depends, Query, Request, Response
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.rows.zones import as_text, find_zone
+from modeswarm_host.core.state import DiskError, Invalid, NotFound
 from modeswarm_host.fleet.group import Group
+from modeswarm_host.readings.uploads import Uploads
 from modeswarm_host.runtime.host import Host
 from modeswarm_host.runtime.notifier import Notifier
-from modeswarm_host.runtime.state import Invalid, NotFound
-from modeswarm_host.runtime.uploads import Uploads
 from modeswarm_host.views.devices import DeviceView
 from modeswarm_host.views.group import GroupView
 
@@ -37,6 +37,8 @@ def as_invalid() -> Iterator[None]:
     """For work in which a Refusal is the request's fault."""
     try:
         yield
+    except DiskError:
+        raise
     except Refusal as error:
         raise Invalid(str(error)) from error
 

@@ -5,8 +5,8 @@ from functools import cache
 from math import isnan
 
 from modeswarm_edge.csv_text import csv_line
+from modeswarm_edge.protocol.stays import Stays
 from modeswarm_host.history.cycles import Cycle
-from modeswarm_host.history.stays import Stays
 from modeswarm_host.history.usage import Usage
 from modeswarm_host.views.alarms import AlarmsView
 from modeswarm_host.views.devices import DeviceView
@@ -57,13 +57,15 @@ def usage_csv(group: GroupView, usage: list[Usage], as_moment: Callable[[float],
 def stays_csv(group: GroupView, histories: Iterable[tuple[str, Stays]], as_moment: Callable[[float], object]) -> bytes:
     names = [channel.name for channel in group.channels]
     rows: list[list[object]] = [["device", "mode", "name", "start", "end", "seconds", "starts", "energy_kwh", *names]]
-    titles, weights = cache(group.title_of), group.power.weights
+    titles = cache(group.title_of)
     for device, stays in histories:
-        for stay in stays.whole().as_list():
-            means = [None if isnan(mean) else float(f"{mean:.7g}") for mean in stay.means]
-            kwh = None if weights is None or None in means else round(weights @ stay.means * stay.seconds / 3600, 6)
-            figures = as_moment(stay.start), as_moment(stay.end), round(stay.seconds, 3), stay.starts, kwh
-            rows.append([device, stay.mode, titles(stay.mode), *figures, *means])
+        stays = stays.whole()
+        columns = stays.start, stays.end, stays.mode, stays.seconds.round(3), stays.starts, stays.energy, stays.means
+        for start, end, mode, seconds, starts, kwh, means in zip(*(each.tolist() for each in columns), strict=True):
+            figures = as_moment(start), as_moment(end), seconds, starts, None if isnan(kwh) else round(kwh, 6)
+            rows.append(
+                [device, mode, titles(mode), *figures, *(None if isnan(x) else float(f"{x:.7g}") for x in means)]
+            )
     return _csv(rows)
 
 

@@ -1,13 +1,13 @@
 """The routes of the count, the modes and the devices."""
 
 import shlex
-import time
+from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 
+from modeswarm_host.core import edits, listing
+from modeswarm_host.core.state import NotFound
 from modeswarm_host.forms import CountEdit, KnowledgeEdit, ModeEdit, RetiredEdit, Takeover
-from modeswarm_host.runtime import edits
-from modeswarm_host.runtime.state import NotFound
 from modeswarm_host.views.concerns import Concern
 from modeswarm_host.views.cuts import CutsView, cut_views
 from modeswarm_host.views.group import FleetView
@@ -54,22 +54,29 @@ def group_map(group: TheGroup) -> Response:
 
 @routes.get("/api/timeline", response_model=TimelineView)
 def timeline(host: TheHost, group: TheGroup, wanted: TheSelection) -> Response:
-    """The last 300 stays of up to 100 devices, and the last 200 events. Times are the host's Unix seconds."""
+    """The last 300 stays of up to 100 devices, and the last 200 events. Times are Unix seconds."""
     names = [device.id for device in wanted.of(group)[wanted.page][:_MOST_LANES]]
-    return as_json(host.query(lambda state: state.timeline(group.name, names, time.time())))
+    return as_json(host.query(lambda state: listing.timeline(state, group.name, names)))
 
 
 @routes.get("/api/device", response_model=DeviceDetail)
 def device(host: TheHost, group: TheGroup, name: TheDevice) -> Response:
     """One device, with its prototypes and the parts of its history."""
-    [lane] = host.query(lambda state: state.timeline(group.name, [name], time.time())).lanes
-    return as_json(device_detail(group, name, lane, host.query(lambda state: state.parts(group.name, [name]))))
+    lane = host.query(lambda state: listing.lane(state, group.name, name))
+    return as_json(device_detail(group, name, lane, host.query(lambda state: listing.parts(state, group.name, [name]))))
 
 
 @routes.delete("/api/device", status_code=204)
-def forget_device(services: TheServices, group: TheGroup, name: TheDevice) -> None:
-    """Forget a device. One that is still running comes back."""
-    services.uploads.forget(group.name, [name], lambda state: state.forget_devices(group.name, [name])).result()
+def forget_device(
+    services: TheServices,
+    group: TheGroup,
+    name: TheDevice,
+    shared: Annotated[
+        bool, Query(description="Also delete the files that it shares, and the other devices' parts in them.")
+    ] = False,
+) -> None:
+    """Forget a device. One that is still running comes back with its next row, but without its past."""
+    services.uploads.forget(group.name, [name], lambda state: state.forget_devices(group.name, [name]), shared).result()
 
 
 @routes.put("/api/device/retired", status_code=204)

@@ -4,19 +4,17 @@ import time
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import takewhile
 from typing import Annotated
 
 import numpy as np
 from fastapi import APIRouter, Depends, Query, Response
 
+from modeswarm_edge.protocol.stays import Stays
+from modeswarm_host.core import incidents
+from modeswarm_host.core.state import HostState, Invalid
 from modeswarm_host.history.periods import Period, edges_of
-from modeswarm_host.history.stays import Stays
-from modeswarm_host.history.usage import Tally, Usage, usage_of
-from modeswarm_host.runtime import incidents
+from modeswarm_host.history.usage import Usage, usage_of, without_channels
 from modeswarm_host.runtime.host import Host
-from modeswarm_host.runtime.hours import usable_midnights
-from modeswarm_host.runtime.state import HostState, Invalid
 from modeswarm_host.storage.alarms import Wanted
 from modeswarm_host.views.cycles import CyclesView, cycles_view
 from modeswarm_host.views.devices import DeviceView
@@ -60,9 +58,7 @@ def _span(
     """An end that is not given is that of the history, or the present while a device is online."""
     if when.start is not None and when.end:
         return Span(max(0, min(when.start, when.end - 1)), when.end, zone=when.zone, by=by)
-    extents = host.query(
-        lambda state: [state.hours.believable_extent(group.name, each.id, state.now) for each in devices]
-    )
+    extents = host.query(lambda state: [state.hours.extent(group.name, each.id, state.now) for each in devices])
     known = [extent for extent in extents if extent] or [(time.time() - 60, time.time())]
     earliest, latest = min(start for start, _ in known), max(end for _, end in known)
     is_running = time.time() - latest < last / 2 and any(device.online for device in devices) and last < 1e9
@@ -87,19 +83,21 @@ def _usage(host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime, 
     span = _span(host, group, devices, when, last=1e10, by=by)
     with as_invalid():
         edges = edges_of(span.start, span.end, by, span.zone)
-    days, bounds = usable_midnights(edges), edges.tolist()
 
-    def read(names: list[str], state: HostState) -> list[list[Tally]]:
-        deadline = time.monotonic() + _TURN_SECONDS
-        in_time = takewhile(lambda name: name == names[0] or time.monotonic() < deadline, names)
-        return [state.hours.tallies(state.existing(group.name), name, edges, days) for name in in_time]
+    def read(names: list[str], state: HostState) -> list[list[Usage]]:
+        deadline, found = time.monotonic() + _TURN_SECONDS, []
+        for name, sums in zip(names, state.hours.sums(state.existing(group.name), names, edges), strict=True):
+            found.append(list(usage_of(name, sums, edges, group.knowledge.price)))
+            if time.monotonic() > deadline:
+                break
+        return found
 
     rows: list[Usage] = []
     waiting = [device.id for device in devices]
+    host.query(lambda state: state.ask_for_journals(group.name, waiting[:_MOST_LANES]))
     while waiting:
         found = host.query(partial(read, waiting))
-        for name, parts in zip(waiting, found, strict=False):
-            rows += usage_of(name, parts, bounds, group.knowledge.price)
+        rows += [row for own in found for row in own]
         waiting = waiting[len(found) :]
         if len(rows) > _MOST_ROWS:
             raise Invalid(f"that is over {_MOST_ROWS:,} rows; ask for a shorter time, longer periods or fewer devices")
@@ -132,7 +130,7 @@ def _history(
     histories = _histories(host, group, devices, span.earlier_start, span.end, drawn)
     host.query(lambda state: state.ask_for_journals(group.name, list(drawn)))
     with as_invalid():
-        return history_view(histories, span, group.power.weights if group.model else None, drawn, _STRIPES)
+        return history_view(histories, span, drawn, _STRIPES)
 
 
 @routes.get("/api/history", response_model=HistoryView)
@@ -146,7 +144,7 @@ def _chosen_stays(host: TheHost, group: TheGroup, wanted: TheSelection, when: Th
     span = _span(host, group, devices, when, last=1e10, by=None)
     histories = {}
     for device, stays in _histories(host, group, devices, span.start, span.end):
-        histories[device] = stays.within(span.start, span.end)
+        histories[device] = stays.within(span.start, span.end).whole()
         if sum(len(each.start) for each in histories.values()) > _MOST_ROWS:
             raise Invalid(f"that is over {_MOST_ROWS:,} stays; ask for a shorter time or fewer devices")
     return histories
@@ -165,7 +163,8 @@ def _cycles(host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime)
     """They are found in a longer time, so that the edges of this one cut none, and do not move the guess."""
     devices = wanted.of(group)[wanted.page][:_MOST_DEVICES]
     span = _span(host, group, devices, when, last=1e10, by=None)
-    view = cycles_view(group, dict(_histories(host, group, devices, span.start - 5 * _WEEK, span.end + _WEEK)))
+    histories = _histories(host, group, devices, span.start - 5 * _WEEK, span.end + _WEEK)
+    view = cycles_view(group, {device: without_channels(stays).whole() for device, stays in histories})
     return replace(view, cycles=[each for each in view.cycles if span.start <= each.start < span.end])
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_host.fleet.devices import Counters
+from modeswarm_host.history.totals import Counters
 from modeswarm_host.views.devices import DeviceView
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.host import HostView

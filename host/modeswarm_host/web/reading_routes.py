@@ -6,11 +6,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
 
+from modeswarm_host.core import edits
 from modeswarm_host.forms import ExamplesEdit, RulesTrial
+from modeswarm_host.readings.finder import ReadingsFinder
+from modeswarm_host.readings.trials import TrialView, try_rules
 from modeswarm_host.replay.examples import with_examples
-from modeswarm_host.runtime import edits
-from modeswarm_host.runtime.readings import ReadingsFinder
-from modeswarm_host.runtime.trials import TrialView, try_rules
 from modeswarm_host.views.readings import ReadingsView, readings_view
 from modeswarm_host.web.asking import TheDevice, TheGroup, TheHost, TheServices, TheTime, as_invalid, as_json
 

@@ -1,8 +1,8 @@
 """The routes by which recordings are added to a device's history, listed and removed."""
 
-import shutil
-import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,18 +12,18 @@ from pydantic import ValidationError
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
+from modeswarm_host.core import listing
+from modeswarm_host.core.state import DiskError, Invalid, NotFound
 from modeswarm_host.fleet.recordings import LIVE_PART, Reading
 from modeswarm_host.forms import ReadingOptions
-from modeswarm_host.runtime import previewing
-from modeswarm_host.runtime.pumps import simulated_recording
-from modeswarm_host.runtime.state import Invalid, NotFound
-from modeswarm_host.runtime.uploads import Upload, Uploads
+from modeswarm_host.pumps import simulated_recording
+from modeswarm_host.readings import previewing
+from modeswarm_host.readings.uploads import Upload
+from modeswarm_host.scratch import scratch_folder
 from modeswarm_host.storage.upload_files import suffix_of
 from modeswarm_host.views.parts import PartsView
 from modeswarm_host.web.asking import TheDevice, TheGroup, TheHost, TheServices, as_invalid, as_json
 from modeswarm_host.web.guard import UPLOAD_PATH
-
-_MOST_IN_A_FILE = 100  # devices
 
 routes = APIRouter()
 
@@ -48,8 +48,7 @@ async def upload(
         raise Invalid(f"this host serves only {', '.join(services.served)}")
     known = services.host.view.groups.get(group)
     timezone = timezone or (known.knowledge.timezone if known else "")
-    uploads.folder.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=uploads.folder) as scratch:
+    with _on_the_disk(), scratch_folder(uploads.incoming) as scratch:
         file = Path(scratch, "upload" + suffix_of(name))
         with file.open("wb") as copy:
             async for chunk in request.stream():
@@ -60,7 +59,9 @@ async def upload(
             topics.of_device(group, device, topics.SNAPSHOT)  # checks the names
             if preview:
                 return as_json(await run_in_threadpool(previewing.preview, given, known))
-            await run_in_threadpool(_add, uploads, given)
+            await run_in_threadpool(uploads.add(given).result)
+        except DiskError:
+            raise
         except Refusal as error:
             raise Invalid(str(error).replace(str(file), name)) from error
     return as_json({"device": device})
@@ -74,20 +75,14 @@ def _options(text: str) -> dict[str, Any]:
         raise Refusal(f"options: {'.'.join(map(str, fault['loc']))} {fault['msg']}") from error
 
 
-def _add(uploads: Uploads, upload: Upload) -> None:
-    """A file of several devices becomes a part of each."""
-    options, reading = upload.reading.options, upload.reading
-    if not (field := options.pop("device_by", None)):
-        uploads.add(upload).result()
-        return
-    devices = previewing.preview(upload, None).devices
-    if len(devices) > _MOST_IN_A_FILE:
-        raise Refusal(f"{field} names {len(devices)} devices, and a file may have {_MOST_IN_A_FILE}; use a gateway")
-    for device in devices:
-        topics.level(device)  # checks the name
-        own = Reading.of(reading.timezone, reading.date_order, reading.window, options | {"where": {field: device}})
-        file = shutil.copy(upload.file, upload.file.with_name(f"own-{upload.file.name}"))
-        uploads.add(upload._replace(device=device, reading=own, file=Path(file))).result()
+@contextmanager
+def _on_the_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DiskError(
+            f"the host cannot store the file ({error.strerror or error}); free some space, and add it again"
+        ) from error
 
 
 @routes.post("/api/recordings/simulated", status_code=204)
@@ -95,8 +90,7 @@ def add_simulated(services: TheServices, group: str) -> None:
     """Add two months of three simulated pumps, to try things on."""
     if services.served and group not in services.served:
         raise Invalid(f"this host serves only {', '.join(services.served)}")
-    services.uploads.folder.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=services.uploads.folder) as scratch, as_invalid():
+    with _on_the_disk(), scratch_folder(services.uploads.incoming) as scratch, as_invalid():
         topics.level(group)
         for pump in range(3):
             (file := Path(scratch, "upload")).write_text(simulated_recording(pump, time.time()), "utf-8")
@@ -110,14 +104,14 @@ def parts(
 ) -> Response:
     """The parts of the history of each device that has recordings: its files, and its live feed."""
     devices = [device] if device else list(group.parts)
-    return as_json(PartsView(host.query(lambda state: state.parts(group.name, devices))))
+    return as_json(PartsView(host.query(lambda state: listing.parts(state, group.name, devices))))
 
 
 @routes.delete(UPLOAD_PATH, status_code=204)
 def remove_part(services: TheServices, group: TheGroup, name: TheDevice, part: str) -> None:
     """Remove one part of a device's history. A device that has no other is forgotten."""
     host = services.host
-    if part not in [each.id for each in host.query(lambda state: state.parts(group.name, [name]))]:
+    if part not in [each.id for each in host.query(lambda state: listing.parts(state, group.name, [name]))]:
         raise NotFound(f'"{name}" has no part "{part}"; GET {UPLOAD_PATH} lists them')
     if part == LIVE_PART:
         host.command(lambda state: state.forget_devices(group.name, [name], keeps_recordings=True))

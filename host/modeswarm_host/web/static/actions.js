@@ -1,7 +1,7 @@
 // What each button does. A button names its action in `data-act`, and gives it its other data attributes.
 import { findMode, nameOf } from "./colours.js";
 import { data } from "./data.js";
-import { ask } from "./dialog.js";
+import { ask, checkbox } from "./dialog.js";
 import { byId, h } from "./dom.js";
 import { editsOf } from "./edits.js";
 import {
@@ -10,6 +10,7 @@ import {
   askForEnergy,
   askForKnowledge,
   askForNormal,
+  askForOldNames,
   askForPlant,
   askForService,
   askToMerge,
@@ -85,6 +86,7 @@ const ACTIONS = {
     goToGroup(SIMULATED_GROUP);
   },
   knowledge: (_, fleet) => askForKnowledge(fleet),
+  renamed: ({ device }, fleet) => askForOldNames(fleet, device),
   energy: (_, fleet) => askForEnergy(fleet),
   channels() {
     choices.showsEveryChannel = !choices.showsEveryChannel;
@@ -155,12 +157,23 @@ const ACTIONS = {
       "Remove",
     );
   },
-  async forget() {
+  forget() {
     const id = route().device;
-    if (!confirm(`Forget ${id}, what it has learned and its history? If it is still running, it comes back.`)) return;
-    await change("DELETE", "device", undefined, { id });
-    go({ device: "" });
-    return `${id} is forgotten.`;
+    const others = [...new Set(shown.detail?.parts.flatMap((part) => part.shared_with))];
+    const fields = [
+      h("p", {}, `This deletes what ${id} has learned, and its history. If it sends readings again, it comes back.`),
+      others.length > 0 && [
+        h("p", {}, `Its rows were uploaded in one file with those of ${others.join(", ")}. The host keeps that file.`),
+        checkbox("shared", "true", false, "Delete the file too, with the others' hours that come from it"),
+      ],
+    ];
+    /** @param {FormData} form */
+    async function forget(form) {
+      await change("DELETE", "device", undefined, { id, shared: form.get("shared") });
+      go({ device: "" });
+      tellProblem(`${id} is forgotten.`);
+    }
+    ask("Forget this device", fields, forget, "Forget");
   },
   async forgetGroup(_, { group }) {
     if (!confirm(`Forget the group ${group}, with its devices, its modes and its history?`)) return;

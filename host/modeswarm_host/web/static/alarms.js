@@ -83,6 +83,7 @@ function incidentItem(fleet, incident, byId, axis) {
       : `${moment(start, axis)}, for ${duration(end - start, axis)}`,
     end == null && (data.isLive ? "still open" : "open at the end"),
     alarms.length > 1 && `${counted(alarms.length, "alarm")}, ${duration(seconds, axis)} in all`,
+    data.isLive && !incident.live && "found afterwards, so nobody was told",
     incident.settled && "it has settled there, and is watched from that level",
   ];
   const plots = worst?.channels

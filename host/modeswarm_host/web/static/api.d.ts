@@ -35,6 +35,7 @@ interface Knowledge {
   sensitivity: number;
   energy: string;
   counted_channels: string[];
+  renamed_channels: Record<string, string>;
   examples: Example[];
   cycle_pause: number | null;
   resting_mode: string;
@@ -57,6 +58,7 @@ interface Example {
 interface Trial {
   sentences: string[];
   changes: { name: string; seconds_before: number; seconds: number }[];
+  relabelled_seconds: number;
 }
 
 interface Cut {
@@ -75,7 +77,7 @@ interface Readings {
   start: number;
   end: number;
   times: number[];
-  channels: Record<string, number[]>;
+  channels: Record<string, (number | null)[]>;
   thinned: boolean;
   modes: number[][];
   advice: string;
@@ -148,6 +150,10 @@ interface Device {
   version: string;
   retired: boolean;
   unjudged: string;
+  archive_since: number | null;
+  archive_bytes: number | null;
+  reworked: number | null;
+  exact_since: number | null;
   notices: string[];
 }
 
@@ -156,6 +162,8 @@ interface Concern {
   text: string;
   device: string | null;
   mode: number | null;
+  lost?: string[];
+  gained?: string[];
 }
 
 interface Fleet {
@@ -163,6 +171,7 @@ interface Fleet {
   groups: string[];
   join: string;
   pending: boolean;
+  reworked: number | null;
   model: number;
   timezone: string;
   version: string;
@@ -203,6 +212,7 @@ interface Part {
   rows: number | null;
   added_at: number | null;
   notices: string[];
+  shared_with: string[];
   unknown: [number, number, string][];
 }
 
@@ -283,6 +293,7 @@ interface Incident
   seconds: number;
   summary: string;
   settled: boolean;
+  live: boolean;
   last_in_alarm: number;
   channels: string[];
   worst: number;

@@ -92,11 +92,20 @@ export function attentionCard(fleet, unseen) {
         h("a", { href: linkTo({ view: "alarms", from: "", to: "" }) }, "Alarms"),
       concern.kind === "no_baseline" && h("button", { "data-act": "acceptAll" }, "Accept all"),
       concern.kind === "rival" && h("button", { "data-act": "takeOver" }, "Take over"),
+      data.isLive &&
+        Boolean(concern.gained?.length) &&
+        h("button", { "data-act": "renamed", "data-device": concern.device }, "It was renamed…"),
     ),
   );
   const list = items.length ? h("ul.list", { tabindex: 0 }, items) : h("p.calm", {}, "Nothing needs attention.");
   return [h("h2", {}, "Needs attention"), list];
 }
+
+/** @param {Fleet} fleet */
+export const pendingNote = ({ reworked }) => [
+  "The figures are being worked out again after a change, so those below may still move.",
+  reworked != null && ` The gateways have gone through ${percent(reworked)} of their readings.`,
+];
 
 /**
  * @param {Fleet} fleet

@@ -2,7 +2,7 @@
 import { findMode, nameOf, paint, swatch } from "./colours.js";
 import { data } from "./data.js";
 import { figuresTable, h } from "./dom.js";
-import { clock, duration, grouped, moment, percent, withUnit } from "./format.js";
+import { clock, day, duration, grouped, moment, percent, withUnit } from "./format.js";
 import { linkTo } from "./route.js";
 
 export const DEVICES_A_PAGE = 25;
@@ -149,11 +149,20 @@ export function devicePage(fleet, { device, channels, parts }) {
       fact("Samples", grouped(device.samples)),
       data.isLive && fact("Last snapshot", device.seen_at ? clock(device.seen_at) : "none"),
       device.version && fact("Gateway", `modeswarm ${device.version}`),
+      device.archive_bytes != null && fact("Readings on its gateway", archiveReach(device)),
       fact("Channels", channels.map(withUnit).join(", ")),
     ),
     parts.some((part) => part.added_at) && partsTable(parts),
     basisOfHours(device, parts),
   ];
+}
+
+/** @param {Device} device */
+function archiveReach({ archive_since, archive_bytes, reworked, online }) {
+  if (archive_since == null) return "none with dates";
+  const progress = online ? `${percent(reworked ?? 0)} have followed your last edit` : "your last edit waits for it";
+  const size = `${grouped(Number(Math.max(0.1, (archive_bytes ?? 0) / 1e6).toFixed(1)))} MB`;
+  return `since ${day(archive_since)}, ${size}${reworked == null ? "" : `; ${progress}`}`;
 }
 
 /**
@@ -162,6 +171,9 @@ export function devicePage(fleet, { device, channels, parts }) {
  */
 function basisOfHours(device, parts) {
   const notices = [
+    ...(device.exact_since == null
+      ? []
+      : [`Before ${moment(device.exact_since, "dates")}, some stays have their modes only by their mean readings.`]),
     ...device.notices,
     ...parts.flatMap(({ name, notices }) => notices.map((text) => `${name}: ${text}`)),
   ];

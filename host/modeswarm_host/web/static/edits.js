@@ -45,6 +45,10 @@ export function editsOf(fleet) {
     ...each("splits", (place) => `${nameAt(fleet, place)} was split`),
     ...each("ignored_channels", (name) => `${name} is ignored`),
     ...each("counted_channels", (name) => `${name} is counted by`),
+    ...Object.entries(knowledge.renamed_channels).map(([name, old], n, all) => ({
+      text: `${name} is the old ${old}`,
+      undo: () => tell(fleet, { renamed_channels: Object.fromEntries(all.toSpliced(n, 1)) }),
+    })),
     ...each("limits", (limit) => `An alarm where ${limit}`),
     ...each("services", ([device, time]) => `${device} was serviced, ${moment(time, "dates")}`),
     ...(knowledge.sizes_differ

@@ -128,8 +128,9 @@ function totalsCard(fleet, { modes, devices, axis, start, end, earlier_start }) 
       h(
         "p.muted",
         {},
-        `${hours(relabelled, axis)} were labelled before the modes last changed, and the host does not have their readings. `,
-        "Each of those stays now has the mode of its mean readings. Upload a recording of that time to make them exact.",
+        `${hours(relabelled, axis)} were labelled before the modes last changed, and their readings are not at hand. `,
+        "Each of those stays now has the mode of its mean readings. ",
+        "They become exact once a gateway has gone through that time again, or you upload a recording of it.",
       ),
   );
 }

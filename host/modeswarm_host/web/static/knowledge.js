@@ -74,6 +74,37 @@ export function askForKnowledge(fleet) {
   });
 }
 
+/**
+ * @param {Fleet} fleet
+ * @param {string} [device] that has lost some channels and gained others
+ */
+export function askForOldNames(fleet, device) {
+  const { lost = [], gained = [] } =
+    fleet.attention.find((each) => each.device === device && each.gained?.length) ?? {};
+  const choices = gained.map((name) =>
+    h(
+      "label",
+      {},
+      `${name} is`,
+      h(
+        "select",
+        { name: "old" },
+        h("option", { value: "" }, "a new channel"),
+        lost.map((old) => h("option", { value: old, selected: lost.length * gained.length === 1 }, `the old ${old}`)),
+      ),
+    ),
+  );
+  const text = h(
+    "p",
+    {},
+    "A renamed channel keeps its history, its rules and its normal range. Its unit must be the same.",
+  );
+  ask("Renamed channels", [text, choices], (form) => {
+    const pairs = form.getAll("old").flatMap((old, n) => (old ? [[gained[n], String(old)]] : []));
+    return tell(fleet, { renamed_channels: { ...fleet.knowledge.renamed_channels, ...Object.fromEntries(pairs) } });
+  });
+}
+
 /** @param {Fleet} fleet */
 export function askForAlarmSettings(fleet) {
   const { sensitivity, context_channels, limits } = fleet.knowledge;
@@ -179,7 +210,7 @@ export function askForNormal({ group, knowledge }) {
       h(".row.tight", {}, timeField("From", name, start), timeField("To", name, end)),
     );
   const fields = [
-    h("p", {}, "What the uploaded recordings show in these times becomes the baseline, and nothing else does."),
+    h("p", {}, "What the readings show in these times becomes the baseline, and nothing else does."),
     fieldset("Good times; with none, all time", rows("periods", knowledge.normal_periods)),
     fieldset("Except", rows("exceptions", knowledge.exceptions)),
   ];

@@ -1,6 +1,6 @@
 // Fetches what the address asks for, and shows it.
 import { alarmsCard } from "./alarms.js";
-import { attentionCard, countCard, eventsCard, trendsCard } from "./cards.js";
+import { attentionCard, countCard, eventsCard, pendingNote, trendsCard } from "./cards.js";
 import { cyclesCard } from "./cycles.js";
 import { data, RequestError } from "./data.js";
 import { DEVICES_A_PAGE, devicePage, deviceTable } from "./devices.js";
@@ -77,7 +77,7 @@ export async function refresh({ isPoll = false } = {}) {
         : (await data.get("cuts", { group })).cuts;
     if (thisRefresh !== latestRefresh) return;
     if (isCounted(fleet) || fleet.group !== shown.fleet?.group) choices.level = undefined;
-    Object.assign(shown, { fleet, map, mapKey, history, cycles, cuts, unseen });
+    Object.assign(shown, { fleet, detail, map, mapKey, history, cycles, cuts, unseen });
     useZone(fleet.timezone);
     // So that a copied link leads to the same group
     if (data.isLive && !group && fleet.totals.devices)
@@ -169,6 +169,7 @@ function showSections({ fleet, events, detail, history, alarms, incidents }, off
     route().mode ?? "",
   );
   const contents = {
+    pending: () => pendingNote(fleet),
     cover: () => coverOf(fleet, history, incidents),
     count: () => countCard(fleet.count, choices.level, shown.cuts),
     attention: () => attentionCard(fleet, shown.unseen),

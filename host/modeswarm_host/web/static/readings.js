@@ -123,7 +123,7 @@ const thresholdRule = () => `${plot.threshold?.channel} ${control("threshold-sid
 async function moveThreshold(limit) {
   const { fleet } = shown;
   const channel = control("threshold-channel").value;
-  const values = plot.readings?.channels[channel] ?? [];
+  const values = (plot.readings?.channels[channel] ?? []).filter((value) => value != null);
   if (!fleet || !plot.readings || !values.length) return;
   const [low, high] = [Math.min(...values), Math.max(...values)];
   const step = 10 ** Math.floor(Math.log10(high - low || 1) - 2);

@@ -8,7 +8,7 @@ import { byId, fill } from "./dom.js";
 export const choices = { showsEveryChannel: false };
 
 /** @type {{fleet?: Fleet, map?: PrototypeMap, mapKey?: string, drawingKey?: string, history?: Hours,
- *   cycles?: Cycles, cuts?: Cut[], unseen?: number}} */
+ *   detail?: DeviceDetail | null, cycles?: Cycles, cuts?: Cut[], unseen?: number}} */
 export const shown = {};
 
 export const CHANGED = "modeswarm-changed";

@@ -60,12 +60,14 @@ function askWithTrial(title, fields, attempt, save, axis = shown.history?.modes.
     await new Promise((resolve) => setTimeout(resolve, 250)); // while the user types
     if (own !== latest || !form.checkValidity()) return;
     const content = await attempt(new FormData(form)).then(
-      ({ sentences, changes }) => [
+      ({ sentences, changes, relabelled_seconds }) => [
         sentences.map((sentence) => h("p", {}, sentence)),
         figuresTable(
           ["Mode", "Now", "Then"],
           changes.map((each) => [each.name, hours(each.seconds_before, axis), hours(each.seconds, axis)]),
         ),
+        relabelled_seconds > 0 &&
+          h("p.muted", {}, `${hours(relabelled_seconds, axis)} are estimated, since their readings are not at hand.`),
       ],
       (error) => h("p.concern", {}, error.message),
     );

@@ -1,0 +1,173 @@
+"""Works a device's days out from its archive, oldest first.
+
+A new plan starts a new pass, and a live feed is a pass that has caught up. All that must be stored is a cursor, since
+whatever the host has not confirmed can be worked out again.
+"""
+
+import copy
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from msgspec.structs import replace as replace_fields
+
+from modeswarm_edge.archive.archive import Archive
+from modeswarm_edge.archive.chunks import Chunk, Head, Timing
+from modeswarm_edge.judging.engine import Engine
+from modeswarm_edge.judging.judge import JudgeMemory
+from modeswarm_edge.judging.stays import StayCutter
+from modeswarm_edge.judging.thinning import thinned
+from modeswarm_edge.protocol.alarms import Alarm
+from modeswarm_edge.protocol.journal import Day, by_day
+from modeswarm_edge.protocol.plan import Plan
+from modeswarm_edge.protocol.stays import QUARTER, Stays, pack_stays, unpack_stays
+
+TURN_VALUES = 500_000  # that are judged in one go, which keeps a turn short and small
+_VALUES_A_CHUNK = 1000  # take as long as a chunk does, however short it is
+_DAY_BYTES = 30_000  # a larger day travels in parts
+_EARLIEST_DATE, _LATEST_DATE = -1e10, 1e11
+
+
+@dataclass
+class Cursor:
+    """The state of a pass before the sample at `position`."""
+
+    position: int = 0
+    judging: int = 0  # of the plan
+    judged_live_from: int = 0  # the position from which the alarms of this plan were raised as the samples came
+    memory: JudgeMemory = field(default_factory=lambda: JudgeMemory({}))
+    cutter: StayCutter = field(default_factory=StayCutter)
+    head: Head | None = None  # of the latest chunk
+    open_quarter: bytes = b""  # the packed stays of the latest quarter of an hour
+    skips_until: float | None = None  # the end of a quarter that has lost its first samples
+
+
+@dataclass
+class Turn:
+    """What a stretch of the archive came to. The cursor moves on once the host has it all."""
+
+    cursor: Cursor
+    days: list[Day] = field(default_factory=list)
+    found: list[Alarm] = field(default_factory=list)
+    lost: list[tuple[int, int]] = field(default_factory=list)  # the positions between which samples were missing
+
+
+class Historian:
+    """`edge` is a cursor at the archive's oldest sample, so that a pass begins with what came before that."""
+
+    def __init__(
+        self, archive: Archive, device: str, cursor: Cursor, edge: Cursor, offset_of: Callable[[Head], float]
+    ) -> None:
+        self.cursor = cursor
+        self.edge = edge
+        self.is_over = False  # no more samples will come in this run
+        self._archive = archive
+        self._run_began_at = archive.end
+        self._device = device
+        self._offset_of = offset_of
+        self._engine: Engine | None = None  # from one turn to the next, while alarms are looked for
+        self._open_alarms: list[Alarm] = []
+
+    @property
+    def is_caught_up(self) -> bool:
+        holds_last_sample = self._is_source_over and self.cursor.cutter.time is not None
+        return self.cursor.position >= self._archive.end and not holds_last_sample
+
+    @property
+    def _is_source_over(self) -> bool:
+        """Whether the archive's newest sample is the last of its run, this one or an earlier."""
+        return self.is_over or self._archive.end <= self._run_began_at
+
+    def begin_pass(self, judging: int) -> None:
+        self.cursor = Cursor(self._archive.first, judging, judged_live_from=self._archive.end)
+        if self.edge.position == self._archive.first:
+            self.cursor.memory = self.edge.memory
+        if self._archive.first and (chunk := next(self._archive.listed(), None)):
+            self.cursor.skips_until = math.ceil((chunk.head.start + self._offset_of(chunk.head)) / QUARTER) * QUARTER
+        self._engine, self._open_alarms = None, []
+
+    def move_edge(self, plan: Plan, position: int) -> None:
+        """Call it before the samples up to this position are evicted."""
+        engine = self._new_engine(plan, self.edge.memory)
+        for chunk in self._dated(self.edge.position, position):
+            if chunk.head.timing != Timing.TRACE:
+                engine.push(chunk.samples, chunk.head.channels)
+        self.edge = Cursor(position, memory=engine.remember())
+
+    def take_turn(self, plan: Plan) -> Turn:
+        """Judge the next samples. Call it again only once the cursor has been set to the turn's."""
+        turn = Turn(cursor := replace(self.cursor, cutter=copy.copy(self.cursor.cutter)))
+        finds_alarms = cursor.position < cursor.judged_live_from
+        until = cursor.judged_live_from if finds_alarms else self._archive.end
+        engine = self._engine or self._new_engine(plan, cursor.memory)
+        stays = []
+        if cursor.open_quarter and cursor.head:
+            stays.append(unpack_stays([cursor.open_quarter], len(cursor.head.channels)))
+        values = 0
+        for head, samples in self._dated(cursor.position, until):
+            if cursor.head and head.source != cursor.head.source:
+                turn.days += _days_of(cursor, plan, stays, is_over=True, is_latest=False)
+                stays, cursor.skips_until = [], None
+            if head.timing != Timing.TRACE:
+                judgement, alarms = engine.push(samples, head.channels)
+                self._open_alarms += alarms if finds_alarms else []
+                stays += [cursor.cutter.push(samples, judgement.modes)] if head.timing != Timing.NONE else []
+            turn.lost.append((cursor.position, head.first))
+            cursor.head, cursor.position = replace_fields(head, extremes=b""), head.first + head.count
+            values += samples.values.size + _VALUES_A_CHUNK
+            if values >= TURN_VALUES:
+                break
+        else:
+            turn.lost.append((cursor.position, until))
+            cursor.position = max(until, cursor.position)
+        is_latest = cursor.position >= self._archive.end
+        turn.days += _days_of(cursor, plan, stays, is_latest and self._is_source_over, is_latest)
+        cursor.memory = engine.remember()
+        self._engine = engine if cursor.position < cursor.judged_live_from else None
+        if not self._engine:
+            engine.end_alarms()
+        turn.found = [alarm for alarm in self._open_alarms if alarm.end is not None]
+        self._open_alarms = [alarm for alarm in self._open_alarms if alarm.end is None]
+        return turn
+
+    def _new_engine(self, plan: Plan, memory: JudgeMemory) -> Engine:
+        return Engine(plan.model, plan.baseline, memory, keeps_excerpts=False, device=self._device)
+
+    def _dated(self, since: int, until: int) -> Iterator[Chunk]:
+        for head, samples in self._archive.read(since, until):
+            yield Chunk(head, samples._replace(times=samples.times + self._offset_of(head)))
+
+
+def _days_of(cursor: Cursor, plan: Plan, parts: list[Stays], is_over: bool, is_latest: bool) -> list[Day]:
+    """Return the days of the cursor's source, and leave the quarter that may still grow with the cursor.
+
+    That quarter is among the days too, if nothing later is known yet.
+    """
+    cursor.open_quarter = b""
+    if not cursor.head:
+        return []
+    if is_over:  # a sample that was timed by its arrival lasts only until another is seen to come
+        parts = [*parts, cursor.cutter.finish(has_lasted=cursor.head.timing == Timing.OWN_DATES)]
+    if not (parts := [part for part in parts if part]):
+        return []
+    stays = Stays.joined(parts).within(cursor.skips_until or _EARLIEST_DATE, _LATEST_DATE).whole(QUARTER).in_order()
+    if not stays:
+        return []
+    stays = thinned(stays._replace(edit=np.full(len(stays.start), plan.edit)))
+    is_open = (stays.start >= stays.end[-1] // QUARTER * QUARTER) & (not is_over)
+    if is_open.any():
+        cursor.open_quarter = pack_stays(stays.take(is_open))
+    return [day for own in by_day(stays if is_latest else stays.take(~is_open)) for day in _in_parts(cursor.head, own)]
+
+
+def _in_parts(head: Head, stays: Stays) -> list[Day]:
+    day = Day.of(head.source, head.channels, stays)
+    if len(day.packed) <= _DAY_BYTES:
+        return [day]
+    starts = np.unique(stays.start)
+    if len(starts) == 1:  # the sums of many modes of very many channels
+        unknown = np.full(stays.means.shape, np.nan)
+        return [Day.of(head.source, head.channels, stays._replace(means=unknown, spreads=unknown))]
+    is_early = stays.start < starts[len(starts) // 2]
+    return _in_parts(head, stays.take(is_early)) + _in_parts(head, stays.take(~is_early))

@@ -1,0 +1,53 @@
+"""Puts one run's samples into its device's archive, under the name of their source."""
+
+import numpy as np
+
+from modeswarm_edge.archive.archive import Archive
+from modeswarm_edge.archive.chunks import Head, Timing, readable
+from modeswarm_edge.features.windows import Samples
+from modeswarm_edge.judging.stays import STEP_BACK
+from modeswarm_edge.protocol.channels import Channel
+
+
+class Recorder:
+    """A source's name begins with its position, so a later run sorts later. Each lap of a run is a new source."""
+
+    def __init__(self, archive: Archive, instance: str) -> None:
+        self.run = f"{archive.end:012x}-{instance}"
+        self._archive = archive
+        self._began_at = archive.end
+        self._lap = 0
+        self._last: Head | None = None
+        self._last_time = 0.0
+
+    def add(self, samples: Samples, channels: tuple[Channel, ...], timing: Timing, offset: float) -> None:
+        if not self._last and timing == Timing.OWN_DATES and self._began_at:
+            samples = samples.take(slice(self._repeats(samples, channels), None))
+        if not len(samples.times):
+            return
+        if last := self._last:
+            has_moved_back = last.timing == timing == Timing.ARRIVAL and offset < last.offset - STEP_BACK
+            has_stepped_back = samples.times[0] < self._last_time - STEP_BACK
+            self._lap += has_moved_back or has_stepped_back or channels != last.channels
+        steps_back = 1 + np.flatnonzero(np.diff(samples.times) < -STEP_BACK) if len(samples.times) > 1 else ()
+        for first, stop in zip([0, *steps_back], [*steps_back, None], strict=True):
+            self._lap += bool(first)
+            self._last = Head(channels, f"{self.run}.{self._lap}", timing, offset)
+            self._archive.add(self._last, samples.take(slice(first, stop)))
+        self._last_time = float(samples.times[-1])
+
+    def _repeats(self, samples: Samples, channels: tuple[Channel, ...]) -> int:
+        """Count the first samples that the archive has already, as when a file is resumed at its checkpoint's line."""
+        times = samples.times.round(6)
+        alike = (
+            each
+            for each in self._archive.listed()
+            if (each.head.timing, each.head.channels) == (Timing.OWN_DATES, channels)
+            and each.head.start <= times.max()
+            and each.head.end >= times.min()
+        )
+        is_known = np.zeros(len(times), bool)
+        for _, (values, known_times, _) in readable(alike):
+            rows = np.searchsorted(known_times, times).clip(max=len(known_times) - 1)
+            is_known |= (known_times[rows] == times) & (values[rows] == samples.values).all(axis=1)
+        return len(times) if is_known.all() else int(is_known.argmin())

@@ -1,0 +1,165 @@
+"""What a user can change in a group. Each runs on the thread that owns the state, and ends with a commit."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol.alarms import Alarm
+from modeswarm_edge.protocol.questions import Stretch
+from modeswarm_edge.protocol.summary import Summary
+from modeswarm_host.core.rhythms import find_rhythms
+from modeswarm_host.core.state import HostState, Invalid, NotFound
+from modeswarm_host.counting.settings import CountSettings, Knowledge, split_limit
+from modeswarm_host.fleet import editing
+from modeswarm_host.fleet.accepting import accept_only, pooled_alarm, teach, unteach, with_all_channels
+from modeswarm_host.fleet.modes import ModeRegistry
+from modeswarm_host.storage.alarms import Wanted
+
+_MOST_FAULTS = 2000  # of the latest alarms, whose readings are left out when a mode is accepted again
+
+
+def edit_mode(
+    state: HostState, group: str, mode: int, *, name: str | None = None, accepted: bool | None = None
+) -> None:
+    edited = state.groups.get(group)
+    if not edited or mode not in edited.registry.modes:
+        raise NotFound(f'group "{group}" has no mode {mode}; /api/fleet lists them')
+    others = (each for each in edited.registry.current if each.id != mode)
+    if name and any(each.title.casefold() == name.casefold() for each in others):
+        raise Invalid(f'another mode is named "{name}"; choose another name, or merge the two')
+    was_accepted = accepted and edited.registry.modes[mode].baseline
+    faults = (
+        [each.alarm for each in state.database.alarms.latest(group, Wanted(), _MOST_FAULTS)] if was_accepted else []
+    )
+    editing.edit_mode(edited, mode, name=name, accepted=accepted, now=state.now, faults=faults)
+    if accepted:
+        find_rhythms(edited, state.hours, state.now)
+    state.commit_command(edited)
+
+
+def steer_count(state: HostState, group: str, change: Callable[[CountSettings], CountSettings]) -> None:
+    if edited := state.groups.get(group):
+        edited.set_count_settings(change(edited.registry.settings))
+        state.commit_command(edited)
+
+
+def tell_knowledge(state: HostState, group: str, change: Callable[[Knowledge], Knowledge]) -> None:
+    registry = state.groups[group].registry if group in state.groups else ModeRegistry()
+    knowledge = change(registry.settings.knowledge)
+    # What was said of a channel that has since gone may stay.
+    lists = [registry.channels, *(mode.channels for mode in registry.modes.values())]
+    try:
+        knowledge.check(list(dict.fromkeys(chain(*lists))))
+        titles = {
+            "",
+            *(each.title.casefold() for each in registry.current),
+            *(r.name.casefold() for r in knowledge.rules),
+        }
+        for limit in set(knowledge.limits) - set(registry.settings.knowledge.limits):
+            if (mode := split_limit(limit, [channel.name for channel in chain(*lists)])[1]).casefold() not in titles:
+                raise Refusal(
+                    f'there is no mode "{mode}"; the modes are {", ".join(m.title for m in registry.current)}'
+                )
+        if group in state.groups:
+            editing.tell(state.groups[group], knowledge)
+    except Refusal as error:
+        raise Invalid(str(error)) from error
+    if group in state.groups:
+        state.commit_command(state.groups[group])
+
+
+def edit_alarms(
+    state: HostState,
+    group: str,
+    numbers: Sequence[int],
+    *,
+    acknowledged: bool | None,
+    note: str | None,
+    normal: bool | None,
+) -> None:
+    """One alarm, or those of an incident. The first keeps the note."""
+    found = [stored for number in numbers if (stored := state.database.alarms.find(group, number))]
+    if not found:
+        raise NotFound(f'group "{group}" has no alarm {numbers[0]}; /api/alarms lists them')
+    first = found[0]
+    if normal:
+        _call_normal(state, group, first.id, [each.alarm for each in found])
+    elif normal is False:
+        _take_back_normal(state, group, numbers)
+    if acknowledged is None:
+        acknowledged = bool(first.note) if normal is False else bool(first.acknowledged or normal)
+    state.database.alarms.annotate(first.id, acknowledged, first.note if note is None else note)
+
+
+def _call_normal(state: HostState, group: str, number: int, alarms: list[Alarm]) -> None:
+    edited = state.groups[group]
+    alike: dict[tuple[int, str], list[Alarm]] = {}
+    for alarm in [each for each in alarms if each.kind != "wear"] or alarms:
+        alike.setdefault((alarm.mode, "reading" if alarm.kind == "relation" else alarm.kind), []).append(alarm)
+    for (mode_id, kind), own in alike.items():
+        mode = edited.registry.modes.get(mode_id)
+        own = [with_all_channels(each, mode) for each in own] if mode else own
+        has_readings = all(len(each.centre) == len(each.spread) == len(edited.registry.channels) for each in own)
+        lesson = max(own, key=lambda alarm: alarm.severity)
+        if kind in ("limit", "unjudged"):
+            raise Invalid("this is not learned, so it cannot be called normal; change the limit, or mend the sensor")
+        if mode and kind in ("mode", "wear"):
+            edit_mode(state, group, mode.id, accepted=True)
+        elif not mode or not mode.is_accepted or not (has_readings or kind in ("stay", "starts")):
+            raise Invalid("the modes have changed since this alarm, so it cannot be taught; accept a mode instead")
+        else:
+            lesson = pooled_alarm(own) if kind == "reading" else lesson
+            teach(mode, lesson)
+        if kind != "wear":  # the norms from before the drift are gone
+            edited.registry.lessons.setdefault(number, []).append(lesson)
+    editing.judge_after_edit(edited, state.now)
+    state.commit_command(edited)
+
+
+def _take_back_normal(state: HostState, group: str, numbers: Sequence[int]) -> None:
+    edited = state.groups[group]
+    for lesson in chain.from_iterable(edited.registry.lessons.pop(number, ()) for number in numbers):
+        if lesson.kind != "mode":
+            unteach(edited.registry, lesson)
+        elif lesson.mode in edited.registry.modes:
+            edit_mode(state, group, lesson.mode, accepted=False)
+    editing.judge_after_edit(edited, state.now)
+    state.commit_command(edited)
+
+
+def choose_normal(
+    state: HostState,
+    group: str,
+    periods: Sequence[Stretch],
+    exceptions: Sequence[Stretch],
+    summaries: Mapping[str, Summary],
+) -> None:
+    """`summaries` are what the devices have learned from that time alone."""
+    edited = state.existing(group)
+    if not summaries or not (model := edited.model()):
+        raise Invalid(
+            "no device has readings from that time; choose other dates, upload a recording, or accept the modes"
+        )
+    for mode in edited.registry.comparable:
+        editing.set_own_norms(edited, mode.id, accept_only(mode, summaries, model))
+    settings = edited.registry.settings
+    knowledge = replace(settings.knowledge, normal_periods=tuple(periods), exceptions=tuple(exceptions))
+    edited.set_count_settings(replace(settings, knowledge=knowledge))
+    find_rhythms(edited, state.hours, state.now)
+    editing.judge_after_edit(edited, state.now)
+    state.commit_command(edited)
+
+
+def retire(state: HostState, group: str, device: str, is_retired: bool) -> None:
+    if (edited := state.groups.get(group)) and device in edited.devices:
+        edited.retire(device, is_retired, state.now)
+        state.commit_command(edited, is_edit=False)
+        if not is_retired:
+            state.ask_everyone()
+
+
+def shelve(state: HostState, group: str, device: str, until: float) -> None:
+    if (edited := state.groups.get(group)) and device in edited.devices:
+        edited.shelve(device, until)
+        state.commit_command(edited)

@@ -1,0 +1,69 @@
+"""Reads stored stays in a group's present terms: its channels, its choice of the power, and its modes."""
+
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.judging.judge import assign
+from modeswarm_edge.judging.narrowing import narrowed_model
+from modeswarm_edge.protocol.channels import Channel, renamed, shared_places, widened
+from modeswarm_edge.protocol.constants import NO_MODE
+from modeswarm_edge.protocol.energy import power_weights
+from modeswarm_edge.protocol.model import FleetModel
+from modeswarm_edge.protocol.stays import Stays
+
+# By an earlier edit: those of its modes all of whose samples are now in one mode, and that mode.
+Heirs = dict[int, dict[int, int]]
+
+
+@dataclass(frozen=True)
+class Interpretation:
+    channels: tuple[Channel, ...] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    energy: str = ""  # the user's choice of the channel
+    edit: int = 0
+    model: FleetModel | None = None  # as it was at that edit
+    heirs: Heirs = field(default_factory=dict)
+
+    @cached_property
+    def key(self) -> int:
+        """A checksum of all that the figures depend on, beside the stays. It is never 0."""
+        return 1 + zlib.crc32(repr((self.channels, sorted(self.aliases.items()), self.energy, self.edit)).encode())
+
+    def with_units(self, channels: tuple[Channel, ...]) -> tuple[Channel, ...]:
+        """Give each channel that names no unit the group's."""
+        units = {channel.key: channel.unit for channel in self.channels}
+        return tuple(each if each.unit else each._replace(unit=units.get(each.key, "")) for each in channels)
+
+    def read(self, channels: tuple[Channel, ...], stays: Stays) -> Stays:
+        """`channels` are the stays'. The power is found among them, so a past with other channels keeps its own."""
+        own = self.with_units(renamed(channels, self.aliases))
+        with suppress(Refusal):
+            if own and (weights := power_weights(own, self.energy).weights) is not None:
+                stays = stays._replace(kilowatts=stays.means[:, weights != 0] @ weights[weights != 0])
+        places = shared_places(self.channels, own)
+        if own != self.channels:
+            means, spreads = (widened(each, places, len(self.channels)) for each in (stays.means, stays.spreads))
+            stays = stays._replace(means=means, spreads=spreads)
+        is_current = not self.model or (stays.edit == self.edit).all()
+        return stays if is_current else self._relabelled(stays, list(places))
+
+    def _relabelled(self, stays: Stays, places: list[int]) -> Stays:
+        """Give a stay of another edit its mode's heir or, if there is none, the mode in which its means lie."""
+        assert self.model
+        mode, is_relabelled = stays.mode.copy(), stays.edit != self.edit
+        for edit in np.unique(stays.edit[is_relabelled]).tolist():
+            for old, heir in self.heirs.get(edit, {}).items():
+                own = (stays.edit == edit) & (stays.mode == old)
+                mode[own], is_relabelled[own] = heir, False
+        by_means = is_relabelled & ~np.isnan(stays.means[:, places]).any(axis=1)
+        if places and by_means.any():
+            mode[by_means] = assign(stays.means[by_means][:, places], narrowed_model(self.model, places))
+        has_moved = mode != stays.mode
+        starts = np.where(has_moved & (mode == NO_MODE) & ~stays.is_sum, 0, stays.starts)
+        return stays._replace(mode=mode, starts=starts, is_relabelled=is_relabelled)

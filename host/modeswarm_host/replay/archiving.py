@@ -1,0 +1,238 @@
+"""Parses a file, once, into an archive of its rows. It may run in a process of its own.
+
+Each device of the file gets a file of chunks, as a gateway's archive has. They hold two more columns, so that every
+line can be accounted for: whether it gave a usable row, and where it stands.
+"""
+
+import hashlib
+import logging
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from modeswarm_edge import config
+from modeswarm_edge.archive.chunks import Head, chunks_in, describe, encode_chunk
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.features.windows import Samples
+from modeswarm_edge.parsing.readings import StateCodes
+from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.rows.pace import Pace
+from modeswarm_edge.rows.stopwatch import Unknown
+from modeswarm_edge.rows.track import Block, Clock
+from modeswarm_edge.sources.addresses import naming
+from modeswarm_edge.sources.documents import Workbook
+from modeswarm_edge.sources.notices import Announcement, announcements, of_time, printable
+from modeswarm_edge.sources.source import Source, SourceMemory
+from modeswarm_host.replay.recordings import Recording
+
+_VALUES_A_BLOCK = 1 << 18  # small blocks are joined up to this
+_ACCOUNTS = Channel("usable"), Channel("line")
+
+
+class DamagedArchive(Refusal):
+    pass
+
+
+class Destination(NamedTuple):
+    folder: Path
+    compresses: bool  # which is worth it only for an archive that is kept
+
+
+class Origin(NamedTuple):
+    """Of a file's blocks."""
+
+    address: str
+    channels: tuple[Channel, ...]
+    clock: Clock
+    is_long: bool  # its rows are made of several lines
+
+
+@dataclass
+class Stream:
+    """One device's rows in one file."""
+
+    file: str  # of its chunks, in the archive's folder
+    chunks: int = 0
+    usable_rows: int = 0
+    start: float = np.inf  # of those rows
+    end: float = -np.inf
+    pace: Pace = field(default_factory=Pace)
+    unknown: list[Unknown] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)  # what its hours rest on
+
+    def overlaps(self, other: "Stream") -> bool:
+        return self.start < other.end and other.start < self.end
+
+
+@dataclass
+class ArchivedFile:
+    path: Path
+    folder: Path  # of its archive
+    origin: Origin | None = None
+    streams: dict[str, Stream] = field(default_factory=dict)  # under "", unless a field parts it into devices
+    refused_lines: int = 0
+    announcements: list[Announcement] = field(default_factory=list)
+    refusal: str = ""  # why it cannot be read
+
+    @property
+    def is_dated(self) -> bool:
+        return bool(self.origin and self.origin.clock.is_unix and not self.refusal)
+
+    @property
+    def keys(self) -> frozenset[str]:
+        """Of its channels."""
+        return frozenset(channel.key for channel in (self.origin.channels if self.origin else ()))
+
+    def blocks(self, device: str) -> Iterator[Block]:
+        stream = self.streams[device]
+        filed = list(chunks_in(self.folder / stream.file))
+        try:
+            if len(filed) != stream.chunks:
+                raise Refusal(f"{self.folder / stream.file} is cut short")
+            for each in filed:
+                values, times, elapsed = each.read().samples
+                rows, (usable, lines) = values[:, : -len(_ACCOUNTS)], values[:, -len(_ACCOUNTS) :].T
+                yield Block(times, np.ascontiguousarray(rows), elapsed, usable > 0, lines.astype(int), device)
+        except Refusal as error:
+            raise DamagedArchive(str(error)) from error
+
+
+def archive_recording(
+    recording: Recording, settings: config.Source, expected: tuple[Channel, ...], state_codes: StateCodes, folder: Path
+) -> tuple[list[ArchivedFile], StateCodes]:
+    """`expected` are the channels that the recording keeps, if it has them."""
+    files = []
+    for number, each in enumerate(_in_time_order(recording.files, settings)):
+        files += archive_file(
+            each, settings, expected, state_codes, Destination(folder / str(number), compresses=False)
+        )
+        # A device's later files keep the channels of its first, even on a day when a state never changes.
+        first = next((each.origin for each in files if each.origin and not each.refusal), None)
+        expected = first.channels if first and not settings.device_by else expected
+    return files, state_codes
+
+
+def archive_file(
+    path: Path,
+    settings: config.Source,
+    expected: tuple[Channel, ...],
+    state_codes: StateCodes,
+    destination: Destination,
+) -> list[ArchivedFile]:
+    """Return one file, or the sheets of a workbook that belong together."""
+    memory = SourceMemory(expected, state_codes=state_codes)
+    try:
+        source = Source(str(path), settings, memory)
+    except Refusal as error:
+        return [ArchivedFile(path, destination.folder, refusal=str(error))]
+    files, workbook = [_archive_source(source, path, destination)], source.transport
+    if not isinstance(workbook, Workbook) or settings.sheet or settings.device_by or files[0].refusal:
+        return files
+    largest, *others = workbook.sheets
+    used = [largest]
+    for name in others:
+        source = Source(f"{path} ({name})", settings, memory, transport=workbook.of_sheet(name))
+        sheet = _archive_source(source, path, destination)
+        if _adds_to(files, sheet):
+            files.append(sheet)
+            used.append(name)
+    if len(used) > 1:
+        text = f"{path}: the sheets {', '.join(map(printable, used))} are joined on time; --sheet picks one"
+        kept = [each for each in files[0].announcements if each.key.removeprefix(f"{path} ") not in workbook.remarks]
+        files[0].announcements = [*kept, Announcement(logging.WARNING, text, text)]
+    return files
+
+
+def _adds_to(sheets: list[ArchivedFile], sheet: ArchivedFile) -> bool:
+    """It has other channels of the same time, or the same channels of another time. A short summary does neither."""
+    if not all(each.is_dated for each in (*sheets, sheet)):
+        return False
+    own = sheet.streams[""]
+    same_time = [each for each in sheets if each.streams[""].overlaps(own)]
+    if not same_time:
+        return any(each.keys == sheet.keys for each in sheets)
+    is_summary = own.usable_rows < sheets[0].streams[""].usable_rows / 20
+    return not is_summary and all(each.keys.isdisjoint(sheet.keys) for each in same_time)
+
+
+def _archive_source(source: Source, path: Path, destination: Destination) -> ArchivedFile:
+    file = ArchivedFile(path, destination.folder)
+    file.folder.mkdir(parents=True, exist_ok=True)
+    try:
+        for block in _joined(each for each in _blocks(source) if len(each.rows)):
+            if block.device not in file.streams:
+                topics.level(block.device or "any")  # refuses a name that no device can have
+                name = hashlib.sha256(repr((source.address, block.device)).encode()).hexdigest()[:16]
+                file.streams[block.device] = Stream(name)
+            stream, times = file.streams[block.device], block.times[block.usable]
+            stream.chunks += 1
+            stream.usable_rows += len(times)
+            stream.start = float(np.fmin.reduce(times, initial=stream.start))
+            stream.end = float(np.fmax.reduce(times, initial=stream.end))
+            samples = Samples(np.column_stack([block.rows, block.usable, block.lines]), block.times, block.elapsed)
+            chunk = describe(Head((*source.channels, *_ACCOUNTS)), samples)
+            with (file.folder / stream.file).open("ab") as chunks:
+                chunks.write(encode_chunk(chunk, destination.compresses))
+    except Refusal as error:
+        file.refusal = str(error)
+        return file
+    for device, stream in file.streams.items():
+        track = source.tracks[device]
+        stream.pace, stream.unknown = track.stopwatch.pace_in_force, track.stopwatch.unknown
+        stream.notices = [notice.text for notice in of_time(source, track)]
+    file.origin = Origin(source.address, source.channels, source.clock, bool(source.schema and source.schema.long))
+    file.announcements = list(announcements(source))
+    file.refused_lines = source.refused_lines
+    if not source.usable_rows:
+        file.refusal = f"{file.path} has no usable row; `modeswarm-edge probe` shows why"
+    return file
+
+
+def _blocks(source: Source) -> Iterator[Block]:
+    """As iterating over it gives them; but a thread parses one batch ahead, most of which needs no interpreter lock."""
+    source.prepare()
+    with naming(source.address), closing(source.transport.batches()) as batches, ThreadPoolExecutor(1) as parser:
+        tables = map(source.parse, batches)
+        coming = parser.submit(next, tables, None)
+        while (table := coming.result()) is not None:
+            coming = parser.submit(next, tables, None)
+            yield from source.take(table, arrival=0.0)
+    yield from source.finish(now=0.0)
+
+
+def _joined(blocks: Iterator[Block]) -> Iterator[Block]:
+    waiting: dict[str, list[Block]] = {}  # by device
+    values = 0
+
+    def flush() -> Iterator[Block]:
+        for device, own in waiting.items():
+            yield Block(*(np.concatenate(arrays) for arrays in zip(*(each[:-1] for each in own), strict=True)), device)  # type: ignore[call-arg, arg-type]
+        waiting.clear()
+
+    for block in blocks:
+        waiting.setdefault(block.device, []).append(block)
+        values += block.rows.size
+        if values >= _VALUES_A_BLOCK:
+            values = 0
+            yield from flush()
+    yield from flush()
+
+
+def _in_time_order(files: tuple[Path, ...], settings: config.Source) -> list[Path]:
+    """Names such as 31-03-2026 do not sort as their days do. Files without dates stay in their names' order."""
+
+    def start_of(path: Path) -> float:
+        try:
+            source = Source(str(path), settings)
+            start = next((block.times[0] for block in source if len(block.times)), np.inf)
+        except Refusal:  # it is reported when the file is read
+            return np.inf
+        return start if source.clock == Clock.DATED and np.isfinite(start) else np.inf
+
+    return sorted(files, key=start_of) if len(files) > 1 else list(files)
