@@ -96,8 +96,8 @@ class VirtualSite:
     def stays(self, device="pump"):
         return self.host.state.hours.stays(self.host.group, device, 0, np.inf)
 
-    def totals(self, figure="seconds"):
-        stays, title_of = self.stays(), self.host.group.registry.title_of
+    def totals(self, figure="seconds", device="pump"):
+        stays, title_of = self.stays(device), self.host.group.registry.title_of
         return {title_of(mode): getattr(stays, figure)[stays.mode == mode].sum() for mode in set(stays.mode.tolist())}
 
     def alarms(self):

@@ -121,7 +121,14 @@ class KnowledgeEdit(BaseModel, extra="forbid"):
     def as_knowledge(self, before: Knowledge = UNSTEERED.knowledge) -> Knowledge:
         """A later setting that is not given stays as it was, since an older program does not know of it."""
         kept = type(self).model_fields.keys() - self.model_fields_set - _ALWAYS_REPLACED
-        return replace(knowledge_from(self.model_dump()), **{name: getattr(before, name) for name in kept})
+        told = replace(knowledge_from(self.model_dump()), **{name: getattr(before, name) for name in kept})
+        if "examples" in kept and not any(rule.is_taught for rule in self.rules):  # their rules stay with them
+            typed = {rule.name.casefold() for rule in self.rules}
+            taught = (
+                rule for rule in before.rules if isinstance(rule, TaughtRule) and rule.name.casefold() not in typed
+            )
+            told = replace(told, rules=(*told.rules, *taught))
+        return told
 
 
 class AlarmEdit(BaseModel, extra="forbid"):

@@ -206,8 +206,77 @@ def test_a_forgotten_machine_of_a_gateway_stays_away_until_it_sends_again(start)
     site.host.state.forget_devices("default", ["south"])
     site.hear([each | {"machine": "north"} for each in pump(2)])
     site.settle()
+    site.gateway.close(site.now)
+    site.boot()
+    site.hear([each | {"machine": "north"} for each in pump(2)])
+    site.settle()
     assert list(site.host.group.devices) == ["north"]
     back_at = site.now
     site.hear([each | {"machine": "south"} for each in pump(2)])
     site.settle()
     assert site.stays("south").seconds.sum() <= site.now - back_at + 3600
+
+
+def test_a_machine_that_is_silent_after_a_restart_still_delivers_and_follows_edits(start):
+    site, records = start(source__device_by="machine"), pump(10)
+    for part, site.is_cut_off in ((records[:300], False), (records[300:], True)):
+        site.hear([each | {"machine": name} for each in part for name in ("north", "south")], seconds=30)
+        site.settle()
+    site.gateway.close(site.now)
+    site.boot()
+    site.is_cut_off = False
+    site.hear([each | {"machine": "north"} for each in pump(1)])
+    site.tell(HALVES)
+    assert site.totals(device="south")["High"] == pytest.approx(high_seconds(records), abs=48)
+    assert not site.host.group.devices["south"].status.online
+    site.hear([each | {"machine": "south"} for each in pump(1)])
+    site.settle()
+    assert (site.host.group.devices["south"].status.online, site.totals("starts", "south")["Off"]) == (True, 11)
+
+
+def dated(records, first=0):
+    return [each | {"time": int(NOON) + 60 * number} for number, each in enumerate(records, first)]
+
+
+@pytest.mark.parametrize("case", ["late rows", "the clock goes back"])
+def test_time_that_comes_twice_in_one_run_counts_once(start, case):
+    site, records = start(), dated(pump(20))
+    for number in range(605, 1190, 10) if case == "late rows" else ():
+        records.insert(number + 2, records.pop(number))
+    site.hear(records if case == "late rows" else records[:900] + dated(pump(10, seed=1), first=600))
+    site.settle()
+    assert site.stays().seconds.sum() == 1199 * 60
+
+
+def test_a_past_that_is_filled_in_later_has_its_first_start(start):
+    site = start()
+    site.hear(dated(pump(5) + pump(1)[:10], first=600) + dated(pump(5)))
+    site.settle()
+    site.tell(RULES)
+    assert site.totals("starts") == {"Off": 11, "On": 10}
+
+
+def test_a_power_cut_just_after_an_edit_skips_no_later_row(site):
+    site.is_cut_off, site.gateway.store.save = True, lambda: None
+    site.hear(pump(10), talks_every=10_000)
+    site.is_cut_off = False
+    agent = site.gateway.agents["default", "pump"]
+    agent.reporter.courier.begin_pass(agent.reporter.following.plan.judging, site.now)
+    agent.reporter.save(site.now)
+    site.boot()
+    site.hear(pump(5))
+    site.settle()
+    assert site.totals("starts") == {"Off": 25, "On": 25}
+
+
+def test_choosing_the_power_keeps_the_energy_of_a_past_without_that_channel(start):
+    site = start()
+    site.hear(pump(20))
+    site.settle()
+    before = sum(site.totals("energy").values())
+    site.gateway.close(site.now)
+    site.boot()
+    site.hear([{"flow": each["flow"], "P": each["kW"]} for each in pump(20) * 2])
+    site.settle()
+    site.tell({}, energy="P in kW")
+    assert sum(site.totals("energy").values()) == pytest.approx(3 * before, rel=2e-3)

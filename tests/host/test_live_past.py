@@ -3,10 +3,11 @@
 import gzip
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from modeswarm_edge.protocol.readings import READINGS
-from plant import MINUTES, START, Plant, true_log
+from plant import FIGURES, MINUTES, START, Plant, true_log
 from programs import listening, wait_for
 
 ROW = 60 * MINUTES
@@ -44,6 +45,21 @@ def test_a_changed_channel_costs_no_history_no_name_and_no_alarm(plant, columns)
     if concern["gained"]:
         plant.web.put("/api/knowledge", json={"renamed_channels": {concern["gained"][0]: concern["lost"][0]}})
         assert (plant.assert_exact()["attention"], accepted(plant)) == ([], {"Off", "Part", "Full"})
+
+
+def test_a_file_that_is_read_again_without_a_channel_takes_nothing_from_the_past(plant):
+    plant.feed(slice(0, 1500))
+    plant.settled()
+    plant.tell({"High": "kW > 20.1", "Low": "kW <= 20.1"})
+    plant.assert_exact()
+    plant.flags = {"source__drop": ["kW"]}
+    plant.stop_gateway()
+    plant.feed(slice(1500, 3000))
+    plant.settled()
+    days, last_whole_day = plant.reported_days(), "2026-03-28"
+    before = plant.plain_days()[:last_whole_day]
+    pd.testing.assert_frame_equal(days[FIGURES][:last_whole_day], before, check_dtype=False, rtol=1e-6)
+    assert days["relabelled_seconds"].sum() == ROW * 1499  # the rules can only guess at the later rows
 
 
 @pytest.mark.parametrize("is_named", [False, True])

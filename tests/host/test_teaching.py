@@ -103,6 +103,7 @@ def test_the_host_previews_an_example_and_keeps_it(site):
     assert {each["name"]: each["seconds"] for each in trial["changes"]}["Defrost"] == 60 * np.sum(states == 2)
     assert not site.settled()["knowledge"]["rules"]
     site.web.put("/api/examples", json=body).raise_for_status()
+    site.web.put("/api/knowledge", json={"rules": [{"name": "Off", "when": "kW < 5"}]}).raise_for_status()
     [defrost] = (mode["id"] for mode in site.settled()["modes"] if mode["name"] == "Defrost")
     [usage] = (row for row in site.web.get("/api/usage").json()["usage"] if row["mode"] == defrost)
     assert (usage["seconds"], usage["starts"]) == (60 * np.sum(states == 2), 8)

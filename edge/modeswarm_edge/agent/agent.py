@@ -73,6 +73,12 @@ class Agent:
             self._checkpoint = self._as_checkpoint(self.device)
             self.device = None
 
+    def join_source(self, settings: config.Config, now: float) -> None:
+        """Call it when a device that has only been working on its past shows up in a source."""
+        self.settings = settings
+        self._health = HealthMonitor(settings.source.silence, now)
+        self.uplink.wake()
+
     def listen_to(self, source: Source, track: str = "") -> None:
         self._source = source
         self._track = track

@@ -29,6 +29,7 @@ _MOST_WAITING = 20_000  # messages; the gateway takes them several times a secon
 # So many are written in one checkpoint_interval. More devices wait longer, which spares an SD card.
 _CHECKPOINTS_AN_INTERVAL = 10
 _JOURNALS_AN_INTERVAL = 50
+_UNHEARD_SECONDS = 30.0  # after the start, from which a stored device that has sent nothing works on its past
 
 
 class _Connected:
@@ -65,6 +66,8 @@ class Gateway:
         self.is_one_device = is_one_device
         self._listeners: dict[str, Agent] = {}  # by topic
         self._groups: dict[str, _Group] = {}
+        self._unheard: set[Agent] = set()  # that no source has
+        self._unheard_at = math.inf if is_one_device else now + _UNHEARD_SECONDS
         self._answering: dict[Agent, None] = {}
         self._inbox: queue.SimpleQueue[Message | _Connected] = queue.SimpleQueue()
         self._checkpoints_at = self._journals_at = self._logged_at = now
@@ -92,14 +95,34 @@ class Gateway:
     def take_up(self, settings: config.Config, device: str, now: float) -> Agent:
         """`settings` are those of the device's source, whose group has been joined."""
         group = settings.group
-        if (group, device) in self.agents:
+        if (agent := self.agents.get((group, device))) and agent not in self._unheard:
             raise Refusal(f'two sources have a device "{device}" of the group "{group}"; give one another id or group')
-        if len(self.agents) >= self._settings.most_devices:
+        if len(self.agents) - len(self._unheard) >= self._settings.most_devices:
             raise Refusal(f"the gateway is at its limit of {self._settings.most_devices} devices; raise most_devices")
+        if not agent:
+            return self._new_agent(settings, device, now, is_dormant=False)
+        self._unheard.remove(agent)
+        agent.join_source(settings, now)
+        return agent
+
+    def _take_up_unheard(self, now: float) -> Iterator[None]:
+        """A machine that is silent still has hours to deliver, and edits to follow."""
+        self._unheard_at = math.inf
+        for group in list(self._groups):
+            for device in self.folder.devices_of(group):
+                if (group, device) not in self.agents and len(self.agents) < self._settings.most_devices:
+                    try:
+                        self._unheard.add(self._new_agent(replace(self._settings, group=group), device, now, True))
+                    except Refusal as error:
+                        log.warning("the past of %r is left as it is: %s", device, error)
+                    yield
+
+    def _new_agent(self, settings: config.Config, device: str, now: float, is_dormant: bool) -> Agent:
+        group = settings.group
         folder = self.folder if self.is_one_device else self.folder.of_device(group, device)
         status = replace(self._status, gateway="" if self.is_one_device else self.name)
         status = replace(status, has_readings=settings.publish.readings, home_assistant=settings.publish.home_assistant)
-        uplink = Uplink(self.link, settings, device, status)
+        uplink = Uplink(self.link, settings, device, status, is_dormant)
         agent = self.agents[group, device] = Agent(settings, folder, uplink, self.store, self._groups[group].slots, now)
         self._listeners |= dict.fromkeys(agent.uplink.topics, agent)
         if latest := self._groups[group].latest:
@@ -132,6 +155,8 @@ class Gateway:
     def tend(self, now: float, system_time: float) -> Iterator[None]:
         """Take a step for each agent and chore, since their writes take seconds too."""
         yield from self.take_messages(now)
+        if now >= self._unheard_at:
+            yield from self._take_up_unheard(now)
         agents = list(self.agents.values())
         for agent in agents:
             agent.tend(now, system_time)

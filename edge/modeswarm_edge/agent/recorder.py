@@ -32,7 +32,7 @@ class Recorder:
         steps_back = 1 + np.flatnonzero(np.diff(samples.times) < -STEP_BACK) if len(samples.times) > 1 else ()
         for first, stop in zip([0, *steps_back], [*steps_back, None], strict=True):
             self._lap += bool(first)
-            self._last = Head(channels, f"{self.run}.{self._lap}", timing, offset)
+            self._last = Head(channels, f"{self.run}.{self._lap:06}", timing, offset)
             self._archive.add(self._last, samples.take(slice(first, stop)))
         self._last_time = float(samples.times[-1])
 

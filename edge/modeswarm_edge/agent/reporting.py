@@ -45,6 +45,7 @@ class Reporter:
         upgrade(folder, store, uplink.device)
         self.archive = store.archive_in(folder.path, self._before_eviction)
         self.archive.end = max(self.archive.end, stored.told_until)  # a power cut may have cost the last samples
+        stored.cursor.judged_live_from = min(stored.cursor.judged_live_from, self.archive.end)
         messages = (folder.load_message(kind) or b"" for kind in (topics.PLAN, topics.OWN_NORMS))
         self.following = Following(uplink.device, *messages)
         plan = self.following.plan
@@ -137,7 +138,7 @@ class Reporter:
         self._saved_at = now
 
     def _send_batch(self, now: float) -> None:
-        if self._uplink.may_send and (batch := self.courier.due_batch(self.following.plan, now)):
+        if self._uplink.link.connected and (batch := self.courier.due_batch(self.following.plan, now)):
             self._uplink.send_journal(encode_batch(batch))
 
     def _note_alarms(self, started: list[Alarm], now: float) -> None:
@@ -163,7 +164,7 @@ class Reporter:
         count = len(samples.times)
         seconds = now - self._seen_at
         self._seen_at = now
-        if seconds > self._settings.source.silence:
+        if seconds > source.settings.silence:
             seconds = 1.0
         times = np.linspace(now - seconds, now, count + 1)[1:]
         return Samples(

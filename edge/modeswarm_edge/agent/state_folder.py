@@ -10,6 +10,7 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import unquote
 
 from modeswarm_edge.agent.checkpoint import Checkpoint, decode_checkpoint, encode_checkpoint
 from modeswarm_edge.agent.stored_journal import StoredJournal, decode_journal, encode_journal
@@ -56,6 +57,12 @@ class StateFolder:
         """Within a gateway's. The checksum keeps names apart that a file system would not."""
         names = (f"{topics.level(name)[:60]}-{zlib.crc32(name.encode()):08x}" for name in (group, device))
         return StateFolder(self.path.joinpath("devices", *names))
+
+    def devices_of(self, group: str) -> list[str]:
+        """Return the devices that have a folder here, except those whose names were too long to be kept in it."""
+        found = sorted(self.of_device(group, "any").path.parent.glob("*/journal"))
+        names = (unquote(path.parent.name.rpartition("-")[0]) for path in found)
+        return [name for name in names if name.isprintable() and self.of_device(group, name).path.exists()]
 
     def any_device_of(self, group: str) -> "StateFolder | None":
         found = sorted(self.of_device(group, "any").path.parent.glob("*/checkpoint"))

@@ -44,14 +44,17 @@ class Forgotten:
 
 
 class Uplink:
-    """`status` is the device's first. The link may serve other devices too."""
+    """`status` is the device's first. The link may serve other devices too.
 
-    def __init__(self, link: Link, settings: config.Config, device: str, status: Status) -> None:
+    A dormant device has had no row since the gateway started, or since it was forgotten. It sends only its journal.
+    """
+
+    def __init__(self, link: Link, settings: config.Config, device: str, status: Status, is_dormant: bool) -> None:
         self.link = link
         self.status = status
         self._group = settings.group
         self.device = device
-        self.is_dormant = False  # it has been forgotten, and says nothing until it has another row
+        self.is_dormant = is_dormant
         self._latest: dict[str, bytes] = {}  # by kind
         self._twin_warned_at = float("-inf")
         self._notice_keys: list[str] = []
@@ -65,10 +68,6 @@ class Uplink:
         self.echo = Echo(link, self._topic(topics.SNAPSHOT))
         self._latest[topics.STATUS] = encode_json(status)
         self.repeat_all()
-
-    @property
-    def may_send(self) -> bool:
-        return self.link.connected and not self.is_dormant
 
     def wake(self) -> None:
         if self.is_dormant:

@@ -27,7 +27,7 @@ _MOST_UNPACKED_BYTES = 16_000_000
 class Day(Struct, array_like=True):
     """The stays of one source in one day of UTC, or in a part of one. Without them it is an offer."""
 
-    source: Name  # laps of one run, between which its clock stepped back, differ after a full stop
+    source: Name  # where two overlap, and know as much, the one that sorts later holds
     channels: Annotated[tuple[Channel, ...], Meta(max_length=5000)]
     start: Time
     end: Time

@@ -36,7 +36,7 @@ class Stays(NamedTuple):
     is_sum: np.ndarray  # it stands for its mode's part of a time in which the order is not known
     is_estimate: np.ndarray  # it comes from a board's snapshots
     # The host works out the rest when it reads them.
-    is_relabelled: np.ndarray  # another edit labelled its samples, so its mode is only that of its means
+    is_relabelled: np.ndarray  # its mode is a guess: from its means, or without a channel that a rule needs
     kilowatts: np.ndarray  # the mean power; NaN where there is none
 
     @staticmethod

@@ -338,6 +338,8 @@ class HostState:
             if is_retained:  # the broker was away when the device was forgotten
                 self._clear_retained(name, device)
                 return
+            if isinstance(message, Batch) and message.progress:  # a gateway sends its status once it has a new row
+                return
             self._forgotten.remove((name, device))
             with suppress(sqlite3.Error):  # saving the group reports it
                 self.database.mark_forgotten(name, [device], is_forgotten=False)

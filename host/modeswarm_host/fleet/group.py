@@ -117,7 +117,7 @@ class Group:
         if before and snapshot.samples < before.samples:
             self.changes.setbacks[device] = Setback(before.samples, snapshot.samples, now)
         has_lost_much = before and snapshot.samples < _NOTABLE_SETBACK * before.samples
-        if has_lost_much:
+        if before and has_lost_much and before.channels == snapshot.channels:  # new channels have their own concern
             record.setback = self.changes.setbacks[device]
         if before and (has_lost_much or before.stamp.lineage != snapshot.stamp.lineage):
             self.learned.set_aside(device, successor=kept)

@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -43,15 +42,30 @@ class Interpretation:
     def read(self, channels: tuple[Channel, ...], stays: Stays) -> Stays:
         """`channels` are the stays'. The power is found among them, so a past with other channels keeps its own."""
         own = self.with_units(renamed(channels, self.aliases))
-        with suppress(Refusal):
-            if own and (weights := power_weights(own, self.energy).weights) is not None:
-                stays = stays._replace(kilowatts=stays.means[:, weights != 0] @ weights[weights != 0])
+        if own and (weights := self._power_weights(own)) is not None:
+            stays = stays._replace(kilowatts=stays.means[:, weights != 0] @ weights[weights != 0])
         places = shared_places(self.channels, own)
         if own != self.channels:
             means, spreads = (widened(each, places, len(self.channels)) for each in (stays.means, stays.spreads))
             stays = stays._replace(means=means, spreads=spreads)
         is_current = not self.model or (stays.edit == self.edit).all()
-        return stays if is_current else self._relabelled(stays, list(places))
+        stays = stays if is_current else self._relabelled(stays, list(places))
+        if self._lacks_a_rules_channel(list(places)):
+            stays = stays._replace(is_relabelled=np.ones(len(stays.start), bool))
+        return stays
+
+    def _lacks_a_rules_channel(self, places: list[int]) -> bool:
+        """Whether rows with only these channels can have a rule's mode only by a guess."""
+        if not self.model or not self.model.rules or not 0 < len(places) < len(self.channels):
+            return False
+        return len(narrowed_model(self.model, places).rules) < len(self.model.rules)
+
+    def _power_weights(self, channels: tuple[Channel, ...]) -> np.ndarray | None:
+        """A past that lacks the chosen channel keeps the energy that its own channels give."""
+        try:
+            return power_weights(channels, self.energy).weights
+        except Refusal:
+            return power_weights(channels).weights
 
     def _relabelled(self, stays: Stays, places: list[int]) -> Stays:
         """Give a stay of another edit its mode's heir or, if there is none, the mode in which its means lie."""

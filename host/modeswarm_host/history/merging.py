@@ -26,7 +26,8 @@ def merged(sources: Sequence[Stays], edit: int) -> Stays:
     """Return the stays of all the sources. `edit` is the one in force.
 
     In each quarter of an hour one source holds, and the others fill what it leaves free. An exact source comes before
-    one that is relabelled or estimated, then the one that knows more of the quarter, and then the later in the list.
+    one that is relabelled or estimated, then the one that knows more of the quarter, then the one with more channels,
+    and then the later in the list.
     """
     sources = [source.in_order() for source in sources]
     spans = np.vstack([source.spans for source in sources])
@@ -47,7 +48,8 @@ def _once(stays: Stays, owners: np.ndarray) -> tuple[Stays, np.ndarray]:
     _, firsts, cell = np.unique(quarters * (owners.max() + 1) + owners, return_index=True, return_inverse=True)
     known = np.bincount(cell, stays.seconds).round()
     is_inexact = np.bincount(cell, stays.is_relabelled | stays.is_estimate) > 0
-    order = np.lexsort((-owners[firsts], -known, is_inexact, quarters[firsts]))
+    lacking = np.isnan(stays.means[firsts]).sum(axis=1)
+    order = np.lexsort((-owners[firsts], lacking, -known, is_inexact, quarters[firsts]))
     ranks = np.empty(len(order), int)
     ranks[order] = np.arange(len(order)) - np.searchsorted(quarters[firsts][order], quarters[firsts][order])
     parts, part_owners = [stays.take(ranks[cell] == 0)], [owners[ranks[cell] == 0]]

@@ -31,7 +31,7 @@ _MOST_FINER = 30
 class Usage:
     """Of one device in one mode. `share` is of the period's known time, and `usual_stay` is the mean one.
 
-    `relabelled_seconds` were labelled before an edit, and have this mode only by their stays' means.
+    `relabelled_seconds` have this mode by a guess: from their stays' means, or without a rule's channel.
     `cost` is that of the energy, where the user has given a price.
     """
 

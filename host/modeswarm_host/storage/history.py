@@ -91,13 +91,15 @@ class History:
             (*key, first if before is None else before, end / DAY),
         )
         sources = []
-        for _, laps in groupby(sorted(rows, key=lambda row: row[:2]), key=lambda row: row[0].partition(".")[0]):
+        for _, own in groupby(sorted(rows, key=lambda row: row[:2]), key=lambda row: row[0]):
             parts = []
-            for text, alike in groupby(laps, key=lambda row: row[1]):
+            for text, alike in groupby(own, key=lambda row: row[1]):
                 channels = _decode_channels(text)
                 parts.append(terms.read(channels, unpack_stays([row[2] for row in alike], len(channels))))
             sources.append(Stays.joined(parts))
         stays = merged(sources, terms.edit) if sources else Stays.empty(len(terms.channels))
+        if before is None and stays and not stays.is_sum[0]:  # a source that was filled in later may not know this
+            stays = stays._replace(starts=np.r_[1, stays.starts[1:]])
         return stays.take((stays.end > start) & (stays.start < end))
 
     def sums(self, key: Key, terms: Interpretation, edges: np.ndarray) -> np.ndarray:

@@ -161,7 +161,11 @@ const ACTIONS = {
     const id = route().device;
     const others = [...new Set(shown.detail?.parts.flatMap((part) => part.shared_with))];
     const fields = [
-      h("p", {}, `This deletes what ${id} has learned, and its history. If it sends readings again, it comes back.`),
+      h(
+        "p",
+        {},
+        `The host deletes the history of ${id}. A gateway keeps its readings and what it has learned, so if ${id} sends readings again, it comes back without its hours.`,
+      ),
       others.length > 0 && [
         h("p", {}, `Its rows were uploaded in one file with those of ${others.join(", ")}. The host keeps that file.`),
         checkbox("shared", "true", false, "Delete the file too, with the others' hours that come from it"),

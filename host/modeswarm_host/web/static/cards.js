@@ -1,7 +1,7 @@
 // The cards of the count, of what needs attention, and of the events.
 import { findMode, nameOf, swatch } from "./colours.js";
 import { data } from "./data.js";
-import { deviceLink } from "./devices.js";
+import { deviceLink, renamedButton } from "./devices.js";
 import { h } from "./dom.js";
 import { clock, counted, day, percent } from "./format.js";
 import { linkTo } from "./route.js";
@@ -92,9 +92,7 @@ export function attentionCard(fleet, unseen) {
         h("a", { href: linkTo({ view: "alarms", from: "", to: "" }) }, "Alarms"),
       concern.kind === "no_baseline" && h("button", { "data-act": "acceptAll" }, "Accept all"),
       concern.kind === "rival" && h("button", { "data-act": "takeOver" }, "Take over"),
-      data.isLive &&
-        Boolean(concern.gained?.length) &&
-        h("button", { "data-act": "renamed", "data-device": concern.device }, "It was renamed…"),
+      renamedButton(concern),
     ),
   );
   const list = items.length ? h("ul.list", { tabindex: 0 }, items) : h("p.calm", {}, "Nothing needs attention.");

@@ -14,6 +14,12 @@ const MODE_HEADING = data.isLive ? "Mode now" : "Last mode";
  */
 export const deviceLink = (fleet, id) => h("a", { href: linkTo({ group: fleet.group, device: id }) }, id);
 
+/** @param {Concern} concern */
+export const renamedButton = ({ device, gained }) =>
+  data.isLive &&
+  Boolean(gained?.length) &&
+  h("button", { "data-act": "renamed", "data-device": device }, "It was renamed…");
+
 /** @param {Device} device */
 function healthBadge(device) {
   if (device.retired) return h("span.badge.off", {}, "retired");
@@ -141,7 +147,7 @@ export function devicePage(fleet, { device, channels, parts }) {
   return [
     h("p", {}, h("a", { href: linkTo({ device: "" }) }, "← All devices")),
     h(".row", {}, h("h1", {}, device.id), controls),
-    concerns.map((concern) => h("p.concern", {}, `It ${concern.text}.`)),
+    concerns.map((concern) => h("p.concern", {}, `It ${concern.text}. `, renamedButton(concern))),
     h(
       "dl",
       {},
@@ -173,7 +179,7 @@ function basisOfHours(device, parts) {
   const notices = [
     ...(device.exact_since == null
       ? []
-      : [`Before ${moment(device.exact_since, "dates")}, some stays have their modes only by their mean readings.`]),
+      : [`Before ${moment(device.exact_since, "dates")}, some stays have their modes only by a guess.`]),
     ...device.notices,
     ...parts.flatMap(({ name, notices }) => notices.map((text) => `${name}: ${text}`)),
   ];

@@ -128,8 +128,7 @@ function totalsCard(fleet, { modes, devices, axis, start, end, earlier_start }) 
       h(
         "p.muted",
         {},
-        `${hours(relabelled, axis)} were labelled before the modes last changed, and their readings are not at hand. `,
-        "Each of those stays now has the mode of its mean readings. ",
+        `${hours(relabelled, axis)} have their modes only by a guess, since their readings are not at hand, or lack a rule's channel. `,
         "They become exact once a gateway has gone through that time again, or you upload a recording of it.",
       ),
   );
