@@ -93,7 +93,7 @@ def traffic(folder: Path) -> Iterator[list]:
         yield [day + 1, *(f"{size / 1000:.0f}" for size in sizes)]
 
 
-def devices(folder: Path, count: int = 1000, rate: int = 5200, seconds: int = 60) -> Iterator[list]:
+def devices(folder: Path, count: int = 1000, rate: int = 4000, seconds: int = 60) -> Iterator[list]:
     """Each device has a topic of JSON. Once there is a model, they send `rate` messages a second between them."""
     with Mosquitto(folder) as broker, Serve(folder, "--broker", broker.url) as host:
         flags = "--device-by", "topic", "--broker", broker.url, "--state", folder / "state"

@@ -184,7 +184,7 @@ def decode_batch(payload: bytes) -> Batch:
         raise Refusal(f"it is not the journal that docs/wire.md describes: {error}") from error
     if any(not 0 <= stay.seconds <= stay.end - stay.start + 0.01 for stay in old.stays):
         raise Refusal("a stay has more seconds than lie between its start and its end")
-    if sum(stay.end - stay.start for stay in old.stays) * (10 + len(old.channels)) > 100 * _MOST_DAYS * DAY:
+    if sum(stay.end - stay.start for stay in old.stays) * (10 + len(old.channels)) > 10 * _MOST_DAYS * DAY:
         raise Refusal("its stays last too long; send fewer at a time")
     stays = [msgspec.structs.replace(stay, fingerprint=old.fingerprint) for stay in old.stays]
     days = days_of_version_1(stays, list(map(Channel, old.channels)))

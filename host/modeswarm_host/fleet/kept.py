@@ -6,11 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from modeswarm_edge.judging.recognise import unfamiliarity
 from modeswarm_edge.protocol.channels import Channel, places_of, renamed, shared_places, widened
 from modeswarm_edge.protocol.evidence import EvidenceMessage, decode_evidence
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp, decode_snapshot
 from modeswarm_edge.protocol.summary import Evidence, Summary
 from modeswarm_host.fleet.result import durations
+
+_WEIGHT_OF_A_GUESS = 1e-3
 
 
 class KeptEvidence(NamedTuple):
@@ -108,12 +111,24 @@ def on_channels(part: KeptSnapshot, channels: Sequence[Channel], whole: Summary)
     )
 
 
+def _beside(part: KeptSnapshot, channels: Sequence[Channel], whole: Summary) -> Summary:
+    """Return it on these channels. Guessed values must not reshape a mode, so only what is new keeps its weight."""
+    summary, known = on_channels(part, channels, whole), list(shared_places(channels, part.channels))
+    if len(known) == len(channels):
+        return summary
+    reach = np.maximum(whole.spreads, whole.jitters)[:, known]
+    is_new = unfamiliarity(summary.prototypes[:, known], whole.prototypes[:, known], reach) > 1
+    factors = np.where(is_new, 1, _WEIGHT_OF_A_GUESS)
+    evidence = summary.evidence._replace(seconds=summary.evidence.seconds * factors) if summary.evidence else None
+    return summary._replace(weights=summary.weights * factors, evidence=evidence)
+
+
 def _joined(parts: Sequence[KeptSnapshot], channels: Sequence[Channel]) -> Summary:
     """Return the prototypes of all. The channels' habits are those of the heaviest part that has every channel."""
     whole = {part: places for part in parts if (places := places_of(channels, part.channels))}
     heaviest = max(whole, key=lambda part: part.samples)
     habits = heaviest.summary.of_channels(whole[heaviest])
-    summaries = [habits if part is heaviest else on_channels(part, channels, habits) for part in parts]
+    summaries = [habits if part is heaviest else _beside(part, channels, habits) for part in parts]
     evidence = habits.evidence
     if evidence:
         offsets = np.cumsum([0, *(len(each.weights) for each in summaries)])
