@@ -280,3 +280,12 @@ def test_choosing_the_power_keeps_the_energy_of_a_past_without_that_channel(star
     site.settle()
     site.tell({}, energy="P in kW")
     assert sum(site.totals("energy").values()) == pytest.approx(3 * before, rel=2e-3)
+
+
+def test_a_slow_feed_whose_fields_all_have_new_names_is_soon_believed(site):
+    site.tell(RULES, renamed_channels={"q": "flow", "P": "kW"})
+    site.gateway.close(site.now)
+    site.boot()
+    site.hear([{"q": each["flow"], "P": each["kW"]} for each in pump(1)[:11]])
+    site.settle()
+    assert site.totals()["Off"] == pytest.approx(20 * 1200 + 600)

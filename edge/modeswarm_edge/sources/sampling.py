@@ -18,6 +18,7 @@ from modeswarm_edge.sources.transport import Batch
 _RUN_LINES = 20  # that follow each other, so that a sample shows how a field moves
 _MOST_RUNS = 100
 _LIVE_LINES = 200  # settle a live source's schema, however doubtful
+_BOOT_SECONDS = 120.0  # after which lines with other fields than were learned are believed
 _FEWEST_LIVE_LINES = 4
 SETTLE_SECONDS = 2.0
 
@@ -102,7 +103,8 @@ class LiveHead:
     def _convinces(self, schema: Schema) -> bool:
         """Boot text can look like readings. But it is mostly noise, does not go on, and is not what was learned."""
         known = {channel.key for channel in self._situation.known}
-        if known and not schema.syntax.has_header and known.isdisjoint(each.channel.key for each in schema.channels):
+        is_strange = bool(known) and known.isdisjoint(each.channel.key for each in schema.channels)
+        if is_strange and not schema.syntax.has_header and self.arrivals[-1][1] - self.arrivals[0][1] < _BOOT_SECONDS:
             return False
         if self._settings.period or self._kind:
             return True
