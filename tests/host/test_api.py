@@ -12,7 +12,7 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.plan import decode_plan
 from modeswarm_host.cli.serving import running
-from modeswarm_host.core import state
+from modeswarm_host.core import capacity
 from programs import wait_for
 from simulated import centres, fleet, message, stream
 
@@ -87,7 +87,7 @@ def test_garbage_is_refused_with_its_cause_and_the_host_goes_on(site):
 
 @pytest.mark.parametrize(("limit", "group"), [("MOST_DEVICES", "default"), ("MOST_GROUPS", "other")])
 def test_past_a_limit_newcomers_are_refused(site, monkeypatch, limit, group):
-    monkeypatch.setattr(state, limit, 1)
+    monkeypatch.setattr(capacity, limit, 1)
     site.learn({"a": stream(THREE[:1], 300)})
     site.send("b", message(stream(THREE[:1], 300)), group=group)
     wait_for(lambda: "at its limit of 1 " in site.fleet()["attention"][0]["text"])

@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 
 from modeswarm_edge.protocol.readings import READINGS
+from modeswarm_host.history.usage import shared_out
 from plant import FIGURES, MINUTES, START, Plant, true_log
 from programs import listening, wait_for
+from virtual import NOON, VirtualSite
 
 ROW = 60 * MINUTES
 
@@ -156,3 +158,30 @@ def test_a_merge_of_two_of_the_real_boilers_modes_is_their_sum(site, shared):
         merged = [before[mode["id"]] for mode in pair]
         others = [each for mode, each in before.items() if mode not in [own["id"] for own in pair]]
         assert sorted(seconds().values()) == sorted([sum(merged), *others])
+
+
+@pytest.mark.parametrize("minutes", [5, 15, 60])
+def test_a_slow_logs_rows_stay_on_the_gateway_and_its_energy_is_exact(tmp_path, minutes):
+    log = true_log(0, rows=300).rename(columns={"temp": "heater"})
+    times = NOON - 60 * minutes * np.arange(300, 0, -1)
+    site = VirtualSite(tmp_path)
+    for first in range(0, 300, 20):
+        site.hear(log.assign(time=times)[first : first + 20].to_dict("records"), talks_every=3)
+        site.settle()
+
+    def count_rows_on_host(name):
+        means = site.stays().means[:, log.columns.get_loc(name)]
+        return np.isin(log[name].astype("f4"), means.astype("f4")).sum()
+
+    def assert_energy_of(name):
+        edges = np.arange(times[0], times[-1], 3600 if minutes == 60 else 900)
+        expected = log[name].groupby(np.searchsorted(edges, times, "right")).sum()[:-1] * minutes / 60
+        assert shared_out(site.stays(), site.stays().energy, edges) == pytest.approx(expected.to_numpy(), rel=1e-5)
+
+    assert count_rows_on_host("flow") < 20 and count_rows_on_host("heater") < 20  # a mode's only row in its period
+    assert np.average(site.stays().means[:, 0], weights=site.stays().seconds) == pytest.approx(log["flow"][:-1].mean())
+    assert_energy_of("kW")
+    site.tell({}, energy="heater in kW")
+    assert_energy_of("heater")
+    assert count_rows_on_host("kW") < 20
+    site.close()

@@ -110,7 +110,7 @@ class Answerer:
         seconds: dict[int, float] = {}
         spans, last = [np.empty((0, 2))], None
         for head, samples in readable(self._listed(ask)):
-            parts = [cutter.finish(last.timing == Timing.OWN_DATES)] if last and last.source != head.source else []
+            parts = [cutter.finish(last.timing.has_last_sample_lasted)] if last and last.source != head.source else []
             samples, last = samples._replace(times=samples.times + self._offset_of(head)), head
             parts.append(cutter.push(samples, engine.push(samples, head.channels).judgement.modes))
             for stays in filter(None, parts):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from modeswarm_edge import config
 from modeswarm_edge.agent.dating import LONGEST_ROUND_TRIP, Dating
 from modeswarm_edge.agent.historian import TURN_VALUES, Historian, Turn
 from modeswarm_edge.agent.journal import Delivery, LiveAlarms, Schedule, Sent, new_batch, shifted
@@ -31,12 +32,14 @@ class Courier:
         run: str,
         uplink: Uplink,
         slots: Slots,
-        interval: float,
+        publish: config.Publish,
         now: float,
     ) -> None:
         self.dating = Dating(stored.offsets, stored.latest, now)
-        self.historian = Historian(archive, uplink.device, stored.cursor, stored.edge, self.dating.offset_of)
-        self.schedule = Schedule(interval, now)
+        self.historian = Historian(
+            archive, uplink.device, stored.cursor, stored.edge, self.dating.offset_of, is_private=not publish.readings
+        )
+        self.schedule = Schedule(publish.interval, now)
         self.receipt: Receipt | None = None  # the latest
         self._stored = stored
         self._archive = archive
@@ -205,25 +208,26 @@ class Courier:
         self._slots.discard(self)
 
     def _progress(self, is_last: bool) -> Progress:
-        archive, cursor = self._archive, self.historian.cursor
-        since = 0 if self._begins_pass else cursor.position
-        reached = self._delivery.turn.cursor if self._delivery and is_last and not self._stored.stays else None
-        position = (reached or cursor).position
-        share = (position - archive.first) / max(1, cursor.judged_live_from - archive.first)
+        """Say how far the pass has come. `is_last` is whether this batch holds the last of its turn."""
+        cursor = self.historian.cursor
+        since = until = 0 if self._begins_pass else cursor.position
+        position = cursor.position
+        if self._delivery and is_last and not self._stored.stays:
+            position = until = self._delivery.turn.cursor.position
+        share = self.historian.share_done(position)
         return Progress(
-            self._stored.archive,
-            cursor.judging,
-            since,
-            until=reached.position if reached else since,
-            share=1.0 if position >= cursor.judged_live_from else round(min(max(share, 0.0), 0.99), 3),
-            oldest=self._oldest_date(),
-            size=archive.size,
+            self._stored.archive, cursor.judging, since, until, share, self._oldest_date(), self._archive.size
         )
 
     def _oldest_date(self) -> float | None:
-        if self._oldest.first < self._archive.first if self._oldest else self._timing != Timing.NONE:
+        """Return the date of the first sample that gives hours. It is looked up only when it may have changed."""
+        is_evicted = self._oldest and self._oldest.first < self._archive.first
+        may_have_come = not self._oldest and self._timing != Timing.NONE
+        if is_evicted or may_have_come:
             self._oldest = next((head for head, *_ in self._archive.listed() if head.timing.gives_hours), None)
-        return min(max(0.0, self._oldest.start + self.dating.offset_of(self._oldest)), 1e11) if self._oldest else None
+        if not self._oldest:
+            return None
+        return min(max(0.0, self._oldest.start + self.dating.offset_of(self._oldest)), 1e11)
 
     def _settle_dates(self) -> None:
         for start, end, seconds in self.dating.settle(self._archive, self._stored.told_until, self._run):

@@ -17,8 +17,10 @@ from modeswarm_edge.archive.chunks import Chunk, Head, Timing
 from modeswarm_edge.judging.engine import Engine
 from modeswarm_edge.judging.judge import JudgeMemory
 from modeswarm_edge.judging.stays import StayCutter
-from modeswarm_edge.judging.thinning import thinned
+from modeswarm_edge.judging.thinning import pooled, pooling_period, thinned
 from modeswarm_edge.protocol.alarms import Alarm
+from modeswarm_edge.protocol.channels import renamed, with_units_of
+from modeswarm_edge.protocol.energy import weights_of_past
 from modeswarm_edge.protocol.journal import Day, by_day
 from modeswarm_edge.protocol.plan import Plan
 from modeswarm_edge.protocol.stays import QUARTER, Stays, pack_stays, unpack_stays
@@ -26,6 +28,7 @@ from modeswarm_edge.protocol.stays import QUARTER, Stays, pack_stays, unpack_sta
 TURN_VALUES = 500_000  # that are judged in one go, which keeps a turn short and small
 _VALUES_A_CHUNK = 1000  # take as long as a chunk does, however short it is
 _DAY_BYTES = 30_000  # a larger day travels in parts
+_SAMPLES_FOR_A_PACE = 8  # fewer do not show that a log has become quicker
 _EARLIEST_DATE, _LATEST_DATE = -1e10, 1e11
 
 
@@ -39,7 +42,8 @@ class Cursor:
     memory: JudgeMemory = field(default_factory=lambda: JudgeMemory({}))
     cutter: StayCutter = field(default_factory=StayCutter)
     head: Head | None = None  # of the latest chunk
-    open_quarter: bytes = b""  # the packed stays of the latest quarter of an hour
+    period: float = QUARTER  # over which the means are pooled; it is longer for a slow log that is private
+    open_stays: bytes = b""  # packed; those of the latest periods, which may still grow
     skips_until: float | None = None  # the end of a quarter that has lost its first samples
 
 
@@ -57,7 +61,13 @@ class Historian:
     """`edge` is a cursor at the archive's oldest sample, so that a pass begins with what came before that."""
 
     def __init__(
-        self, archive: Archive, device: str, cursor: Cursor, edge: Cursor, offset_of: Callable[[Head], float]
+        self,
+        archive: Archive,
+        device: str,
+        cursor: Cursor,
+        edge: Cursor,
+        offset_of: Callable[[Head], float],
+        is_private: bool,
     ) -> None:
         self.cursor = cursor
         self.edge = edge
@@ -66,6 +76,7 @@ class Historian:
         self._run_began_at = archive.end
         self._device = device
         self._offset_of = offset_of
+        self._is_private = is_private
         self._engine: Engine | None = None  # from one turn to the next, while alarms are looked for
         self._open_alarms: list[Alarm] = []
 
@@ -78,6 +89,11 @@ class Historian:
     def _is_source_over(self) -> bool:
         """Whether the archive's newest sample is the last of its run, this one or an earlier."""
         return self.is_over or self._archive.end <= self._run_began_at
+
+    def share_done(self, position: int) -> float:
+        """Return the share of the pass that lies before this position. It is 1 only once the pass has caught up."""
+        first, end = self._archive.first, self.cursor.judged_live_from
+        return 1.0 if position >= end else round(min(max(0, position - first) / max(1, end - first), 0.99), 3)
 
     def begin_pass(self, judging: int) -> None:
         self.cursor = Cursor(self._archive.first, judging, judged_live_from=self._archive.end)
@@ -101,14 +117,14 @@ class Historian:
         finds_alarms = cursor.position < cursor.judged_live_from
         until = cursor.judged_live_from if finds_alarms else self._archive.end
         engine = self._engine or self._new_engine(plan, cursor.memory)
-        stays = []
-        if cursor.open_quarter and cursor.head:
-            stays.append(unpack_stays([cursor.open_quarter], len(cursor.head.channels)))
-        values = 0
+        stays, values = _open_stays(cursor), 0
         for head, samples in self._dated(cursor.position, until):
             if cursor.head and head.source != cursor.head.source:
                 turn.days += _days_of(cursor, plan, stays, is_over=True, is_latest=False)
                 stays, cursor.skips_until = [], None
+            if (period := self._period_of(samples.elapsed, cursor.period)) != cursor.period:
+                turn.days += _days_of(cursor, plan, stays, is_over=False, is_latest=False)
+                stays, cursor.period = _open_stays(cursor), period
             if head.timing != Timing.TRACE:
                 judgement, alarms = engine.push(samples, head.channels)
                 self._open_alarms += alarms if finds_alarms else []
@@ -131,6 +147,12 @@ class Historian:
         self._open_alarms = [alarm for alarm in self._open_alarms if alarm.end is None]
         return turn
 
+    def _period_of(self, elapsed: np.ndarray, before: float) -> float:
+        if not self._is_private:
+            return QUARTER
+        period = pooling_period(float(np.median(elapsed)))
+        return period if len(elapsed) >= _SAMPLES_FOR_A_PACE else max(period, before)
+
     def _new_engine(self, plan: Plan, memory: JudgeMemory) -> Engine:
         return Engine(plan.model, plan.baseline, memory, keeps_excerpts=False, device=self._device)
 
@@ -139,25 +161,36 @@ class Historian:
             yield Chunk(head, samples._replace(times=samples.times + self._offset_of(head)))
 
 
-def _days_of(cursor: Cursor, plan: Plan, parts: list[Stays], is_over: bool, is_latest: bool) -> list[Day]:
-    """Return the days of the cursor's source, and leave the quarter that may still grow with the cursor.
+def _open_stays(cursor: Cursor) -> list[Stays]:
+    return [unpack_stays([cursor.open_stays], len(cursor.head.channels))] if cursor.open_stays and cursor.head else []
 
-    That quarter is among the days too, if nothing later is known yet.
+
+def _days_of(cursor: Cursor, plan: Plan, parts: list[Stays], is_over: bool, is_latest: bool) -> list[Day]:
+    """Return the days of the cursor's source, and leave the stays that may still grow with the cursor.
+
+    Those stays are among the days too, if nothing later is known yet.
     """
-    cursor.open_quarter = b""
+    cursor.open_stays = b""
     if not cursor.head:
         return []
-    if is_over:  # a sample that was timed by its arrival lasts only until another is seen to come
-        parts = [*parts, cursor.cutter.finish(has_lasted=cursor.head.timing == Timing.OWN_DATES)]
+    if is_over:
+        parts = [*parts, cursor.cutter.finish(cursor.head.timing.has_last_sample_lasted)]
     if not (parts := [part for part in parts if part]):
         return []
     stays = Stays.joined(parts).within(cursor.skips_until or _EARLIEST_DATE, _LATEST_DATE).whole(QUARTER).in_order()
     if not stays:
         return []
     stays = thinned(stays._replace(edit=np.full(len(stays.start), plan.edit)))
-    is_open = (stays.start >= stays.end[-1] // QUARTER * QUARTER) & (not is_over)
+    is_slow = cursor.period > QUARTER
+    periods, first_open = stays.start // cursor.period, stays.end[-1] // cursor.period
+    if is_slow:  # the latest period may have only one sample so far, so it is pooled with the one before
+        first_open = periods[-1] - 1
+    is_open = (periods >= first_open) & (not is_over)
     if is_open.any():
-        cursor.open_quarter = pack_stays(stays.take(is_open))
+        cursor.open_stays = pack_stays(stays.take(is_open))
+    if is_slow:
+        channels = with_units_of(renamed(cursor.head.channels, plan.model.aliases), plan.model.channels)
+        stays = pooled(stays, periods.clip(max=first_open), is_private=weights_of_past(channels, plan.energy) == 0)
     return [day for own in by_day(stays if is_latest else stays.take(~is_open)) for day in _in_parts(cursor.head, own)]
 
 

@@ -128,8 +128,9 @@ class Delivery:
         return not (self._offered or self._wanted or self._found)
 
     def fill(self, batch: Batch) -> bool:
-        """Put the next things into the batch. Return whether they are the last."""
-        batch.found = [] if batch.alarms and self._wanted else first_fitting(self._found, _ALARM_BYTES, _size)
+        """Put the next alarms and days into the batch, offers first. Return whether they are the last."""
+        if not (batch.alarms and self._wanted):  # a day, live alarms and found ones may not all fit
+            batch.found = first_fitting(self._found, _ALARM_BYTES, _size)
         room = _BATCH_BYTES - sum(map(_size, [*batch.alarms, *batch.found]))
         offers = first_fitting([replace(day, packed=b"") for day in self._offered], room, _size)
         days = [] if offers else first_fitting(self._wanted, room, _size)
@@ -140,11 +141,9 @@ class Delivery:
     def take(self, receipt: Receipt) -> None:
         offers, days, found = self._sizes
         wanted: list[Day] = [self._offered[place] for place in sorted(set(receipt.wanted)) if 0 <= place < offers]
-        self._offered, self._wanted, self._found = (
-            self._offered[offers:],
-            self._wanted[days:] + wanted,
-            self._found[found:],
-        )
+        self._offered = self._offered[offers:]
+        self._wanted = self._wanted[days:] + wanted
+        self._found = self._found[found:]
         self._sizes = 0, 0, 0
 
 

@@ -52,7 +52,7 @@ class Reporter:
         if stored.stay_channels is None:
             stored.stay_channels = list(plan.model.channels) if plan else []
         self._recorder = Recorder(self.archive, uplink.status.instance)
-        self.courier = Courier(stored, self.archive, self._recorder.run, uplink, slots, settings.publish.interval, now)
+        self.courier = Courier(stored, self.archive, self._recorder.run, uplink, slots, settings.publish, now)
         if settings.publish.home_assistant:
             self.courier.schedule.longest_wait = _HOME_ASSISTANT_SECONDS
         self.watch = Watch(stored.memory, settings.publish.excerpts, uplink.device)

@@ -42,6 +42,11 @@ class Timing(IntEnum):
     def gives_hours(self) -> bool:
         return self not in (Timing.NONE, Timing.TRACE)
 
+    @property
+    def has_last_sample_lasted(self) -> bool:
+        """A sample that was timed by its arrival lasts only until another is seen to come."""
+        return self == Timing.OWN_DATES
+
 
 class Head(Struct, array_like=True, frozen=True):
     channels: tuple[Channel, ...]

@@ -12,6 +12,12 @@ from modeswarm_edge.protocol.model import FleetModel, Pieces
 from modeswarm_edge.protocol.rules import ModeRule, ruled_modes
 
 
+def is_readable(rule: ModeRule, places: Sequence[int]) -> bool:
+    """Whether the rule needs only the channels at these places."""
+    terms = filter(None, [rule.condition.begins, rule.condition.until])
+    return all(set(term.places) <= set(places) for term in terms)
+
+
 def narrowed_model(model: FleetModel, places: Sequence[int]) -> FleetModel:
     """Return the model on the channels at these places.
 
@@ -21,17 +27,15 @@ def narrowed_model(model: FleetModel, places: Sequence[int]) -> FleetModel:
         return model
     own, channels = list(places), tuple(model.channels[place] for place in places)
 
-    def is_readable(rule: ModeRule) -> bool:
-        terms = filter(None, [rule.condition.begins, rule.condition.until])
-        return all(set(term.places) <= set(own) for term in terms)
-
     def readable(rules: Sequence[ModeRule]) -> tuple[ModeRule, ...]:
         names = [channel.name for channel in channels]
         return tuple(
-            rule._replace(condition=parse_condition(rule.condition.text, names)) for rule in rules if is_readable(rule)
+            rule._replace(condition=parse_condition(rule.condition.text, names))
+            for rule in rules
+            if is_readable(rule, own)
         )
 
-    unreadable = [rule for rule in model.rules if not is_readable(rule)]
+    unreadable = [rule for rule in model.rules if not is_readable(rule, own)]
     ids = ruled_modes(unreadable, model.modes.centres, otherwise=model.modes.mode)
     if model.gains.any() and not model.gains[own].any():  # nothing is left that tells the pieces apart
         ids = np.full(len(ids), NO_MODE)

@@ -52,6 +52,12 @@ def renamed(channels: tuple[Channel, ...], aliases: Mapping[str, str]) -> tuple[
     return tuple(result)
 
 
+def with_units_of(channels: Sequence[Channel], known: Sequence[Channel]) -> tuple[Channel, ...]:
+    """Give each channel that names no unit the one that it has among the known ones."""
+    units = {channel.key: channel.unit for channel in known}
+    return tuple(each if each.unit else each._replace(unit=units.get(each.key, "")) for each in channels)
+
+
 def widened(values: np.ndarray, places: Mapping[int, int], width: int) -> np.ndarray:
     """Return the rows on the wanted channels, with NaN in those that lack. `places` come from `shared_places`."""
     rows = np.full((len(values), width), np.nan)

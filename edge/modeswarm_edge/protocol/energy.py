@@ -57,6 +57,15 @@ def power_weights(channels: Sequence[Channel], choice: str = "") -> Power:
     return Power(weights, f"The energy is that of {' + '.join(channels[place].name for place in used)}.")
 
 
+def weights_of_past(channels: Sequence[Channel], choice: str) -> np.ndarray:
+    """Return the weights of stored channels. If the chosen one is not among them, they keep their own energy."""
+    try:
+        weights = power_weights(channels, choice).weights
+    except Refusal:
+        weights = power_weights(channels).weights
+    return np.zeros(len(channels)) if weights is None else weights
+
+
 def _chosen(channels: Sequence[Channel], choice: str) -> tuple[int, float]:
     keys = [channel.key.removesuffix(".mean") for channel in channels]
     name, _, unit = (choice, "", "") if choice.casefold().removesuffix(".mean") in keys else choice.rpartition(" in ")

@@ -49,6 +49,7 @@ class Plan:
     edit: int = 0  # changes when the past would be labelled differently, but not when the modes only drift
     judging: int = 0  # changes with the edit, and with anything else that decides an alarm
     own_norms: dict[str, int] = field(default_factory=dict)  # by device: the checksum of the norms that go with this
+    energy: str = ""  # the user's choice of the channel that gives it
 
     @property
     def curation(self) -> Curation:
@@ -76,15 +77,15 @@ class _Body(Struct):
     rules: Rules
     baseline: bytes
     own_norms: dict[str, Checksum] = {}
+    energy: str = ""
 
 
 def encode_plan(plan: Plan) -> bytes:
     model = plan.model
     rules, limits = ([(each.mode, each.condition.text) for each in own] for own in (model.rules, model.limits))
     told = Rules(model.modes.mode.tolist(), rules, limits, model.services, model.aliases)
-    body = _Body(
-        plan.owner, plan.edit, plan.judging, encode_model(model), told, encode_baseline(plan.baseline), plan.own_norms
-    )
+    parts = encode_model(model), told, encode_baseline(plan.baseline)
+    body = _Body(plan.owner, plan.edit, plan.judging, *parts, plan.own_norms, plan.energy)
     return PLAN.seal(msgspec.msgpack.encode(body))
 
 
@@ -108,7 +109,7 @@ def _decode_version_1(content: bytes) -> Plan:
     except Refusal as error:
         raise Corrupt(error) from error
     require(baseline.channels == model.channels, "its baseline has other channels than its model")
-    return Plan(model, baseline, body.owner, body.edit, body.judging, body.own_norms)
+    return Plan(model, baseline, body.owner, body.edit, body.judging, body.own_norms, body.energy)
 
 
 PLAN = Format("plan", b"MSPL", decoders={1: _decode_version_1}, largest=2 * LARGEST_MESSAGE)

@@ -33,6 +33,7 @@ class Stays(NamedTuple):
     means: np.ndarray  # (rows, channels), weighted by time; NaN where they are not known
     spreads: np.ndarray  # the standard deviations, likewise
     edit: np.ndarray  # of the plan that labelled it
+    pooling: np.ndarray  # 0, or a checksum of the channels in which it has the means of a longer time
     is_sum: np.ndarray  # it stands for its mode's part of a time in which the order is not known
     is_estimate: np.ndarray  # it comes from a board's snapshots
     # The host works out the rest when it reads them.
@@ -49,6 +50,7 @@ class Stays(NamedTuple):
             "longest": seconds,
             "spreads": np.full(means.shape, np.nan),
             "edit": np.zeros(count, np.int64),
+            "pooling": np.zeros(count, np.int64),
             "kilowatts": np.full(count, np.nan),
         }
         flags = dict.fromkeys(["is_sum", "is_estimate", "is_relabelled"], np.zeros(count, bool))
@@ -167,8 +169,8 @@ def visit_seconds(seconds: np.ndarray, is_start: np.ndarray, before: float) -> n
 
 
 def digest_of(stays: Stays) -> int:
-    """Return a checksum of the times and the modes. The samples of one source decide all else."""
-    columns = np.rint(stays.start * 1000), np.rint(stays.end * 1000), stays.mode, stays.starts
+    """Return a checksum of the times, the modes and the pooling. The samples of one source decide all else."""
+    columns = np.rint(stays.start * 1000), np.rint(stays.end * 1000), stays.mode, stays.starts, stays.pooling
     return zlib.crc32(np.array(columns, "<i8").tobytes())
 
 
@@ -176,7 +178,7 @@ def digest_of(stays: Stays) -> int:
 def _record(width: int) -> np.dtype:
     """Return the layout of a row. Most of its fields are 0 in most rows, which compresses well."""
     times = [("after", "<i8"), ("length", "<i8"), ("unknown", "<i8"), ("earlier", "<f4")]
-    labels = [("mode", "<i4"), ("starts", "<u4"), ("edit", "<u4"), ("flags", "u1")]
+    labels = [("mode", "<i4"), ("starts", "<u4"), ("edit", "<u4"), ("pooling", "<u2"), ("flags", "u1")]
     return np.dtype([*times, *labels, ("means", "<f4", (width,)), ("spreads", "<u2", (width,))])
 
 
@@ -187,7 +189,7 @@ def pack_stays(stays: Stays) -> bytes:
     rows["after"], rows["length"] = start - np.r_[0, end[:-1]], end - start
     rows["unknown"] = np.where(np.abs(end - start - seconds) > 1, end - start - seconds, 0).clip(0)
     rows["earlier"] = (stays.longest - stays.seconds).round(3)
-    rows["mode"], rows["starts"], rows["edit"] = stays.mode, stays.starts, stays.edit
+    rows["mode"], rows["starts"], rows["edit"], rows["pooling"] = stays.mode, stays.starts, stays.edit, stays.pooling
     rows["flags"] = _IS_SUM * stays.is_sum | _IS_ESTIMATE * stays.is_estimate
     rows["means"] = stays.means.clip(-1e36, 1e36)
     rows["spreads"] = (np.ascontiguousarray(stays.spreads.clip(0, 1e36), "<f4").view("<u4") + 0x8000) >> 16
@@ -220,6 +222,7 @@ def unpack_stays(parts: Sequence[bytes], width: int, most_bytes: int = 0) -> Sta
             longest=seconds + rows["earlier"],
             spreads=(rows["spreads"].astype("<u4") << 16).view("<f4").astype(float),
             edit=rows["edit"].astype(np.int64),
+            pooling=rows["pooling"].astype(np.int64),
             is_sum=rows["flags"] & _IS_SUM > 0,
             is_estimate=rows["flags"] & _IS_ESTIMATE > 0,
         )

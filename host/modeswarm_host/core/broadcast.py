@@ -2,8 +2,8 @@
 
 import socket
 from collections import deque
-from collections.abc import Callable
 from dataclasses import replace
+from typing import Protocol
 
 from msgspec.structs import replace as replace_fields
 
@@ -14,8 +14,12 @@ from modeswarm_host.fleet.group import Group, GroupProblem
 _REMEMBERED_PLANS = 300  # by which the host knows its own when they come back
 
 
+class Publish(Protocol):
+    def __call__(self, topic: str, payload: bytes, retain: bool = True) -> None: ...
+
+
 class Broadcast:
-    def __init__(self, publish: Callable[[str, bytes], None]) -> None:
+    def __init__(self, publish: Publish) -> None:
         self._publish = publish
         self._sent: dict[str, dict[str, bytes]] = {}  # by group and topic
         self._recent: dict[str, deque[int]] = {}  # hashes, by group

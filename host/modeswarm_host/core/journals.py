@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from modeswarm_edge.protocol.channels import with_units_of
 from modeswarm_edge.protocol.journal import Batch, Progress, Receipt
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.storage.history import History
@@ -12,7 +13,7 @@ def take_batch(group: Group, device: str, batch: Batch, history: History) -> Rec
     record, sent, terms = group.record_of_feed(device), batch.progress, group.registry.interpretation
     receipt = Receipt(version=1, number=batch.number, time=0)
     for day in batch.days:
-        day.channels = terms.with_units(day.channels)
+        day.channels = with_units_of(day.channels, terms.channels)
     if not sent:
         record.progress = None
         return receipt

@@ -2,12 +2,11 @@
 
 import logging
 import secrets
-from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from modeswarm_edge.protocol.plan import Curation, Owner
-from modeswarm_host.core.broadcast import Broadcast
+from modeswarm_host.core.broadcast import Broadcast, Publish
 from modeswarm_host.core.rivals import Answer, Offer, Rivals
 from modeswarm_host.fleet.adopting import adopted
 from modeswarm_host.fleet.group import Group
@@ -26,7 +25,7 @@ _HOLDINGS = {Curation.NOTHING: "modes", Curation.NAMED: "named modes", Curation.
 class Ownership:
     """`has_listened` is False until what the broker retains has come."""
 
-    def __init__(self, publish: Callable[[str, bytes], None]) -> None:
+    def __init__(self, publish: Publish) -> None:
         self.has_listened = False
         self.broadcast = Broadcast(publish)
         self._rivals = Rivals(self.broadcast.has_sent)

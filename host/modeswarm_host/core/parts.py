@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 def set_parts(state: HostState, group: str, device: str, parts: tuple[Part, ...]) -> None:
     """A device that is left with no part at all is forgotten."""
-    if parts and (limit := state.limit_passed(group, device)):
+    if parts and (limit := state.capacity.limit_passed(group, device)):
         raise Refusal(f"the host is at its limit of {limit}")
     edited = state.group(group)
     if not parts and not (device in edited.devices and edited.devices[device].has_feed):

@@ -4,8 +4,7 @@ import logging
 import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
-from math import inf, prod
-from typing import Protocol
+from math import inf
 
 import msgspec
 from msgspec.structs import replace
@@ -13,38 +12,31 @@ from msgspec.structs import replace
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.journal import UNASKED, Batch, Receipt
-from modeswarm_edge.protocol.snapshot import Snapshot
 from modeswarm_edge.protocol.status import Health, Status
+from modeswarm_host.core.broadcast import Publish
+from modeswarm_host.core.capacity import Capacity, values_of
+from modeswarm_host.core.forgotten import Forgotten
 from modeswarm_host.core.gateways import Gateways
 from modeswarm_host.core.hours import Hours
 from modeswarm_host.core.journals import take_batch
 from modeswarm_host.core.ownership import Ownership, begin_lineage
+from modeswarm_host.core.refusals import Refusals
 from modeswarm_host.core.rhythms import find_rhythms
 from modeswarm_host.core.today import raise_counters, today
 from modeswarm_host.fleet.count_job import Counted
 from modeswarm_host.fleet.group import DeviceMessage, Group, GroupProblem
-from modeswarm_host.fleet.kept import KeptSnapshot
 from modeswarm_host.fleet.notices import Notice
-from modeswarm_host.ingest.messages import DECODERS, RESEND, Received, Refused
+from modeswarm_host.ingest.messages import RESEND, Received, Refused
 from modeswarm_host.storage.database import Database
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.host import HostView, describe_disk_error
 
 log = logging.getLogger(__name__)
 
-MOST_GROUPS = 100
-MOST_POOLED = 1000  # devices of a group; a larger one is counted by a panel
-MOST_DEVICES = 200_000
-MOST_VALUES = 210_000_000  # prototypes × channels, over all devices
-_SHOWN_REFUSALS = 20
 _ROLL_CALL_SECONDS = 75.0  # after the host has connected, in which a device that is online must be heard
 _LISTENING_SECONDS = 10.0  # after it has connected, for its own request to come back behind the retained plans
 _JOURNAL_SECONDS = 60.0  # between two requests for the journal of a device that somebody is looking at
 _RHYTHM_SECONDS = 3600.0  # between two looks at the history, for accepted modes that have no limits in time yet
-
-
-class Publish(Protocol):
-    def __call__(self, topic: str, payload: bytes, retain: bool = True) -> None: ...
 
 
 class NotFound(Exception):
@@ -66,9 +58,7 @@ class HostState:
         self.database = database
         self._publish = publish
         self.groups = {name: group for name, group in database.load().items() if not served or name in served}
-        self._values = sum(
-            _size(snapshot) for group in self.groups.values() for snapshot in group.learned.latest.values()
-        )
+        self.capacity = Capacity(self.groups)
         self.now = 0.0
         self._edited: set[str] = set()  # groups whose devices have yet to hear of a command
         self._reworked: set[str] = set()  # groups whose gateways have just gone through their archives
@@ -78,12 +68,11 @@ class HostState:
         self._is_deaf = False
         self._has_heard_anything = False
         self._journals_asked_at: dict[tuple[str, str], float] = {}
-        self._forgotten = database.forgotten()
+        self._forgotten = Forgotten(database, publish)
         self._unheard: set[tuple[str, str]] = set()  # devices that count as online, since the host connected
         self._roll_call_ends_at = 0.0
         self._next_rhythms_at = 0.0
-        self._refusals: dict[topics.Address, str] = {}
-        self._refused_messages = 0
+        self._refusals = Refusals()
         self._recount_seconds: dict[str, float] = {}
         self._disk_error: str | None = None
         self._group_views: dict[str, GroupView] = {}
@@ -98,8 +87,8 @@ class HostState:
         self._stale = {}
         return HostView(
             groups={name: self._group_views[name] for name in self.groups},
-            refusals=dict(self._refusals),
-            refused_messages=self._refused_messages,
+            refusals=dict(self._refusals.latest),
+            refused_messages=self._refusals.count,
             recount_seconds=dict(self._recount_seconds),
             disk_error=self._disk_error,
             is_deaf=self._is_deaf,
@@ -143,13 +132,13 @@ class HostState:
         for message in messages:
             self._has_heard_anything, self._is_deaf = True, False
             if isinstance(message, Refused):
-                self._refuse(message)
+                self._refusals.note(message)
             elif not topics.is_temporary(message.address.group):
                 try:
                     changed |= self._take(message)
                 except Exception as error:  # the other messages must go on
                     log.exception("a message from %r could not be taken", message.address.device)
-                    self._refuse(Refused(message.address, f"{error!r:.200}; the host's log has more"))
+                    self._refusals.note(Refused(message.address, f"{error!r:.200}; the host's log has more"))
         for name in changed & self.groups.keys():
             self.save(self.groups[name])
         for name in self._reworked & self.groups.keys():
@@ -237,16 +226,15 @@ class HostState:
         if edited := self.groups.get(group):
             known = edited.devices.keys() & devices
             for device in known:
-                self._values -= _size(edited.learned.latest.get(device))
+                self.capacity.values -= values_of(edited, device)
                 if keeps_recordings and device in edited.recordings:
                     edited.forget_feed(device)
                 else:
                     edited.forget(device)
-                self._forgotten.add((group, device))
                 if not self._ownership.has_given_way(group):
-                    self._clear_retained(group, device)
+                    self._forgotten.clear_retained(group, device)
+            self._forgotten.add(group, known)
             self.commit_command(edited)
-            self.database.mark_forgotten(group, known, is_forgotten=True)
 
     def forget_group(self, group: str) -> None:
         if group in self.groups:
@@ -256,12 +244,6 @@ class HostState:
             self._group_views.pop(group, None)
             self._recount_seconds.pop(group, None)
             self._ownership.forget(group)
-
-    def _clear_retained(self, group: str, device: str) -> None:
-        for kind in (*DECODERS, topics.OWN_NORMS, topics.TODAY):
-            self._publish(topics.of_device(group, device, kind), b"")
-        for entity in topics.DISCOVERED:
-            self._publish(topics.discovery(group, device, entity), b"")
 
     def _end_listening(self) -> None:
         self._listening_ends_at = inf
@@ -281,8 +263,10 @@ class HostState:
             self._send_receipt(group, device, Receipt(1, message.number, 0))
         elif kind == topics.GATEWAY and isinstance(message, Status):
             return self._take_gateway(device, message)
-        elif limit := self.limit_passed(group, device, message):
-            self._refuse(Refused(received.address, f"the host is at its limit of {limit}, or add a host with --group"))
+        elif limit := self.capacity.limit_passed(group, device, message):
+            self._refusals.note(
+                Refused(received.address, f"the host is at its limit of {limit}, or add a host with --group")
+            )
         else:
             self._take_from_device(received.address, message, received.payload, received.is_retained)
             return {group}
@@ -291,7 +275,7 @@ class HostState:
     def _take_from_host(self, received: Received) -> None:
         name = received.address.group
         concern = self._ownership.hear(received, self.groups.get(name), self.now)
-        if concern and (name in self.groups or len(self.groups) < MOST_GROUPS):
+        if concern and (name in self.groups or self.capacity.has_room_for_group):
             self.save(self.group(name))
             with suppress(sqlite3.Error):  # saving the group reports it
                 self.database.add_notice(Notice(repr((name, "rival")), f"{name}: {concern.text}"), self.now)
@@ -317,41 +301,22 @@ class HostState:
             payload = msgspec.json.encode(replace(receipt, time=self.now))
             self._publish(topics.of_device(group, device, topics.RECEIPT), payload, retain=False)
 
-    def limit_passed(self, name: str, device: str, message: DeviceMessage | None = None) -> str | None:
-        group = self.groups.get(name)
-        if not group and len(self.groups) >= MOST_GROUPS:
-            return f"{MOST_GROUPS} groups; forget one"
-        is_new = not group or device not in group.devices
-        if is_new and sum(len(each.devices) for each in self.groups.values()) >= MOST_DEVICES:
-            return f"{MOST_DEVICES} devices; forget some"
-        replaced = _size(group.learned.latest.get(device)) if group else 0
-        if self._values - replaced + _size(message) > MOST_VALUES:
-            return f"{MOST_VALUES} prototype values; forget some devices"
-        return None
-
     def _take_from_device(
         self, address: topics.Address, message: DeviceMessage, payload: bytes, is_retained: bool
     ) -> None:
         name, device, _ = address
         self._unheard.discard((name, device))
-        if (name, device) in self._forgotten:
-            if is_retained:  # the broker was away when the device was forgotten
-                self._clear_retained(name, device)
-                return
-            if isinstance(message, Batch) and message.progress:  # a gateway sends its status once it has a new row
-                return
-            self._forgotten.remove((name, device))
-            with suppress(sqlite3.Error):  # saving the group reports it
-                self.database.mark_forgotten(name, [device], is_forgotten=False)
+        if self._forgotten.keeps_out(name, device, message, is_retained):
+            return
         if isinstance(message, Status):
             message = self._gateways.take_device(name, device, message)
         group = self.group(name)
         if isinstance(message, Batch):
             self._take_batch(group, device, message)
-        size_before = _size(group.learned.latest.get(device))
+        size_before = values_of(group, device)
         group.receive(device, message, payload, self.now, is_retained)
-        self._values += _size(group.learned.latest.get(device)) - size_before
-        self._refusals.pop(address, None)
+        self.capacity.values += values_of(group, device) - size_before
+        self._refusals.latest.pop(address, None)
 
     def _take_batch(self, group: Group, device: str, batch: Batch) -> None:
         record = group.record_of_feed(device)
@@ -362,12 +327,6 @@ class HostState:
         is_done = was_reworking and not record.is_reworking(group.judging)
         if is_done and not any(each.is_reworking(group.judging) for each in group.devices.values()):
             self._reworked.add(group.name)
-
-    def _refuse(self, refused: Refused) -> None:
-        self._refused_messages += 1
-        if self._refused_messages <= _SHOWN_REFUSALS or self._refused_messages.bit_count() == 1:
-            log.warning("refused from %r (%d so far): %s", refused.address.device, self._refused_messages, refused.why)
-        self._refusals = dict([*self._refusals.items(), (refused.address, refused.why)][-_SHOWN_REFUSALS:])
 
     def save(self, group: Group) -> None:
         changes = group.changes
@@ -401,9 +360,3 @@ class HostState:
         """Save the group, and send its plan if that has changed."""
         self.save(group)
         self._ownership.send_changes(group)
-
-
-def _size(message: DeviceMessage | KeptSnapshot | None) -> int:
-    if isinstance(message, KeptSnapshot):
-        return prod(message.shape)
-    return message.summary.prototypes.size if isinstance(message, Snapshot) else 0

@@ -1,5 +1,6 @@
 """The slow part of a recount. It holds only values that never change, so any thread may run it."""
 
+import heapq
 from collections import Counter
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from modeswarm_host.fleet.kept import KeptSnapshot
 from modeswarm_host.fleet.result import CountResult, count_group
 
 _FULL_VOTE_SAMPLES = 100  # a stray note that reads as one row must not outvote a recording
+_MOST_PEERS = 20  # that help to guess the values of a dropped channel
 
 Counted = CountResult | PanelCount | None
 
@@ -42,9 +44,12 @@ class CountJob:
         if not all(orders.values()):
             snapshots = {device: snapshot for device, snapshot in snapshots.items() if orders[snapshot.channels]}
 
+        peers = heapq.nlargest(_MOST_PEERS, snapshots.values(), key=lambda snapshot: snapshot.samples)
+
         def summary_of(snapshot: KeptSnapshot) -> Summary:
+            summary = snapshot.summary_among(peers)
             order = None if snapshot.channels == channels else orders[snapshot.channels]
-            return snapshot.summary.of_channels(order) if order else snapshot.summary
+            return summary.of_channels(order) if order else summary
 
         def count(summaries: dict[str, Summary]) -> CountResult:
             return count_group(channels, summaries, self.settings, self.previous_count, parameters)

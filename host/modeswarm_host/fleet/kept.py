@@ -1,7 +1,7 @@
 """A device's messages as the host keeps them: as they came, which takes a quarter of the memory of their arrays."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -52,8 +52,12 @@ class KeptSnapshot(NamedTuple):
     @property
     def summary(self) -> Summary:
         """It is decoded each time."""
+        return self.summary_among(peers=())
+
+    def summary_among(self, peers: Sequence["KeptSnapshot"]) -> Summary:
+        """Return its summary. Where a part lacks a channel, the peers help to guess its values."""
         if self.parts:
-            return _joined(self.parts, self.channels)
+            return _joined(self.parts, self.channels, peers)
         summary = decode_snapshot(self.payload).summary
         return summary._replace(evidence=self.kept_evidence.evidence) if self.kept_evidence else summary
 
@@ -123,12 +127,17 @@ def _beside(part: KeptSnapshot, channels: Sequence[Channel], whole: Summary) -> 
     return summary._replace(weights=summary.weights * factors, evidence=evidence)
 
 
-def _joined(parts: Sequence[KeptSnapshot], channels: Sequence[Channel]) -> Summary:
+def _joined(parts: Sequence[KeptSnapshot], channels: Sequence[Channel], peers: Sequence[KeptSnapshot]) -> Summary:
     """Return the prototypes of all. The channels' habits are those of the heaviest part that has every channel."""
     whole = {part: places for part in parts if (places := places_of(channels, part.channels))}
     heaviest = max(whole, key=lambda part: part.samples)
     habits = heaviest.summary.of_channels(whole[heaviest])
-    summaries = [habits if part is heaviest else _beside(part, channels, habits) for part in parts]
+    donors = habits
+    if len(whole) < len(parts):
+        others = (part for each in (*parts, *peers) for part in each.parts or [each])
+        known = [part.summary.of_channels(places) for part in others if (places := places_of(channels, part.channels))]
+        donors = habits._replace(**_stacked(known))
+    summaries = [habits if part is heaviest else _beside(part, channels, donors) for part in parts]
     evidence = habits.evidence
     if evidence:
         offsets = np.cumsum([0, *(len(each.weights) for each in summaries)])
@@ -138,8 +147,9 @@ def _joined(parts: Sequence[KeptSnapshot], channels: Sequence[Channel]) -> Summa
             hop_pairs=np.vstack([own.hop_pairs.astype(int) + offset for own, offset in hops]),
             hop_counts=np.concatenate([own.hop_counts for own, _ in hops]),
         )
-    columns = {
-        name: np.concatenate([getattr(each, name) for each in summaries])
-        for name in ("prototypes", "spreads", "weights", "leaps")
-    }
-    return habits._replace(**columns, current=summaries[0].current, evidence=evidence)
+    return habits._replace(**_stacked(summaries), current=summaries[0].current, evidence=evidence)
+
+
+def _stacked(summaries: Sequence[Summary]) -> dict[str, Any]:
+    names = "prototypes", "spreads", "weights", "leaps"
+    return {name: np.concatenate([getattr(each, name) for each in summaries]) for name in names}

@@ -7,12 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from modeswarm_edge.errors import Refusal
 from modeswarm_edge.judging.judge import assign
-from modeswarm_edge.judging.narrowing import narrowed_model
-from modeswarm_edge.protocol.channels import Channel, renamed, shared_places, widened
+from modeswarm_edge.judging.narrowing import is_readable, narrowed_model
+from modeswarm_edge.protocol.channels import Channel, renamed, shared_places, widened, with_units_of
 from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_edge.protocol.energy import power_weights
+from modeswarm_edge.protocol.energy import weights_of_past
 from modeswarm_edge.protocol.model import FleetModel
 from modeswarm_edge.protocol.stays import Stays
 
@@ -34,15 +33,10 @@ class Interpretation:
         """A checksum of all that the figures depend on, beside the stays. It is never 0."""
         return 1 + zlib.crc32(repr((self.channels, sorted(self.aliases.items()), self.energy, self.edit)).encode())
 
-    def with_units(self, channels: tuple[Channel, ...]) -> tuple[Channel, ...]:
-        """Give each channel that names no unit the group's."""
-        units = {channel.key: channel.unit for channel in self.channels}
-        return tuple(each if each.unit else each._replace(unit=units.get(each.key, "")) for each in channels)
-
     def read(self, channels: tuple[Channel, ...], stays: Stays) -> Stays:
         """`channels` are the stays'. The power is found among them, so a past with other channels keeps its own."""
-        own = self.with_units(renamed(channels, self.aliases))
-        if own and (weights := self._power_weights(own)) is not None:
+        own = with_units_of(renamed(channels, self.aliases), self.channels)
+        if own and (weights := weights_of_past(own, self.energy)).any():
             stays = stays._replace(kilowatts=stays.means[:, weights != 0] @ weights[weights != 0])
         places = shared_places(self.channels, own)
         if own != self.channels:
@@ -50,22 +44,9 @@ class Interpretation:
             stays = stays._replace(means=means, spreads=spreads)
         is_current = not self.model or (stays.edit == self.edit).all()
         stays = stays if is_current else self._relabelled(stays, list(places))
-        if self._lacks_a_rules_channel(list(places)):
-            stays = stays._replace(is_relabelled=np.ones(len(stays.start), bool))
+        if self.model and places and not all(is_readable(rule, list(places)) for rule in self.model.rules):
+            stays = stays._replace(is_relabelled=np.ones(len(stays.start), bool))  # such a rule can only guess
         return stays
-
-    def _lacks_a_rules_channel(self, places: list[int]) -> bool:
-        """Whether rows with only these channels can have a rule's mode only by a guess."""
-        if not self.model or not self.model.rules or not 0 < len(places) < len(self.channels):
-            return False
-        return len(narrowed_model(self.model, places).rules) < len(self.model.rules)
-
-    def _power_weights(self, channels: tuple[Channel, ...]) -> np.ndarray | None:
-        """A past that lacks the chosen channel keeps the energy that its own channels give."""
-        try:
-            return power_weights(channels, self.energy).weights
-        except Refusal:
-            return power_weights(channels).weights
 
     def _relabelled(self, stays: Stays, places: list[int]) -> Stays:
         """Give a stay of another edit its mode's heir or, if there is none, the mode in which its means lie."""

@@ -22,8 +22,9 @@ from modeswarm_edge.mqtt.bulk_client import BulkClient
 from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE
+from modeswarm_host.core.capacity import MOST_POOLED
 from modeswarm_host.core.parts import adopt_earlier_uploads
-from modeswarm_host.core.state import MOST_POOLED, HostState
+from modeswarm_host.core.state import HostState
 from modeswarm_host.fleet.count_job import Counted
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.ingest.messages import decode, filters

@@ -43,11 +43,13 @@ class History:
     def put(self, key: Key, day: Day) -> None:
         """Let the day replace the spans that it covers, of its own source. An offer only renews their edit."""
         stored = self._stored(key, day)
-        if stays := self._stored_alike(stored, day):
-            if (stays.edit == day.edit).all():
-                return
-            stays = stays._replace(edit=np.full(len(stays.start), day.edit))
-        elif not day.packed or not (stays := day.stays.within(self._erased_until(key, day.source), np.inf)):
+        if day.packed:
+            stays = day.stays.within(self._erased_until(key, day.source), np.inf)
+        elif (alike := self._stored_alike(stored, day)) and (alike.edit != day.edit).any():
+            stays = alike._replace(edit=np.full(len(alike.start), day.edit))
+        else:
+            return
+        if not stays:
             return
         stays = laid_over(stays, stored) if stored else stays
         self._insert(key, day, float(stays.start[0]), float(stays.end.max()), pack_stays(stays))
