@@ -49,7 +49,22 @@ BELOW_CLI = {
 }
 WITH_IO = ANYTHING | BELOW_CLI | {"msgspec", "numpy"}
 HOST_RULES = {
-    "counting": ("", PURE | {"contextlib", "msgspec", "re", "scipy", "sklearn", "threadpoolctl"}),
+    "counting": (
+        "",
+        PURE
+        | {
+            "annotated_types",
+            "contextlib",
+            "modeswarm_edge.rows.zones",
+            "msgspec",
+            "pydantic_core",
+            "re",
+            "scipy",
+            "sklearn",
+            "threadpoolctl",
+            "unicodedata",
+        },
+    ),
     "history": ("", PURE | {"contextlib", "datetime", "modeswarm_edge.judging", "zlib"}),
     "alarms": ("counting history", PURE),
     "fleet": (

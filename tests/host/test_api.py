@@ -159,3 +159,12 @@ def test_either_path_steers_the_count(site, path):
     site.learn(fleet(THREE))
     assert site.web.put(path, json={"fixed": 1}).status_code == 204
     wait_for(lambda: len(site.fleet()["modes"]) == 1)
+
+
+def test_an_edit_changes_only_what_it_names(site):
+    site.learn({"a": stream(THREE, 300)}, header=["flow", "amps", "bar"])
+    rules = [{"name": "Low", "when": "flow < 5"}]
+    for edit in ({"rules": rules, "context_channels": ["amps"]}, {"price": 0.3}):
+        site.web.put("/api/knowledge", json=edit).raise_for_status()
+    known = site.fleet()["knowledge"]
+    assert (known["rules"], known["context_channels"], known["price"]) == (rules, ["amps"], 0.3)

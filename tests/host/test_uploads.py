@@ -278,3 +278,27 @@ def test_the_real_boiler_gives_the_hours_of_a_fresh_run_and_keeps_its_names(site
         site.web.put("/api/knowledge", json={"rules": rules}).raise_for_status()
         site.settled()
     assert (site.settled()["modes"], hours()) == (named, before)
+
+
+def test_an_upload_without_dates_keeps_its_shares_through_a_restart(broker, keep, tmp_path, monkeypatch):
+    plant = keep(Plant(broker, tmp_path, true_log(0)))
+    plant.web.post("/api/recordings?group=default&name=a.csv", content=plant.log.to_csv(index=False)).raise_for_status()
+    shares = pytest.approx(sorted(plant.log["flow"].div(40).round().value_counts(normalize=True)), abs=1e-5)
+
+    def has_exact_shares():
+        fleet = plant.ask("fleet")
+        return sorted(mode["share"] for mode in fleet["modes"]) == shares and not (
+            fleet["pending"] or fleet["attention"][1:]
+        )
+
+    wait_for(has_exact_shares)
+    monkeypatch.setattr(uploads, "judge_blocks", lambda *_, **__: 1 / 0)
+    plant.restart_host()
+    assert wait_for(has_exact_shares)
+
+
+def test_an_upload_keeps_all_of_over_200_000_stays(site):
+    times = 1_772_000_000 + 60 * np.arange(210_000)
+    site.upload("press.csv", pd.DataFrame({"time": times, "kW": 1 + 9 * (times // 60 % 2)}).to_csv(index=False))
+    site.settled()
+    assert [row["starts"] for row in site.web.get("/api/usage").json()["usage"]] == [105_000, 105_000]

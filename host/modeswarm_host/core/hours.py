@@ -66,6 +66,9 @@ class Hours:
                     self._due[key] = None
                     continue
             group.shares.awaited.discard(device)
+            own = group.recordings.get(device)
+            if own and own.row_totals and own.judged_by and own.judged_by.edit == terms.edit:
+                group.shares.take_totals(device, own.row_totals)
             if _has_exact_hours(group, device):
                 group.shares.take_totals(device, self._history.totals(key, terms))
                 yield key

@@ -61,9 +61,7 @@ def take_judged(
 ) -> None:
     """`row_totals` are those of recordings without dates, which have no days."""
     if edited := _if_unchanged(state, group, device, parts):
-        uploading.take_judged(edited, device, judged_by, judged)
-        if row_totals:
-            edited.shares.take_totals(device, row_totals)
+        uploading.take_judged(edited, device, judged_by, judged, row_totals)
         state.save(edited)
         if find_rhythms(edited, state.hours, state.now):
             state.commit(edited)

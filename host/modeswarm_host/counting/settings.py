@@ -5,17 +5,30 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
+from annotated_types import Interval, Len, MaxLen
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.conditions import Condition, parse_condition
 from modeswarm_edge.protocol.energy import Power, power_weights
-
-Place = dict[str, float]  # a point in physical units, by channel name. It stands for the mode that it lies in.
+from modeswarm_host.counting.bounds import (
+    ChannelName,
+    ChannelNames,
+    DeviceName,
+    GivenName,
+    Line,
+    Name,
+    Number,
+    Place,
+    Stretches,
+    Time,
+    Unit,
+    Zone,
+)
 
 
 def _place_of(name: str, channels: Sequence[str]) -> int:
@@ -29,8 +42,8 @@ def _place_of(name: str, channels: Sequence[str]) -> int:
 class Rule:
     """The samples for which `when` holds, such as "kW < 5 and rpm < 100", are the mode of this name."""
 
-    name: str
-    when: str
+    name: GivenName
+    when: Annotated[str, MaxLen(2000)]
 
     def condition(self, channels: Sequence[str]) -> Condition:
         """Raises Refusal if it cannot be read, or names no channel."""
@@ -53,10 +66,10 @@ class TaughtRule(Rule):
 class Example:
     """A stretch that the user has marked. Its ends are included, and are row numbers where there are no times."""
 
-    device: str
-    mode: str
-    start: float
-    end: float
+    device: DeviceName
+    mode: GivenName
+    start: Number
+    end: Number
 
 
 def split_limit(text: str, channels: Sequence[str]) -> tuple[Condition, str]:
@@ -81,26 +94,30 @@ class Step:
 
 @dataclass(frozen=True)
 class Knowledge:
-    ignored_channels: tuple[str, ...] = ()
+    """All that the user knows of a group. A mode is given by a place in it: a value for each of some channels."""
+
+    ignored_channels: ChannelNames = ()
     sizes_differ: bool = False
-    rules: tuple[Rule, ...] = ()  # the first that holds wins
-    merges: tuple[tuple[Place, ...], ...] = ()
-    splits: tuple[Place, ...] = ()
-    context_channels: tuple[str, ...] = ()  # such as the weather: they explain others, but make no mode and no alarm
-    sensitivity: float = 1.0  # of the alarms; the bands are divided by it
-    energy: str = ""  # the channel whose power gives the energy, perhaps with its unit: "Power in W"
-    counted_channels: tuple[str, ...] = ()  # they have a say in the count, even if they only drift
-    examples: tuple[Example, ...] = ()
-    cycle_pause: float | None = None  # seconds of rest that a cycle bridges; None for the guess
-    resting_mode: str = ""  # that a cycle leaves and comes back to; "" for the guess
-    limits: tuple[str, ...] = ()  # such as "bearing_c > 90 in Running"
-    services: tuple[tuple[str, float], ...] = ()  # devices, each with a time from which its levels are learned again
-    normal_periods: tuple[tuple[float, float], ...] = ()  # that the baseline was made from; with none, all time
-    exceptions: tuple[tuple[float, float], ...] = ()  # within them
-    timezone: str = ""  # the plant's
-    price: float | None = None  # of a kWh
-    currency: str = ""
-    renamed_channels: dict[str, str] = field(default_factory=dict)  # the channel that each is, by its new name
+    rules: Annotated[tuple[Rule, ...], MaxLen(100)] = ()  # the first that holds wins
+    merges: Annotated[tuple[Annotated[tuple[Place, ...], Len(2, 100)], ...], MaxLen(100)] = ()
+    splits: Annotated[tuple[Place, ...], MaxLen(100)] = ()
+    context_channels: ChannelNames = ()  # such as the weather: they explain others, but make no mode and no alarm
+    sensitivity: Annotated[float, Interval(ge=0.1, le=10)] = 1.0  # of the alarms; the bands are divided by it
+    energy: Line = ""  # the channels whose power gives the energy, perhaps with their unit: "Power in W"
+    counted_channels: ChannelNames = ()  # they are used to find the modes, even if they only drift
+    examples: Annotated[tuple[Example, ...], MaxLen(1000)] = ()
+    cycle_pause: Annotated[float, Interval(ge=0, le=1e7)] | None = None  # seconds of rest that a cycle bridges
+    resting_mode: Name = ""  # that a cycle leaves and comes back to; "" for the guess
+    limits: Annotated[tuple[Line, ...], MaxLen(100)] = ()  # such as "bearing_c > 90 in Running"
+    # Devices, each with a time from which its levels are learned again
+    services: Annotated[tuple[tuple[DeviceName, Time], ...], MaxLen(300)] = ()
+    normal_periods: Stretches = ()  # that the baseline was made from; with none, all time
+    exceptions: Stretches = ()  # within them
+    timezone: Zone = ""  # the plant's
+    price: Annotated[float, Interval(ge=0, le=1e9)] | None = None  # of a kWh
+    currency: Unit = ""
+    # The channel that each is, by its new name
+    renamed_channels: Annotated[dict[ChannelName, ChannelName], MaxLen(2000)] = field(default_factory=dict)
 
     def power(self, channels: Sequence[Channel]) -> Power:
         try:

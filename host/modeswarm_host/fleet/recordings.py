@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from modeswarm_host.history.totals import Totals
+
 LIVE_PART = "live"  # the id of the feed, among the parts
 
 
@@ -57,4 +59,5 @@ class Recordings:
     parts: tuple[Part, ...] = ()  # in the order of their upload
     is_learned: bool = False  # the device's recorded snapshots are of these very parts
     judged_by: JudgedBy | None = None
+    row_totals: Totals | None = None  # of recordings without dates, which leave no days
     problem: str = ""  # why they cannot be learned or judged; it is forgotten at a restart

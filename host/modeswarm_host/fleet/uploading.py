@@ -10,6 +10,7 @@ from modeswarm_host.fleet.devices import UPLOADED, DeviceRecord
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.kept import KeptSnapshot
 from modeswarm_host.fleet.recordings import JudgedBy, Part, Recordings
+from modeswarm_host.history.totals import Totals
 
 
 def set_parts(group: Group, device: str, parts: tuple[Part, ...]) -> None:
@@ -39,8 +40,8 @@ def take_learned(
     group.recount_for_user()
 
 
-def take_judged(group: Group, device: str, judged_by: JudgedBy, judged: Rejudged) -> None:
-    group.recordings[device].judged_by = judged_by
+def take_judged(group: Group, device: str, judged_by: JudgedBy, judged: Rejudged, row_totals: Totals | None) -> None:
+    group.recordings[device].judged_by, group.recordings[device].row_totals = judged_by, row_totals
     if group.devices[device].has_feed and judged.days:  # only the feed can tell that an alarm is still on
         end = max(day.end for day in judged.days)
         judged = judged._replace(alarms=[replace(a, end=end) if a.end is None else a for a in judged.alarms])

@@ -101,10 +101,10 @@ def read_knowledge(settings: config.Config) -> Knowledge:
         return Knowledge()
     from pydantic import ValidationError  # slow to load
 
-    from modeswarm_host.forms import KnowledgeEdit
+    from modeswarm_host.forms import KnowledgeEdit, edited_knowledge
 
     try:
-        return KnowledgeEdit.model_validate(settings.count).as_knowledge()
+        return edited_knowledge(Knowledge(), KnowledgeEdit.model_validate(settings.count))
     except ValidationError as error:
         faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise Refusal(f"the config's [count] is wrong at {faults}; docs/teaching.md lists its settings") from error

@@ -94,9 +94,9 @@ class Database:
                 past[device] = (*past.get(device, ()), KeptSnapshot.decoded(*messages))
             except Refusal as error:
                 log.warning("%s, device %r: %s", self._path, device, error)
-        for name, device, parts, is_learned, judged_by in query("SELECT * FROM uploads"):
+        for name, device, parts, is_learned, judged in query("SELECT * FROM uploads"):
             is_learned = bool(is_learned) and device in groups[name].learned.recorded
-            recordings = Recordings(records.decode_parts(parts), is_learned, records.decode_judged_by(judged_by))
+            recordings = Recordings(records.decode_parts(parts), is_learned, *records.decode_judged(judged))
             groups[name].recordings[device] = recordings
         for name, device, _, message in self._messages("own_norms", decode_baseline):
             groups[name].own_norms[device] = message
@@ -167,9 +167,7 @@ class Database:
     def _save_recordings(self, group: str, device: str, recordings: Recordings | None) -> None:
         self._connection.execute("DELETE FROM uploads WHERE grp = ? AND device = ?", (group, device))
         if recordings:
-            # Recordings without dates leave no days, so their totals are worked out again at each start.
-            has_dates = any(part.start is not None for part in recordings.parts)
-            texts = records.encode(recordings.parts), records.encode(recordings.judged_by if has_dates else None)
+            texts = records.encode(recordings.parts), records.encode((recordings.judged_by, recordings.row_totals))
             row = group, device, texts[0], recordings.is_learned, texts[1]
             self._connection.execute("INSERT INTO uploads VALUES (?, ?, ?, ?, ?)", row)
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 
 from modeswarm_host.core import edits, listing
 from modeswarm_host.core.state import NotFound
-from modeswarm_host.forms import CountEdit, KnowledgeEdit, ModeEdit, RetiredEdit, Takeover
+from modeswarm_host.forms import CountEdit, KnowledgeEdit, ModeEdit, RetiredEdit, Takeover, edited_knowledge
 from modeswarm_host.views.concerns import Concern
 from modeswarm_host.views.cuts import CutsView, cut_views
 from modeswarm_host.views.group import FleetView
@@ -105,9 +105,9 @@ def steer_count(host: TheHost, group: TheGroup, edit: CountEdit) -> None:
 
 
 @routes.put("/api/knowledge", status_code=204)
-def tell_knowledge(host: TheHost, group: TheGroup, edit: KnowledgeEdit) -> None:
-    """Replace what the count is told of the machines. /api/fleet gives it back as `knowledge`."""
-    host.command(lambda state: edits.tell_knowledge(state, group.name, edit.as_knowledge))
+def tell_knowledge(host: TheHost, group: TheGroup, edit: KnowledgeEdit) -> None:  # type: ignore[valid-type]
+    """Change the settings that the body names, and no others. /api/fleet gives them all as `knowledge`."""
+    host.command(lambda state: edits.tell_knowledge(state, group.name, lambda before: edited_knowledge(before, edit)))
 
 
 @routes.post("/api/takeover", status_code=204)

@@ -47,14 +47,14 @@ def readings(
 def trial(finder: TheFinder, group: TheGroup, edit: RulesTrial, device: str = "") -> Response:
     """The hours that these rules would give, in place of the present ones. Nothing is changed."""
     with as_invalid():
-        return as_json(try_rules(finder, group, [rule.as_rule() for rule in edit.rules], [device]))
+        return as_json(try_rules(finder, group, edit.rules, [device]))
 
 
 @routes.put("/api/examples", response_model=TrialView)
 def teach(host: TheHost, finder: TheFinder, group: TheGroup, edit: ExamplesEdit, preview: bool = False) -> Response:
     """Replace the marked stretches, and the rules that are made from them. A `preview` changes nothing."""
     assert group.result
-    examples = [each.as_example() for each in edit.examples]
+    examples = edit.examples
     # Those of a forgotten device teach nothing, but stay until they are undone.
     usable = [each for each in examples if each.device in group.devices or each not in group.knowledge.examples]
     with as_invalid():

@@ -10,7 +10,7 @@ import { fromWallText } from "./zone.js";
  * @param {Partial<Knowledge>} change
  */
 export const tell = (fleet, change) =>
-  data.change("PUT", "knowledge", { group: fleet.group }, { ...fleet.knowledge, ...change });
+  data.change("PUT", "knowledge", { group: fleet.group }, change);
 
 /**
  * @param {Fleet} fleet
