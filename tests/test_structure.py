@@ -70,7 +70,16 @@ HOST_RULES = {
     "fleet": (
         "alarms counting history",
         PURE
-        | {"contextlib", "datetime", "modeswarm_edge.judging", "modeswarm_edge.rows.zones", "msgspec", "scipy", "zlib"},
+        | {
+            "contextlib",
+            "datetime",
+            "modeswarm_edge.judging",
+            "modeswarm_edge.rows.zones",
+            "msgspec",
+            "re",
+            "scipy",
+            "zlib",
+        },
     ),
     "ingest": ("fleet", WITH_IO | {"amqtt", "paho"}),
     "storage": ("counting fleet history", WITH_IO),

@@ -17,7 +17,7 @@ from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.evidence import EVIDENCE, decode_evidence, encode_evidence
 from modeswarm_edge.protocol.plan import Plan
 from modeswarm_edge.protocol.snapshot import decode_snapshot, encode_snapshot
-from modeswarm_edge.rows.track import Block
+from modeswarm_edge.rows.block import Block
 from modeswarm_host.alarms import parameters as alarm_parameters
 from modeswarm_host.alarms.rhythm import rhythm_of
 from modeswarm_host.counting.parameters import DEFAULTS, Parameters

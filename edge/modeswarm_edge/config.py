@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol.roles import Role
 
 Positive = Annotated[float, Meta(gt=0, le=1e15)]
 DateOrder = Literal["day-first", "month-first", "year-first"]
@@ -123,8 +124,10 @@ class Source(_Section, frozen=True):
     rename: dict[str, str] = {}
     derived: dict[Annotated[str, Meta(min_length=1, max_length=100)], str] = {}  # formulas, by the new channel's name
     units: dict[str, str] = {}
+    roles: dict[str, Role] = {}
     ranges: dict[str, tuple[float, float]] = {}
     missing: list[float] = []
+    keep_codes: bool = False
     where: dict[str, str | int] = {}
     decimal: Literal[".", ","] | None = None
     period: Positive | None = None
@@ -145,7 +148,7 @@ class Source(_Section, frozen=True):
     timezone: str | None = None
     # The rest, with `channels` and `decimal`, pin what would otherwise be detected.
     encoding: str | None = None
-    format: Literal["delimited", "JSON", "line protocol", "name:value"] | None = None
+    format: Literal["delimited", "JSON", "line protocol", "SHDR", "name:value"] | None = None
     delimiter: Annotated[str, Meta(pattern=r'^[^"\r\n]$')] | None = None
     time: list[str] | str | None = None
     time_format: TimeFormat | None = None

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from modeswarm_edge.rows.track import Clock
+from modeswarm_edge.rows.block import Clock
 
 
 def spreadsheet_text(text: str) -> str:

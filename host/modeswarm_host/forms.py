@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, FiniteFloat, create_model
 
-from modeswarm_host.counting.bounds import ONE_LINE, ChannelName, Name, Stretches
+from modeswarm_edge.protocol.roles import Role
+from modeswarm_host.counting.bounds import ONE_LINE, ChannelName, Name, Stretches, Unit
 from modeswarm_host.counting.settings import UNSTEERED, CountSettings, Example, Knowledge, Rule, TaughtRule
 
 
@@ -56,6 +57,11 @@ def edited_knowledge(before: Knowledge, edit: BaseModel) -> Knowledge:
                 each for each in before.rules if isinstance(each, TaughtRule) and each.name.casefold() not in typed
             ]
         given["rules"] = tuple(rules)
+    if context := [name for name, role in given.get("roles", {}).items() if role == "context"]:  # that has its own key
+        given["roles"] = {name: role for name, role in given["roles"].items() if name not in context}
+        given["context_channels"] = tuple(
+            dict.fromkeys([*given.get("context_channels", before.context_channels), *context])
+        )
     return replace(before, **given)
 
 
@@ -95,6 +101,10 @@ class ReadingOptions(BaseModel, extra="forbid"):
     time: list[ChannelName] = []
     channels: list[ChannelName] = []
     derived: dict[ChannelName, str] = {}
+    rename: dict[ChannelName, ChannelName] = {}
+    units: dict[ChannelName, Unit] = {}
+    roles: dict[ChannelName, Role] = {}
+    keep_codes: bool | None = None
     on_change: bool | None = None
     keep_frozen: bool | None = None
     gap: FiniteFloat | None = None

@@ -92,7 +92,7 @@ def test_nor_do_they_to_the_stays(seed, interval):
     for cuts in ([0, 600], np.unique([0, *rng.integers(0, 600, 200), 600])):
         cutter = StayCutter()
         stays = [cutter.push(samples.take(slice(*ends)), modes[slice(*ends)]) for ends in pairwise(cuts)]
-        found.append(Stays.joined([*stays, cutter.finish()]).cut_at(QUARTER).whole(QUARTER))
+        found.append(Stays.joined([*stays, cutter.finish(interval)]).cut_at(QUARTER).whole(QUARTER))
     assert all(np.allclose(whole, pieced, equal_nan=True, atol=1e-6) for whole, pieced in zip(*found, strict=True))
     assert (found[0].whole().seconds / interval).tolist() == [3, 47, 253, 7, 290]
     assert found[0].whole().starts.tolist() == [1, 1, 0, 1, 1]

@@ -12,7 +12,7 @@ import pytest
 from modeswarm_edge import config
 from modeswarm_edge.agent.health import HealthMonitor
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.rows.track import NO_ROWS, Block
+from modeswarm_edge.rows.block import NO_ROWS, Block
 from modeswarm_edge.sources import probing, sampling
 from modeswarm_edge.sources.source import Source, SourceMemory
 from programs import Sensor

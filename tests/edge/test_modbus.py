@@ -83,7 +83,9 @@ def test_the_pages_example_reads_two_units(line, example, keep):
         keep(serving(lambda: ModbusSerialServer([unit(1), unit(2)], port=theirs, baudrate=115200)))
         address = f"modbus-rtu://{ours}"
     parts = probe_parts(Source(address, example("modbus.md", source__interval=0.05).source), 1, threading.Event())
-    found = {name: [tuple(c.values()) for c in report["channels"]] for name, (_, report) in parts.items()}
+    found = {
+        name: [(c["name"], c["unit"], c["mean"]) for c in report["channels"]] for name, (_, report) in parts.items()
+    }
     others = [("temperature", "°C", pytest.approx(-5.5)), ("power", "kW", 12.5), ("running", "", 1)]
     assert found == {"pump1": [("flow", "m³/h", 21.5), *others], "pump2": [("flow", "m³/h", 43), *others]}
 

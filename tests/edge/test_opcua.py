@@ -126,7 +126,7 @@ def test_a_node_that_starts_bad_is_a_channel_and_a_slow_reply_costs_no_row(node_
     next(block for block in blocks if source.schema)
     assert [channel.name for channel in source.channels] == ["flow", "amps"]
     os.write(node_opcua.child.stdin.fileno(), b"\n")
-    first = next(block for block in blocks if block.usable.any()).only_usable()
+    first = next(block for block in blocks if np.isfinite(block.rows[-1:].sum(axis=1)).any()).only_usable()
     assert first.rows[-1].tolist() == [10, 99]
 
     caplog.clear()

@@ -2,7 +2,7 @@ import numpy as np
 
 from modeswarm_edge import config
 from modeswarm_edge.agent.pacing import Pacer
-from modeswarm_edge.rows.track import Block
+from modeswarm_edge.rows.block import Block
 from simulated import centres, learned, stream
 
 KNOWN, NEW = np.split(centres(2, 4), 2)

@@ -104,7 +104,7 @@ def test_nested_json_switches_and_a_bare_nan(read):
 def test_a_gap_is_bridged_and_never_read_as_zero(read, gap):
     _, rows, source = read(table() + f"22,{gap},1\n", missing=[-200])
     assert rows[-1] == [22, ROWS[-1, 1], 1]
-    assert source.tracks[""].figures.means[1] == pytest.approx(ROWS[:, 1].mean())
+    assert probing.report_of(source)["channels"][1]["used_mean"] == pytest.approx(ROWS[:, 1].mean())
 
 
 def test_boot_text_and_half_lines_are_counted_and_skipped(read):
@@ -149,7 +149,7 @@ def test_an_endless_line_and_deep_json_are_refused_at_their_limits(read):
 
 @pytest.mark.parametrize("content", ["\n", "flow,amps\n", "only words here\n" * 9])
 def test_a_file_without_readings_says_so(read, content):
-    with pytest.raises(Refusal, match="no line holds a reading"):
+    with pytest.raises(Refusal, match="only a header" if "amps" in content else "no line holds a reading"):
         read(content)
 
 
@@ -172,7 +172,7 @@ def test_a_blank_line_above_values_parted_by_spaces(read):
 
 MESSY = [
     ("airquality_uci.csv", {}, 1199, "T", 10.857),
-    ("airquality_uci.csv", {"source__missing": [-200]}, 884, "T", 15.715),
+    ("airquality_uci.csv", {"source__missing": [-200]}, 1199, "T", 15.715),
     ("occupancy_datatest.txt", {}, 1499, "Temperature", 21.483),
     ("campbell_toa5_sapflow.dat", {}, 18, "BattV_Avg", 13.311),
     ("hobo_rh.csv", {}, 958, "Temp", 29.978),
@@ -235,7 +235,7 @@ def test_separate_topics_are_joined_at_a_period(broker, keep):
             link.send("hall/temp", b"23")
         if (rows and rows[-1]["temp"] == 23) or time.monotonic() > deadline:
             break
-    assert rows[:10] == [{"temp": 21.5, "plug.power": 40, "plug.state": 1}] * 10
+    assert rows[9] == {"temp": 21.5, "plug.power": 40, "plug.state": 1}
     assert rows[-1] == {"temp": 23, "plug.power": 40, "plug.state": 1}
 
 

@@ -106,7 +106,7 @@ def test_the_pages_example_joins_late_and_asks_for_a_birth(broker, example, keep
     finally:
         stop.set()
     assert {name: report["channels"] for name, (_, report) in parts.items()} == {
-        "n1/pump": [{"name": "flow", "unit": "", "mean": 4}]
+        "n1/pump": [{"name": "flow", "unit": "", "role": "reading", "mean": 4, "used_mean": 4}]
     }
     [request] = [each for each in commands if "CMD" in each.topic]
     assert [(m.name, m.raw_value) for m in decode_payload(request.payload).metrics] == [("Node Control/Rebirth", True)]

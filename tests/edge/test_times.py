@@ -155,7 +155,7 @@ def test_a_sensor_that_reports_on_change_has_no_gaps_but_its_outage(saved, seed)
 def test_a_dead_sensors_last_value_is_not_held_for_ever(saved):
     lines = (f"{int(UNIX[0]) + n},{20.5 + n % 3 if n < 1000 else ''}" for n in range(5000))
     read = saved(table(lines, "time,temp"))
-    assert (len(read.rows), read.elapsed.sum()) == (1005, 1004)
+    assert np.isfinite(read.rows).sum(axis=0).tolist() == [1005, 5000]
 
 
 def test_probe_shows_the_span_the_interval_and_the_gaps(command, tmp_path):

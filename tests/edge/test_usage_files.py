@@ -3,8 +3,11 @@
 import json
 from importlib import import_module
 
+import pytest
 
-def test_every_usage_file_is_right(scorecard, command, monkeypatch):
+
+@pytest.mark.parametrize(("folder", "files"), [("usage", 34), ("more_usage", 32)])
+def test_every_usage_file_is_right(scorecard, command, monkeypatch, folder, files):
     usage = import_module("usage")
 
     def answer(program, verb, path, flags):
@@ -14,6 +17,6 @@ def test_every_usage_file_is_right(scorecard, command, monkeypatch):
         return json.loads(done.stdout)
 
     monkeypatch.setattr(usage, "answer", answer)
-    faults = usage.faults(usage.FOLDER)
-    assert len(faults) == 34
+    faults = usage.faults(usage.FOLDER.with_name(folder))
+    assert len(faults) == files
     assert {name: why for name, why in faults.items() if why} == {}

@@ -66,10 +66,12 @@ class Operator:
 
 def assert_agreement(plant):
     fleet, rows = plant.assert_exact(), plant.known_rows()
+    # Where an upload cuts through an hour of a private, slow log, the rest of that hour has the whole hour's means.
+    tolerance = 1e-4 if plant.flags or not plant.is_fed.any() else 0.02
     by_name, names = rows.groupby("name"), {mode["id"]: mode["name"] for mode in fleet["modes"]}
     for mode in (mode for mode in fleet["modes"] if mode["share"]):
         own = by_name.get_group(mode["name"])
-        assert mode["centre"]["flow"] == pytest.approx(own["flow"].mean(), abs=1e-4)
+        assert mode["centre"]["flow"] == pytest.approx(own["flow"].mean(), abs=tolerance)
         assert mode["spread"]["kW"] == pytest.approx(own["kW"].std(ddof=0), rel=0.01, abs=1e-4)
 
     goes_on = (rows["name"] == rows["name"].shift()) & (rows.index.diff() == np.timedelta64(MINUTES, "m"))
@@ -95,6 +97,7 @@ def assert_agreement(plant):
 def test_any_sequence_gives_the_figures_of_the_raw_rows(broker, keep, tmp_path, seed):
     plant = keep(Plant(broker, tmp_path, true_log(seed), zone=["Europe/Berlin", "Asia/Kathmandu"][seed // 2 % 2]))
     operator, is_live = Operator(plant, seed), seed % 4 != 0
+    plant.flags = {"publish__readings": True} if seed in (1, 2) else {}
     operator.feed() if is_live else operator.upload()
     plant.settled()
     plant.tell(RULES[0], renamed_channels={"Flow rate": "flow"}, resting_mode="Off", cycle_pause=0)

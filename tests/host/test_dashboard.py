@@ -237,3 +237,23 @@ def test_a_live_machine_shows_its_archive_and_a_channel_is_given_its_old_name(pa
     page.locator(".roster").get_by_role("link", name="pump").click()
     expect(page.locator("#device")).to_contain_text("since Mar 22, 2026, 0.1 MB")
     expect(page.locator("#alarms")).to_contain_text("found afterwards")
+
+
+def test_a_meter_is_named_under_channels_and_the_weather_is_added_as_context(site, page, tmp_path):
+    used = np.tile(np.repeat([1, 20], 100), 10)
+    rows = np.c_[stream(used[:, None], 1), 500 + used.cumsum()]
+    site.upload("press.csv", dated_csv(tmp_path / "a.csv", rows, ["temp", "Z1"], 1_772_438_400).read_bytes())
+    page.goto(site.url)
+    page.get_by_role("button", name="Channels…").click()
+    page.get_by_label("Column", exact=True).last.fill("Z1")
+    page.get_by_label("The unit of that column").fill("Wh")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator(".mode").first).to_contain_text("Z1.rate")
+    weather = dated_csv(tmp_path / "weather.csv", np.sin(np.arange(2000) / 99)[:, None], ["value"], 1_772_438_400)
+    page.locator("#files").set_input_files(weather)
+    expect(page.locator("dialog .files")).to_contain_text("2,000 rows read = 2,000 used")
+    expect(page.locator("dialog .files")).to_contain_text("seems to be the weather")
+    page.get_by_label("context for all").check()
+    page.get_by_role("button", name="Add", exact=True).click()
+    page.locator(".roster").get_by_role("link", name="press").click()
+    expect(page.locator("#device")).to_contain_text("weather: context")

@@ -15,7 +15,7 @@ from modeswarm_edge.judging.judge import assign
 from modeswarm_edge.protocol.journal import decode_batch
 from modeswarm_edge.protocol.snapshot import encode_snapshot
 from modeswarm_edge.protocol.stays import Stays
-from modeswarm_edge.rows.track import Block
+from modeswarm_edge.rows.block import Block
 from modeswarm_host.core.hours import Hours
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.group import Group

@@ -34,7 +34,8 @@ def total(result, figure):
 def test_a_span_is_its_modes_plus_its_unknown_time(replay, tmp_path, seed):
     rng, log = np.random.default_rng(seed), pump(seed).astype(object)
     outage, failure = rng.integers(200, 1200), rng.integers(1600, 2500)
-    log.iloc[failure : failure + 200, 0] = "unavailable"
+    log.iloc[failure : failure + 200] = "unavailable"
+    log.iloc[2800:2900, 1] = "unavailable"  # the power still tells the mode
     log.drop(log.index[outage : outage + 300]).to_csv(tmp_path / "pump.csv")
     result = replay(tmp_path / "pump.csv")
     unknown = {each["cause"]: each["end"] - each["start"] for each in result["unknown"]}

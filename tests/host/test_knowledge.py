@@ -13,7 +13,7 @@ from modeswarm_edge.protocol.alarms import Alarm
 from modeswarm_edge.protocol.plan import decode_plan
 from modeswarm_edge.protocol.snapshot import encode_snapshot
 from modeswarm_edge.protocol.stays import Stays
-from modeswarm_edge.rows.track import Block
+from modeswarm_edge.rows.block import Block
 from modeswarm_host.core.broadcast import Broadcast
 from modeswarm_host.counting.settings import CountSettings, Knowledge, Rule
 from modeswarm_host.fleet import editing

@@ -11,7 +11,7 @@ from modeswarm_edge.judging.judge import assign
 from modeswarm_edge.judging.recognise import baseline_score
 from modeswarm_edge.protocol.model import decode_model, encode_model
 from modeswarm_edge.protocol.snapshot import Stamp, decode_snapshot, encode_snapshot
-from modeswarm_edge.rows.track import Block
+from modeswarm_edge.rows.block import Block
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet import census
 from modeswarm_host.fleet.editing import edit_mode

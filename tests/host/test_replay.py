@@ -151,7 +151,7 @@ def test_many_files_read_in_other_processes_give_what_each_gives_alone(tmp_path)
         with RecordingReader(config.Source()) as reader:
             if is_parallel:
                 reader.read_ahead(recordings)
-            found.append([(d, b.times.tolist(), b.rows.tolist(), o) for d, b, o, _ in reader.read(recordings)])
+            found.append([(d, b.times.tolist(), b.rows.tolist(), o) for d, b, o, *_ in reader.read(recordings)])
     assert (len(found[0]), found[0]) == (20, found[1])
 
 

@@ -44,7 +44,8 @@ def test_its_database_opens_with_names_accepted_modes_and_history(old, new, brok
     for mode, was in zip(after["modes"], before["modes"], strict=True):
         assert all(mode[key] == was[key] for key in ("id", "name", "colour", "accepted"))
         assert mode["centre"] == pytest.approx(was["centre"], abs=0.1)
-    assert (after["channels"], after["count"]["min_share"]) == (before["channels"], 0.01)
+    assert [{"name": each["name"], "unit": each["unit"]} for each in after["channels"]] == before["channels"]
+    assert after["count"]["min_share"] == 0.01
     assert [(d["id"], d["samples"], d["health"]) for d in after["devices"]] == [("pump1", 1200, "finished")]
     assert host.ask("/api/timeline")["events"] == timeline["events"]
     assert host.ask("/api/timeline")["lanes"][0]["starts"] == pytest.approx(timeline["lanes"][0]["starts"], abs=1e-3)

@@ -20,9 +20,10 @@ from modeswarm_edge.mqtt.link import Message
 from modeswarm_edge.protocol.questions import Ask
 from modeswarm_edge.protocol.snapshot import Stamp
 from modeswarm_edge.protocol.status import Health
-from modeswarm_edge.rows.track import NO_ROWS, Block
-from modeswarm_edge.sources.notices import counted, of_time
+from modeswarm_edge.rows.block import NO_ROWS, Block
 from modeswarm_edge.sources.source import Source, SourceMemory
+from modeswarm_edge.sources.track_notices import of_time
+from modeswarm_edge.sources.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +73,7 @@ class Agent:
             self.save_checkpoint()
             self._checkpoint = self._as_checkpoint(self.device)
             self.device = None
+            self._health.forget_readings()
 
     def join_source(self, settings: config.Config, now: float) -> None:
         """Call it when a device that has only been working on its past shows up in a source."""
@@ -115,7 +117,8 @@ class Agent:
                 self._pacer.note_block(usable.rows.size)
             self.refusal = ""
             self._has_unsaved_state = True
-            self.reporter.see(samples, self.device.windows.channels, self._source, now)
+            last_seconds = self._source.tracks[self._track].last_seconds * self.device.windows.size
+            self.reporter.see(samples, self.device.windows.channels, self._source, now, last_seconds)
         if len(block.rows):
             self.uplink.wake()
             self.uplink.send_notices(

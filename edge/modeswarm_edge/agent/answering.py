@@ -19,7 +19,7 @@ from modeswarm_edge.protocol.plan import Plan, decode_plan
 from modeswarm_edge.protocol.questions import MOST_STRETCHES, Answer, Ask, encode_answer, few_spans, is_within
 from modeswarm_edge.protocol.readings import Readings, encode_readings
 from modeswarm_edge.protocol.snapshot import Snapshot, encode_snapshot, most_prototypes
-from modeswarm_edge.rows.track import Block
+from modeswarm_edge.rows.block import Block
 
 Steps = Iterator[bytes | None]
 
@@ -110,7 +110,7 @@ class Answerer:
         seconds: dict[int, float] = {}
         spans, last = [np.empty((0, 2))], None
         for head, samples in readable(self._listed(ask)):
-            parts = [cutter.finish(last.timing.has_last_sample_lasted)] if last and last.source != head.source else []
+            parts = [cutter.finish(last.last_seconds)] if last and last.source != head.source else []
             samples, last = samples._replace(times=samples.times + self._offset_of(head)), head
             parts.append(cutter.push(samples, engine.push(samples, head.channels).judgement.modes))
             for stays in filter(None, parts):

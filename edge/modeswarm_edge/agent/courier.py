@@ -16,7 +16,7 @@ from modeswarm_edge.protocol.alarms import Alarm
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.journal import UNASKED, Batch, Progress, Receipt, days_of_version_1
 from modeswarm_edge.protocol.plan import Plan
-from modeswarm_edge.sources.notices import Notice
+from modeswarm_edge.sources.wording import Notice
 
 _LONGEST_FIRST_ROUND_TRIP = 120.0  # seconds; a slow host's time is better than none
 _MOST_AT_ONCE = 20  # devices of a group whose days are on their way, which paces an edit's traffic

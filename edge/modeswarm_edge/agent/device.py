@@ -15,7 +15,7 @@ from modeswarm_edge.learner.dsos import DSOS, fade_like, learn_timed
 from modeswarm_edge.learner.summarising import summarise
 from modeswarm_edge.protocol.channels import Channel, order_of
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp, most_prototypes
-from modeswarm_edge.rows.track import Block
+from modeswarm_edge.rows.block import Block
 
 log = logging.getLogger(__name__)
 
@@ -53,16 +53,20 @@ class Device:
         self.windows.push(checkpoint.waiting)
 
     def learn(self, block: Block, channels: Sequence[Channel]) -> Samples:
-        """Learn usable rows whose channels may stand in another order; return the samples that the swarm saw."""
+        """Learn usable rows whose channels may stand in another order; return their samples.
+
+        A sample that lacks a channel is judged, but not learned.
+        """
         rows = block.rows if tuple(channels) == self.channels else block.rows[:, order_of(self.channels, channels)]
         self.samples += len(rows)
         samples = self.windows.push_timed(rows, block.times, block.elapsed)
-        learn_timed(self.swarm, samples.values, samples.elapsed)
+        whole = samples.take(~np.isnan(samples.values).any(axis=1)) if np.isnan(samples.values.sum()) else samples
+        learn_timed(self.swarm, whole.values, whole.elapsed)
         return samples
 
     def finish(self) -> None:
         """At the end of a recording shorter than one window, learn what there is."""
-        if self.samples and not self.swarm.samples:
+        if len(self.windows.waiting) and not self.swarm.samples and not np.isnan(self.windows.waiting).any():
             self.swarm.learn_many(self.windows.describe_unfinished())
 
     def snapshot(self) -> Snapshot:

@@ -11,7 +11,9 @@ from modeswarm_edge import config
 from modeswarm_edge.agent.agent import Agent
 from modeswarm_edge.agent.gateway import Gateway
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.rows.track import Block
+from modeswarm_edge.protocol.plan import Plan
+from modeswarm_edge.protocol.roles import Told
+from modeswarm_edge.rows.block import Block
 from modeswarm_edge.sources.notices import Announcer, announcements
 from modeswarm_edge.sources.source import Source, SourceMemory
 from modeswarm_edge.sources.transport import NOTHING, Batch, Transport
@@ -35,6 +37,8 @@ class Feed:
         self._refused_at: dict[str, float] = {}  # by device
         self._refusals = 0
         self._now = 0.0
+        self._plan: Plan | None = None
+        self._told_by_plan = Told()
         gateway.join(settings.group)
 
     @property
@@ -66,6 +70,11 @@ class Feed:
     def take(self, batch: Batch, arrival: float, now: float) -> None:
         self._now = now
         if source := self._source_of(batch.device):
+            if (told := self._told()) != source.told and (schema := source.take_told(told)):
+                self._learn(source, source.finish(arrival))
+                for track in source.tracks:
+                    self.agents[self._name(source.part, track)].pause()
+                source.start_again(schema)
             self._learn(source, source.take(batch, arrival))
 
     def pass_time(self, now: float) -> None:
@@ -98,6 +107,13 @@ class Feed:
             self.agents[source.part].refusal = str(error)
             self._refuse(source.part, error)
 
+    def _told(self) -> Told:
+        """Return what the group says of its fields. All the agents follow the same plan."""
+        plan = next(iter(self.agents.values())).reporter.following.plan if self.agents else None
+        if plan is not self._plan:
+            self._plan, self._told_by_plan = plan, plan.told.beside(plan.model.channels) if plan else Told()
+        return self._told_by_plan
+
     def _name(self, part: str, track: str) -> str:
         return part or track or self.settings.id or self._gateway.name
 
@@ -128,6 +144,7 @@ class Feed:
             transport=self._transport,
             part=part,
             recall=recall,
+            told=self._told(),
             is_one_of_many=not self._gateway.is_one_device,
         )
         return self.sources[part]
@@ -138,8 +155,8 @@ class Feed:
         except Refusal as error:
             self._refuse(track, error)
             return None
+        agent.pause()
         if track:
-            agent.pause()
             agent.listen_to(self.sources[part], track)
         return agent.begin()
 

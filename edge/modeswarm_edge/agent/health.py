@@ -6,7 +6,7 @@ import numpy as np
 
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.status import Health
-from modeswarm_edge.rows.track import Block
+from modeswarm_edge.rows.block import Block
 
 _STUCK_AFTER = 300  # samples, or this many of the channel's usual gaps between changes
 _LIVELY_CHANGES = 30  # a channel with fewer is a switch or a constant, and is never stuck
@@ -60,6 +60,10 @@ class HealthMonitor:
         self._stillness: _Stillness | None = None
         self._unusable_since: float | None = None  # rows have come since then, and none was whole
 
+    def forget_readings(self) -> None:
+        """The next rows may have other channels."""
+        self._stillness = None
+
     def restart_totals(self) -> None:
         """A source that is opened again counts its lines from 0."""
         self._lines_read = self._lines_refused = self._lines_dropped = 0
@@ -75,7 +79,8 @@ class HealthMonitor:
             self._heard_at = now
             self._refused_share += (1 - 0.9**lines) * (refused / lines - self._refused_share)
             self._note_refusing(now)
-        if len(rows := block.only_usable().rows):
+        rows = block.only_usable().rows
+        if len(rows := rows[~np.isnan(rows).any(axis=1)]):
             self._stillness = self._stillness or _Stillness(rows[0])
             self._stillness.note(rows)
             self._unusable_since = None
@@ -103,7 +108,10 @@ class HealthMonitor:
         if self.paused(now, _PAUSE_SECONDS if problem else self._silence_seconds):
             return Health.SILENT, problem or "no line from the sensor"
         if self._unusable_since is not None and self._heard_at - self._unusable_since > self._silence_seconds:
-            return Health.REFUSING, problem or "a channel has no value, so no row is whole; the gateway's log names it"
+            return (
+                Health.REFUSING,
+                problem or "a channel has no value, so nothing is learned; the gateway's log names it",
+            )
         if now - self._dropped_at < _DROPS_SHOW_SECONDS:
             return Health.REFUSING, "messages come faster than the gateway can read them, and some were dropped"
         if now <= self._refusing_until:

@@ -174,7 +174,7 @@ def _days_of(cursor: Cursor, plan: Plan, parts: list[Stays], is_over: bool, is_l
     if not cursor.head:
         return []
     if is_over:
-        parts = [*parts, cursor.cutter.finish(cursor.head.timing.has_last_sample_lasted)]
+        parts = [*parts, cursor.cutter.finish(cursor.head.last_seconds)]
     if not (parts := [part for part in parts if part]):
         return []
     stays = Stays.joined(parts).within(cursor.skips_until or _EARLIEST_DATE, _LATEST_DATE).whole(QUARTER).in_order()

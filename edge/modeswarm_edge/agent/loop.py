@@ -23,8 +23,8 @@ from modeswarm_edge.locking import locked
 from modeswarm_edge.mqtt.link import Link
 from modeswarm_edge.sources.addresses import open_transport
 from modeswarm_edge.sources.clock import steady_time
-from modeswarm_edge.sources.notices import counted
 from modeswarm_edge.sources.transport import TICK_SECONDS
+from modeswarm_edge.sources.wording import counted
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,7 @@
 """Puts one run's samples into its device's archive, under the name of their source."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from modeswarm_edge.archive.archive import Archive
 from modeswarm_edge.archive.chunks import Head, Timing, readable
@@ -20,7 +21,9 @@ class Recorder:
         self._last: Head | None = None
         self._last_time = 0.0
 
-    def add(self, samples: Samples, channels: tuple[Channel, ...], timing: Timing, offset: float) -> None:
+    def add(self, samples: Samples, head: Head) -> None:
+        """`head` has all but the source."""
+        channels, timing, offset = head.channels, head.timing, head.offset
         if not self._last and timing == Timing.OWN_DATES and self._began_at:
             samples = samples.take(slice(self._repeats(samples, channels), None))
         if not len(samples.times):
@@ -32,7 +35,7 @@ class Recorder:
         steps_back = 1 + np.flatnonzero(np.diff(samples.times) < -STEP_BACK) if len(samples.times) > 1 else ()
         for first, stop in zip([0, *steps_back], [*steps_back, None], strict=True):
             self._lap += bool(first)
-            self._last = Head(channels, f"{self.run}.{self._lap:06}", timing, offset)
+            self._last = replace(head, source=f"{self.run}.{self._lap:06}")
             self._archive.add(self._last, samples.take(slice(first, stop)))
         self._last_time = float(samples.times[-1])
 
@@ -49,5 +52,6 @@ class Recorder:
         is_known = np.zeros(len(times), bool)
         for _, (values, known_times, _) in readable(alike):
             rows = np.searchsorted(known_times, times).clip(max=len(known_times) - 1)
-            is_known |= (known_times[rows] == times) & (values[rows] == samples.values).all(axis=1)
+            is_same = np.isclose(values[rows], samples.values, rtol=0, atol=0, equal_nan=True).all(axis=1)
+            is_known |= (known_times[rows] == times) & is_same
         return len(times) if is_known.all() else int(is_known.argmin())

@@ -14,7 +14,7 @@ from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.agent.upgrading import upgrade
 from modeswarm_edge.agent.uplink import Uplink
 from modeswarm_edge.agent.watch import Watch
-from modeswarm_edge.archive.chunks import Timing
+from modeswarm_edge.archive.chunks import Head, Timing
 from modeswarm_edge.archive.store import Store
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.protocol import topics
@@ -23,7 +23,7 @@ from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.journal import Receipt, encode_batch
 from modeswarm_edge.protocol.plan import Plan
 from modeswarm_edge.protocol.questions import Ask
-from modeswarm_edge.rows.track import Clock
+from modeswarm_edge.rows.block import Clock
 from modeswarm_edge.sources.source import Source
 
 log = logging.getLogger(__name__)
@@ -97,7 +97,10 @@ class Reporter:
         """Call it when the host has forgotten the device."""
         self.courier.begin_pass(self.courier.historian.cursor.judging, now)
 
-    def see(self, samples: Samples, channels: tuple[Channel, ...], source: Source, now: float) -> None:
+    def see(
+        self, samples: Samples, channels: tuple[Channel, ...], source: Source, now: float, last_seconds: float
+    ) -> None:
+        """The last sample lasts `last_seconds` if none follows; but not at all if it is timed by its arrival."""
         if not len(samples.times):
             return
         if not source.clock.is_unix:
@@ -107,7 +110,8 @@ class Reporter:
             timing = Timing.ARRIVAL if courier.dating.has_heard_host else Timing.UNCHECKED
             timing = timing if source.transport.is_live else Timing.NONE
         courier.note_samples(float(samples.times[-1]), timing)
-        self._recorder.add(samples, channels, timing, courier.offset)
+        last_seconds = last_seconds if timing == Timing.OWN_DATES else 0.0
+        self._recorder.add(samples, Head(channels, timing=timing, offset=courier.offset, last_seconds=last_seconds))
         self._store.note_growth(self.archive)
         self._note_alarms(self.watch.see(samples, channels, courier.offset), now)
         self._is_saved = False

@@ -71,7 +71,8 @@ def _take(store: Store, archive: Archive, chunks: Iterator[Chunk]) -> bool:
     recorders: dict[str, Recorder] = {}  # by run
     for head, samples in chunks:
         recorder = recorders.setdefault(head.source, Recorder(archive, head.source))
-        recorder.add(samples, head.channels, head.timing, head.offset)
+        last_seconds = float(np.median(samples.elapsed[-9:])) if head.timing == Timing.OWN_DATES else 0.0
+        recorder.add(samples, Head(head.channels, timing=head.timing, offset=head.offset, last_seconds=last_seconds))
         store.note_growth(archive)
     return store.write(archive)
 

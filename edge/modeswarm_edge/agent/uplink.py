@@ -19,7 +19,7 @@ from modeswarm_edge.protocol.plan import in_halves
 from modeswarm_edge.protocol.questions import Ask, decode_ask
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp, decode_snapshot, encode_snapshot
 from modeswarm_edge.protocol.status import GatewayVerdict, Health, Status, decode_json, encode_json
-from modeswarm_edge.sources.notices import Notice
+from modeswarm_edge.sources.wording import Notice
 
 log = logging.getLogger(__name__)
 

@@ -82,6 +82,7 @@ class Archive:
         rows = np.empty((len(samples.times), last.row_bytes // 8))
         rows[:, 0], rows[:, 1], rows[:, 2:] = samples.times, samples.elapsed, samples.values
         last.rows += rows.data
+        last.head = replace(last.head, last_seconds=head.last_seconds)
         self.waiting_bytes += rows.nbytes
         self.end += len(rows)
 

@@ -42,11 +42,6 @@ class Timing(IntEnum):
     def gives_hours(self) -> bool:
         return self not in (Timing.NONE, Timing.TRACE)
 
-    @property
-    def has_last_sample_lasted(self) -> bool:
-        """A sample that was timed by its arrival lasts only until another is seen to come."""
-        return self == Timing.OWN_DATES
-
 
 class Head(Struct, array_like=True, frozen=True):
     channels: tuple[Channel, ...]
@@ -59,6 +54,7 @@ class Head(Struct, array_like=True, frozen=True):
     end: float = 0.0
     extremes: bytes = b""  # each channel's lowest reading, and then each one's highest, as f32
     device: str = ""  # in a write log, the folder of the device
+    last_seconds: float = 0.0  # for which the last sample lasts, if it is its source's last
 
 
 class Chunk(NamedTuple):

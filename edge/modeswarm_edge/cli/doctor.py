@@ -17,8 +17,8 @@ from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.journal import Batch, Receipt, encode_batch
 from modeswarm_edge.protocol.status import decode_json
 from modeswarm_edge.sources.addresses import open_transport
-from modeswarm_edge.sources.notices import duration
 from modeswarm_edge.sources.sampling import size_of
+from modeswarm_edge.sources.wording import duration
 
 _EARLIEST_TIME = 1_767_225_600  # 2026-01-01, which is before any release
 _CLOCK_SECONDS = 60.0

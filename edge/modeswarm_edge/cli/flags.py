@@ -35,6 +35,13 @@ Follow = Annotated[bool | None, _reading("--follow", "Go on reading a file as it
 _SOURCE_FLAGS = {
     "channels": Annotated[list[str] | None, _reading("--channel", "Use only this field; repeatable.")],
     "drop": Annotated[list[str] | None, _reading("--drop", "Leave this field out; repeatable.")],
+    "rename": Annotated[list[str] | None, _reading("--rename", 'Another name for a field, as "value=flow".')],
+    "units": Annotated[list[str] | None, _reading("--unit", 'The unit of a channel, as "T1=kWh".')],
+    "roles": Annotated[
+        list[str] | None,
+        _reading("--role", 'What a field is, as "T1=meter": load, meter, state, counter, context or reading.'),
+    ],
+    "keep_codes": Annotated[bool | None, _reading("--keep-codes", "Count values such as -9999 as real readings.")],
     "missing": Annotated[list[float] | None, _reading("--missing", "A code for no value, as -200.")],
     "where": Annotated[list[str] | None, _reading("--where", "Only lines with FIELD=VALUE.")],
     "derived": Annotated[list[str] | None, _reading("--derive", 'A further channel, as "lift = supply - return".')],
@@ -55,6 +62,12 @@ _SOURCE_FLAGS = {
     "meters": Annotated[list[str] | None, _reading("--meter", "A running total, whose steps are a load; repeatable.")],
     "sheet": Annotated[str | None, _reading("--sheet", "The sheet of a workbook.")],
 }
+_PAIRS = {
+    "derived": '--derive needs NAME=FORMULA, such as "lift = supply - return"',
+    "rename": '--rename needs OLD=NEW, such as "value=flow"',
+    "units": '--unit needs NAME=UNIT, such as "T1=kWh"',
+    "roles": '--role needs NAME=ROLE, such as "T1=meter"',
+}
 
 
 def with_source_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -64,8 +77,8 @@ def with_source_flags(command: Callable[..., None]) -> Callable[..., None]:
     def run(**given: Any) -> None:
         values = {key: given.pop(key) for key in _SOURCE_FLAGS}
         values["where"] = _pairs(values["where"] or [], "--where needs FIELD=VALUE, such as --where id=211")
-        formulas = _pairs(values["derived"] or [], '--derive needs NAME=FORMULA, such as "lift = supply - return"')
-        values["derived"] = {name.strip(): formula for name, formula in formulas.items()}
+        for key, fault in _PAIRS.items():
+            values[key] = {name.strip(): text.strip() for name, text in _pairs(values[key] or [], fault).items()}
         command(**given, source_flags={f"source__{key}": value for key, value in values.items()})
 
     own = [each for each in inspect.signature(command).parameters.values() if each.name != "source_flags"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from modeswarm_edge.csv_text import csv_line, time_texts
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.rows.track import Clock
+from modeswarm_edge.rows.block import Clock
 from modeswarm_edge.sources.probing import read_until
 from modeswarm_edge.sources.source import Source
 

@@ -1,5 +1,7 @@
 """The one way from a device's samples to their labels and alarms. Gateways, uploads and `analyse` all use it."""
 
+from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from modeswarm_edge.protocol.baseline import Baseline
 from modeswarm_edge.protocol.channels import Channel, renamed, shared_places
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.model import FleetModel
+from modeswarm_edge.protocol.stays import lacks_others
 
 
 class Findings(NamedTuple):
@@ -40,6 +43,7 @@ class Engine:
         self._keeps_excerpts = keeps_excerpts
         self._device = device
         self._channels: tuple[Channel, ...] | None = None  # of the latest samples
+        self._lacking: list[int] = []  # the places of those in which they have no value
         self._places: dict[int, int] = {}  # of the model's channels among those
         self._judge: Judge | None = None  # while there are any
         self._limit_watches: list[LimitWatch] = []
@@ -54,12 +58,33 @@ class Engine:
         return self._judge.score if self._judge else 0.0
 
     def remember(self) -> JudgeMemory:
-        return self._judge.remember() if self._judge else self._memory
+        """A judge that lacks a channel has other norms and rules, so what is known of the whole ones is kept."""
+        if not self._judge:
+            return self._memory
+        own, whole = self._judge.remember(), self._memory
+        if len(self._places) == len(self.model.channels):
+            return own
+        names = "drifts", "anchors", "slack", "relearned", "switches"
+        return replace(own, **{name: getattr(whole, name) | getattr(own, name) for name in names})
 
     def push(self, samples: Samples, channels: tuple[Channel, ...]) -> Findings:
-        if channels != self._channels:
-            self._channels = channels
-            self._fit(self._shared_places(self.model))
+        """A sample may lack any of these channels, and has NaN there."""
+        firsts = (1 + np.flatnonzero(lacks_others(samples.values))).tolist()
+        if not firsts:
+            return self._push_alike(samples, channels)
+        runs = (samples.take(slice(*ends)) for ends in zip([0, *firsts], [*firsts, None], strict=True))
+        judgements, alarms = zip(*(self._push_alike(run, channels) for run in runs), strict=True)
+        return Findings(Judgement(*map(np.concatenate, zip(*judgements, strict=True))), list(chain(*alarms)))
+
+    def _push_alike(self, samples: Samples, channels: tuple[Channel, ...]) -> Findings:
+        """The samples all lack the same channels."""
+        lacking = (
+            np.flatnonzero(np.isnan(samples.values[:1]).any(axis=0)).tolist() if len(samples.times) else self._lacking
+        )
+        if (channels, lacking) != (self._channels, self._lacking):
+            self._channels, self._lacking = channels, lacking
+            if (own := self._shared_places(self.model)) != self._places or not self._judge:
+                self._fit(own)
         if not self._judge:
             return Findings(unjudged(len(samples.times)), [])
         if (places := list(self._places.values())) != list(range(len(channels))):
@@ -99,7 +124,8 @@ class Engine:
             watch.end(self._latest_time)
 
     def _shared_places(self, model: FleetModel) -> dict[int, int]:
-        return shared_places(model.channels, renamed(self._channels or (), model.aliases))
+        places = shared_places(model.channels, renamed(self._channels or (), model.aliases))
+        return {own: place for own, place in places.items() if place not in self._lacking}
 
     def _fit(self, places: dict[int, int]) -> None:
         """Make a judge for the model's channels at these places."""

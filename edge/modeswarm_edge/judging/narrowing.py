@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from modeswarm_edge.judging.recognise import unfamiliarity
 from modeswarm_edge.protocol.baseline import Baseline, Norm
 from modeswarm_edge.protocol.conditions import parse_condition
 from modeswarm_edge.protocol.constants import NO_MODE
@@ -37,8 +38,7 @@ def narrowed_model(model: FleetModel, places: Sequence[int]) -> FleetModel:
 
     unreadable = [rule for rule in model.rules if not is_readable(rule, own)]
     ids = ruled_modes(unreadable, model.modes.centres, otherwise=model.modes.mode)
-    if model.gains.any() and not model.gains[own].any():  # nothing is left that tells the pieces apart
-        ids = np.full(len(ids), NO_MODE)
+    ids = np.where(_is_ambiguous(model, own, ids), NO_MODE, ids)
     return replace(
         model,
         channels=channels,
@@ -48,6 +48,19 @@ def narrowed_model(model: FleetModel, places: Sequence[int]) -> FleetModel:
         rules=readable(model.rules),
         limits=readable(model.limits),
     )
+
+
+def _is_ambiguous(model: FleetModel, places: list[int], ids: np.ndarray) -> np.ndarray:
+    """Return which pieces these channels cannot tell from those of another mode."""
+    counted = [place for place in places if model.gains[place] > 0]
+    if not counted:
+        return np.full(len(ids), model.gains.any())
+    centres, spreads = model.modes.centres[:, counted], model.modes.spreads[:, counted]
+    is_ambiguous = np.zeros(len(ids), bool)
+    for mode in np.unique(ids).tolist() if len(counted) < np.count_nonzero(model.gains) else ():
+        if not (is_own := ids == mode).all():
+            is_ambiguous[is_own] = unfamiliarity(centres[is_own], centres[~is_own], spreads[~is_own]) < 1
+    return is_ambiguous
 
 
 def narrowed_baseline(baseline: Baseline, places: Sequence[int]) -> Baseline:

@@ -6,7 +6,7 @@ import numpy as np
 
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_edge.protocol.stays import QUARTER, TOUCH, Stays, visit_seconds
+from modeswarm_edge.protocol.stays import QUARTER, TOUCH, Stays, lacks_others, visit_seconds
 
 STEP_BACK = (
     60.0  # seconds; a clock that goes back by more begins a new lap, and one that goes back by less stands still
@@ -21,7 +21,6 @@ class StayCutter:
     time: float | None = None  # of the sample that is held back
     mode: int = NO_MODE
     values: list[float] = field(default_factory=list)
-    usual_seconds: float = 0.0  # for which that sample is taken to last, if none follows
     last_mode: int = _NO_SAMPLE  # of the latest stay
     visit: int = NO_MODE  # the latest mode. To come back to it after a gap or a stray reading is no start.
     visit_seconds: float = 0.0
@@ -38,19 +37,17 @@ class StayCutter:
             times, modes, values = np.r_[self.time, times], np.r_[self.mode, modes], np.vstack([self.values, values])
         times = _never_falling(times.round(6))
         self.time, self.mode, self.values = float(times[-1]), int(modes[-1]), values[-1].tolist()
-        if len(elapsed):
-            self.usual_seconds = float(min(elapsed[-1], np.median(elapsed[-9:])))
         begins, intervals = times[:-1], np.diff(times)
         is_followed = (intervals >= 0) & (intervals <= elapsed + TOUCH)
         return self._cut(begins, np.where(is_followed, times[1:], (begins + elapsed).round(6)), modes[:-1], values[:-1])
 
-    def finish(self, has_lasted: bool = True) -> Stays:
-        """Return the stay of the last sample of a source. That of a source which was broken off has not lasted."""
+    def finish(self, seconds: float) -> Stays:
+        """Return the stay of the last sample of a source, which lasts so long."""
         time, self.time = self.time, None
-        if time is None or not has_lasted:
+        if time is None or not seconds:
             return Stays.empty(len(self.values))
-        end = round(time + self.usual_seconds, 6)
-        return self._cut(np.array([time]), np.array([end]), np.array([self.mode]), np.array([self.values]))
+        end = round(time + seconds, 6)
+        return self._cut(np.array([time]), np.array([end]), np.array([self.mode]), np.array([self.values], float))
 
     def _cut(self, begins: np.ndarray, ends: np.ndarray, modes: np.ndarray, values: np.ndarray) -> Stays:
         rows, begins, ends = _at_quarters(begins, ends)
@@ -58,7 +55,7 @@ class StayCutter:
             return Stays.empty(values.shape[1])
         modes, values, seconds = modes[rows], values[rows], ends - begins
         is_other = (modes[1:] != modes[:-1]) | (begins[1:] != ends[:-1]) | (begins[1:] % QUARTER == 0)
-        firsts = np.flatnonzero(np.r_[True, is_other])
+        firsts = np.flatnonzero(np.r_[True, is_other | lacks_others(values)])
         totals = np.add.reduceat(seconds, firsts)
         weighted = values * seconds[:, None]
         means = np.add.reduceat(weighted, firsts) / totals[:, None]

@@ -7,7 +7,7 @@ import zlib
 
 import numpy as np
 
-from modeswarm_edge.protocol.stays import QUARTER, Stays
+from modeswarm_edge.protocol.stays import QUARTER, Stays, lacks_others
 
 MOST_WITH_OWN_MEANS = 30  # stays in a quarter; more have the means of their mode in that quarter, which compress
 MOST_SINGLE = 900  # more are summed by mode
@@ -53,9 +53,10 @@ def pooled(stays: Stays, periods: np.ndarray, is_private: np.ndarray) -> Stays:
 
 
 def _by_period_and_mode(stays: Stays, periods: np.ndarray) -> tuple[Stays, np.ndarray, np.ndarray]:
-    """Return one row for each period and mode, the place of each stay's row, and each row's first stay."""
-    order = np.lexsort((stays.mode, periods))
-    is_first = np.r_[True, (np.diff(periods[order]) != 0) | (np.diff(stays.mode[order]) != 0)]
+    """Return a row for each period, mode and set of channels; each stay's row; and each row's first stay."""
+    order = np.lexsort((*np.packbits(np.isnan(stays.means), axis=1).T, stays.mode, periods))
+    is_other = (np.diff(periods[order]) != 0) | (np.diff(stays.mode[order]) != 0) | lacks_others(stays.means[order])
+    is_first = np.r_[True, is_other]
     cell_of = np.empty(len(order), int)
     cell_of[order] = np.cumsum(is_first) - 1
     return stays.take(order).combined(np.flatnonzero(is_first)), cell_of, order[is_first]

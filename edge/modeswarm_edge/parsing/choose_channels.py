@@ -2,20 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.parsing import roles, units
+from modeswarm_edge.parsing import roles
+from modeswarm_edge.parsing.amounts import added_up, as_meter, find_meters, is_energy_of_row, with_interval
 from modeswarm_edge.parsing.column import Column
 from modeswarm_edge.parsing.numbers import split_prefix
 from modeswarm_edge.parsing.schema import ChannelField
 from modeswarm_edge.parsing.syntax import NoReadings
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.energy import energy_unit
+from modeswarm_edge.protocol.roles import Told, fields_of
+from modeswarm_edge.protocol.units import energy_unit, is_meter, kilowatts_in
+
+T = TypeVar("T")
 
 _LONGEST_NAME = 100
-NEW = "is not among the channels learned so far; --channel picks others, and learning then starts afresh"
+_MOST_COMPARED = 8  # meters
+NEW = (
+    "is not among the channels learned so far; give it a role, or pick with --channel, and learning then starts afresh"
+)
 
 
 class Situation(NamedTuple):
@@ -27,8 +34,9 @@ class Situation(NamedTuple):
     named: Mapping[str, str] = {}  # the registers or nodes of the settings, each with why it was refused, or ""
     is_partial: bool = False  # its table has only the fields that were heard so far
     is_timed: bool = False
-    interval: float | None = None  # between its rows, if that is even
+    interval: float | None = None  # the usual one between its rows
     steady: Sequence[Channel] = ()  # the known channels that were in nearly every row, so one that is missing has gone
+    told: Told = Told()
 
 
 class Spelling:
@@ -48,99 +56,154 @@ class Spelling:
 
 
 def learned_fields(known: Sequence[Channel], settings: config.Source) -> list[str]:
-    """The channels that were learned before, as the source names them."""
+    """Return the fields of the channels that were learned before, as the source names them."""
     sent_as = {new.casefold(): old for old, new in settings.rename.items()}
     dropped = {name.casefold() for name in settings.drop}
-    names = (channel.name.removesuffix(units.RATE) if _is_meter(channel) else channel.name for channel in known)
-    fields = (sent_as.get(name.casefold(), name) for name in names)
+    fields = (sent_as.get(name.casefold(), name) for channel in known for name in fields_of(channel))
     return [name for name in fields if name.casefold() not in dropped]
 
 
-def _is_meter(channel: Channel) -> bool:
-    """By the name and the unit that `units.as_meter` gives."""
-    return channel.name.endswith(units.RATE) and (channel.unit.endswith("/h") or channel.unit in ("W", "kW", "MW"))
+class Chosen(NamedTuple):
+    channels: tuple[ChannelField, ...]
+    ignored: dict[str, str]  # why each other field is no channel
+    compared: tuple[ChannelField, ...]
 
 
-def choose_channels(
-    columns: dict[str, Column],
-    reasons: dict[str, str],
-    spelling: Spelling,
-    settings: config.Source,
-    situation: Situation,
-    fields_may_come: bool,
-) -> tuple[tuple[ChannelField, ...], dict[str, str]]:
-    """The channels, and why each other field is none. `reasons` has those of the fields with another role."""
-    reasons = {name: roles.why_no_channel(c, columns, situation.is_live) for name, c in columns.items()} | reasons
-    reasons |= {name: why for name, why in situation.named.items() if reasons.get(name) == roles.NO_VALUE}
-    meters = {spelling.of(name) for name in settings.meters or ()} or _found_meters(reasons, settings, situation)
-    if meters and not situation.is_timed:
-        raise Refusal("a meter's load needs times; name their column with --time, or give --rate")
-    reasons |= dict.fromkeys(meters, "")
-    for last_resort in (roles.RADIO, roles.RISES, roles.TOTAL):  # they are better than nothing
+class Chooser:
+    """The user's settings come before what the group was told, that before what was learned, and the rules last."""
+
+    def __init__(
+        self, columns: dict[str, Column], spelling: Spelling, settings: config.Source, situation: Situation
+    ) -> None:
+        self._columns = columns
+        self._spelling = spelling
+        self._settings = settings
+        self._situation = situation
+        self._names = {spelling.of(old): new for old, new in settings.rename.items()}
+        self._roles = self._by_field(situation.told.roles) | self._by_field(settings.roles, must_exist=True)
+        self._roles |= {spelling.of(name): "meter" for name in settings.meters or ()}
+        if settings.meters is not None:  # it lists them all
+            listed = {name.casefold() for name in (*settings.meters, *settings.roles)}
+            self._roles = {n: role for n, role in self._roles.items() if role != "meter" or n.casefold() in listed}
+        self._units = dict(situation.units) | self._by_field(situation.told.units) | self._by_field(settings.units)
+
+    def choose(self, given_reasons: dict[str, str], fields_may_come: bool) -> Chosen:
+        """`given_reasons` are those of the fields that have another job, such as the time."""
+        situation, settings = self._situation, self._settings
+        reasons = {
+            name: roles.why_no_channel(column, self._columns, self._units.get(name, ""), situation.is_live)
+            for name, column in self._columns.items()
+        }
+        totals = [name for name, why in reasons.items() if why == roles.TOTAL and name not in given_reasons]
+        reasons |= given_reasons
+        reasons |= {name: why for name, why in situation.named.items() if reasons.get(name) == roles.NO_VALUE}
+        meters = self._keep_learned(reasons, fields_may_come)
+        self._follow_user(reasons)
+        meters = [name for name in meters if name not in self._roles]
+        meters += [name for name, role in self._roles.items() if role == "meter" and not reasons[name]]
+        if meters and not situation.is_timed:
+            raise Refusal("a meter's load needs times; name their column with --time, or give --rate")
+        meters = meters or self._found_meters(reasons, totals)
+        reasons |= dict.fromkeys(meters, "")
+        for last_resort in (roles.RADIO, roles.RISES, roles.TOTAL):  # they are better than nothing
+            if all(reasons.values()):
+                reasons = {name: "" if why == last_resort else why for name, why in reasons.items()}
         if all(reasons.values()):
-            reasons = {name: "" if why == last_resort else why for name, why in reasons.items()}
+            why = ", ".join(f"{name} {why}" for name, why in list(reasons.items())[:12])
+            has_values = any(why != roles.NO_VALUE for name, why in reasons.items() if name not in given_reasons)
+            raise NoReadings(f"no field is a channel ({why}){'; name some with --channel' * has_values}")
 
-    learned = learned_fields(situation.known, settings)
-    heard = [name in spelling for name in learned]
-    has_lost_one = not situation.is_partial and any(
-        name not in spelling for name in learned_fields(situation.steady, settings)
-    )
-    if any(heard) and (all(heard) or (fields_may_come and not has_lost_one)):
-        reasons = {name: why if why or name in situation.named else NEW for name, why in reasons.items()}
-        reasons |= {spelling.of(name, may_come=True): "" for name in learned}
-        meters = meters if settings.meters else set()
-        meters |= {spelling.of(name, True) for name in learned_fields([*filter(_is_meter, situation.known)], settings)}
-    if settings.channels:
-        picked = [spelling.of(name, may_come=settings.period is not None) for name in settings.channels]
-        reasons = {name: why or "was not picked" for name, why in reasons.items()} | dict.fromkeys(
-            [*picked, *meters], ""
+        fields = [self._field(name) for name, why in reasons.items() if not why]
+        _check_names([each.channel for each in fields], settings)
+        fields = [as_meter(each) if each.field in meters else self._with_interval(each, totals) for each in fields]
+        unused = (as_meter(self._field(name)) for name in totals if reasons[name] and name not in self._roles)
+        compared = [each for each in unused if kilowatts_in(each.channel) and situation.is_timed]
+        return Chosen(
+            added_up(fields, situation.known),
+            {name: why for name, why in reasons.items() if why},
+            () if situation.is_live else tuple(compared[:_MOST_COMPARED]),
         )
-    reasons |= {spelling.of(name): "was dropped" for name in settings.drop}
-    if "label" not in map(str.casefold, settings.channels):
-        reasons |= {name: "is the label" for name in reasons if name.casefold() == "label"}
 
-    kept = [name for name, why in reasons.items() if not why]
-    if not kept:
-        why = ", ".join(f"{name} {why}" for name, why in list(reasons.items())[:12])
-        raise NoReadings(f"no field is a channel ({why}); name some with --channel")
-    renamed = {spelling.of(old): new for old, new in settings.rename.items()}
-    channels = tuple(
-        _channel_field(name, renamed.get(name, name), columns.get(name), settings, situation) for name in kept
-    )
-    _check_names([each.channel for each in channels], settings)
-    channels = tuple(units.as_meter(each) if each.field in meters else each for each in channels)
-    return channels, {name: why for name, why in reasons.items() if why}
+    def _by_field(self, given: Mapping[str, T], must_exist: bool = False) -> dict[str, T]:
+        """The user may name a field by its own name, or by the one that they have given it."""
+        sent_as = {new.casefold(): old for old, new in self._names.items()}
+        fields = {sent_as.get(name.casefold(), name): value for name, value in given.items()}
+        return {self._spelling.of(name): each for name, each in fields.items() if must_exist or name in self._spelling}
 
+    def _keep_learned(self, reasons: dict[str, str], fields_may_come: bool) -> list[str]:
+        """Keep to the channels that were learned before, if the source still has them. Return their meters."""
+        situation, settings, spelling = self._situation, self._settings, self._spelling
+        learned = learned_fields(situation.known, settings)
+        heard = [name in spelling for name in learned]
+        steady = learned_fields(situation.steady, settings)
+        has_lost_one = not situation.is_partial and any(name not in spelling for name in steady)
+        if not any(heard) or not (all(heard) or (fields_may_come and not has_lost_one)):
+            return []
+        reasons |= {name: why if why or name in situation.named else NEW for name, why in reasons.items()}
+        reasons |= {spelling.of(name, may_come=True): "" for name in learned}
+        meters = learned_fields([*filter(is_meter, situation.known)], settings) if settings.meters is None else []
+        return [spelling.of(name, may_come=True) for name in meters]
 
-def _found_meters(reasons: dict[str, str], settings: config.Source, situation: Situation) -> set[str]:
-    dropped = {name.casefold() for name in settings.drop}
+    def _follow_user(self, reasons: dict[str, str]) -> None:
+        settings, spelling = self._settings, self._spelling
+        for name, role in self._roles.items():
+            if reasons.get(name) != roles.NO_VALUE and not reasons.get(name, "").startswith(("is the ", "names the ")):
+                reasons[name] = roles.COUNTER if role == "counter" else ""
+        if settings.channels:
+            picked = [spelling.of(name, may_come=settings.period is not None) for name in settings.channels]
+            if empty := [
+                name for name in picked if reasons.get(name) == roles.NO_VALUE and not self._situation.is_live
+            ]:
+                raise Refusal(f'the column "{empty[0]}" is empty; pick another with --channel')
+            reasons |= {name: why or "was not picked" for name, why in reasons.items()}
+            reasons |= dict.fromkeys([*picked, *map(spelling.of, settings.meters or ())], "")
+        reasons |= {spelling.of(name): "was dropped" for name in settings.drop}
+        if "label" not in map(str.casefold, settings.channels):
+            reasons |= {name: "is the label" for name in reasons if name.casefold() == "label"}
 
-    def having(reason: str) -> list[Channel]:
-        fields = (name for name, why in reasons.items() if why == reason and name.casefold() not in dropped)
-        return [Channel(name, situation.units.get(name, "")) for name in fields if name.casefold() != "label"]
+    def _found_meters(self, reasons: dict[str, str], totals: list[str]) -> list[str]:
+        settings, situation = self._settings, self._situation
+        if settings.meters is not None or not situation.is_timed:
+            return []
+        learned = {name.casefold() for name in learned_fields(situation.known, settings)}
+        if settings.channels:  # a total of energy that was picked is a meter, unless it has been learned as it is
+            picked = (name for name in totals if not reasons[name] and name.casefold() not in learned)
+            return [name for name in picked if name not in self._roles and energy_unit(self._named(name))]
+        if NEW in reasons.values() or any(not why and name.casefold() in learned for name, why in reasons.items()):
+            return []
+        free = {self._named(name): name for name in totals if reasons[name] == roles.TOTAL}
+        moving = [channel for channel, name in free.items() if self._columns[name].rises]
+        others = [self._named(name) for name, why in reasons.items() if not why]
+        found = find_meters(list(free), moving, others, situation.is_live)
+        return [name for channel, name in free.items() if channel.name in found]
 
-    found = units.find_meters(having(roles.TOTAL), having(""), settings, situation.is_live)
-    return set(found if situation.is_timed else ())
+    def _named(self, field: str) -> Channel:
+        return self._field(field).channel
 
+    def _field(self, field: str) -> ChannelField:
+        column, name = self._columns.get(field), self._names.get(field, field)[:_LONGEST_NAME]
+        learned_unit = next((c.unit for c in self._situation.known if c.key == name.casefold()), "")
+        unit, cell_unit = self._units.get(field, ""), column.unit if column else ""
+        if cell_unit:
+            cell_unit = next((each for each in (unit, learned_unit) if _same_base(each, cell_unit)), cell_unit)
+        is_state = column is not None and not column.is_numeric and bool(column.texts)
+        return ChannelField(field, Channel(name, unit or cell_unit), cell_unit, is_state)
 
-def _channel_field(
-    field: str, name: str, column: Column | None, settings: config.Source, situation: Situation
-) -> ChannelField:
-    name = name[:_LONGEST_NAME]
-    given_units = {given.casefold(): unit for given, unit in settings.units.items()}
-    learned_unit = next((c.unit for c in situation.known if c.key == name.casefold()), "")
-    unit = given_units.get(name.casefold(), situation.units.get(field, ""))
-    cell_unit = column.unit if column else ""
-    if cell_unit:
-        cell_unit = next((each for each in (unit, learned_unit) if _same_base(each, cell_unit)), cell_unit)
-    is_state = column is not None and not column.is_numeric and bool(column.texts)
-    found = ChannelField(field, Channel(name, unit or cell_unit), cell_unit, is_state)
-    if learned_unit.startswith(f"{energy_unit(found.channel)}/") and not situation.interval:
-        return replace(found, channel=Channel(name, learned_unit))
-    keeps_unit = learned_unit == found.channel.unit != "" or field.casefold() in map(
-        str.casefold, settings.meters or ()
-    )
-    return found if keeps_unit else units.with_interval(found, column, situation.interval)
+    def _with_interval(self, field: ChannelField, totals: list[str]) -> ChannelField:
+        """Give the energy of each row's own interval its unit. One that was learned keeps the unit that it had."""
+        channel, role = field.channel, self._roles.get(field.field)
+        known = (each for each in self._situation.known if channel.key in map(str.casefold, fields_of(each)))
+        learned_unit = next(known, channel._replace(unit="")).unit
+        if energy_unit(channel) and learned_unit.startswith(f"{energy_unit(channel)}/"):
+            return replace(field, channel=channel._replace(unit=learned_unit))
+        is_amount = role == "load" or (is_energy_of_row(channel) and not role and field.field not in totals)
+        keeps_unit = learned_unit == channel.unit != "" and role != "load"
+        interval = self._situation.interval
+        return (
+            with_interval(field, interval)
+            if is_amount and interval and energy_unit(channel) and not keeps_unit
+            else field
+        )
 
 
 def _same_base(unit: str, other: str) -> bool:
@@ -153,5 +216,6 @@ def _check_names(channels: list[Channel], settings: config.Source) -> None:
     keys = {channel.key for channel in channels}
     if len(keys) < len(channels):
         raise Refusal(f"two of the channels {listed} share a name; rename or drop one")
+    keys |= {old.casefold() for old in settings.rename}
     if strays := [name for name in settings.units if name.casefold() not in keys]:
         raise Refusal(f'units names "{strays[0]}", which is no channel; the channels are {listed}')

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,18 @@ from modeswarm_edge.parsing.table import Tag, texts_of
 _MOSTLY = 0.9  # of the steps: a clock may be set, and a counter may start again
 
 
+class Setbacks(NamedTuple):
+    resets: int
+    slips: int
+    others: int
+
+
 class Column:
-    def __init__(self, name: str, place: int, cells: np.ndarray, decimal: str | None, missing: list[float]) -> None:
+    """`lines` say where each cell stands in the source, since a sample skips many."""
+
+    def __init__(
+        self, name: str, place: int, cells: np.ndarray, lines: np.ndarray, decimal: str | None, missing: list[float]
+    ) -> None:
         self.name = name
         self.place = place
         self._decimal = decimal
@@ -27,6 +38,7 @@ class Column:
         self.values = numbers[self.present & ~others]
         self.texts = Counter(text.casefold() for text in texts_of(cells[self.present & others]).tolist())
         self._steps = np.diff(self.values)
+        self._lines = lines[self.present & ~others]
 
     @property
     def is_numeric(self) -> bool:
@@ -66,7 +78,20 @@ class Column:
 
     @property
     def counts_rows(self) -> bool:
-        return len(self._steps) > 0 and np.mean(self._steps == 1) >= _MOSTLY
+        """Whether it goes up by one at nearly every row, or down."""
+        return len(self._steps) > 0 and max(np.mean(self._steps == 1), np.mean(self._steps == -1)) >= _MOSTLY
+
+    @cached_property
+    def setbacks(self) -> Setbacks:
+        """Count its falls by kind. A slip is one wrong reading, and a fall in the skipped lines counts as none."""
+        distances = np.abs(np.diff(self._lines))
+        is_next = distances <= 3 * np.median(distances) if len(distances) else np.empty(0, bool)
+        falls = np.flatnonzero((self._steps < 0) & is_next)
+        padded = np.pad(self.values, 2, "edge") if len(falls) else self.values
+        before, here, after, later = (padded[falls + shift] for shift in (1, 2, 3, 4))
+        is_slip = ((later >= here) | (before <= after)) & (np.minimum(before, later) > 0)
+        is_reset = (after < here / 2) & ~is_slip
+        return Setbacks(int(is_reset.sum()), int(is_slip.sum()), int((~is_reset & ~is_slip).sum()))
 
     @property
     def unit(self) -> str:

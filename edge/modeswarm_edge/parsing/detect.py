@@ -2,23 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from modeswarm_edge import config
 from modeswarm_edge.parsing import names, quality, series, units
-from modeswarm_edge.parsing.choose_channels import Situation, Spelling, choose_channels, learned_fields
+from modeswarm_edge.parsing.choose_channels import Chooser, Situation, Spelling, learned_fields
 from modeswarm_edge.parsing.column import Column
+from modeswarm_edge.parsing.ends import find_end
 from modeswarm_edge.parsing.find_time import find_time
 from modeswarm_edge.parsing.numbers import find_decimal, joined_texts
 from modeswarm_edge.parsing.readings import rows_where
-from modeswarm_edge.parsing.schema import LongTable, Schema, Syntax, TimeField
-from modeswarm_edge.parsing.syntax import HEAD_LINES, NoReadings, find_syntax, parser_for
-from modeswarm_edge.parsing.table import Lines, Table, concatenate, rows_by_text
-from modeswarm_edge.parsing.times import read_times
+from modeswarm_edge.parsing.schema import ChannelField, LongTable, Schema, Syntax, TimeField
+from modeswarm_edge.parsing.syntax import NoReadings, find_syntax, parser_for
+from modeswarm_edge.parsing.table import Lines, Table, concatenate, rows_by_text, texts_of
+from modeswarm_edge.parsing.time_faults import checked_dates
+from modeswarm_edge.protocol.units import kilowatts_in
 
 _SHUFFLED = 0.1  # of the steps go against the others; a few are only a clock that was set
+_LEAST_WHOLE = 0.2  # of the rows must have every channel, since only those are learned
+_FEW_DOWNLOADS = 3
 _LONGEST_SETTING = 7200  # seconds by which a clock is set back; a longer step back is another download
+
+
+class _Order(NamedTuple):
+    newest_first: bool = False
+    needs_sorting: bool = False
+    is_shuffled: bool = False
 
 
 def detect_lines(sample: Sequence[Lines], settings: config.Source, situation: Situation) -> Schema:
@@ -53,10 +65,7 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
     if device_by:  # one device after the other, so that counters and totals show as such
         table = table.take(np.concatenate(list(rows_by_text(table.column(device_by)).values())))
     decimal = settings.decimal or _find_decimal(table, syntax)
-    columns = {
-        name: Column(name, place, cells, decimal, settings.missing)
-        for place, (name, cells) in enumerate(table.columns.items())
-    }
+    columns = _columns_of(table, decimal, settings)
 
     # What a checkpoint has as channels stays so, whatever today's rules would make of it.
     learned = [spelling.of(name) for name in learned_fields(situation.known, settings) if name in spelling]
@@ -66,12 +75,19 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
 
     pinned_time = None if settings.time_fields is None else [spelling.of(name) for name in settings.time_fields]
     time, doubts = find_time(free if pinned_time is None else columns, pinned_time, settings)
-    times = read_times(table, time, decimal).seconds if time else None
+    times = None
+    if time:
+        time, times, faults = checked_dates(table, time, decimal, settings.date_order, situation.is_live)
+        time = replace(
+            time, end_fields=find_end(table, time, times, [free[n] for n in free if n not in picked], decimal)
+        )
+        doubts += faults
     if settings.quality is None:
         qualities = tuple(name for name, column in free.items() if name not in picked and quality.is_quality(column))
     else:
         qualities = tuple(spelling.of(name) for name in settings.quality)
     reasons = dict.fromkeys(time.fields if time else (), "is the time") | dict.fromkeys(qualities, "is the quality")
+    reasons = dict.fromkeys(time.end_fields if time else (), "is the end of each row") | reasons
     reasons |= {device_by: "names the device"} if device_by else {}
     free = {name: column for name, column in free.items() if name not in reasons}
 
@@ -87,15 +103,13 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
 
     keys = [name for name in (device_by, long and long.tag) if name]
     steps = _steps_in_time(table, times, keys)
-    newest_first, needs_sorting = (False, False) if situation.is_live else _find_order(steps, times, time, long)
-    if newest_first:  # so that counters and totals rise
-        assert times is not None
-        table = table.take(np.argsort(times, kind="stable") if long else slice(None, None, -1))
-        columns = {
-            name: Column(name, c.place, table.column(name), decimal, settings.missing) for name, c in columns.items()
-        }
+    order = _Order() if situation.is_live else _find_order(steps, times, time, long)
+    if times is not None and (order.newest_first or order.needs_sorting):  # so that counters and totals rise
+        devices = np.unique(texts_of(table.column(device_by or "")), return_inverse=True)[1]
+        rows = np.lexsort((times, devices))
+        table = table.take(rows)
+        columns = _columns_of(table, decimal, settings)
     field_units, unit_fields = units.units_of_columns(syntax, columns)
-    late: dict[str, float] = {}
     if long:
         reasons = dict.fromkeys(columns, "describes the readings of a long table") | reasons
         del reasons[long.tag], reasons[long.value]
@@ -105,41 +119,32 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
         field_units = {tag: unit for tag, (unit, _) in found.items()}
         unit_fields = {tag: unit_field for tag, (_, changes) in found.items() if changes}
         cells = table.column(long.value)
-        columns = {tag: Column(tag, -1, cells[rows], decimal, settings.missing) for tag, rows in tagged.items()}
+        columns = {
+            tag: Column(tag, -1, cells[rows], table.lines[rows], decimal, settings.missing)
+            for tag, rows in tagged.items()
+        }
         reasons = {name: why for name, why in reasons.items() if name not in columns}
         reasons |= {tag: "marks an event of the logger" for tag in columns if tag[0] == tag[-1] == "$"}
         spelling = Spelling([*columns, *reasons], others_may_come=situation.is_live and bool(situation.known))
         fields_may_come = situation.is_live
-        if not (situation.is_live or device_by):
-            starts = {tag: rows[0] for tag, rows in tagged.items() if len(columns[tag].values)}
-            late = {tag: columns[tag].values[0] for tag in _late_fields(starts)}
     elif device_by and not situation.is_live:
         reasons = _lacking_fields(table, device_by, {n: c for n, c in columns.items() if n not in reasons}) | reasons
-    elif not (situation.is_live or newest_first or needs_sorting):
-        starts = {name: table.lines[c.present].min() for name, c in columns.items() if c.present.any()}
-        reasons = dict.fromkeys(_late_fields(starts), f"has no value in the first {HEAD_LINES} lines") | reasons
     if syntax.format == "name:value" and len(table) >= 5:  # boot text has pairs too, but not again and again
         reasons |= {name: "is seldom sent" for name, column in columns.items() if len(column.cells) == 1}
     situation = situation._replace(
         units=field_units | dict(situation.units),
         is_timed=bool(time or settings.rate or situation.is_live),
-        interval=1 / settings.rate if settings.rate and not time else _even_interval(steps),
+        interval=1 / settings.rate if settings.rate and not time else _usual_interval(steps),
     )
-    channels, ignored = choose_channels(columns, reasons, spelling, settings, situation, fields_may_come)
+    chooser = Chooser(columns, spelling, settings, situation)
+    channels, ignored, compared = chooser.choose(reasons, fields_may_come)
+    if not (situation.is_live or device_by) and (rare := _rare_fields(channels, table, long, columns)):
+        channels, ignored, compared = chooser.choose(rare | reasons, fields_may_come)
     channels = tuple(
         replace(each, unit_field=unit_fields[each.field], cell_unit=field_units[each.field])
         if each.field in unit_fields
         else each
         for each in channels
-    )
-    channels = tuple(
-        replace(each, first_value=late.get(each.field, np.nan)) if late and not each.is_meter else each
-        for each in channels
-    )
-    doubts += tuple(
-        f"{each.field} starts late, and its first value stands for the time before; --drop leaves it out"
-        for each in channels
-        if each.field in late
     )
     return Schema(
         syntax=syntax,
@@ -152,14 +157,23 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
         where=where,
         device_by=device_by,
         sender=sender,
-        newest_first=newest_first,
-        needs_sorting=needs_sorting,
+        newest_first=order.newest_first,
+        needs_sorting=order.needs_sorting,
+        is_shuffled=order.is_shuffled,
+        compared=() if long else compared,
         doubts=doubts,
     )
 
 
+def _columns_of(table: Table, decimal: str | None, settings: config.Source) -> dict[str, Column]:
+    return {
+        name: Column(name, place, cells, table.lines, decimal, settings.missing)
+        for place, (name, cells) in enumerate(table.columns.items())
+    }
+
+
 def _find_decimal(table: Table, syntax: Syntax) -> str | None:
-    if syntax.format in ("line protocol", "name:value"):  # commas part their fields
+    if syntax.format in ("line protocol", "SHDR", "name:value"):  # commas part their fields
         return "."
     columns = [cells for cells in table.columns.values() if cells.dtype == object]
     if not any("," in joined_texts(cells) for cells in columns):
@@ -188,7 +202,7 @@ def _find_sender(
     rows = max(rows_by_text(table.column(long.tag)).values(), key=len)
     table = table.take(rows)
     describing = [name for name in columns if name not in (long.tag, long.value) and not names.is_unit(name)]
-    within = {name: Column(name, -1, table.column(name), None, []) for name in describing}
+    within = {name: Column(name, -1, table.column(name), table.lines, None, []) for name in describing}
     sender = series.find_sender(table, within, None if times is None else times[rows])
     return {name: value for name, value in sender.items() if columns[name].distinct == 1}
 
@@ -203,31 +217,49 @@ def _steps_in_time(table: Table, times: np.ndarray | None, keys: list[str]) -> n
     return np.concatenate([np.diff(times[rows]) for rows in groups])
 
 
-def _even_interval(steps: np.ndarray) -> float | None:
+def _usual_interval(steps: np.ndarray) -> float | None:
     sizes = np.abs(steps[np.abs(steps) > 0])
-    usual = float(np.median(sizes)) if len(sizes) else 0.0
-    return float(f"{usual:.5g}") if usual and np.mean(np.abs(sizes - usual) < 0.1 * usual) >= 0.8 else None
+    return float(f"{np.quantile(sizes, 0.5, method='lower'):.5g}") if len(sizes) else None
 
 
-def _find_order(
-    steps: np.ndarray, times: np.ndarray | None, time: TimeField | None, long: LongTable | None
-) -> tuple[bool, bool]:
-    """Whether the newest row comes first, and whether the rows must be sorted by time."""
+def _find_order(steps: np.ndarray, times: np.ndarray | None, time: TimeField | None, long: LongTable | None) -> _Order:
     if times is None or not time:
-        return False, False
+        return _Order()
     forwards, backwards = int((steps > 0).sum()), int((steps < 0).sum())
     newest_first = backwards > forwards
     shuffled = min(forwards, backwards) > max(2, _SHUFFLED * (forwards + backwards))
     direction = -1 if newest_first else 1
     one_tag_after_another = long is not None and bool((np.diff(times) * direction < 0).any())
     has_downloads = time.is_dated and bool((steps * direction < -_LONGEST_SETTING).any())
-    return newest_first and not shuffled, shuffled or one_tag_after_another or has_downloads
+    has_many_series = has_downloads and _lasting_steps_back(times * direction) > _FEW_DOWNLOADS
+    needs_sorting = shuffled or one_tag_after_another or has_downloads
+    return _Order(newest_first and not shuffled, needs_sorting, shuffled or has_many_series)
 
 
-def _late_fields(first_lines: dict[str, int]) -> list[str]:
-    """They would hold up every row before their first value."""
-    start = min(first_lines.values(), default=0)
-    return [name for name, line in first_lines.items() if line >= start + HEAD_LINES]
+def _lasting_steps_back(times: np.ndarray) -> int:
+    """Count the places at which another series begins. After a few wrong dates, the time goes on where it was."""
+    middles = np.median(sliding_window_view(np.pad(times[~np.isnan(times)], 3, "edge"), 7), axis=1)
+    is_back = np.diff(middles) < -_LONGEST_SETTING
+    return int((is_back[1:] & ~is_back[:-1]).sum())
+
+
+def _rare_fields(
+    channels: Sequence[ChannelField], table: Table, long: LongTable | None, columns: dict[str, Column]
+) -> dict[str, str]:
+    """Return the fields that are missing so often that too few rows would be whole. The power is never among them."""
+    covered = {}
+    for each in (each for each in channels if each.field in columns and not each.added):
+        present = texts_of(table.column(long.tag)) == each.field if long else columns[each.field].present
+        is_steady = not long and (present[1:] & present[:-1]).sum() > 0.9 * present.sum()
+        covered[each] = present if is_steady else table.lines >= table.lines[present].min(initial=2**62)
+    is_whole, rare = np.ones(len(table), bool), {}
+    in_order = sorted(covered, key=lambda each: (not kilowatts_in(each.channel), -covered[each].sum()))
+    for place, each in enumerate(in_order):
+        if place and (is_whole & covered[each]).sum() < _LEAST_WHOLE * covered[in_order[0]].sum():
+            rare[each.field] = f"has a value in only {covered[each].mean():.0%} of the rows; --channel keeps it"
+        else:
+            is_whole &= covered[each]
+    return rare
 
 
 def _lacking_fields(table: Table, device_by: str, columns: dict[str, Column]) -> dict[str, str]:

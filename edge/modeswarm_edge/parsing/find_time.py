@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from modeswarm_edge.config import DateOrder, TimeFormat
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.column import Column
+from modeswarm_edge.parsing.moments import NUMERIC_DATE, read_moment
 from modeswarm_edge.parsing.schema import TimeField
 from modeswarm_edge.parsing.table import texts_of
-from modeswarm_edge.parsing.times import NUMERIC_DATE, read_moment, unix_seconds
+from modeswarm_edge.parsing.times import unix_seconds
 
 UNIX_YEARS = (6e8, 4.2e9)  # seconds: 1989 to 2103
 SPREADSHEET_YEARS = (32_000, 73_000)  # days: 1987 to 2099
@@ -28,13 +29,6 @@ _PART_NAMES = (
     "seconds?|sec|ss",
 )
 _PART_RANGES = ((1970, 2100), (1, 12), (1, 31), (0, 24), (0, 59), (0, 60))
-_ELAPSED_UNITS = {
-    "ns": "ns",
-    "us": "[uµμ]s|micros\\w*",
-    "ms": "ms|msec|millis\\w*",
-    "min": "min\\w*",
-    "h": "h|hrs?|hours?",
-}
 
 
 class FoundTime(NamedTuple):
@@ -87,7 +81,11 @@ def spelling_of(column: Column) -> str | None:
 def _search(columns: list[Column], forced: bool) -> TimeField | None:
     """Dated times first. Of several of a kind, the one that changes most wins, and an interval's start over its end."""
     columns = [column for column in columns if len(column.cells)]
-    columns.sort(key=lambda column: -column.distinct * (0.9 if names.is_end(column.name) else 1))
+    columns.sort(
+        key=lambda column: (
+            -column.distinct * (0.5 if names.is_end(column.name) or names.is_duration(column.name) else 1)
+        )
+    )
     spelt: dict[str | None, str] = {}
     for column in columns:
         spelt.setdefault(spelling_of(column), column.name)
@@ -99,29 +97,32 @@ def _search(columns: list[Column], forced: bool) -> TimeField | None:
         date = min(dates, key=lambda column: abs(column.place + 0.5 - clock.place))  # the one beside it
         return TimeField((date.name, clock.name), "date")
     numeric = [column for column in columns if column.is_numeric and column.name != spelt.get("date")]
-    numeric.sort(key=lambda column: (not names.is_time(column.name), -column.distinct))
+    numeric.sort(key=lambda column: (not names.is_time(column.name), names.is_end(column.name), -column.distinct))
     for column in numeric:
         if format_name := dated_format(column, forced):
             return TimeField((column.name,), format_name)
     if parts := calendar_parts(sorted(numeric, key=lambda column: column.place)):
         return TimeField(parts, "parts")
+    hours = [c.name for c in numeric if names.is_hour(c.name) and np.isin(c.values, range(26)).all()]
+    if "date" in spelt and hours:
+        return TimeField((spelt["date"], hours[0]), "date")
     if "clock" in spelt:
         return TimeField((spelt["clock"],), "clock")
     for column in numeric:
         if forced or is_elapsed(column):
-            return TimeField((column.name,), _elapsed_unit(column.name))
+            return TimeField((column.name,), names.elapsed_unit(column.name))
     return TimeField((spelt["date"],), "date") if "date" in spelt else None
 
 
 def dated_format(column: Column, forced: bool = False) -> TimeFormat | None:
     named = forced or names.is_time(column.name)
-    hinted = named or names.may_be_time(column.name)
+    hinted = named or names.may_be_time(column.name) or names.words(column.name) in ("start", "from", "begin")
     steady = column.is_steady and len(column.values) > (3 if names.is_unnamed(column.name) else 20)
     seconds = np.median(unix_seconds(column.values))
     if UNIX_YEARS[0] < seconds < UNIX_YEARS[1] and (hinted or steady) and not names.is_total(column.name):
         return "unix"
     low, high = column.values.min(), column.values.max()
-    in_days = SPREADSHEET_YEARS[0] < low <= high < SPREADSHEET_YEARS[1] and _elapsed_unit(column.name) == "s"
+    in_days = SPREADSHEET_YEARS[0] < low <= high < SPREADSHEET_YEARS[1] and names.elapsed_unit(column.name) == "s"
     named_date = re.search("date|datum|stamp", names.words(column.name))
     within_days = not column.is_whole and np.median(np.abs(np.diff(column.values)) if high > low else 0) < 0.05
     if in_days and not re.search(r"\b(s|sec\w*)\b", column.name.lower()):
@@ -137,12 +138,6 @@ def is_elapsed(column: Column) -> bool:
     has_unit = re.fullmatch(r"(t|time) \w{1,7}", names.words(column.name))
     is_temperature = re.match(r"T(?![iI])", column.name) and not re.search(r"[(\[_ ]m?s\b", column.name)
     return bool(unit_only or has_unit) and not is_temperature and column.is_rising
-
-
-def _elapsed_unit(name: str) -> TimeFormat:
-    parts = re.findall(r"[^\W\d_]+", name.lower())
-    found = (unit for unit, pattern in _ELAPSED_UNITS.items() if any(re.fullmatch(pattern, part) for part in parts))
-    return cast(TimeFormat, next(found, "s"))
 
 
 def calendar_parts(columns: list[Column]) -> tuple[str, ...]:

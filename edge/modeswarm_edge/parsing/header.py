@@ -9,6 +9,7 @@ from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.delimited import TOTALS, name_columns, repeats_header, split
+from modeswarm_edge.parsing.moments import read_moment
 from modeswarm_edge.parsing.numbers import UNIT, is_gap, is_number
 from modeswarm_edge.parsing.schema import Syntax
 from modeswarm_edge.parsing.states import is_switch_word, switch_pair
@@ -17,6 +18,9 @@ from modeswarm_edge.parsing.table import is_blank, is_comment
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _UNIT_CELL = re.compile(rf"[\[(].*[\])]|{UNIT}|-|", re.I)
 _NUMBER_AND_UNIT = re.compile(rf"[-+]?[\d.]+ (?:{UNIT})", re.I)
+_UNIT_OF_ALL = re.compile(
+    rf"\b(?:units?(?: of measure\w*)?|uom|einheit|(?:values|data|werte) (?:are )?in)[^\w\n]+({UNIT})(?!\w)", re.I
+)
 _BOOT_TEXT = re.compile(r"0x|[\x00-\x08\ufffd]")
 _LINES_TRIED = 100
 _RUN = 4  # readings in a row, which no preamble has
@@ -58,6 +62,7 @@ def find_table(lines: list[str], settings: config.Source) -> Syntax | None:
         has_header=header is not None,
         preamble_lines=start,
         units=_units(rows[header + 1 : start]) if header is not None else (),
+        unit=_unit_in_titles(lines[: header or 0]),
         fewest_cells=min(filled, max((place + 1 for place, cell in enumerate(header_cells) if cell), default=filled)),
         has_totals=not TOTALS.match(body[0][0]),
     )
@@ -73,6 +78,10 @@ def _is_value(cell: str) -> bool:
 
 def _has_clock_time(cell: str) -> bool:
     return cell[:1].isdigit() and ":" in cell
+
+
+def _has_date(row: Row) -> bool:
+    return any((moment := read_moment(cell)) and moment.day is not None for cell in row[:3])
 
 
 def _only_names_switches(row: Row, below: list[Row]) -> bool:
@@ -158,10 +167,11 @@ def _find_header(rows: list[Row], readings: list[int], comments: set[int]) -> in
     for i, row in enumerate(rows[:first]):
         among_readings = is_reading(i - 1) and is_reading(i - 2)
         is_title = len(row) == 1 and width > 2
-        if among_readings or is_title or any(row[width + 1 :]) or any(map(_BOOT_TEXT.search, row)):
+        if among_readings or is_title or any(row[width + 1 :]) or any(map(_BOOT_TEXT.search, row)) or _has_date(row):
             continue
-        if best == i - 1 and 2 * sum(bool(_UNIT_CELL.fullmatch(cell)) for cell in row) > len(row):
-            continue  # the units below a header
+        is_below_header = best is not None and all(len(each) == len(row) for each in rows[best:i]) and best_rank[0]
+        if (best == i - 1 or is_below_header) and 2 * sum(bool(_UNIT_CELL.fullmatch(cell)) for cell in row) > len(row):
+            continue  # its units
         over_numbers = [row[c] for c in numeric if c < len(row) and row[c]]
         starts_with_time = i == 0 and any(map(names.is_time, row[:1]))  # then numbers may be the channels' names
         is_text = len(row) == width and not is_reading(i)  # so any switch word in it is a name
@@ -179,7 +189,7 @@ def _after_units(rows: list[Row], header: int) -> int:
     start = header + 1
     while start < len(rows) and len(rows[start]) == len(rows[header]):
         row = rows[start]
-        if all(map(is_gap, row)) or any(_is_value(cell) or _has_clock_time(cell) for cell in row):
+        if all(map(is_gap, row)) or _has_date(row) or any(_is_value(cell) or _has_clock_time(cell) for cell in row):
             break
         start += 1
     return start
@@ -187,8 +197,16 @@ def _after_units(rows: list[Row], header: int) -> int:
 
 def _units(rows: list[Row]) -> tuple[str, ...]:
     """Of the rows between the header and the readings, the one that has the most units."""
-    found = [tuple(cell.strip("[]()-") if _UNIT_CELL.fullmatch(cell) else "" for cell in row) for row in rows]
+    found = [
+        tuple(cell.strip("[]()-") if _UNIT_CELL.fullmatch(cell) and not is_gap(cell) else "" for cell in row)
+        for row in rows
+    ]
     return max(found, key=lambda units: sum(map(bool, units)), default=())
+
+
+def _unit_in_titles(lines: list[str]) -> str:
+    match = _UNIT_OF_ALL.search("\n".join(lines))
+    return match[1] if match else ""
 
 
 def _refuse_halved_numbers(body: list[Row]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.table import Record
 
 DEEPEST = 16
@@ -48,7 +49,9 @@ def document_records(value: Any) -> list[Record]:
 def _series(value: Any) -> list[Record]:
     if isinstance(value, dict):
         candidates = [_by_column(value), *(_series(inner) for inner in value.values() if _is_nested(inner))]
-        return max(candidates, key=len)
+        unit = next((cell for key, cell in value.items() if names.is_unit(key) and isinstance(cell, str)), None)
+        longest = max(candidates, key=len)
+        return [record | {"unit": record.get("unit", unit)} for record in longest] if unit else longest
     if not isinstance(value, list) or _is_senml(value) or not any(map(_is_nested, value)):
         return _senml(value) if _is_senml(value) else []
     # Each item may hold a series of its own, as one for each sensor; its other fields then say whose that is.
@@ -69,10 +72,10 @@ def _labels(item: Any) -> Record:
 
 def _by_column(table: dict[str, Any]) -> list[Record]:
     """Names beside rows, or one array or one object for each column, as databases and pandas write them."""
-    names = table.get("columns")
+    header = table.get("columns")
     rows = next((table[key] for key in ("data", "values", "rows") if isinstance(table.get(key), list)), None)
-    if isinstance(names, list) and rows and all(isinstance(row, list) for row in rows):
-        return [_flat(dict(zip(map(str, names), row, strict=False))) for row in rows]
+    if isinstance(header, list) and rows and all(isinstance(row, list) for row in rows):
+        return [_flat(dict(zip(map(str, header), row, strict=False))) for row in rows]
     inner = [value for value in table.values() if isinstance(value, dict)]
     if len(inner) == len(table) > 0 and all(key[:1].isdigit() for key in table):
         return [{"index": key} | _flat(row) for key, row in table.items()]

@@ -1,4 +1,4 @@
-"""Splits lines that name their fields into a table: JSON, Influx line protocol, and `name:value` or `name=value`."""
+"""Splits lines that name their fields into a table: JSON, Influx line protocol, SHDR, and `name:value`."""
 
 import re
 from collections.abc import Callable, Collection
@@ -38,6 +38,7 @@ _NAMED = re.compile(
 )
 _LEADING_NUMBER = re.compile(r"[-+]?\.?\d[\d.]*+(?:[eE][-+]?\d+)?(?= ?[*°%]| ?[^\W\d][\w/²³^]{0,5}$)")
 _LEADING_TIME = re.compile(r"\[?((?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.:Z+-]*)")
+_SHDR_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z?")
 _ONE_WORD = re.compile(r"[^\W\d][\w-]*")
 
 
@@ -54,6 +55,15 @@ def parse_influx(line: str) -> list[Record]:
 
 def _unescape(text: str) -> str:
     return re.sub(r"\\(.)", r"\1", text)
+
+
+def parse_shdr(line: str) -> list[Record]:
+    """An MTConnect adapter writes a time, and then pairs of a name and a value."""
+    time, *cells = line.strip().split("|")
+    pairs = list(zip(cells[::2], cells[1::2], strict=False))
+    if not _SHDR_TIME.fullmatch(time) or not pairs or not all(_ONE_WORD.fullmatch(name) for name, _ in pairs):
+        raise Refusal("not a time with pairs of a name and a value")
+    return [{"time": time, "name": name, "value": value} for name, value in pairs]
 
 
 def parse_named(line: str) -> list[Record]:
@@ -74,6 +84,7 @@ def parse_named(line: str) -> list[Record]:
 LINE_PARSERS: dict[str, Callable[[str], list[Record]]] = {
     "JSON": parse_json,
     "line protocol": parse_influx,
+    "SHDR": parse_shdr,
     "name:value": parse_named,
 }
 

@@ -13,7 +13,7 @@ _REFUSED = {
     "an NEM12 meter file, with one day a record": r"\A\W*100,NEM1[23]|^200,.*\n300,\d{8},",
     "a table of one day a row, with a column for each time of day": _TIMES_OF_DAY,
     "a log whose columns are declared in a $COL line": r"^\$COL[,;]",
-    "a TwinCAT Scope export, with a time column for each channel": r"^SampleTime\[ms\][,;\t]",
+    "a TwinCAT Scope export, with a time column for each channel": r"^SampleTime\[ms\][,;\t ]",
 }
 
 

@@ -3,6 +3,16 @@
 import re
 from collections.abc import Callable
 
+from modeswarm_edge.config import TimeFormat
+
+_ELAPSED_UNITS: dict[TimeFormat, str] = {
+    "ns": "ns",
+    "us": r"[uµμ]s|micros\w*",
+    "ms": r"ms|msec|millis\w*",
+    "min": r"min\w*",
+    "h": "h|hrs?|hours?",
+}
+
 
 def words(name: str) -> str:
     """The last part of the name in small letters, without its unit: "ENERGY.TotalKwh (kWh)" gives "total kwh"."""
@@ -43,15 +53,24 @@ is_tag = _whole(
 is_value = _whole(r"((sensor|tag|var|numeric|float|double) )?(value|val|v|reading|state|wert|measurement|mean|payload)")
 is_unit = _whole(r"u|(units?|uom|unit of measure(ment)?|einheit)( \d+)?")
 is_end = _any_word(r"end|until|till|to|stop|bis|ende")
+is_duration = _whole(r"(.* )?(duration|dauer)( \w+)?")
 is_state = _any_word(r"state|status|mode|phase|step")
 is_remark = _any_word(r"notes?|comments?|remarks?|description|message|msg|source|name|operator|user|version|week|day")
 is_quality = _any_word(r"quality|qual|q|qc|status|statuscode|flag|valid")
 is_total = _any_word(r"totals?|totali[sz]er|cumulative|cum|accumulated|odometer|energy|today|yesterday|lifetime")
-may_be_total = _any_word(r"[km]?wh|kvarh|m3|volume|consumption|count|counter|pulses|hours|runtime|starts|cycles|sum")
-is_measured = _any_word(r"t\d?|te?mp\w*|power|current|amps?|volt\w*|pressure|level|speed|flow|humidity|position")
+may_be_total = _any_word(r"reading|kvarh|m3|volume|consumption|count|counter|pulses|hours|runtime|starts|cycles|sum")
+is_power = _any_word(r"power|[km]?w")
+is_hour = _whole(r"hours?( (ending|beginning|of day))?|hr|he|stunde|heure|hora")
 is_no_flow = _any_word(r"soc|stored|capacity|remaining|battery|price|cost|limit|target|forecast|per")
 is_radio = _any_word(r"rssi|snr|lqi|link ?quality|f ?cnt|f ?port|spreading factor|airtime|wifi signal")
 
 
 def is_unnamed(name: str) -> bool:
     return bool(re.fullmatch(r"ch\d+", name))
+
+
+def elapsed_unit(name: str) -> TimeFormat:
+    """Return the unit of time that the name gives, or seconds."""
+    parts = re.findall(r"[^\W\d_]+", name.lower())
+    found = (unit for unit, pattern in _ELAPSED_UNITS.items() if any(re.fullmatch(pattern, part) for part in parts))
+    return next(found, "s")

@@ -12,8 +12,8 @@ from modeswarm_edge.parsing.numbers import Quantity, find_decimal, is_failure, i
 from modeswarm_edge.parsing.schema import ChannelField, LongTable, Schema
 from modeswarm_edge.parsing.states import SWITCH_WORDS, plain_word, state_code
 from modeswarm_edge.parsing.table import Table, rows_by_text, texts_of
-from modeswarm_edge.parsing.tally import Tally
-from modeswarm_edge.parsing.times import read_times
+from modeswarm_edge.parsing.tally import NO_READING, Tally
+from modeswarm_edge.parsing.times import read_lengths, read_times
 
 StateCodes = dict[str, dict[str, float]]  # by channel key, then by word
 VOID = np.inf  # the source says that it has no reading, as opposed to saying nothing
@@ -25,7 +25,15 @@ class Readings(NamedTuple):
     lines: np.ndarray
     times: np.ndarray  # as the wall clock showed them, until `rows` has applied the zone
     utc_offsets: np.ndarray
-    values: np.ndarray  # (n, channels); of a long table (n, 2), the channel's place and its value
+    values: np.ndarray  # (n, fields); of a long table (n, 2), the field's place and its value
+    lengths: np.ndarray  # the seconds for which each says that it lasts, or NaN
+    counts: np.ndarray  # of the lines with a reading that each is made of
+
+    @staticmethod
+    def of(lines: np.ndarray, times: np.ndarray, values: np.ndarray) -> "Readings":
+        """Make readings whose times are in UTC already. Each value is a line's."""
+        count = len(lines)
+        return Readings(lines, times, np.zeros(count), values, np.full(count, np.nan), np.isfinite(values).sum(axis=1))
 
     def take(self, rows: np.ndarray | slice) -> "Readings":
         return Readings(*(array[rows] for array in self))
@@ -45,11 +53,12 @@ def rows_where(table: Table, conditions: Mapping[str, str]) -> np.ndarray:
 class CellReader:
     def __init__(self, schema: Schema, settings: config.Source, tally: Tally, state_codes: StateCodes) -> None:
         self._schema = schema
+        self._fields = schema.fields
         self._missing = settings.missing
         self._tally = tally
         self._decimal = schema.decimal
         self._state_codes = state_codes
-        self._place_of_tag = {each.field.casefold(): place for place, each in enumerate(schema.channels)}
+        self._place_of_tag = {each.field.casefold(): place for place, each in enumerate(schema.fields)}
 
     def read(self, table: Table) -> dict[str, Readings]:
         """By device; under the name "" unless the schema parts the table by a field."""
@@ -57,28 +66,36 @@ class CellReader:
         is_bad = self._bad_rows(table, wanted)
         if self._schema.long:
             values = self._long_values(table, self._schema.long, wanted, is_bad)
-            self._tally.lines_read += int(np.isfinite(values[:, 1]).sum())
+            has_reading = np.isfinite(values[:, 1])
         else:
-            values = self._wide_values(table, wanted, is_bad)
-        readings = Readings(table.lines, *self._times(table, wanted), values)
+            values, has_reading = self._wide_values(table, wanted, is_bad)
+        self._tally.lines_seen += len(table)
+        self._tally.lines_read += int(has_reading.sum())
+        times, utc_offsets, lengths = self._times(table, wanted)
+        readings = Readings(table.lines, times, utc_offsets, values, lengths, has_reading.astype(int))
         if not self._schema.device_by:
             return {"": readings}
         devices = rows_by_text(table.column(self._schema.device_by))
-        nameless = wanted[devices.pop("", [])]
-        self._tally.refused.add("names no device", int(nameless.sum()))
         return {device: readings.take(rows) for device, rows in devices.items() if wanted[rows].any()}
 
     def _wanted_rows(self, table: Table) -> np.ndarray:
-        """Lines that --where leaves out are no fault. The others that are not wanted are counted."""
-        wanted = rows_where(table, self._schema.where)
+        """Count each line that is not wanted under one cause. Those that --where leaves out are no fault."""
+        wanted = np.ones(len(table), bool)
         for line in table.refused:
             self._tally.refused.add(line.why, example=line.text)
             wanted[line.row] = False
+        is_chosen = rows_where(table, self._schema.where)
+        self._tally.passed_over.add("is left out by --where", int((wanted & ~is_chosen).sum()))
+        wanted &= is_chosen
         for name, sender in self._schema.sender.items():
             texts = texts_of(table.column(name))
             foreign = wanted & (texts != sender) & (texts != "")
             self._refuse(foreign, "is from another device than the first lines; choose with --where", texts)
             wanted &= ~foreign
+        if self._schema.device_by:
+            is_nameless = wanted & (texts_of(table.column(self._schema.device_by)) == "")
+            self._tally.refused.add("names no device", int(is_nameless.sum()))
+            wanted &= ~is_nameless
         return wanted
 
     def _bad_rows(self, table: Table, wanted: np.ndarray) -> np.ndarray:
@@ -93,39 +110,42 @@ class CellReader:
         if rows.any():
             self._tally.refused.add(why, int(rows.sum()), example=cells[rows][0])
 
-    def _wide_values(self, table: Table, wanted: np.ndarray, is_bad: np.ndarray) -> np.ndarray:
+    def _wide_values(self, table: Table, wanted: np.ndarray, is_bad: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the values, and which rows have any."""
         # Column by column, since all that follows sums and tests along columns.
-        values = np.full((len(table), len(self._schema.channels)), np.nan, order="F")
+        values = np.full((len(table), len(self._fields)), np.nan, order="F")
         good = wanted & ~is_bad
         rows = slice(None) if good.all() else good
-        for place, each in enumerate(self._schema.channels):
+        for place, each in enumerate(self._fields):
             values[rows, place] = self._numbers(table.column(each.field)[rows], each)
             if each.unit_field:
                 values[rows, place] *= _unit_factors(table.column(each.unit_field)[rows], each)
         has_reading = np.isfinite(values).any(axis=1)
-        self._tally.lines_read += int(has_reading.sum())
-        self._tally.refused.add("no reading", int((good & ~has_reading).sum()))
+        self._tally.refused.add(NO_READING, int((good & ~has_reading).sum()))
         # Among lines of named values, one without any is another kind of message.
         values[is_bad | (good & ~has_reading & bool(self._schema.syntax.columns))] = VOID
-        return values
+        return values, has_reading
 
     def _long_values(self, table: Table, long: LongTable, wanted: np.ndarray, is_bad: np.ndarray) -> np.ndarray:
         values = np.full((len(table), 2), np.nan)
         cells = table.column(long.value)
         for tag, rows in rows_by_text(table.column(long.tag)).items():
             rows = rows[wanted[rows]]
+            good = rows[~is_bad[rows]]
             place = self._place_of_tag.get(tag.casefold())
             if place is not None:
-                each, good = self._schema.channels[place], rows[~is_bad[rows]]
+                each = self._fields[place]
                 values[rows] = place, VOID
                 numbers = self._numbers(cells[good], each)
                 if each.unit_field:
                     numbers *= _unit_factors(table.column(each.unit_field)[good], each)
                 values[good, 1] = np.where(np.isnan(numbers), VOID, numbers)
+                self._tally.passed_over.add(NO_READING, int((~np.isfinite(numbers)).sum()))
             elif not tag:
-                self._tally.refused.add("no reading", len(rows))
-            elif tag not in self._schema.ignored:
-                self._tally.unknown_tags.add(tag[:100], len(rows))
+                self._tally.refused.add(NO_READING, len(good))
+            else:
+                self._tally.passed_over.add("has a tag that is no channel", len(good))
+                self._tally.unknown_tags.add(tag[:100], len(rows) * (tag not in self._schema.ignored))
         return values
 
     def _numbers(self, cells: np.ndarray, field: ChannelField) -> np.ndarray:
@@ -161,15 +181,16 @@ class CellReader:
             return state_code(word, self._state_codes.setdefault(field.channel.key, {}))
         return SWITCH_WORDS.get(word)
 
-    def _times(self, table: Table, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        time = self._schema.time
+    def _times(self, table: Table, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the rows' times, their offsets from UTC, and their lengths."""
+        time, unknown = self._schema.time, np.full(len(table), np.nan)
         if not time:
-            return np.full(len(table), np.nan), np.full(len(table), np.nan)
+            return unknown, unknown, unknown
         seconds, utc_offsets = read_times(table, time, self._decimal)
         if (unreadable := wanted & np.isnan(seconds)).any():
             example = table.column(time.fields[0])[unreadable][0]
             self._tally.unreadable.add(time.fields[0], int(unreadable.sum()), example)
-        return seconds, utc_offsets
+        return seconds, utc_offsets, read_lengths(table, time, seconds, self._decimal) if time.end_fields else unknown
 
 
 def _unit_factors(units: np.ndarray, field: ChannelField) -> np.ndarray:

@@ -8,20 +8,25 @@ import numpy as np
 from modeswarm_edge.parsing import find_time, names
 from modeswarm_edge.parsing.column import Column
 from modeswarm_edge.parsing.states import LONGEST_STATE, is_switch_word
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.units import energy_unit, shown_unit
 
 NO_VALUE = "has no value"
-RISES = "only counts up"
+COUNTER = "is a counter"
+RISES = "only counts up or down"
 TOTAL = "is a running total"
 RADIO = "describes the radio link"
 
+_RISES_OF_A_TOTAL = 50  # that make a total of a column whose name and unit say nothing
+_NO_AMOUNT = re.compile(r"(?i)%.*|°.*|deg.*|[cfk]|[km]?(v|a|hz|pa|bar)|psi|rpm|nm|mm|.*/[hs]")  # units
 _MOST_WORDS = 12  # that a state shows in a sample; more is free text
 _METER_NUMBER = 1e8  # a constant whole number this large names something
 _RTL_433_FIELDS = {"protocol", "channel", "freq", "freq1", "freq2", "noise", "mic", "mod"}
 _LORAWAN_PAYLOAD = re.compile(r"(^|\.)(decoded_payload|payload_fields|object)\.")
 
 
-def why_no_channel(column: Column, all_names: Collection[str], is_live: bool) -> str:
-    """The reason, as it reads after the field's name; empty for a channel."""
+def why_no_channel(column: Column, all_names: Collection[str], unit: str, is_live: bool) -> str:
+    """Return the reason, as it reads after the field's name; empty for a channel."""
     if not len(column.cells):
         return NO_VALUE
     if _describes_radio(column.name, all_names):
@@ -29,7 +34,7 @@ def why_no_channel(column: Column, all_names: Collection[str], is_live: bool) ->
     if find_time.spelling_of(column):
         return "is a date or a time of day"
     if column.is_numeric:
-        return _why_no_measurement(column)
+        return _why_no_measurement(column, unit)
     return "" if is_state(column, is_live) else "is text"
 
 
@@ -57,7 +62,7 @@ def _describes_radio(name: str, all_names: Collection[str]) -> bool:
     return names.is_radio(name) or name.lower().startswith("wifi.") or (from_rtl_433 and name in _RTL_433_FIELDS)
 
 
-def _why_no_measurement(column: Column) -> str:
+def _why_no_measurement(column: Column, unit: str) -> str:
     name = column.name
     if find_time.dated_format(column) or find_time.is_elapsed(column):
         return "is a time"
@@ -67,8 +72,8 @@ def _why_no_measurement(column: Column) -> str:
         if names.is_id(name) or (column.distinct == 1 and column.values[0] >= _METER_NUMBER):
             return "is an id"
         if names.is_counter(name):
-            return "is a counter"
-    if is_total(column):
+            return COUNTER
+    if is_total(column, unit):
         return TOTAL
     return RISES if _only_counts_up(column) else ""
 
@@ -77,21 +82,26 @@ def _goes_round(column: Column) -> bool:
     return column.is_whole or column.is_ordered
 
 
-def is_total(column: Column) -> bool:
-    """The less its name says, the more its values must show. A total may start again, as a daily one does."""
-    if names.is_measured(column.name) or column.values.min() < 0:
+def is_total(column: Column, unit: str = "") -> bool:
+    """A column that never falls, but for resets, is a total. A name or a unit of energy lets fewer rows show it."""
+    unit = shown_unit(Channel(column.name, unit or column.unit))
+    if column.values.min() < 0 or _NO_AMOUNT.fullmatch(unit) or (column.counts_rows and column.is_whole and not unit):
         return False
-    hardly_falls = column.falls <= column.rises // 8  # an hourly reading of a day's yield falls every night
-    if names.is_total(column.name):
-        return hardly_falls
-    if names.may_be_total(column.name) or re.search(r"[km]?wh\b", column.name.lower()):
-        return hardly_falls and column.rises >= 5
-    return not column.falls and column.rises >= 100 and not column.is_steady
+    is_energy = bool(energy_unit(Channel("", unit)))
+    (resets, slips, others), rises = column.setbacks, column.rises
+    says_total = names.is_total(column.name) and not names.is_power(column.name)
+    if says_total or is_energy or names.may_be_total(column.name):
+        # An hourly reading of a day's yield falls every night, and a meter that stands has no rise at all.
+        is_shown = rises >= 5 or (not column.falls if is_energy else says_total)
+        return is_shown and resets <= rises // 8 and slips + others <= (rises + 10) // 20
+    is_ramp = column.is_steady and np.ptp(column.values) > column.values.min()
+    return rises >= _RISES_OF_A_TOTAL and not others and resets + slips <= rises // 100 and not is_ramp
 
 
 def _only_counts_up(column: Column) -> bool:
     if names.is_unnamed(column.name):
-        return column.is_rising and column.is_steady and (column.place == 0 or column.counts_rows)
-    if (names.may_be_counter(column.name) or names.may_be_time(column.name)) and not names.is_measured(column.name):
-        return column.is_rising and (column.is_whole or names.may_be_time(column.name))
-    return column.counts_rows and np.size(column.values) > (10 if column.place == 0 else 100)
+        is_moving = column.is_rising or (column.counts_rows and len(column.values) > 3)
+        return is_moving and column.is_steady and (column.place == 0 or column.counts_rows)
+    if column.is_rising and (names.may_be_time(column.name) or (names.may_be_counter(column.name) and column.is_whole)):
+        return not re.match(r"T(?![iI])", column.name)  # a capital T is a temperature
+    return column.counts_rows and len(column.values) > (10 if column.place == 0 else 100)

@@ -8,7 +8,7 @@ import numpy as np
 from modeswarm_edge.config import DateOrder, TimeFormat
 from modeswarm_edge.protocol.channels import Channel
 
-LINE_FORMATS = ("delimited", "JSON", "line protocol", "name:value")
+LINE_FORMATS = ("delimited", "JSON", "line protocol", "SHDR", "name:value")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Syntax:
     columns: tuple[str, ...] = ()
     has_header: bool = False
     units: tuple[str, ...] = ()  # of the columns, from a row below the header
+    unit: str = ""  # of all the readings, where a line above the header gives one
     preamble_lines: int = 0  # before the first reading: titles, the header and rows of units
     fewest_cells: int = 0  # a line with fewer is a fragment
     has_totals: bool = False  # a line such as "Total,…" sums the others up, and is no reading
@@ -32,6 +33,9 @@ class TimeField:
     format: TimeFormat
     date_order: DateOrder | None = None  # for dates such as 01/02/2026
     timezone: str | None = None  # for times that name none; None is this machine's
+    end_fields: tuple[str, ...] = ()  # that say until when each row lasts
+    believed: tuple[float, float] = (-np.inf, np.inf)  # on the wall clock; a date beyond these is wrong
+    is_swapped: bool = False  # a spreadsheet has swapped the day and the month of each date that it could read
 
     @property
     def is_dated(self) -> bool:
@@ -47,7 +51,11 @@ class ChannelField:
     is_state: bool = False
     is_meter: bool = False  # the field is a running total, and the channel is how fast it rises
     unit_field: str = ""  # has each row's unit, where that changes
-    first_value: float = np.nan  # of a tag that starts late, which also stands for the time before
+    added: tuple["ChannelField", ...] = ()  # further fields, such as other tariffs, that are added to it
+
+    @property
+    def parts(self) -> tuple["ChannelField", ...]:
+        return self, *self.added
 
 
 @dataclass(frozen=True)
@@ -72,21 +80,30 @@ class Schema:
     sender: dict[str, str] = field(default_factory=dict)  # who sent the sample, if it says; other senders are refused
     newest_first: bool = False
     needs_sorting: bool = False
+    is_shuffled: bool = False  # so a row's neighbours say nothing of its date
+    compared: tuple[ChannelField, ...] = ()  # meters that are no channels, and are read only to check the energy
     doubts: tuple[str, ...] = ()  # what had to be guessed
 
     @property
+    def fields(self) -> tuple[ChannelField, ...]:
+        """All that are read as numbers: the parts of each channel, and then the compared meters."""
+        return *(part for each in self.channels for part in each.parts), *self.compared
+
+    @property
     def numeric_fields(self) -> list[str]:
-        return [] if self.long else [each.field for each in self.channels if not each.is_state]
+        return [] if self.long else [each.field for each in self.fields if not each.is_state]
 
     @property
     def used_fields(self) -> list[str]:
-        values = [self.long.tag, self.long.value] if self.long else [each.field for each in self.channels]
+        values = [self.long.tag, self.long.value] if self.long else [each.field for each in self.fields]
         keys = [*self.where, *self.sender, *([self.device_by] if self.device_by else [])]
-        keys += [each.unit_field for each in self.channels if each.unit_field]
-        return list(dict.fromkeys([*values, *keys, *self.quality, *(self.time.fields if self.time else ())]))
+        keys += [each.unit_field for each in self.fields if each.unit_field]
+        times = (*self.time.fields, *self.time.end_fields) if self.time else ()
+        return list(dict.fromkeys([*values, *keys, *self.quality, *times]))
 
     def settings(self) -> dict[str, object]:
         """The keys of [source] that pin this schema."""
+        parts = [part for each in self.channels for part in each.parts]
         settings = {
             "format": self.syntax.format if self.syntax.format in LINE_FORMATS else None,
             "delimiter": self.syntax.delimiter,
@@ -98,8 +115,8 @@ class Schema:
             "tag": self.long and self.long.tag,
             "value": self.long and self.long.value,
             "quality": list(self.quality) or None,
-            "meters": [each.field for each in self.channels if each.is_meter] or None,
-            "channels": [each.field for each in self.channels],
+            "meters": [each.field for each in parts if each.is_meter] or None,
+            "channels": [each.field for each in parts],
         }
         return {key: value for key, value in settings.items() if value is not None}
 

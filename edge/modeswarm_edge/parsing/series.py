@@ -10,6 +10,7 @@ from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.column import Column
 from modeswarm_edge.parsing.find_time import spelling_of
 from modeswarm_edge.parsing.schema import LongTable
+from modeswarm_edge.parsing.states import is_switch_word
 from modeswarm_edge.parsing.table import Table, rows_by_text, texts_of
 
 
@@ -22,7 +23,7 @@ def find_long_table(table: Table, columns: dict[str, Column], times: np.ndarray 
     values = [column for column in columns.values() if names.is_value(column.name) and len(column.cells)]
     value = max(values, key=lambda column: (column.is_numeric, column.name.lower().endswith("value")), default=None)
     if not value:
-        return None
+        return _unnamed_long_table(table, columns, times)
     keys = [column for column in columns.values() if column is not value and _is_key(column)]
     # Several values side by side are a wide table, whatever else it holds. Influx and others number their series.
     others = [c for c in columns.values() if c.is_numeric and not c.is_whole and c not in values and c.present.all()]
@@ -36,6 +37,15 @@ def find_long_table(table: Table, columns: dict[str, Column], times: np.ndarray 
         if not has_other_meaning and _parts_into_series(table, key, times):
             return LongTable(tag=key.name, value=value.name)
     return None
+
+
+def _unnamed_long_table(table: Table, columns: dict[str, Column], times: np.ndarray | None) -> LongTable | None:
+    """With no header, a column of names that take turns before a column of numbers can only be tags."""
+    if len(columns) != 2 or not all(map(names.is_unnamed, columns)):
+        return None
+    key, value = columns.values()
+    is_long = value.is_numeric and not key.is_numeric and _is_key(key) and _parts_into_series(table, key, times)
+    return LongTable(tag=key.name, value=value.name) if is_long and not all(map(is_switch_word, key.texts)) else None
 
 
 def find_sender(table: Table, columns: dict[str, Column], times: np.ndarray | None) -> dict[str, str]:

@@ -3,6 +3,8 @@
 import unicodedata
 import zlib
 
+from modeswarm_edge.protocol.roles import MOST_STATES
+
 _OPPOSITES = [
     ("on", "off"),
     ("true", "false"),
@@ -18,7 +20,6 @@ _OPPOSITES = [
 ]
 SWITCH_WORDS = {word: code for on, off in _OPPOSITES for word, code in ((on, 1), (off, 0))}
 _FIRST_CODE = 2
-MOST_STATES = 30  # beside the switch words. A wider range of codes would dwarf the step from 0 to 1.
 LONGEST_STATE = 32  # characters
 
 

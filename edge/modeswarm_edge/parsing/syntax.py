@@ -1,5 +1,6 @@
 """Finds which of the line formats a sample is in, and makes its parser."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -37,10 +38,11 @@ def find_syntax(sample: Sequence[Lines], settings: config.Source) -> Syntax:
         return layout
     filled = [(text, lines) for text, lines in head if not is_blank(text) and not is_comment(text)]
     tried = [replace(lines, texts=[text]) for text, lines in filled[:: max(1, len(filled) // _LINES_TRIED)]]
+    has_header = any(text[0].isalpha() and "|" in text for text, _ in filled[:1])
     scores = {
         name: sum(_has_reading(KeyedParser(name).parse(line)) for line in tried)
         for name in LINE_PARSERS
-        if settings.format in (None, name)
+        if settings.format in (None, name) and not (name == "SHDR" and has_header)
     }
     keyed = next((name for name in scores if 2 * scores[name] > max(scores.values())), None)
     keyed_score = scores[keyed] if keyed else 0
@@ -50,6 +52,8 @@ def find_syntax(sample: Sequence[Lines], settings: config.Source) -> Syntax:
             body = Syntax(table.format, table.delimiter, table.columns, fewest_cells=table.fewest_cells)
             if sum(_has_reading(DelimitedParser(body).parse(line)) for line in tried) >= keyed_score:
                 return table
+    if not keyed and len(filled) == 1 and re.search(r"\w[,;\t|] ?\W?\w", filled[0][0]):
+        raise NoReadings("it has only a header, and no rows; export it again, perhaps for other dates")
     if not keyed:
         raise NoReadings("no line holds a reading; lines may be delimited numbers, name:value, JSON or line protocol")
     return Syntax(keyed)

@@ -1,4 +1,4 @@
-"""What channels' names and units say of power. docs/hours.md has the rules."""
+"""Which channels give a machine's energy. docs/hours.md has the rules."""
 
 import re
 from collections.abc import Sequence
@@ -8,98 +8,165 @@ import numpy as np
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.units import RATE, is_meter, kilowatts_in, spelt_unit, words_of
 
-_KILOWATTS = {"w": 1e-3, "watt": 1e-3, "watts": 1e-3, "kw": 1.0, "kilowatts": 1.0, "MW": 1e3}  # mW is not MW
-_ENERGIES = {"wh": "Wh", "kwh": "kWh", "MWh": "MWh", "MWH": "MWh"}
-_SECONDS = {"h": 3600, "min": 60, "s": 1}
-_PER_INTERVAL = re.compile(r"([kM]?W)h/([\d.]+)(h|min|s)")
-_NO_READING = {"limit", "max", "maximum", "min", "setpoint", "set", "sp", "rated", "nominal", "target", "capacity"}
-_NO_READING |= {"peak", "forecast", "reactive", "apparent", "theoretical", "expected", "available"}
-_OTHER_QUANTITY = {"current", "voltage", "volt", "volts", "amps", "temp", "temperature", "winding", "phase", "i", "u"}
-_TOTAL = {"total", "tot", "sum", "all", "sys", "system", "overall", "gesamt"}
-_PHASE = re.compile(r"(l|p|ph|phase)?[123]|[abc]|[rst]")
+_MOST_OTHERS = 3
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_NO_READING = _words(
+    "limit max maximum min minimum setpoint set sp rated nominal target capacity forecast reactive apparent "
+    "theoretical expected available std stddev stdev"
+)
+_GIVEN_OUT = _words(
+    "export exported feed feedin injection injected returned return reverse generation generated production produced "
+    "yield solar pv output out sold einspeisung teruglevering"
+)
+_HEAT = _words("heat heating thermal cooling cold th wärme")
+_TAKEN_IN = _words("import imported electric electrical electricity el elec input grid offtake forward bezug")
+_TOTAL = _words("total tot sum all sys system overall gesamt")
+_PHASE = re.compile(r"(l|p|ph|phase|leg)[123]|[abc]|[rst]|ph|phase|leg")
+_TARIFF = re.compile(
+    r"(t|tarif+|rate)[1-9]?|ht|nt|hp|hc|day|night|(off|on|mid)?peak|off|on|mid|shoulder|low|high|normal|tag|nacht|dal"
+)
 
 
 class Power(NamedTuple):
     weights: np.ndarray | None  # turn a row into kW
     account: str  # which channels those are, or why there are none
+    others: tuple[tuple[str, np.ndarray], ...] = ()  # choices that are plausible too, each with its weights
+
+    def told(self, sums: np.ndarray, cure: str) -> str:
+        """Return the account, with the kWh of each plausible choice. `sums` are each channel's readings times hours."""
+        if self.weights is None or not self.others:
+            return self.account
+        own, sums = self.weights, np.nan_to_num(sums)
+        figures = ", and ".join(f"{choice} gives {as_kwh(sums @ weights)}" for choice, weights in self.others)
+        return f"{self.account} That is {as_kwh(sums @ own)}, but {figures}. Which is the energy used? {cure}"
 
 
-def energy_unit(channel: Channel) -> str:
-    """Wh, kWh or MWh, by its unit or by the last word of its name; else empty."""
-    word = channel.unit or _words(channel.name)[-1]
-    return _ENERGIES.get(word) or _ENERGIES.get(word.lower(), "")
+def as_kwh(energy: float) -> str:
+    return f"{energy:,.0f} kWh" if abs(energy) >= 1000 else f"{energy:.4g} kWh"
 
 
-def per_interval(unit: str, seconds: float) -> str:
-    name = next((name for name, size in _SECONDS.items() if seconds % size == 0), "s")
-    return f"{unit}/{seconds / _SECONDS[name]:g}{name}"
+class Parts(NamedTuple):
+    """Channels that add up to one figure."""
+
+    places: list[int]
+    are_tariffs: bool = False
+    is_doubtful: bool = False  # they are only numbered, and so may be different things
 
 
 def power_weights(channels: Sequence[Channel], choice: str = "") -> Power:
-    """`choice` is the user's: a channel's name, such as "Power", perhaps with its unit, as in "Power in W"."""
-    weights = np.zeros(len(channels))
+    """`choice` is the user's: a name or a sum of names, perhaps with a unit, as in "Power in W" or "L1 + L2"."""
     if choice:
-        place, factor = _chosen(channels, choice)
-        weights[place] = factor
-        return Power(weights, f"The energy is that of {choice}, as you chose.")
-    factors = {place: size for place, each in enumerate(channels) if (size := _kilowatts(each, channels))}
-    words = {place: [word.lower() for word in _words(channels[place].name)] for place in factors}
-    readings = [place for place in factors if _NO_READING.isdisjoint(words[place])]
-    if not readings:
-        return Power(None, "There is no energy, as no channel is a reading in W, kW or MW, or kWh at even intervals.")
-    best = max(readings, key=lambda place: (not _TOTAL.isdisjoint(words[place]), "dc" not in words[place]))
-    stems = {place: [word for word in words[place] if not _PHASE.fullmatch(word)] for place in readings}
-    phases = [place for place in readings if stems[place] == stems[best]]
-    whole = [place for place in phases if stems[place] == words[place]]
-    used = whole[:1] or (phases if len(phases) == 3 else [best])
-    weights[used] = [factors[place] for place in used]
-    return Power(weights, f"The energy is that of {' + '.join(channels[place].name for place in used)}.")
+        return Power(_chosen(channels, choice), f"The energy is that of {choice}, as you chose.")
+    factors = np.array([kilowatts_in(channel) for channel in channels])
+    if not (ranked := plausible_parts(channels, np.flatnonzero(factors).tolist())):
+        return Power(None, "There is no energy, as no channel is a reading in W, kW or MW, or an amount in kWh.")
+    best, *others = (each.places for each in ranked)
+    others = [*([place] for place in best if ranked[0].is_doubtful), *others][:_MOST_OTHERS]
+
+    def described(places: list[int]) -> tuple[str, np.ndarray]:
+        text = " + ".join(channels[place].name for place in places)
+        return text, np.where(np.isin(np.arange(len(channels)), places), factors, 0)
+
+    text, weights = described(best)
+    return Power(weights, f"The energy is that of {text}.", tuple(map(described, others)))
+
+
+def plausible_parts(channels: Sequence[Channel], candidates: Sequence[int]) -> list[Parts]:
+    """Return the ways in which the channels at these places may give the energy that is used, the likeliest first."""
+    words = {place: _telling_words(channels[place]) for place in candidates}
+    has_off_peak = any({"off", "offpeak"} & set(own) for own in words.values())
+    by_stem: dict[tuple, list[int]] = {}
+    for place, own in words.items():
+        if _NO_READING.isdisjoint(own) and ("peak" not in own or has_off_peak) and not _is_phase_w(place, channels):
+            stem = sorted(word for word in own if not _marks_a_part(word) and word not in _TOTAL)
+            by_stem.setdefault((*stem, is_meter(channels[place])), []).append(place)
+    found = [_parts_among(places, words) for places in by_stem.values()]
+
+    def demerits(parts: Parts) -> tuple[bool, ...]:
+        own = set(words[parts.places[0]])
+        is_heat = bool(own & _HEAT) and not own & {"pump", *_TAKEN_IN}
+        return bool(own & _GIVEN_OUT), is_heat, "dc" in own, not own & _TOTAL
+
+    def rank(parts: Parts) -> tuple[bool, ...]:
+        first = parts.places[0]
+        return *demerits(parts), not is_meter(channels[first]), _TAKEN_IN.isdisjoint(words[first])
+
+    found.sort(key=rank)
+    return [each for each in found if demerits(each) == demerits(found[0])]
 
 
 def weights_of_past(channels: Sequence[Channel], choice: str) -> np.ndarray:
     """Return the weights of stored channels. If the chosen one is not among them, they keep their own energy."""
-    try:
-        weights = power_weights(channels, choice).weights
-    except Refusal:
-        weights = power_weights(channels).weights
+    weights = power_or_guess(channels, choice).weights
     return np.zeros(len(channels)) if weights is None else weights
 
 
-def _chosen(channels: Sequence[Channel], choice: str) -> tuple[int, float]:
-    keys = [channel.key.removesuffix(".mean") for channel in channels]
-    name, _, unit = (choice, "", "") if choice.casefold().removesuffix(".mean") in keys else choice.rpartition(" in ")
-    key = name.casefold().removesuffix(".mean")
-    if key not in keys:
-        raise Refusal(f'there is no channel "{name or choice}"; the channels are {", ".join(map(str, channels[:40]))}')
-    channel = channels[keys.index(key)]
-    factor = _kilowatts(channel._replace(unit=unit or channel.unit), ())
-    if not factor:
-        raise Refusal(f'"{choice}" has no unit of power; write "{name} in W", or kW, MW or kWh/15min')
-    return keys.index(key), factor
+def power_or_guess(channels: Sequence[Channel], choice: str) -> Power:
+    """Return the user's choice if it fits these channels, and otherwise the guess."""
+    try:
+        return power_weights(channels, choice)
+    except Refusal:
+        return power_weights(channels)
 
 
-def _words(name: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[a-z]{2})(?=kW)", " ", name.removesuffix(".mean"))
-    return re.findall(r"[^\W_]+", spaced) or [""]
+def _telling_words(channel: Channel) -> list[str]:
+    """Return the words of its name but the unit. The codes 1.8.x and 2.8.x of a utility's meter are spelt out."""
+    name = re.sub(r"\b([12])[._]8[._](\d)", _spelt_code, channel.name)
+    words = [word.lower() for word in words_of(re.sub(r"(?i)\bto[ _-]grid", "export", name)) if not spelt_unit(word)]
+    return [part for word in words for part in ([word] if _marks_a_part(word) else re.findall(r"\d+|\D+", word))]
 
 
-def _kilowatts(channel: Channel, others: Sequence[Channel]) -> float | None:
-    """In one of its units."""
-    if re.search(r"\.(spread|peak|crest|kurtosis|band\d)$", channel.name):
-        return None
-    if match := _PER_INTERVAL.fullmatch(channel.unit):
-        return _factor(match[1]) * 3600 / (float(match[2]) * _SECONDS[match[3]] or np.inf)
-    if channel.unit:
-        return _factor(channel.unit)
-    *stem, last = _words(channel.name)
-    said = {word.lower() for word in stem}
-    has_other_phases = any(_words(other.name) == [*stem, phase] for other in others for phase in "Uu")
-    is_phase = last in ("W", "w") and not re.search(r"[(\[]", channel.name)
-    if is_phase and "power" not in said and (has_other_phases or said & _OTHER_QUANTITY):
-        return None
-    return _factor(last) or _factor(stem[0] if stem and len(stem[0]) > 1 else "")
+def _spelt_code(code: re.Match[str]) -> str:
+    return f"{'import' if code[1] == '1' else 'export'} {'total' if code[2] == '0' else 'T' + code[2]}"
 
 
-def _factor(unit: str) -> float:
-    return _KILOWATTS.get(unit) or _KILOWATTS.get(unit.lower(), 0.0)
+def _marks_a_part(word: str) -> bool:
+    return bool(word.isdigit() or _PHASE.fullmatch(word) or _TARIFF.fullmatch(word))
+
+
+def _is_phase_w(place: int, channels: Sequence[Channel]) -> bool:
+    """Whether the W in its name is the third of the phases U, V and W."""
+    *stem, last = words_of(channels[place].name) or [""]
+    is_bare = last in ("W", "w") and not channels[place].unit and "power" not in map(str.lower, stem)
+    return is_bare and any(words_of(other.name) in ([*stem, "U"], [*stem, "u"]) for other in channels)
+
+
+def _parts_among(places: list[int], words: dict[int, list[str]]) -> Parts:
+    """The channels' names differ only in what marks a part or a total. One that is the whole stands for the rest."""
+    shared = set.intersection(*(set(words[place]) for place in places))
+    marks = {place: {word for word in words[place] if _marks_a_part(word)} - shared for place in places}
+    if wholes := [place for place in places if not marks[place]]:
+        return Parts([max(wholes, key=lambda place: not _TOTAL.isdisjoint(words[place]))])
+    telling = [word for place in places for word in words[place] if not word.isdigit()]
+    are_tariffs = all(any(map(_TARIFF.fullmatch, words[place])) for place in places)
+    return Parts(places, are_tariffs, is_doubtful=not any(map(_marks_a_part, telling)))
+
+
+def _chosen(channels: Sequence[Channel], choice: str) -> np.ndarray:
+    places = {each.key.removesuffix(".mean").removesuffix(RATE): place for place, each in enumerate(channels)}
+
+    def place_of(name: str) -> int | None:
+        return places.get(name.strip().casefold().removesuffix(".mean").removesuffix(RATE))
+
+    def terms_of(text: str) -> list[str]:
+        return [text] if place_of(text) is not None else text.split(" + ")
+
+    has_unit = " in " in choice and None in map(place_of, terms_of(choice))
+    names, _, unit = choice.rpartition(" in ") if has_unit else (choice, "", "")
+    weights = np.zeros(len(channels))
+    for name in terms_of(names):
+        if (place := place_of(name)) is None:
+            raise Refusal(f'there is no channel "{name}"; the channels are {", ".join(map(str, channels[:40]))}')
+        channel = channels[place]
+        own_unit = spelt_unit(unit).removesuffix("h") if is_meter(channel) else unit
+        weights[place] = kilowatts_in(channel._replace(unit=own_unit or channel.unit))
+        if not weights[place]:
+            raise Refusal(f'"{name}" has no unit of power; write "{name} in W", or kW, MW or kWh/15min')
+    return weights

@@ -18,6 +18,7 @@ from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE, Corrupt, Format, f
 from modeswarm_edge.protocol.fields import require
 from modeswarm_edge.protocol.journal import Checksum, Counter
 from modeswarm_edge.protocol.model import FleetModel, decode_model, default_name, encode_model
+from modeswarm_edge.protocol.roles import Told
 from modeswarm_edge.protocol.rules import MOST_RULES, ModeRule
 
 Conditions = Annotated[list[tuple[ModeId, str]], Meta(max_length=MOST_RULES)]
@@ -50,6 +51,7 @@ class Plan:
     judging: int = 0  # changes with the edit, and with anything else that decides an alarm
     own_norms: dict[str, int] = field(default_factory=dict)  # by device: the checksum of the norms that go with this
     energy: str = ""  # the user's choice of the channel that gives it
+    told: Told = field(default_factory=Told)  # the roles and units that the user has given
 
     @property
     def curation(self) -> Curation:
@@ -78,6 +80,7 @@ class _Body(Struct):
     baseline: bytes
     own_norms: dict[str, Checksum] = {}
     energy: str = ""
+    told: Told = msgspec.field(default_factory=Told)
 
 
 def encode_plan(plan: Plan) -> bytes:
@@ -85,7 +88,7 @@ def encode_plan(plan: Plan) -> bytes:
     rules, limits = ([(each.mode, each.condition.text) for each in own] for own in (model.rules, model.limits))
     told = Rules(model.modes.mode.tolist(), rules, limits, model.services, model.aliases)
     parts = encode_model(model), told, encode_baseline(plan.baseline)
-    body = _Body(plan.owner, plan.edit, plan.judging, *parts, plan.own_norms, plan.energy)
+    body = _Body(plan.owner, plan.edit, plan.judging, *parts, plan.own_norms, plan.energy, plan.told)
     return PLAN.seal(msgspec.msgpack.encode(body))
 
 
@@ -109,7 +112,7 @@ def _decode_version_1(content: bytes) -> Plan:
     except Refusal as error:
         raise Corrupt(error) from error
     require(baseline.channels == model.channels, "its baseline has other channels than its model")
-    return Plan(model, baseline, body.owner, body.edit, body.judging, body.own_norms, body.energy)
+    return Plan(model, baseline, body.owner, body.edit, body.judging, body.own_norms, body.energy, body.told)
 
 
 PLAN = Format("plan", b"MSPL", decoders={1: _decode_version_1}, largest=2 * LARGEST_MESSAGE)

@@ -131,9 +131,12 @@ class Stays(NamedTuple):
             return self
         weights = np.maximum(self.seconds, 1e-9)
         totals = np.add.reduceat(weights, firsts)
-        means = np.add.reduceat(self.means * weights[:, None], firsts) / totals[:, None]
+        is_known = ~np.isnan(self.means)
+        known = np.add.reduceat(is_known * weights[:, None], firsts)
+        known[known == 0] = np.nan
+        means = np.add.reduceat(np.where(is_known, self.means, 0) * weights[:, None], firsts) / known
         offsets = self.means - means.repeat(np.diff(firsts, append=len(weights)), axis=0)
-        squares = np.add.reduceat((offsets**2 + self.spreads**2) * weights[:, None], firsts)
+        squares = np.add.reduceat(np.where(is_known, offsets**2 + self.spreads**2, 0) * weights[:, None], firsts)
         kilowatts = np.add.reduceat(np.nan_to_num(self.kilowatts) * weights, firsts) / totals
         return self.take(firsts)._replace(
             end=np.maximum.reduceat(self.end, firsts),
@@ -141,18 +144,29 @@ class Stays(NamedTuple):
             starts=np.add.reduceat(self.starts, firsts),
             longest=np.maximum.reduceat(self.longest, firsts),
             means=means,
-            spreads=np.sqrt(squares / totals[:, None]),
+            spreads=np.sqrt(squares / known),
             is_relabelled=np.logical_or.reduceat(self.is_relabelled, firsts),
             kilowatts=np.where(np.logical_and.reduceat(np.isnan(self.kilowatts), firsts), np.nan, kilowatts),
         )
 
     def whole(self, period: float | None = None) -> "Stays":
-        """Join the pieces of each stay, as people count stays; or only the pieces that lie in one period."""
+        """Join the pieces of each stay, as people count stays; or only the pieces that lie in one period.
+
+        Within a period, pieces that lack other channels stay apart, or the energy would be wrong.
+        """
         goes_on = (np.abs(self.start[1:] - self.end[:-1]) < TOUCH) & (np.diff(self.mode) == 0) & (self.starts[1:] == 0)
         goes_on &= ~(self.is_sum[1:] | self.is_sum[:-1])
         if period:
+            goes_on &= ~lacks_others(self.means)
             goes_on &= self.start[:-1] // period == np.ceil(self.end[1:] / period) - 1
         return self.combined(np.flatnonzero(~np.r_[False, goes_on])) if self else self
+
+
+def lacks_others(values: np.ndarray) -> np.ndarray:
+    """Return, for each row but the first, whether it has NaN in other channels than the row before it."""
+    if not np.isnan(values.sum()):
+        return np.zeros(max(0, len(values) - 1), bool)
+    return np.diff(np.isnan(values), axis=0).any(axis=1)
 
 
 def _each_between(first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,11 +1,17 @@
-"""Finds what a source sends as a reading or a time, but is none: a wild date, an overflow, and a frozen sensor."""
+"""Finds what a source sends as a reading or a time, but is none: a wild date, a repeat, a code, a frozen sensor."""
+
+from collections import Counter
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from modeswarm_edge.parsing.times import DAY
+from modeswarm_edge.parsing.moments import DAY
+from modeswarm_edge.parsing.time_faults import EARLIEST_LOG
 
 _AROUND = 3  # rows on each side, which can outvote as many wrong dates in a row
+_MOSTLY_ALIKE = 0.8  # of an overlap's rows
+_CODES = [-99_999, -32_768, -32_767, -9999.9, -9999, -7999, -6999, -999.9, -999, -200, -127, -99.9, -99]
+_CODES += [999.9, 3276.7, 6553.5, 6999, 7999, 9999, 9999.9, 32_767, 65_535, 99_999, 2**31 - 1, 2**32 - 1]
 _WILD_FACTOR = 1000.0  # times the largest usual reading
 _LEAST_WILD = 1e6
 _OVERFLOWS = [32_767, 32_768, 65_535, 3276.7, 3276.8, 6553.5]  # of 16 bits, which are wild at ten times the usual
@@ -15,28 +21,105 @@ _LIVELY_ROWS = 60  # before those, which must have scattered around the frozen v
 
 
 class Calendar:
-    """A date is wrong if it lies far from those on both sides of it."""
+    """A date is wrong if it lies outside the believed time, or far from those on both sides of it."""
 
-    def __init__(self) -> None:
+    def __init__(self, believed: tuple[float, float], is_shuffled: bool) -> None:
+        self._earliest, self._latest = believed
+        self._is_shuffled = is_shuffled
         self._before = np.empty(0)
         self.wrong_dates = 0
 
     def without_wrong(self, times: np.ndarray) -> np.ndarray:
-        """NaN in their place."""
-        known = np.flatnonzero(~np.isnan(times))
-        earlier, every = len(self._before), np.r_[self._before, times[known]]
+        """Put NaN for the wrong times, or even steps where the rows around leave just that room."""
+        is_wrong = (times < self._earliest) | (times > self._latest)
+        if len(self._before) and self._before[-1] >= EARLIEST_LOG:
+            is_wrong |= times < EARLIEST_LOG
+        known = np.flatnonzero(~np.isnan(times) & ~is_wrong)
+        if not self._is_shuffled:
+            is_wrong[known] = self._is_stray(times[known])
+        if not is_wrong.any():
+            return times
+        self.wrong_dates += int(is_wrong.sum())
+        times, wrong, known = times.copy(), np.flatnonzero(is_wrong), known[~is_wrong[known]]
+        times[wrong] = np.nan
+        if len(known) > 1:
+            paces = np.diff(times[known]) / np.diff(known)
+            pace = np.r_[np.nan, paces, np.nan][np.searchsorted(known, wrong)]
+            fitting = wrong[(pace >= 0) & (pace <= 2 * np.median(paces))]
+            times[fitting] = np.interp(fitting, known, times[known])
+        return times
+
+    def _is_stray(self, times: np.ndarray) -> np.ndarray:
+        earlier, every = len(self._before), np.r_[self._before, times]
         self._before = every[-2 * _AROUND :]
         steps = np.abs(np.diff(every))
         if len(every) <= _AROUND or steps.max() <= DAY:
-            return times
+            return np.zeros(len(times), bool)
         middles = np.median(sliding_window_view(np.pad(every, _AROUND, "reflect"), 2 * _AROUND + 1), axis=1)
         limits = np.full(len(every), max(DAY, 20 * np.median(steps)))
         limits[:_AROUND] = limits[-_AROUND:] = max(366 * DAY, limits[0])  # too few rows follow to tell it from a gap
-        wrong = known[(np.abs(every - middles) > limits)[earlier:]]
-        self.wrong_dates += len(wrong)
-        times = times.copy()
-        times[wrong] = np.nan
-        return times
+        return (np.abs(every - middles) > limits)[earlier:]
+
+
+class Repeats:
+    """Finds the rows of overlapping downloads. A clock that is set back repeats times too, but with new readings."""
+
+    def __init__(self, width: int, kept_rows: int) -> None:
+        self._kept = kept_rows
+        self._earlier: list[np.ndarray] = [np.empty((0, 1 + width))]  # the latest times, each with its row
+        self._end = -np.inf
+
+    def among(self, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        reached = np.maximum.accumulate(np.r_[self._end, times])
+        self._end, is_behind = reached[-1], times < reached[:-1]
+        is_behind[1:] |= is_behind[:-1] & (times == reached[:-1])[1:]  # the last row of an overlap has caught up
+        is_repeat = np.zeros(len(times), bool)
+        if is_behind.any():
+            every = np.vstack([*self._earlier, np.c_[times, rows][~is_behind]])
+            every, behind = every[np.argsort(every[:, 0], kind="stable")], np.flatnonzero(is_behind)
+            twins = every[np.searchsorted(every[:, 0], times[behind]).clip(max=len(every) - 1)]
+            has_twin = twins[:, 0] == times[behind]
+            is_same = has_twin & _are_alike(twins[:, 1:], rows[behind]).all(axis=1)
+            overlap = np.cumsum(np.diff(behind, prepend=-2) > 1)
+            is_download = np.bincount(overlap, is_same) >= _MOSTLY_ALIKE * np.bincount(overlap, has_twin)
+            is_repeat[behind] = has_twin & is_download[overlap]
+        self._earlier.append(np.c_[times[-self._kept :], rows[-self._kept :]])
+        if len(self._earlier) > 100 or len(times) > self._kept // 100:
+            self._earlier = [np.vstack(self._earlier)[-self._kept :]]
+        return is_repeat
+
+
+def _are_alike(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Whether each two values are the same, but for the rounding of one of them."""
+    are_alike = (one == other) | (np.isnan(one) & np.isnan(other))
+    for decimals in range(5):
+        is_rounded = (one.round(decimals) == one) | (other.round(decimals) == other)
+        are_alike |= is_rounded & (np.abs(one - other) <= 0.5001 * 10.0**-decimals)
+    return are_alike
+
+
+class CodeFilter:
+    """A value that loggers use for "no value" is taken for that if it lies well clear of the channel's others."""
+
+    def __init__(self, width: int) -> None:
+        self._lowest = np.full(width, np.inf)  # of the other values
+        self._highest = np.full(width, -np.inf)
+        self.codes: Counter[tuple[int, float]] = Counter()  # by the place and the code
+
+    def filter(self, values: np.ndarray) -> None:
+        """Turn the codes into NaN."""
+        lowest, highest = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+        for c in np.flatnonzero(np.equal.outer([lowest, highest], _CODES).any(axis=(0, 2))).tolist():
+            rows = np.flatnonzero(np.isin(values[:, c], _CODES))
+            others, codes = np.delete(values[:, c], rows), values[rows, c]
+            low = lowest[c] = np.fmin.reduce(others, initial=self._lowest[c])
+            high = highest[c] = np.fmax.reduce(others, initial=self._highest[c])
+            is_code = codes <= -999
+            if high > low:  # a switch may well go between 0 and 9999
+                is_code = (codes < low - (high - low) / 2) | (codes > high + (high - low) / 2)
+            self.codes.update((c, code) for code in codes[is_code].tolist())
+            values[rows[is_code], c] = np.nan
+        self._lowest, self._highest = np.minimum(self._lowest, lowest), np.maximum(self._highest, highest)
 
 
 class SpikeFilter:

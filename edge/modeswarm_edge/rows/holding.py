@@ -1,4 +1,4 @@
-"""Fills a missing value with the channel's last one, until the channel counts as dead."""
+"""Fills a missing value with the channel's last one, until the channel counts as dead. Its rows then go without it."""
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Holder:
         return (_HABIT * silences < self._readings) & (not self._is_sparse)
 
     def fill(self, times: np.ndarray, values: np.ndarray, is_void: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The filled values, and which of them are dead. At the very start a channel takes its first value.
+        """The filled values, and which of them are dead. A channel's first value also stands for a few rows before it.
 
         `is_void` marks the missing values of which the source says that it has none, such as "unavailable".
         """
@@ -58,8 +58,9 @@ class Holder:
         sent = ~np.isnan(values)
         rows = np.arange(1, len(values) + 1)
         latest = np.maximum.accumulate(rows * sent)  # 0 stands for the last value before these rows
-        before = values[sent.argmax()] if np.isnan(self.last_values[c]) else self.last_values[c]
-        filled = np.r_[before, values][latest]
+        filled, first = np.r_[self.last_values[c], values][latest], int(sent.argmax())
+        if np.isnan(self.last_values[c]) and self._silent_rows[c] + first <= _LONGEST_DROPOUT:
+            filled[:first] = values[first]
         heard_at = np.r_[self._heard_at[c], times][latest]
         is_voided = np.r_[self._is_void[c], is_void][np.maximum.accumulate(rows * (sent | is_void))]
 

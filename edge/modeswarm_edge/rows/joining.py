@@ -40,7 +40,7 @@ class TagJoiner:
             values[number, list(row)] = list(row.values())
         lines = np.array([line for line, _, _ in finished], int)
         times = np.array([time for _, time, _ in finished], float)
-        return Readings(lines, times, np.zeros(len(finished)), values)
+        return Readings.of(lines, times, values)
 
 
 class Metronome:
@@ -63,4 +63,4 @@ class Metronome:
             values[0] = self._fresh
             self._fresh = np.full(len(self._fresh), np.nan)
         times = self._due - self._period * np.arange(ticks, 0, -1)
-        return Readings(np.zeros(ticks, int), times, np.zeros(ticks), values)
+        return Readings.of(np.zeros(ticks, int), times, values)

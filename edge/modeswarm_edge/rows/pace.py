@@ -3,13 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 _SILENCE = 5.0  # usual intervals; a few lost readings are no gap
 _LONGEST_HOLD = 30.0  # times a habitual silence, for which a sensor that reports on change is believed
 _LONGEST_REST = 10.0  # the same for one that falls silent only at some levels
+_QUICKEST_SWITCH = 60.0  # seconds; quicker rows that are only roughly even are a poll with jitter
 _HABIT = 3  # silences of a kind, before it counts as the sensor's way
 _NEIGHBOURS = 8  # rows of the nearest values, which tell what follows a reading at that level
-_FEWEST_SWITCHINGS = 8
+_FEWEST_SWITCHINGS = 4
+_EVEN_RUN = 4  # intervals of one length in a row, which show that a logger has taken up that pace
 
 
 class Pace(NamedTuple):
@@ -26,18 +29,28 @@ def find_pace(times: np.ndarray, rows: np.ndarray, on_change: bool | None = None
         return Pace(), np.full(len(intervals), np.inf)
     usual, long = np.quantile(moves, [0.5, 0.9], method="lower").tolist()
     is_regular = np.mean(np.abs(moves - usual) < usual / 4) >= 0.6
+    is_polled = is_regular and (np.mean(np.abs(moves - usual) < usual / 50) >= 0.6 or usual < _QUICKEST_SWITCH)
     pace = Pace(usual, _SILENCE * (usual if is_regular else long))
     if on_change:
         pace = Pace(usual, np.inf, reports_on_change=True)
-    elif on_change is None and not is_regular and _only_switches(rows):
+    elif on_change is None and not is_polled and _only_switches(rows):
         pace = Pace(usual, _LONGEST_HOLD * _habitual(moves), reports_on_change=True)
     limits = np.full(len(intervals), pace.longest_interval)
+    if (intervals > limits).sum() >= _EVEN_RUN:
+        limits = np.maximum(limits, _SILENCE * _even_paces(intervals))
     if on_change is None and (rests := _rests(rows[:-1], is_silence=intervals > limits)).any():
         is_heartbeat = np.mean((rows[1:][rests] == rows[:-1][rests]).all(axis=1)) > 0.5  # it repeats itself
         silences = intervals[rests]
         limits[rests] = _SILENCE * np.median(silences) if is_heartbeat else _LONGEST_REST * _habitual(silences)
         pace = pace._replace(reports_on_change=True)
     return pace, limits
+
+
+def _even_paces(intervals: np.ndarray) -> np.ndarray:
+    """Return for each interval the slowest pace that the logger keeps in it, or just before or after it; else 0."""
+    runs = sliding_window_view(intervals, _EVEN_RUN)
+    paces = np.where(np.ptp(runs, axis=1) <= 0.05 * runs.min(axis=1), runs.min(axis=1), 0)
+    return sliding_window_view(np.pad(paces, _EVEN_RUN), _EVEN_RUN + 2).max(axis=1)
 
 
 def _habitual(intervals: np.ndarray) -> float:

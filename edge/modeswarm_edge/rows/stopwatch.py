@@ -10,10 +10,10 @@ from modeswarm_edge.rows.pace import Pace, find_pace
 
 SILENT = "nothing was logged"
 CLOCK_STOOD = "the clock stood still"
+IN_NO_ROW = "no row covers that time"
 MOST_STRETCHES = 1000  # that are listed; the totals have all
 
-_HISTORY_ROWS = 20_000
-_SHORT_HISTORY_ROWS = 500  # where a gateway may follow hundreds of devices
+_RECENT = 9
 _FEWEST_STUCK_ROWS = 50
 
 
@@ -33,10 +33,14 @@ class Break(NamedTuple):
 class Stopwatch:
     """Follows one device's usable rows."""
 
-    def __init__(self, width: int, settings: config.Source, is_one_of_many: bool) -> None:
+    def __init__(self, width: int, settings: config.Source, kept_rows: int, has_meter: bool) -> None:
+        self._has_meter = has_meter
+        self._bridges_gaps = has_meter and not settings.gap
+        self._length = np.nan  # that the latest row gives itself
+        self._recent = np.empty(0)  # the latest intervals that were no gaps
         self._given_interval = settings.gap
         self._on_change = settings.on_change
-        self._kept = (_SHORT_HISTORY_ROWS if is_one_of_many else _HISTORY_ROWS) * 8 // max(8, width)
+        self._kept = kept_rows
         self._history = np.empty((0, 1 + width))  # the latest times, each with its row; then free room
         self._filled = 0
         self._reviewed_rows = 0
@@ -47,6 +51,7 @@ class Stopwatch:
         self.start = self.end = np.nan  # the earliest time, and the latest
         self.seconds = 0.0  # that are known
         self.held_seconds = 0.0  # of those, the silences that count only because it reports on change
+        self.bridged_seconds = 0.0  # and those over which a meter's step is spread
         self.gaps = 0
         self.unknown_seconds: dict[str, float] = defaultdict(float)  # by cause
         self.unknown: list[Unknown] = []
@@ -55,26 +60,19 @@ class Stopwatch:
 
     @property
     def pace_in_force(self) -> Pace:
-        return self.pace._replace(longest_interval=self._given_interval or self.pace.longest_interval)
+        longest = np.inf if self._bridges_gaps else self.pace.longest_interval
+        return self.pace._replace(longest_interval=self._given_interval or longest)
 
-    def repeats(self, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Which of these rows have come before with the same time, after which the time stepped back."""
-        is_behind = times < np.fmax.accumulate(np.r_[self.end, times[:-1]])
-        is_behind[1:] |= is_behind[:-1]  # the last row of an overlap has caught up
-        if not is_behind.any():
-            return is_behind
-        every = np.vstack([self._history[: self._filled], np.c_[times, rows]])
-        is_first = np.zeros(len(every), bool)
-        is_first[np.unique(every, axis=0, return_index=True)[1]] = True
-        return is_behind & ~is_first[self._filled :]
+    def elapsed(
+        self, times: np.ndarray, rows: np.ndarray, lengths: np.ndarray, breaks: dict[int, Break]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return for each row how long the row before it lasted, and whether only a meter has bridged that time.
 
-    def elapsed(self, times: np.ndarray, rows: np.ndarray, breaks: dict[int, Break]) -> np.ndarray:
-        """For each row, how long the row before it lasted. `breaks` are by the row that comes after each.
-
-        Before a gap or a step back, that is the usual interval.
+        Before a gap or a step back, a row lasts its usual interval. `lengths` are the rows' own word, or NaN.
+        `breaks` are by the row that comes after each.
         """
         if not len(times) or np.isnan(times).all():
-            return np.zeros(len(times))
+            return np.zeros(len(times)), np.zeros(len(times), bool)
         intervals = np.nan_to_num(np.diff(times, prepend=self._last))
         self.start, self.end, self._last = np.fmin(self.start, times.min()), np.fmax(self.end, times.max()), times[-1]
         self._remember(times, rows)
@@ -83,22 +81,53 @@ class Stopwatch:
             reviewed = self._review()[-len(times) :]
             limits[len(times) - len(reviewed) :] = reviewed
         limits[:] = self._given_interval or limits
-        usual = self.pace.usual_interval
+        is_bridged = (intervals > limits) & self._bridges_gaps
+        is_gap = ((intervals > limits) | (intervals < 0)) & ~is_bridged
 
-        elapsed = np.where((intervals > limits) | (intervals < 0), np.minimum(usual, limits), intervals)
+        elapsed = np.where(is_gap, np.minimum(self._usual_before(intervals, is_gap), limits), intervals)
         causes = self._after_stuck_clock(intervals)
-        for row, (time, cause) in breaks.items():
+        for row, (time, cause) in () if self._bridges_gaps else breaks.items():
             until_break = time - (times[row] - intervals[row])
             if 0 <= until_break <= limits[row] and (self.pace.reports_on_change or intervals[row] > limits[row]):
                 elapsed[row], causes[row] = min(until_break, intervals[row]), cause
+        before, self._length = np.r_[self._length, lengths[:-1]], lengths[-1]
+        if (rows_with_end := np.flatnonzero((before >= 0) & (intervals > 0))).size:
+            own, rest = before[rows_with_end], (intervals - before)[rows_with_end]
+            meets_next = rest <= np.clip(0.1 * own, 1, 60)  # as one that ends at 00:14:59, or at 00:14
+            elapsed[rows_with_end] = np.where(meets_next, intervals[rows_with_end], own)
+            causes |= dict.fromkeys(rows_with_end[~meets_next].tolist(), IN_NO_ROW)
+        elif self.pace.reports_on_change and not self._on_change and not self._bridges_gaps:
+            self.held_seconds += (elapsed - self.pace.usual_interval).clip(0).sum()
+        self.bridged_seconds += intervals[is_bridged].sum()
         self._account(times, intervals, elapsed, causes)
-        return _shared_among_ties(elapsed, intervals)
+        return _shared_among_ties(elapsed, intervals), is_bridged
+
+    def last_seconds(self, is_amount: bool) -> float:
+        """Return how long the latest row lasts if none follows. One that holds an interval's energy always lasts."""
+        if self._length >= 0:
+            return float(self._length)
+        if self._has_meter or (self.pace.reports_on_change and not is_amount):
+            return 0.0
+        return float(min(self._recent[-1], np.median(self._recent))) if len(self._recent) else 0.0
+
+    def _usual_before(self, intervals: np.ndarray, is_gap: np.ndarray) -> np.ndarray | float:
+        """Return the pace at each interval: the log's usual one, unless the logger has taken up a slower one."""
+        moves = np.flatnonzero(~is_gap & (intervals > 0))
+        earlier, self._recent = self._recent, np.r_[self._recent, intervals[moves[-_RECENT:]]][-_RECENT:]
+        if not is_gap.any():
+            return self.pace.usual_interval
+        every, latest = (
+            np.r_[0, 0, earlier, intervals[moves]],
+            len(earlier) + 1 + np.searchsorted(moves, np.arange(len(intervals))),
+        )
+        is_even = np.abs(every[latest] - every[latest - 1]) <= 0.05 * every[latest]
+        return np.where(
+            is_even & (every[latest] > 2 * self.pace.usual_interval), every[latest], self.pace.usual_interval
+        )
 
     def _account(self, times: np.ndarray, intervals: np.ndarray, elapsed: np.ndarray, causes: dict[int, str]) -> None:
         self.seconds += elapsed.sum()
         self.steps_back += int((intervals < 0).sum())
-        if self.pace.reports_on_change and not self._on_change:
-            self.held_seconds += (elapsed - self.pace.usual_interval).clip(0).sum()
         for row in np.flatnonzero(intervals > elapsed).tolist():
             end, seconds, cause = float(times[row]), float(intervals[row] - elapsed[row]), causes.get(row, SILENT)
             self.gaps += 1

@@ -1,18 +1,22 @@
-"""One device's way from readings to blocks of whole rows in time."""
+"""One device's way from readings to blocks of rows in time."""
 
+from collections import Counter
 from collections.abc import Iterator
-from enum import StrEnum
-from typing import NamedTuple
 
 import numpy as np
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.parsing.moments import DAY
 from modeswarm_edge.parsing.readings import VOID, Readings
 from modeswarm_edge.parsing.schema import Schema
-from modeswarm_edge.parsing.tally import ChannelFigures, Tally
-from modeswarm_edge.parsing.times import DAY
-from modeswarm_edge.rows.faults import Calendar, FreezeWatch, SpikeFilter
+from modeswarm_edge.parsing.tally import NO_READING
+from modeswarm_edge.protocol.units import interval_of
+from modeswarm_edge.rows.balance import Balance, by_cause
+from modeswarm_edge.rows.block import Block, Clock
+from modeswarm_edge.rows.booking import Booking
+from modeswarm_edge.rows.faults import Calendar, CodeFilter, FreezeWatch, Repeats, SpikeFilter
+from modeswarm_edge.rows.figures import ChannelFigures
 from modeswarm_edge.rows.holding import Holder
 from modeswarm_edge.rows.joining import Metronome, TagJoiner
 from modeswarm_edge.rows.meters import Meters
@@ -20,89 +24,63 @@ from modeswarm_edge.rows.stopwatch import Break, Stopwatch
 from modeswarm_edge.rows.zones import DayCounter, WallClock, find_zone
 
 MOST_SORTED_VALUES = 50_000_000  # of a file that is not in time order, and so is held whole
-_VALUES_A_BLOCK = 1 << 19
 FROZEN = "the readings were frozen"
-
-
-class Clock(StrEnum):
-    """Where the rows' times come from."""
-
-    DATED = "dated"
-    ELAPSED = "elapsed"  # the source's own seconds, from some start
-    ARRIVAL = "arrival"
-    RATE = "rate"
-    NONE = "none"
-
-    @property
-    def is_unix(self) -> bool:
-        return self in (Clock.DATED, Clock.ARRIVAL)
-
-
-class Block(NamedTuple):
-    """Rows in time order. A data line that gave no usable row is among them, so that each can be accounted for."""
-
-    times: np.ndarray  # NaN where there are none
-    rows: np.ndarray  # (n, channels)
-    elapsed: np.ndarray  # seconds that the usable row before this one lasted
-    usable: np.ndarray
-    lines: np.ndarray  # where each row stands in the source
-    device: str = ""  # in a source of several
-
-    @staticmethod
-    def untimed(rows: np.ndarray) -> "Block":
-        count = len(rows)
-        return Block(np.full(count, np.nan), rows, np.zeros(count), np.ones(count, bool), np.arange(count))
-
-    def take(self, rows: np.ndarray | slice) -> "Block":
-        return Block(
-            self.times[rows], self.rows[rows], self.elapsed[rows], self.usable[rows], self.lines[rows], self.device
-        )
-
-    def only_usable(self) -> "Block":
-        return self if self.usable.all() else self.take(self.usable)
-
-
-NO_ROWS = Block(np.empty(0), np.empty((0, 0)), np.empty(0), np.empty(0, bool), np.empty(0, int))
+REPEATED = "repeats another row's time"
+_VALUES_A_BLOCK = 1 << 19
+_HISTORY_ROWS = 20_000
+_SHORT_HISTORY_ROWS = 500  # where a gateway may follow hundreds of devices
 
 
 class Track:
     def __init__(
-        self,
-        schema: Schema,
-        settings: config.Source,
-        clock: Clock,
-        tally: Tally,
-        last_values: np.ndarray,
-        is_one_of_many: bool,
+        self, schema: Schema, settings: config.Source, clock: Clock, last_values: np.ndarray, is_one_of_many: bool
     ) -> None:
-        width = len(schema.channels)
+        width, fields, time = len(schema.channels), schema.fields, schema.time
+        kept_rows = (_SHORT_HISTORY_ROWS if is_one_of_many else _HISTORY_ROWS) * 8 // max(8, width)
+        has_meter = any(each.is_meter for each in schema.channels)
         self._schema = schema
         self._clock = clock
         self._rate = settings.rate or 1.0
-        self._tally = tally
-        self._wall_clock = WallClock(find_zone(schema.time.timezone if schema.time else None))
-        self._day_counter = DayCounter() if schema.time and schema.time.format == "clock" else None
-        self._joiner = TagJoiner(width) if schema.long else None
+        self._wall_clock = WallClock(find_zone(time.timezone if time else None))
+        self._day_counter = DayCounter() if time and time.format == "clock" else None
+        self._joiner = TagJoiner(len(fields)) if schema.long else None
+        self._repeats = Repeats(len(fields), kept_rows) if clock == Clock.DATED and not schema.needs_sorting else None
         self._metronome = Metronome(width, settings.period) if settings.period else None
         longest_hold = settings.gap or (DAY if settings.period else None)
-        last_values = np.where(np.isnan(last_values), [each.first_value for each in schema.channels], last_values)
         self._holder = Holder(last_values, longest_hold, is_sparse=bool(schema.long or settings.period))
-        meters = [place for place, each in enumerate(schema.channels) if each.is_meter]
-        self._meters = Meters(meters) if meters else None
-        self._freeze_watch = FreezeWatch(width) if not settings.keep_frozen and not settings.period else None
+        self._is_of_interval = np.array([interval_of(each.channel.unit) > 0 for each in schema.channels])
+        self._booking = Booking(schema.channels) if has_meter or self._is_of_interval.any() else None
+        self._freeze_watch = None if settings.keep_frozen or settings.period or has_meter else FreezeWatch(width)
+        self._keeps_codes = settings.keep_codes
         self._break: Break | None = None  # since the last usable row
         self._unsorted: list[Readings] = []
         self._unsorted_values = 0
         self._rows_seen = 0
         self.last_time = np.nan
         self.lines_read = 0
+        self.lines_used = 0
+        self.left_out: Counter[str] = Counter()  # lines with a reading, by the cause
         self.usable_rows = 0
         self.figures = ChannelFigures(width)
-        self.repeated_rows = 0
-        self.frozen_rows = 0
-        self.calendar = Calendar()
-        self.spike_filter = SpikeFilter(width)
-        self.stopwatch = Stopwatch(width, settings, is_one_of_many)
+        self.meters = Meters([place for place, each in enumerate(fields) if each.is_meter])
+        self.calendar = Calendar(time.believed if time else (-np.inf, np.inf), schema.is_shuffled)
+        self.code_filter = CodeFilter(len(fields))
+        self.spike_filter = SpikeFilter(len(fields))
+        self.stopwatch = Stopwatch(width, settings, kept_rows, has_meter)
+
+    @property
+    def last_seconds(self) -> float:
+        """How long the latest row lasts, if none follows."""
+        return self.stopwatch.last_seconds(is_amount=bool(self._is_of_interval.any()))
+
+    @property
+    def balance(self) -> Balance:
+        """The books of the lines that had a reading."""
+        watch, last = self.stopwatch, self.last_seconds
+        known, unknown = float(watch.seconds + last), by_cause([watch.unknown_seconds])
+        span = float(np.nan_to_num(watch.end - watch.start)) + last
+        repeated = known + sum(unknown.values()) - span if watch.steps_back else 0.0
+        return Balance(0, self.lines_used, dict(+self.left_out), span, known, unknown, repeated)
 
     @property
     def last_values(self) -> np.ndarray:
@@ -140,8 +118,9 @@ class Track:
         yield self._block(nothing, arrival, flush=True, is_last=True)
 
     def _no_readings(self) -> Readings:
-        width = 2 if self._joiner else len(self._schema.channels)
-        return Readings(np.empty(0, int), np.empty(0), np.empty(0), np.empty((0, width)))
+        return Readings.of(
+            np.empty(0, int), np.empty(0), np.empty((0, 2 if self._joiner else len(self._schema.fields)))
+        )
 
     def _keep_for_sorting(self, readings: Readings) -> None:
         self._unsorted.append(readings)
@@ -159,8 +138,7 @@ class Track:
             last_of_moment = np.searchsorted(readings.times, readings.times, "right") - 1
             has_reading = ~np.isnan(readings.values).all(axis=1)
             is_repeat = (downloads != downloads[last_of_moment]) & has_reading & has_reading[last_of_moment]
-            readings.values[is_repeat] = np.nan
-            self.repeated_rows += int(is_repeat.sum())
+            self._leave_out(readings, is_repeat, REPEATED)
         return readings
 
     def _on_one_clock(self, readings: Readings, arrival: float) -> Readings:
@@ -182,55 +160,88 @@ class Track:
         self.last_time = times[-1] if len(times) else self.last_time
         return times
 
+    def _leave_out(self, readings: Readings, rows: np.ndarray, cause: str) -> None:
+        self.left_out[cause] += int(readings.counts[rows].sum())
+        readings.values[rows], readings.counts[rows] = np.nan, 0
+
     def _block(self, readings: Readings, arrival: float, flush: bool, is_last: bool = False) -> Block:
         if self._joiner:
             readings = self._joiner.push(readings, by_time=self._clock in (Clock.DATED, Clock.ELAPSED), flush=flush)
         if self._clock == Clock.RATE:
             readings = readings._replace(times=(self._rows_seen + np.arange(len(readings.lines))) / self._rate)
         self._rows_seen += len(readings.lines)
-        if self._meters:
-            readings = self._meters.push(readings, flush=is_last)
+        readings = self._as_channels(self._without_faults(readings), is_last)
         if self._metronome:
-            self.figures.note(np.where(readings.values == VOID, np.nan, readings.values))
+            self.figures.note_sent(np.where(readings.values == VOID, np.nan, readings.values))
+            self.lines_used += int(readings.counts.sum())
             readings = self._metronome.push(readings, arrival)
-        times, rows = readings.times, readings.values.copy(order="K")
-        is_void = rows == VOID
-        is_told = ~np.isnan(rows).all(axis=1) | bool(self._metronome or self._meters)  # other lines say nothing of it
-        rows[is_void] = np.nan
-        self.spike_filter.filter(rows)
-        if not self._metronome:
-            self.figures.note(rows)
-        usable = ~np.isnan(rows).all(axis=1) | bool(self._metronome or self._meters)
+        block, ends_silence = self._timed(readings)
+        if self._booking:
+            block = self._booking.push(block, ends_silence, self.last_seconds if is_last else None)
+        self.figures.note_used(block.only_usable(), self.last_seconds if is_last else 0.0)
+        return block
 
-        told, dead = _as_index(is_told), np.zeros_like(is_void)
-        rows[told], dead[told] = self._holder.fill(times[told], rows[told], is_void[told])
-        incomplete = usable & np.isnan(rows).any(axis=1)
-        if not self._metronome:
-            self._tally.refused.add("a channel has had no value yet", int(incomplete.sum()))
-        for c in np.flatnonzero(dead.any(axis=0)).tolist():
-            self._tally.dead.add(self._schema.channels[c].field, int((dead[:, c] & usable).sum()))
-        usable &= ~incomplete & ~dead.any(axis=1)
-        is_frozen = self._set_frozen_aside(rows, usable)
-        if self._clock == Clock.DATED:
-            is_repeat = self.stopwatch.repeats(times[_as_index(usable)], rows[_as_index(usable)])
-            repeats = np.flatnonzero(usable)[is_repeat]
-            usable[repeats] = is_told[repeats] = False
-            self.repeated_rows += len(repeats)
+    def _without_faults(self, readings: Readings) -> Readings:
+        """A code for no value and an overflow become VOID, and a repeated row says nothing."""
+        values = readings.values.copy(order="K")
+        was_read = ~np.isnan(values)
+        values[values == VOID] = np.nan
+        if not self._keeps_codes:
+            self.code_filter.filter(values)
+        self.spike_filter.filter(values)
+        readings = readings._replace(values=values)
+        is_repeat = np.zeros(len(values), bool)
+        if self._repeats:
+            rows = _as_index(readings.counts > 0)
+            is_repeat[rows] = self._repeats.among(readings.times[rows], values[rows])
+        values[was_read & np.isnan(values)] = VOID
+        self._leave_out(readings, is_repeat, REPEATED)
+        return readings
+
+    def _as_channels(self, readings: Readings, is_last: bool) -> Readings:
+        """Turn the meters' totals into loads, and add up the fields of each channel."""
+        if not self.meters.by_place and len(self._schema.fields) == len(self._schema.channels):
+            return readings
+        readings = self.meters.push(readings, flush=is_last) if self.meters.by_place else readings
+        firsts = np.cumsum([0, *(len(each.parts) for each in self._schema.channels)])
+        values = readings.values[:, : firsts[-1]]
+        sums = np.add.reduceat(np.where(np.isfinite(values), values, 0), firsts[:-1], axis=1)
+        has_value = np.logical_or.reduceat(np.isfinite(values), firsts[:-1], axis=1)
+        return readings._replace(values=np.where(has_value, sums, np.fmax.reduceat(values, firsts[:-1], axis=1)))
+
+    def _timed(self, readings: Readings) -> tuple[Block, np.ndarray]:
+        """Bridge the missing values, and time each row. Also return which usable rows end a silence of a meter."""
+        times, rows, counts = readings.times, readings.values, readings.counts
+        is_void = rows == VOID
+        rows[is_void] = np.nan
+        is_sent = ~np.isnan(rows)
+        if self._metronome:
+            usable, counts = np.ones(len(rows), bool), np.zeros(len(rows), int)
+        else:
+            self.figures.note_sent(rows)
+            has_meter = any(each.is_meter for each in self._schema.channels)  # whose last reading has no load
+            usable = (counts > 0) & (is_sent.any(axis=1) | has_meter)
+        is_told = usable | is_void.any(axis=1)  # other lines say nothing of the device
+
+        told, is_dead = _as_index(is_told), np.zeros_like(is_void)
+        rows[told], is_dead[told] = self._holder.fill(times[told], rows[told], is_void[told])
+        is_dead |= np.isnan(rows) | (self._is_of_interval & ~is_sent)  # an amount that is held would count twice
+        held = np.nan_to_num(rows) if is_dead.any() else rows
+        rows[is_dead] = np.nan
+        usable &= ~is_dead.all(axis=1)
+        self.left_out[NO_READING] += int(counts[~usable].sum())
+        is_frozen = np.zeros(len(rows), bool)
+        if self._freeze_watch and self._clock != Clock.NONE:  # without a clock, no hours could be wrong
+            is_frozen[_as_index(usable)] = self._freeze_watch.frozen(held[_as_index(usable)])
+            usable &= ~is_frozen
+            self.left_out[FROZEN] += int(counts[is_frozen].sum())
         self.usable_rows += int(usable.sum())
+        self.lines_used += int(counts[usable].sum())
 
         some, elapsed = _as_index(usable), np.zeros(len(rows))
-        breaks = self._breaks(times, usable, is_told & ~usable, dead | is_void, is_frozen)
-        elapsed[some] = self.stopwatch.elapsed(times[some], rows[some], breaks)
-        return Block(times, np.ascontiguousarray(rows), elapsed, usable, readings.lines)
-
-    def _set_frozen_aside(self, rows: np.ndarray, usable: np.ndarray) -> np.ndarray:
-        """Without a clock there are no hours that could be wrong."""
-        is_frozen = np.zeros(len(rows), bool)
-        if self._freeze_watch and self._clock != Clock.NONE:
-            is_frozen[_as_index(usable)] = self._freeze_watch.frozen(rows[_as_index(usable)])
-            usable &= ~is_frozen
-            self.frozen_rows += int(is_frozen.sum())
-        return is_frozen
+        breaks = self._breaks(times, usable, is_told & ~usable, is_dead | is_void, is_frozen)
+        elapsed[some], ends_silence = self.stopwatch.elapsed(times[some], held[some], readings.lengths[some], breaks)
+        return Block(times, np.ascontiguousarray(rows), elapsed, usable, readings.lines), ends_silence
 
     def _breaks(
         self,

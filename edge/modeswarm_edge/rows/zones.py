@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.parsing.times import DAY, utc_offset
+from modeswarm_edge.parsing.moments import DAY, utc_offset
 
 _QUARTER_HOUR = 900  # no zone changes its offset within one
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modeswarm_edge.parsing.table import Fingerprint
-from modeswarm_edge.rows.track import Block
+from modeswarm_edge.rows.block import Block
 
 _MOST_BOOKMARKS = 1000
 

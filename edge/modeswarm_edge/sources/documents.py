@@ -29,8 +29,11 @@ from modeswarm_edge.sources.transport import Batches, Transport, library
 
 LARGEST_JSON_BYTES = 100_000_000  # it is held whole, in about ten times that memory
 LARGEST_WORKBOOK_BYTES = 500_000_000  # unpacked
-MOST_WORKBOOK_CELLS = 50_000_000  # in the rectangle that a sheet spans
+MOST_WORKBOOK_CELLS = 20_000_000  # in the rectangle that a sheet spans
 LARGEST_ROW_GROUP_BYTES = 2_000_000_000  # of a Parquet file, unpacked
+_FREE_CELLS = 10_000_000  # of a Parquet file; a larger one may have so many for each of its bytes:
+_MOST_CELLS_A_BYTE = 100
+_CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^>]*?\s)?r\s*=\s*["']([A-Za-z]{1,3})(\d{1,7})["'][^>/]*>""")
 _CELLS_A_BATCH = 1 << 18
 _DAY_ZERO = datetime(1899, 12, 31)  # of a workbook
 
@@ -110,9 +113,12 @@ class Parquet(Document):
 
     def _read(self) -> Iterator[Table]:
         arrow = library("pyarrow", "files")
-        with library("pyarrow.parquet", "files").ParquetFile(
-            self._path, buffer_size=CHUNK_BYTES, pre_buffer=False
-        ) as file:
+        parquet = library("pyarrow.parquet", "files")
+        schema = parquet.read_metadata(self._path).schema
+        texts = [each.path for each in schema if each.physical_type == "BYTE_ARRAY"]  # each is then held once
+        with parquet.ParquetFile(self._path, read_dictionary=texts, buffer_size=CHUNK_BYTES, pre_buffer=False) as file:
+            if file.metadata.num_rows * len(schema) > max(_FREE_CELLS, _MOST_CELLS_A_BYTE * self._path.stat().st_size):
+                raise Refusal(f"it has over {_MOST_CELLS_A_BYTE} cells a byte, as no log does; save it uncompressed")
             sizes = (file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
             if max(sizes, default=0) > LARGEST_ROW_GROUP_BYTES or file.metadata.num_columns > MOST_FIELDS:
                 limits = f"{LARGEST_ROW_GROUP_BYTES:,} bytes a row group and {MOST_FIELDS} columns"
@@ -129,6 +135,10 @@ class Parquet(Document):
         kinds = arrow.types
         if isinstance(column.type, arrow.BaseExtensionType):  # such as a UUID, which may name the device
             return np.array([None if cell is None else str(cell) for cell in column.to_pylist()], object)
+        if kinds.is_dictionary(column.type):
+            whole = column.combine_chunks()
+            words = np.array([*Parquet._cells(arrow, arrow.chunked_array([whole.dictionary])), None], object)
+            return words[whole.indices.cast(arrow.int64()).fill_null(-1).to_numpy()]
         if kinds.is_duration(column.type):
             return column.to_numpy() / np.timedelta64(1, "s")
         if any(is_kind(column.type) for is_kind in (kinds.is_floating, kinds.is_integer, kinds.is_boolean)):
@@ -194,9 +204,10 @@ class Workbook(Document):
 
     def _copy_to(self, file: IO[bytes]) -> None:
         """A zip is packed anew: some exporters give an entry two different times, which calamine refuses."""
-        if not zipfile.is_zipfile(self._path):
-            file.write(self._path.read_bytes())
-            return
+        with self._path.open("rb") as given_file:
+            if given_file.read(2) != b"PK":  # an .xls, which may hold its theme as a zip
+                file.write(self._path.read_bytes())
+                return
         self._check_size()
         with (
             zipfile.ZipFile(self._path) as given,
@@ -211,12 +222,12 @@ class Workbook(Document):
         with zipfile.ZipFile(self._path) as archive:
             if sum(member.file_size for member in archive.infolist()) > LARGEST_WORKBOOK_BYTES:
                 raise Refusal(f"it unpacks to over {LARGEST_WORKBOOK_BYTES:,} bytes; save it as CSV or Parquet")
-            for name in filter(re.compile(r"worksheets/[^/]+\.xml$").search, archive.namelist()):
+            for name in filter(re.compile(r"(?i)\.xml$").search, archive.namelist()):
                 rows = columns = 0
                 with archive.open(name) as sheet:
                     while chunk := sheet.read(CHUNK_BYTES) + sheet.readline(100):
-                        cells = re.findall(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>/]*>', chunk)
-                        rows = max(rows, int(cells[-1][1]) if cells else 0)
+                        cells = _CELL.findall(chunk)
+                        rows = max([rows, *(int(row) for _, row in cells)])
                         columns = max([columns, *map(_column_number, {letters for letters, _ in cells})])
                 if rows * columns > MOST_WORKBOOK_CELLS:
                     raise Refusal(f"a sheet spans over {MOST_WORKBOOK_CELLS:,} cells; save it as CSV or Parquet")
@@ -233,7 +244,7 @@ class Workbook(Document):
 
 
 def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters.upper())))
 
 
 def _cell_text(cell: object) -> str:

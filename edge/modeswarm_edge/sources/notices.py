@@ -8,34 +8,15 @@ from typing import NamedTuple
 from modeswarm_edge.parsing.delimited import DelimitedParser
 from modeswarm_edge.parsing.schema import Schema
 from modeswarm_edge.parsing.states import SWITCH_WORDS
-from modeswarm_edge.rows.stopwatch import SILENT
-from modeswarm_edge.rows.track import FROZEN, Clock, Track
+from modeswarm_edge.rows.block import Clock
 from modeswarm_edge.sources.source import Source
+from modeswarm_edge.sources.track_notices import of_time
+from modeswarm_edge.sources.wording import Notice, counted, printable
 
 log = logging.getLogger(__name__)
 
 _MOST_NAMED = 40
 _LOOK_SECONDS = 10.0
-
-
-class Notice(NamedTuple):
-    key: str  # stays the same while the count in the text grows, so that it can be said once
-    text: str
-
-
-def printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.3g} {unit}"
-    return f"{seconds:.3g} s"
 
 
 def _listed(names: Iterable[str]) -> str:
@@ -75,9 +56,10 @@ def notices(source: Source) -> Iterator[Notice]:
         text = f"{counted(count, 'cell')} of {printable(name)} could not be read{tally.unreadable.such_as(name)}"
         has_comma = "," in tally.unreadable.examples.get(name, "")
         yield Notice(f"unreadable {name}", text + "; check --decimal" * has_comma)
-    for name, count in tally.dead.counts.items():
-        text = f"{printable(name)} had no value for long, so {counted(count, 'row')} could not be used"
-        yield Notice(f"dead {name}", f"{text}; if it is gone for good, use --drop")
+    for name, count in tally.underived.counts.items():
+        yield Notice(
+            f"underived {name}", f"{printable(name)} is no number in {counted(count, 'row')}, which go without it"
+        )
     if tally.unknown_tags.counts:
         text = f"left out {_listed(tally.unknown_tags.counts)}: too rare or late to be found; --channel picks the tags"
         yield Notice("unknown tags", text)
@@ -100,45 +82,10 @@ def refusal_notices(source: Source) -> Iterator[Notice]:
         yield Notice(f"refused {why}", f"{counted(count, 'line')} refused: {why}{refused.such_as(why)}")
 
 
-def of_time(source: Source, track: Track) -> Iterator[Notice]:
-    """What its hours rest on."""
-    watch = track.stopwatch
-    if watch.held_seconds and not source.settings.gap:
-        text = f"it seems to report on change, so {duration(watch.held_seconds)} of silence count as the last reading"
-        yield Notice("on change", f"{text}; if those are outages, give --no-on-change or --gap")
-    for cause, seconds in watch.unknown_seconds.items():
-        cure = {
-            SILENT: "; if it only reports on change, give --on-change",
-            FROZEN: "; if they are real, give --keep-frozen",
-        }
-        yield Notice(f"unknown {cause}", f"{duration(seconds)} are unknown, as {printable(cause)}{cure.get(cause, '')}")
-    if track.frozen_rows and FROZEN not in watch.unknown_seconds:
-        yield Notice("frozen", "the latest readings are frozen, and do not count; if they are real, give --keep-frozen")
-    if track.repeated_rows:
-        yield Notice("repeats", f"{counted(track.repeated_rows, 'row')} repeat the times of others, which count once")
-    if count := track.calendar.wrong_dates:
-        yield Notice("wrong dates", f"{counted(count, 'date')} far from those of the rows around, so taken to be wrong")
-    if watch.stuck_rows and source.clock in (Clock.DATED, Clock.ELAPSED):
-        yield Notice(
-            "stuck", f"the clock stands still for {counted(watch.stuck_rows, 'row')}, so their hours are unknown"
-        )
-    if watch.steps_back:
-        text = f"the time steps back {counted(watch.steps_back, 'time')}; each counts as one usual interval"
-        yield Notice("steps back", f"{text}. If that is daylight saving, give --timezone")
-
-
 def _of_tracks(source: Source) -> Iterator[Notice]:
     for device, track in source.tracks.items():
         whose = f"{printable(device)}: " if device else ""
-        for channel, code, count in track.figures.likely_codes(source.read_channels):
-            text = f"{printable(channel.name)} is {code:.12g} in {counted(count, 'row')}"
-            text += ", which looks like a code for no value"
-            yield Notice(f"code {channel.name} {code}", f"{whose}{text}; if so, add --missing {code:.12g}")
         yield from (Notice(key, whose + text) for key, text in of_time(source, track))
-        for channel, count in zip(source.read_channels, track.spike_filter.spikes.tolist(), strict=True):
-            if count:
-                text = f"{printable(channel.name)} overflows in {counted(count, 'row')}, which count as having no value"
-                yield Notice(f"spikes {channel.name}", whose + text)
         if source.transport.is_live and (
             late := [c.name for c, n in zip(source.read_channels, track.figures.counts, strict=True) if not n]
         ):

@@ -1,5 +1,6 @@
 """Reads a source without learning from it, and says what it found."""
 
+import dataclasses
 import json
 import threading
 import time
@@ -14,14 +15,18 @@ from msgspec.structs import replace
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.protocol.energy import power_weights
+from modeswarm_edge.protocol.roles import role_of
+from modeswarm_edge.protocol.units import shown_unit
+from modeswarm_edge.rows.block import Block, Clock
 from modeswarm_edge.rows.stopwatch import MOST_STRETCHES
-from modeswarm_edge.rows.track import Block, Clock, Track
+from modeswarm_edge.rows.track import Track
 from modeswarm_edge.rows.zones import as_text, find_zone
 from modeswarm_edge.sources.clock import steady_time
-from modeswarm_edge.sources.notices import counted, describe_clock, duration, notices, printable
+from modeswarm_edge.sources.notices import describe_clock, notices
 from modeswarm_edge.sources.source import MOST_DEVICES, Source
+from modeswarm_edge.sources.track_notices import power_of
 from modeswarm_edge.sources.transport import Variable
+from modeswarm_edge.sources.wording import counted, duration, printable
 
 _LISTENING_SECONDS = 5.0
 _LONGEST_GAPS = 5  # that are shown
@@ -92,6 +97,7 @@ def describe_variables(variables: list[Variable]) -> str:
 def report_of(source: Source) -> dict[str, Any]:
     schema, tally = source.schema, source.tally
     assert schema
+    hour_sums = sum((track.figures.hour_sums for track in source.tracks.values()), np.zeros(len(schema.channels)))
     report = {
         "format": schema.syntax.format,
         "clock": source.clock,
@@ -106,7 +112,8 @@ def report_of(source: Source) -> dict[str, Any]:
             {"name": name, "cells": count, "example": tally.unreadable.examples.get(name)}
             for name, count in tally.unreadable.counts.items()
         ],
-        "energy": power_weights(source.read_channels).account,
+        "energy": power_of(source).told(hour_sums, cure="--role NAME=load says which."),
+        "balance": dataclasses.asdict(source.balance),
         "notices": [notice.text for notice in notices(source)],
         "schema": schema.settings(),
     }
@@ -115,17 +122,30 @@ def report_of(source: Source) -> dict[str, Any]:
     return report
 
 
+def _channels(source: Source, tracks: list[Track]) -> Iterator[dict[str, Any]]:
+    """`mean` is that of the values as they were sent, and `used_mean` leaves out the codes for no value."""
+    assert source.schema
+    weights, fields = power_of(source).weights, source.schema.fields
+    for place, each in enumerate(source.schema.channels):
+        total, count = (sum(getattr(own.figures, name)[place] for own in tracks) for name in ("sums", "counts"))
+        found = (pair for own in tracks for pair in own.code_filter.codes.items())
+        codes = [(code, n) for (field, code), n in found if fields[field] is each and not each.is_meter]
+        sent = total + sum(code * n for code, n in codes), count + sum(n for _, n in codes)
+        gives_energy, told = weights is not None and weights[place] != 0, source.told.roles | source.settings.roles
+        yield {
+            "name": each.channel.name,
+            "unit": each.channel.unit,
+            "role": role_of(each.channel, bool(gives_energy), each.is_state, told),
+            "mean": float(sent[0] / max(1, sent[1])),
+            "used_mean": float(total / max(1, count)),
+        }
+
+
 def _figures(source: Source, tracks: list[Track]) -> dict[str, Any]:
-    nothing = np.zeros(len(source.read_channels))
-    counts = sum((track.figures.counts for track in tracks), nothing)
-    sums = sum((track.figures.means * track.figures.counts for track in tracks), nothing)
-    means = (sums / np.maximum(counts, 1)).tolist()
     watches = [track.stopwatch for track in tracks if np.isfinite(track.stopwatch.start)]
     return {
         "rows": sum(track.usable_rows for track in tracks),
-        "channels": [
-            {"name": c.name, "unit": c.unit, "mean": m} for c, m in zip(source.read_channels, means, strict=True)
-        ],
+        "channels": list(_channels(source, tracks)),
         "start": min((float(watch.start) for watch in watches), default=None),
         "end": max((float(watch.end) for watch in watches), default=None),
         "interval": float(np.median([watch.pace.usual_interval for watch in watches])) if watches else None,
@@ -140,7 +160,10 @@ def _figures(source: Source, tracks: list[Track]) -> dict[str, Any]:
 def describe(report: dict[str, Any], source: Source) -> str:
     assert source.schema
     width = max(len(channel["name"]) for channel in report["channels"])
-    channels = [f"{printable(c['name']):<{width}}  mean {c['mean']:.6g} {c['unit']}" for c in report["channels"]]
+    channels = [
+        f"{printable(each['name']):<{width}}  {each['role']:<7}  mean {each['used_mean']:.6g} {shown_unit(channel)}"
+        for each, channel in zip(report["channels"], source.read_channels, strict=True)
+    ]
     refusals = [
         f"{each['lines']} × {each['why']}{source.tally.refused.such_as(each['why'])}" for each in report["rejections"]
     ]
@@ -148,6 +171,7 @@ def describe(report: dict[str, Any], source: Source) -> str:
         "Channels": channels,
         "Time": list(_describe_time(report, source)),
         "Energy": [report["energy"]],
+        "Balance": list(map(printable, source.balance.sentences)),
         "Devices": [f"{printable(d['id'])}  {counted(d['rows'], 'row')}" for d in report.get("devices", [])],
         "Not channels": [f"{printable(field['name'])} {field['why']}" for field in report["ignored"]],
         "Refused lines": refusals,

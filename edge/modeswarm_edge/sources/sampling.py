@@ -86,12 +86,15 @@ class LiveHead:
         must_decide = is_last or self._lines >= _LIVE_LINES
         if not must_decide and not self._is_due(now):
             return None
-        sample = [_part(batch, 0, HEAD_LINES) for batch, _ in self.arrivals]
-        schema = detect(sample, self._kind, self._settings, self._situation)
+        schema = detect(self.sample(HEAD_LINES), self._kind, self._settings, self._situation)
         if must_decide or self._convinces(schema):
             return schema
         self._doubted_batches = len(self.arrivals)
         return None
+
+    def sample(self, most_lines: int) -> list[Batch]:
+        """Return the first lines of each batch."""
+        return [_part(batch, 0, most_lines) for batch, _ in self.arrivals]
 
     def _is_due(self, now: float) -> bool:
         period = self._settings.period

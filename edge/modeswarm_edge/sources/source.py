@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 import numpy as np
@@ -11,14 +11,18 @@ import numpy as np
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing.choose_channels import Situation
+from modeswarm_edge.parsing.numbers import LARGEST
 from modeswarm_edge.parsing.readings import CellReader, StateCodes
 from modeswarm_edge.parsing.schema import Schema
 from modeswarm_edge.parsing.syntax import NoReadings, Parser, parser_for
 from modeswarm_edge.parsing.table import Fingerprint, Lines, Table
-from modeswarm_edge.parsing.tally import Tally
+from modeswarm_edge.parsing.tally import NO_READING, Tally
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.conditions import Term, parse_formula
-from modeswarm_edge.rows.track import NO_ROWS, Block, Clock, Track
+from modeswarm_edge.protocol.roles import Told
+from modeswarm_edge.rows.balance import Balance
+from modeswarm_edge.rows.block import NO_ROWS, Block, Clock
+from modeswarm_edge.rows.track import Track
 from modeswarm_edge.sources import sampling
 from modeswarm_edge.sources.addresses import naming, open_transport
 from modeswarm_edge.sources.bookmarks import Bookmark, Progress
@@ -27,6 +31,7 @@ from modeswarm_edge.sources.documents import Document
 from modeswarm_edge.sources.transport import NOTHING, Batch, Transport
 
 MOST_DEVICES = 10_000  # in one source
+_KEPT_LINES = 200
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ class Source:
 
     `schema` is None until the first lines have been understood. `may_grow` says that a file will be read again.
     `recall` is asked once for each device that shows up: it gives that device's memory, or None to refuse it.
-    A transport that is parted has one Source for each `part`.
+    A transport that is parted has one Source for each `part`. `told` is what its group says of its fields.
     """
 
     def __init__(
@@ -61,11 +66,13 @@ class Source:
         part: str = "",
         recall: Recall | None = None,
         is_one_of_many: bool = False,
+        told: Told | None = None,
     ) -> None:
         self.address = address
         self.settings = settings
         self.memory = memory or SourceMemory()
         self.part = part
+        self.told = told or Told()
         self.transport = transport or open_transport(address, settings, may_grow)
         self.schema: Schema | None = None
         self.clock = Clock.NONE
@@ -77,6 +84,7 @@ class Source:
         self._recognises = functools.cache(self.transport.recognises)  # each call reads the file
         self._is_one_of_many = is_one_of_many
         self._head: sampling.LiveHead | None = None
+        self._sample: list[Batch] = []  # that a live source's schema came from
         self._cells: CellReader | None = None
         self._fingerprint: Fingerprint | None = None
         self._is_ending = False
@@ -102,6 +110,29 @@ class Source:
     @property
     def refused_lines(self) -> int:
         return self.tally.refused.counts.total()
+
+    @property
+    def balance(self) -> Balance:
+        tally = self.tally
+        own = Balance(tally.lines_seen, left_out=tally.refused.counts + tally.passed_over.counts)
+        return Balance.added([own, *(track.balance for track in self.tracks.values())])
+
+    def take_told(self, told: Told) -> Schema | None:
+        """Note what its group now says. Return the new schema, if that gives a live source other channels."""
+        self.told = told
+        if not (self.schema and self._sample):
+            return None
+        situation = self._situation()._replace(known=self.read_channels, steady=())
+        schema = sampling.detect(self._sample, self.transport.kind, self.settings, situation)
+        return None if schema.channels == self.schema.channels else schema
+
+    def start_again(self, schema: Schema) -> None:
+        """Read the further lines by this schema. Each device is recalled anew."""
+        self.tracks, self.progress = {}, {}
+        self._settle(schema)
+        if self.parser:
+            syntax = replace(schema.syntax, preamble_lines=0)
+            self.parser = parser_for(syntax, schema.used_fields, schema.numeric_fields)
 
     def end(self) -> None:
         """Read no more, but make the best of the lines that have come."""
@@ -160,7 +191,9 @@ class Source:
         known = [channel for channel in self.memory.channels if channel.key not in derived]
         units, named = transport.units_of(part), transport.named_fields(part)
         steady = [channel for channel in known if channel.key not in self.memory.last_values]
-        return Situation(transport.is_live, known, units, named, transport.is_partial(part), steady=steady)
+        return Situation(
+            transport.is_live, known, units, named, transport.is_partial(part), steady=steady, told=self.told
+        )
 
     def _understand(self, batch: Batch, arrival: float, is_last: bool) -> list[tuple[Batch, float]]:
         """Gathers a live source's batches until they give the schema, and then returns them all."""
@@ -173,13 +206,14 @@ class Source:
                 raise
             for refused, _ in head.arrivals:
                 example = refused.texts[0] if isinstance(refused, Lines) else None
-                self.tally.refused.add("no reading", sampling.size_of(refused), example)
+                self.tally.refused.add(NO_READING, sampling.size_of(refused), example)
+                self.tally.lines_seen += sampling.size_of(refused)
             self._head = None
             return []
         if not schema:
             return []
         self._settle(schema)
-        self._head = None
+        self._head, self._sample = None, head.sample(_KEPT_LINES)
         return head.arrivals
 
     def _settle(self, schema: Schema) -> None:
@@ -206,15 +240,18 @@ class Source:
             if device in self.tracks or self._take_up(device, self.schema):
                 yield from self._unlearned(device, self.tracks[device].push(readings, arrival))
             else:
-                self.tally.refused.add("is from a device that was not taken up", len(readings.lines), device)
+                self.tally.refused.add("is from a device that was not taken up", int(readings.counts.sum()), device)
 
     def _unlearned(self, device: str, blocks: Iterator[Block]) -> Iterator[Block]:
         for block in blocks:
             if self._formulas:
                 rows = np.column_stack([block.rows, *(each.on(block.rows) for each in self._formulas.values())])
-                is_finite = np.isfinite(rows).all(axis=1)
-                self.tally.refused.add("a derived channel is no number", int((block.usable & ~is_finite).sum()))
-                block = block._replace(rows=rows, usable=block.usable & is_finite)
+                is_no_number = ~(np.abs(rows) <= LARGEST)
+                for name, flags in zip(
+                    self._formulas, is_no_number[block.usable, -len(self._formulas) :].T, strict=True
+                ):
+                    self.tally.underived.add(name, int(flags.sum()))
+                block = block._replace(rows=np.where(is_no_number, np.nan, rows))
             yield self.progress[device].unlearned(block, self._fingerprint)._replace(device=device)
 
     def _choose_clock(self, schema: Schema) -> Clock:
@@ -239,7 +276,7 @@ class Source:
             return False
         last_values = np.array([memory.last_values.get(channel.key, np.nan) for channel in self.read_channels])
         is_one_of_many = self._is_one_of_many and self.transport.is_live
-        self.tracks[device] = Track(schema, self.settings, self.clock, self.tally, last_values, is_one_of_many)
+        self.tracks[device] = Track(schema, self.settings, self.clock, last_values, is_one_of_many)
         is_unordered = schema.newest_first or schema.needs_sorting
         by_time = is_unordered or (isinstance(self.transport, Document) and self.clock == Clock.DATED)
         self.progress[device] = Progress(self.address, self._recognises, memory.bookmarks, by_time)

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Sequence
 from modeswarm_edge.parsing.table import LONGEST_LINE, Fingerprint, Lines
 
 CHUNK_BYTES = 1 << 18
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _TO_FIRST_ACCENTED_LINE = re.compile(rb"[\0-\x7f]*.*")
 _OPEN_QUOTE = re.compile(r'(?:^|[,;|\t]) *"(?:[^"]|"")*+$')
 _CLOSING_QUOTE = re.compile(r'(?:[^"]|"")*+" *(?:[,;|\t]|$)')
@@ -23,7 +22,7 @@ def encoding_of(head: bytes) -> str:
         return "utf-8"
     import chardet
 
-    return chardet.detect(evidence, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    return chardet.detect(evidence, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"] or "utf-8"
 
 
 class LineSplitter:

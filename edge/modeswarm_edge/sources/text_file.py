@@ -18,6 +18,8 @@ from modeswarm_edge.sources.transport import Transport
 
 _WRITING_SECONDS = 60  # a file that was changed this recently may still be being written
 _LARGEST_CHUNK_BYTES = 1 << 22
+_FREE_BYTES = 20_000_000  # that any gzip file may unpack to
+_MOST_PACKED = 200
 _NUMBER_AT_END = re.compile(r"(?<![\d.])[\d.]{0,40}$")
 
 
@@ -28,6 +30,11 @@ def open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
             yield file
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise Refusal(f"it is not a whole gzip file ({error}); copy it again, or unpack what is left") from error
+
+
+def _refuse_bomb(file: io.BufferedIOBase) -> None:
+    if isinstance(file, gzip.GzipFile) and file.tell() > max(_FREE_BYTES, _MOST_PACKED * file.fileobj.tell()):  # type: ignore[union-attr]
+        raise Refusal(f"it unpacks to over {_MOST_PACKED} times its size, as no log does; unpack it if it is one")
 
 
 class TextFile(Transport):
@@ -50,6 +57,7 @@ class TextFile(Transport):
             recent: list[str] = []
             while chunk:
                 following = file.read(self._next_size(file.tell()))
+                _refuse_bomb(file)
                 lines = splitter.split(chunk, final=not following)
                 fingerprint = extended(fingerprint, lines.texts) if self._may_grow else None
                 recent = (recent + lines.texts[-100:])[-100:]

@@ -9,9 +9,9 @@ import msgspec
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.alarms import QUIET_KIND
-from modeswarm_edge.rows.track import Clock
+from modeswarm_edge.rows.block import Clock
 from modeswarm_edge.rows.zones import as_text
-from modeswarm_edge.sources.notices import counted, printable
+from modeswarm_edge.sources.wording import counted, printable
 from modeswarm_host.cli import files
 from modeswarm_host.cli.replaying import Request
 from modeswarm_host.replay.hours import axis_of, whole_history

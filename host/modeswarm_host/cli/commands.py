@@ -24,6 +24,9 @@ app = flags.new_app("Count a fleet's operating modes. To read a sensor, use mode
 _COUNTING = "Steering the count"
 _ALARM_STATUS = 3
 OneDevice = Annotated[bool, typer.Option("--one-device", help="A folder's files are one device's.")]
+ContextFiles = Annotated[
+    list[Path] | None, typer.Option("--context-file", help="A file that is context for all devices, as the weather is.")
+]
 Examples = Annotated[
     Path | None,
     typer.Option(help="A CSV file of stretches whose modes you know: device,mode,from,to.", rich_help_panel=_COUNTING),
@@ -42,11 +45,13 @@ def _title(paths: list[Path]) -> str:
 
 
 @contextmanager
-def _reading_ahead(recordings: list[Recording], settings: config.Config) -> Iterator["RecordingReader"]:
+def _reading_ahead(
+    recordings: list[Recording], settings: config.Config, context_files: list[Path] | None
+) -> Iterator["RecordingReader"]:
     """Enter it before the learner and the counting are imported, so that the files are read meanwhile."""
     from modeswarm_host.replay.reading import RecordingReader
 
-    with RecordingReader(settings.source) as reader:
+    with RecordingReader(settings.source, context_files or []) as reader:
         reader.read_ahead(recordings)
         yield reader
 
@@ -134,6 +139,7 @@ def replay(
     group: flags.Group = None,
     config_file: flags.ConfigFile = None,
     one_device: OneDevice = False,
+    context_files: ContextFiles = None,
     device_by: flags.DeviceBy = None,
     level: Annotated[int, typer.Option(help="Steps finer; coarser if negative.", rich_help_panel=_COUNTING)] = 0,
     modes: Annotated[int | None, typer.Option(min=1, help="A fixed count.", rich_help_panel=_COUNTING)] = None,
@@ -164,7 +170,7 @@ def replay(
         **flags.window_flags(window, features),
     )
     recordings = find_recordings(paths, one_device)
-    with _reading_ahead(recordings, settings) as reader:
+    with _reading_ahead(recordings, settings, context_files) as reader:
         from modeswarm_host.cli.replaying import Request, knowledge_of, run_replay
 
         request = Request(group or _title(paths), assign, report, as_json, tables, by, by_broker=bool(broker))
@@ -199,6 +205,7 @@ def check(
     context: Annotated[list[str] | None, typer.Option(help="A channel that explains others, and never alarms.")] = None,
     config_file: flags.ConfigFile = None,
     one_device: OneDevice = False,
+    context_files: ContextFiles = None,
     device_by: flags.DeviceBy = None,
     source_flags: dict[str, Any],
 ) -> None:
@@ -217,7 +224,7 @@ def check(
     if not (baseline or normal or exceptions):
         raise typer.BadParameter("name good recordings, or a good time with --normal", param_hint="--baseline")
     good, later = find_recordings(baseline or paths, one_device), find_recordings(paths, one_device)
-    with _reading_ahead(good, settings) as reader:
+    with _reading_ahead(good, settings, context_files) as reader:
         from modeswarm_host.cli.checking import run_check
         from modeswarm_host.cli.replaying import Request, knowledge_of
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from modeswarm_edge.csv_text import time_texts
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.rows.track import Clock
+from modeswarm_edge.rows.block import Clock
 from modeswarm_edge.rows.zones import as_text
 from modeswarm_host.history.periods import Period
 from modeswarm_host.replay.hours import axis_of

@@ -1,6 +1,5 @@
 """What a replay prints: a JSON object, or a table."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from modeswarm_edge.rows.zones import as_text, find_zone
-from modeswarm_edge.sources.notices import counted, duration
+from modeswarm_edge.sources.wording import counted, duration
 from modeswarm_host.history.periods import Period
 from modeswarm_host.replay.hours import axis_of
 from modeswarm_host.replay.results import Results
@@ -47,7 +46,8 @@ def summary(results: Results, by: Period | None = None) -> dict[str, Any]:
         "cycle_pause": results.cycles.pause,
         "resting_mode": results.cycles.resting_mode,
         "cuts": cut_views(view)[:_OFFERED_CUTS] if view.count.unsure else [],
-        "energy": view.power.account,
+        "energy": view.energy_account(cure='--energy "NAME" says which.'),
+        "balance": results.balance,
         "unknown": [{"device": own.device, **each._asdict()} for own in results.devices for each in own.unknown],
     }
 
@@ -75,11 +75,8 @@ def show(result: dict[str, Any], console: Console) -> None:
         )
     if result["shares_of"] == "time":
         console.print(plain(result["energy"]))
-    unknown: Counter[str] = Counter()
-    for each in result["unknown"]:
-        unknown[each["cause"]] += each["end"] - each["start"]
-    for cause, seconds in unknown.most_common():
-        console.print(plain(f"{seconds / 3600:,.2f} h are unknown, as {cause}."))
+    for sentence in result["balance"].sentences:
+        console.print(plain(sentence))
     for cut in result["cuts"]:
         console.print(plain(f'You could also {cut.text}. For that, add --rule "NAME: {cut.when}"'))
     if result["cycles"]:

@@ -36,6 +36,14 @@ def set_parts(state: HostState, group: str, device: str, parts: tuple[Part, ...]
     state.commit_command(edited, is_edit=False)
 
 
+def add_context(state: HostState, group: str, names: Sequence[str]) -> None:
+    edited = state.existing(group)
+    settings = edited.registry.settings
+    context = tuple(dict.fromkeys([*settings.knowledge.context_channels, *names]))
+    edited.set_count_settings(replace(settings, knowledge=replace(settings.knowledge, context_channels=context)))
+    state.commit_command(edited)
+
+
 def take_learned(
     state: HostState,
     group: str,

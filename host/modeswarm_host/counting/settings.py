@@ -14,7 +14,8 @@ from annotated_types import Interval, Len, MaxLen
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.conditions import Condition, parse_condition
-from modeswarm_edge.protocol.energy import Power, power_weights
+from modeswarm_edge.protocol.energy import Power, power_or_guess, power_weights
+from modeswarm_edge.protocol.roles import Role, Told, energy_choice
 from modeswarm_host.counting.bounds import (
     ChannelName,
     ChannelNames,
@@ -118,10 +119,21 @@ class Knowledge:
     currency: Unit = ""
     # The channel that each is, by its new name
     renamed_channels: Annotated[dict[ChannelName, ChannelName], MaxLen(2000)] = field(default_factory=dict)
+    # How the group's files and feeds are read, by the field's name
+    roles: Annotated[dict[ChannelName, Role], MaxLen(2000)] = field(default_factory=dict)
+    units: Annotated[dict[ChannelName, Unit], MaxLen(2000)] = field(default_factory=dict)
+
+    @property
+    def told(self) -> Told:
+        return Told(self.roles, self.units)
+
+    @property
+    def energy_choice(self) -> str:
+        return energy_choice(self.energy, self.roles)
 
     def power(self, channels: Sequence[Channel]) -> Power:
         try:
-            return power_weights(channels, self.energy)
+            return power_weights(channels, self.energy) if self.energy else power_or_guess(channels, self.energy_choice)
         except Refusal as error:  # the group's channels have changed since
             return Power(None, f"There is no energy: {error}.")
 

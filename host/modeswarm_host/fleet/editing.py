@@ -10,6 +10,7 @@ from modeswarm_host.counting.settings import Knowledge
 from modeswarm_host.fleet.accepting import accept
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.modes import Mode
+from modeswarm_host.fleet.uploading import set_parts
 from modeswarm_host.fleet.watching import watch_readings
 
 
@@ -59,7 +60,12 @@ def set_own_norms(group: Group, mode_id: int, by_device: Mapping[str, list[Norm]
 def tell(group: Group, knowledge: Knowledge) -> None:
     """Raises Refusal if the knowledge cannot be obeyed."""
     renamed = group.registry.settings.renamed_rules(knowledge)
+    is_read_anew = knowledge.told != group.registry.settings.knowledge.told
     group.set_count_settings(group.registry.settings.told(knowledge))
+    for device, own in group.recordings.items() if is_read_anew else ():
+        set_parts(
+            group, device, tuple(replace(part, reading=part.reading.with_told(knowledge.told)) for part in own.parts)
+        )
     for mode in group.registry.current:
         mode.rule_name = renamed.get(mode.rule_name, mode.rule_name)
     for old, new in renamed.items():

@@ -1,7 +1,9 @@
 """One group: its devices' messages and its counts go in, and its plan comes out. It does no I/O and reads no clock."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from enum import Enum, auto
+from itertools import chain, islice
 
 import numpy as np
 
@@ -23,6 +25,7 @@ from modeswarm_host.fleet.devices import RETIRED, UPLOADED, DeviceRecord, Setbac
 from modeswarm_host.fleet.kept import KeptEvidence, KeptSnapshot
 from modeswarm_host.fleet.labelling import Labelling
 from modeswarm_host.fleet.learned import Learned
+from modeswarm_host.fleet.like_tags import with_like_tags
 from modeswarm_host.fleet.modes import ModeRegistry
 from modeswarm_host.fleet.planning import model_of, plan_of
 from modeswarm_host.fleet.recordings import Recordings
@@ -114,6 +117,8 @@ class Group:
                 self.changes.behind.add(device)
             return
         kept = KeptSnapshot.of(snapshot, payload)
+        if not before:
+            self.take_like_tags(kept.channels)
         if before and snapshot.samples < before.samples:
             self.changes.setbacks[device] = Setback(before.samples, snapshot.samples, now)
         has_lost_much = before and snapshot.samples < _NOTABLE_SETBACK * before.samples
@@ -257,6 +262,16 @@ class Group:
             return Verdict(NO_MODE, unfamiliar=False)
         label = self.result.latest_labels[row]
         return Verdict(self.mode_ids[label] if label >= 0 else NO_MODE, bool(self.is_unfamiliar[row]))
+
+    def take_like_tags(self, channels: tuple[Channel, ...]) -> None:
+        """Call it with a device's first channels. The guess is kept with what the user knows, who can undo it."""
+        others = chain(self.learned.latest.values(), *islice(self.learned.recorded.values(), 1))
+        known = self.registry.channels or next((each.channels for each in others), channels)
+        if known != channels:
+            settings = self.registry.settings
+            knowledge = with_like_tags(settings.knowledge, known, channels, bool(self._settled_channels()))
+            if knowledge != settings.knowledge:
+                self.set_count_settings(replace(settings, knowledge=knowledge))
 
     @property
     def _aliases(self) -> dict[str, str]:

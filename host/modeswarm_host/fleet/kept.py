@@ -87,11 +87,13 @@ def together(parts: Sequence[KeptSnapshot], settled: Sequence[Channel] = ()) -> 
 
 
 def filled(points: np.ndarray, donors: np.ndarray) -> np.ndarray:
-    """Give the points, in place of NaN, the values of the donor that is nearest in the channels that they all have."""
-    is_known = ~np.isnan(points).any(axis=0)
-    scale = donors.std(axis=0)[is_known] + 1e-9 * np.abs(donors).max(axis=0)[is_known] + 1e-30
-    nearest = cdist(points[:, is_known] / scale, donors[:, is_known] / scale).argmin(axis=1)
-    return np.where(np.isnan(points), donors[nearest], points)
+    """Give each point, in place of NaN, the values of the donor that is nearest in the channels that the point has."""
+    scale, is_known = donors.std(axis=0) + 1e-9 * np.abs(donors).max(axis=0) + 1e-30, ~np.isnan(points)
+    nearest = np.zeros(len(points), int)
+    for known in np.unique(is_known, axis=0):
+        rows = (is_known == known).all(axis=1)
+        nearest[rows] = cdist((points[rows] / scale)[:, known], (donors / scale)[:, known]).argmin(axis=1)
+    return np.where(is_known, points, donors[nearest])
 
 
 def on_channels(part: KeptSnapshot, channels: Sequence[Channel], whole: Summary) -> Summary:

@@ -114,9 +114,14 @@ class ModeRegistry:
         """The terms in which the group's stored stays are read."""
         knowledge, labelling = self.settings.knowledge, self.labelling
         if not labelling:
-            return Interpretation(self.channels, knowledge.renamed_channels, knowledge.energy)
+            return Interpretation(self.channels, knowledge.renamed_channels, knowledge.energy_choice)
         return Interpretation(
-            labelling.channels, labelling.aliases, knowledge.energy, labelling.edit, labelling.at_edit, labelling.heirs
+            labelling.channels,
+            labelling.aliases,
+            knowledge.energy_choice,
+            labelling.edit,
+            labelling.at_edit,
+            labelling.heirs,
         )
 
     @property

@@ -30,10 +30,10 @@ def plan_of(registry: ModeRegistry, own_norms: Mapping[str, bytes]) -> Plan:
     assert registry.labelling
     model, baseline, edit = model_of(registry), baseline_of(registry), registry.labelling.edit
     checksums = {device: checksum(own_norms[device]) for device in sorted(own_norms)}
-    energy = registry.settings.knowledge.energy
+    energy, told = registry.settings.knowledge.energy_choice, registry.settings.knowledge.told
     decisive = edit, checksum(encode_baseline(baseline)), model.limits, model.services, checksums, energy
     judging = zlib.crc32(repr(decisive).encode() + model.baseline.centres.tobytes()) or 1
-    return Plan(model, baseline, registry.owner, edit, judging, checksums, energy)
+    return Plan(model, baseline, registry.owner, edit, judging, checksums, energy, told)
 
 
 def as_followed(plan: Plan, own_norms: bytes | None) -> Plan:

@@ -1,10 +1,11 @@
 """The recordings that were uploaded for a device. With its live feed, they are the parts of its history."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import msgspec
 
+from modeswarm_edge.protocol.roles import Told
 from modeswarm_host.history.totals import Totals
 
 LIVE_PART = "live"  # the id of the feed, among the parts
@@ -18,6 +19,8 @@ class Reading:
     date_order: str | None = None
     window: int | None = None
     options_json: str = "{}"  # as text, so that a reading can be a key
+    told_json: str = "{}"  # what its group said of its fields, likewise
+    is_context: bool = False  # it is laid beside every device of its group
 
     @staticmethod
     def of(timezone: str | None, date_order: str | None, window: int | None, options: dict[str, Any]) -> "Reading":
@@ -27,6 +30,13 @@ class Reading:
     def options(self) -> dict[str, Any]:
         """Further settings of a config's [source]."""
         return msgspec.json.decode(self.options_json)
+
+    @property
+    def told(self) -> Told:
+        return msgspec.json.decode(self.told_json, type=Told)
+
+    def with_told(self, told: Told) -> "Reading":
+        return replace(self, told_json=msgspec.json.encode(told, order="sorted").decode())
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,7 @@ class Part:
     notices: tuple[str, ...] = ()  # what was guessed in reading it, and what its hours rest on
     unknown: tuple[tuple[float, float, str], ...] = ()  # its longest stretches of unknown time, each with its cause
     key: str = ""  # of the device within a file of several
+    balance: tuple[str, ...] = ()  # the books of its file, in words
 
 
 class JudgedBy(NamedTuple):

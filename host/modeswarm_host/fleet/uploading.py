@@ -31,6 +31,8 @@ def take_learned(
     group: Group, device: str, parts: tuple[Part, ...], snapshots: Sequence[KeptSnapshot], now: float
 ) -> None:
     group.recordings[device] = Recordings(parts, is_learned=True)
+    if device not in group.learned.recorded:
+        group.take_like_tags(snapshots[0].channels)
     group.learned.recorded[device] = tuple(snapshots)
     if not group.devices[device].has_feed:
         group.devices[device].seen_at = now

@@ -42,10 +42,26 @@ class Interpretation:
         if own != self.channels:
             means, spreads = (widened(each, places, len(self.channels)) for each in (stays.means, stays.spreads))
             stays = stays._replace(means=means, spreads=spreads)
-        is_current = not self.model or (stays.edit == self.edit).all()
-        stays = stays if is_current else self._relabelled(stays, list(places))
-        if self.model and places and not all(is_readable(rule, list(places)) for rule in self.model.rules):
-            stays = stays._replace(is_relabelled=np.ones(len(stays.start), bool))  # such a rule can only guess
+        if not self.model or not stays:
+            return stays
+        is_known = ~np.isnan(stays.means)
+        if is_known.all():
+            return self._labelled(stays, list(places))
+        kinds, kind_of = np.unique(is_known, axis=0, return_inverse=True)
+        parts = (self._labelled(stays.take(kind_of == n), np.flatnonzero(own).tolist()) for n, own in enumerate(kinds))
+        return Stays.joined(list(parts)).in_order()
+
+    def _labelled(self, stays: Stays, places: list[int]) -> Stays:
+        """The stays have just these channels. Where those tell no mode and no energy, the time is unknown."""
+        assert self.model
+        stays = stays if (stays.edit == self.edit).all() else self._relabelled(stays, places)
+        if not 0 < len(places) < len(self.channels):
+            return stays
+        if not all(is_readable(rule, places) for rule in self.model.rules):  # such a rule can only guess
+            stays = stays._replace(is_relabelled=np.ones(len(stays.start), bool))
+        is_untold = (stays.mode == NO_MODE) & np.isnan(stays.kilowatts)
+        if is_untold.any() and (narrowed_model(self.model, places).modes.mode == NO_MODE).mean() > 0.5:
+            return stays.take(~is_untold)
         return stays
 
     def _relabelled(self, stays: Stays, places: list[int]) -> Stays:
@@ -56,9 +72,8 @@ class Interpretation:
             for old, heir in self.heirs.get(edit, {}).items():
                 own = (stays.edit == edit) & (stays.mode == old)
                 mode[own], is_relabelled[own] = heir, False
-        by_means = is_relabelled & ~np.isnan(stays.means[:, places]).any(axis=1)
-        if places and by_means.any():
-            mode[by_means] = assign(stays.means[by_means][:, places], narrowed_model(self.model, places))
+        if places and is_relabelled.any():
+            mode[is_relabelled] = assign(stays.means[is_relabelled][:, places], narrowed_model(self.model, places))
         has_moved = mode != stays.mode
         starts = np.where(has_moved & (mode == NO_MODE) & ~stays.is_sum, 0, stays.starts)
         return stays._replace(mode=mode, starts=starts, is_relabelled=is_relabelled)

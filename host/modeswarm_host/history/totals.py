@@ -51,6 +51,11 @@ class Totals(NamedTuple):
         """The end of the latest stay that has its mode only by its means; None if there is none."""
         return float(self.table[:, _INEXACT_UNTIL].max(initial=0)) or None
 
+    @property
+    def hour_sums(self) -> np.ndarray:
+        """Each channel's readings times their hours."""
+        return self.table[:, _MOMENTS:].sum(axis=0).reshape(3, -1)[1] / 3600
+
     def moments(self, mode: int) -> tuple[np.ndarray, np.ndarray]:
         """Return each channel's mean and standard deviation in the mode, weighted by time; NaN where it has no rows."""
         seconds, sums, squares = self.table[self.table[:, _MODE] == mode, _MOMENTS:].sum(axis=0).reshape(3, -1)

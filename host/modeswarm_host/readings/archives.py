@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import threading
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -14,7 +15,9 @@ from modeswarm_edge.parsing.readings import StateCodes
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.version import VERSION
 from modeswarm_host.fleet.recordings import Part, Reading
+from modeswarm_host.readings.contained import contained
 from modeswarm_host.replay.archiving import ArchivedFile, Destination, archive_file
+from modeswarm_host.replay.recordings import undated_stem
 
 _INDEX = "index"  # is written last, so an archive that has one is whole
 
@@ -46,7 +49,7 @@ class Archives:
 
     def of(self, part: Part, expected: tuple[Channel, ...] = ()) -> list[ArchivedFile]:
         """Return the part's file, or its sheets. `expected` are the channels that it keeps, if it has them."""
-        options = hashlib.sha256(repr((part.reading, expected)).encode()).hexdigest()[:16]
+        options = hashlib.sha256(repr((part.reading, expected, part.name)).encode()).hexdigest()[:16]
         folder = self._folder / part.id / options
         if not _has(files := self._opened.get(folder), part.key):
             with self._parsing:
@@ -78,7 +81,10 @@ class Archives:
     def _parse(self, part: Part, expected: tuple[Channel, ...], folder: Path) -> list[ArchivedFile]:
         shutil.rmtree(folder, ignore_errors=True)
         settings, destination = settings_of(part.reading).source, Destination(folder, compresses=True)
-        files = archive_file(self._originals / part.file, settings, expected, self._state_codes, destination)
+        job = self._originals / part.file, settings, expected, self._state_codes, destination, part.reading.told
+        files, self._state_codes = contained(partial(archive_file, *job))
+        for file in files:
+            file.name, file.is_context = file.name or undated_stem(Path(part.name)), part.reading.is_context
         if not files[0].refusal:
             write_atomically(self._folder / "state-codes.json", msgspec.json.encode(self._state_codes))
             write_atomically(folder / _INDEX, _ENCODER.encode((VERSION, files)))

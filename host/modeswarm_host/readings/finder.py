@@ -17,7 +17,7 @@ from modeswarm_edge.protocol.questions import MOST_STRETCHES, Answer, Ask, Stret
 from modeswarm_edge.protocol.readings import Readings
 from modeswarm_edge.protocol.stays import Stays
 from modeswarm_edge.protocol.summary import Summary
-from modeswarm_edge.rows.track import Clock
+from modeswarm_edge.rows.block import Clock
 from modeswarm_host.core.state import HostState
 from modeswarm_host.counting.settings import Example
 from modeswarm_host.fleet.kept import KeptSnapshot, on_channels, together
@@ -95,7 +95,7 @@ class ReadingsFinder:
             if not is_whole and (snapshot := self._learned(each.device, Ask(1, 0, each.start, each.end))):
                 values = self._drawn_from(snapshot)
                 times = np.full(len(values), each.start)
-            yield DeviceSamples(each.device, Clock.DATED, Samples(values, times, times))
+            yield DeviceSamples(each.device, Clock.DATED, Samples(values, times, times), last_seconds=0.0)
 
     def summaries(self, periods: Sequence[Stretch], exceptions: Sequence[Stretch]) -> dict[str, Summary]:
         """Return what each device has learned from this time alone."""
@@ -148,13 +148,11 @@ class ReadingsFinder:
 
     def _recorded_stays(self, device: str, plan: Plan) -> Stays:
         engine, cutter = Engine(plan.model.as_received(), plan.baseline, keeps_excerpts=False), StayCutter()
-        parts = [Stays.empty(0)]
-        for _, _, samples in self._uploads.samples(self._group, device):
-            is_known = ~np.isnan(samples.values[:1]).all(axis=0)
-            channels = tuple(each for each, known in zip(plan.model.channels, is_known, strict=True) if known)
-            modes = engine.push(samples._replace(values=samples.values[:, is_known]), channels).judgement.modes
-            parts.append(cutter.push(samples._replace(values=samples.values[:, :0]), modes))
-        return Stays.joined([*parts, cutter.finish()]).in_order()
+        parts, last_seconds = [Stays.empty(0)], 0.0
+        for each in self._uploads.samples(self._group, device):
+            modes, last_seconds = engine.push(each.samples, plan.model.channels).judgement.modes, each.last_seconds
+            parts.append(cutter.push(each.samples._replace(values=each.samples.values[:, :0]), modes))
+        return Stays.joined([*parts, cutter.finish(last_seconds)]).in_order()
 
     def _stays(self, device: str, start: float, end: float) -> Stays:
         def read(state: HostState) -> Stays:

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.channels import Channel, renamed, shared_places
-from modeswarm_edge.rows.track import Clock
+from modeswarm_edge.rows.block import Clock
 from modeswarm_host.fleet.recordings import Part
 from modeswarm_host.readings.archives import Archives
 from modeswarm_host.replay.archiving import ArchivedFile
-from modeswarm_host.replay.joining import fits, joined_stream
-from modeswarm_host.replay.merging import DeviceBlock, disagreement
+from modeswarm_host.replay.joining import clash, fits, joined_stream, named_by_itself
+from modeswarm_host.replay.merging import DeviceBlock
 
 _LISTED_STRETCHES = 50  # of a part's unknown time
 
@@ -26,6 +26,7 @@ class PartReader:
         self._parts = parts
         self._of_parts: list[Files] = []
         self._streams: list[Files] = []  # each has the files that fit together
+        self._context: Files = []  # is laid beside each of them
         for part in parts:
             own, stream = self._place(archives, part)
             stream += own
@@ -34,8 +35,11 @@ class PartReader:
     def check_last(self, aliases: Mapping[str, str]) -> None:
         """Raise Refusal unless the last part can be of the same machine as the others."""
         part, device, cure = self._parts[-1], self._device, "give it another machine's name, or remove the others"
-        *earlier, own = (renamed(_channels_of(files), aliases) for files in self._of_parts)
+        of_device = (files for files in self._of_parts if not files[0][0].is_context)
+        *earlier, own = (renamed(_channels_of(files), aliases) for files in of_device)
         is_alone = self._streams[-1] == self._of_parts[-1]
+        if part.reading.is_context:
+            return
         if earlier and is_alone and not any(shared_places(channels, own) for channels in earlier):
             theirs, ours = (", ".join(map(str, each[:12])) for each in (earlier[0], own))
             cause = f'{part.name} has {ours}, but the other recordings of "{device}" have {theirs}'
@@ -50,7 +54,7 @@ class PartReader:
             streams, origin = [file.streams[key] for file, key in files], files[0][0].origin
             is_dated = origin and origin.clock == Clock.DATED
             notices = [text for each in streams for text in each.notices]
-            if earlier and (doubt := disagreement(earlier[0], files[0])):
+            if earlier and (doubt := clash(earlier[0], files[0])):
                 notices.append(f"it and the part before it {doubt}")
             longest = sorted((each for own in streams for each in own.unknown), key=lambda each: each.start - each.end)
             described.append(
@@ -60,6 +64,7 @@ class PartReader:
                     start=min(each.start for each in streams) if is_dated else None,
                     end=max(each.end for each in streams) if is_dated else None,
                     notices=tuple(notices),
+                    balance=tuple(text for file, _ in files for text in file.balance.sentences),
                     unknown=tuple(map(tuple, sorted(longest[:_LISTED_STRETCHES]))) if is_dated else (),  # type: ignore[arg-type]
                 )
             )
@@ -71,11 +76,13 @@ class PartReader:
         if only_dated and any(file.is_dated for files in streams for file, _ in files):
             streams = [[each for each in files if each[0].is_dated] for files in streams]
         in_order = sorted(filter(None, streams), key=lambda files: max(file.streams[key].end for file, key in files))
-        return [joined_stream(self._device, files) for files in in_order]
+        return [joined_stream(self._device, [*files, *self._context]) for files in in_order]
 
     def _place(self, archives: Archives, part: Part) -> tuple[Files, Files]:
         """Return the part's files, and the stream that they belong to."""
         plain = archives.of(part)
+        if part.reading.is_context and plain[0].is_dated:
+            return [(named_by_itself(file), "") for file in plain], self._context
         for stream in self._streams:
             # Read beside the others, a file keeps their channels even if one of those never changes in it.
             for files in (plain, None):

@@ -1,27 +1,23 @@
 """Says what an upload would do, before it is made."""
 
-import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from functools import partial
 
 from modeswarm_edge.features.windows import Windows
 from modeswarm_edge.protocol.channels import Channel, renamed, shared_places
-from modeswarm_edge.protocol.readings import Readings
-from modeswarm_edge.rows.track import Block
-from modeswarm_edge.sources.notices import counted
-from modeswarm_edge.sources.probing import describe, read_until, report_of
-from modeswarm_edge.sources.source import Source
+from modeswarm_edge.sources.wording import counted
+from modeswarm_host.fleet.context import is_weather
 from modeswarm_host.fleet.devices import places_if_pooled
+from modeswarm_host.fleet.like_tags import with_like_tags
 from modeswarm_host.fleet.recordings import Part
 from modeswarm_host.readings.archives import settings_of
+from modeswarm_host.readings.contained import contained
+from modeswarm_host.readings.surveying import survey
 from modeswarm_host.readings.uploads import Upload, is_replaced
 from modeswarm_host.storage.upload_files import digest_of
 from modeswarm_host.views.group import GroupView
-
-_PLOTTED_ROWS = 400
-_PLOTTED_CHANNELS = 4
+from modeswarm_host.views.modes import ChannelView
 
 
 @dataclass(frozen=True)
@@ -36,50 +32,50 @@ class Preview:
     text: str
     warnings: list[str]
     channels: list[str]
+    roles: list[ChannelView]
     ignored: dict[str, str]
     guesses: dict[str, object]
     notices: list[str]
+    balance: list[str]
     rows: int
     start: float | None
     end: float | None
     plot: dict[str, list[float]]
     devices: list[str]
+    may_be_context: bool
 
 
 def preview(upload: Upload, group: GroupView | None) -> Preview:
     settings = settings_of(upload.reading)
-    source = Source(str(upload.file), settings.source)
-    plotted = []
-    for block in map(Block.only_usable, read_until(source, None, threading.Event())):
-        if len(block.rows) and block.device == next(iter(source.tracks)):
-            plotted.append(_thinned(block.rows[:, :_PLOTTED_CHANNELS]))
-    assert source.schema
-    report, is_dated = report_of(source), source.clock.is_unix
-    start, end = (report["start"], report["end"]) if is_dated else (None, None)
+    found = contained(partial(survey, upload.file, settings.source, upload.reading.told))
+    report, schema = found.report, found.schema
+    start, end = (report["start"], report["end"]) if found.is_dated else (None, None)
     new = Part(digest_of(upload.file), upload.name, "", upload.reading, added_at=0, start=start)
-    warnings = [] if is_dated else ["It has no dates, so it gives modes, but no hours or alarms."]
-    if group:
-        channels = Windows(source.channels, settings.learner.window, settings.learner.features).channels
+    warnings = [] if found.is_dated else ["It has no dates, so it gives modes, but no hours or alarms."]
+    channels = Windows(found.channels, settings.learner.window, settings.learner.features).channels
+    is_apart = bool(group and group.model and not shared_places(group.model.channels, channels))
+    may_be_context = found.is_dated and is_apart and is_weather(upload.name, channels)
+    if may_be_context and not upload.reading.is_context:
+        warnings.append("It seems to be the weather, and no machine. You can add it as context for all the machines.")
+    elif group and not upload.reading.is_context:
         warnings += [*_of_history(upload.device, new, group), *_of_channels(channels, group)]
-    columns = _thinned(np.vstack(plotted)).T.tolist() if plotted else []
     return Preview(
         upload.device,
-        text="\n\n".join([describe(report, source).partition("\n\nTo pin")[0], *warnings]),
+        text="\n\n".join([found.text, *warnings]),
         warnings=warnings,
-        channels=[each.field for each in source.schema.channels],
-        ignored=source.schema.ignored,
-        guesses=source.schema.settings(),
+        channels=[part.field for each in schema.channels for part in each.parts],
+        roles=[ChannelView(each["name"], each["unit"], each["role"]) for each in report["channels"]],
+        ignored=schema.ignored,
+        guesses=schema.settings(),
         notices=[report["energy"], *report["notices"]],
+        balance=found.balance,
         rows=report["rows"],
         start=start,
         end=end,
-        plot=dict(zip(map(str, source.channels), columns, strict=False)),
-        devices=[name for name in source.tracks if name],
+        plot=found.plot,
+        devices=found.devices,
+        may_be_context=may_be_context,
     )
-
-
-def _thinned(rows: np.ndarray) -> np.ndarray:
-    return Readings((), np.arange(len(rows), dtype=float), rows).at_most(_PLOTTED_ROWS).values
 
 
 def _of_history(device: str, new: Part, group: GroupView) -> Iterator[str]:
@@ -97,7 +93,11 @@ def _of_history(device: str, new: Part, group: GroupView) -> Iterator[str]:
 def _of_channels(channels: Sequence[Channel], group: GroupView) -> Iterator[str]:
     if not group.model:
         return
-    own, theirs = renamed(tuple(channels), group.model.aliases), group.model.channels
+    theirs = group.model.channels
+    aliases = with_like_tags(group.knowledge, theirs, tuple(channels), is_settled=True).renamed_channels
+    if aliases != group.knowledge.renamed_channels:
+        yield f'Its tags differ from those of "{group.name}" only by a number, so they are taken to be the same.'
+    own = renamed(tuple(channels), aliases)
     shared, names = shared_places(theirs, own), ", ".join(map(str, theirs[:12]))
     if 0 < len(shared) < len(theirs):
         lacking = ", ".join(str(channel) for place, channel in enumerate(theirs) if place not in shared)

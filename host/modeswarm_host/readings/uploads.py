@@ -33,6 +33,7 @@ from modeswarm_host.history.totals import Totals
 from modeswarm_host.readings.archives import Archives, settings_of
 from modeswarm_host.readings.part_reader import PartReader
 from modeswarm_host.replay.archiving import DamagedArchive
+from modeswarm_host.replay.joining import named_by_itself
 from modeswarm_host.replay.labels import judge_blocks
 from modeswarm_host.replay.pipeline import learn
 from modeswarm_host.replay.samples import DeviceSamples, only_within, samples_of
@@ -162,22 +163,39 @@ class Uploads:
             if len(keys) > _MOST_IN_A_FILE:
                 raise Refusal(f"it has {len(keys)} devices, and a file may have {_MOST_IN_A_FILE}; use a gateway")
             by_device = {key or upload.device: replace(new, key=key) for key in keys or [""]}
+            if upload.reading.is_context:
+                by_device = dict.fromkeys(self._takers_of_context(upload.group, new), new)
             changed = {device: self._with_part(upload.group, device, part) for device, part in by_device.items()}
             for device, parts in changed.items():
                 is_new = not self.parts_of(upload.group, device)
                 self._set_parts(upload.group, device, parts)
                 if is_new:  # so that a new device is whole when its upload is answered
                     self._learn(upload.group, device, parts)
+            if upload.reading.is_context:
+                origins = (named_by_itself(file).origin for file in self._archives.of(new))
+                channels = [channel.name for origin in origins if origin for channel in origin.channels]
+                self._host.command(partial(commands.add_context, group=upload.group, names=channels))
         except (Refusal, OSError):
             if not any(part.file == file for part in self._all_parts()):
                 self._delete([new])
             raise
+
+    def _takers_of_context(self, group: str, part: Part) -> list[str]:
+        view, [file, *_] = self._host.view.groups.get(group), self._archives.of(part)
+        if not file.is_dated:
+            raise Refusal(file.refusal or f"{part.name} has no dates, so it cannot be laid beside the machines")
+        if not view or not view.parts:
+            raise Refusal(f'context is laid beside the recordings of a group; add those to "{group}" first')
+        return list(view.parts)
 
     def _with_part(self, group: str, device: str, new: Part) -> tuple[Part, ...]:
         before, view = self.parts_of(group, device), self._host.view.groups.get(group)
         if len(before) >= _MOST_PARTS:
             raise Refusal(f'"{device}" has {_MOST_PARTS:,} recordings, which is the limit; join some into one file')
         [new] = PartReader(self._archives, device, [new]).described()
+        if not before and view:  # a new device gets the group's context too
+            context = {part.id: part for parts in view.parts.values() for part in parts if part.reading.is_context}
+            return PartReader(self._archives, device, [new, *context.values()]).described()
         if not all(part.rows for part in before):  # an upgrade has just found them
             before = PartReader(self._archives, device, before).described()
         reader = PartReader(self._archives, device, [*(part for part in before if not is_replaced(part, new)), new])
@@ -187,7 +205,7 @@ class Uploads:
     def _remove(self, group: str, device: str, part_ids: set[str]) -> None:
         before = self.parts_of(group, device)
         if (kept := tuple(part for part in before if part.id not in part_ids)) != before:
-            self._set_parts(group, device, kept)
+            self._set_parts(group, device, () if all(part.reading.is_context for part in kept) else kept)
 
     def _set_parts(self, group: str, device: str, parts: tuple[Part, ...]) -> None:
         before = self.parts_of(group, device)

@@ -84,6 +84,7 @@ def analyse(
     window: int | None = None,
     device_by: str | None = None,
     one_device: bool = False,
+    context_file: str | os.PathLike | None = None,
     energy: str | None = None,
     price: float | None = None,
     config: str | os.PathLike | None = None,
@@ -121,7 +122,7 @@ def analyse(
         if examples is not None:
             knowledge = dataclasses.replace(knowledge, examples=_examples(examples, settings.source))
         with_rows: list[Judged] = []
-        with RecordingReader(settings.source) as reader:
+        with RecordingReader(settings.source, _paths(context_file) if context_file else []) as reader:
             job = Job(reader, settings, CountSettings(modes=modes, knowledge=knowledge), with_rows.append)
             results = check(job, good, recordings) if good else find_modes(job, recordings)
             if unread := [refusal for path, refusal in reader.refusals.items() if path in names]:

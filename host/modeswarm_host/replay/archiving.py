@@ -19,16 +19,21 @@ from modeswarm_edge import config
 from modeswarm_edge.archive.chunks import Head, chunks_in, describe, encode_chunk
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.features.windows import Samples
+from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.readings import StateCodes
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.roles import Told
+from modeswarm_edge.rows.balance import Balance
+from modeswarm_edge.rows.block import Block, Clock
 from modeswarm_edge.rows.pace import Pace
 from modeswarm_edge.rows.stopwatch import Unknown
-from modeswarm_edge.rows.track import Block, Clock
 from modeswarm_edge.sources.addresses import naming
 from modeswarm_edge.sources.documents import Workbook
-from modeswarm_edge.sources.notices import Announcement, announcements, of_time, printable
+from modeswarm_edge.sources.notices import Announcement, announcements
 from modeswarm_edge.sources.source import Source, SourceMemory
+from modeswarm_edge.sources.track_notices import of_time
+from modeswarm_edge.sources.wording import printable
 from modeswarm_host.replay.recordings import Recording
 
 _VALUES_A_BLOCK = 1 << 18  # small blocks are joined up to this
@@ -62,6 +67,7 @@ class Stream:
     usable_rows: int = 0
     start: float = np.inf  # of those rows
     end: float = -np.inf
+    last_seconds: float = 0.0  # for which its last row lasts
     pace: Pace = field(default_factory=Pace)
     unknown: list[Unknown] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # what its hours rest on
@@ -77,6 +83,9 @@ class ArchivedFile:
     origin: Origin | None = None
     streams: dict[str, Stream] = field(default_factory=dict)  # under "", unless a field parts it into devices
     refused_lines: int = 0
+    balance: Balance = field(default_factory=Balance)
+    name: str = ""  # of the file as the user knows it, or of its sheet
+    is_context: bool = False  # it is every device's, and gives them no rows of its own
     announcements: list[Announcement] = field(default_factory=list)
     refusal: str = ""  # why it cannot be read
 
@@ -88,6 +97,11 @@ class ArchivedFile:
     def keys(self) -> frozenset[str]:
         """Of its channels."""
         return frozenset(channel.key for channel in (self.origin.channels if self.origin else ()))
+
+    @property
+    def is_nameless(self) -> bool:
+        """Whether its one channel has a name that says nothing, such as "value"."""
+        return len(self.keys) == 1 and all(names.is_value(key) or names.is_unnamed(key) for key in self.keys)
 
     def blocks(self, device: str) -> Iterator[Block]:
         stream = self.streams[device]
@@ -109,9 +123,8 @@ def archive_recording(
     """`expected` are the channels that the recording keeps, if it has them."""
     files = []
     for number, each in enumerate(_in_time_order(recording.files, settings)):
-        files += archive_file(
-            each, settings, expected, state_codes, Destination(folder / str(number), compresses=False)
-        )
+        destination = Destination(folder / str(number), compresses=False)
+        files += archive_file(each, settings, expected, state_codes, destination)[0]
         # A device's later files keep the channels of its first, even on a day when a state never changes.
         first = next((each.origin for each in files if each.origin and not each.refusal), None)
         expected = first.channels if first and not settings.device_by else expected
@@ -124,29 +137,31 @@ def archive_file(
     expected: tuple[Channel, ...],
     state_codes: StateCodes,
     destination: Destination,
-) -> list[ArchivedFile]:
-    """Return one file, or the sheets of a workbook that belong together."""
+    told: Told | None = None,
+) -> tuple[list[ArchivedFile], StateCodes]:
+    """Return one file, or the sheets of a workbook that belong together; and the codes, which it has added to."""
     memory = SourceMemory(expected, state_codes=state_codes)
     try:
-        source = Source(str(path), settings, memory)
+        source = Source(str(path), settings, memory, told=told)
     except Refusal as error:
-        return [ArchivedFile(path, destination.folder, refusal=str(error))]
+        return [ArchivedFile(path, destination.folder, refusal=str(error))], state_codes
     files, workbook = [_archive_source(source, path, destination)], source.transport
     if not isinstance(workbook, Workbook) or settings.sheet or settings.device_by or files[0].refusal:
-        return files
+        return files, state_codes
     largest, *others = workbook.sheets
     used = [largest]
     for name in others:
-        source = Source(f"{path} ({name})", settings, memory, transport=workbook.of_sheet(name))
+        source = Source(f"{path} ({name})", settings, memory, transport=workbook.of_sheet(name), told=told)
         sheet = _archive_source(source, path, destination)
         if _adds_to(files, sheet):
+            files[0].name, sheet.name = largest, name
             files.append(sheet)
             used.append(name)
     if len(used) > 1:
         text = f"{path}: the sheets {', '.join(map(printable, used))} are joined on time; --sheet picks one"
         kept = [each for each in files[0].announcements if each.key.removeprefix(f"{path} ") not in workbook.remarks]
         files[0].announcements = [*kept, Announcement(logging.WARNING, text, text)]
-    return files
+    return files, state_codes
 
 
 def _adds_to(sheets: list[ArchivedFile], sheet: ArchivedFile) -> bool:
@@ -158,7 +173,7 @@ def _adds_to(sheets: list[ArchivedFile], sheet: ArchivedFile) -> bool:
     if not same_time:
         return any(each.keys == sheet.keys for each in sheets)
     is_summary = own.usable_rows < sheets[0].streams[""].usable_rows / 20
-    return not is_summary and all(each.keys.isdisjoint(sheet.keys) for each in same_time)
+    return not is_summary and (sheet.is_nameless or all(each.keys.isdisjoint(sheet.keys) for each in same_time))
 
 
 def _archive_source(source: Source, path: Path, destination: Destination) -> ArchivedFile:
@@ -185,10 +200,11 @@ def _archive_source(source: Source, path: Path, destination: Destination) -> Arc
     for device, stream in file.streams.items():
         track = source.tracks[device]
         stream.pace, stream.unknown = track.stopwatch.pace_in_force, track.stopwatch.unknown
+        stream.last_seconds = track.last_seconds
         stream.notices = [notice.text for notice in of_time(source, track)]
     file.origin = Origin(source.address, source.channels, source.clock, bool(source.schema and source.schema.long))
     file.announcements = list(announcements(source))
-    file.refused_lines = source.refused_lines
+    file.refused_lines, file.balance = source.refused_lines, source.balance
     if not source.usable_rows:
         file.refusal = f"{file.path} has no usable row; `modeswarm-edge probe` shows why"
     return file
@@ -211,8 +227,7 @@ def _joined(blocks: Iterator[Block]) -> Iterator[Block]:
     values = 0
 
     def flush() -> Iterator[Block]:
-        for device, own in waiting.items():
-            yield Block(*(np.concatenate(arrays) for arrays in zip(*(each[:-1] for each in own), strict=True)), device)  # type: ignore[call-arg, arg-type]
+        yield from map(Block.joined, waiting.values())
         waiting.clear()
 
     for block in blocks:

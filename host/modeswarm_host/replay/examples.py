@@ -78,7 +78,7 @@ def with_examples(
 ) -> Knowledge:
     """The typed rules come first, and then those that these examples give."""
     found: list[list[np.ndarray]] = [[] for _ in examples]
-    for device, _, (values, times, _) in samples:
+    for device, _, (values, times, _), _ in samples:
         for rows, example in zip(found, examples, strict=True):
             if example.device.casefold() == device.casefold():
                 own = values[(times >= example.start - 1e-4) & (times <= example.end + 1e-4)]

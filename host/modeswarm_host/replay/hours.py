@@ -1,15 +1,17 @@
 """The hours of judged recordings."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
 
 import numpy as np
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.stays import Stays
+from modeswarm_edge.rows.balance import Balance, by_cause
+from modeswarm_edge.rows.block import Clock
 from modeswarm_edge.rows.stopwatch import SILENT, Unknown
-from modeswarm_edge.rows.track import Clock
+from modeswarm_edge.rows.track import REPEATED
 from modeswarm_host.history.periods import Period, edges_of
 from modeswarm_host.history.usage import Usage, usage
 from modeswarm_host.replay.labels import Judged
@@ -67,3 +69,16 @@ def unknown_stretches(stays: Stays, causes: Sequence[Unknown]) -> Iterator[Unkno
         start, end = float(ends[row]), float(stays.start[row + 1])
         place = bisect_left(causes, (end,)) - 1
         yield Unknown(start, end, causes[place].cause if place >= 0 and causes[place].end > start else SILENT)
+
+
+def balance_of(files: Iterable[Balance], devices: Sequence[Judged]) -> Balance:
+    """Return the books of the files' rows, and of the devices' time as their stays have it."""
+    repeated = sum(each.repeated_rows for each in devices)
+    parts = [Balance(each.rows_read, each.rows_used, each.left_out) for each in files]
+    parts.append(Balance(rows_used=-repeated, left_out={REPEATED: repeated}))
+    for each in (each for each in devices if each.stays and each.clock != Clock.NONE):
+        stays, unknown = each.stays, by_cause({cause: end - start} for start, end, cause in each.unknown)
+        known, span = float(stays.seconds.sum()), float(stays.end.max() - stays.start[0])
+        twice = round(known - float(np.diff(stays.spans).sum()), 2)
+        parts.append(Balance(0, 0, {}, span, known, unknown, max(0.0, twice)))
+    return Balance.added(parts)

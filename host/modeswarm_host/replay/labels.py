@@ -16,9 +16,10 @@ from modeswarm_edge.protocol.channels import Channel, renamed, shared_places
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.plan import Plan
 from modeswarm_edge.protocol.stays import QUARTER, Stays
+from modeswarm_edge.rows.block import Clock
 from modeswarm_edge.rows.stopwatch import Unknown
-from modeswarm_edge.rows.track import Clock
 from modeswarm_host.history.interpretation import Interpretation
+from modeswarm_host.history.merging import uncovered
 from modeswarm_host.history.totals import Totals
 from modeswarm_host.replay.archiving import Origin
 from modeswarm_host.replay.merging import DeviceBlock
@@ -48,6 +49,7 @@ class Judged:
     samples: int
     alarmed_samples: int
     rows: RowLabels | None
+    repeated_rows: int  # that another of its files has too
     notices: tuple[str, ...] = ()  # what its hours rest on
     unknown: tuple[Unknown, ...] = ()
 
@@ -60,7 +62,12 @@ class Judged:
         stays = terms.read(self.channels, self.stays)
         if self.clock == Clock.NONE:
             stays = stays._replace(kilowatts=np.full(len(stays.start), np.nan))
-        return replace(self, channels=terms.channels, stays=stays)
+        unknown = self.unknown
+        if len(stays.start) < len(self.stays.start):
+            untold, _ = uncovered(self.stays, stays.spans)
+            causes = (f"{self.channels[place].name} had no value" for place in np.isnan(untold.means).argmax(axis=1))
+            unknown += tuple(map(Unknown, untold.start.tolist(), untold.end.tolist(), causes))
+        return replace(self, channels=terms.channels, stays=stays, unknown=unknown)
 
 
 def judge_blocks(
@@ -87,19 +94,26 @@ class _Follower:
         self._stays = [Stays.empty(len(self._windows.channels))]
         self._alarms: list[Alarm] = []
         self._samples = 0
+        self._repeated_rows = 0
         self._alarmed_samples = 0
         self._rows = _RowKeeper() if keeps_rows else None
 
     def take(self, each: DeviceBlock) -> None:
         if self._rows:
             self._rows.note(each)
-        if not each.is_repeat:
+        if each.is_repeat:
+            self._repeated_rows += int(each.block.usable.sum())
+        else:
             self._see(self._sampler.push(each))
 
     def finish(self) -> Judged:
         if not self._samples and len(self._windows.waiting):
             self._see(Samples(self._windows.describe_unfinished(), times=np.zeros(1), elapsed=np.zeros(1)))
-        stays = Stays.joined([*self._stays, *filter(None, [self._cutter.finish()])]).whole(QUARTER).in_order()
+        stays = (
+            Stays.joined([*self._stays, *filter(None, [self._cutter.finish(self._sampler.last_seconds)])])
+            .whole(QUARTER)
+            .in_order()
+        )
         return Judged(
             self._device,
             self._clock,
@@ -110,6 +124,7 @@ class _Follower:
             samples=self._samples,
             alarmed_samples=self._alarmed_samples,
             rows=self._rows.labels(self._windows.size) if self._rows else None,
+            repeated_rows=self._repeated_rows,
         )
 
     def _see(self, samples: Samples) -> None:

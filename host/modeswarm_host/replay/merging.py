@@ -11,8 +11,8 @@ import numpy as np
 
 from modeswarm_edge.features.windows import without_ties
 from modeswarm_edge.protocol.channels import order_of
+from modeswarm_edge.rows.block import Block
 from modeswarm_edge.rows.pace import Pace
-from modeswarm_edge.rows.track import Block
 from modeswarm_host.replay.archiving import ArchivedFile, Origin, Stream
 
 _GAP = 2.0  # times as long as a row is known to have lasted: the next one comes after a gap
@@ -22,6 +22,7 @@ class DeviceBlock(NamedTuple):
     device: str
     block: Block
     origin: Origin  # all of a device's blocks have the same channels, in the same order
+    last_seconds: float  # for which its file's last row lasts, if none follows
     is_repeat: bool = False  # another file has these moments, so the rows are only accounted for
 
 
@@ -53,7 +54,7 @@ def one_stream(device: str, given: Sequence[tuple[ArchivedFile, str]]) -> Iterat
     if len(dated) > 1:
         yield from _merged(device, sorted(dated, key=lambda file: file.stream.end))
     for file in others if len(dated) > 1 else dated + others:
-        yield from (DeviceBlock(device, block, file.origin) for block in file.blocks())
+        yield from (DeviceBlock(device, block, file.origin, file.stream.last_seconds) for block in file.blocks())
 
 
 def _merged(device: str, files: list[_File]) -> Iterator[DeviceBlock]:
@@ -78,7 +79,7 @@ def _merged(device: str, files: list[_File]) -> Iterator[DeviceBlock]:
     last_number, last_time = None, -np.inf
     while turns:
         _, number = heapq.heappop(turns)
-        origin = files[number].origin
+        origin, last_seconds = files[number].origin, files[number].stream.last_seconds
         if number in waiting:
             block = waiting.pop(number)
             is_later = block.times > (turns[0][0] if turns else np.inf)
@@ -87,14 +88,14 @@ def _merged(device: str, files: list[_File]) -> Iterator[DeviceBlock]:
                 block, waiting[number] = block.take(slice(cut)), block.take(slice(cut, None))
             if block.usable.any():
                 if last_number not in (None, number):
-                    block = _following(block, last_time, files[last_number].stream.pace, files[number].stream.pace)
+                    block = _following(block, last_time, files[last_number].stream, files[number].stream.pace)
                 last_number, last_time = number, block.times[block.usable][-1]
-            yield DeviceBlock(device, block, origin)
+            yield DeviceBlock(device, block, origin, last_seconds)
         for block, is_repeat in () if number in waiting else readers[number]:
             if not is_repeat:
                 waiting[number] = block
                 break
-            yield DeviceBlock(device, block, origin, is_repeat=True)
+            yield DeviceBlock(device, block, origin, last_seconds, is_repeat=True)
         if number in waiting:
             heapq.heappush(turns, (float(np.nan_to_num(waiting[number].times[0])), number))
 
@@ -124,14 +125,15 @@ def _lies_in(spans: np.ndarray, times: np.ndarray) -> np.ndarray:
     return times <= ends[np.searchsorted(spans[:, 0], times, "right")]
 
 
-def _following(block: Block, last_time: float, last_pace: Pace, pace: Pace) -> Block:
+def _following(block: Block, last_time: float, last: Stream, pace: Pace) -> Block:
     """The row before this block is another file's. It lasted until now, unless that is a gap for both files."""
     first = int(block.usable.argmax())
     interval = block.times[first] - last_time
-    known = [each for each in (last_pace, pace) if each.usual_interval] or [Pace(longest_interval=0.0)]
+    known = [each for each in (last.pace, pace) if each.usual_interval] or [Pace(longest_interval=0.0)]
     is_gap = not 0 <= interval <= max(each.longest_interval for each in known)
     is_tied = block.usable & (np.cumsum(block.times > block.times[first]) == 0)  # such rows share the interval
-    seconds = (known[0].usual_interval if is_gap else interval) / is_tied.sum()
+    at_its_end = last_time == last.end and last.last_seconds
+    seconds = ((at_its_end or known[0].usual_interval) if is_gap else interval) / is_tied.sum()
     return block._replace(elapsed=np.where(is_tied, seconds, block.elapsed))
 
 
@@ -153,7 +155,7 @@ def disagreement(first: tuple[ArchivedFile, str], second: tuple[ArchivedFile, st
         return ""
     _, own_rows, their_rows = np.intersect1d(ours.times, theirs.times, return_indices=True)
     order = order_of(one.origin.channels, other.origin.channels) or slice(None)
-    is_same = np.isclose(ours.rows[own_rows], theirs.rows[their_rows][:, order], rtol=0.02).all(axis=1)
+    is_same = np.isclose(ours.rows[own_rows], theirs.rows[their_rows][:, order], rtol=0.02, equal_nan=True).all(axis=1)
     shares_much = end - start > 0.5 * min(a.end - a.start, b.end - b.start)
     if is_same.mean() > 0.5 if len(is_same) else not shares_much:
         return ""

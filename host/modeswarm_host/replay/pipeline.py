@@ -1,10 +1,11 @@
 """Recordings through the live path: the same source, learner, formats and group, and a broker if one is named."""
 
 import logging
+import shlex
 import threading
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from modeswarm_edge import config
@@ -14,7 +15,9 @@ from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.evidence import encode_evidence
 from modeswarm_edge.protocol.snapshot import Snapshot, encode_snapshot
+from modeswarm_edge.sources.wording import printable
 from modeswarm_host.counting.settings import CountSettings
+from modeswarm_host.fleet.context import is_weather, named_among
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.ingest.messages import Received, decode
 from modeswarm_host.replay.merging import DeviceBlock
@@ -45,7 +48,16 @@ def replay(
     messages = {}
     knowledge = count_settings.knowledge
     blocks = only_within(reader.read(recordings), knowledge.normal_periods, knowledge.exceptions)
-    for device, snapshot in learn(blocks, settings).items():
+    snapshots = learn(blocks, settings)
+    for device in _weather_among(snapshots):
+        del snapshots[device]
+        reader.left_out.add(device)
+        text = "%r seems to be the weather or other context, and no machine; to use it for all, add --context-file %s"
+        log.warning(text, device, shlex.quote(next(iter(reader.streams[device]))))
+    every_channel = dict.fromkeys(channel for snapshot in snapshots.values() for channel in snapshot.channels)
+    context = tuple(dict.fromkeys([*knowledge.context_channels, *named_among(every_channel, reader.context_names)]))
+    count_settings = replace(count_settings, knowledge=replace(knowledge, context_channels=context))
+    for device, snapshot in snapshots.items():
         messages[topics.of_device(settings.group, device, topics.EVIDENCE)] = encode_evidence(snapshot)
         messages[topics.of_device(settings.group, device, topics.SNAPSHOT)] = encode_snapshot(snapshot)
     if not messages:
@@ -62,8 +74,21 @@ def replay(
         assert received.message
         group.receive(received.address.device, received.message, payload, time.time())
     group.finish_count(group.start_count().run(), time.time())
-    count_settings.knowledge.check(group.registry.channels)
+    group.registry.settings.knowledge.check(group.registry.channels)
+    if group.registry.settings.knowledge.renamed_channels != knowledge.renamed_channels:
+        names = ", ".join(channel.name for channel in group.registry.channels[:12])
+        log.warning(
+            "the devices' tags differ only by their own numbers, so they are one group with %s", printable(names)
+        )
     return Replay(group, sum(reader.refused_lines.values()), sum(map(len, messages.values())))
+
+
+def _weather_among(snapshots: dict[str, Snapshot]) -> list[str]:
+    """Return the devices that look like a weather station, and share no channel with the machines around them."""
+    stations = [name for name, snapshot in snapshots.items() if is_weather(name, snapshot.channels)]
+    machines = [snapshot for name, snapshot in snapshots.items() if name not in stations]
+    keys = {channel.key for snapshot in machines for channel in snapshot.channels}
+    return [name for name in stations if machines and keys.isdisjoint(c.key for c in snapshots[name].channels)]
 
 
 def learn(blocks: Iterable[DeviceBlock], settings: config.Config) -> dict[str, Snapshot]:
@@ -72,13 +97,15 @@ def learn(blocks: Iterable[DeviceBlock], settings: config.Config) -> dict[str, S
     usable = (each for each in blocks if not each.is_repeat and each.block.usable.any())
     for name, own in groupby(usable, key=lambda each: each.device):
         device = None
-        for _, block, origin, _ in own:
-            device = device or Device(origin.channels, settings)
-            device.learn(block.only_usable(), origin.channels)
+        for each in own:
+            device = device or Device(each.origin.channels, settings)
+            device.learn(each.block.only_usable(), each.origin.channels)
         assert device
         if settings.learner.window > 1 and device.samples < _FEWEST_WINDOWS * settings.learner.window:
             log.warning("%r has under %d whole windows; try a smaller --window", name, _FEWEST_WINDOWS)
         device.finish()
+        if not device.swarm.samples:
+            raise Refusal(f"no row of {name!r} has all of its channels; leave some out with --drop")
         snapshots[name] = device.snapshot()
     return snapshots
 

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import ExitStack
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Self
@@ -14,10 +15,11 @@ from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing.readings import StateCodes
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.rows.balance import Balance
 from modeswarm_edge.sources.notices import Announcement, Announcer
 from modeswarm_host.replay.archiving import ArchivedFile, Stream, archive_recording
-from modeswarm_host.replay.joining import Given, fits, joined_stream
-from modeswarm_host.replay.merging import DeviceBlock, disagreement
+from modeswarm_host.replay.joining import Given, clash, fits, joined_stream, named_by_itself
+from modeswarm_host.replay.merging import DeviceBlock
 from modeswarm_host.replay.recordings import Recording
 from modeswarm_host.scratch import scratch_folder
 
@@ -32,7 +34,10 @@ _Job = tuple[Recording, tuple[Channel, ...]]  # with the channels that it keeps
 class RecordingReader:
     """Use it as a context manager. A file that cannot be read is skipped, and its refusal kept."""
 
-    def __init__(self, settings: config.Source) -> None:
+    def __init__(self, settings: config.Source, context_files: Sequence[Path] = ()) -> None:
+        self.left_out: set[str] = set()  # recordings that have turned out to be no devices
+        self.balances: dict[str, Balance] = {}  # by the address of each file that was last read
+        self._context_files = tuple(path.resolve() for path in context_files)
         self.channels: dict[str, tuple[Channel, ...]] = {}  # by device
         self.streams: dict[str, dict[str, Stream]] = {}  # by device and file
         self.refusals: dict[Path, Refusal] = {}
@@ -70,15 +75,35 @@ class RecordingReader:
         With `like_earlier`, a file keeps the channels that its device, or else the first, had when last read.
         """
         earlier = dict(self.channels) if like_earlier else {}
-        self.streams = {}
+        self.streams, self.balances = {}, {}
         files_of: dict[str, list[tuple[ArchivedFile, str]]] = {}
         for recording in recordings:
+            if recording.name in self.left_out or all(
+                path.resolve() in self._context_files for path in recording.files
+            ):
+                continue
             for file in self._archive(recording, self._expected(recording, earlier)):
                 self._admit(file, recording.name, files_of)
             if not self._settings.device_by and recording.name in files_of:  # else a later file may have it too
-                yield from joined_stream(recording.name, files_of.pop(recording.name))
+                yield from joined_stream(recording.name, [*files_of.pop(recording.name), *self._context])
         for device, files in files_of.items():
-            yield from joined_stream(device, files)
+            yield from joined_stream(device, [*files, *self._context])
+
+    @property
+    def context_names(self) -> list[str]:
+        """The names of the channels that the context files or the settings make context."""
+        named = [name for name, role in self._settings.roles.items() if role == "context"]
+        return [*named, *(key for file, _ in self._context for key in file.keys)]
+
+    @cached_property
+    def _context(self) -> Given:
+        settings = config.Source(timezone=self._settings.timezone, date_order=self._settings.date_order)
+        files, _ = archive_recording(Recording("", self._context_files), settings, (), {}, next(self._free_paths))
+        for file in files:
+            if not file.is_dated:
+                raise Refusal(file.refusal or f"{file.path} has no dates, so it cannot be laid beside the devices")
+            file.is_context = True
+        return [(named_by_itself(file), "") for file in files]
 
     @staticmethod
     def _expected(recording: Recording, earlier: dict[str, tuple[Channel, ...]]) -> tuple[Channel, ...]:
@@ -105,6 +130,8 @@ class RecordingReader:
         return True
 
     def _admit(self, file: ArchivedFile, name: str, files_of: dict[str, list[tuple[ArchivedFile, str]]]) -> None:
+        if file.path.resolve() in self._context_files:
+            return
         self._announcer.say(file.announcements)
         self.refused_lines[file.path] = file.refused_lines
         devices = {key or name: key for key in file.streams}
@@ -113,11 +140,12 @@ class RecordingReader:
             self.refusals[file.path] = refusal
             return
         assert file.origin
+        self.balances[file.origin.address] = file.balance
         for device, key in devices.items():
             if device not in files_of:
                 self.channels[device] = file.origin.channels
             earlier = files_of.setdefault(device, [])
-            if doubt := earlier and disagreement(earlier[-1], (file, key)):
+            if doubt := earlier and clash(earlier[-1], (file, key)):
                 text = f"{earlier[-1][0].path} and {file.path} {doubt}"
                 self._announcer.say([Announcement(logging.WARNING, text, text)])
             earlier.append((file, key))

@@ -42,6 +42,12 @@ def find_recordings(paths: Sequence[Path], one_device: bool) -> list[Recording]:
     return [Recording(name, (file,)) for name, file in _named(files).items()]
 
 
+def undated_stem(path: Path) -> str:
+    """Return the file's name without its date and its ending, as "flow" for flow_2026-03.csv."""
+    stem = _without_gz(path).stem
+    return re.sub(r"(19|20)\d\d[-_.][01]\d", "", _DATE_IN_NAME.sub("", stem)).strip(" _-.") or stem
+
+
 def _without_gz(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 

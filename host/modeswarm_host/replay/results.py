@@ -11,9 +11,10 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.alarms import QUIET_KIND, Alarm
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.plan import PLAN, Plan, encode_plan
-from modeswarm_edge.rows.track import Clock
+from modeswarm_edge.rows.balance import Balance
+from modeswarm_edge.rows.block import Clock
 from modeswarm_edge.rows.zones import find_zone
-from modeswarm_edge.sources.notices import counted, printable
+from modeswarm_edge.sources.wording import counted, printable
 from modeswarm_host.alarms.incidents import find_incidents
 from modeswarm_host.alarms.norms import is_too_short
 from modeswarm_host.alarms.rhythm import rhythm_of
@@ -24,7 +25,7 @@ from modeswarm_host.fleet.planning import as_followed
 from modeswarm_host.history.periods import Period
 from modeswarm_host.history.usage import Usage
 from modeswarm_host.replay.examples import with_examples
-from modeswarm_host.replay.hours import axis_of, unknown_stretches, whole_usage
+from modeswarm_host.replay.hours import axis_of, balance_of, unknown_stretches, whole_usage
 from modeswarm_host.replay.labels import Judged, judge_blocks
 from modeswarm_host.replay.merging import DeviceBlock
 from modeswarm_host.replay.pipeline import Replay, replay
@@ -81,6 +82,7 @@ class Results:
     view: GroupView
     devices: list[Judged]
     zone: tzinfo | None
+    balance: Balance
     checked: Checked | None = None
 
     @property
@@ -97,14 +99,15 @@ class Results:
 
 def read_knowledge(settings: config.Config) -> Knowledge:
     """From the config's section [count], which holds what the body of PUT /api/knowledge does."""
+    known = Knowledge(roles=settings.source.roles)
     if not settings.count:
-        return Knowledge()
+        return known
     from pydantic import ValidationError  # slow to load
 
     from modeswarm_host.forms import KnowledgeEdit, edited_knowledge
 
     try:
-        return edited_knowledge(Knowledge(), KnowledgeEdit.model_validate(settings.count))
+        return edited_knowledge(known, KnowledgeEdit.model_validate(settings.count))
     except ValidationError as error:
         faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise Refusal(f"the config's [count] is wrong at {faults}; docs/teaching.md lists its settings") from error
@@ -116,7 +119,13 @@ def find_modes(job: Job, recordings: Sequence[Recording]) -> Results:
     devices = list(
         _handing_rows_over(job, _judged(job, learned.group, job.reader.read(recordings), bool(job.take_rows)))
     )
-    return Results(learned, _view_of(learned.group, devices), devices, _zone_of(job))
+    return Results(
+        learned,
+        _view_of(learned.group, devices),
+        devices,
+        _zone_of(job),
+        balance_of(job.reader.balances.values(), devices),
+    )
 
 
 def check(job: Job, good: Sequence[Recording], later: Sequence[Recording]) -> Results:
@@ -154,7 +163,8 @@ def check(job: Job, good: Sequence[Recording], later: Sequence[Recording]) -> Re
         set(group.own_norms) if len(group.devices) > 1 or figures.too_short else set(group.devices),
         failures,
     )
-    return Results(learned, _view_of(learned.group, good_devices), devices, _zone_of(job), checked)
+    balance = balance_of(reader.balances.values(), devices)
+    return Results(learned, _view_of(learned.group, good_devices), devices, _zone_of(job), balance, checked)
 
 
 def _learn(job: Job, recordings: Sequence[Recording], later: Sequence[Recording] = ()) -> Replay:
@@ -172,7 +182,7 @@ def _learn(job: Job, recordings: Sequence[Recording], later: Sequence[Recording]
 def _teach(job: Job, group: Group, recordings: Sequence[Recording]) -> None:
     model = group.model()
     assert group.result and model
-    knowledge = job.count_settings.knowledge
+    knowledge = group.registry.settings.knowledge
     blocks = (block for each in recordings for block in job.reader.read([each]))
     samples = samples_of(blocks, job.settings.learner, model)
     knowledge = with_examples(knowledge, knowledge.examples, samples, group.result)
@@ -202,7 +212,7 @@ def _handing_rows_over(job: Job, devices: Iterable[Judged]) -> Iterator[Judged]:
             job.take_rows(judged)
         streams = job.reader.streams[judged.device].values()
         notices = tuple(text for stream in streams for text in stream.notices)
-        causes = [each for stream in streams for each in stream.unknown]
+        causes = [*judged.unknown, *(each for stream in streams for each in stream.unknown)]
         unknown = () if judged.clock == Clock.NONE else tuple(unknown_stretches(judged.stays, causes))
         yield replace(judged, rows=None, notices=notices, unknown=unknown)
 

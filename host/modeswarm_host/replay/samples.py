@@ -11,7 +11,7 @@ from modeswarm_edge.features.windows import Samples, Windows
 from modeswarm_edge.protocol.channels import renamed, shared_places, widened
 from modeswarm_edge.protocol.model import FleetModel
 from modeswarm_edge.protocol.questions import Stretch, is_within
-from modeswarm_edge.rows.track import Clock
+from modeswarm_edge.rows.block import Clock
 from modeswarm_host.replay.archiving import Origin
 from modeswarm_host.replay.merging import DeviceBlock
 
@@ -22,11 +22,15 @@ class Sampler:
     def __init__(self, origin: Origin, learner: config.Learner) -> None:
         self.clock = origin.clock
         self.windows = Windows(origin.channels, learner.window, learner.features)
+        self.last_seconds = 0.0  # for which the latest sample lasts, if none follows
         self._rows_seen = 0
 
     def push(self, each: DeviceBlock) -> Samples:
         block = each.block
-        if Clock.NONE in (self.clock, each.origin.clock):
+        is_untimed = Clock.NONE in (self.clock, each.origin.clock)
+        if block.usable.any():
+            self.last_seconds = self.windows.size * (1.0 if is_untimed else each.last_seconds)
+        if is_untimed:
             count = len(block.rows)
             block = block._replace(times=self._rows_seen + np.arange(count, dtype=float), elapsed=np.ones(count))
         self._rows_seen += len(block.rows)
@@ -38,6 +42,7 @@ class DeviceSamples(NamedTuple):
     device: str
     clock: Clock
     samples: Samples
+    last_seconds: float
 
 
 def samples_of(blocks: Iterable[DeviceBlock], learner: config.Learner, model: FleetModel) -> Iterator[DeviceSamples]:
@@ -48,7 +53,7 @@ def samples_of(blocks: Iterable[DeviceBlock], learner: config.Learner, model: Fl
         places = shared_places(model.channels, renamed(sampler.windows.channels, model.aliases))
         for samples in map(sampler.push, chain([first], own)) if places else ():
             values = widened(samples.values, places, len(model.channels))
-            yield DeviceSamples(device, sampler.clock, samples._replace(values=values))
+            yield DeviceSamples(device, sampler.clock, samples._replace(values=values), sampler.last_seconds)
 
 
 def only_within(

@@ -89,7 +89,7 @@ MIGRATIONS = [
     ALTER TABLE uploads RENAME TO old_uploads;
     CREATE TABLE uploads (grp TEXT, device TEXT, parts TEXT NOT NULL, is_learned INTEGER, judged TEXT,
                           PRIMARY KEY (grp, device), FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
-    INSERT INTO uploads SELECT grp, device, parts, is_learned, '[null,null]' FROM old_uploads;
+    INSERT INTO uploads SELECT grp, device, parts, 0, '[null,null]' FROM old_uploads;
     DROP TABLE old_uploads;
     ALTER TABLE alarms ADD COLUMN judging INTEGER DEFAULT 0;
     ALTER TABLE alarms ADD COLUMN is_withdrawn INTEGER DEFAULT 0;

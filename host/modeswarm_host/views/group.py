@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+import numpy as np
 from tzlocal import get_localzone_name
 
 from modeswarm_edge.protocol.constants import NO_MODE
@@ -28,6 +29,7 @@ from modeswarm_host.views.modes import (
     ChannelView,
     CountView,
     ModeView,
+    channel_views,
     count_view,
     current_modes,
     past_modes,
@@ -101,6 +103,7 @@ class GroupView:
     awaits_count: bool
     awaits_shares: bool
     power: Power
+    hour_sums: np.ndarray  # each channel's readings times their hours, if the energy is in doubt
     own_norms: dict[str, bytes]  # by device
 
     @staticmethod
@@ -120,10 +123,10 @@ class GroupView:
         if has_new:
             devices = {name: devices[name] for name in sorted(devices, key=_natural_order)}
         in_order = (concern for name in sorted(of_devices, key=_natural_order) for concern in of_devices[name])
-        plan = group.plan()
+        plan, power, width = group.plan(), group.registry.power, len(group.registry.channels)
         return GroupView(
             name=group.name,
-            channels=[ChannelView(channel.name, channel.unit) for channel in group.registry.channels],
+            channels=channel_views(group),
             count=count_view(group),
             knowledge=group.registry.settings.knowledge,
             counted_at=group.counted_at,
@@ -143,7 +146,8 @@ class GroupView:
             unjudged=unjudged(group, plan),
             awaits_count=group.awaits_count,
             awaits_shares=bool(group.labelling and group.shares.awaited),
-            power=group.registry.power,
+            power=power,
+            hour_sums=group.shares.of_group(width).hour_sums if power.others else np.zeros(width),
             own_norms=dict(group.own_norms),
         )
 
@@ -189,6 +193,10 @@ class GroupView:
         running = (device for device in self.devices.values() if device.health != Health.FINISHED)
         return heapq.nsmallest(_MOST_PRESSING, running, key=lambda each: (not each.unfamiliar, bool(each.online)))
 
+    def energy_account(self, cure: str = "") -> str:
+        """Say which channels give the energy and, where others are plausible too, what each would give."""
+        return self.power.told(self.hour_sums, cure).strip()
+
     def title_of(self, mode: int) -> str:
         titles = (each.name for each in (*self.modes, *self.past_modes) if each.id == mode)
         return next(titles, "No mode" if mode == NO_MODE else default_name(mode))
@@ -227,7 +235,7 @@ class GroupView:
             join=join,
             pending=self.is_pending,
             model=self.plan.edit if self.plan else 0,
-            energy=self.power.account,
+            energy=self.energy_account(),
             timezone=self.timezone,
             version=VERSION,
             reworked=self.reworked,

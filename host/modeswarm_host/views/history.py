@@ -10,7 +10,7 @@ import numpy as np
 
 from modeswarm_edge.protocol.stays import Stays
 from modeswarm_host.history.periods import SECONDS, Period, edges_of, hours_of_week, start_of_time_before
-from modeswarm_host.history.usage import Segment, Usage, seconds_by_mode, segments, transitions, usage
+from modeswarm_host.history.usage import Segment, Usage, seconds_by_mode, segments, transitions, usage, without_channels
 
 Axis = Literal["dates", "seconds", "rows"]
 _MOST_BARS = 75
@@ -23,6 +23,7 @@ class DeviceHours:
     device: str
     usage: list[Usage]
     unknown_seconds: float
+    seconds_without_energy: float  # that are in a mode, though the power had no value
     segments: list[Segment] | None  # for the devices of the page that was asked for
 
 
@@ -101,9 +102,9 @@ def history_view(
         followers += transitions(stays.take((stays.end > start) & (stays.start < end)))
         own = list(usage(device, stays, np.array([start, end])))
         unknown = max(0.0, round(end - start - sum(each.seconds for each in own), 1))
-        devices.append(
-            DeviceHours(device, own, unknown, segments(stays, start, end, stripes) if device in drawn else None)
-        )
+        powerless = without_channels(stays).take(np.isnan(stays.kilowatts)).within(start, end).seconds.sum()
+        timeline = segments(stays, start, end, stripes) if device in drawn else None
+        devices.append(DeviceHours(device, own, unknown, round(float(powerless), 1), timeline))
 
     hours = hours_of_week(grids[2][:-1], span.zone) if is_dated else None
     modes = [

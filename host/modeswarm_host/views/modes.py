@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from modeswarm_edge.protocol.roles import MOST_STATES, Role, role_of
 from modeswarm_host.fleet.accepting import accepted_outline
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.modes import Mode
@@ -19,6 +20,7 @@ VISITED_SHARE = 0.005  # of a device's time, before a mode counts it among its d
 class ChannelView:
     name: str
     unit: str
+    role: Role = "reading"
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,21 @@ class ModeView:
     place: dict[str, float]
     accepted_share: float
     by_rule: bool
+
+
+def channel_views(group: Group) -> list[ChannelView]:
+    registry, knowledge = group.registry, group.registry.settings.knowledge
+    weights, is_state = registry.power.weights, np.zeros(len(registry.channels), bool)
+    if (labelling := registry.labelling) and labelling.channels == registry.channels:
+        centres = labelling.pieces.centres
+        is_code = (np.abs(centres - centres.round()) < 0.01) & (centres > -0.5) & (centres < MOST_STATES + 2)
+        is_state = is_code.all(axis=0) & (np.ptp(centres, axis=0) > 0.5)
+    context: dict[str, Role] = dict.fromkeys(knowledge.context_channels, "context")
+    told = context | knowledge.roles
+    return [
+        ChannelView(*channel, role_of(channel, weights is not None and bool(weights[place]), is_state[place], told))
+        for place, channel in enumerate(registry.channels)
+    ]
 
 
 def count_view(group: Group) -> CountView | None:

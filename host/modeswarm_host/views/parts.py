@@ -11,7 +11,7 @@ class PartView:
     """An uploaded file, or the live feed, whose id is "live". `start` and `end` are null where there are no dates.
 
     `unknown` has the longest stretches of unknown time: the start, the end and the cause of each.
-    `shared_with` are the group's other devices that have a part in the same file.
+    `shared_with` are the group's other devices that have a part in the same file. `balance` has that file's books.
     """
 
     device: str
@@ -24,6 +24,7 @@ class PartView:
     notices: Sequence[str] = ()
     unknown: Sequence[tuple[float, float, str]] = ()
     shared_with: Sequence[str] = ()
+    balance: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ def part_views(
             each.notices,
             each.unknown,
             [other for other in owners[each.file] if other != device],
+            each.balance,
         )
         for each in parts
     ]

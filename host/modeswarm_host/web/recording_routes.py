@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
+from modeswarm_edge.protocol.roles import Told
 from modeswarm_host.core import listing
 from modeswarm_host.core.state import DiskError, Invalid, NotFound
 from modeswarm_host.fleet.recordings import LIVE_PART, Reading
@@ -39,6 +41,7 @@ async def upload(
     timezone: Annotated[str, Query(description="Of times that name none; by default the group's.")] = "",
     date_order: str = "",
     window: int | None = None,
+    context: Annotated[bool, Query(description="It is no machine, but context for all, as the weather is.")] = False,
     options: Annotated[str, Query(description="Further settings of a config's [source], as a JSON object.")] = "{}",
 ) -> Response:
     """The body is the file. It adds to the history of a device of the group; both are made if they are new."""
@@ -55,6 +58,8 @@ async def upload(
                 copy.write(chunk)
         try:
             reading = Reading.of(timezone or None, date_order or None, window, _options(options))
+            told = known.knowledge.told.beside(known.interpretation.channels) if known else Told()
+            reading = replace(reading.with_told(told), is_context=context)
             given = Upload(group, device, name, reading, file)
             topics.of_device(group, device, topics.SNAPSHOT)  # checks the names
             if preview:

@@ -1,4 +1,5 @@
 // What each button does. A button names its action in `data-act`, and gives it its other data attributes.
+import { askForChannels } from "./channels.js";
 import { findMode, nameOf } from "./colours.js";
 import { data } from "./data.js";
 import { ask, checkbox } from "./dialog.js";
@@ -87,6 +88,7 @@ const ACTIONS = {
   },
   knowledge: (_, fleet) => askForKnowledge(fleet),
   renamed: ({ device }, fleet) => askForOldNames(fleet, device),
+  roles: (_, fleet) => askForChannels(fleet),
   energy: (_, fleet) => askForEnergy(fleet),
   channels() {
     choices.showsEveryChannel = !choices.showsEveryChannel;

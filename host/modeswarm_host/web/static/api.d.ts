@@ -3,6 +3,7 @@
 interface Channel {
   name: string;
   unit: string;
+  role?: string;
 }
 
 interface Count {
@@ -36,6 +37,8 @@ interface Knowledge {
   energy: string;
   counted_channels: string[];
   renamed_channels: Record<string, string>;
+  roles: Record<string, string>;
+  units: Record<string, string>;
   examples: Example[];
   cycle_pause: number | null;
   resting_mode: string;
@@ -110,6 +113,9 @@ interface Preview {
   channels: string[];
   ignored: Record<string, string>;
   guesses: { time: string[] };
+  roles: Channel[];
+  balance: string[];
+  may_be_context: boolean;
   notices: string[];
   rows: number;
   start: number | null;
@@ -213,6 +219,7 @@ interface Part {
   added_at: number | null;
   notices: string[];
   shared_with: string[];
+  balance: string[];
   unknown: [number, number, string][];
 }
 
@@ -242,6 +249,7 @@ interface DeviceHours {
   device: string;
   usage: Usage[];
   unknown_seconds: number;
+  seconds_without_energy: number;
   segments: { start: number; end: number; seconds: Record<string, number> }[] | null;
 }
 

@@ -63,6 +63,7 @@ export function countCard(count, pendingLevel, cuts = []) {
         h("button", { "data-act": "level", "data-by": -1, disabled: !count.has_coarser }, "Coarser"),
         h("button", { "data-act": "level", "data-by": 1, disabled: !count.has_finer }, "Finer"),
         h("button", { "data-act": "knowledge" }, "What you know…"),
+        h("button", { "data-act": "roles" }, "Channels…"),
         isSteered && h("button.quiet", { "data-act": "best" }, "Back to the best count"),
       ),
   ];

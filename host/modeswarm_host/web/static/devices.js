@@ -2,7 +2,7 @@
 import { findMode, nameOf, paint, swatch } from "./colours.js";
 import { data } from "./data.js";
 import { figuresTable, h } from "./dom.js";
-import { clock, day, duration, grouped, moment, percent, withUnit } from "./format.js";
+import { clock, day, duration, grouped, moment, percent, withRole } from "./format.js";
 import { linkTo } from "./route.js";
 
 export const DEVICES_A_PAGE = 25;
@@ -156,7 +156,7 @@ export function devicePage(fleet, { device, channels, parts }) {
       data.isLive && fact("Last snapshot", device.seen_at ? clock(device.seen_at) : "none"),
       device.version && fact("Gateway", `modeswarm ${device.version}`),
       device.archive_bytes != null && fact("Readings on its gateway", archiveReach(device)),
-      fact("Channels", channels.map(withUnit).join(", ")),
+      fact("Channels", channels.map(withRole).join(", ")),
     ),
     parts.some((part) => part.added_at) && partsTable(parts),
     basisOfHours(device, parts),
@@ -181,7 +181,7 @@ function basisOfHours(device, parts) {
       ? []
       : [`Before ${moment(device.exact_since, "dates")}, some stays have their modes only by a guess.`]),
     ...device.notices,
-    ...parts.flatMap(({ name, notices }) => notices.map((text) => `${name}: ${text}`)),
+    ...parts.flatMap(({ name, balance, notices }) => [...balance, ...notices].map((text) => `${name}: ${text}`)),
   ];
   const stretches = parts
     .flatMap((part) => part.unknown)

@@ -19,6 +19,9 @@ export const counted = (number, noun) => `${grouped(number)} ${noun}${number ===
 /** @param {Channel} channel */
 export const withUnit = (channel) => (channel.unit ? `${channel.name} (${channel.unit})` : channel.name);
 
+/** @param {Channel} channel */
+export const withRole = (channel) => `${withUnit(channel)}${channel.role === "reading" ? "" : `: ${channel.role}`}`;
+
 /** @param {number} value */
 const magnitude = (value) => Math.floor(Math.log10(Math.abs(value)));
 

@@ -102,6 +102,7 @@ function totalsCard(fleet, { modes, devices, axis, start, end, earlier_start }) 
   const earlierShare = sum(modes.map((each) => each.earlier_seconds)) / (devices.length * (start - earlier_start));
   const headings = ["Mode", "Time", "Share", "Starts", ...(hasEnergy ? ["Energy"] : []), ...(hasCost ? ["Cost"] : [])];
   const relabelled = sum(devices.flatMap(({ usage }) => usage.map((each) => each.relabelled_seconds)));
+  const withoutEnergy = sum(devices.map((each) => each.seconds_without_energy));
   const unknown = sum(devices.map((each) => each.unknown_seconds));
   return card(
     h("h2", {}, "Time in each mode ", h("span.muted", {}, stretch({ start, end }, axis))),
@@ -116,6 +117,9 @@ function totalsCard(fleet, { modes, devices, axis, start, end, earlier_start }) 
     axis === "dates" &&
       unknown > 0.001 * known &&
       h("p.muted", {}, `${hours(unknown, axis)} have no readings.`, data.isLive && " A device's page says why."),
+    hasEnergy &&
+      withoutEnergy > 0.001 * known &&
+      h("p.muted", {}, `${hours(withoutEnergy, axis)} have no energy, as the power had no value.`),
     axis !== "rows" &&
       h(
         "p.muted",

@@ -9,8 +9,7 @@ import { fromWallText } from "./zone.js";
  * @param {Fleet} fleet
  * @param {Partial<Knowledge>} change
  */
-export const tell = (fleet, change) =>
-  data.change("PUT", "knowledge", { group: fleet.group }, change);
+export const tell = (fleet, change) => data.change("PUT", "knowledge", { group: fleet.group }, change);
 
 /**
  * @param {Fleet} fleet

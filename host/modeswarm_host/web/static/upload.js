@@ -2,7 +2,7 @@
 import { data } from "./data.js";
 import { ask, checkbox, field, fieldset } from "./dialog.js";
 import { byId, control, fill, h } from "./dom.js";
-import { counted, stretch } from "./format.js";
+import { counted, stretch, withRole } from "./format.js";
 import { goToGroup, route } from "./route.js";
 import { sparkline } from "./sparkline.js";
 import { shown } from "./state.js";
@@ -21,10 +21,13 @@ const LABELS = {
   "on-change": "A silence",
   "no-on-change": "A silence",
   "keep-frozen": "Readings that seem frozen",
+  "keep-codes": "Values such as -9999",
   sheet: "Sheet of a workbook",
   window: "Rows a window, for a raw waveform",
   channel: "Channels",
   drop: "Channels",
+  role: "Channels…",
+  meter: "Channels…",
 };
 
 /**
@@ -79,6 +82,8 @@ function guessFields() {
     field(LABELS.missing, { name: "missing", placeholder: "-200 -9999" }),
     choice(LABELS["on-change"], "on_change", { true: "Holds the last reading", false: "Is unknown time" }),
     choice(LABELS["keep-frozen"], "keep_frozen", { true: "Are real" }),
+    choice(LABELS["keep-codes"], "keep_codes", { true: "Are real" }),
+    field("Another name for a column", { name: "rename", placeholder: "value = flow" }),
     field("A further channel", { name: "derived", placeholder: "lift = supply - return" }),
     field(LABELS.sheet, { name: "sheet" }),
     field(LABELS.window, { name: "window", type: "number", min: 1 }),
@@ -93,7 +98,10 @@ function queryOf(form, hasPicked) {
   /** @param {string} name */
   const text = (name) => String(form.get(name) ?? "").trim() || undefined;
   const [name, ...formula] = text("derived")?.split("=") ?? [];
+  const [oldName, newName] = text("rename")?.split("=") ?? [];
   const options = {
+    rename: newName?.trim() ? { [oldName.trim()]: newName.trim() } : undefined,
+    keep_codes: text("keep_codes") && true,
     time: text("time") && [text("time")],
     device_by: text("device_by"),
     decimal: text("decimal"),
@@ -106,7 +114,7 @@ function queryOf(form, hasPicked) {
     sheet: text("sheet"),
     channels: hasPicked ? form.getAll("channel") : undefined,
   };
-  const plain = ["group", "device", "timezone", "date_order", "window"].map((each) => [each, text(each)]);
+  const plain = ["group", "device", "timezone", "date_order", "window", "context"].map((each) => [each, text(each)]);
   return { ...Object.fromEntries(plain), options: JSON.stringify(options) };
 }
 
@@ -115,7 +123,7 @@ function queryOf(form, hasPicked) {
  * @param {string} zone
  * @param {boolean} hasPlot
  */
-function account({ rows, start, end, devices, warnings, notices, plot }, zone, hasPlot) {
+function account({ rows, start, end, devices, roles, balance, warnings, notices, plot }, zone, hasPlot) {
   const facts = [
     counted(rows, "row"),
     start && end && inZone(zone, () => stretch({ start, end }, "dates")),
@@ -124,7 +132,8 @@ function account({ rows, start, end, devices, warnings, notices, plot }, zone, h
   return [
     h("p", {}, facts.filter(Boolean).join(", ")),
     warnings.map((text) => h("p.concern", {}, withLabels(text))),
-    notices.map((text) => h("p.muted", {}, withLabels(text))),
+    h("p", {}, roles.map(withRole).join(", ")),
+    [...balance, ...notices].map((text) => h("p.muted", {}, withLabels(text))),
     hasPlot &&
       h(
         ".pairs",
@@ -157,6 +166,7 @@ function askToAdd(files) {
       field("Group; a new name makes a new one", { name: "group", value: group, required: true, maxlength: 100 }),
       field("Machine; if empty, each file's name", { name: "device", value: route().device, maxlength: 100 }),
     ),
+    checkbox("context", "true", false, "It is no machine, but context for all of them, such as the weather"),
     guesses,
   );
   const results = files.map(() => h(".fields", {}));

@@ -1,0 +1,42 @@
+"""Finds the fields that say until when each row lasts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from modeswarm_edge.parsing import names
+from modeswarm_edge.parsing.column import Column
+from modeswarm_edge.parsing.find_time import dated_format, spelling_of
+from modeswarm_edge.parsing.schema import TimeField
+from modeswarm_edge.parsing.table import Table
+from modeswarm_edge.parsing.times import read_lengths
+
+_MOSTLY = 0.9
+_OFTEN = 0.3  # of the rows end just where the next begins, if the name says nothing
+
+
+def find_end(
+    table: Table, time: TimeField, times: np.ndarray, columns: Sequence[Column], decimal: str | None
+) -> tuple[str, ...]:
+    """Return the fields of the end, spelt as the time is, or the field of the duration. `times` are the starts."""
+    others = [column for column in columns if column.name not in time.fields and len(column.cells)]
+    spelt = {column.name: spelling_of(column) for column in others}
+    dates, clocks = ([name for name in spelt if spelt[name] == kind] for kind in ("date", "clock"))
+    candidates: list[tuple[str, ...]] = [(column.name,) for column in others if names.is_duration(column.name)]
+    if time.format == "date":
+        candidates += [(date, clock) for date in dates[:2] for clock in clocks[:2]]
+        candidates += [(name,) for name in spelt if spelt[name]][:4]
+    elif time.format in ("unix", "spreadsheet"):
+        candidates += [(each.name,) for each in others if each.is_numeric and dated_format(each, True) == time.format]
+    intervals = np.abs(np.diff(times))
+    for fields in candidates:
+        lengths = read_lengths(table, replace(time, end_fields=fields), times, decimal)
+        if np.mean(lengths > 0) < _MOSTLY:
+            continue
+        meets_next = (np.abs(lengths[:-1] - intervals) <= 1) | (np.abs(lengths[1:] - intervals) <= 1)
+        is_named = names.is_end(fields[-1]) or (names.is_duration(fields[-1]) and spelt[fields[-1]] == "clock")
+        is_long = np.nanmedian(lengths) > 2
+        if is_named or (is_long and meets_next.sum() > _OFTEN * len(lengths)):
+            return fields
+    return ()

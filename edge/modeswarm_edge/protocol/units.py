@@ -1,0 +1,90 @@
+"""The units of power and energy, as a channel's unit or its name gives them."""
+
+import re
+
+from modeswarm_edge.protocol.channels import Channel
+
+RATE = ".rate"  # ends the name of a meter's channel, which is how fast its total rises
+
+_KILOWATTS = {"W": 1e-3, "kW": 1.0, "MW": 1e3}
+_SPELLINGS = {
+    "W": "[wW]|(?i:watts?)",
+    "kW": "(?i:kw|kilowatts?)",
+    "MW": "MW|(?i:megawatts?)",  # mW is not MW
+    "Wh": "(?i:wh|watthours?)",
+    "kWh": "(?i:kwhr?|kilowatthours?)",
+    "MWh": "MW[hH]",
+}
+_SECONDS = {"h": 3600, "min": 60, "s": 1}
+_PER_INTERVAL = re.compile(r"([kM]?W)h/([\d.]+)(h|min|s)")
+_RATIO = re.compile(
+    r"(?i)(?<![a-z])per(?![a-z])|(?<![a-z])[km]?wh?/(?![\d.]+ ?(min|h)|h\b|d\b|day)|[(\[][^)\]]+/[km]?wh"
+)
+_BRACKETS = re.compile(r"[(\[]([^)\]]*)[)\]]")
+_OTHER_UNIT = re.compile(r"(?i)%|°.*|[km]?(v|va|var|varh|hz|pa|bar)|rpm")
+_OTHER_QUANTITY = {"current", "voltage", "volt", "volts", "amps", "temp", "temperature", "winding", "phase", "i", "u"}
+_OF_POWER = {"power", "active", "real", "load", "demand", "consumption", "leistung"}
+_FEATURE = re.compile(r"\.(spread|peak|crest|kurtosis|band\d)$")
+
+
+def words_of(name: str) -> list[str]:
+    """Return the words of a channel's name, with their letter case. "TotalkWh_L1" has Total, kWh and L1."""
+    bare = name.removesuffix(".mean").removesuffix(RATE)
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])(?<!kilo)|(?<=[a-z]{2})(?=kW)|(?<=[Ww][Hh])(?=\d)", " ", bare)
+    joined = re.sub(r"(?i)((?:kilo)?watt)[ _-](hours?)", r"\1\2", spaced)
+    return re.findall(r"[^\W_]+", joined)
+
+
+def spelt_unit(word: str) -> str:
+    """Return W, kW, MW, Wh, kWh or MWh, if the word is one of them."""
+    return next((unit for unit, spelling in _SPELLINGS.items() if re.fullmatch(spelling, word)), "")
+
+
+def unit_in_name(name: str) -> str:
+    """Return the unit of power or energy that stands anywhere in the name. A ratio such as W/m² has none."""
+    if _RATIO.search(name) or any(_OTHER_UNIT.fullmatch(each.strip()) for each in _BRACKETS.findall(name)):
+        return ""
+    words = words_of(name)
+    units = [spelt_unit(word) for word in words if word not in "Ww"]
+    if any(units):
+        return next(filter(None, reversed(units)))
+    lowered = {word.lower() for word in words}
+    is_marked = not lowered.isdisjoint(_OF_POWER) or re.search(r"[(\[][Ww][)\]]", name)
+    is_last = "".join(words[-1:]) in ("W", "w") and lowered.isdisjoint(_OTHER_QUANTITY)  # W is also the third phase
+    return "W" if "w" in lowered and (is_marked or is_last) else ""
+
+
+def shown_unit(channel: Channel) -> str:
+    """Return the channel's own unit, or else the one in its name."""
+    return channel.unit or unit_in_name(channel.name) or "".join(_BRACKETS.findall(channel.name)[-1:])
+
+
+def energy_unit(channel: Channel) -> str:
+    """Return Wh, kWh or MWh if the channel is an amount of energy, and otherwise nothing."""
+    unit = spelt_unit(channel.unit) if channel.unit else unit_in_name(channel.name)
+    return unit if unit.endswith("h") else ""
+
+
+def kilowatts_in(channel: Channel) -> float:
+    """Return the kW that one of the channel's units is; 0 unless it is a power, or the energy of an interval."""
+    if _FEATURE.search(channel.name):
+        return 0.0
+    if seconds := interval_of(channel.unit):
+        return _KILOWATTS[channel.unit.partition("h/")[0]] * 3600 / seconds
+    return _KILOWATTS.get(spelt_unit(channel.unit) if channel.unit else unit_in_name(channel.name), 0.0)
+
+
+def per_interval(unit: str, seconds: float) -> str:
+    """Return a unit such as kWh/15min."""
+    name = next((name for name, size in _SECONDS.items() if seconds % size == 0), "s")
+    return f"{unit}/{seconds / _SECONDS[name]:g}{name}"
+
+
+def interval_of(unit: str) -> float:
+    """Return the seconds in a unit such as kWh/15min, or 0 for any other."""
+    match = _PER_INTERVAL.fullmatch(unit)
+    return float(match[2]) * _SECONDS[match[3]] if match and re.fullmatch(r"\d+\.?\d*", match[2]) else 0.0
+
+
+def is_meter(channel: Channel) -> bool:
+    return channel.name.endswith(RATE) and (channel.unit.endswith("/h") or channel.unit in _KILOWATTS)

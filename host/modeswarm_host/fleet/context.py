@@ -1,0 +1,21 @@
+"""Channels that explain a machine's readings, and are not the machine's own, such as the weather."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.energy import power_weights
+
+_WEATHER = re.compile(r"(?i)weather|wetter|meteo|ambient|outdoor|outside|irradia|humid|dew ?_?point|wind ?_?speed|rain")
+
+
+def is_weather(file_name: str, channels: Sequence[Channel]) -> bool:
+    """Whether a recording seems to be a weather station's: it has no power, and its name or its channels say so."""
+    named = sum(bool(_WEATHER.search(channel.name)) for channel in channels)
+    return power_weights(channels).weights is None and (bool(_WEATHER.search(file_name)) or 2 * named >= len(channels))
+
+
+def named_among(channels: Iterable[Channel], names: Collection[str]) -> list[str]:
+    """Return the channels that have these names, or are features of windows of them."""
+    keys = {name.casefold() for name in names}
+    return [each.name for each in channels if each.key in keys or each.key.rpartition(".")[0] in keys]
