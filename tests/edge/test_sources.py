@@ -258,3 +258,9 @@ def test_durations_past_a_day_are_times(saved, tmp_path, spelling):
     book.save(tmp_path / "a.xlsx")
     read = saved(None, "a.xlsx")
     assert (read.names, read.times.tolist()) == (["kw"], [3600 * hour for hour in hours])
+
+
+@pytest.mark.parametrize(("header", "end", "cause"), [("Time,kW", ",", "are empty"), ("Time", "", "no other column")])
+def test_a_file_of_only_times_says_what_it_lacks(read, header, end, cause):
+    with pytest.raises(Refusal, match=cause):
+        read("\n".join([header, *(f"2026-03-02 08:0{n}:00{end}" for n in range(9))]))

@@ -44,10 +44,9 @@ def test_a_role_reaches_a_live_feed(broker, keep, tmp_path):
     plant.feed(slice(0, 600))
     plant.settled()
     plant.tell(roles={"Z1": "meter"}, units={"Z1": "kWh"})
-    wait_for(
-        lambda: plant.feed(slice(fed := plant.is_fed.sum(), fed + 5)) or len(plant.ask("fleet")["channels"]) == 3, 20
-    )
-    assert plant.ask("fleet")["channels"][2] == {"name": "Z1.rate", "unit": "kW", "role": "meter"}
+    wait_for(lambda: plant.feed(slice(fed := plant.is_fed.sum(), fed + 5)) or "Z1.rate" in plant.ask("fleet")["energy"])
+    plant.feed(slice(plant.is_fed.sum(), 1200))
+    wait_for(lambda: kilowatt_hours(plant.web) > log["Z1"].iloc[1150] - log["Z1"].iloc[1000], 20)
 
 
 def test_a_live_machine_keeps_its_hours_and_energy_while_a_sensor_is_blank(broker, keep, tmp_path):

@@ -11,6 +11,7 @@ from modeswarm_edge.parsing.delimited import DelimitedParser
 from modeswarm_edge.parsing.header import find_table
 from modeswarm_edge.parsing.keyed import LINE_PARSERS, KeyedParser
 from modeswarm_edge.parsing.layouts import known_layout
+from modeswarm_edge.parsing.moments import read_moment
 from modeswarm_edge.parsing.numbers import is_number
 from modeswarm_edge.parsing.schema import Syntax
 from modeswarm_edge.parsing.states import is_switch_word
@@ -54,6 +55,9 @@ def find_syntax(sample: Sequence[Lines], settings: config.Source) -> Syntax:
                 return table
     if not keyed and len(filled) == 1 and re.search(r"\w[,;\t|] ?\W?\w", filled[0][0]):
         raise NoReadings("it has only a header, and no rows; export it again, perhaps for other dates")
+    if not keyed and len(filled) > 1 and all(read_moment(text.strip(",;\t| ")) for text, _ in filled[1:20]):
+        cause = "its other columns are empty" if re.search(r"[,;\t|]", filled[0][0]) else "it has no other column"
+        raise NoReadings(f"it has only times, as {cause}; export it again with the readings")
     if not keyed:
         raise NoReadings("no line holds a reading; lines may be delimited numbers, name:value, JSON or line protocol")
     return Syntax(keyed)

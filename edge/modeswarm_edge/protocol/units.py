@@ -32,7 +32,7 @@ def words_of(name: str) -> list[str]:
     bare = name.removesuffix(".mean").removesuffix(RATE)
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])(?<!kilo)|(?<=[a-z]{2})(?=kW)|(?<=[Ww][Hh])(?=\d)", " ", bare)
     joined = re.sub(r"(?i)((?:kilo)?watt)[ _-](hours?)", r"\1\2", spaced)
-    return re.findall(r"[^\W_]+", joined)
+    return re.findall(r"[^\W_]+", re.sub(r"(?i)(?<![a-z])k[ _](?=wh?\b)", "k", joined))
 
 
 def spelt_unit(word: str) -> str:

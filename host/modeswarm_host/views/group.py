@@ -195,6 +195,10 @@ class GroupView:
 
     def energy_account(self, cure: str = "") -> str:
         """Say which channels give the energy and, where others are plausible too, what each would give."""
+        if self.power.weights is None:  # a machine may have gained a meter since its modes were found
+            added = {part.channels for snapshot in self.snapshots.values() for part in snapshot.parts}
+            if power := next((each for each in map(self.knowledge.power, added) if each.weights is not None), None):
+                return f"{power.account} Other times have none."
         return self.power.told(self.hour_sums, cure).strip()
 
     def title_of(self, mode: int) -> str:

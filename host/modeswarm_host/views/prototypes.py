@@ -62,9 +62,10 @@ def device_detail(group: GroupView, name: str, lane: Lane, parts: list[PartView]
     channels = snapshot.channels if snapshot else ()
     places = places_of([Channel(channel.name, channel.unit) for channel in group.channels], channels)
     summary = snapshot.summary if snapshot and places else None
+    known = {channel.name: channel for channel in group.channels}
     return DeviceDetail(
         device=group.devices[name],
-        channels=[ChannelView(channel.name, channel.unit) for channel in channels],
+        channels=[known.get(channel.name) or ChannelView(*channel) for channel in channels],
         prototypes=summary.prototypes[:, places].tolist() if summary else [],
         weights=summary.weights.tolist() if summary else [],
         lane=lane,
