@@ -65,7 +65,8 @@ HOST_RULES = {
             "unicodedata",
         },
     ),
-    "history": ("", PURE | {"contextlib", "datetime", "modeswarm_edge.judging", "zlib"}),
+    "history": ("counting", PURE | {"contextlib", "datetime", "modeswarm_edge.judging", "scipy", "zlib"}),
+    "findings": ("counting history", PURE),
     "alarms": ("counting history", PURE),
     "fleet": (
         "alarms counting history",
@@ -83,7 +84,7 @@ HOST_RULES = {
     ),
     "ingest": ("fleet", WITH_IO | {"amqtt", "paho"}),
     "storage": ("counting fleet history", WITH_IO),
-    "views": ("alarms counting fleet history", PURE | {"datetime", "modeswarm_edge.judging", "re", "tzlocal"}),
+    "views": ("alarms counting findings fleet history", PURE | {"datetime", "modeswarm_edge.judging", "re", "tzlocal"}),
     "replay": (
         "alarms counting fleet forms history ingest scratch views",
         WITH_IO | {"dateutil", "pyarrow", "pydantic"},
@@ -92,7 +93,7 @@ HOST_RULES = {
     "runtime": ("core fleet ingest storage views", WITH_IO | {"apprise"}),
     "readings": ("core counting fleet history replay runtime scratch storage views", WITH_IO),
     "web": (
-        "core fleet forms history pumps readings replay runtime scratch storage views",
+        "core counting fleet forms history pumps readings replay runtime scratch storage views",
         WITH_IO | {"fastapi", "prometheus_client", "pydantic"},
     ),
     "setup": ("", WITH_IO | {"cryptography"}),

@@ -11,9 +11,13 @@ from modeswarm_host.counting.settings import UNSTEERED, CountSettings, Example, 
 
 
 class ModeEdit(BaseModel, extra="forbid"):
-    """An empty name brings the number back. Accepting again takes the mode as it is now."""
+    """An empty name brings the first one back. Accepting again takes the mode as it is now.
+
+    `resting` moves it under rest, or under running.
+    """
 
     name: Name | None = None
+    resting: bool | None = None
     accepted: bool | None = None
 
 

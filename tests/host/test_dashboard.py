@@ -159,7 +159,7 @@ def test_a_mode_is_taught_on_the_plot_and_undone(site, page, tmp_path):
     site.upload("pump.csv", recording.read_bytes(), timezone="Asia/Tokyo")
     site.settled()
     page.goto(f"{site.url}/#device=pump")
-    expect(page.locator("#plot .infolayer .legend")).to_contain_text("Mode 3")
+    expect(page.locator("#plot .infolayer .legend")).to_contain_text("Running, flow 70")
     expect(page.locator("#plot")).to_contain_text(MARKUP)
     expect(page.locator("#timeline h2")).to_contain_text("5:00:00 PM")  # in Tokyo
     expect(page.locator("#trend-plot .scatterlayer .trace")).to_have_count(1)

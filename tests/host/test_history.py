@@ -20,7 +20,7 @@ from modeswarm_host.core.hours import Hours
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.history.merging import merged
-from modeswarm_host.history.periods import edges_of
+from modeswarm_host.history.periods import Periods, edges_of, periods_of
 from modeswarm_host.history.usage import segments, transitions, usage, usage_of
 from modeswarm_host.storage.database import Database
 from programs import wait_for
@@ -64,7 +64,7 @@ def test_a_gap_is_unknown_time_and_no_start(command, tmp_path):
 def test_a_stay_is_shared_out_among_days_of_any_length():
     zone, start = ZoneInfo("Europe/Berlin"), pd.Timestamp("2026-03-28T12:00+01:00").timestamp()
     history = stays((start, start + 2 * DAY, 1, [0]))
-    rows = list(usage("a", history, edges_of(start, start + 2 * DAY, "day", zone)))
+    rows = list(usage("a", history, periods_of(start, start + 2 * DAY, "day", zone)))
     assert [(row.seconds / HOUR, row.starts) for row in rows] == [(12, 1), (23, 0), (13, 0)]
 
 
@@ -75,7 +75,7 @@ def test_stays_without_readings_are_labelled_by_their_means():
 
     fine, history = counted({"a": stream(MIDDLES, 900)}), stays(*((n, n + 1, 9, MIDDLES[n % 3]) for n in range(30)))
     assert sorted(transitions(read(fine)).values()) == [9, 10, 10]
-    rows = usage("a", read(counted({}, fine, CountSettings(level=-1))), np.array([0, 30.0]))
+    rows = usage("a", read(counted({}, fine, CountSettings(level=-1))), Periods(np.array([0, 30.0])))
     found = sorted((row.seconds, row.starts, row.longest_stay, row.relabelled_seconds) for row in rows)
     assert found == [(10, 10, 1, 10), (20, 10, 2, 20)]
 
@@ -135,8 +135,8 @@ def test_days_that_were_summed_ahead_give_the_same_usage_even_after_a_late_stay(
         database.save(group, 0)
         hours.note(group, ["d"])
         known = sorted([*known, *part], key=lambda span: span[0])
-        plain = list(usage("d", stays(*known)._replace(kilowatts=stays(*known).means[:, 0]), edges))
+        plain = list(usage("d", stays(*known)._replace(kilowatts=stays(*known).means[:, 0]), Periods(edges)))
         for _ in range(2):
-            found = usage_of("d", *hours.sums(group, ["d"], edges), edges)
+            found = usage_of("d", *hours.sums(group, ["d"], edges), Periods(edges))
             assert [astuple(row) for row in found] == [pytest.approx(astuple(row), abs=0.01) for row in plain]
             list(hours.sum_ahead({"default": group}, seconds=60))

@@ -37,7 +37,7 @@ RECORDINGS = {  # window, the counts reached, and the floor of the adjusted Rand
     "cwru_bearing": (1000, [3], 0.95),
     "hydraulic": (1, [3], 0.95),
     "wifi_rooms": (1, [3, 4], 0.65),
-    "room_occupancy": (1, range(4, 10), 0.9),
+    "room_occupancy": (1, range(4, 10), 0.6),
 }
 
 

@@ -38,7 +38,7 @@ def test_a_few_stretches_find_the_rest_and_unmarked_states_stay():
     found = analyse(log, examples=marks(log, "Defrost", DEFROSTS) + marks(log, "Run", RUNS))
     names = np.array(found.rows["name"].to_pylist())
     assert (set(names[states == 2]), set(names[states == 1])) == ({"Defrost"}, {"Run"})
-    assert [name[:4] for name in set(names[states == 0])] == ["Mode"]
+    assert set(names[states == 0]) == {"Off"}
     assert any("supply - return" in text for text in found.modes["description"].to_pylist())
 
 

@@ -47,11 +47,22 @@ def is_well_within_mode(s: State, p: int, sample: np.ndarray) -> bool:
 
 
 @compiled
+def is_running(s: State, sample: np.ndarray) -> bool:
+    """Whether the sample's load is over the limit. Without a load, no sample's is, and no piece's."""
+    load = 0.0
+    for k in range(len(s.counted)):
+        value = sample[s.counted[k]]
+        load += s.load_weights[k] * (value if s.stream.is_difference else abs(value))
+    return load > s.stream.rest_limit
+
+
+@compiled
 def find_mode(s: State, sample: np.ndarray) -> int:
     """Of a sample for which no rule holds. Returns a row in `modes`, or NO_MODE."""
-    stream = s.stream
-    if is_well_within_mode(s, stream.piece, sample) and reaches(s, stream.piece, sample):  # a machine mostly stays
-        return s.piece_modes[stream.piece]
+    stream, runs = s.stream, is_running(s, sample)
+    last = stream.piece  # a machine mostly stays where it is
+    if s.piece_runs[last] == runs and is_well_within_mode(s, last, sample) and reaches(s, last, sample):
+        return s.piece_modes[last]
     pieces = len(s.distances)
     for p in range(pieces):
         s.distances[p] = 0.0
@@ -61,7 +72,7 @@ def find_mode(s: State, sample: np.ndarray) -> int:
             s.distances[p] += ((value - s.piece_centres[k, p]) * gain) ** 2
     nearest, least = 0, np.inf
     for p in range(pieces):
-        if s.distances[p] < least:
+        if s.distances[p] < least and s.piece_runs[p] == runs:
             nearest, least = p, s.distances[p]
     stream.piece = nearest
     for step in range(pieces):  # the nearest piece nearly always reaches the sample

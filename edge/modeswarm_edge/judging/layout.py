@@ -11,6 +11,8 @@ STREAM = np.dtype(
     [
         ("samples", "i8"),
         ("seconds", "f8"),
+        ("rest_limit", "f8"),  # of the load; a sample over it runs
+        ("is_difference", "i8"),  # the load is one, and no sum of sizes
         ("piece", "i8"),  # of the model, that was last found the nearest
         ("norm", "i8"),  # that the latest sample was judged by
         ("usual_square", "f8"),  # a sample this near that norm needs no search for another
@@ -87,6 +89,8 @@ class State(NamedTuple):
     anchors: np.ndarray  # (norms, channels): the drifts after a service, from which wear is measured
     norm_modes: np.ndarray  # (norms,): their ids
     calm_at: np.ndarray  # (channels,): the latest sample of an alarm at which each read as it should
+    load_weights: np.ndarray  # (counted,)
+    piece_runs: np.ndarray  # (pieces,): whether each lies over the load's limit
 
 
 class Sizes(NamedTuple):
@@ -132,4 +136,6 @@ def unpack(block: Any) -> State:
         view(block, 28, (norms, width), np.float64),
         view(block, 29, (norms,), np.int64),
         view(block, 30, (width,), np.int64),
+        view(block, 31, (counted,), np.float64),
+        view(block, 32, (pieces,), np.bool_),
     )

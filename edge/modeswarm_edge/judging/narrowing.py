@@ -39,8 +39,10 @@ def narrowed_model(model: FleetModel, places: Sequence[int]) -> FleetModel:
     unreadable = [rule for rule in model.rules if not is_readable(rule, own)]
     ids = ruled_modes(unreadable, model.modes.centres, otherwise=model.modes.mode)
     ids = np.where(_is_ambiguous(model, own, ids), NO_MODE, ids)
+    load = model.load if model.load and set(model.load.places) <= set(own) else None
     return replace(
         model,
+        load=load and load._replace(weights=tuple(load.weights[place] for place in own)),
         channels=channels,
         gains=model.gains[own],
         modes=Pieces(model.modes.centres[:, own], model.modes.spreads[:, own], ids),

@@ -50,6 +50,9 @@ def build_state(model: FleetModel, baseline: Baseline, norms: list[Norm]) -> tup
     state.piece_reaches[:] = reaches(model).T
     state.piece_margins[:] = _margins(model.modes.centres[:, counted], model.gains[counted], piece_modes)
     state.piece_modes[:] = piece_modes
+    if (load := model.load) and len(set(runs := load.runs_at(model.modes.centres))) == 2:
+        state.load_weights[:], state.piece_runs[:] = np.take(load.weights, counted), runs
+        state.stream["rest_limit"], state.stream["is_difference"] = load.limit, load.is_difference
     state.is_watched[:] = np.tile([place not in baseline.context for place in range(width)], 2)
     for row, norm in enumerate(norms):
         state.centres[row] = norm.centre

@@ -25,9 +25,37 @@ class Pieces(NamedTuple):
     mode: np.ndarray  # (n,), ids
 
 
+class Load(NamedTuple):
+    """Tells rest from running: the machine runs where the weighted sum of some channels is over the limit.
+
+    The sum is that of the readings' sizes, as a motor may turn both ways. With a negative weight it is a difference.
+    """
+
+    weights: tuple[float, ...]
+    limit: float
+
+    @property
+    def is_difference(self) -> bool:
+        return min(self.weights) < 0
+
+    @property
+    def places(self) -> list[int]:
+        return [place for place, weight in enumerate(self.weights) if weight]
+
+    def of(self, rows: np.ndarray) -> np.ndarray:
+        own = rows[:, self.places]
+        return (own if self.is_difference else np.abs(own)) @ np.take(self.weights, self.places)
+
+    def runs_at(self, rows: np.ndarray) -> np.ndarray:
+        return self.of(rows) > self.limit
+
+
 @dataclass(frozen=True)
 class FleetModel:
-    """A sample is in the mode of the first rule that holds for it, or else in that of the nearest piece."""
+    """A sample is in the mode of the first rule that holds for it.
+
+    Otherwise it is in that of the nearest piece, among those on its own side of the load's limit.
+    """
 
     channels: tuple[Channel, ...]
     gains: np.ndarray  # put the channels on a common scale; 0 for one that has no say in the mode
@@ -38,6 +66,7 @@ class FleetModel:
     limits: tuple[ModeRule, ...] = ()
     services: dict[str, list[float]] = field(default_factory=dict)  # by device: from when its levels are learned again
     aliases: dict[str, str] = field(default_factory=dict)  # the channel that each renamed one is, by its new name
+    load: Load | None = None
 
     @cached_property
     def fingerprint(self) -> int:
@@ -45,7 +74,8 @@ class FleetModel:
         pieces = self.modes
         # A spread is decoded by a power, whose last bits may differ between machines.
         arrays = self.gains, pieces.centres, pieces.spreads.astype("<f4"), pieces.mode.astype("<i4")
-        words = repr(([channel.key for channel in self.channels], self.rules, *sorted(self.aliases.items()))).encode()
+        further = *sorted(self.aliases.items()), *filter(None, [self.load])
+        words = repr(([channel.key for channel in self.channels], self.rules, *further)).encode()
         return zlib.crc32(words + b"".join(array.tobytes() for array in arrays)) or 1
 
     def as_received(self) -> "FleetModel":

@@ -10,14 +10,14 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.protocol.alarms import ModeId, Time
+from modeswarm_edge.protocol.alarms import ModeId, Time, Value
 from modeswarm_edge.protocol.baseline import Baseline, decode_baseline, encode_baseline
 from modeswarm_edge.protocol.conditions import parse_condition
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE, Corrupt, Format, from_msgpack
 from modeswarm_edge.protocol.fields import require
 from modeswarm_edge.protocol.journal import Checksum, Counter
-from modeswarm_edge.protocol.model import FleetModel, decode_model, default_name, encode_model
+from modeswarm_edge.protocol.model import FleetModel, Load, decode_model, default_name, encode_model
 from modeswarm_edge.protocol.roles import Told
 from modeswarm_edge.protocol.rules import MOST_RULES, ModeRule
 
@@ -52,13 +52,17 @@ class Plan:
     own_norms: dict[str, int] = field(default_factory=dict)  # by device: the checksum of the norms that go with this
     energy: str = ""  # the user's choice of the channel that gives it
     told: Told = field(default_factory=Told)  # the roles and units that the user has given
+    unnamed: tuple[int, ...] = ()  # the modes whose names the host has made up
 
     @property
     def curation(self) -> Curation:
         if len(self.model.baseline.mode):
             return Curation.ACCEPTED
-        is_named = any(name != default_name(mode) for mode, name in self.model.names.items())
-        return Curation.NAMED if is_named else Curation.NOTHING
+        return Curation.NAMED if any(map(self.is_named, self.model.names)) else Curation.NOTHING
+
+    def is_named(self, mode: int) -> bool:
+        """Whether the user has given the mode its name."""
+        return mode not in self.unnamed and self.model.names.get(mode, "") not in ("", default_name(mode))
 
 
 class Rules(Struct):
@@ -69,6 +73,7 @@ class Rules(Struct):
     limits: Conditions = []
     services: dict[str, list[Time]] = {}
     aliases: dict[str, str] = {}
+    load: tuple[tuple[Value, ...], Value] | None = None
 
 
 class _Body(Struct):
@@ -81,14 +86,15 @@ class _Body(Struct):
     own_norms: dict[str, Checksum] = {}
     energy: str = ""
     told: Told = msgspec.field(default_factory=Told)
+    unnamed: tuple[ModeId, ...] = ()
 
 
 def encode_plan(plan: Plan) -> bytes:
     model = plan.model
     rules, limits = ([(each.mode, each.condition.text) for each in own] for own in (model.rules, model.limits))
-    told = Rules(model.modes.mode.tolist(), rules, limits, model.services, model.aliases)
+    told = Rules(model.modes.mode.tolist(), rules, limits, model.services, model.aliases, model.load)
     parts = encode_model(model), told, encode_baseline(plan.baseline)
-    body = _Body(plan.owner, plan.edit, plan.judging, *parts, plan.own_norms, plan.energy, plan.told)
+    body = _Body(plan.owner, plan.edit, plan.judging, *parts, plan.own_norms, plan.energy, plan.told, plan.unnamed)
     return PLAN.seal(msgspec.msgpack.encode(body))
 
 
@@ -102,7 +108,10 @@ def with_rules(model: FleetModel, told: Rules) -> FleetModel:
         tuple(ModeRule(mode, parse_condition(text, names)) for mode, text in own) for own in (told.rules, told.limits)
     )
     pieces = model.modes._replace(mode=np.array(told.piece_modes))
-    return replace(model, modes=pieces, rules=rules, limits=limits, services=told.services, aliases=told.aliases)
+    load = Load(*told.load) if told.load else None
+    require(not load or (len(load.weights) == len(names) and load.places), "its load is not its model's")
+    model = replace(model, modes=pieces, rules=rules, limits=limits, load=load)
+    return replace(model, services=told.services, aliases=told.aliases)
 
 
 def _decode_version_1(content: bytes) -> Plan:
@@ -112,7 +121,8 @@ def _decode_version_1(content: bytes) -> Plan:
     except Refusal as error:
         raise Corrupt(error) from error
     require(baseline.channels == model.channels, "its baseline has other channels than its model")
-    return Plan(model, baseline, body.owner, body.edit, body.judging, body.own_norms, body.energy, body.told)
+    further = body.own_norms, body.energy, body.told, body.unnamed
+    return Plan(model, baseline, body.owner, body.edit, body.judging, *further)
 
 
 PLAN = Format("plan", b"MSPL", decoders={1: _decode_version_1}, largest=2 * LARGEST_MESSAGE)

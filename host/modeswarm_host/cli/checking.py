@@ -90,7 +90,7 @@ def _write_report(
 ) -> None:
     """Its modes are the baseline's, and its devices the later recordings."""
     alarms = checked.alarms
-    history = whole_history(devices, zone)
+    history = whole_history(view, devices, zone)
     view = replace(view, devices={each.device: _device_view(each) for each in devices}, concerns=[])
     plotted = [each if n < _REPORTED_ALARMS else _without_excerpt(each) for n, each in enumerate(alarms.alarms)]
     shown = replace(alarms, alarms=plotted)

@@ -8,7 +8,7 @@ from modeswarm_edge.csv_text import time_texts
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.rows.block import Clock
 from modeswarm_edge.rows.zones import as_text
-from modeswarm_host.history.periods import Period
+from modeswarm_host.history.periods import Grouping
 from modeswarm_host.replay.hours import axis_of
 from modeswarm_host.replay.labels import RowLabels
 from modeswarm_host.replay.results import Results
@@ -48,7 +48,7 @@ def write_labels(path: Path, rows: RowLabels, clock: Clock, with_verdicts: bool)
             file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
 
 
-def write_tables(folder: Path, results: Results, by: Period | None) -> None:
+def write_tables(folder: Path, results: Results, by: Grouping | None) -> None:
     """The same files as the host's."""
     view, zone, is_dated = results.view, results.zone, axis_of(results.devices) == "dates"
 
@@ -57,8 +57,10 @@ def write_tables(folder: Path, results: Results, by: Period | None) -> None:
 
     contents = {
         "usage.csv": exports.usage_csv(view, results.usage(by), as_moment),
+        "running.csv": exports.running_csv(results.running(by), as_moment),
+        "findings.csv": exports.findings_csv(view, results.findings, as_moment),
         "stays.csv": exports.stays_csv(view, ((each.device, each.stays) for each in results.devices), as_moment),
-        "cycles.csv": exports.cycles_csv(view, results.cycles.cycles, as_moment),
+        "cycles.csv": exports.cycles_csv(view, results.cycles, as_moment),
     }
     if results.checked:
         contents["alarms.csv"] = exports.alarms_csv(view, results.checked.alarms, as_moment)

@@ -13,13 +13,15 @@ from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_host.cli import files, summary
 from modeswarm_host.counting.settings import CountSettings, Knowledge
-from modeswarm_host.history.periods import Period
+from modeswarm_host.counting.shifts import weekly_turns
+from modeswarm_host.history.periods import Grouping
 from modeswarm_host.replay.examples import read_examples, read_moment
 from modeswarm_host.replay.hours import whole_history
 from modeswarm_host.replay.labels import Judged
+from modeswarm_host.replay.questions import QuestionsView
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import Recording
-from modeswarm_host.replay.results import Job, find_modes, read_knowledge
+from modeswarm_host.replay.results import Job, ask_about, find_modes, read_knowledge
 from modeswarm_host.web.page import report_page
 
 
@@ -38,8 +40,10 @@ class Request:
         self, reader: RecordingReader, recordings: list[Recording], settings: config.Config, count: CountSettings
     ) -> Job:
         """Refuses an output before the long work, where its name is known."""
-        if self.by not in (None, *get_args(Period)):
-            raise Refusal(f"--by is {self.by!r}; choose from {', '.join(get_args(Period))}")
+        if self.by not in (None, *get_args(Grouping)):
+            raise Refusal(f"--by is {self.by!r}; choose from {', '.join(get_args(Grouping))}")
+        if not weekly_turns(count.knowledge.shifts) and self.by == "shift":
+            raise Refusal('--by shift needs shifts, such as --shift "Early: Mon-Fri 06:00-14:00"')
         if self.report:
             files.prepare(self.report, files.REPORT_START)
         for recording in recordings if self.labels_folder and not settings.source.device_by else ():
@@ -80,14 +84,21 @@ def knowledge_of(
 def run_replay(request: Request, job: Job, recordings: list[Recording]) -> None:
     results = find_modes(job, recordings)
     if request.report:
-        view, history = results.view, whole_history(results.devices, results.zone)
-        request.report.write_text(report_page(view, request.title, view.select(), history, alarms=None), "utf-8")
+        view, history = results.view, whole_history(results.view, results.devices, results.zone)
+        request.report.write_text(
+            report_page(view, request.title, view.select(), history, findings=results.findings, cycles=results.cycles),
+            "utf-8",
+        )
     if request.tables_folder:
         files.write_tables(request.tables_folder, results, request.by)
+    is_asking = request.as_json or (results.view.count and results.view.count.unsure)
+    result = summary.summary(
+        results, request.by, ask_about(job, results, recordings) if is_asking else QuestionsView([], True)
+    )
     if request.as_json:
-        print(msgspec.json.encode(summary.summary(results, request.by)).decode())
+        print(msgspec.json.encode(result).decode())
     else:
-        summary.show(summary.summary(results, request.by), Console())
+        summary.show(result, Console())
 
 
 def _with_progress(recordings: Sequence[Recording]) -> Iterable[Recording]:

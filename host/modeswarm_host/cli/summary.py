@@ -1,5 +1,6 @@
 """What a replay prints: a JSON object, or a table."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,19 +9,24 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from modeswarm_edge.parsing.time_faults import EARLIEST_LOG
+from modeswarm_edge.protocol.energy import as_kwh
 from modeswarm_edge.rows.zones import as_text, find_zone
 from modeswarm_edge.sources.wording import counted, duration
-from modeswarm_host.history.periods import Period
+from modeswarm_host.history.periods import Grouping
 from modeswarm_host.replay.hours import axis_of
+from modeswarm_host.replay.questions import QuestionsView
 from modeswarm_host.replay.results import Results
 from modeswarm_host.views.cuts import cut_views
 from modeswarm_host.views.modes import ModeView
 
 _OFFERED_CUTS = 3
+_SHOWN_QUESTIONS = 3
+_SHOWN_FINDINGS = 10
 _MOST_COLUMNS = 6  # modes side by side
 
 
-def summary(results: Results, by: Period | None = None) -> dict[str, Any]:
+def summary(results: Results, by: Grouping | None, questions: QuestionsView) -> dict[str, Any]:
     replay, view = results.replay, results.view
     assert view.count
     return {
@@ -40,6 +46,12 @@ def summary(results: Results, by: Period | None = None) -> dict[str, Any]:
         "channels_without_say": view.count.channels_without_say,
         "details": view.modes,
         "usage": results.usage(by),
+        "running": results.running(by),
+        "shifts": results.shifts() if by == "shift" else [],
+        "runs_where": view.count.runs_where,
+        "findings": results.findings,
+        "questions": questions.questions,
+        "programmes": results.cycles.programmes,
         "by": by,
         "timezone": view.timezone,
         "cycles": results.cycles.cycles,
@@ -77,17 +89,13 @@ def show(result: dict[str, Any], console: Console) -> None:
         console.print(plain(result["energy"]))
     for sentence in result["balance"].sentences:
         console.print(plain(sentence))
-    for cut in result["cuts"]:
-        console.print(plain(f'You could also {cut.text}. For that, add --rule "NAME: {cut.when}"'))
-    if result["cycles"]:
-        resting = next(mode.name for mode in result["details"] if mode.id == result["resting_mode"])
-        pause = duration(result["cycle_pause"]) if result["shares_of"] == "time" else f"{result['cycle_pause']:g} rows"
-        cycles = counted(len(result["cycles"]), "cycle")
-        console.print(plain(f"{cycles} out of {resting}, with pauses up to {pause} bridged; --pause sets that."))
+    for sentence in (*_running(result), *_cycles(result), *_findings(result), *_questions(result)):
+        console.print(plain(sentence))
     side_by_side = max(1, min(_MOST_COLUMNS, (console.width - 20) // 19))
     for start in range(0, result["modes"], side_by_side):
         modes: list[ModeView] = result["details"][start : start + side_by_side]
         table = Table("", *(Column(plain(mode.name)) for mode in modes), box=box.SIMPLE_HEAD)
+        table.add_row("the machine", *("rests" if mode.resting else "runs" for mode in modes))
         table.add_row(f"share of {result['shares_of']}", *(f"{mode.share:.1%}" for mode in modes))
         usages = [[each for each in result["usage"] if each.mode == mode.id] for mode in modes]
         if result["shares_of"] == "time":
@@ -104,7 +112,56 @@ def show(result: dict[str, Any], console: Console) -> None:
             table.add_row(plain(f"{channel.name} ({channel.unit})" if channel.unit else channel.name), *cells)
         console.print(table)
     if result["by"]:
-        console.print(_table_by_period(result))
+        console.print(_table_by_shift(result) if result["by"] == "shift" else _table_by_period(result))
+
+
+def _length(seconds: float, result: dict[str, Any]) -> str:
+    return duration(seconds) if result["shares_of"] == "time" else counted(round(seconds), "row")
+
+
+def _running(result: dict[str, Any]) -> Iterator[str]:
+    rows = result["running"]
+    seconds, at_rest = sum(each.seconds for each in rows), sum(each.resting_energy_kwh or 0 for each in rows)
+    length = f"{seconds / 3600:,.2f} h" if result["shares_of"] == "time" else _length(seconds, result)
+    used = f" At rest it used {as_kwh(at_rest)}." if at_rest else ""
+    yield f"It ran for {length}, with {counted(sum(each.starts for each in rows), 'start')}.{used}"
+    yield f"{result['runs_where']} --resting NAME overrules that."
+
+
+def _cycles(result: dict[str, Any]) -> Iterator[str]:
+    if result["cycles"]:
+        pause = _length(result["cycle_pause"], result)
+        yield f"{counted(len(result['cycles']), 'cycle')}, with pauses up to {pause} bridged; --pause sets that."
+    for each in result["programmes"] if len(result["programmes"]) > 1 else ():
+        energy = "" if each.energy_kwh is None else f" and {as_kwh(each.energy_kwh)}"
+        yield f"  {each.name}: {counted(each.cycles, 'cycle')} of about {_length(each.seconds, result)}{energy}"
+
+
+def _findings(result: dict[str, Any]) -> Iterator[str]:
+    if findings := result["findings"]:
+        yield f"{counted(len(findings), 'finding')}, the weightiest first:"
+    for each in findings[:_SHOWN_FINDINGS]:
+        more = "more" if (each.extra_kwh or 0) > 0 else "less"
+        money = f", which is worth {abs(each.extra_cost):,.2f}" if each.extra_cost else ""
+        yield f"  {each.summary}" + (f" That is {as_kwh(abs(each.extra_kwh))} {more}{money}." if each.extra_kwh else "")
+
+
+def _questions(result: dict[str, Any]) -> Iterator[str]:
+    if result["questions"] and result["unsure"]:
+        yield "To settle the modes, say what the machine was doing at these times, in a file for --examples:"
+        for each in result["questions"][:_SHOWN_QUESTIONS]:
+            zone = find_zone(result["timezone"])
+            start, end = (as_text(at, zone) if at > EARLIEST_LOG else f"{at:.10g}" for at in (each.start, each.end))
+            yield f"  {each.device}, from {start} to {end}"
+
+
+def _table_by_shift(result: dict[str, Any]) -> Table:
+    table = Table("shift", "device", "ran, hours", "of the planned time", "starts", "kWh", "cost", box=box.SIMPLE_HEAD)
+    for each in result["shifts"]:
+        hours, *amounts = ("" if x is None else f"{x:,.2f}" for x in (each.seconds / 3600, each.energy_kwh, each.cost))
+        planned = "" if each.planned_share is None else f"{each.planned_share:.1%}"
+        table.add_row(plain(each.shift or "no shift"), plain(each.device), hours, planned, f"{each.starts:,}", *amounts)
+    return table
 
 
 def _table_by_period(result: dict[str, Any]) -> Table:

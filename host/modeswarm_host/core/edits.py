@@ -20,18 +20,26 @@ _MOST_FAULTS = 2000  # of the latest alarms, whose readings are left out when a 
 
 
 def edit_mode(
-    state: HostState, group: str, mode: int, *, name: str | None = None, accepted: bool | None = None
+    state: HostState,
+    group: str,
+    mode: int,
+    *,
+    name: str | None = None,
+    accepted: bool | None = None,
+    resting: bool | None = None,
 ) -> None:
     edited = state.groups.get(group)
     if not edited or mode not in edited.registry.modes:
         raise NotFound(f'group "{group}" has no mode {mode}; /api/fleet lists them')
-    others = (each for each in edited.registry.current if each.id != mode)
+    others = (each for each in edited.registry.current if each.id != mode and (each.name or each.rule_name))
     if name and any(each.title.casefold() == name.casefold() for each in others):
         raise Invalid(f'another mode is named "{name}"; choose another name, or merge the two')
     was_accepted = accepted and edited.registry.modes[mode].baseline
     faults = (
         [each.alarm for each in state.database.alarms.latest(group, Wanted(), _MOST_FAULTS)] if was_accepted else []
     )
+    if resting is not None:
+        edited.registry.modes[mode].told_rests = resting
     editing.edit_mode(edited, mode, name=name, accepted=accepted, now=state.now, faults=faults)
     if accepted:
         find_rhythms(edited, state.hours, state.now)
@@ -51,13 +59,10 @@ def tell_knowledge(state: HostState, group: str, change: Callable[[Knowledge], K
     lists = [registry.channels, *(mode.channels for mode in registry.modes.values())]
     try:
         knowledge.check(list(dict.fromkeys(chain(*lists))))
-        titles = {
-            "",
-            *(each.title.casefold() for each in registry.current),
-            *(r.name.casefold() for r in knowledge.rules),
-        }
+        titles = {"", *(rule.name.casefold() for rule in knowledge.rules)}
         for limit in set(knowledge.limits) - set(registry.settings.knowledge.limits):
-            if (mode := split_limit(limit, [channel.name for channel in chain(*lists)])[1]).casefold() not in titles:
+            _, mode = split_limit(limit, [channel.name for channel in chain(*lists)])
+            if mode.casefold() not in titles and not any(each.is_called(mode) for each in registry.current):
                 raise Refusal(
                     f'there is no mode "{mode}"; the modes are {", ".join(m.title for m in registry.current)}'
                 )

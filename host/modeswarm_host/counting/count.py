@@ -9,14 +9,15 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
+from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.summary import Summary
 from modeswarm_host.counting.channels import switching_channels
 from modeswarm_host.counting.density import find_candidates
 from modeswarm_host.counting.grouping import OUTLIER, coarser_levels, group_states, numbered
 from modeswarm_host.counting.knowledge import Edited, apply_knowledge
-from modeswarm_host.counting.loads import Loads, find_loads, load_valleys, part_by_load
 from modeswarm_host.counting.parameters import DEFAULTS, Parameters
 from modeswarm_host.counting.pooling import PooledPrototypes, pool
+from modeswarm_host.counting.rest import Rest, doubtful_rest, find_rest, part_by_rest
 from modeswarm_host.counting.screening import screen, weighted_by_time
 from modeswarm_host.counting.settings import UNSTEERED, CountSettings
 from modeswarm_host.counting.tree import grow
@@ -34,6 +35,7 @@ _FEWEST_SAMPLES = 8  # that make a mode
 @dataclass(frozen=True)
 class Count:
     pooled: PooledPrototypes
+    rest: Rest | None
     edited: Edited
     unedited_modes: int  # before the user's splits, merges and rules
     is_edited: bool
@@ -101,10 +103,9 @@ class _Swarm:
             admitted[rare] = self._cell_device_shares[clusters == rare].sum(axis=0).max() >= parameters.rare_share
         return np.where(admitted[clusters], clusters, OUTLIER)[self._tree.cell]
 
-    def readings(self, loads: Loads | None) -> list[_Reading]:
+    def readings(self, rest: Rest | None) -> list[_Reading]:
         """The thresholds are not known exactly, so the tree is read with all of them looser and stricter too."""
         parameters = self._parameters
-        valleys = load_valleys(self._pooled, loads, parameters) if loads else np.empty(0)
         readings = []
         for sigmas in _SIGMAS:
             factor = np.exp(sigmas * parameters.doubt)
@@ -112,12 +113,11 @@ class _Swarm:
                 parameters,
                 variant_extent=factor * parameters.variant_extent,
                 load_ratio=parameters.load_ratio**factor,
-                rest_contrast=factor * parameters.rest_contrast,
             )
             tree_level = int(np.searchsorted(self._tree.heights, factor))
             states = self.states(tree_level)
-            states = part_by_load(self._pooled, states, loads, valleys, moved) if loads else states
-            levels = group_states(self._pooled, states, loads, self._settings.knowledge.sizes_differ, moved)
+            states = part_by_rest(self._pooled, states, rest, moved) if rest else states
+            levels = group_states(self._pooled, states, rest, self._settings.knowledge.sizes_differ, moved)
             readings.append(_Reading(math.exp(-(sigmas**2) / 2), self, tree_level, levels))
         return readings
 
@@ -126,39 +126,50 @@ def count_modes(
     summaries: Sequence[Summary],
     settings: CountSettings = UNSTEERED,
     *,
-    channels: Sequence[str] = (),
+    channels: Sequence[Channel] = (),
     previous: int = 0,
     seed: int = 0,
     parameters: Parameters = DEFAULTS,
 ) -> Count:
-    """`channels` are the names that the user's knowledge refers to. `previous` is the last count at level 0."""
-    knowledge = settings.knowledge
+    """`channels` are those that the user's knowledge refers to. `previous` is the last count at level 0."""
+    knowledge, rng = settings.knowledge, np.random.default_rng(seed)
+    channels = channels or [Channel("")] * len(summaries[0].jitters)
+    counted = {name.casefold() for name in knowledge.counted_channels}
+    ignored = {name.casefold() for name in (*knowledge.ignored_channels, *knowledge.context_channels)}
+    is_counted, is_ignored = (np.array([channel.key in keys for channel in channels]) for keys in (counted, ignored))
     with threadpool_limits(1):  # the matrices are small, and threads only get in each other's way
         summaries = [weighted_by_time(summary) for summary in summaries]
         screening = screen(summaries, parameters)
-        may_have_say = switching_channels(summaries, parameters)
-        counted = {name.casefold() for name in knowledge.counted_channels}
-        may_have_say[[c for c, name in enumerate(channels) if name.casefold() in counted]] = True
-        ignored = {name.casefold() for name in (*knowledge.ignored_channels, *knowledge.context_channels)}
-        may_have_say[[c for c, name in enumerate(channels) if name.casefold() in ignored]] = False
+        may_have_say = (switching_channels(summaries, parameters) | is_counted) & ~is_ignored
         pooled = pool(summaries, np.concatenate(screening.kept), may_have_say, parameters)
-        readings, chances = _vote(pooled.with_say(), settings, parameters, np.random.default_rng(seed))
+        if rest := find_rest(pooled, channels, ~is_ignored, knowledge.power(channels).weights, parameters):
+            pooled = _with_say(pooled, rest)
+        readings, chances = _vote(pooled.with_say(), rest, settings, parameters, rng)
+        if next(iter(chances)) == 1 and (rest := doubtful_rest(pooled, channels, ~is_ignored, parameters)):
+            pooled = _with_say(pooled, rest)
+            states = rest.is_running.astype(int)
+            readings = [each._replace(levels=[numbered(states, pooled.weights)], tree_level=0) for each in readings]
+            chances = {2: 1.0}
 
         best = previous if chances.get(previous, 0) >= _STANDING else next(iter(chances))
         reading = max((each for each in readings if each.modes == best), key=lambda each: each.chance)
-        ladder = _ladder(pooled.with_say(), reading)
+        ladder = _ladder(pooled.with_say(), reading, rest, parameters)
         counts = np.array(list(ladder))
         rung = int(np.searchsorted(counts, best))
         chosen = int(np.abs(counts - settings.modes).argmin()) if settings.modes else rung + settings.level
         chosen = int(np.clip(chosen, 0, len(counts) - 1))
         levels = list(ladder.values())
-        edited = apply_knowledge(settings, channels, pooled, levels[chosen], levels[chosen + 1 :])
+        edited = apply_knowledge(
+            settings, [each.name for each in channels], pooled, levels[chosen], levels[chosen + 1 :]
+        )
 
     ample = min(1.0, pooled.weights.sum() / (_AMPLE_SAMPLES * (counts[chosen] + 1)))
+    ample *= rest.certainty if rest else 1
     if best == 1 and (~pooled.has_say & (pooled.spreads > 0)).any():  # modes may still hide among the drifts
         ample /= 2
     return Count(
         pooled=pooled,
+        rest=rest,
         edited=edited,
         unedited_modes=int(counts[chosen]),
         is_edited=bool(edited.rules or settings.steps),
@@ -171,14 +182,22 @@ def count_modes(
     )
 
 
+def _with_say(pooled: PooledPrototypes, rest: Rest) -> PooledPrototypes:
+    """The channels of the load are used to find the modes, even if they only drift."""
+    return replace(pooled, has_say=pooled.has_say | np.not_equal(rest.load.weights, 0))
+
+
 def _vote(
-    pooled: PooledPrototypes, settings: CountSettings, parameters: Parameters, rng: np.random.Generator
+    pooled: PooledPrototypes,
+    rest: Rest | None,
+    settings: CountSettings,
+    parameters: Parameters,
+    rng: np.random.Generator,
 ) -> tuple[list[_Reading], dict[int, float]]:
     """A doubtful tree depends on its swarm, so several are asked. Returns their readings, and the counts by chance."""
-    loads = find_loads(pooled, parameters)
     readings: list[_Reading] = []
     for asked in range(1, parameters.swarms + 1):
-        readings += _Swarm(pooled, settings, parameters, rng).readings(loads)
+        readings += _Swarm(pooled, settings, parameters, rng).readings(rest)
         total = sum(reading.chance for reading in readings)
         chances = {
             modes: sum(reading.chance for reading in readings if reading.modes == modes) / total
@@ -189,13 +208,15 @@ def _vote(
     return readings, dict(sorted(chances.items(), key=lambda each: -each[1]))
 
 
-def _ladder(pooled: PooledPrototypes, reading: _Reading) -> dict[int, np.ndarray]:
-    """The labels of each level that Coarser and Finer reach, by its count, the coarsest first."""
-    ladder = {
-        int(labels.max()) + 1: labels for labels in (*coarser_levels(pooled, reading.levels[-1]), *reading.levels)
-    }
+def _ladder(
+    pooled: PooledPrototypes, reading: _Reading, rest: Rest | None, parameters: Parameters
+) -> dict[int, np.ndarray]:
+    """Return the labels of each level that Coarser and Finer reach, by its count, the coarsest first."""
+    coarser = coarser_levels(pooled, reading.levels[-1], rest)
+    ladder = {int(labels.max()) + 1: labels for labels in (*coarser, *reading.levels)}
     for tree_level in reversed(range(reading.tree_level)):
-        labels = numbered(reading.swarm.states(tree_level), pooled.weights)
+        states = reading.swarm.states(tree_level)
+        labels = numbered(part_by_rest(pooled, states, rest, parameters) if rest else states, pooled.weights)
         if labels.max() + 1 > max(ladder):
             ladder[int(labels.max()) + 1] = labels
     return dict(sorted(ladder.items()))

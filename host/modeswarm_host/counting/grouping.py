@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from modeswarm_host.counting.cells import moments
-from modeswarm_host.counting.loads import Loads
 from modeswarm_host.counting.parameters import Parameters
 from modeswarm_host.counting.pooling import Hops, PooledPrototypes
+from modeswarm_host.counting.rest import Rest
 
 OUTLIER = -1
 _PASSING = 0.1  # of the most time that any device spends in a state, or of a channel's range
@@ -99,17 +100,40 @@ class States:
         return differences / (np.quantile(differences, 0.8, weights=pair_weights, method="inverted_cdf") + 1e-30)
 
 
+class _Sides(NamedTuple):
+    """The load of each state."""
+
+    loads: np.ndarray
+    spreads: np.ndarray
+    is_running: np.ndarray
+
+    @staticmethod
+    def of(pooled: PooledPrototypes, states: States, rest: Rest | None) -> "_Sides":
+        inside = states.labels != OUTLIER
+        loads = (rest.loads if rest else np.zeros(len(inside)))[inside]
+        labels, weights = states.labels[inside], pooled.weights[inside] / states.weights[states.labels[inside]]
+        means = np.bincount(labels, weights * loads)
+        spreads = 1.25 * np.bincount(labels, weights * np.abs(loads - means[labels]))  # which a ramp hardly widens
+        return _Sides(means, spreads, means > (rest.load.limit if rest else 0))
+
+    @property
+    def are_same(self) -> np.ndarray:
+        """(states, states): whether two states both rest, or both run."""
+        return self.is_running[:, None] == self.is_running
+
+
 def group_states(
-    pooled: PooledPrototypes, labels: np.ndarray, loads: Loads | None, sizes_differ: bool, parameters: Parameters
+    pooled: PooledPrototypes, labels: np.ndarray, rest: Rest | None, sizes_differ: bool, parameters: Parameters
 ) -> list[np.ndarray]:
-    """The levels from the states to the modes."""
+    """Return the levels from the states to the modes. A state that rests never joins one that runs."""
     states = States.of(pooled, labels)
     levels = [states.labels]
     while len(states) > 2:
+        sides = _Sides.of(pooled, states, rest)
         pair = (
-            _same_at_another_size(pooled, states, sizes_differ, parameters)
-            or _variant(states, loads, parameters)
-            or _same_load(states, loads, parameters)
+            _same_at_another_size(pooled, states, sides, sizes_differ, parameters)
+            or _variant(states, sides, parameters)
+            or (rest and _same_load(pooled, states, sides, rest, parameters))
         )
         if not pair:
             break
@@ -118,49 +142,52 @@ def group_states(
     return levels
 
 
-def coarser_levels(pooled: PooledPrototypes, labels: np.ndarray) -> Iterator[np.ndarray]:
-    """Down to one mode, joining the nearest two each time."""
+def coarser_levels(pooled: PooledPrototypes, labels: np.ndarray, rest: Rest | None) -> Iterator[np.ndarray]:
+    """Yield the levels down to one mode. The nearest two join each time, and rest joins running last."""
     states = States.of(pooled, labels)
     while len(states) > 1:
-        distances = cdist(states.means, states.means) + np.diag(np.full(len(states), np.inf))
+        distances = cdist(states.means, states.means)
+        distances += distances.max() * ~_Sides.of(pooled, states, rest).are_same + np.diag(np.full(len(states), np.inf))
         states = states.merged(divmod(int(distances.argmin()), len(states)))
         yield states.labels
 
 
-def _same_load(states: States, loads: Loads | None, parameters: Parameters) -> Pair | None:
-    """A machine at rest is in one mode, wherever it stands. So are two near loads that no other channel tells apart,
-    unless a device holds both steadily and often, as a pump with two speeds does.
+def _same_load(
+    pooled: PooledPrototypes, states: States, sides: _Sides, rest: Rest, parameters: Parameters
+) -> Pair | None:
+    """A machine that rests with the same load is in one mode, wherever it stands.
+
+    So are two near loads that no other channel tells apart, unless a device holds both steadily and often, as a pump
+    with two speeds does.
     """
-    if not loads:
-        return None
-    minor = parameters.minor_share
-    differs = states.differences() > 0.5
-    shares = loads.shares(states.means)
-    ratios = np.abs(np.log((shares[:, None] + parameters.load_floor) / (shares + parameters.load_floor)))
-    both_rest = np.outer(shares < minor, shares < minor)
-    both_rest &= ~differs[:, :, loads.is_load | loads.rises_with_main].any(axis=2)
-    differ_only_in_load = ~np.delete(differs, loads.main, axis=2).any(axis=2)
-    is_steady = np.sqrt(states.variances[:, loads.main]) < 1.5 * minor * shares * loads.top
-    is_held = ((states.device_shares > minor) & is_steady[:, None]).astype(float)
-    are_both_held = is_held @ is_held.T > 0
-    joins = (both_rest | (differ_only_in_load & ~are_both_held)) & (ratios < np.log(parameters.load_ratio))
+    minor, levels = parameters.minor_share, np.log(np.abs(sides.loads) + min(rest.negligible, 1e30))
+    ratios = np.abs(levels[:, None] - levels)
+    differs, is_load = states.differences() > 0.5, np.isin(pooled.places, rest.load.places)
+    signs = np.sign((states.means * pooled.unit + pooled.origin)[:, is_load].sum(axis=1))
+    differ_only_in_load = ~differs[:, :, ~is_load].any(axis=2) & (signs[:, None] == signs)
+    rest_alike = (states.differences(least=0.25)[:, :, np.isin(pooled.places, rest.others)] <= 0.5).all(axis=2)
+    is_held = ((states.device_shares > minor) & (sides.spreads < 1.5 * minor * sides.loads)[:, None]).astype(float)
+    are_both_held = (is_held @ is_held.T > 0) & (ratios > minor / 2)
+    joins = np.where(sides.is_running, differ_only_in_load & ~are_both_held, rest_alike)
+    joins &= sides.are_same & (ratios < np.log(parameters.load_ratio))
     np.fill_diagonal(joins, False)
     return divmod(int(np.where(joins, ratios, np.inf).argmin()), len(states)) if joins.any() else None
 
 
-def _variant(states: States, loads: Loads | None, parameters: Parameters) -> Pair | None:
+def _variant(states: States, sides: _Sides, parameters: Parameters) -> Pair | None:
     """A state that differs from its like in few channels is a mode only if it is a regular step of their cycle.
 
     A damper that is open on some days is too seldom for that, and a valve that chatters too often.
     """
     if not len(states.hops.counts):
         return None
-    extents, differences = states.extents(), states.differences(least=_PASSING)
+    extents, gaps = states.extents(), np.abs(sides.loads[:, None] - sides.loads)
+    has_other_load = gaps > 2 * np.hypot(sides.spreads[:, None], sides.spreads) + _PASSING * np.ptp(sides.loads)
     for state in reversed(range(1, len(states))):
         nearest = int(extents[state, :state].argmin())
         if extents[state, nearest] >= parameters.variant_extent:
             continue
-        if loads and differences[state, nearest, loads.main] > 0.5:  # another load is no mere variant
+        if has_other_load[state, nearest] or not sides.are_same[state, nearest]:  # that is no mere variant
             continue
         devices = states.has_device[state]
         own = states.visits(np.arange(len(states)) == state, devices)
@@ -173,7 +200,7 @@ def _variant(states: States, loads: Loads | None, parameters: Parameters) -> Pai
 
 
 def _same_at_another_size(
-    pooled: PooledPrototypes, states: States, sizes_differ: bool, parameters: Parameters
+    pooled: PooledPrototypes, states: States, sides: _Sides, sizes_differ: bool, parameters: Parameters
 ) -> Pair | None:
     """Two states of different devices that lie in the same direction from the state in which all of them are off."""
     tolerance = parameters.size_tolerance
@@ -192,5 +219,7 @@ def _same_at_another_size(
         may_pair &= starts_at_zero & ~(states.has_device & is_never_off).any(axis=1)
         angles[(angles > tolerance) | (ratios > np.log(_MOST_SIZE_RATIO))] = np.inf
     shares_a_device = states.has_device.astype(float) @ states.has_device.T > 0
-    costs = np.where(np.outer(may_pair, may_pair) & ~shares_a_device, angles + tolerance * ratios, np.inf)
+    costs = np.where(
+        np.outer(may_pair, may_pair) & sides.are_same & ~shares_a_device, angles + tolerance * ratios, np.inf
+    )
     return divmod(int(costs.argmin()), len(states)) if np.isfinite(costs.min()) else None

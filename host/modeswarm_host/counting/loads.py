@@ -1,92 +1,71 @@
-"""A load, such as a power or a flow, is zero while the machine rests, and its levels compare by their ratio.
+"""Which channels may tell whether a machine runs, by their units and their names."""
 
-So 100 W is as far from rest as it is from 2,000 W, which the common scale cannot see.
-"""
-
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 import numpy as np
 
-from modeswarm_host.counting.parameters import Parameters
-from modeswarm_host.counting.pooling import PooledPrototypes
-from modeswarm_host.counting.valley import valleys_along
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.units import shown_unit, words_of
 
-_CORRELATED = 0.5
-_UNRELATED = 0.3
-
-
-@dataclass(frozen=True)
-class Loads:
-    is_load: np.ndarray  # for each channel
-    main: int  # the load that says most about all the other channels
-    rises_with_main: np.ndarray  # for each channel
-    zero: float  # of the main load, on the common scale
-    top: float  # its highest level, from that zero
-
-    def shares(self, points: np.ndarray) -> np.ndarray:
-        """The main load, as a share of its top."""
-        return ((points[:, self.main] - self.zero) / self.top).clip(0)
-
-
-def find_loads(pooled: PooledPrototypes, parameters: Parameters) -> Loads | None:
-    if not pooled.has_times and not len(pooled.hops.counts):  # resting is a matter of time
-        return None
-    zeros = -pooled.origin / pooled.unit
-    values = pooled.points - zeros
-    shares = pooled.weights / pooled.weights.sum()
-    weights = np.broadcast_to(shares[:, None], values.shape)
-    ends = parameters.rare_share, 1 - parameters.rare_share
-    lows, tops = np.quantile(values, ends, axis=0, weights=weights, method="inverted_cdf")
-    width = parameters.rest_width * tops
-    resting, beside = shares @ (values < width), shares @ ((values >= width) & (values < 2 * width))
-    is_load = (lows > -parameters.load_floor * tops) & (resting > np.maximum(beside, parameters.min_share)) & (tops > 0)
-    # A switch has no levels to compare, and is as likely a valve's as the machine's.
-    is_switch = shares @ ((values > width) & (values < tops - width)) < parameters.rare_share
-    candidates = np.flatnonzero(is_load & ~is_switch if len(is_load) > 1 else is_load)
-    if not len(candidates):
-        return None
-    offsets = (values - shares @ values) / np.maximum(pooled.spreads, 1e-30)
-    correlations = (offsets.T * shares) @ offsets[:, candidates]
-    best = int((correlations**2).sum(axis=0).argmax())
-    main = int(candidates[best])
-    others = np.delete(correlations[:, best], main)
-    if len(others) > 2 and others.max() < _UNRELATED:  # of many channels, some rise with a machine's load
-        return None
-    return Loads(is_load, main, correlations[:, best] > _CORRELATED, float(zeros[main]), float(tops[main]))
+# The kinds of load, the most trusted first. Each has the words of its names, and then its units.
+_KINDS = [
+    ("run|running|on", ""),
+    ("power|watts?|leistung|[km]?w|kva", "[km]?w|kva"),
+    ("current|amps?|amperes?|strom", "m?a"),
+    (r"speed|\w{0,2}rpm|fan|drehzahl|velocity", "rpm|1/min"),
+    (r"flow|flowrate|durchfluss", "(m3|m³|l)/(h|min|s)|gpm|cfm"),
+    (r"\w{0,2}load|torque|duty|modulation|pwm|frequency|vibration|rate", "nm|mm/s"),
+]
+_NO_LOAD = re.compile(r"set|setpoint|sp|limit|target|factor|pf|reactive|wind|position|level|voltage|hours|soc|co2")
+_TEMPERATURE = re.compile(r"temp\w*|t\d*")
+_WEATHER = re.compile(
+    r"(?i)weather|wetter|meteo|ambient|outdoor|outside|irradia|humid|dew ?_?point|wind ?_?speed|(?<![a-z])rain"
+)
+_MOST_PAIRED = 12  # temperatures
 
 
-def load_valleys(pooled: PooledPrototypes, loads: Loads, parameters: Parameters) -> np.ndarray:
-    """Where the main load is nearly empty on the scale of ratios, as shares of its top."""
-    floor, shares = parameters.load_floor, loads.shares(pooled.points)
-    blurs = pooled.variances[:, loads.main] / loads.top**2 / (shares**2 + floor**2) + parameters.bandwidth**2
-    places, depths = valleys_along(np.arcsinh(shares / floor), blurs, pooled.weights, 0, np.arcsinh(1 / floor))
-    return floor * np.sinh(places[depths > parameters.load_depth])
+def _words(channel: Channel) -> list[str]:
+    return [word.lower() for word in words_of(channel.name)]
 
 
-def part_by_load(
-    pooled: PooledPrototypes, states: np.ndarray, loads: Loads, valleys: np.ndarray, parameters: Parameters
-) -> np.ndarray:
-    """The states, cut at these valleys, and where the main load piles up at rest or at its ceiling.
+def is_temperature(channel: Channel) -> bool:
+    words = _words(channel)
+    is_in_celsius = len(words) > 1 and channel.name.endswith(("_c", "_degC"))
+    return "°" in shown_unit(channel) or is_in_celsius or any(map(_TEMPERATURE.fullmatch, words))
 
-    A pile needs no valley beside it: a wind turbine is stopped, or at rated power, or anywhere between.
-    """
-    states = states.copy()
-    shares, weights, inside = loads.shares(pooled.points), pooled.weights, states >= 0
-    for limit in valleys:
-        for state in np.unique(states[inside]):
-            below, above = (states == state) & (shares < limit), (states == state) & (shares >= limit)
-            if min(weights[below].sum(), weights[above].sum()) > parameters.min_share * weights.sum():
-                states[above] = states.max() + 1
-    ceiling = np.quantile(shares[inside], 1 - parameters.min_share, weights=weights[inside], method="inverted_cdf")
-    if ceiling < 0.5:  # it hardly ever runs, so this is still its rest
-        return states
-    width = parameters.rest_width
-    for distances in (shares, ceiling - shares):
-        for state in np.unique(states[inside & (distances <= width)]):
-            members = states == state
-            piled = members & (distances <= width)
-            beside = members & ~piled & (distances <= (1 + parameters.rest_contrast) * width)
-            pile, near, far = (weights[each].sum() for each in (piled, beside, members & ~piled & ~beside))
-            if pile > near and min(pile, far) > parameters.minor_share * (pile + near + far):
-                states[piled] = states.max() + 1
-    return states
+
+def is_weather_channel(channel: Channel) -> bool:
+    return bool(_WEATHER.search(channel.name))
+
+
+def may_be_load(channel: Channel) -> bool:
+    return (
+        not is_temperature(channel)
+        and not is_weather_channel(channel)
+        and not any(map(_NO_LOAD.fullmatch, _words(channel)))
+    )
+
+
+def named_loads(channels: Sequence[Channel], usable: np.ndarray) -> Iterator[list[np.ndarray]]:
+    """Yield, for each kind of load that is there, the weights of each of its channels and those of their sum."""
+    own = np.eye(len(channels))
+    candidates = [(place, each) for place, each in enumerate(channels) if usable[place] and may_be_load(each)]
+    for words, units in _KINDS:
+        places = [
+            place
+            for place, channel in candidates
+            if any(re.fullmatch(words, word) for word in _words(channel))
+            or (units and re.fullmatch(units, shown_unit(channel).lower()))
+        ]
+        if places:
+            yield [*own[places], *([own[places].sum(axis=0)] if len(places) > 1 else [])]
+
+
+def temperature_differences(channels: Sequence[Channel], usable: np.ndarray) -> list[np.ndarray]:
+    """Return the weights of each difference of two, if the machine shows nothing but temperatures."""
+    places, own = np.flatnonzero(usable).tolist(), np.eye(len(channels))
+    if len(places) > _MOST_PAIRED or not all(is_temperature(channels[place]) for place in places):
+        return []
+    return [own[one] - own[other] for one, other in combinations(places, 2)]

@@ -36,6 +36,7 @@ class Parameters:
     flat_depth: float = 1.2  # below which a dip in a long band is no valley
     band_ratio: float = 16.0  # of the variance along a cluster to that across it, which makes it a band
     bandwidth: float = 0.35  # spreads of smoothing along the line
+    looks: float = 12.0  # independent samples that one prototype counts as, at most
     small_sample: float = 0.4  # samples a channel at which a valley's depth is halved
     drift: float = 0.2  # of its whole spread, by which a slow channel is blurred
     slow_ratio: float = 30.0  # of a channel's variance to its squared jitter, at which it is half slow
@@ -49,13 +50,14 @@ class Parameters:
     min_share: float = 0.005  # of the fleet's samples that make a state
     rare_samples: float = 100.0  # that make one even so, if they are also this share of one device's:
     rare_share: float = 0.0009
-    # Loads (loads.py)
-    load_floor: float = 0.01  # of the main load's top, below which its ratios mean nothing
-    load_depth: float = 2.0  # of a valley on the scale of ratios, from which it parts a state
+
+    # Rest and running (rest.py)
+    load_steps: float = 3.5  # of its meter, up to which a load cannot be told from none,
+    load_floor: float = 0.003  # or this share of its top
     load_ratio: float = 3.0  # below which two levels are one mode, unless something else tells them apart
-    rest_width: float = 0.04  # of that top, in which it piles up at rest or at its ceiling
-    rest_contrast: float = 4.0  # times denser than beside it that such a pile must be
+    work_steps: float = 0.25  # of the running time, up to which low loads are steps of the work, and no rest
     minor_share: float = 0.1  # of a state, a device's time or a channel's range: less is only a side of it
+
     # From states to modes (grouping.py)
     variant_extent: float = 0.5  # of the usual difference between states, below which one is a variant of another
     min_cycles: float = 6.0  # that must be seen before a variant is called seldom

@@ -39,8 +39,10 @@ class PooledPrototypes:
     jitters: np.ndarray  # infinite where samples count as independent
     spreads: np.ndarray
     has_say: np.ndarray  # for each channel
+    places: np.ndarray  # of the channels, among all the group's
     origin: np.ndarray
     unit: np.ndarray
+    steps: np.ndarray  # of each channel's converter, in its own unit
     point_of: np.ndarray  # for each prototype of each device, its point; -1 if it was set aside
 
     @property
@@ -63,8 +65,10 @@ class PooledPrototypes:
             jitters=self.jitters[places],
             spreads=self.spreads[places],
             has_say=self.has_say[places],
+            places=self.places[places],
             origin=self.origin[places],
             unit=self.unit[places],
+            steps=self.steps[places],
         )
 
 
@@ -119,8 +123,10 @@ def pool(
         jitters=jitters / unit,
         spreads=spread / unit * varies,
         has_say=has_say,
+        places=np.arange(len(origin)),
         origin=origin,
         unit=unit,
+        steps=steps,
         point_of=point_of,
     )
 

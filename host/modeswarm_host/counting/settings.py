@@ -30,6 +30,7 @@ from modeswarm_host.counting.bounds import (
     Unit,
     Zone,
 )
+from modeswarm_host.counting.shifts import weekly_turns
 
 
 def _place_of(name: str, channels: Sequence[str]) -> int:
@@ -73,6 +74,25 @@ class Example:
     end: Number
 
 
+@dataclass(frozen=True)
+class ProgrammeName:
+    """The user's name for a kind of cycle, with the figures that the programme had then."""
+
+    name: GivenName
+    seconds: Annotated[float, Interval(ge=0, le=1e10)]
+    energy_kwh: Number | None = None
+    middle: Number = 0.5
+
+
+@dataclass(frozen=True)
+class Dismissed:
+    """A finding that the user does not want to see. `start` is that of a change."""
+
+    kind: Name
+    device: DeviceName
+    start: Time | None = None
+
+
 def split_limit(text: str, channels: Sequence[str]) -> tuple[Condition, str]:
     """The condition of "bearing_c > 90 in Running", and the name of its mode; or "" for any mode."""
     for match in re.finditer(r"\s+in\s+", text, re.IGNORECASE):
@@ -108,7 +128,12 @@ class Knowledge:
     counted_channels: ChannelNames = ()  # they are used to find the modes, even if they only drift
     examples: Annotated[tuple[Example, ...], MaxLen(1000)] = ()
     cycle_pause: Annotated[float, Interval(ge=0, le=1e7)] | None = None  # seconds of rest that a cycle bridges
-    resting_mode: Name = ""  # that a cycle leaves and comes back to; "" for the guess
+    cycle_seconds: Annotated[float, Interval(ge=0, le=1e7)] | None = None  # the least length of a cycle,
+    cycle_kwh: Annotated[float, Interval(ge=0, le=1e9)] | None = None  # and its least energy
+    programmes: Annotated[tuple[ProgrammeName, ...], MaxLen(100)] = ()
+    resting_mode: Name | Annotated[tuple[Name, ...], MaxLen(100)] = ""  # in which the machines rest; "" for the guess
+    shifts: Annotated[tuple[Line, ...], MaxLen(50)] = ()  # such as "Early: Mon-Fri 06:00-14:00"
+    dismissed: Annotated[tuple[Dismissed, ...], MaxLen(1000)] = ()
     limits: Annotated[tuple[Line, ...], MaxLen(100)] = ()  # such as "bearing_c > 90 in Running"
     # Devices, each with a time from which its levels are learned again
     services: Annotated[tuple[tuple[DeviceName, Time], ...], MaxLen(300)] = ()
@@ -126,6 +151,19 @@ class Knowledge:
     @property
     def told(self) -> Told:
         return Told(self.roles, self.units)
+
+    @property
+    def waiting_marks(self) -> list[str]:
+        """A sentence for each marked mode that has no rule yet."""
+        ruled = {rule.name.casefold() for rule in self.rules}
+        names = dict.fromkeys(each.mode for each in self.examples if each.mode.casefold() not in ruled)
+        return [
+            f'The mark of "{name}" is kept, but nothing tells it from the rest yet; mark another.' for name in names
+        ]
+
+    @property
+    def resting_names(self) -> tuple[str, ...]:
+        return tuple(filter(None, [self.resting_mode] if isinstance(self.resting_mode, str) else self.resting_mode))
 
     @property
     def energy_choice(self) -> str:
@@ -153,12 +191,13 @@ class Knowledge:
             self,
             examples=tuple(replace(each, mode=renamed(each.mode)) for each in self.examples),
             limits=tuple(map(renamed_in, self.limits)),
-            resting_mode=renamed(self.resting_mode),
+            resting_mode=renamed(rests) if isinstance(rests := self.resting_mode, str) else tuple(map(renamed, rests)),
         )
 
     def check(self, known: Sequence[Channel]) -> None:
         """Raises Refusal if it names a channel that is not among these, or has a rule that cannot be read."""
         power_weights(known, self.energy)
+        weekly_turns(self.shifts)
         channels = list(dict.fromkeys(channel.name for channel in known))
         places = [*self.splits, *(place for merge in self.merges for place in merge)]
         for name in chain(

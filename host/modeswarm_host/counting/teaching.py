@@ -6,7 +6,6 @@ from itertools import combinations
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.conditions import quoted
 from modeswarm_host.counting.count import Count
@@ -25,17 +24,14 @@ _BESIDE = 0.2  # of the samples that are like the examples: with more right besi
 
 
 def taught_rules(examples: Mapping[str, np.ndarray], channels: Sequence[Channel], count: Count) -> list[Rule]:
-    """`examples` has the marked rows, by the name of their mode. Raises Refusal if one cannot be told apart."""
+    """`examples` has the marked rows, by the name of their mode. One that nothing tells apart yet gets no rule."""
     pooled = count.pooled
     marked = [rows[:: 1 + len(rows) // _MOST_ROWS] for rows in examples.values()]
     features = _features(channels, pooled, np.vstack(marked))
     classes = _classes(marked, pooled, count.edited.counted, features)
     found = regions(np.vstack(classes), np.repeat(range(len(classes)), list(map(len, classes))), features)
-    if lost := [name for place, name in enumerate(examples) if not any(found.get(place, ()))]:
-        raise Refusal(
-            f'no threshold tells the stretches of "{lost[0]}" from the rest; mark others, or another mode too'
-        )
-    return [TaughtRule(name, as_text(found[place], features)) for place, name in enumerate(examples)]
+    boxes = {name: found.get(place, []) for place, name in enumerate(examples)}
+    return [TaughtRule(name, as_text(own, features)) for name, own in boxes.items() if any(own)]
 
 
 def stand_ins(pooled: PooledPrototypes, members: np.ndarray) -> np.ndarray:

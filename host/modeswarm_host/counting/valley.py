@@ -87,7 +87,8 @@ def measure(pooled: PooledPrototypes, a: Cluster, b: Cluster, parameters: Parame
     # A stream that crosses a cluster in small steps gives few independent looks at it.
     stride = STEP_PER_JITTER**2 * np.minimum(pooled.jitters, 1e9) ** 2 @ squared
     visits = np.array([a.weight, b.weight]) * np.minimum(1, stride / (4 * spreads**2))
-    return Valley(depth, visits.min())
+    # Prototypes tile even a flat patch with ripples, however many samples each of them holds.
+    return Valley(depth, min(visits.min(), parameters.looks * min(len(a.members), len(b.members))))
 
 
 def separation(

@@ -188,10 +188,10 @@ def context_of(registry: ModeRegistry, names: Iterable[str]) -> tuple[int, ...]:
 def limits_of(registry: ModeRegistry) -> dict[str, ModeRule]:
     """By their text. One that names a lost channel or mode is left out."""
     names = [channel.name for channel in registry.channels]
-    ids = {mode.title.casefold(): mode.id for mode in registry.current} | {"": NO_MODE}
     limits = {}
     for text in registry.settings.knowledge.limits:
-        with suppress(Refusal, KeyError):
-            condition, mode = split_limit(text, names)
-            limits[text] = ModeRule(ids[mode.casefold()], condition)
+        with suppress(Refusal, IndexError):
+            condition, name = split_limit(text, names)
+            ids = [mode.id for mode in registry.current if mode.is_called(name)] if name else [NO_MODE]
+            limits[text] = ModeRule(ids[0], condition)
     return limits

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from modeswarm_edge.protocol.model import Pieces, default_name
+from modeswarm_edge.protocol.model import Pieces
 from modeswarm_edge.protocol.plan import Plan
 from modeswarm_host.counting.settings import Rule
 from modeswarm_host.fleet.modes import Mode, ModeRegistry
@@ -21,7 +21,7 @@ def adopted(own: ModeRegistry, plan: Plan) -> ModeRegistry:
         accepted = _outline(model.baseline, mode)
         outline = _outline(model.modes, mode) or accepted or everywhere
         name = model.names.get(mode, "")
-        is_named = name not in ("", default_name(mode)) and mode not in ruled
+        is_named = plan.is_named(mode) and mode not in ruled
         modes[mode] = Mode(
             id=mode,
             colour=colour,

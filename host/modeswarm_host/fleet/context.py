@@ -1,18 +1,18 @@
 """Channels that explain a machine's readings, and are not the machine's own, such as the weather."""
 
-import re
 from collections.abc import Collection, Iterable, Sequence
 
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.energy import power_weights
-
-_WEATHER = re.compile(r"(?i)weather|wetter|meteo|ambient|outdoor|outside|irradia|humid|dew ?_?point|wind ?_?speed|rain")
+from modeswarm_host.counting.loads import is_weather_channel
 
 
 def is_weather(file_name: str, channels: Sequence[Channel]) -> bool:
     """Whether a recording seems to be a weather station's: it has no power, and its name or its channels say so."""
-    named = sum(bool(_WEATHER.search(channel.name)) for channel in channels)
-    return power_weights(channels).weights is None and (bool(_WEATHER.search(file_name)) or 2 * named >= len(channels))
+    named = sum(map(is_weather_channel, channels))
+    return power_weights(channels).weights is None and (
+        is_weather_channel(Channel(file_name)) or 2 * named >= len(channels)
+    )
 
 
 def named_among(channels: Iterable[Channel], names: Collection[str]) -> list[str]:

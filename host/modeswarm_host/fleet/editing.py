@@ -10,6 +10,7 @@ from modeswarm_host.counting.settings import Knowledge
 from modeswarm_host.fleet.accepting import accept
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.modes import Mode
+from modeswarm_host.fleet.sides import give_first_names
 from modeswarm_host.fleet.uploading import set_parts
 from modeswarm_host.fleet.watching import watch_readings
 
@@ -95,6 +96,12 @@ def _rename(group: Group, mode: Mode, name: str) -> None:
         mode.rule_name = name
     if mode.is_current:
         _follow_name(group, title, mode.title)
+    if group.result:  # another mode's first name may be this very one
+        before = {each.id: each.title for each in group.registry.current}
+        give_first_names(group.registry, group.result)
+        for each in group.registry.current:
+            if each.title != before[each.id] != mode.title:
+                _follow_name(group, before[each.id], each.title)
 
 
 def _follow_name(group: Group, old: str, new: str) -> None:

@@ -26,7 +26,7 @@ from modeswarm_host.fleet.kept import KeptEvidence, KeptSnapshot
 from modeswarm_host.fleet.labelling import Labelling
 from modeswarm_host.fleet.learned import Learned
 from modeswarm_host.fleet.like_tags import with_like_tags
-from modeswarm_host.fleet.modes import ModeRegistry
+from modeswarm_host.fleet.modes import Mode, ModeRegistry
 from modeswarm_host.fleet.planning import model_of, plan_of
 from modeswarm_host.fleet.recordings import Recordings
 from modeswarm_host.fleet.result import CountResult
@@ -363,6 +363,14 @@ class Group:
     def judge_latest_samples(self) -> None:
         if self.result and (model := self.model()):
             self.is_unfamiliar = baseline_score(self.result.latest_places, model) > 1
+
+    @property
+    def shown_modes(self) -> list[Mode]:
+        """The current modes, but for those to which the user's rules have left no reading."""
+        modes, shares = self.registry.current, self.shares.of_modes
+        if self.awaits_count or not any(mode.rule_name for mode in modes):
+            return modes
+        return [mode for mode in modes if mode.rule_name or shares.get(mode.id, 1)]
 
     @property
     def labelling(self) -> Labelling | None:

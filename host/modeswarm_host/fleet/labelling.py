@@ -15,7 +15,7 @@ from modeswarm_edge.judging.judge import assign
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.conditions import parse_condition
 from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_edge.protocol.model import FleetModel, Pieces
+from modeswarm_edge.protocol.model import FleetModel, Load, Pieces
 from modeswarm_edge.protocol.rules import ModeRule
 from modeswarm_host.fleet.shapes import Outline, pieces_of
 from modeswarm_host.history.interpretation import Heirs
@@ -33,6 +33,7 @@ class Labelling:
     aliases: dict[str, str] = field(default_factory=dict)
     heirs: Heirs = field(default_factory=dict)
     undrifted: "Labelling | None" = None  # as it was at the latest edit, if it has drifted since
+    load: Load | None = None
 
     @property
     def at_edit(self) -> FleetModel:
@@ -50,7 +51,8 @@ class Labelling:
 
     def model(self, names: dict[int, str], baseline: Pieces) -> FleetModel:
         """Return the model as it is sent."""
-        return FleetModel(self.channels, self.gains, names, self.pieces, baseline, self.rules, aliases=self.aliases)
+        model = FleetModel(self.channels, self.gains, names, self.pieces, baseline, self.rules)
+        return replace(model, aliases=self.aliases, load=self.load)
 
     @cached_property
     def bare_model(self) -> FleetModel:
@@ -69,7 +71,7 @@ class Labelling:
         step = self._heirs_in(new, outlines)
         if is_live and set(self.pieces.mode.tolist()) <= {NO_MODE, *step}:  # as after a merge, which moves no border
             modes = np.array([step.get(mode, NO_MODE) for mode in self.pieces.mode.tolist()])
-            kept = replace(new, gains=self.gains, pieces=self.pieces._replace(mode=modes))
+            kept = replace(new, gains=self.gains, pieces=self.pieces._replace(mode=modes), load=self.load)
             new = kept if kept._has_the_modes_of(new) and not kept._differs_from(new, outlines) else new
         if new.bare_model.fingerprint == self.bare_model.fingerprint:
             return replace(new, heirs=self.heirs, undrifted=self.undrifted)

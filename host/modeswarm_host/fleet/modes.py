@@ -50,7 +50,10 @@ class Mode:
     rule_name: str = ""  # if one of the user's rules makes it, and not the count
     inherits_acceptance: bool = False  # a rule's mode was cut from an accepted one, whose baseline serves it
     source: int | None = None  # the counted mode that most of a rule's mode lies in
-    # Each count sets the rest anew.
+    told_rests: bool | None = None  # the user has moved it to that side
+    first_name: str = ""  # that the host has made up
+    # Each count sets the others anew.
+    seems_to_rest: bool = False
     is_hidden: bool = False  # the rules have taken all its samples
     remainder: Shape | None = None  # what the rules leave of it
     is_outnamed: bool = False  # a rule has its name
@@ -59,7 +62,11 @@ class Mode:
     def title(self) -> str:
         if self.is_outnamed:
             return f"{self.name} (outside its rule)"
-        return self.rule_name or self.name or default_name(self.id)
+        return self.rule_name or self.name or self.first_name or default_name(self.id)
+
+    def is_called(self, name: str) -> bool:
+        """Whether the user means this mode: by its name, or by its number."""
+        return name.casefold() in (self.title.casefold(), default_name(self.id).casefold())
 
     @property
     def shown_shape(self) -> Shape:
@@ -139,6 +146,14 @@ class ModeRegistry:
         """The modes, past ones too, that were found on the present channels."""
         same_order = list(range(len(self.channels)))
         return [mode for mode in self.modes.values() if order_of(mode.channels, self.channels) == same_order]
+
+    @property
+    def resting(self) -> frozenset[int]:
+        """The ids of the modes in which the machines rest. What the user has said comes before the guess."""
+        named = {mode.id for mode in self.current if any(map(mode.is_called, self.settings.knowledge.resting_names))}
+        guessed = named or {mode.id for mode in self.modes.values() if mode.seems_to_rest}
+        modes = self.modes.values()
+        return frozenset(m.id for m in modes if (m.id in guessed if m.told_rests is None else m.told_rests))
 
     def title_of(self, mode_id: int) -> str:
         if mode_id in self.modes:

@@ -33,7 +33,8 @@ def plan_of(registry: ModeRegistry, own_norms: Mapping[str, bytes]) -> Plan:
     energy, told = registry.settings.knowledge.energy_choice, registry.settings.knowledge.told
     decisive = edit, checksum(encode_baseline(baseline)), model.limits, model.services, checksums, energy
     judging = zlib.crc32(repr(decisive).encode() + model.baseline.centres.tobytes()) or 1
-    return Plan(model, baseline, registry.owner, edit, judging, checksums, energy, told)
+    unnamed = tuple(mode.id for mode in registry.current if not (mode.name or mode.rule_name))
+    return Plan(model, baseline, registry.owner, edit, judging, checksums, energy, told, unnamed)
 
 
 def as_followed(plan: Plan, own_norms: bytes | None) -> Plan:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.model import Pieces
+from modeswarm_edge.protocol.model import Load, Pieces
 from modeswarm_edge.protocol.snapshot import most_prototypes
 from modeswarm_edge.protocol.summary import Summary
 from modeswarm_host.counting.cells import bisect, moments
@@ -18,7 +18,6 @@ from modeswarm_host.counting.grouping import OUTLIER
 from modeswarm_host.counting.parameters import Parameters
 from modeswarm_host.counting.pooling import PooledPrototypes
 from modeswarm_host.counting.settings import CountSettings
-from modeswarm_host.fleet.peers import Outsider, find_outsiders
 from modeswarm_host.fleet.shapes import Outline, Shape, nearest_outline, pieces_of
 
 _PIECES_IN_ALL = 192
@@ -42,9 +41,8 @@ class CountResult:
     seconds: np.ndarray  # (devices,): that time
     latest_labels: np.ndarray  # of the prototype that holds each device's latest sample
     latest_places: np.ndarray  # where that sample lies; NaN while too little is known there
-    counted: list[str]  # the devices that `count`, `summaries` and `outsiders` know; in a large group, a panel
+    counted: list[str]  # the devices that `count` and `summaries` know; in a large group, a panel
     summaries: list[Summary]
-    outsiders: list[Outsider]
 
     @cached_property
     def cuts(self) -> list[Cut]:
@@ -56,6 +54,10 @@ class CountResult:
         labels, outlines = zip(*self.unmerged_outlines, strict=True)
         pieces = pieces_of(dict(enumerate(outlines)), len(self.channels))
         return pieces._replace(mode=np.array(labels)[pieces.mode])
+
+    @property
+    def load(self) -> Load | None:
+        return self.count.rest.load if self.count.rest else None
 
     @property
     def gains(self) -> np.ndarray:
@@ -73,7 +75,7 @@ def count_group(
     count = count_modes(
         summaries,
         settings,
-        channels=[channel.name for channel in channels],
+        channels=channels,
         previous=previous_count,
         parameters=parameters,
     )
@@ -83,7 +85,6 @@ def count_group(
     prototypes = np.concatenate([summary.prototypes for summary in summaries])
     spreads = np.concatenate([summary.spreads for summary in summaries])
     weights = durations(summaries)
-    samples = np.concatenate([summary.weights for summary in summaries])
 
     inside = labels != OUTLIER
     by_device = sparse.csr_array((weights[inside], (owners[inside], labels[inside])), shape=(len(sizes), count.modes))
@@ -113,7 +114,6 @@ def count_group(
         latest_places=places,
         counted=list(devices),
         summaries=summaries,
-        outsiders=find_outsiders(owners, labels, prototypes, spreads**2, samples),
     )
 
 

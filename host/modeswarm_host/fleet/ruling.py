@@ -6,6 +6,7 @@ from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_host.fleet.labelling import Labelling
 from modeswarm_host.fleet.modes import Event, Mode, ModeRegistry
 from modeswarm_host.fleet.result import CountResult
+from modeswarm_host.fleet.sides import give_first_names, guess_sides
 
 
 def take_count(registry: ModeRegistry, result: CountResult | None) -> tuple[list[int], list[Event]]:
@@ -39,6 +40,8 @@ def take_count(registry: ModeRegistry, result: CountResult | None) -> tuple[list
             events.append(Event("appeared", mode.id))
         mode.source = source.id
         ids[label] = mode.id
+    guess_sides(registry, result, ids)
+    give_first_names(registry, result)
     return ids, events
 
 
@@ -77,6 +80,7 @@ def renew_labelling(
     edited, pieces, held = result.count.edited, result.pieces, registry.labelling
     pieces = pieces._replace(mode=np.array([*ids, NO_MODE])[edited.heirs][pieces.mode])
     rules = tuple((ids[rule.mode], rule.condition.text) for rule in edited.rules)
-    new = Labelling(result.channels, result.gains, pieces, rules, registry.settings.knowledge.renamed_channels)
+    aliases = registry.settings.knowledge.renamed_channels
+    new = Labelling(result.channels, result.gains, pieces, rules, aliases, load=result.load)
     outlines = [shape.outline for shape in result.counted_shapes]
     registry.labelling = held.followed_by(new, outlines, is_edited, is_live) if held else new

@@ -1,29 +1,30 @@
-"""A cycle runs from leaving the resting mode until the machine has settled there again."""
+"""A cycle runs from leaving rest until the machine has settled there again."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.stays import Stays
+from modeswarm_host.history.running import RESTING, RUNNING, by_side
 from modeswarm_host.history.usage import without_channels
 
 _LONGEST_GUESSED_PAUSE = 1800.0
 _PAUSE_SHARE = 0.1  # of a usual rest
 _FRAGMENT_SHARE = 0.3  # of a usual cycle, below which a run is only a step of one
 _FRAGMENT_REACH = 2.0  # usual cycles
-_FEWEST_TO_COMPARE = 5
-_UNLIKE_DEVIATIONS = 5.0
-_UNLIKE_SHARE = 0.3
+_BLIP_SHARE = 0.03  # of a usual cycle's running time and of its energy
+_LONGEST_BLIP = 300.0  # seconds of running
+_PAUSE_IN_A_BLIP = 120.0
 
 
 @dataclass(frozen=True)
 class Cycle:
     """`seconds` run from its start to its end, pauses included. `modes` has the seconds in each mode.
 
-    It is not `whole` if the history ends before the machine has settled. `unlike` says how it differs from the rest.
+    It is not `whole` if the history ends before the machine has settled. `programme` is the id of its kind, and
+    `unlike` says how it differs from the others of that kind.
     """
 
     device: str
@@ -33,87 +34,120 @@ class Cycle:
     energy_kwh: float | None
     modes: dict[int, float]
     whole: bool
-    unlike: str
+    unlike: str = ""
+    programme: int | None = None
 
 
-class Pauses(NamedTuple):
-    """Rests up to `longest` seconds are bridged. Beside a run shorter than `fragment`, so are those up to `reach`."""
+class CycleRules(NamedTuple):
+    """Rests up to `pause` seconds are bridged. Beside a run shorter than `fragment`, so are those up to `reach`.
 
-    longest: float
+    What runs for less than `least_seconds` and uses less than `least_kwh` is a blip, and no cycle. Either may be
+    infinite. With `drops_blips_first`, a blip does not lengthen the cycle beside it either.
+    """
+
+    pause: float
     fragment: float = 0.0
     reach: float = 0.0
+    least_seconds: float = 0.0
+    least_kwh: float = 0.0
+    drops_blips_first: bool = False
 
 
-def guess_pauses(histories: Sequence[Stays], resting: int) -> Pauses:
-    """A rest is a pause if it is far shorter than the rests in which the machines spend most of their time.
+class _Runs(NamedTuple):
+    """The first and the last stay of each."""
 
-    A run that is far shorter than most, such as a rinse before a soak, belongs to the cycle beside it.
+    firsts: np.ndarray
+    lasts: np.ndarray
+
+    def joined(self, is_apart: np.ndarray) -> "_Runs":
+        """`is_apart` has a flag for each run but the first."""
+        return (
+            _Runs(self.firsts[np.r_[True, is_apart]], self.lasts[np.r_[is_apart, True]]) if len(self.firsts) else self
+        )
+
+    def rests(self, stays: Stays) -> np.ndarray:
+        return stays.start[self.firsts[1:]] - stays.end[self.lasts[:-1]]
+
+    def lengths(self, stays: Stays) -> np.ndarray:
+        return stays.end[self.lasts] - stays.start[self.firsts]
+
+    def totals(self, amounts: np.ndarray) -> np.ndarray:
+        sums = np.r_[0, np.cumsum(np.nan_to_num(amounts))]
+        return sums[self.lasts + 1] - sums[self.firsts]
+
+
+def cycle_rules(
+    histories: Sequence[Stays],
+    resting: Collection[int],
+    pause: float | None,
+    least_seconds: float | None,
+    least_kwh: float | None,
+) -> CycleRules:
+    """Guess what the user has not given.
+
+    A rest is a pause if it is far shorter than the rests in which the machines spend most of their time. A run that
+    is far shorter than most, such as a rinse before a soak, belongs to the cycle beside it.
     """
-    wholes = (without_channels(stays).whole() for stays in histories)
-    share_of_rest = _PAUSE_SHARE * _usual([stays.longest[stays.mode == resting] for stays in wholes])
-    longest = float(f"{min(share_of_rest, _LONGEST_GUESSED_PAUSE):.2g}")
-    runs = [(stays, *_runs(stays, resting, Pauses(longest))) for stays in histories]
-    usual_cycle = _usual([stays.end[lasts] - stays.start[firsts] for stays, firsts, lasts in runs])
-    return Pauses(longest, _FRAGMENT_SHARE * usual_cycle, min(_FRAGMENT_REACH * usual_cycle, share_of_rest))
+    sides = [by_side(without_channels(stays), resting).whole() for stays in histories]
+    share_of_rest = _PAUSE_SHARE * _usual([each.longest[each.mode == RESTING] for each in sides])
+    rules = CycleRules(float(f"{min(share_of_rest, _LONGEST_GUESSED_PAUSE):.2g}") if pause is None else pause)
+    runs = [(each, _cycles(each, rules)) for each in sides]
+    if least_seconds is None and least_kwh is None:
+        least_seconds = _BLIP_SHARE * _usual([own.totals(each.seconds * (each.mode == RUNNING)) for each, own in runs])
+        least_seconds = float(f"{min(least_seconds, _LONGEST_BLIP):.2g}")
+        least_kwh = _BLIP_SHARE * _usual([own.totals(each.energy).clip(0) for each, own in runs]) or np.inf
+        rules = rules._replace(least_seconds=least_seconds, least_kwh=least_kwh)
+    if pause is not None:
+        return rules
+    rules = rules._replace(drops_blips_first=True)
+    usual_cycle = _usual([_cycles(each, rules).lengths(each) for each in sides])
+    reach = min(_FRAGMENT_REACH * usual_cycle, share_of_rest)
+    return rules._replace(fragment=_FRAGMENT_SHARE * usual_cycle, reach=reach)
 
 
-def _usual(lengths: Sequence[np.ndarray]) -> float:
-    """Half of the time is spent in longer ones."""
-    seconds = np.concatenate([[], *lengths])
-    return float(np.quantile(seconds, 0.5, weights=seconds, method="inverted_cdf")) if seconds.any() else 0.0
+def _usual(amounts: Sequence[np.ndarray]) -> float:
+    """Return the amount above which half of their total lies."""
+    every = np.concatenate([[], *amounts])
+    return float(np.quantile(every, 0.5, weights=every, method="inverted_cdf")) if every.any() else 0.0
 
 
-def _runs(stays: Stays, resting: int, pauses: Pauses) -> tuple[np.ndarray, np.ndarray]:
-    """The first and the last stay of each cycle. Sums show no cycles."""
-    busy = np.flatnonzero((stays.mode != resting) & (stays.mode != NO_MODE) & ~stays.is_sum)
-    if not len(busy):
-        return busy, busy
-    is_apart = stays.start[busy[1:]] - stays.end[busy[:-1]] > pauses.longest + 1e-3
-    firsts, lasts = busy[np.r_[True, is_apart]], busy[np.r_[is_apart, True]]
-    is_fragment = stays.end[lasts] - stays.start[firsts] < pauses.fragment
-    is_near = stays.start[firsts[1:]] - stays.end[lasts[:-1]] < pauses.reach
-    is_apart = ~(is_near & (is_fragment[1:] | is_fragment[:-1]))
-    return firsts[np.r_[True, is_apart]], lasts[np.r_[is_apart, True]]
+def _cycles(sides: Stays, rules: CycleRules) -> _Runs:
+    """Sums show no cycles."""
+
+    def without_blips(runs: _Runs) -> _Runs:
+        is_long = runs.totals(sides.seconds * (sides.mode == RUNNING)) >= rules.least_seconds
+        is_cycle = is_long | (runs.totals(sides.energy) >= rules.least_kwh)
+        return _Runs(runs.firsts[is_cycle], runs.lasts[is_cycle])
+
+    busy = np.flatnonzero((sides.mode == RUNNING) & ~sides.is_sum)
+    runs = _Runs(busy, busy)
+    if rules.drops_blips_first:
+        runs = without_blips(runs.joined(runs.rests(sides) > min(rules.pause, _PAUSE_IN_A_BLIP)))
+    runs = runs.joined(runs.rests(sides) > rules.pause + 1e-3)
+    is_fragment = runs.lengths(sides) < rules.fragment
+    return without_blips(runs.joined((runs.rests(sides) >= rules.reach) | ~(is_fragment[1:] | is_fragment[:-1])))
 
 
-def find_cycles(device: str, stays: Stays, resting: int, pauses: Pauses) -> list[Cycle]:
-    firsts, lasts = _runs(stays, resting, pauses)
-    if not len(firsts):
-        return []
-    lengths = stays.end[lasts] - stays.start[firsts]
-    energies = None
-    if not np.isnan(stays.kilowatts).all():
-        totals = np.r_[0, np.cumsum(np.nan_to_num(stays.energy))]
-        energies = totals[lasts + 1] - totals[firsts]
-    is_whole = stays.end[lasts] + pauses.longest < stays.end[-1]
-    odd_lengths = _oddities(lengths, is_whole, "as long as usual")
-    odd_energies = odd_lengths if energies is None else _oddities(energies, is_whole, "the usual energy")
+def find_cycles(device: str, stays: Stays, resting: Collection[int], rules: CycleRules) -> list[Cycle]:
+    runs = _cycles(by_side(stays, resting), rules)
+    energies = None if np.isnan(stays.kilowatts).all() else runs.totals(stays.energy).round(6).tolist()
+    modes, seconds = stays.mode.tolist(), stays.seconds.tolist()
     return [
         Cycle(
             device,
             start=float(stays.start[first]),
             end=float(stays.end[last]),
-            seconds=round(float(lengths[n]), 3),
-            energy_kwh=None if energies is None else round(float(energies[n]), 6),
-            modes=_seconds_by_mode(stays.mode[first : last + 1], stays.seconds[first : last + 1]),
-            whole=bool(is_whole[n]),
-            unlike=odd_lengths[n] or odd_energies[n],
+            seconds=round(float(stays.end[last] - stays.start[first]), 3),
+            energy_kwh=None if energies is None else energies[n],
+            modes=_seconds_by_mode(modes[first : last + 1], seconds[first : last + 1]),
+            whole=bool(stays.end[last] + rules.pause < stays.end[-1]),
         )
-        for n, (first, last) in enumerate(zip(firsts.tolist(), lasts.tolist(), strict=True))
+        for n, (first, last) in enumerate(zip(runs.firsts.tolist(), runs.lasts.tolist(), strict=True))
     ]
 
 
-def _seconds_by_mode(modes: np.ndarray, seconds: np.ndarray) -> dict[int, float]:
+def _seconds_by_mode(modes: list[int], seconds: list[float]) -> dict[int, float]:
     totals: dict[int, float] = {}
-    for mode, each in zip(modes.tolist(), seconds.tolist(), strict=True):
-        totals[mode] = round(totals.get(mode, 0.0) + each, 3)
-    return totals
-
-
-def _oddities(values: np.ndarray, is_whole: np.ndarray, words: str) -> list[str]:
-    if is_whole.sum() < _FEWEST_TO_COMPARE or (usual := np.median(values[is_whole])) <= 0:
-        return [""] * len(values)
-    offsets = np.abs(values - usual)
-    is_odd = offsets > max(_UNLIKE_DEVIATIONS * np.median(offsets[is_whole]), _UNLIKE_SHARE * usual)
-    is_odd &= is_whole | (values > usual)
-    return [f"{value / usual:.2g} times {words}" if odd else "" for value, odd in zip(values, is_odd, strict=True)]
+    for mode, each in zip(modes, seconds, strict=True):
+        totals[mode] = totals.get(mode, 0.0) + each
+    return {mode: round(total, 3) for mode, total in totals.items()}

@@ -1,15 +1,45 @@
-"""Hours, days, weeks and months of the calendar, in a time zone."""
+"""Hours, days, weeks, months and shifts of the calendar, in a time zone."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta, tzinfo
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from modeswarm_edge.errors import Refusal
+from modeswarm_host.counting.shifts import weekly_turns
 
 Period = Literal["hour", "day", "week", "month"]
+Grouping = Literal[Period, "shift"]
 SECONDS = {"hour": 3600, "day": 86_400, "week": 7 * 86_400, "month": 28 * 86_400}  # a month at its shortest
 MOST_PERIODS = 100_000
+
+
+class Periods(NamedTuple):
+    edges: np.ndarray
+    shifts: Sequence[str | None] = ()  # the name of each period, if they are shifts and the times between those
+
+
+def periods_of(
+    start: float, end: float, by: Grouping | None, zone: tzinfo | None, shifts: Sequence[str] = ()
+) -> Periods:
+    if by != "shift":
+        return Periods(edges_of(start, end, by, zone))
+    if not (turns := weekly_turns(shifts)):
+        raise Refusal('there are no shifts; name them first, as "Early: Mon-Fri 06:00-14:00"')
+    weeks = int((end - start) // SECONDS["week"]) + 3
+    if weeks * len(turns) > MOST_PERIODS:
+        raise Refusal(f"that is over {MOST_PERIODS:,} shifts; ask for a shorter time")
+    first = datetime.fromtimestamp(start, zone).replace(hour=0, minute=0, second=0, microsecond=0)
+    mondays = (first + timedelta(weeks=week - 1, days=-first.weekday()) for week in range(weeks))
+    spans = np.array(
+        [[(monday + timedelta(minutes=at)).timestamp() for at in turn[:2]] for monday in mondays for turn in turns]
+    )
+    edges = np.unique(np.r_[start, spans[(spans > start) & (spans < end)], end])
+    latest = np.searchsorted(spans[:, 0], edges[:-1], "right") - 1
+    is_within = (latest >= 0) & (edges[:-1] < spans[latest, 1])
+    names = (turns[place % len(turns)].name for place in latest.tolist())
+    return Periods(edges, [name if within else None for name, within in zip(names, is_within, strict=True)])
 
 
 def edges_of(start: float, end: float, by: Period | None, zone: tzinfo | None) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.stays import Stays
+from modeswarm_host.history.periods import Periods
 
 # The figures of one mode in one period. `energy` is NaN where there is no power.
 SUM = np.dtype(
@@ -32,7 +33,7 @@ class Usage:
     """Of one device in one mode. `share` is of the period's known time, and `usual_stay` is the mean one.
 
     `relabelled_seconds` have this mode by a guess: from their stays' means, or without a rule's channel.
-    `cost` is that of the energy, where the user has given a price.
+    `cost` is that of the energy, where the user has given a price. `shift` is the period's name, by shift.
     """
 
     device: str
@@ -48,6 +49,7 @@ class Usage:
     estimated: bool
     relabelled_seconds: float
     cost: float | None = None
+    shift: str | None = None
 
 
 @dataclass(frozen=True)
@@ -103,10 +105,11 @@ def _added(cells: np.ndarray, size: int, *figures: np.ndarray) -> list[np.ndarra
     return [total(seconds), total(starts), longests, energies, total(relabelled), total(is_estimate) > 0]
 
 
-def usage_of(device: str, sums: np.ndarray, edges: np.ndarray, price: float | None = None) -> Iterator[Usage]:
+def usage_of(device: str, sums: np.ndarray, calendar: Periods, price: float | None = None) -> Iterator[Usage]:
     """Yield the usage by mode, and then by period. Each of the sums lies within one period."""
     if not len(sums):
         return
+    edges, shifts = calendar
     modes, periods = np.unique(sums["mode"]), len(edges) - 1
     cells = np.searchsorted(modes, sums["mode"]) * periods
     if periods > 1:
@@ -131,11 +134,12 @@ def usage_of(device: str, sums: np.ndarray, edges: np.ndarray, price: float | No
             estimated=bool(estimated),
             relabelled_seconds=round(min(relabelled, seconds), 3),
             cost=round(price * energy, 4) if has_energy and price is not None else None,
+            shift=shifts[period] if shifts else None,
         )
 
 
-def usage(device: str, stays: Stays, edges: np.ndarray, price: float | None = None) -> Iterator[Usage]:
-    return usage_of(device, sums_of(stays, edges), edges, price)
+def usage(device: str, stays: Stays, periods: Periods, price: float | None = None) -> Iterator[Usage]:
+    return usage_of(device, sums_of(stays, periods.edges), periods, price)
 
 
 def seconds_by_mode(stays: Stays, edges: np.ndarray) -> dict[int, np.ndarray]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ AT_ONCE = 20  # devices that are asked
 _ALL_TIME = -1e10, 1e11
 _PLOT_SECONDS = 10.0  # for a gateway's answer
 _ARCHIVE_SECONDS = 60.0  # the same, where it may have to go through all its archive
+_ASKED_SECONDS = 90 * 86_400.0  # of a live feed, from which the questions are taken
 _MOST_HELD_VALUES = 50_000_000  # of one plot; more are thinned as they are read
 _THINNED_ROWS = 2000  # of a block
 _DRAWN_ROWS = 2000  # that stand for a marked stretch of which only the prototypes are known
@@ -96,6 +98,20 @@ class ReadingsFinder:
                 values = self._drawn_from(snapshot)
                 times = np.full(len(values), each.start)
             yield DeviceSamples(each.device, Clock.DATED, Samples(values, times, times), last_seconds=0.0)
+
+    def moments(self, devices: Sequence[str]) -> Iterator[DeviceSamples]:
+        """Yield each device's samples: those of its recordings, and the means of the stays of its live feed."""
+        for device in devices:
+            yield from self._uploads.samples(self._group, device)
+            stays = self._host.query(partial(self._stays_of_feed, device))
+            stays = stays.take(~stays.is_sum & ~stays.is_estimate)
+            yield DeviceSamples(
+                device, Clock.DATED, Samples(stays.means, (stays.start + stays.end) / 2, stays.seconds), 0
+            )
+
+    def _stays_of_feed(self, device: str, state: HostState) -> Stays:
+        _, end = state.hours.extent(self._group.name, device, state.now) or (0.0, 0.0)
+        return state.hours.stays(state.existing(self._group.name), device, end - _ASKED_SECONDS, end, of_feed=True)
 
     def summaries(self, periods: Sequence[Stretch], exceptions: Sequence[Stretch]) -> dict[str, Summary]:
         """Return what each device has learned from this time alone."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from modeswarm_edge.protocol.baseline import Baseline
 from modeswarm_edge.protocol.constants import NO_MODE
@@ -30,7 +30,8 @@ class Change:
 class TrialView:
     """The time in each mode, now and with these `rules`, of the first `devices`. `sentences` tell the taught ones.
 
-    `relabelled_seconds` have their new modes only by their means, since their readings are not at hand.
+    `moved_seconds` leave their modes. `relabelled_seconds` have their new modes only by their means, since their
+    readings are not at hand.
     """
 
     rules: Sequence[Rule]
@@ -38,6 +39,7 @@ class TrialView:
     changes: list[Change]
     devices: int
     relabelled_seconds: float
+    moved_seconds: float
 
 
 def try_rules(finder: ReadingsFinder, group: GroupView, rules: Sequence[Rule], first: Sequence[str] = ()) -> TrialView:
@@ -49,7 +51,8 @@ def try_rules(finder: ReadingsFinder, group: GroupView, rules: Sequence[Rule], f
     conditions = [rule.condition([channel.name for channel in channels]) for rule in rules]
     ruled = tuple(ModeRule(_FIRST_RULE + place, each) for place, each in enumerate(conditions))
     nothing = pieces_of({}, len(channels))
-    model = FleetModel(channels, result.gains, names, result.pieces, nothing, ruled, aliases=group.model.aliases)
+    model = FleetModel(channels, result.gains, names, result.pieces, nothing, ruled, load=result.load)
+    model = replace(model, aliases=group.model.aliases)
     devices = [each for each in dict.fromkeys([*first, *group.devices]) if each in group.devices][:_MOST_DEVICES]
     with ThreadPoolExecutor(AT_ONCE) as pool:
         found = list(pool.map(lambda device: finder.hours(device, Plan(model, Baseline(channels))), devices))
@@ -61,4 +64,5 @@ def try_rules(finder: ReadingsFinder, group: GroupView, rules: Sequence[Rule], f
             after[names.get(mode) or group.title_of(NO_MODE)] += round(seconds)
     changes = [Change(name, before[name], after[name]) for name in dict.fromkeys([*after, *before])]
     sentences = [f"{rule.name} is where {rule.when}." for rule in rules if isinstance(rule, TaughtRule)]
-    return TrialView(rules, sentences, changes, len(devices), round(sum(each.relabelled_seconds for each in found)))
+    relabelled, moved = round(sum(each.relabelled_seconds for each in found)), (before - after).total()
+    return TrialView(rules, sentences, changes, len(devices), relabelled, moved)

@@ -16,7 +16,7 @@ from modeswarm_edge.config import load as load_config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
 from modeswarm_host.counting.settings import CountSettings, Example
-from modeswarm_host.history.periods import Period
+from modeswarm_host.history.periods import Grouping
 from modeswarm_host.replay import frames, tables
 from modeswarm_host.replay.examples import COLUMNS, examples_of, read_examples
 from modeswarm_host.replay.labels import Judged
@@ -55,7 +55,7 @@ class Analysis:
 
     @cached_property
     def cycles(self) -> pyarrow.Table:
-        """One row for each time that a device left its resting mode, until it had settled there again."""
+        """One row for each time that a device left rest, until it had settled there again."""
         return tables.cycles(self._results)
 
     @cached_property
@@ -63,12 +63,31 @@ class Analysis:
         """The alarms, grouped by device and cause."""
         return tables.incidents(self._results)
 
-    def usage(self, by: Period | None = None) -> pyarrow.Table:
-        """Seconds, starts and energy by device and mode: in all, or by "hour", "day", "week" or "month"."""
-        if by not in (None, *get_args(Period)):
-            raise ValueError(f"by is {by!r}; choose from {', '.join(get_args(Period))}")
+    @cached_property
+    def findings(self) -> pyarrow.Table:
+        """One row for each lasting change, and for each device that is unlike its peers. The weightiest come first."""
+        return tables.findings(self._results)
+
+    @cached_property
+    def programmes(self) -> pyarrow.Table:
+        """One row for each kind of cycle."""
+        return tables.programmes(self._results)
+
+    def usage(self, by: Grouping | None = None) -> pyarrow.Table:
+        """Seconds, starts and energy by device and mode: in all, or by "hour", "day", "week", "month" or "shift"."""
         with _as_value_errors({}):
-            return tables.usage(self._results, by)
+            return tables.usage(self._results, _checked(by))
+
+    def running(self, by: Grouping | None = None) -> pyarrow.Table:
+        """Running seconds, starts and energy by device, in the same periods."""
+        with _as_value_errors({}):
+            return tables.running(self._results, _checked(by))
+
+
+def _checked(by: Grouping | None) -> Grouping | None:
+    if by not in (None, *get_args(Grouping)):
+        raise ValueError(f"by is {by!r}; choose from {', '.join(get_args(Grouping))}")
+    return by
 
 
 def analyse(
@@ -87,6 +106,8 @@ def analyse(
     context_file: str | os.PathLike | None = None,
     energy: str | None = None,
     price: float | None = None,
+    shifts: Sequence[str] = (),
+    resting: Sequence[str] = (),
     config: str | os.PathLike | None = None,
 ) -> Analysis:
     """Find the modes of recordings, label their rows, and sum up their hours. Raises ValueError for bad input.
@@ -107,6 +128,8 @@ def analyse(
             count__rules=[{"name": name, "when": when} for name, when in (rules or {}).items()],
             count__energy=energy,
             count__price=price,
+            count__shifts=[shifts] if isinstance(shifts, str) else list(shifts),
+            count__resting_mode=resting if isinstance(resting, str) else list(resting),
             learner__window=window,
             source__channels=[channels] if isinstance(channels, str) else list(channels or []),
             source__device_by=device_by,

@@ -76,7 +76,10 @@ def read_moment(text: str, settings: config.Source) -> float:
 def with_examples(
     knowledge: Knowledge, examples: Sequence[Example], samples: Iterable[DeviceSamples], result: CountResult
 ) -> Knowledge:
-    """The typed rules come first, and then those that these examples give."""
+    """The typed rules come first, and then those that these examples give.
+
+    Raises Refusal for a new example that holds no row. One whose readings have gone since stays, and teaches nothing.
+    """
     found: list[list[np.ndarray]] = [[] for _ in examples]
     for device, _, (values, times, _), _ in samples:
         for rows, example in zip(found, examples, strict=True):
@@ -86,6 +89,8 @@ def with_examples(
     names = {example.mode.casefold(): example.mode for example in reversed(examples)}
     by_mode: dict[str, list[np.ndarray]] = {}
     for number, (rows, example) in enumerate(zip(found, examples, strict=True), 1):
+        if not sum(map(len, rows)) and example in knowledge.examples:
+            continue
         if not rows:
             raise Refusal(f'example {number} is of "{example.device}", but there are no readings of such a device')
         if not sum(map(len, rows)):

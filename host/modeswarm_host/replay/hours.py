@@ -12,9 +12,9 @@ from modeswarm_edge.rows.balance import Balance, by_cause
 from modeswarm_edge.rows.block import Clock
 from modeswarm_edge.rows.stopwatch import SILENT, Unknown
 from modeswarm_edge.rows.track import REPEATED
-from modeswarm_host.history.periods import Period, edges_of
-from modeswarm_host.history.usage import Usage, usage
+from modeswarm_host.history.periods import Grouping, Periods, periods_of
 from modeswarm_host.replay.labels import Judged
+from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.history import Axis, HistoryView, Span, history_view
 
 _MOST_SEGMENTS = 6_000  # in a report's timelines, which keeps it small
@@ -28,24 +28,18 @@ def axis_of(devices: Sequence[Judged]) -> Axis:
     return "rows" if Clock.NONE in clocks else "seconds"
 
 
-def whole_usage(
-    devices: Sequence[Judged],
-    by: Period | None = None,
-    zone: tzinfo | None = None,
-    price: float | None = None,
-) -> list[Usage]:
-    """Of each device's whole recording. Where it has no times, `seconds` are rows."""
-    rows: list[Usage] = []
+def periods_of_devices(
+    devices: Sequence[Judged], by: Grouping | None, zone: tzinfo | None, shifts: Sequence[str]
+) -> Iterator[tuple[Judged, Periods]]:
+    """Yield each device that has hours, with the periods of its whole recording."""
     for each in devices:
-        if len(each.stays.start):
+        if each.stays:
             if by and not each.clock.is_unix:
                 raise Refusal(f"{each.device!r} has no dates, so it has no usage by {by}")
-            edges = edges_of(each.stays.start.min(), each.stays.end.max(), by, zone)
-            rows += usage(each.device, each.stays, edges, price)
-    return rows
+            yield each, periods_of(each.stays.start.min(), each.stays.end.max(), by, zone, shifts)
 
 
-def whole_history(devices: Sequence[Judged], zone: tzinfo | None) -> HistoryView:
+def whole_history(group: GroupView, devices: Sequence[Judged], zone: tzinfo | None) -> HistoryView:
     axis = axis_of(devices)
     histories = {each.device: each.stays for each in devices if len(each.stays.start)}
     if axis != "dates" and any(each.clock.is_unix for each in devices):  # only some have dates, so all begin at 0
@@ -57,7 +51,7 @@ def whole_history(devices: Sequence[Judged], zone: tzinfo | None) -> HistoryView
     drawn = list(histories)[:_MOST_LANES]
     stripes = int(np.clip(_MOST_SEGMENTS // max(1, len(drawn)), 100, 3000))
     return history_view(
-        histories.items(), Span(float(start), float(max(end, start + 1e-3)), axis, zone), drawn, stripes
+        group, histories.items(), Span(float(start), float(max(end, start + 1e-3)), axis, zone), drawn, stripes
     )
 
 

@@ -22,25 +22,28 @@ from modeswarm_host.counting.settings import CountSettings, Knowledge, TaughtRul
 from modeswarm_host.fleet.editing import accept_all, tell
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.planning import as_followed
-from modeswarm_host.history.periods import Period
-from modeswarm_host.history.usage import Usage
+from modeswarm_host.history.periods import Grouping
+from modeswarm_host.history.running import Running, by_shift, running
+from modeswarm_host.history.usage import Usage, usage
 from modeswarm_host.replay.examples import with_examples
-from modeswarm_host.replay.hours import axis_of, balance_of, unknown_stretches, whole_usage
+from modeswarm_host.replay.hours import axis_of, balance_of, periods_of_devices, unknown_stretches
 from modeswarm_host.replay.labels import Judged, judge_blocks
 from modeswarm_host.replay.merging import DeviceBlock
 from modeswarm_host.replay.pipeline import Replay, replay
+from modeswarm_host.replay.questions import QuestionsView, asked_devices, find_questions
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import Recording
 from modeswarm_host.replay.samples import only_within, samples_of
 from modeswarm_host.views.alarms import AlarmsView, alarm_view
-from modeswarm_host.views.cycles import CyclesView, cycles_view
+from modeswarm_host.views.cycles import CyclesView, programmes_view
+from modeswarm_host.views.findings import Finding, findings_view
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.incidents import IncidentsView, incident_view
 
 log = logging.getLogger(__name__)
 
 _WEEK = 7 * 86_400
-_LOGGED_CONCERNS = ("mismatch", "odd", "unlike", "empty_rule", "lost_limit")
+_LOGGED_CONCERNS = ("mismatch", "odd", "empty_rule", "lost_limit")
 
 
 @dataclass(frozen=True)
@@ -91,10 +94,38 @@ class Results:
 
     @cached_property
     def cycles(self) -> CyclesView:
-        return cycles_view(self.view, {each.device: each.stays for each in self.devices})
+        return programmes_view(self.view, {each.device: each.stays for each in self.devices})
 
-    def usage(self, by: Period | None = None) -> list[Usage]:
-        return whole_usage(self.devices, by, self.zone, self.view.knowledge.price)
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return findings_view(self.view, ((each.device, each.stays) for each in self.devices if each.clock.is_unix))
+
+    def usage(self, by: Grouping | None = None) -> list[Usage]:
+        """Where a device has no times, `seconds` are rows."""
+        told = self.view.knowledge
+        owns = periods_of_devices(self.devices, by, self.zone, told.shifts)
+        return [row for each, periods in owns for row in usage(each.device, each.stays, periods, told.price)]
+
+    def running(self, by: Grouping | None = None) -> list[Running]:
+        told, resting = self.view.knowledge, self.view.resting
+        owns = periods_of_devices(self.devices, by, self.zone, told.shifts)
+        return [row for each, periods in owns for row in running(each.device, each.stays, resting, periods, told.price)]
+
+    def shifts(self) -> list[Running]:
+        """Return the running time of each device in each named shift, over all its turns."""
+        told, resting, rows = self.view.knowledge, self.view.resting, []
+        for each, periods in periods_of_devices(self.devices, "shift", self.zone, told.shifts):
+            rows += by_shift(running(each.device, each.stays, resting, periods, told.price), periods)
+        return rows
+
+
+def ask_about(job: Job, results: Results, recordings: Sequence[Recording]) -> QuestionsView:
+    """Return the questions whose answers would teach the most."""
+    assert results.view.model
+    devices = set(asked_devices(results.view))
+    blocks = job.reader.read(each for each in recordings if each.name in devices or job.settings.source.device_by)
+    samples = samples_of((each for each in blocks if each.device in devices), job.settings.learner, results.view.model)
+    return find_questions(results.view, samples)
 
 
 def read_knowledge(settings: config.Config) -> Knowledge:
@@ -176,6 +207,10 @@ def _learn(job: Job, recordings: Sequence[Recording], later: Sequence[Recording]
     wanted, found = job.count_settings.modes, learned.group.result.count.unedited_modes
     if wanted and wanted != found:
         log.warning("no level of the merge tree has %d modes; the nearest has %d", wanted, found)
+    for name in job.count_settings.knowledge.resting_names:
+        if not any(mode.is_called(name) for mode in learned.group.registry.current):
+            modes = ", ".join(f'"{mode.title}"' for mode in learned.group.registry.current)
+            raise Refusal(f'there is no mode "{name}" to rest in; the modes are {modes}')
     return learned
 
 
@@ -185,7 +220,9 @@ def _teach(job: Job, group: Group, recordings: Sequence[Recording]) -> None:
     knowledge = group.registry.settings.knowledge
     blocks = (block for each in recordings for block in job.reader.read([each]))
     samples = samples_of(blocks, job.settings.learner, model)
-    knowledge = with_examples(knowledge, knowledge.examples, samples, group.result)
+    knowledge = with_examples(replace(knowledge, examples=()), knowledge.examples, samples, group.result)
+    for sentence in knowledge.waiting_marks:
+        log.warning("%s", printable(sentence))
     for rule in knowledge.rules:
         if isinstance(rule, TaughtRule):
             log.info("%s is where %s", printable(rule.name), printable(rule.when))

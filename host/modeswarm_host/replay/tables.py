@@ -10,15 +10,27 @@ import pyarrow
 
 from modeswarm_edge.protocol.stays import Stays
 from modeswarm_host.history.cycles import Cycle
-from modeswarm_host.history.periods import Period
+from modeswarm_host.history.periods import Grouping
+from modeswarm_host.history.programmes import Programme
+from modeswarm_host.history.running import Running
 from modeswarm_host.history.usage import Usage
 from modeswarm_host.replay.labels import Judged
 from modeswarm_host.replay.results import Results
 from modeswarm_host.views.alarms import AlarmView
+from modeswarm_host.views.findings import Finding
 from modeswarm_host.views.incidents import IncidentView
 from modeswarm_host.views.modes import ModeView
 
-_MAY_BE_NULL = "end", "usual_stay", "longest_stay", "energy_kwh", "cost"  # Arrow cannot tell their type
+_MAY_BE_NULL: tuple[str, ...] = "end", "usual_stay", "longest_stay", "energy_kwh", "cost"
+_MAY_BE_NULL += (
+    "start",
+    "longest_run",
+    "resting_energy_kwh",
+    "resting_cost",
+    "planned_share",
+    "extra_kwh",
+    "extra_cost",
+)  # Arrow cannot tell their type
 
 
 def modes(results: Results) -> pyarrow.Table:
@@ -35,11 +47,23 @@ def cycles(results: Results) -> pyarrow.Table:
     return table.append_column("modes", pyarrow.array(modes, pyarrow.map_(pyarrow.int64(), pyarrow.float64())))
 
 
+def findings(results: Results) -> pyarrow.Table:
+    return _of_records(results.findings, Finding)
+
+
+def programmes(results: Results) -> pyarrow.Table:
+    return _of_records(results.cycles.programmes, Programme)
+
+
+def running(results: Results, by: Grouping | None) -> pyarrow.Table:
+    return _of_records(results.running(by), Running)
+
+
 def incidents(results: Results) -> pyarrow.Table:
     return _of_records(results.checked.incidents.incidents if results.checked else [], IncidentView)
 
 
-def usage(results: Results, by: Period | None) -> pyarrow.Table:
+def usage(results: Results, by: Grouping | None) -> pyarrow.Table:
     table = _of_records(results.usage(by), Usage)
     return table.add_column(2, "name", _names(results, table["mode"].to_numpy()))
 
@@ -96,6 +120,6 @@ def _names(results: Results, mode_ids: np.ndarray) -> pyarrow.Array:
 
 def _of_records(records: Sequence[Any], kind: type, without: str = "") -> pyarrow.Table:
     plain = msgspec.to_builtins(records)
-    types = dict.fromkeys(_MAY_BE_NULL, pyarrow.float64())
+    types = dict.fromkeys(_MAY_BE_NULL, pyarrow.float64()) | {"shift": pyarrow.string()}
     names = [field.name for field in fields(kind) if field.name != without]
     return pyarrow.table({name: pyarrow.array([each[name] for each in plain], types.get(name)) for name in names})

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from modeswarm_edge.protocol import topics
-from modeswarm_edge.protocol.alarms import QUIET_KIND, Alarm, Blame
+from modeswarm_edge.protocol.alarms import QUIET_KIND, Alarm
 from modeswarm_edge.protocol.channels import shared_places
 from modeswarm_edge.protocol.status import Health
 from modeswarm_host.alarms.norms import is_too_short
-from modeswarm_host.fleet.accepting import context_of, limits_of
+from modeswarm_host.fleet.accepting import limits_of
 from modeswarm_host.fleet.group import Group, GroupProblem
 from modeswarm_host.views.devices import DeviceView
 
@@ -23,7 +23,7 @@ _PROBLEMS = {
 @dataclass(frozen=True)
 class Concern:
     """`kind` is host, rival, refused, unfamiliar, mismatch, channels, odd, twin, setback, health, old_gateway,
-    offline, new_mode, no_baseline, unsure, short_baseline, empty_rule, lost_limit, recordings, wear or unlike.
+    offline, new_mode, no_baseline, unsure, short_baseline, empty_rule, lost_limit, recordings or wear.
 
     One of the kind channels has those that the device has `lost`, and those that it has `gained`.
     """
@@ -58,7 +58,7 @@ def group_concerns(group: Group, devices: Collection[DeviceView], of_devices: It
         for device in devices
         if device.online is False and device.health != Health.FINISHED and not device.shelved_until
     )
-    quiet = chain(_wear_concerns(group), _outsider_concerns(group))
+    quiet = _wear_concerns(group)
     in_order = problems, unfamiliar, of_devices, _odd_concerns(group), offline, _mode_concerns(group), quiet
     return list(islice(chain(*in_order), MOST_CONCERNS))
 
@@ -85,19 +85,6 @@ def _odd_concerns(group: Group) -> Iterator[Concern]:
     text = "sent readings far outside the fleet's range, which are left out of the count; check its sensors"
     odd = [group.result.counted[place] for place in group.result.count.odd_devices] if group.result else []
     return (Concern("odd", text, device) for device in odd if device in group.devices)
-
-
-def _outsider_concerns(group: Group) -> Iterator[Concern]:
-    if not group.result or not group.result.outsiders:
-        return
-    names = group.result.counted
-    context = context_of(group.registry, group.registry.settings.knowledge.context_channels)
-    for each in group.result.outsiders:
-        mode = group.mode_ids[each.label]
-        if each.channel not in context and names[each.device] in group.devices:
-            blame = Blame(group.result.channels[each.channel].name, each.value, each.expected, each.tolerance)
-            text = group.registry.reason_of(Alarm("reading", 0, mode, channels=[blame]))
-            yield Concern("unlike", f"differs from the other devices: {text}", names[each.device], mode)
 
 
 def device_concerns(group: Group, device: DeviceView) -> Iterator[Concern]:
@@ -155,7 +142,7 @@ def _mode_concerns(group: Group) -> Iterator[Concern]:
         if limit not in in_force:
             yield Concern("lost_limit", f'The limit "{limit}" is not watched: there is no such mode or channel')
     if any(mode.baseline for mode in group.registry.comparable):
-        for mode in group.registry.current:
+        for mode in group.shown_modes:
             if not mode.is_accepted:
                 yield Concern("new_mode", f"{mode.title} is not accepted; accept it if it is normal", mode=mode.id)
             elif mode.norms and is_too_short(sum(norm.samples for norm in mode.norms), len(mode.channels)):

@@ -1,44 +1,54 @@
-"""Cycles, with what was guessed to find them."""
+"""Cycles and their programmes, with what was guessed to find them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-
-import numpy as np
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from modeswarm_edge.protocol.stays import Stays
-from modeswarm_host.history.cycles import Cycle, Pauses, find_cycles, guess_pauses
+from modeswarm_host.history.cycles import Cycle, cycle_rules, find_cycles
+from modeswarm_host.history.programmes import Programme, with_programmes
 from modeswarm_host.views.group import GroupView
-from modeswarm_host.views.modes import ModeView
 
 
 @dataclass(frozen=True)
 class CyclesView:
-    """Rests up to `pause` seconds are bridged. Both it and the `resting_mode` are guessed, unless the user set them."""
+    """Rests up to `pause` seconds are bridged. `resting_mode` is the commonest of the modes that rest.
+
+    Up to `fragment_pause`, a very short run joins the cycle beside it. One that runs for under `blip_seconds`, with
+    next to no energy, is no cycle. Each of these two is 0 where the user's own setting stands in for it.
+    """
 
     cycles: list[Cycle]
     resting_mode: int | None
     pause: float
-    fragment_pause: float = 0.0  # up to which a very short run joins the cycle beside it; 0 if the user set the pause
+    fragment_pause: float = 0.0
+    blip_seconds: float = 0.0
+    programmes: list[Programme] = field(default_factory=list)
+
+    def within(self, start: float, end: float) -> "CyclesView":
+        """Keep the cycles that start in this time."""
+        cycles = [each for each in self.cycles if start <= each.start < end]
+        counted = (replace(own, cycles=sum(each.programme == own.id for each in cycles)) for own in self.programmes)
+        return replace(self, cycles=cycles, programmes=[each for each in counted if each.cycles])
 
 
 def cycles_view(group: GroupView, histories: Mapping[str, Stays]) -> CyclesView:
-    resting = _resting_mode(group)
-    if not resting:
+    """Return the cycles, as yet without their programmes."""
+    if not (resting := [mode for mode in group.modes if mode.resting]):
         return CyclesView([], None, 0.0)
-    pause = group.knowledge.cycle_pause
-    pauses = guess_pauses(list(histories.values()), resting.id) if pause is None else Pauses(pause)
-    cycles = [each for name, own in histories.items() for each in find_cycles(name, own, resting.id, pauses)]
-    return CyclesView(cycles, resting.id, pauses.longest, pauses.reach)
+    told = group.knowledge
+    rules = cycle_rules(list(histories.values()), group.resting, told.cycle_pause, told.cycle_seconds, told.cycle_kwh)
+    cycles = [
+        cycle
+        for device, stays in histories.items()
+        for cycle in find_cycles(device, stays, group.resting, rules)
+        if cycle.seconds >= (told.cycle_seconds or 0)
+        and (cycle.energy_kwh is None or cycle.energy_kwh >= (told.cycle_kwh or -1e30))
+    ]
+    commonest = max(resting, key=lambda mode: mode.share)
+    return CyclesView(cycles, commonest.id, rules.pause, rules.reach, rules.least_seconds)
 
 
-def _resting_mode(group: GroupView) -> ModeView | None:
-    """The one with the least power; or else the one whose counted channels lie nearest to zero."""
-    modes: Sequence[ModeView] = [mode for mode in group.modes if mode.share] or group.modes
-    named = [mode for mode in group.modes if mode.name.casefold() == group.knowledge.resting_mode.casefold()]
-    if named or not modes or not group.result:
-        return named[0] if named else None
-    centres = np.abs([[mode.centre[channel.name] for channel in group.channels] for mode in modes])
-    weights = group.power.weights
-    if weights is None:
-        weights = group.result.count.pooled.has_say / (centres.max(axis=0) + 1e-30)
-    return modes[int((centres @ weights).argmin())]
+def programmes_view(group: GroupView, histories: Mapping[str, Stays]) -> CyclesView:
+    view = cycles_view(group, histories)
+    cycles, programmes = with_programmes(view.cycles, histories, group.knowledge.programmes)
+    return replace(view, cycles=cycles, programmes=programmes)

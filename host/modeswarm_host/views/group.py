@@ -176,6 +176,11 @@ class GroupView:
         return self.knowledge.timezone or get_localzone_name() or "UTC"
 
     @cached_property
+    def resting(self) -> frozenset[int]:
+        """The ids of the modes in which the machines rest."""
+        return frozenset(mode.id for mode in (*self.modes, *self.past_modes) if mode.resting)
+
+    @cached_property
     def online(self) -> int:
         return sum(device.online is True for device in self.devices.values())
 

@@ -9,8 +9,18 @@ from typing import Literal
 import numpy as np
 
 from modeswarm_edge.protocol.stays import Stays
-from modeswarm_host.history.periods import SECONDS, Period, edges_of, hours_of_week, start_of_time_before
+from modeswarm_host.history.periods import (
+    SECONDS,
+    Period,
+    Periods,
+    edges_of,
+    hours_of_week,
+    periods_of,
+    start_of_time_before,
+)
+from modeswarm_host.history.running import Running, by_shift, running
 from modeswarm_host.history.usage import Segment, Usage, seconds_by_mode, segments, transitions, usage, without_channels
+from modeswarm_host.views.group import GroupView
 
 Axis = Literal["dates", "seconds", "rows"]
 _MOST_BARS = 75
@@ -20,7 +30,12 @@ _LONGEST_PATTERN = 400 * 86_400  # of the time, which the hours of the week are 
 
 @dataclass(frozen=True)
 class DeviceHours:
+    """`earlier` is the running time of the time before. Each of `shifts` sums up all the turns of one name."""
+
     device: str
+    running: Running | None
+    earlier: Running | None
+    shifts: list[Running]
     usage: list[Usage]
     unknown_seconds: float
     seconds_without_energy: float  # that are in a mode, though the power had no value
@@ -72,6 +87,7 @@ class Span:
 
 
 def history_view(
+    group: GroupView,
     histories: Iterable[tuple[str, Stays]],
     span: Span,
     drawn: Container[str],
@@ -91,20 +107,25 @@ def history_view(
     followers: Counter[tuple[int, int]] = Counter()
     earlier_energy: dict[int, float] = defaultdict(float)
     earlier_starts: Counter[int] = Counter()
+    told, both_times = group.knowledge, Periods(np.array([span.earlier_start, start, end]))
+    turns = periods_of(start, end, "shift", span.zone, told.shifts) if is_dated and told.shifts else None
     devices = []
     for device, stays in histories:
         for place, grid in enumerate(grids):
             for mode, seconds in seconds_by_mode(stays, grid).items():
                 sums[mode][place] += seconds
-        for each in usage(device, stays, grids[0]) if is_dated else ():
+        for each in usage(device, stays, Periods(grids[0])) if is_dated else ():
             earlier_energy[each.mode] += each.energy_kwh or 0
             earlier_starts[each.mode] += each.starts
         followers += transitions(stays.take((stays.end > start) & (stays.start < end)))
-        own = list(usage(device, stays, np.array([start, end])))
+        own = list(usage(device, stays, Periods(np.array([start, end]))))
         unknown = max(0.0, round(end - start - sum(each.seconds for each in own), 1))
         powerless = without_channels(stays).take(np.isnan(stays.kilowatts)).within(start, end).seconds.sum()
         timeline = segments(stays, start, end, stripes) if device in drawn else None
-        devices.append(DeviceHours(device, own, unknown, round(float(powerless), 1), timeline))
+        runs = {each.start: each for each in running(device, stays, group.resting, both_times, told.price)}
+        shifts = by_shift(running(device, stays, group.resting, turns, told.price), turns) if turns else []
+        tops = runs.get(start), runs.get(span.earlier_start), shifts
+        devices.append(DeviceHours(device, *tops, own, unknown, round(float(powerless), 1), timeline))
 
     hours = hours_of_week(grids[2][:-1], span.zone) if is_dated else None
     modes = [

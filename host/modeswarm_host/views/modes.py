@@ -10,6 +10,7 @@ from modeswarm_host.fleet.accepting import accepted_outline
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.modes import Mode
 from modeswarm_host.fleet.shapes import Shape
+from modeswarm_host.fleet.sides import rest_account
 from modeswarm_host.history.totals import Totals
 from modeswarm_host.views.wording import describe
 
@@ -42,6 +43,7 @@ class CountView:
     has_coarser: bool
     has_finer: bool
     channels_without_say: list[str]
+    runs_where: str  # says how rest was told from running
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class ModeView:
     place: dict[str, float]
     accepted_share: float
     by_rule: bool
+    resting: bool = False
 
 
 def channel_views(group: Group) -> list[ChannelView]:
@@ -88,7 +91,7 @@ def count_view(group: Group) -> CountView | None:
         return None
     count, settings = group.result.count, group.registry.settings
     return CountView(
-        modes=count.modes,
+        modes=len(group.shown_modes),
         confidence=count.confidence,
         unsure=count.unsure,
         edited=count.is_edited,
@@ -101,11 +104,12 @@ def count_view(group: Group) -> CountView | None:
         channels_without_say=[
             channel.name for channel, says in zip(group.result.channels, count.pooled.has_say, strict=True) if not says
         ],
+        runs_where=rest_account(group.registry),
     )
 
 
 def current_modes(group: Group) -> list[ModeView]:
-    modes = group.registry.current
+    modes = group.shown_modes
     visitors = {}
     if group.result:
         visitors = dict(
@@ -115,10 +119,11 @@ def current_modes(group: Group) -> list[ModeView]:
     totals = group.shares.of_group(len(group.registry.channels))
     shapes = [_shape_of_rows(mode, totals) for mode in modes]
     descriptions = describe(group.registry.channels, shapes)
-    shares = group.shares.of_modes
+    shares, resting = group.shares.of_modes, group.registry.resting
     return [
         _mode_view(
             mode,
+            mode.id in resting,
             shape,
             _rules_of(group, mode) or description,
             share=shares.get(mode.id, 0.0),
@@ -151,11 +156,18 @@ def _rules_of(group: Group, mode: Mode) -> str:
 
 def past_modes(group: Group) -> list[ModeView]:
     """Those that the count no longer has, but that may return."""
-    return [_mode_view(mode, mode.shown_shape) for mode in group.registry.modes.values() if not mode.is_current]
+    past, resting = (mode for mode in group.registry.modes.values() if not mode.is_current), group.registry.resting
+    return [_mode_view(mode, mode.id in resting, mode.shown_shape) for mode in past]
 
 
 def _mode_view(
-    mode: Mode, shape: Shape, description: str = "", share: float = 0.0, devices: int = 0, devices_now: int = 0
+    mode: Mode,
+    resting: bool,
+    shape: Shape,
+    description: str = "",
+    share: float = 0.0,
+    devices: int = 0,
+    devices_now: int = 0,
 ) -> ModeView:
     names = [channel.name for channel in mode.channels]
     outline, accepted = shape.outline, accepted_outline(mode)
@@ -174,4 +186,5 @@ def _mode_view(
         place=dict(zip(names, outline.centres[outline.shares.argmax()].tolist(), strict=True)),
         accepted_share=1.0 if mode.inherits_acceptance else accepted_share,
         by_rule=bool(mode.rule_name),
+        resting=resting,
     )

@@ -1,15 +1,18 @@
 """The fleet for spreadsheets."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import fields as fields_of
 from functools import cache
 from math import isnan
 
 from modeswarm_edge.csv_text import csv_line
 from modeswarm_edge.protocol.stays import Stays
-from modeswarm_host.history.cycles import Cycle
+from modeswarm_host.history.running import Running
 from modeswarm_host.history.usage import Usage
 from modeswarm_host.views.alarms import AlarmsView
+from modeswarm_host.views.cycles import CyclesView
 from modeswarm_host.views.devices import DeviceView
+from modeswarm_host.views.findings import Finding
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.incidents import IncidentsView
 
@@ -45,7 +48,7 @@ def devices_csv(group: GroupView, devices: list[DeviceView]) -> bytes:
 
 def usage_csv(group: GroupView, usage: list[Usage], as_moment: Callable[[float], object]) -> bytes:
     fields = ["seconds", "starts", "share", "usual_stay", "longest_stay", "energy_kwh", "estimated", "cost"]
-    fields += ["relabelled_seconds"]
+    fields += ["relabelled_seconds", "shift"]
     rows: list[list[object]] = [["device", "mode", "name", "start", "end", "hours", *fields]]
     for each in usage:
         period = as_moment(each.start), as_moment(each.end)
@@ -69,12 +72,28 @@ def stays_csv(group: GroupView, histories: Iterable[tuple[str, Stays]], as_momen
     return _csv(rows)
 
 
-def cycles_csv(group: GroupView, cycles: list[Cycle], as_moment: Callable[[float], object]) -> bytes:
-    fields = ["device", "start", "end", "seconds", "energy_kwh", "whole", "unlike"]
-    rows = (
-        [*_cells(each, fields, as_moment), *(each.modes.get(mode.id, 0) for mode in group.modes)] for each in cycles
+def running_csv(rows: list[Running], as_moment: Callable[[float], object]) -> bytes:
+    fields = [field.name for field in fields_of(Running)]
+    return _csv(
+        [[*fields, "hours"], *([*_cells(each, fields, as_moment), round(each.seconds / 3600, 4)] for each in rows)]
     )
-    return _csv([[*fields, *(f"seconds in {mode.name}" for mode in group.modes)], *rows])
+
+
+def findings_csv(group: GroupView, findings: list[Finding], as_moment: Callable[[float], object]) -> bytes:
+    fields = ["kind", "device", "start", "end", "summary", "extra_kwh", "extra_cost"]
+    return _csv(
+        [[*fields, "mode"], *([*_cells(each, fields, as_moment), group.title_of(each.mode)] for each in findings)]
+    )
+
+
+def cycles_csv(group: GroupView, view: CyclesView, as_moment: Callable[[float], object]) -> bytes:
+    fields = ["device", "start", "end", "seconds", "energy_kwh", "whole", "unlike"]
+    names: dict[int | None, str] = {each.id: each.name for each in view.programmes}
+    rows = (
+        [*_cells(each, fields, as_moment), *(each.modes.get(mode.id, 0) for mode in group.modes), names[each.programme]]
+        for each in view.cycles
+    )
+    return _csv([[*fields, *(f"seconds in {mode.name}" for mode in group.modes), "programme"], *rows])
 
 
 def alarms_csv(group: GroupView, view: AlarmsView, as_moment: Callable[[float], object]) -> bytes:

@@ -93,8 +93,8 @@ def cuts(group: TheGroup) -> Response:
 
 @routes.patch("/api/modes/{mode}", status_code=204)
 def edit_mode(host: TheHost, group: TheGroup, mode: int, edit: ModeEdit) -> None:
-    """Rename a mode, or accept it as normal."""
-    host.command(lambda state: edits.edit_mode(state, group.name, mode, name=edit.name, accepted=edit.accepted))
+    """Rename a mode, accept it as normal, or say whether the machines rest in it."""
+    host.command(lambda state: edits.edit_mode(state, group.name, mode, **edit.model_dump()))
 
 
 @routes.put("/api/count", status_code=204)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Annotated
 
 import numpy as np
@@ -12,12 +13,14 @@ from fastapi import APIRouter, Depends, Query, Response
 from modeswarm_edge.protocol.stays import Stays
 from modeswarm_host.core import incidents
 from modeswarm_host.core.state import HostState, Invalid
-from modeswarm_host.history.periods import Period, edges_of
+from modeswarm_host.history.periods import Grouping, Period, edges_of, periods_of
+from modeswarm_host.history.running import Running, running
 from modeswarm_host.history.usage import Usage, usage_of, without_channels
 from modeswarm_host.runtime.host import Host
 from modeswarm_host.storage.alarms import Wanted
-from modeswarm_host.views.cycles import CyclesView, cycles_view
+from modeswarm_host.views.cycles import CyclesView, programmes_view
 from modeswarm_host.views.devices import DeviceView
+from modeswarm_host.views.findings import Finding, FindingsView, findings_view
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.history import HistoryView, Span, history_view
 from modeswarm_host.views.incidents import IncidentsView
@@ -29,6 +32,7 @@ from modeswarm_host.web.page import report_page
 _MOST_ROWS = 1_000_000
 _MOST_DEVICES = 500  # in a history or a report
 _MOST_LANES = 25
+_MOST_PEERS = 100
 _STRIPES = 500
 _REPORTED_TRENDS = 4
 _TURN_SECONDS = 0.05
@@ -47,7 +51,7 @@ class UsageView:
 
     start: float
     end: float
-    by: Period | None
+    by: Grouping | None
     usage: list[Usage]
     pending: bool
 
@@ -78,16 +82,18 @@ def _histories(
         yield device.id, host.query(partial(read, device.id))
 
 
-def _usage(host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime, by: Period | None = None) -> UsageView:
+def _usage(
+    host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime, by: Grouping | None = None
+) -> UsageView:
     devices = wanted.of(group)[wanted.page]
-    span = _span(host, group, devices, when, last=1e10, by=by)
+    span = _span(host, group, devices, when, last=1e10, by=None)
     with as_invalid():
-        edges = edges_of(span.start, span.end, by, span.zone)
+        periods = periods_of(span.start, span.end, by, span.zone, group.knowledge.shifts)
 
     def read(names: list[str], state: HostState) -> list[list[Usage]]:
         deadline, found = time.monotonic() + _TURN_SECONDS, []
-        for name, sums in zip(names, state.hours.sums(state.existing(group.name), names, edges), strict=True):
-            found.append(list(usage_of(name, sums, edges, group.knowledge.price)))
+        for name, sums in zip(names, state.hours.sums(state.existing(group.name), names, periods.edges), strict=True):
+            found.append(list(usage_of(name, sums, periods, group.knowledge.price)))
             if time.monotonic() > deadline:
                 break
         return found
@@ -116,6 +122,61 @@ def usage_csv(group: TheGroup, when: TheTime, view: Annotated[UsageView, Depends
     return download(group, "usage.csv", exports.usage_csv(group, view.usage, when.as_text))
 
 
+@dataclass(frozen=True)
+class RunningView:
+    running: list[Running]
+
+
+def _running(
+    host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime, by: Grouping | None = None
+) -> list[Running]:
+    devices, told, rows = wanted.of(group)[wanted.page], group.knowledge, []
+    span = _span(host, group, devices, when, last=1e10, by=None)
+    with as_invalid():
+        periods = periods_of(span.start, span.end, by, span.zone, told.shifts)
+    for device, stays in _histories(host, group, devices, span.start - _WEEK, span.end):
+        rows += running(device, stays, group.resting, periods, told.price)
+        if len(rows) > _MOST_ROWS:
+            raise Invalid(f"that is over {_MOST_ROWS:,} rows; ask for a shorter time, longer periods or fewer devices")
+    return rows
+
+
+@routes.get("/api/running", response_model=RunningView)
+def running_json(rows: Annotated[list[Running], Depends(_running)]) -> Response:
+    """Running hours, starts and energy by device and period, whatever the modes are."""
+    return as_json(RunningView(rows))
+
+
+@routes.get("/api/running.csv", response_class=Response)
+def running_csv(group: TheGroup, when: TheTime, rows: Annotated[list[Running], Depends(_running)]) -> Response:
+    """The same, one row a line."""
+    return download(group, "running.csv", exports.running_csv(rows, when.as_text))
+
+
+def _findings(host: TheHost, group: TheGroup, wanted: TheSelection) -> list[Finding]:
+    """They are found in the last two years of all the devices, since the others are the peers of those asked for."""
+    asked = {each.id: each for each in wanted.of(group)[:_MOST_DEVICES]}
+    devices = list((asked | dict(islice(group.devices.items(), _MOST_PEERS))).values())
+    span = _span(host, group, devices, When(None, None, None), last=104 * _WEEK, by=None)
+    found = findings_view(group, _histories(host, group, devices, span.start, span.end))
+    return [each for each in found if each.device in asked]
+
+
+TheFindings = Annotated[list[Finding], Depends(_findings)]
+
+
+@routes.get("/api/findings", response_model=FindingsView)
+def findings(found: TheFindings) -> Response:
+    """What has changed, and which machines are unlike their peers. The weightiest come first."""
+    return as_json(FindingsView(found))
+
+
+@routes.get("/api/findings.csv", response_class=Response)
+def findings_csv(group: TheGroup, when: TheTime, found: TheFindings) -> Response:
+    """The same, one row a line."""
+    return download(group, "findings.csv", exports.findings_csv(group, found, when.as_text))
+
+
 def _history(
     host: TheHost,
     group: TheGroup,
@@ -130,7 +191,7 @@ def _history(
     histories = _histories(host, group, devices, span.earlier_start, span.end, drawn)
     host.query(lambda state: state.ask_for_journals(group.name, list(drawn)))
     with as_invalid():
-        return history_view(histories, span, drawn, _STRIPES)
+        return history_view(group, histories, span, drawn, _STRIPES)
 
 
 @routes.get("/api/history", response_model=HistoryView)
@@ -164,8 +225,8 @@ def _cycles(host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime)
     devices = wanted.of(group)[wanted.page][:_MOST_DEVICES]
     span = _span(host, group, devices, when, last=1e10, by=None)
     histories = _histories(host, group, devices, span.start - 5 * _WEEK, span.end + _WEEK)
-    view = cycles_view(group, {device: without_channels(stays).whole() for device, stays in histories})
-    return replace(view, cycles=[each for each in view.cycles if span.start <= each.start < span.end])
+    view = programmes_view(group, {device: without_channels(stays) for device, stays in histories})
+    return view.within(span.start, span.end)
 
 
 @routes.get("/api/cycles", response_model=CyclesView)
@@ -177,7 +238,7 @@ def cycles(view: Annotated[CyclesView, Depends(_cycles)]) -> Response:
 @routes.get("/api/cycles.csv", response_class=Response)
 def cycles_csv(group: TheGroup, when: TheTime, view: Annotated[CyclesView, Depends(_cycles)]) -> Response:
     """The same, one row a line."""
-    return download(group, "cycles.csv", exports.cycles_csv(group, view.cycles, when.as_text))
+    return download(group, "cycles.csv", exports.cycles_csv(group, view, when.as_text))
 
 
 def _trend(
@@ -211,6 +272,8 @@ def report(
     wanted: TheSelection,
     view: Annotated[HistoryView, Depends(_history)],
     when: TheTime,
+    all_findings: TheFindings,
+    cycles_of_time: Annotated[CyclesView, Depends(_cycles)],
     rank: Annotated[int | None, Query(description="The mode by which the devices are ranked.")] = None,
 ) -> Response:
     """The modes, the hours, the incidents and the trends of this time, as one HTML file."""
@@ -231,5 +294,7 @@ def report(
     trends = [_trend(host, group, devices[:_MOST_LANES], span, *each) for each in subjects[:_REPORTED_TRENDS]]
     if when.zone:
         group = replace(group, knowledge=replace(group.knowledge, timezone=str(when.zone).removeprefix("UTC") or "UTC"))
-    page = report_page(group, group.name, devices, view, alarms, IncidentsView.of(found, 500), trends, rank)
+    in_time = [each for each in all_findings if (each.start or 0) < view.end and (each.end or view.end) > view.start]
+    further = IncidentsView.of(found, 500), trends, rank, in_time, cycles_of_time
+    page = report_page(group, group.name, devices, view, alarms, *further)
     return download(group, "report.html", page.encode(), "text/html")

@@ -10,7 +10,9 @@ from pathlib import Path
 import msgspec
 
 from modeswarm_host.views.alarms import AlarmsView
+from modeswarm_host.views.cycles import CyclesView
 from modeswarm_host.views.devices import DeviceView
+from modeswarm_host.views.findings import Finding
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.history import HistoryView
 from modeswarm_host.views.incidents import IncidentsView
@@ -18,6 +20,7 @@ from modeswarm_host.views.prototypes import prototype_map
 from modeswarm_host.views.readings import TrendView
 
 STATIC = Path(__file__).with_name("static")
+_REPORTED_CYCLES = 200
 _STYLE_LINK = '<link rel="stylesheet" href="static/style.css">'
 
 
@@ -33,16 +36,24 @@ def report_page(
     title: str,
     devices: list[DeviceView],
     history: HistoryView,
-    alarms: AlarmsView | None,
+    alarms: AlarmsView | None = None,
     incidents: IncidentsView | None = None,
     trends: Sequence[TrendView] = (),
     rank: int | None = None,
+    findings: Sequence[Finding] | None = None,
+    cycles: CyclesView | None = None,
 ) -> str:
     """The page with its style, its scripts, and the answers that stand in for the API's."""
     group = _with_shares_of(history, group, devices)
     fleet = replace(group.fleet(list(group.devices.values())), group=title)
     answers: dict[str, object] = {"fleet": fleet, "map": prototype_map(group), "history": history, "alarms": alarms}
-    answers |= {"incidents": incidents, "trends": trends, "rank": rank}
+    answers |= {
+        "incidents": incidents,
+        "trends": trends,
+        "rank": rank,
+        "findings": findings,
+        "cycles": cycles and replace(cycles, cycles=cycles.cycles[-_REPORTED_CYCLES:]),
+    }
     page = (STATIC / "index.html").read_text("utf-8")
     style = (STATIC / "style.css").read_text("utf-8")
     markup, _, _ = page.replace(_STYLE_LINK, f"<style>{style}</style>").partition("<script")

@@ -11,6 +11,7 @@ from modeswarm_host.forms import ExamplesEdit, RulesTrial
 from modeswarm_host.readings.finder import ReadingsFinder
 from modeswarm_host.readings.trials import TrialView, try_rules
 from modeswarm_host.replay.examples import with_examples
+from modeswarm_host.replay.questions import QuestionsView, asked_devices, find_questions
 from modeswarm_host.views.readings import ReadingsView, readings_view
 from modeswarm_host.web.asking import TheDevice, TheGroup, TheHost, TheServices, TheTime, as_invalid, as_json
 
@@ -43,6 +44,12 @@ def readings(
         return as_json(readings_view(*found, (start, end), formula or [], rows))
 
 
+@routes.get("/api/questions", response_model=QuestionsView)
+def questions(finder: TheFinder, group: TheGroup) -> Response:
+    """The moments whose modes would teach the most. Answer one by adding it to the examples."""
+    return as_json(find_questions(group, finder.moments(asked_devices(group))))
+
+
 @routes.post("/api/rules/trial", response_model=TrialView)
 def trial(finder: TheFinder, group: TheGroup, edit: RulesTrial, device: str = "") -> Response:
     """The hours that these rules would give, in place of the present ones. Nothing is changed."""
@@ -55,11 +62,10 @@ def teach(host: TheHost, finder: TheFinder, group: TheGroup, edit: ExamplesEdit,
     """Replace the marked stretches, and the rules that are made from them. A `preview` changes nothing."""
     assert group.result
     examples = edit.examples
-    # Those of a forgotten device teach nothing, but stay until they are undone.
-    usable = [each for each in examples if each.device in group.devices or each not in group.knowledge.examples]
     with as_invalid():
-        taught = with_examples(group.knowledge, usable, finder.marked(usable), group.result)
+        taught = with_examples(group.knowledge, examples, finder.marked(examples), group.result)
         view = try_rules(finder, group, taught.rules, [each.device for each in examples])
+    view = replace(view, sentences=[*view.sentences, *taught.waiting_marks])
     if not preview:
         host.command(
             lambda state: edits.tell_knowledge(

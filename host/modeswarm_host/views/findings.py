@@ -1,0 +1,196 @@
+"""Findings in words, with what they cost."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Literal
+
+import numpy as np
+
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.stays import DAY, Stays
+from modeswarm_edge.protocol.units import shown_unit
+from modeswarm_host.findings.causes import Peers, roles_of
+from modeswarm_host.findings.changes import Shift, extra_energy, find_shifts
+from modeswarm_host.findings.levels import HOUR, Levels, levels_of
+from modeswarm_host.findings.peers import Absence, Comparison, Difference
+from modeswarm_host.history.running import RESTING, RUNNING
+from modeswarm_host.views.group import GroupView
+
+_SIDES = {RESTING: "at rest", RUNNING: "while running"}
+_NAMED_CHANNELS = 3
+_SAME_CHANGE = 7 * DAY  # as the one that was dismissed, or as a service
+_LONG_STOP = 2 * DAY
+
+
+@dataclass(frozen=True)
+class FoundChannel:
+    name: str
+    expected: float
+    actual: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A lasting `change` of one device since `start`, or a device that is `unlike_peers`.
+
+    `extra_kwh` and `extra_cost` are those so far, and are negative where energy was saved or not made.
+    `end` is that of a change which another has followed. `clarity` is how many times its usual scatter it is off.
+    """
+
+    kind: Literal["change", "unlike_peers"]
+    device: str
+    mode: int
+    start: float | None
+    channels: list[FoundChannel]
+    summary: str
+    extra_kwh: float | None
+    extra_cost: float | None = None
+    end: float | None = None
+    clarity: float = 0.0
+
+
+@dataclass(frozen=True)
+class FindingsView:
+    findings: list[Finding]
+
+
+def findings_view(group: GroupView, histories: Iterable[tuple[str, Stays]]) -> list[Finding]:
+    """Return the weightiest first: by their energy, and then by how clear they are."""
+    fleet, seconds = {}, {}
+    for device, stays in histories:
+        if sides := levels_of(stays, group.resting):
+            fleet[device], seconds[device] = sides, stays.totals
+    if not fleet:
+        return []
+    channels = [Channel(each.name, each.unit) for each in group.channels]
+    roles = roles_of(channels, group.knowledge.context_channels, group.power.weights, fleet)
+    peers, found, changed_at = {side: Peers(fleet, side) for side in _SIDES}, [], dict[tuple[str, int], float]()
+    for device, sides in fleet.items():
+        for shifts in find_shifts(device, sides, roles, peers):
+            found.append(_change(group, channels, device, shifts, sides))
+            for each in shifts:
+                changed_at[device, each.place] = min(each.day * DAY, changed_at.get((device, each.place), np.inf))
+    if len(fleet) > 2:
+        comparison = Comparison(fleet, roles)
+        for device, differences in comparison.differences(changed_at).items():
+            found.append(_unlike(group, channels, device, differences, fleet[device]))
+        explained = {each.device for each in found}  # a fault may have become a mode of its own
+        absences = comparison.absences(seconds)
+        found += [
+            _absent(group, device, each) for device, each in absences if each.is_outage or device not in explained
+        ]
+    price = group.knowledge.price
+    priced = (
+        replace(each, extra_cost=round(price * each.extra_kwh, 2))
+        if price is not None and each.extra_kwh is not None
+        else each
+        for each in found
+        if not _is_known(each, group)
+    )
+    return sorted(priced, key=lambda each: (-abs(each.extra_kwh or 0), -each.clarity))
+
+
+def _is_known(finding: Finding, group: GroupView) -> bool:
+    """Whether the user has dismissed it, or has said that the machine was serviced then."""
+    told = [(each.kind, each.device, each.start) for each in group.knowledge.dismissed]
+    told += [("change", device, time) for device, time in group.knowledge.services]
+    return any(
+        (kind, device) == (finding.kind, finding.device) and abs((start or 0) - (finding.start or 0)) <= _SAME_CHANGE
+        for kind, device, start in told
+    )
+
+
+def _change(
+    group: GroupView, channels: Sequence[Channel], device: str, shifts: list[Shift], sides: dict[int, Levels]
+) -> Finding:
+    first, weights = shifts[0], group.power.weights
+    levels = sides[first.side]
+    row = int(np.searchsorted(levels.hours, first.day * 24))
+    start = float(HOUR * levels.hours[row])
+    parts = [
+        f"{channels[each.place].name} {'has drifted to' if each.ramp_days else 'is at'} "
+        f"{_figure(each.actual, each.expected, channels[each.place])}, "
+        f"{'up' if each.actual > each.expected else 'down'} from {_figure(each.expected, each.actual)}"
+        f"{'' if each.side == first.side else f' {_SIDES[each.side]}'}"
+        for each in shifts[:_NAMED_CHANNELS]
+    ]
+    end = None if first.until > levels.days[-1] else float(first.until * DAY)
+    when = f"since {_date(start)}" if end is None else f"from {_date(start)} to {_date(end)}"
+    summary = f"{device}, {_SIDES[first.side]}: {when} {_listed(parts)}."
+    stop = HOUR * np.diff(levels.hours[max(0, row - 24) : row + 24]).max(initial=0)
+    if first.side == RUNNING and not first.ramp_days and stop >= max(_LONG_STOP, _longest_usual_stop(levels)):
+        summary += f" It followed a stop of {stop // DAY:.0f} days."
+    extra = (
+        None if weights is None else sum(extra_energy(each, sides[each.side], weights[each.place]) for each in shifts)
+    )
+    return Finding(
+        "change",
+        device,
+        levels.commonest_mode(since=start),
+        start,
+        [FoundChannel(channels[each.place].name, each.expected, each.actual) for each in shifts],
+        summary,
+        extra_kwh=extra and round(float(extra), 3),
+        end=end,
+        clarity=round(first.sigmas, 1),
+    )
+
+
+def _longest_usual_stop(levels: Levels) -> float:
+    """A weekend is no news."""
+    stops = np.sort(np.diff(levels.hours))
+    return 1.2 * HOUR * float(stops[-min(len(stops), max(2, len(levels.days) // 20))])
+
+
+def _unlike(
+    group: GroupView, channels: Sequence[Channel], device: str, differences: list[Difference], sides: dict[int, Levels]
+) -> Finding:
+    weights = group.power.weights
+    extra = None if weights is None else sum((e.actual - e.expected) * weights[e.place] * e.hours for e in differences)
+    own = [each for each in differences if each.side == differences[0].side]
+    own.sort(key=lambda each: weights is None or not weights[each.place])
+    parts = []
+    for each in own[:_NAMED_CHANNELS]:
+        channel, is_higher = channels[each.place], each.actual > each.expected
+        is_ratio = each.expected > 0 and 0 <= each.actual < 3 * each.expected and "°" not in shown_unit(channel)
+        amount = f"{abs(each.actual / each.expected - 1):.0%} " if is_ratio else ""
+        figures = f"{_figure(each.actual, each.expected, channel)} against {_figure(each.expected, each.actual)}"
+        parts.append(f"{channel.name} is {amount}{'higher' if is_higher else 'lower'} ({figures})")
+    return Finding(
+        "unlike_peers",
+        device,
+        sides[own[0].side].commonest_mode(),
+        None,
+        [FoundChannel(channels[each.place].name, each.expected, each.actual) for each in own],
+        f"{device}, {_SIDES[own[0].side]}: beside the other machines in the same hours, {_listed(parts)}.",
+        extra_kwh=extra and round(float(extra), 3),
+        clarity=round(max(each.sigmas for each in own), 1),
+    )
+
+
+def _absent(group: GroupView, device: str, absence: Absence) -> Finding:
+    mode, is_outage, expected, actual, lost_kwh = absence
+    what = (
+        f"rests in {actual:.0%} of the hours in which the others run"
+        if is_outage
+        else f"is in {group.title_of(mode)} for {actual:.0%} of the time"
+    )
+    summary = f"{device} {what}. For a usual machine of the group that is {expected:.0%}."
+    extra = None if group.power.weights is None else round(-lost_kwh, 3) + 0
+    return Finding("unlike_peers", device, mode, None, [], summary, extra, clarity=round(actual / (expected + 0.01), 1))
+
+
+def _date(time: float) -> str:
+    moment = datetime.fromtimestamp(time, UTC)
+    return f"{moment.day} {moment:%B %Y}"
+
+
+def _figure(value: float, other: float, channel: Channel | None = None) -> str:
+    """Return the value with enough digits to tell it from the other."""
+    decimals = int(np.clip(-np.floor(np.log10(abs(value - other) / 4 + 1e-12)), 0, 9))
+    return f"{value:z,.{decimals}f} {channel.unit if channel else ''}".strip()
+
+
+def _listed(parts: list[str]) -> str:
+    return ", and ".join(filter(None, ["; ".join(parts[:-1]), parts[-1]]))
