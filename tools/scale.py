@@ -120,7 +120,7 @@ def measure(folder: Path, models: list[Snapshot], devices: int) -> list:
         with chromium() as page:
             began = time.monotonic()
             page.goto(host.url)
-            page.wait_for_selector("#map .annotation")
+            page.wait_for_selector(".roster tbody tr")
             drawn = time.monotonic() - began
         modes, memory = glance()["modes"], host.memory("VmHWM") / 1e6
     times = (f"{seconds:.3g}" for seconds in (arrived, np.median(recounts[1:]), np.median(waits), max(waits), drawn))

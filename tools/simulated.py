@@ -119,7 +119,7 @@ def accepted(
     accept_all(group, parameters)
     histories = [StayCutter().push(samples, assign(samples.values, group.model())) for samples in good.values()]
     for mode in group.registry.current:
-        mode.rhythm = rhythm_of(mode.id, histories, parameters)
+        mode.rhythm = rhythm_of(mode.id, mode.id in group.registry.resting, histories, parameters)
     return {device: as_followed(group.plan(), group.own_norms.get(device)) for device in group.devices}
 
 

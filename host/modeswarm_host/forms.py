@@ -1,13 +1,16 @@
 """What a user may send: the bodies of requests, of which a config's [count] is one too."""
 
+from collections.abc import Sequence
 from dataclasses import fields, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, FiniteFloat, create_model
 
 from modeswarm_edge.protocol.roles import Role
 from modeswarm_host.counting.bounds import ONE_LINE, ChannelName, Name, Stretches, Unit
 from modeswarm_host.counting.settings import UNSTEERED, CountSettings, Example, Knowledge, Rule, TaughtRule
+
+T = TypeVar("T")
 
 
 class ModeEdit(BaseModel, extra="forbid"):
@@ -36,7 +39,10 @@ Rules = Annotated[tuple[Rule | TaughtRule, ...], Field(max_length=100)]
 
 
 class ExamplesEdit(BaseModel, extra="forbid"):
+    """With the examples that the user saw `before`, those that others have added or removed meanwhile stay so."""
+
     examples: list[Example] = Field(max_length=1000)
+    before: list[Example] | None = Field(None, max_length=1000)
 
 
 class RulesTrial(BaseModel, extra="forbid"):
@@ -69,6 +75,34 @@ def edited_knowledge(before: Knowledge, edit: BaseModel) -> Knowledge:
     return replace(before, **given)
 
 
+class KnowledgeChange(BaseModel, extra="forbid"):
+    """Only the difference between these two is made, so what others have changed meanwhile stays."""
+
+    before: KnowledgeEdit  # type: ignore[valid-type]
+    after: KnowledgeEdit  # type: ignore[valid-type]
+
+    def applied_to(self, present: Knowledge) -> Knowledge:
+        seen = edited_knowledge(present, self.before)
+        wanted, changed = edited_knowledge(seen, self.after), {}
+        for name in (each.name for each in fields(Knowledge)):
+            before, after, now = (getattr(each, name) for each in (seen, wanted, present))
+            if isinstance(after, dict):
+                changed[name] = dict(merged(list(before.items()), list(after.items()), list(now.items())))
+            elif isinstance(after, tuple) and isinstance(before, tuple) and isinstance(now, tuple):
+                changed[name] = tuple(merged(before, after, now))  # type: ignore[assignment]
+            elif after != before:
+                changed[name] = after
+        return replace(present, **changed)  # type: ignore[arg-type]
+
+
+def merged(before: Sequence[T], after: Sequence[T], present: Sequence[T]) -> list[T]:
+    """Return the present list, with the change that the user made to an earlier one."""
+    if before in (after, present):
+        return list(present if before == after else after)
+    added = [each for each in present if each not in before and each not in after]
+    return added + [each for each in after if each in present or each not in before]
+
+
 class AlarmEdit(BaseModel, extra="forbid"):
     """`normal` teaches the baseline, so that the same readings raise no alarm again; false takes that back."""
 
@@ -78,10 +112,17 @@ class AlarmEdit(BaseModel, extra="forbid"):
 
 
 class NormalEdit(BaseModel, extra="forbid"):
-    """Each is a start and an end, in Unix seconds. With no periods, all time but the exceptions is normal."""
+    """Each is a start and an end, in Unix seconds. With only exceptions, all other time is normal."""
 
     periods: Stretches = ()
     exceptions: Stretches = ()
+
+
+class NameEdit(BaseModel, extra="forbid"):
+    """The new name of a device, and its new group."""
+
+    device: str = Field(min_length=1, max_length=100)
+    group: str = Field("", max_length=100)
 
 
 class RetiredEdit(BaseModel, extra="forbid"):

@@ -35,7 +35,7 @@ def test_a_fault_is_dated_explained_and_reported(check, tmp_path):
     shown = check("--report", "report.html")
     assert shown.returncode == 3
     assert all(text in shown.stdout for text in ("1 alarm in 2", "pump1, 2026-03-02 08:12", "expected 20", "0 a week"))
-    assert 10_000 < (tmp_path / "report.html").stat().st_size < 2e6
+    assert 10_000 < (tmp_path / "report.html").stat().st_size < 2.5e6
 
     result = json.loads(check("--json", "--assign", "rows").stdout)
     [alarm] = result["alarms"]

@@ -12,6 +12,7 @@ from modeswarm_edge.archive.chunks import Chunk, Filed, Head, Timing, readable
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging.engine import Engine
 from modeswarm_edge.judging.stays import StayCutter
+from modeswarm_edge.judging.trying import Trial
 from modeswarm_edge.protocol.channels import renamed, shared_places, widened
 from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE
 from modeswarm_edge.protocol.evidence import encode_evidence
@@ -43,12 +44,14 @@ class Answerer:
     def answer(self, ask: Ask) -> Steps:
         if ask.wants == "readings":
             return self._readings(ask) if self._may_send_readings else iter(())
-        return self._prototypes(ask) if ask.wants == "prototypes" else self._hours(ask)
+        return {"prototypes": self._prototypes, "hours": self._hours, "alarms": self._alarms}[ask.wants](ask)
 
     def _listed(self, ask: Ask) -> Iterator[Filed | Chunk]:
         for each in self._archive.listed():
             head, offset = each.head, self._offset_of(each.head)
-            is_usable = head.timing != Timing.NONE and (head.timing != Timing.TRACE or ask.wants != "hours")
+            is_usable = head.timing != Timing.NONE and (
+                head.timing != Timing.TRACE or ask.wants not in ("hours", "alarms")
+            )
             if is_usable and head.start + offset <= ask.end and head.end + offset >= ask.start:
                 yield each
 
@@ -122,6 +125,13 @@ class Answerer:
                 spans.append(stays.spans)
             yield None
         yield encode_answer(Answer(ask.number, seconds=seconds, spans=few_spans(np.vstack(spans), MOST_STRETCHES)))
+
+    def _alarms(self, ask: Ask) -> Steps:
+        trial = Trial(decode_plan(ask.plan))
+        for chunk in readable(self._listed(ask)):
+            trial.push(self._wanted(ask, chunk), chunk.head.channels)
+            yield None
+        yield encode_answer(Answer(ask.number, tally=trial.tally))
 
 
 def _without_lone_samples(snapshot: Snapshot) -> Snapshot | None:

@@ -79,9 +79,13 @@ class LimitWatch:
         self._switch = Switch(limit.condition)
         self.model = model
         self._calm_samples = _CALM_SAMPLES
+        self._calm_since = 0.0  # the time of the first of those
 
     def push(self, samples: Samples, modes: np.ndarray) -> tuple[np.ndarray, list[Alarm]]:
-        """Which samples are in alarm, and the alarms that start."""
+        """Return which samples are past the limit, and the alarms that start.
+
+        An alarm ends at the first sample within the limit, once it is known that no other follows soon.
+        """
         is_past = self._switch.push(samples)
         if self.limit.mode != NO_MODE:
             is_astray = is_past & (modes == NO_MODE)
@@ -91,7 +95,8 @@ class LimitWatch:
         calm = rows - _latest_where(is_past, rows, -1 - self._calm_samples)
         is_alarmed = calm < _CALM_SAMPLES
         self._calm_samples = int(calm[-1])
-        started = []
+        calm_since = _latest_where(calm == 1, samples.times, self._calm_since)
+        self._calm_since, started = float(calm_since[-1]), []
         changes = np.flatnonzero(is_alarmed != np.r_[bool(self.open), is_alarmed[:-1]]).tolist()
         for first, stop in zip([0, *changes], [*changes, len(modes)], strict=True):
             if first < stop and is_alarmed[first]:
@@ -102,8 +107,8 @@ class LimitWatch:
                     started.append(self.open)
                 self._note_worst(self.open, samples.values[first:stop][is_past[first:stop]])
             elif first < stop:
-                self.end(float(samples.times[first]))
-        return is_alarmed, started
+                self.end(float(calm_since[first]))
+        return is_past, started
 
     def end(self, time: float) -> None:
         if self.open:

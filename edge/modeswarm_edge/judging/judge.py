@@ -131,7 +131,7 @@ class Judge:
         self.end_alarms()
         self.serviced_at = serviced_at
         self._state.relearned[:] = self._state.sides[:] = 0
-        self._state.smoothed[:] = self._state.trends[:] = self._stream["raised"] = 0
+        self._state.smoothed[:] = self._state.trends[:] = self._state.unrest[:] = self._stream["raised"] = 0
 
     def end_alarms(self) -> None:
         for watch in list(self._open):

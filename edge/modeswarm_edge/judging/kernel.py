@@ -27,6 +27,12 @@ _FORGETTING = 2.0  # of those samples, in 16 calm ones
 _RELEARNED_SAMPLES = 100  # of each mode, after a service
 _ONSET_SAMPLES = 30  # within which the channels of one fault go wrong
 _FURTHER_AT = 1.5  # score, at which a channel that was calm is a further fault
+_WILD = 8.0  # scales, beyond which a reading says nothing of the norm that is meant
+_CONTEXT_WEIGHT = 2.5  # of a channel of context, which is never at fault, in choosing the norm for such a sample
+_LEAP_BANDS = 6.0
+_UNREST_SAMPLES = 64  # within which
+_UNREST_LEAPS = 3.5  # so many leaps are too many
+_LEAST_PROGRESS = 0.02  # of the way between two modes, that a ramp makes in one sample
 
 
 @compiled
@@ -111,6 +117,73 @@ def choose_norm(s: State, sample: np.ndarray) -> None:
         if cost < least:
             stream.norm, least = norm, cost
     run_tests(s, stream.norm, sample)
+    is_wild = False
+    for c in range(len(sample)):
+        is_wild = is_wild or abs(s.residuals[c]) > _WILD
+    if is_wild:
+        choose_by_most_channels(s, sample)
+
+
+@compiled
+def choose_by_most_channels(s: State, sample: np.ndarray) -> None:
+    """Choose the norm that the other channels fit. Otherwise a wild reading picks a wide one, and they are blamed."""
+    least = np.inf
+    for norm in range(len(s.centres)):
+        cost = 0.0
+        for c in range(len(sample)):
+            residual = abs((sample[c] - s.centres[norm, c]) / s.scales[norm, c] - s.drifts[norm, c])
+            own = min(residual, _WILD) ** 2 + np.log1p(residual)
+            cost += own if s.is_watched[c] else _CONTEXT_WEIGHT * own
+        if cost < least:
+            s.stream.norm, least = norm, cost
+    run_tests(s, s.stream.norm, sample)
+
+
+@compiled
+def progress_towards(s: State, norm: int, sample: np.ndarray) -> float:
+    """Return how far the sample has come from its home to this norm, or 0 unless each reading lies between the two."""
+    home, along, length = s.stream.home, 0.0, 1e-30
+    for c in range(len(sample)):
+        start = s.centres[home, c] + s.drifts[home, c] * s.scales[home, c]
+        way = s.centres[norm, c] + s.drifts[norm, c] * s.scales[norm, c] - start
+        scale = s.scales[home, c] + s.scales[norm, c]
+        if s.is_watched[c] and abs(sample[c] - start - way / 2) > abs(way) / 2 + 3 * scale:
+            return 0.0
+        along += (sample[c] - start) * way / scale**2
+        length += (way / scale) ** 2
+    return along / length
+
+
+@compiled
+def is_on_a_ramp(s: State, sample: np.ndarray) -> bool:
+    """Whether the machine is steadily on its way from one accepted mode to another, as in a soft start."""
+    stream, is_at_home = s.stream, True
+    for c in range(len(sample)):
+        is_at_home = is_at_home and (abs(s.results[c]) < _GROSS_BANDS or not s.is_watched[c])
+    if is_at_home:
+        stream.home, stream.progress = stream.norm, 0.0
+        return False
+    before, progress = stream.progress, 0.0
+    for norm in range(len(s.centres)):
+        if s.norm_modes[norm] != s.norm_modes[stream.home]:
+            progress = max(progress, progress_towards(s, norm, sample))
+    stream.progress = max(before, progress)
+    return progress > before + _LEAST_PROGRESS
+
+
+@compiled
+def count_leaps(s: State) -> None:
+    """Repeated spikes and an oscillation cancel in the smoothed reading, so they are counted too."""
+    stream = s.stream
+    has_changed_mode = s.norm_modes[stream.norm] != s.norm_modes[stream.former_norm]
+    stream.former_norm = stream.norm
+    for c in range(len(s.away)):
+        result = s.results[c]
+        is_away = abs(result) > _LEAP_BANDS or result * s.away[c] > _LEAP_BANDS / 2
+        away = (1 if result > 0 else -1) if is_away else 0
+        leaps = -abs(s.away[c]) if has_changed_mode else int(is_away and away != s.away[c])  # a ramp was none
+        s.unrest[c] = max(0.0, s.unrest[c] - s.unrest[c] / _UNREST_SAMPLES + leaps / _UNREST_LEAPS)
+        s.unrest[c], s.away[c] = min(s.unrest[c], _FURTHER_AT), away
 
 
 @compiled
@@ -120,15 +193,20 @@ def set_raised(s: State, watch: int, is_raised: bool) -> None:
 
 
 @compiled
-def watch_readings(s: State, mode: int, seconds: float) -> None:
+def watch_readings(s: State, sample: np.ndarray, is_unaccepted: bool, seconds: float) -> None:
     stream = s.stream
-    is_unaccepted = mode != NO_MODE and s.modes[mode].is_unaccepted > 0
     stream.unaccepted += SMOOTHING * (_LOUDEST * is_unaccepted - stream.unaccepted)
     score = stream.unaccepted
     for test in range(len(s.results)):
         s.results[test] -= min(max(s.results[test], -s.sides[test, 0].slack), s.sides[test, 1].slack)
+    count_leaps(s)
+    for c in range(len(s.unrest)):
+        score = max(score, s.unrest[c] * s.is_watched[c])
+    is_ramp = is_on_a_ramp(s, sample)
+    for test in range(0 if is_ramp else len(s.results)):
         s.smoothed[test] += SMOOTHING * (min(max(s.results[test], -_LOUDEST), _LOUDEST) - s.smoothed[test])
         s.trends[test] += SMOOTHING * (s.results[test] - s.trends[test])
+    for test in range(len(s.results)):
         score = max(score, abs(s.smoothed[test]) * s.is_watched[test])
     stream.score = score
 
@@ -153,7 +231,10 @@ def note_worst(s: State, mode: int, sample: np.ndarray) -> None:
     loudness = 1e-9
     for test in range(len(s.results)):
         if s.is_watched[test] and abs(s.smoothed[test]) > 1 and s.results[test] * s.smoothed[test] > 0:
-            loudness = max(loudness, min(abs(s.results[test]), abs(s.trends[test])))
+            loudness = max(loudness, min(abs(s.results[test]), abs(s.trends[test]), abs(s.former_results[test])))
+    for c in range(len(sample)):
+        if s.is_watched[c] and s.unrest[c] > 1 and s.away[c]:
+            loudness = max(loudness, abs(s.results[c]))
     if loudness > stream.worst_loudness:
         stream.worst_loudness, stream.worst_norm, stream.worst_mode = loudness, stream.norm, mode
         for c in range(len(sample)):
@@ -161,6 +242,9 @@ def note_worst(s: State, mode: int, sample: np.ndarray) -> None:
         for test in range(len(s.results)):
             s.worst_results[test] = s.results[test]
             s.worst_trends[test] = s.smoothed[test]
+        for c in range(len(sample)):
+            if s.unrest[c] > 1 and s.away[c]:
+                s.worst_trends[c] = s.unrest[c] * s.away[c]
 
 
 @compiled
@@ -173,7 +257,7 @@ def have_causes_changed(s: State) -> bool:
     established_at = stream.causes_since + _ONSET_SAMPLES
     has_changed = False
     for c in range(len(s.calm_at)):
-        is_calm = abs(s.smoothed[c]) < _CLEAR_AT
+        is_calm = max(abs(s.smoothed[c]), s.unrest[c]) < _CLEAR_AT
         if is_calm:
             s.calm_at[c] = stream.samples
         was_calm = s.calm_at[c] > max(established_at, stream.samples - _ONSET_SAMPLES)
@@ -292,16 +376,19 @@ def judge(s: State, samples: np.ndarray, elapsed: np.ndarray, modes: np.ndarray,
         mode = find_mode(s, sample) if modes[row] == NO_MODE else modes[row]
         if len(s.centres):
             choose_norm(s, sample)
-            if s.relearned[stream.norm] >= 0:
+            is_unaccepted = mode != NO_MODE and s.modes[mode].is_unaccepted > 0
+            if s.relearned[stream.norm] >= 0 and not is_unaccepted:
                 relearn(s)
             was_raised = stream.raised & READINGS
-            watch_readings(s, mode, elapsed[row])
+            watch_readings(s, sample, is_unaccepted, elapsed[row])
             if stream.raised & READINGS and not was_raised:
                 stream.causes_since = stream.samples
             elif stream.raised & READINGS and have_causes_changed(s):
                 stream.causes_since, stream.worst_loudness = stream.samples, 0.0
             if stream.raised & READINGS or not was_raised:  # an alarm that has just ended still needs its worst sample
                 note_worst(s, mode, sample)
+            for test in range(len(s.results)):
+                s.former_results[test] = s.results[test]
             if stream.raised & READINGS and stream.unaccepted < _CLEAR_AT:
                 settle(s, elapsed[row])
             elif stream.samples % 16 == 0:

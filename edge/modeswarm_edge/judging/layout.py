@@ -30,6 +30,9 @@ STREAM = np.dtype(
         ("worn_norm", "i8"),
         ("hurried_mode", "i8"),  # the row in `modes` of the one that starts too often
         ("raised", "i8"),  # a bit for each kind of watch
+        ("former_norm", "i8"),  # that the sample before was judged by
+        ("home", "i8"),  # the norm of the latest sample that was plainly within one
+        ("progress", "f8"),  # of the sample before, on its way from there to another mode, from 0 to 1
     ]
 )
 MODE = np.dtype(
@@ -91,6 +94,9 @@ class State(NamedTuple):
     calm_at: np.ndarray  # (channels,): the latest sample of an alarm at which each read as it should
     load_weights: np.ndarray  # (counted,)
     piece_runs: np.ndarray  # (pieces,): whether each lies over the load's limit
+    former_results: np.ndarray  # (2 × channels,), of the sample before
+    away: np.ndarray  # (channels,): -1 or 1 while a reading lies far below or above its norm
+    unrest: np.ndarray  # (channels,): how often each has leapt far out of late; 1 is too often
 
 
 class Sizes(NamedTuple):
@@ -138,4 +144,7 @@ def unpack(block: Any) -> State:
         view(block, 30, (width,), np.int64),
         view(block, 31, (counted,), np.float64),
         view(block, 32, (pieces,), np.bool_),
+        view(block, 33, (2 * width,), np.float64),
+        view(block, 34, (width,), np.int64),
+        view(block, 35, (width,), np.float64),
     )

@@ -13,11 +13,12 @@ def reason(alarm: Alarm, mode: str, units: Mapping[str, str], is_timed: bool = T
     """`mode` is the name of the alarm's mode, and `units` are by channel name."""
     readings = "; ".join(_reading(blame, units.get(blame.name, "")) for blame in alarm.channels)
     seconds, limit = (duration(each) if is_timed else f"{each:.0f} rows" for each in (alarm.seconds, alarm.limit))
+    against = "just past its limit" if seconds == limit else f"and the limit is {limit}"
     match alarm.kind:
         case "stay":
-            return f"in {mode} for {seconds}, and the limit is {limit}"
+            return f"in {mode} for {seconds}, {against}"
         case "starts":
-            return f"{mode} starts every {seconds}, and the limit is {limit}"
+            return f"{mode} starts every {seconds}, {against}"
         case "mode":
             return f"in {mode}, which is not accepted" + (f": {readings}" if readings else "")
         case "limit":

@@ -26,10 +26,19 @@ class Ask(Struct, omit_defaults=True):
     number: Checksum  # which the answer repeats
     start: Time
     end: Time
-    wants: Literal["readings", "prototypes", "hours"] = "readings"
+    wants: Literal["readings", "prototypes", "hours", "alarms"] = "readings"
     periods: Stretches = []
     exceptions: Stretches = []  # within them
-    plan: bytes = b""  # by which the hours are wanted
+    plan: bytes = b""  # by which the hours or the alarms are wanted
+
+
+class Tally(Struct):
+    """How many samples were judged, and how many of them were in alarm."""
+
+    samples: Annotated[int, Meta(ge=0, le=2**53)] = 0
+    seconds: Seconds = 0.0
+    alarmed: Annotated[int, Meta(ge=0, le=2**53)] = 0
+    alarms: Annotated[int, Meta(ge=0, le=2**53)] = 0
 
 
 class Answer(Struct, omit_defaults=True):
@@ -38,6 +47,7 @@ class Answer(Struct, omit_defaults=True):
     evidence: bytes = b""
     seconds: dict[ModeId, Seconds] = {}  # by mode
     spans: Stretches = []  # that those seconds lie in
+    tally: Tally | None = None
 
 
 def is_within(times: np.ndarray, periods: Sequence[Stretch], exceptions: Sequence[Stretch] = ()) -> np.ndarray:

@@ -68,7 +68,7 @@ class NormMaker:
         most = int(max(1, min(supported, _MOST_NORMS, room // norm_size(width, is_related))))
         _, mode_variance = self._moments(members)
         # The parts of a mode that is only noise would show relations, and expect values, that are not there.
-        is_only_noise = (mode_variance <= _NOISE_DOUBT * self._noise + self._floor**2).all()
+        is_only_noise = (mode_variance <= _NOISE_DOUBT**2 * self._noise + self._floor**2).all()
         cells = bisect(self._points[members] / self._unit, 1 if is_only_noise else most)
         parts = [members[cells == cell] for cell in range(cells.max() + 1)]
         parts = [part for part in parts if self._weights[part].sum() >= _FEWEST_SAMPLES] or [members]

@@ -16,6 +16,7 @@ class Parameters:
     sudden: float = 0.3  # the suddenness from which a channel does not move smoothly
     wander_speed: float = 5.0  # times as fast as it wandered in the baseline, a channel is followed
     wear_speed: float = 0.3  # scales in the length of the baseline, by which any channel is followed
+    widening_step: float = 0.25  # by which a baseline that fails its own test is widened, up to four times
     irregular: float = 10.0  # times its usual stay, above which a mode's longest sets no limit
     stay_factor: float = 3.0  # times the longest stay, or the quickest cycle, before that is far too long or quick
 

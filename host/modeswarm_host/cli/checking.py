@@ -60,7 +60,7 @@ def run_check(request: Request, job: Job, good: list[Recording], later: list[Rec
     else:
         print("\n".join(_lines(checked, devices, results.zone)))
     if checked.failures and not alarms.alarms:
-        raise Refusal(f"{counted(len(checked.failures), 'recording')} could not be judged")
+        raise Refusal(f"{counted(len(checked.failures), 'recording')} could not be judged, or only in part")
     return bool(alarms.alarms)
 
 
@@ -83,6 +83,8 @@ def _lines(checked: Checked, devices: list[Judged], zone: tzinfo | None) -> Iter
     rate = "" if figures.alarms_a_week is None else f" ({figures.alarms_a_week:g} a week)"
     share = f"{figures.share_alarmed:.1%} of its {counted(figures.samples, 'sample')}"
     yield f"The baseline itself would have raised {counted(figures.alarms, 'alarm')}{rate}, in {share}."
+    if figures.worth:
+        yield figures.worth.sentence
 
 
 def _write_report(

@@ -8,14 +8,18 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.alarms import Alarm
 from modeswarm_edge.protocol.questions import Stretch
 from modeswarm_edge.protocol.summary import Summary
+from modeswarm_host.alarms.worth import Worth
 from modeswarm_host.core.rhythms import find_rhythms
 from modeswarm_host.core.state import HostState, Invalid, NotFound
-from modeswarm_host.counting.settings import CountSettings, Knowledge, split_limit
+from modeswarm_host.counting.limits import read_limit
+from modeswarm_host.counting.settings import CountSettings, Knowledge
 from modeswarm_host.fleet import editing
 from modeswarm_host.fleet.accepting import accept_only, pooled_alarm, teach, unteach, with_all_channels
-from modeswarm_host.fleet.modes import ModeRegistry
+from modeswarm_host.fleet.group import Group
+from modeswarm_host.fleet.modes import FormerNormal, ModeRegistry
 from modeswarm_host.storage.alarms import Wanted
 
+_KEPT_NORMALS = 10
 _MOST_FAULTS = 2000  # of the latest alarms, whose readings are left out when a mode is accepted again
 
 
@@ -61,12 +65,14 @@ def tell_knowledge(state: HostState, group: str, change: Callable[[Knowledge], K
         knowledge.check(list(dict.fromkeys(chain(*lists))))
         titles = {"", *(rule.name.casefold() for rule in knowledge.rules)}
         for limit in set(knowledge.limits) - set(registry.settings.knowledge.limits):
-            _, mode = split_limit(limit, [channel.name for channel in chain(*lists)])
+            mode = read_limit(limit, list(dict.fromkeys(chain(*lists)))).mode
             if mode.casefold() not in titles and not any(each.is_called(mode) for each in registry.current):
                 raise Refusal(
                     f'there is no mode "{mode}"; the modes are {", ".join(m.title for m in registry.current)}'
                 )
         if group in state.groups:
+            serviced = set(knowledge.services) ^ set(registry.settings.knowledge.services)
+            state.groups[group].changes.incidents |= {device for device, _ in serviced}
             editing.tell(state.groups[group], knowledge)
     except Refusal as error:
         raise Invalid(str(error)) from error
@@ -94,7 +100,10 @@ def edit_alarms(
         _take_back_normal(state, group, numbers)
     if acknowledged is None:
         acknowledged = bool(first.note) if normal is False else bool(first.acknowledged or normal)
-    state.database.alarms.annotate(first.id, acknowledged, first.note if note is None else note)
+    edited = state.groups[group]
+    edited.changes.noted[first.id] = acknowledged, first.note if note is None else note
+    edited.changes.incidents.add(first.device)
+    state.commit_command(edited)
 
 
 def _call_normal(state: HostState, group: str, number: int, alarms: list[Alarm]) -> None:
@@ -119,7 +128,6 @@ def _call_normal(state: HostState, group: str, number: int, alarms: list[Alarm])
         if kind != "wear":  # the norms from before the drift are gone
             edited.registry.lessons.setdefault(number, []).append(lesson)
     editing.judge_after_edit(edited, state.now)
-    state.commit_command(edited)
 
 
 def _take_back_normal(state: HostState, group: str, numbers: Sequence[int]) -> None:
@@ -130,7 +138,6 @@ def _take_back_normal(state: HostState, group: str, numbers: Sequence[int]) -> N
         elif lesson.mode in edited.registry.modes:
             edit_mode(state, group, lesson.mode, accepted=False)
     editing.judge_after_edit(edited, state.now)
-    state.commit_command(edited)
 
 
 def choose_normal(
@@ -139,6 +146,7 @@ def choose_normal(
     periods: Sequence[Stretch],
     exceptions: Sequence[Stretch],
     summaries: Mapping[str, Summary],
+    is_undo: bool,
 ) -> None:
     """`summaries` are what the devices have learned from that time alone."""
     edited = state.existing(group)
@@ -146,8 +154,33 @@ def choose_normal(
         raise Invalid(
             "no device has readings from that time; choose other dates, upload a recording, or accept the modes"
         )
+    told, former = edited.registry.settings.knowledge, edited.registry.former_normals
+    before = FormerNormal(told.normal_periods, told.exceptions, sorted(edited.registry.accepted))
+    former[:] = former[:-1] if is_undo else [*former[-_KEPT_NORMALS:], before]
     for mode in edited.registry.comparable:
         editing.set_own_norms(edited, mode.id, accept_only(mode, summaries, model))
+    _set_normal_time(state, edited, periods, exceptions)
+
+
+def undo_first_normal(state: HostState, group: str) -> None:
+    """Go back to the modes that were accepted before any dates were chosen, leaving out the readings of the alarms."""
+    edited = state.existing(group)
+    accepted = edited.registry.former_normals.pop().accepted
+    faults = [each.alarm for each in state.database.alarms.latest(group, Wanted(), _MOST_FAULTS)]
+    for mode in edited.registry.comparable:
+        editing.edit_mode(edited, mode.id, accepted=mode.id in accepted, now=state.now, faults=faults)
+    _set_normal_time(state, edited, (), ())
+
+
+def note_worth(state: HostState, group: str, worth: Worth | None) -> None:
+    edited = state.existing(group)
+    edited.registry.worth, edited.changes.registry = worth, True
+    state.commit_command(edited)
+
+
+def _set_normal_time(
+    state: HostState, edited: Group, periods: Sequence[Stretch], exceptions: Sequence[Stretch]
+) -> None:
     settings = edited.registry.settings
     knowledge = replace(settings.knowledge, normal_periods=tuple(periods), exceptions=tuple(exceptions))
     edited.set_count_settings(replace(settings, knowledge=knowledge))

@@ -36,6 +36,28 @@ def set_parts(state: HostState, group: str, device: str, parts: tuple[Part, ...]
     state.commit_command(edited, is_edit=False)
 
 
+def hand_over(state: HostState, old: tuple[str, str], new: tuple[str, str]) -> None:
+    """Forget a device whose recordings another has got. What the user said of it goes along, within its group."""
+    (source, before), (target, after) = ((state.existing(group), device) for group, device in (old, new))
+    state.database.hand_over_notes(old, new)
+    if source is target:
+        told = source.registry.settings.knowledge.with_device_renamed(before, after)
+        source.set_count_settings(replace(source.registry.settings, knowledge=told))
+        if before in source.own_norms:
+            source.own_norms.setdefault(after, source.own_norms[before])
+            source.changes.own_norms.add(after)
+    state.forget_devices(source.name, [before])
+
+
+def read_in_plant_zone(state: HostState, group: str) -> None:
+    edited = state.existing(group)
+    zone = edited.registry.settings.knowledge.timezone or None
+    for device, own in list(edited.recordings.items()):
+        parts = tuple(replace(part, reading=replace(part.reading, timezone=zone)) for part in own.parts)
+        uploading.set_parts(edited, device, parts)
+    state.commit_command(edited, is_edit=False)
+
+
 def add_context(state: HostState, group: str, names: Sequence[str]) -> None:
     edited = state.existing(group)
     settings = edited.registry.settings

@@ -33,7 +33,7 @@ def find_rhythms(group: Group, hours: Hours, now: float) -> bool:
             )
             histories.append(stays.take(np.logical_and(*ends_are_normal)))
     for mode in lacking:
-        mode.rhythm = rhythm_of(mode.id, histories)
+        mode.rhythm = rhythm_of(mode.id, mode.id in group.registry.resting, histories)
     is_any_found = any(mode.rhythm for mode in lacking)
     group.changes.registry |= is_any_found
     return is_any_found

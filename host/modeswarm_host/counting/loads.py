@@ -20,9 +20,8 @@ _KINDS = [
 ]
 _NO_LOAD = re.compile(r"set|setpoint|sp|limit|target|factor|pf|reactive|wind|position|level|voltage|hours|soc|co2")
 _TEMPERATURE = re.compile(r"temp\w*|t\d*")
-_WEATHER = re.compile(
-    r"(?i)weather|wetter|meteo|ambient|outdoor|outside|irradia|humid|dew ?_?point|wind ?_?speed|(?<![a-z])rain"
-)
+_OUTDOORS = re.compile(r"(?i)weather|wetter|meteo|outdoor|outside|irradia|wind ?_?speed|(?<![a-z])rain")
+_AIR = re.compile(r"(?i)ambient|humid|dew ?_?point")
 _MOST_PAIRED = 12  # temperatures
 
 
@@ -36,8 +35,12 @@ def is_temperature(channel: Channel) -> bool:
     return "°" in shown_unit(channel) or is_in_celsius or any(map(_TEMPERATURE.fullmatch, words))
 
 
+def is_outdoors(channel: Channel) -> bool:
+    return bool(_OUTDOORS.search(channel.name))
+
+
 def is_weather_channel(channel: Channel) -> bool:
-    return bool(_WEATHER.search(channel.name))
+    return is_outdoors(channel) or bool(_AIR.search(channel.name))
 
 
 def may_be_load(channel: Channel) -> bool:

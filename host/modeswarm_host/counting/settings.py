@@ -1,6 +1,5 @@
 """What the user asks of the count, and knows of the machines."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -30,6 +29,7 @@ from modeswarm_host.counting.bounds import (
     Unit,
     Zone,
 )
+from modeswarm_host.counting.limits import read_limit
 from modeswarm_host.counting.shifts import weekly_turns
 
 
@@ -93,20 +93,13 @@ class Dismissed:
     start: Time | None = None
 
 
-def split_limit(text: str, channels: Sequence[str]) -> tuple[Condition, str]:
-    """The condition of "bearing_c > 90 in Running", and the name of its mode; or "" for any mode."""
-    for match in re.finditer(r"\s+in\s+", text, re.IGNORECASE):
-        with suppress(Refusal):
-            return parse_condition(text[: match.start()], channels), text[match.end() :].strip()
-    return parse_condition(text, channels), ""
-
-
 @dataclass(frozen=True)
 class Step:
     """A split, which has one place, or a merge."""
 
     places: tuple[Place, ...]
     rule_names: tuple[str, ...]  # for each place, the rule in whose mode it lay when the user chose it; or ""
+    titles: tuple[str, ...] = ()  # of the modes at those places then
 
     @property
     def is_split(self) -> bool:
@@ -175,7 +168,7 @@ class Knowledge:
         except Refusal as error:  # the group's channels have changed since
             return Power(None, f"There is no energy: {error}.")
 
-    def with_mode_renamed(self, old: str, new: str, channels: Sequence[str]) -> "Knowledge":
+    def with_mode_renamed(self, old: str, new: str, channels: Sequence[Channel]) -> "Knowledge":
         """In the examples, the limits and the resting mode."""
 
         def renamed(name: str) -> str:
@@ -183,7 +176,7 @@ class Knowledge:
 
         def renamed_in(limit: str) -> str:
             with suppress(Refusal):
-                _, name = split_limit(limit, channels)
+                name = read_limit(limit, channels).mode
                 return limit.rstrip().removesuffix(name) + renamed(name)
             return limit
 
@@ -192,6 +185,14 @@ class Knowledge:
             examples=tuple(replace(each, mode=renamed(each.mode)) for each in self.examples),
             limits=tuple(map(renamed_in, self.limits)),
             resting_mode=renamed(rests) if isinstance(rests := self.resting_mode, str) else tuple(map(renamed, rests)),
+        )
+
+    def with_device_renamed(self, old: str, new: str) -> "Knowledge":
+        return replace(
+            self,
+            examples=tuple(replace(each, device=new) if each.device == old else each for each in self.examples),
+            dismissed=tuple(replace(each, device=new) if each.device == old else each for each in self.dismissed),
+            services=tuple((new if device == old else device, time) for device, time in self.services),
         )
 
     def check(self, known: Sequence[Channel]) -> None:
@@ -207,7 +208,7 @@ class Knowledge:
         for rule in self.rules:
             rule.condition(channels)
         for limit in self.limits:
-            split_limit(limit, channels)
+            read_limit(limit, known)
 
 
 def knowledge_from(plain: Mapping[str, Any]) -> Knowledge:

@@ -1,7 +1,8 @@
 """What the user has accepted as normal, and the baseline that it makes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 from msgspec.structs import replace
@@ -18,7 +19,8 @@ from modeswarm_edge.protocol.summary import Summary
 from modeswarm_host.alarms.norms import ROOM, NormMaker, is_too_short, taught_norm
 from modeswarm_host.alarms.parameters import DEFAULTS, Parameters
 from modeswarm_host.counting.grouping import OUTLIER
-from modeswarm_host.counting.settings import split_limit
+from modeswarm_host.counting.limits import read_limit
+from modeswarm_host.counting.loads import is_outdoors
 from modeswarm_host.fleet.modes import Mode, ModeRegistry
 from modeswarm_host.fleet.result import CountResult
 from modeswarm_host.fleet.shapes import Outline, join
@@ -114,12 +116,13 @@ def teach(mode: Mode, alarm: Alarm) -> None:
 
 
 def unteach(registry: ModeRegistry, alarm: Alarm) -> None:
-    """Takes back `teach`. Its readings may have passed to another mode since."""
+    """Take back a lesson that the registry no longer has. Its readings may have passed to another mode since."""
     for mode in registry.modes.values():
-        if alarm.kind == "stay" and mode.id == alarm.mode:
-            mode.taught_rhythm = mode.taught_rhythm._replace(longest_stay=0.0)
-        elif alarm.kind == "starts" and mode.id == alarm.mode:
-            mode.taught_rhythm = mode.taught_rhythm._replace(shortest_cycle=0.0)
+        if alarm.kind in ("stay", "starts") and mode.id == alarm.mode:
+            mode.taught_rhythm = Rhythm()
+            for other in chain.from_iterable(registry.lessons.values()):
+                if other.kind in ("stay", "starts") and other.mode == mode.id:
+                    teach(mode, other)
         elif mode.taught and len(alarm.centre) == len(mode.channels):
             is_other = [not np.allclose(centre, alarm.centre) for centre in mode.taught.centres]
             mode.taught = mode.taught.only(np.array(is_other))
@@ -158,8 +161,8 @@ def baseline_of(registry: ModeRegistry) -> Baseline:
         norms=[norm._replace(mode=mode.id) for mode in accepted for norm in _norms_of(mode, all_norms)],
         rhythms={mode.id: _widened(mode.rhythm, mode.taught_rhythm) for mode in accepted if mode.rhythm},
         unaccepted=tuple(mode.id for mode in registry.current if accepted and not mode.is_accepted),
-        context=context_of(registry, knowledge.context_channels),
-        sensitivity=knowledge.sensitivity,
+        context=context_of(registry),
+        sensitivity=max(0.1, knowledge.sensitivity / (registry.worth.widening if registry.worth else 1)),
     )
 
 
@@ -180,18 +183,20 @@ def _widened(rhythm: Rhythm, taught: Rhythm) -> Rhythm:
     return Rhythm(longest_stay, min(rhythm.shortest_cycle, taught.shortest_cycle or np.inf))
 
 
-def context_of(registry: ModeRegistry, names: Iterable[str]) -> tuple[int, ...]:
-    keys = {name.casefold() for name in names}
+def context_of(registry: ModeRegistry) -> tuple[int, ...]:
+    """Return the places of the channels that raise no alarm. The weather is never at fault, unless it is counted."""
+    knowledge, counted = registry.settings.knowledge, map(str.casefold, registry.settings.knowledge.counted_channels)
+    weather = {channel.key for channel in registry.channels if is_outdoors(channel)}.difference(counted)
+    keys = {*map(str.casefold, knowledge.context_channels), *(weather if len(weather) < len(registry.channels) else ())}
     return tuple(place for place, channel in enumerate(registry.channels) if channel.key in keys)
 
 
 def limits_of(registry: ModeRegistry) -> dict[str, ModeRule]:
     """By their text. One that names a lost channel or mode is left out."""
-    names = [channel.name for channel in registry.channels]
     limits = {}
     for text in registry.settings.knowledge.limits:
         with suppress(Refusal, IndexError):
-            condition, name = split_limit(text, names)
+            _, condition, name = read_limit(text, registry.channels)
             ids = [mode.id for mode in registry.current if mode.is_called(name)] if name else [NO_MODE]
             limits[text] = ModeRule(ids[0], condition)
     return limits

@@ -34,6 +34,8 @@ class Changes:
     statuses: set[str] = field(default_factory=set)  # devices that went offline, or came back
     unjudged: dict[str, list[Alarm]] = field(default_factory=dict)  # the host's own alarms, that began or ended
     unshelved: set[str] = field(default_factory=set)
+    noted: dict[int, tuple[bool, str]] = field(default_factory=dict)  # by alarm: whether it is acknowledged, and a note
+    incidents: set[str] = field(default_factory=set)  # devices whose past incidents an edit may have changed
     own_norms: set[str] = field(default_factory=set)
     views: set[str] = field(default_factory=set)  # devices that look different, though their records are the same
     all_views: bool = False

@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from modeswarm_edge.judging.judge import assign
 from modeswarm_edge.protocol.alarms import Alarm
 from modeswarm_edge.protocol.baseline import Baseline, Norm, decode_baseline, encode_baseline
 from modeswarm_host.alarms.parameters import DEFAULTS, Parameters
-from modeswarm_host.counting.settings import Knowledge
+from modeswarm_host.counting.settings import Knowledge, Step
 from modeswarm_host.fleet.accepting import accept
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.modes import Mode
@@ -62,7 +65,9 @@ def tell(group: Group, knowledge: Knowledge) -> None:
     """Raises Refusal if the knowledge cannot be obeyed."""
     renamed = group.registry.settings.renamed_rules(knowledge)
     is_read_anew = knowledge.told != group.registry.settings.knowledge.told
-    group.set_count_settings(group.registry.settings.told(knowledge))
+    settings, earlier = group.registry.settings.told(knowledge), group.registry.settings.steps
+    steps = tuple(step if step in earlier else _with_titles(group, step) for step in settings.told_steps)
+    group.set_count_settings(replace(settings, told_steps=steps))
     for device, own in group.recordings.items() if is_read_anew else ():
         set_parts(
             group, device, tuple(replace(part, reading=part.reading.with_told(knowledge.told)) for part in own.parts)
@@ -71,6 +76,14 @@ def tell(group: Group, knowledge: Knowledge) -> None:
         mode.rule_name = renamed.get(mode.rule_name, mode.rule_name)
     for old, new in renamed.items():
         _follow_name(group, old, new)
+
+
+def _with_titles(group: Group, step: Step) -> Step:
+    model, names = group.model(), [channel.name for channel in group.registry.channels]
+    if not model or any(place.keys() != set(names) for place in step.places):
+        return step
+    modes = assign(np.array([[place[name] for name in names] for place in step.places]), model)
+    return replace(step, titles=tuple(map(group.registry.title_of, modes.tolist())))
 
 
 def judge_after_edit(group: Group, now: float) -> None:
@@ -105,7 +118,7 @@ def _rename(group: Group, mode: Mode, name: str) -> None:
 
 
 def _follow_name(group: Group, old: str, new: str) -> None:
-    settings, channels = group.registry.settings, [channel.name for channel in group.registry.channels]
+    settings, channels = group.registry.settings, group.registry.channels
     knowledge = settings.knowledge.with_mode_renamed(old, new, channels)
     if knowledge != settings.knowledge:
         group.set_count_settings(replace(settings, knowledge=knowledge))

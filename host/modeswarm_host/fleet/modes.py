@@ -1,12 +1,14 @@
 """Modes that last: matches each count's shapes to the modes already known, and says what changed."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import compress, count
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from modeswarm_edge.errors import Refusal
 from modeswarm_edge.judging.reasons import reason
 from modeswarm_edge.protocol.alarms import Alarm
 from modeswarm_edge.protocol.baseline import Norm, Rhythm
@@ -15,6 +17,9 @@ from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.energy import Power
 from modeswarm_edge.protocol.model import default_name
 from modeswarm_edge.protocol.plan import Owner
+from modeswarm_edge.protocol.questions import Stretch
+from modeswarm_host.alarms.worth import Worth
+from modeswarm_host.counting.limits import read_limit
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.labelling import Labelling
 from modeswarm_host.fleet.likeness import Likeness
@@ -98,6 +103,14 @@ class Mode:
         self.inherits_acceptance = False
 
 
+class FormerNormal(NamedTuple):
+    """What was normal before the user chose it by dates."""
+
+    periods: tuple[Stretch, ...]
+    exceptions: tuple[Stretch, ...]
+    accepted: list[int]
+
+
 @dataclass
 class ModeRegistry:
     """What a group keeps of its modes across counts and restarts."""
@@ -111,6 +124,8 @@ class ModeRegistry:
     labelling: Labelling | None = None  # the one in force
     lessons: dict[int, list[Alarm]] = field(default_factory=dict)  # what was called normal, by the id of its alarm
     counted_ids: list[int] = field(default_factory=list)  # of the latest count's labels, before the rules
+    worth: Worth | None = None  # of the baseline
+    former_normals: list[FormerNormal] = field(default_factory=list)  # the latest last
 
     @property
     def power(self) -> Power:
@@ -148,6 +163,10 @@ class ModeRegistry:
         return [mode for mode in self.modes.values() if order_of(mode.channels, self.channels) == same_order]
 
     @property
+    def accepted(self) -> set[int]:
+        return {mode.id for mode in self.modes.values() if mode.is_accepted}
+
+    @property
     def resting(self) -> frozenset[int]:
         """The ids of the modes in which the machines rest. What the user has said comes before the guess."""
         named = {mode.id for mode in self.current if any(map(mode.is_called, self.settings.knowledge.resting_names))}
@@ -161,7 +180,12 @@ class ModeRegistry:
         return "No mode" if mode_id == NO_MODE else default_name(mode_id)
 
     def reason_of(self, alarm: Alarm, is_timed: bool = True) -> str:
-        return reason(alarm, self.title_of(alarm.mode), dict(self.channels), is_timed)
+        text = reason(alarm, self.title_of(alarm.mode), dict(self.channels), is_timed)
+        for written in self.settings.knowledge.limits if alarm.kind == "limit" else ():
+            with suppress(Refusal):
+                if ":" in written and (limit := read_limit(written, self.channels)).condition.text == alarm.rule:
+                    return f"{limit.name}: {text}".removeprefix(": ")
+        return text
 
     def renew(self, channels: tuple[Channel, ...], shapes: list[Shape]) -> tuple[list[int], list[Event]]:
         """Take in a count's modes, as they are before the rules. Returns the id of each shape, and the events."""

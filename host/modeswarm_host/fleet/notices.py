@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from modeswarm_edge.protocol.alarms import QUIET_KIND, Alarm
+from modeswarm_edge.protocol.alarms import QUIET_KIND
 from modeswarm_edge.rows.zones import find_zone
-from modeswarm_host.alarms.incidents import causes_of
+from modeswarm_host.alarms.incidents import Incident, causes_of
 from modeswarm_host.fleet.group import Group
 
 _MOST_LINES = 30
@@ -24,22 +24,22 @@ def _moment(time: float, group: Group) -> str:
     return f"{datetime.fromtimestamp(max(time, 86_400), UTC).astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
 
 
-def alarm_notice(group: Group, device: str, alarm: Alarm, now: float) -> Notice | None:
-    record = group.devices[device]
-    if alarm.kind == QUIET_KIND or record.shelved_until > now:
+def incident_notice(group: Group, incident: Incident, now: float) -> Notice | None:
+    """Return what is news of a live incident, and note in the incident that it has been told."""
+    device, is_open = incident.device, incident.end is None
+    is_worse = is_open and incident.told == "open" and incident.is_worse_than_told
+    is_shelved = group.devices[device].shelved_until > now
+    is_news = is_worse or incident.told != ("open" if is_open else "closed")
+    if not is_news or not incident.is_live or incident.worst.kind == QUIET_KIND or (is_shelved and is_open):
         return None
-    cause = causes_of(alarm)[0]
-    if alarm.end is not None and any(
-        cause in causes_of(each) for each in group.open_alarms.get(device, []) if each.kind != QUIET_KIND
-    ):
-        return None  # it goes on in another alarm
-    when = f"alarm since {_moment(alarm.start, group)}"
-    if alarm.end is not None:
-        when = f"alarm ended {_moment(alarm.end, group)}, begun {_moment(alarm.start, group)}"
-    if alarm.has_settled:
-        when = f"a shift since {_moment(alarm.start, group)} goes on, and is now taken for the level"
-    text = f"{device} ({group.name}): {when}: {group.registry.reason_of(alarm)}"
-    return Notice(repr((group.name, device, cause)), text, is_trouble=alarm.end is None)
+    incident.told, incident.told_severity = "open" if is_open else "closed", incident.worst.severity
+    start, subject = _moment(incident.start, group), repr((group.name, device, causes_of(incident.worst)[0]))
+    when = f"alarm since {start}{', now far worse' if is_worse else ''}"
+    if incident.end is not None:
+        ended = "alarm ended" if incident.closed_by == "recovered" else f"closed as {incident.closed_by}"
+        when = f"{ended} {_moment(incident.end, group)}, begun {start}"
+    text = f"{device} ({group.name}): {when}: {group.registry.reason_of(incident.worst)}"
+    return None if is_shelved else Notice(f"{subject} {incident.told_severity}" if is_worse else subject, text, is_open)
 
 
 def status_notice(group: Group, device: str, now: float) -> Notice | None:

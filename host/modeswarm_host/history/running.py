@@ -98,7 +98,9 @@ def by_shift(rows: Sequence[Running], periods: Periods) -> list[Running]:
             total = replace(own[0], end=own[-1].end, longest_run=max(row.longest_run or 0 for row in own), **summed)
             planned = float(lengths[[shift == name for shift in periods.shifts]].sum())
             share = total.seconds / (total.seconds + total.resting_seconds or 1)
-            totals.append(replace(total, share=share, planned_share=total.seconds / planned if name else None))
+            totals.append(
+                replace(total, share=share, planned_share=total.seconds / planned if name and planned else None)
+            )
     return totals
 
 

@@ -1,7 +1,7 @@
 """Finds what a device's readings show: from its recordings, from its gateway, or only from its stays' means."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
@@ -12,9 +12,10 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging.engine import Engine
 from modeswarm_edge.judging.stays import StayCutter
+from modeswarm_edge.judging.trying import Trial
 from modeswarm_edge.protocol.channels import shared_places, widened
 from modeswarm_edge.protocol.plan import Plan, encode_plan
-from modeswarm_edge.protocol.questions import MOST_STRETCHES, Answer, Ask, Stretch, few_spans
+from modeswarm_edge.protocol.questions import MOST_STRETCHES, Answer, Ask, Stretch, Tally, few_spans, is_within
 from modeswarm_edge.protocol.readings import Readings
 from modeswarm_edge.protocol.stays import Stays
 from modeswarm_edge.protocol.summary import Summary
@@ -32,7 +33,7 @@ from modeswarm_host.views.history import Axis
 from modeswarm_host.views.readings import ReadingsSource
 
 AT_ONCE = 20  # devices that are asked
-_ALL_TIME = -1e10, 1e11
+ALL_TIME = -1e10, 1e11
 _PLOT_SECONDS = 10.0  # for a gateway's answer
 _ARCHIVE_SECONDS = 60.0  # the same, where it may have to go through all its archive
 _ASKED_SECONDS = 90 * 86_400.0  # of a live feed, from which the questions are taken
@@ -46,6 +47,7 @@ class Found(NamedTuple):
     source: ReadingsSource
     axis: Axis
     stays: Stays
+    is_unanswered: bool = False  # the gateway was asked for its readings, in vain
 
 
 class Hours(NamedTuple):
@@ -73,10 +75,12 @@ class ReadingsFinder:
             axis: Axis = "rows" if clock == Clock.NONE else "seconds"
             assert self._group.plan
             return Found(recorded, "recordings", axis, self._recorded_stays(device, self._group.plan))
-        stays = self._stays(device, start, end)
+        stays = self.stays(device, start, end)
+        record = self._host.query(lambda state: state.existing(self._group.name).devices.get(device))
+        is_asked = bool(record and record.status.online and record.status.has_readings)
         found: dict[ReadingsSource, Readings | None] = {
             "recordings": recorded,
-            "gateway": self._fetch(device, start, end),
+            "gateway": self._fetch(device, start, end) if is_asked else None,
         }
         parts = {source: part for source, part in found.items() if part is not None and len(part.times)}
         # Means stand in before and after what is known better.
@@ -86,7 +90,7 @@ class ReadingsFinder:
         times = np.c_[others.start, others.end].ravel().clip(start, end)
         parts["means"] = Readings(channels, times, others.means.repeat(2, axis=0))
         source = max(parts, key=lambda source: len(parts[source].times))
-        return Found(Readings.joined(list(parts.values())), source, "dates", stays)
+        return Found(Readings.joined(list(parts.values())), source, "dates", stays, is_asked and not found["gateway"])
 
     def marked(self, examples: Sequence[Example]) -> Iterator[DeviceSamples]:
         """Yield the rows of each example, or rows that are spread as its gateway says they are."""
@@ -113,14 +117,14 @@ class ReadingsFinder:
         _, end = state.hours.extent(self._group.name, device, state.now) or (0.0, 0.0)
         return state.hours.stays(state.existing(self._group.name), device, end - _ASKED_SECONDS, end, of_feed=True)
 
-    def summaries(self, periods: Sequence[Stretch], exceptions: Sequence[Stretch]) -> dict[str, Summary]:
-        """Return what each device has learned from this time alone."""
+    def summaries(self, periods: Sequence[Stretch], exceptions: Mapping[str, Sequence[Stretch]]) -> dict[str, Summary]:
+        """Return what each device that has `exceptions`, if only empty ones, has learned from this time alone."""
         assert self._group.result
         channels, whole = self._model.channels, self._group.result.summaries[0]
 
         def summary_of(device: str) -> Summary | None:
-            ask = Ask(1, 0, *_ALL_TIME, periods=list(periods), exceptions=list(exceptions))
-            recorded = self._uploads.learn_within(self._group, device, periods, exceptions)
+            ask = Ask(1, 0, *ALL_TIME, periods=list(periods), exceptions=list(exceptions[device]))
+            recorded = self._uploads.learn_within(self._group, device, periods, exceptions[device])
             parts = [
                 each.with_aliases(self._model.aliases) for each in filter(None, [self._learned(device, ask), *recorded])
             ]
@@ -131,13 +135,24 @@ class ReadingsFinder:
             donor = on_channels(own, channels, whole) if shared_places(channels, own.channels) else whole
             return on_channels(together(parts, channels), channels, donor)
 
-        devices = [name for name, each in self._group.devices.items() if name in self._group.parts or each.online]
+        devices = [name for name in exceptions if name in self._group.parts or self._group.devices[name].online]
         with ThreadPoolExecutor(AT_ONCE) as pool:
             return {name: each for name, each in zip(devices, pool.map(summary_of, devices), strict=True) if each}
 
+    def tallies(
+        self, device: str, plan: Plan, periods: Sequence[Stretch], exceptions: Sequence[Stretch]
+    ) -> list[Tally]:
+        """Return the alarms that this plan would raise in this time: in the recordings, and in the archive."""
+        trial = Trial(plan)
+        for each in self._uploads.samples(self._group, device):
+            trial.push(each.samples.take(is_within(each.samples.times, periods, exceptions)), self._model.channels)
+        ask = Ask(1, 0, *ALL_TIME, "alarms", list(periods), list(exceptions), encode_plan(plan))
+        answer = self._ask(device, ask, _ARCHIVE_SECONDS) if self._has_archive(device) else None
+        return [trial.tally, *([answer.tally] if isinstance(answer, Answer) and answer.tally else [])]
+
     def hours(self, device: str, plan: Plan) -> Hours:
         """Return the hours of its whole history: as they are, and as this plan would make them."""
-        recorded, stays = self._recorded_stays(device, plan), self._stays(device, *_ALL_TIME)
+        recorded, stays = self._recorded_stays(device, plan), self.stays(device, *ALL_TIME)
         after = Counter(recorded.totals)
         if recorded and not stays:  # its recordings have no dates
             assert self._group.plan
@@ -170,7 +185,7 @@ class ReadingsFinder:
             parts.append(cutter.push(each.samples._replace(values=each.samples.values[:, :0]), modes))
         return Stays.joined([*parts, cutter.finish(last_seconds)]).in_order()
 
-    def _stays(self, device: str, start: float, end: float) -> Stays:
+    def stays(self, device: str, start: float, end: float) -> Stays:
         def read(state: HostState) -> Stays:
             return state.hours.stays(state.existing(self._group.name), device, start, end)
 
@@ -181,13 +196,10 @@ class ReadingsFinder:
         return bool(view.online) and view.archive_since is not None
 
     def _ask(self, device: str, ask: Ask, seconds: float) -> Readings | Answer | None:
-        ask.start, ask.end = np.clip([ask.start, ask.end], *_ALL_TIME).tolist()
+        ask.start, ask.end = np.clip([ask.start, ask.end], *ALL_TIME).tolist()
         return self._host.fetcher.fetch(self._host.link, self._group.name, device, ask, seconds)
 
     def _fetch(self, device: str, start: float, end: float) -> Readings | None:
-        record = self._host.query(lambda state: state.existing(self._group.name).devices.get(device))
-        if not record or not (record.status.online and record.status.has_readings):
-            return None
         if not isinstance(fetched := self._ask(device, Ask(1, 0, start, end), _PLOT_SECONDS), Readings):
             return None
         channels = self._model.channels

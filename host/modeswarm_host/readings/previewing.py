@@ -1,6 +1,6 @@
 """Says what an upload would do, before it is made."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,6 +13,7 @@ from modeswarm_host.fleet.like_tags import with_like_tags
 from modeswarm_host.fleet.recordings import Part
 from modeswarm_host.readings.archives import settings_of
 from modeswarm_host.readings.contained import contained
+from modeswarm_host.readings.placing import fits, fitting_device, fitting_group
 from modeswarm_host.readings.surveying import survey
 from modeswarm_host.readings.uploads import Upload, is_replaced
 from modeswarm_host.storage.upload_files import digest_of
@@ -43,9 +44,13 @@ class Preview:
     plot: dict[str, list[float]]
     devices: list[str]
     may_be_context: bool
+    is_of_another_kind: bool  # than the group that was named
+    fitting_group: str
+    fitting_device: str
 
 
-def preview(upload: Upload, group: GroupView | None) -> Preview:
+def preview(upload: Upload, groups: Mapping[str, GroupView]) -> Preview:
+    group = groups.get(upload.group)
     settings = settings_of(upload.reading)
     found = contained(partial(survey, upload.file, settings.source, upload.reading.told))
     report, schema = found.report, found.schema
@@ -59,6 +64,7 @@ def preview(upload: Upload, group: GroupView | None) -> Preview:
         warnings.append("It seems to be the weather, and no machine. You can add it as context for all the machines.")
     elif group and not upload.reading.is_context:
         warnings += [*_of_history(upload.device, new, group), *_of_channels(channels, group)]
+    is_alien = bool(group and group.model and not may_be_context and not _fits_with_like_tags(group, channels))
     return Preview(
         upload.device,
         text="\n\n".join([found.text, *warnings]),
@@ -75,7 +81,15 @@ def preview(upload: Upload, group: GroupView | None) -> Preview:
         plot=found.plot,
         devices=found.devices,
         may_be_context=may_be_context,
+        is_of_another_kind=is_alien,
+        fitting_group=fitting_group(groups.values(), channels) if is_alien else "",
+        fitting_device=fitting_device(group, upload.name, start) if group and not (is_alien or may_be_context) else "",
     )
+
+
+def _fits_with_like_tags(group: GroupView, channels: tuple[Channel, ...]) -> bool:
+    told = with_like_tags(group.knowledge, group.interpretation.channels, channels, is_settled=True)
+    return fits(group, renamed(channels, told.renamed_channels))
 
 
 def _of_history(device: str, new: Part, group: GroupView) -> Iterator[str]:

@@ -92,6 +92,22 @@ class Uploads:
     def remove(self, group: str, device: str, part_id: str) -> Future[None]:
         return self._submit(partial(self._remove, group, device, {part_id}))
 
+    def move(self, old: tuple[str, str], new: tuple[str, str]) -> Future[None]:
+        """Give a device's recordings to another, which may be new. Each is named by its group and its id."""
+
+        def move() -> None:
+            there = self.parts_of(*new)
+            parts = (*there, *(part for part in self.parts_of(*old) if part.id not in {each.id for each in there}))
+            reader = PartReader(self._archives, new[1], parts)
+            if there:
+                reader.check_last(self._host.view.groups[new[0]].knowledge.renamed_channels)
+            parts = reader.described()
+            self._host.command(partial(commands.set_parts, group=new[0], device=new[1], parts=parts))
+            self._learn(*new, parts)
+            self._host.command(partial(commands.hand_over, old=old, new=new))
+
+        return self._submit(move)
+
     def forget(
         self, group: str, devices: Sequence[str], action: Callable[[HostState], None], with_shared: bool = False
     ) -> Future[None]:

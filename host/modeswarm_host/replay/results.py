@@ -8,17 +8,19 @@ from functools import cache, cached_property
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.protocol.alarms import QUIET_KIND, Alarm
+from modeswarm_edge.protocol.alarms import QUIET_KIND
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.plan import PLAN, Plan, encode_plan
 from modeswarm_edge.rows.balance import Balance
 from modeswarm_edge.rows.block import Clock
 from modeswarm_edge.rows.zones import find_zone
 from modeswarm_edge.sources.wording import counted, printable
-from modeswarm_host.alarms.incidents import find_incidents
+from modeswarm_host.alarms.incidents import Circumstances, Member, follow_incidents
 from modeswarm_host.alarms.norms import is_too_short
 from modeswarm_host.alarms.rhythm import rhythm_of
+from modeswarm_host.alarms.worth import Worth
 from modeswarm_host.counting.settings import CountSettings, Knowledge, TaughtRule
+from modeswarm_host.fleet.accepting import context_of
 from modeswarm_host.fleet.editing import accept_all, tell
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.planning import as_followed
@@ -34,6 +36,7 @@ from modeswarm_host.replay.questions import QuestionsView, asked_devices, find_q
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import Recording
 from modeswarm_host.replay.samples import only_within, samples_of
+from modeswarm_host.replay.worth import worth_of_recordings
 from modeswarm_host.views.alarms import AlarmsView, alarm_view
 from modeswarm_host.views.cycles import CyclesView, programmes_view
 from modeswarm_host.views.findings import Finding, findings_view
@@ -61,13 +64,17 @@ class Job:
 
 @dataclass(frozen=True)
 class BaselineFigures:
-    """How the good recordings fare when they are judged by themselves. `alarms_a_week` is null without times."""
+    """How the good recordings fare when they are judged by themselves. `alarms_a_week` is null without times.
+
+    `worth` is the fairer test, on readings that the baseline had not seen. It is null if they were too few.
+    """
 
     samples: int
     too_short: bool
     alarms: int
     share_alarmed: float
     alarms_a_week: float | None
+    worth: Worth | None
 
 
 @dataclass(frozen=True)
@@ -169,11 +176,22 @@ def check(job: Job, good: Sequence[Recording], later: Sequence[Recording]) -> Re
     if (plan := group.plan()) and len(encode_plan(plan)) > PLAN.largest:
         raise Refusal("the baseline is too large for a gateway; pick fewer channels with --channel")
     knowledge = job.count_settings.knowledge
-    good_blocks = only_within(reader.read(good), knowledge.normal_periods, knowledge.exceptions)
-    good_devices = list(_judged(job, group, good_blocks, keeps_rows=False))
+
+    def good_blocks() -> Iterator[DeviceBlock]:
+        return only_within(reader.read(good), knowledge.normal_periods, knowledge.exceptions)
+
+    good_devices = list(_judged(job, group, good_blocks(), keeps_rows=False))
     for mode in group.registry.current:
-        mode.rhythm = rhythm_of(mode.id, [each.stays for each in good_devices])
-    figures = _baseline_figures(good_devices, len(channels))
+        mode.rhythm = rhythm_of(mode.id, mode.id in group.registry.resting, [each.stays for each in good_devices])
+    group.registry.worth = worth_of_recordings(group, good_blocks, job.settings, good_devices)
+    figures = _baseline_figures(good_devices, len(channels), group.registry.worth)
+    if figures.worth and not figures.worth.passes:
+        log.warning("%s", figures.worth.sentence)
+    for name in (channels[place].name for place in context_of(group.registry)):
+        if name.casefold() not in map(str.casefold, group.registry.settings.knowledge.context_channels):
+            log.info(
+                "%s seems to be the weather, so it raises no alarm; counted_channels overrules that", printable(name)
+            )
     if figures.too_short:
         samples = counted(figures.samples, "sample")
         log.warning("the baseline has only %s, too few to trust; give it a longer good recording", samples)
@@ -184,6 +202,9 @@ def check(job: Job, good: Sequence[Recording], later: Sequence[Recording]) -> Re
     lack = f"lacks a channel of the baseline, which has {', '.join(map(str, channels[:12]))}"
     failures = [*map(str, reader.refusals.values()), *(f"{each.device!r} {lack}" for each in devices if not each.fits)]
     devices = [each for each in devices if each.fits]
+    for address, books in reader.balances.items():
+        if 2 * books.rows_used < books.rows_read:
+            failures.append(f"most rows of {address}: {books.sentences[0]}")
     if not devices:
         raise Refusal(failures[0])
     for failure in failures:
@@ -269,7 +290,7 @@ def _view_of(group: Group, devices: Sequence[Judged]) -> GroupView:
     return view
 
 
-def _baseline_figures(devices: list[Judged], width: int) -> BaselineFigures:
+def _baseline_figures(devices: list[Judged], width: int, worth: Worth | None) -> BaselineFigures:
     devices = [each for each in devices if each.fits and each.samples]
     samples = sum(each.samples for each in devices)
     alarms = sum(alarm.kind != QUIET_KIND for each in devices for alarm in each.alarms)
@@ -280,6 +301,7 @@ def _baseline_figures(devices: list[Judged], width: int) -> BaselineFigures:
         alarms=alarms,
         share_alarmed=sum(each.alarmed_samples for each in devices) / samples,
         alarms_a_week=None if axis_of(devices) == "rows" or not seconds else round(alarms * _WEEK / seconds, 2),
+        worth=worth,
     )
 
 
@@ -288,16 +310,16 @@ def _zone_of(job: Job) -> tzinfo | None:
 
 
 def _alarms_and_incidents(devices: list[Judged], group: Group) -> tuple[AlarmsView, IncidentsView]:
-    by_name, registry = {each.device: each for each in devices}, group.registry
-    in_order = sorted(
-        ((each.device, alarm) for each in devices for alarm in each.alarms), key=lambda pair: pair[1].start
-    )
-    numbered = [(number, device, alarm) for number, (device, alarm) in enumerate(in_order, 1)]
-
-    def reasons_of(device: str) -> Callable[[Alarm], str]:
-        return lambda alarm: registry.reason_of(alarm, is_timed=by_name[device].clock != Clock.NONE)
-
-    alarms = (alarm_view(number, device, alarm, reasons_of(device)(alarm)) for number, device, alarm in numbered)
-    incidents = find_incidents(numbered, lambda device: by_name[device].stays)
-    views = [incident_view(each, reasons_of(each.device), registry.title_of(each.worst.mode)) for each in incidents]
-    return AlarmsView.of(alarms), IncidentsView.of(views)
+    registry, members = group.registry, {each.device: list[Member]() for each in devices}
+    in_order = sorted(((each, alarm) for each in devices for alarm in each.alarms), key=lambda pair: pair[1].start)
+    alarms, incidents = [], []
+    for number, (each, alarm) in enumerate(in_order, 1):
+        alarms.append(alarm_view(number, each.device, alarm, registry.reason_of(alarm, each.clock != Clock.NONE)))
+        members[each.device].append(Member(number, alarm))
+    for each in devices:
+        services = [time for device, time in registry.settings.knowledge.services if device == each.device]
+        circumstances = Circumstances(each.stays, [channel.name for channel in registry.channels], services)
+        own = follow_incidents(each.device, members[each.device], circumstances, stored={})
+        incidents += [incident_view(incident, registry, each.clock != Clock.NONE) for incident in own]
+    incidents.sort(key=lambda each: (each.end is not None, -each.severity, each.id))
+    return AlarmsView.of(alarms), IncidentsView(incidents, len(incidents), sum(each.end is None for each in incidents))

@@ -1,7 +1,7 @@
 """The alarms. One is known by its device, its start and what was watched, so it counts once however often it comes."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
 from math import inf
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from modeswarm_edge.protocol.alarms import QUIET_KIND, Alarm, watch_of
 from modeswarm_edge.protocol.journal import Batch
+from modeswarm_host.alarms.incidents import Member
 
 
 class Origin(IntEnum):
@@ -27,6 +28,7 @@ _IS_REPEAT = f"""origin != {Origin.FEED:d} AND noted_from IS NULL AND EXISTS (
     AND told.origin < alarms.origin AND NOT told.is_withdrawn
     AND (told.grp, told.device, told.watch) = (alarms.grp, alarms.device, alarms.watch)
     AND told.start <= coalesce(alarms.end, 1e99) AND coalesce(told.end, 1e99) >= alarms.start)"""
+_UNSORTED = "INDEXED BY unsorted_alarms WHERE grp = ? AND device = ? AND incident IS NULL"
 _IS_WANTED = f"""grp = ?1 AND instr(lower(device), lower(?2)) AND ?3 IN ('', device)
     AND (end IS NULL OR end >= ?4) AND start <= ?5 AND NOT ({_IS_REPEAT})"""
 
@@ -48,18 +50,13 @@ class StoredAlarm(NamedTuple):
     is_withdrawn: bool  # the present plan does not raise it, but the user has noted something on it
 
 
-class News(NamedTuple):
-    alarm: Alarm
-    is_new: bool  # no earlier message told of this alarm
-
-
 class AlarmTable:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._execute = connection.execute
 
-    def put(self, group: str, device: str, batch: Batch, now: float) -> list[News]:
-        """Returns those that have started or ended since they were last seen. The caller commits."""
+    def put(self, group: str, device: str, batch: Batch, now: float) -> list[Alarm]:
+        """Store the alarms of a feed, and return the new ones. The caller commits."""
         of_feed = f"grp = ? AND device = ? AND origin = {Origin.FEED:d}"
         listed = {(alarm.start, watch_of(alarm)) for alarm in batch.alarms}
         lost = [  # a gateway that has lost its journal will never end them
@@ -73,28 +70,29 @@ class AlarmTable:
             known = self._execute(query, (group, device, alarm.start, watch_of(alarm))).fetchone()
             if not known:
                 self._insert(group, device, alarm, Origin.FEED, judging=0)
+                news.append(alarm)
             elif known[1] is None:
                 self._update(known[0], alarm, judging=0)
-            if not known or (known[1] is None and alarm.end is not None):
-                news.append(News(alarm, is_new=not known))
         return news
 
     def put_found(self, group: str, device: str, alarms: Sequence[Alarm], origin: Origin, judging: int) -> None:
         """Store alarms that the plan with this `judging` finds in past readings. The caller commits.
 
         One takes the place of an earlier plan's that has the same start, or that has a note for some of its time.
+        A note never passes between a fault and a mode that is not accepted.
         """
         unplaced = {(alarm.start, watch_of(alarm)): alarm for alarm in alarms}
         if not unplaced:
             return
         first, last = min(unplaced)[0], max(inf if alarm.end is None else alarm.end for alarm in alarms)
-        query = """SELECT id, watch, start, noted_from, noted_to, judging FROM alarms WHERE grp = ? AND device = ?
-            AND origin = ? AND (noted_from IS NOT NULL OR start BETWEEN ? AND ?) ORDER BY noted_from IS NULL, id"""
+        query = """SELECT id, watch, start, noted_from, noted_to, judging, alarm FROM alarms
+            WHERE grp = ? AND device = ? AND origin = ? AND (noted_from IS NOT NULL OR start BETWEEN ? AND ?)
+            ORDER BY noted_from IS NULL, id"""
         rows = self._execute(query, (group, device, origin, first, last)).fetchall()
-        for number, watch, start, noted_from, noted_to, found_by in rows:
+        for number, watch, start, noted_from, noted_to, found_by, text in rows:
             is_placed = noted_from is None or found_by == judging
             key = (start, watch) if is_placed else _most_within(unplaced, watch, noted_from, noted_to)
-            if key in unplaced:
+            if key in unplaced and (noted_from is None or _is_of_mode(text) == (unplaced[key].kind == "mode")):
                 self._update(number, unplaced.pop(key), judging)
         for alarm in unplaced.values():
             self._insert(group, device, alarm, origin, judging)
@@ -137,12 +135,37 @@ class AlarmTable:
         query = f"SELECT count(*), count(*) - count(end) FROM alarms WHERE {_IS_WANTED} AND {is_alarm}"
         return self._execute(query, (group, *wanted)).fetchone()
 
+    def with_unsorted(self) -> list[tuple[str, str]]:
+        """Return the group and the id of each device that has alarms which were never sorted into incidents."""
+        return self._execute("SELECT DISTINCT grp, device FROM alarms WHERE incident IS NULL").fetchall()
+
+    def first_unsorted(self, group: str, device: str) -> float:
+        [start] = self._execute(f"SELECT min(start) FROM alarms {_UNSORTED}", (group, device)).fetchone()
+        return inf if start is None else start
+
+    def members(self, group: str, device: str, since: float) -> list[Member]:
+        """Return the alarms that make incidents."""
+        query = f"""SELECT id, alarm, origin = {Origin.FEED:d}, coalesce(incident, 0), acknowledged, note FROM alarms
+            WHERE grp = ? AND device = ? AND start >= ? AND NOT is_withdrawn AND NOT ({_IS_REPEAT})"""
+        return [
+            Member(number, msgspec.json.decode(text, type=Alarm), bool(is_live), incident, bool(acknowledged), note)
+            for number, text, is_live, incident, acknowledged, note in self._execute(query, (group, device, since))
+        ]
+
+    def sort_into(self, group: str, device: str, incidents: Mapping[int, int]) -> None:
+        """Note the incident of each of these alarms. The device's other new ones have none. The caller commits."""
+        rows = [(incident, number) for number, incident in incidents.items()]
+        self._connection.executemany("UPDATE alarms SET incident = ? WHERE id = ?", rows)
+        self._execute(
+            f"UPDATE alarms SET incident = 0 WHERE id IN (SELECT id FROM alarms {_UNSORTED})", (group, device)
+        )
+
     def annotate(self, number: int, acknowledged: bool, note: str) -> None:
+        """The caller commits."""
         span = "noted_from = start, noted_to = end" if acknowledged or note else "noted_from = NULL, noted_to = NULL"
-        with self._connection:
-            statement = f"UPDATE alarms SET acknowledged = ?, note = ?, {span} WHERE id = ?"
-            self._execute(statement, (acknowledged, note, number))
-            self._execute("DELETE FROM alarms WHERE id = ? AND is_withdrawn AND noted_from IS NULL", (number,))
+        statement = f"UPDATE alarms SET acknowledged = ?, note = ?, {span} WHERE id = ?"
+        self._execute(statement, (acknowledged, note, number))
+        self._execute("DELETE FROM alarms WHERE id = ? AND is_withdrawn AND noted_from IS NULL", (number,))
 
     def _insert(self, group: str, device: str, alarm: Alarm, origin: Origin, judging: int) -> None:
         columns = "grp, device, watch, start, end, alarm, origin, judging"
@@ -162,6 +185,10 @@ class AlarmTable:
 
 def _text(alarm: Alarm) -> str:
     return msgspec.json.encode(alarm).decode()
+
+
+def _is_of_mode(text: str) -> bool:
+    return msgspec.json.decode(text, type=Alarm).kind == "mode"
 
 
 def _most_within(

@@ -12,15 +12,17 @@ from modeswarm_edge.protocol.baseline import decode_baseline
 from modeswarm_edge.protocol.evidence import decode_evidence
 from modeswarm_edge.protocol.journal import Batch
 from modeswarm_edge.protocol.snapshot import decode_snapshot
+from modeswarm_host.alarms.incidents import Circumstances, Incident
 from modeswarm_host.fleet.changes import Changes
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.kept import KeptEvidence, KeptSnapshot
 from modeswarm_host.fleet.modes import Event
-from modeswarm_host.fleet.notices import Notice, alarm_notice, status_notice
+from modeswarm_host.fleet.notices import Notice, incident_notice, status_notice
 from modeswarm_host.fleet.recordings import Recordings
 from modeswarm_host.storage import records
 from modeswarm_host.storage.alarms import AlarmTable, Origin
 from modeswarm_host.storage.history import History
+from modeswarm_host.storage.incidents import IncidentTable
 from modeswarm_host.storage.migrations import MIGRATIONS
 from modeswarm_host.storage.notices import NoticeTable
 from modeswarm_host.storage.upgrading import upgrade_to_version_5
@@ -55,6 +57,7 @@ class Database:
             raise kind(f"{path} cannot be opened ({error}): {cure}. --state names another folder") from error
         self.history = History(self._connection)
         self.alarms = AlarmTable(self._connection)
+        self.incidents = IncidentTable(self._connection, self.alarms)
         self.notices = NoticeTable(self._connection)
 
     def _open(self) -> None:
@@ -102,6 +105,9 @@ class Database:
             groups[name].own_norms[device] = message
         for name, device, alarm in self.alarms.all_open():
             groups[name].open_alarms.setdefault(device, []).append(alarm)
+        with self._connection:
+            for name, device in self.alarms.with_unsorted():
+                self._renew_incidents(groups[name], device, is_whole=True, now=None)
         return groups
 
     def _messages(self, table: str, decode: Callable[[bytes], T]) -> Iterator[tuple[str, str, T, bytes]]:
@@ -148,7 +154,9 @@ class Database:
             self._add_events(name, changes.events)
             for device in changes.batches.keys() & devices.keys():
                 self._save_batch(group, device, now)
-            self._add_notices(group, now)
+            self._save_incidents(group, now)
+            for device in changes.statuses & devices.keys():
+                self.notices.add(status_notice(group, device, now), now)
         group.changes = Changes()
 
     def _delete_feed(self, group: str, device: str) -> None:
@@ -175,30 +183,63 @@ class Database:
         key, batch, progress = (group.name, device), group.changes.batches[device], group.devices[device].progress
         for day in batch.days:
             self.history.put(key, day)
-        for alarm, is_new in self.alarms.put(*key, batch, now):
-            self.notices.add(alarm_notice(group, device, alarm, now), now)
-            if is_new and alarm.kind != QUIET_KIND:
+        for alarm in self.alarms.put(*key, batch, now):
+            if alarm.kind != QUIET_KIND:
                 self._add_events(group.name, [(now, Event("unfamiliar", alarm.mode, device=device))])
         if progress and batch.progress:
+            changes_before = self._connection.total_changes
             found = [alarm for alarm in batch.found if not self.history.is_erased(key, alarm.start)]
             self.alarms.put_found(*key, found, Origin.ARCHIVE, progress.judging)
             if progress.share == 1 and progress.judging and progress.oldest is not None:
                 self.alarms.withdraw_others(*key, Origin.ARCHIVE, progress.judging, since=progress.oldest)
+            if self._connection.total_changes > changes_before:
+                group.changes.incidents.add(device)
 
-    def _add_notices(self, group: Group, now: float) -> None:
-        changes, devices = group.changes, group.devices
-        for device in changes.unjudged.keys() & devices.keys():
-            for alarm, _ in self.alarms.put(group.name, device, Batch(0, alarms=changes.unjudged[device]), now):
-                self.notices.add(alarm_notice(group, device, alarm, now), now)
-        for device in changes.unshelved & devices.keys():
-            for alarm in group.open_alarms.get(device, []) if devices[device].has_feed else ():
-                self.notices.add(alarm_notice(group, device, alarm, now), now)
-        for device in changes.statuses & devices.keys():
-            self.notices.add(status_notice(group, device, now), now)
+    def _save_incidents(self, group: Group, now: float) -> None:
+        changes, devices, name = group.changes, group.devices.keys(), group.name
+        for device in changes.unjudged.keys() & devices:
+            self.alarms.put(name, device, Batch(0, alarms=changes.unjudged[device]), now)
+        for number, (acknowledged, note) in changes.noted.items():
+            self.alarms.annotate(number, acknowledged, note)
+            self.incidents.forget_what_was_seen(name, number)
+        whole = {*changes.incidents, *changes.rejudged, *changes.removed_feeds}
+        latest = {*changes.batches, *changes.unjudged, *changes.unshelved}
+        if changes.registry:
+            accepted = group.registry.accepted
+            latest |= {each.device for each in self.incidents.open_of_modes(name) if each.worst.mode in accepted}
+        for device in (whole | latest) & devices:
+            self._renew_incidents(group, device, device in whole, now)
+
+    def _renew_incidents(self, group: Group, device: str, is_whole: bool, now: float | None) -> None:
+        """Without a time, people have been told already."""
+        key, registry = (group.name, device), group.registry
+
+        def circumstances(since: float) -> Circumstances:
+            terms = registry.interpretation
+            return Circumstances(
+                self.history.stays(key, terms, since, 1e11),
+                [channel.name for channel in terms.channels],
+                [time for serviced, time in registry.settings.knowledge.services if serviced == device],
+                registry.accepted,
+                registry.lessons.keys(),
+            )
+
+        def tell(incident: Incident) -> None:
+            notice = incident_notice(group, incident, now or 0.0)
+            if now is not None:
+                self.notices.add(notice, now)
+
+        self.incidents.renew(key, circumstances, tell, is_whole)
 
     def has_part_in(self, file: str) -> bool:
         """Whether any device, also of a group that this host does not serve, has a part in this uploaded file."""
         return bool(self._connection.execute("SELECT 1 FROM uploads WHERE instr(parts, ?)", (f'"{file}"',)).fetchone())
+
+    def hand_over_notes(self, old: tuple[str, str], new: tuple[str, str]) -> None:
+        """Give another device the alarms that have a note. Its own take their places when it is judged."""
+        statement = "UPDATE alarms SET grp = ?, device = ? WHERE grp = ? AND device = ? AND noted_from IS NOT NULL"
+        with self._connection as connection:
+            connection.execute(statement, (*new, *old))
 
     def add_notice(self, notice: Notice, now: float) -> None:
         with self._connection:

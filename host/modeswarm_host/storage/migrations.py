@@ -95,4 +95,15 @@ MIGRATIONS = [
     ALTER TABLE alarms ADD COLUMN is_withdrawn INTEGER DEFAULT 0;
     UPDATE alarms SET origin = 1, is_withdrawn = 1 WHERE origin = 2;
     """,
+    # Incidents are stored. Those of the alarms so far are made when the groups are first loaded.
+    """
+    CREATE TABLE incidents (id INTEGER PRIMARY KEY, grp TEXT, device TEXT, kind TEXT, start REAL, end REAL,
+                            severity REAL, is_final INTEGER, record BLOB NOT NULL,
+                            FOREIGN KEY (grp, device) REFERENCES members ON DELETE CASCADE);
+    CREATE INDEX incidents_of_device ON incidents (grp, device, is_final, start);
+    CREATE INDEX open_incidents ON incidents (grp, kind) WHERE end IS NULL;
+    ALTER TABLE alarms ADD COLUMN incident INTEGER;
+    CREATE INDEX alarms_by_start ON alarms (grp, device, start);
+    CREATE INDEX unsorted_alarms ON alarms (grp, device, start) WHERE incident IS NULL;
+    """,
 ]

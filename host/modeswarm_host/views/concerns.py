@@ -15,7 +15,7 @@ from modeswarm_host.views.devices import DeviceView
 
 MOST_CONCERNS = 50
 _PROBLEMS = {
-    GroupProblem.COUNT_FAILED: "The group could not be counted, so its last count stands; the host's log has the cause",
+    GroupProblem.COUNT_FAILED: "The modes could not be found again, so the last ones stay; see the host's log",
     GroupProblem.PLAN_TOO_LARGE: "The modes are too large to send to the devices; go coarser, or accept fewer",
 }
 
@@ -82,7 +82,7 @@ def _wear_concerns(group: Group) -> Iterator[Concern]:
 
 
 def _odd_concerns(group: Group) -> Iterator[Concern]:
-    text = "sent readings far outside the fleet's range, which are left out of the count; check its sensors"
+    text = "sent readings far outside the fleet's range, which are not used to find the modes; check its sensors"
     odd = [group.result.counted[place] for place in group.result.count.odd_devices] if group.result else []
     return (Concern("odd", text, device) for device in odd if device in group.devices)
 
@@ -96,7 +96,11 @@ def device_concerns(group: Group, device: DeviceView) -> Iterator[Concern]:
         theirs = ", ".join(map(str, snapshot.channels[:12]))
         ours = ", ".join(map(str, group.registry.channels[:12]))
         cure = "give it the same --window and channels, or another group"
-        yield Concern("mismatch", f"is not pooled: it has {theirs}, but the group has {ours}; {cure}", device.id)
+        yield Concern(
+            "mismatch",
+            f"has different channels from the rest of its group: it has {theirs}, but the group has {ours}; {cure}",
+            device.id,
+        )
     else:
         yield from _channel_concerns(group, device.id)
     record = group.devices[device.id]
@@ -142,6 +146,8 @@ def _mode_concerns(group: Group) -> Iterator[Concern]:
         if limit not in in_force:
             yield Concern("lost_limit", f'The limit "{limit}" is not watched: there is no such mode or channel')
     if any(mode.baseline for mode in group.registry.comparable):
+        if (worth := group.registry.worth) and not worth.passes:
+            yield Concern("short_baseline", worth.sentence.removesuffix("."))
         for mode in group.shown_modes:
             if not mode.is_accepted:
                 yield Concern("new_mode", f"{mode.title} is not accepted; accept it if it is normal", mode=mode.id)
@@ -149,6 +155,6 @@ def _mode_concerns(group: Group) -> Iterator[Concern]:
                 text = f"{mode.title} was accepted on too few samples to trust its alarms; accept it again later"
                 yield Concern("short_baseline", text, mode=mode.id)
     else:
-        yield Concern("no_baseline", "Accept the modes that are normal, and devices will flag anything else")
+        yield Concern("no_baseline", "Accept the modes that are normal, and anything else will raise an alarm")
     if group.result.count.unsure and not (group.result.count.level or group.registry.settings.modes):
-        yield Concern("unsure", "The count is unsure: there is little data yet, or the modes overlap")
+        yield Concern("unsure", "The number of modes is unsure; answer a few questions to settle it")

@@ -131,7 +131,7 @@ def _change(
         start,
         [FoundChannel(channels[each.place].name, each.expected, each.actual) for each in shifts],
         summary,
-        extra_kwh=extra and round(float(extra), 3),
+        extra_kwh=None if extra is None else round(float(extra), 3),
         end=end,
         clarity=round(first.sigmas, 1),
     )
@@ -164,7 +164,7 @@ def _unlike(
         None,
         [FoundChannel(channels[each.place].name, each.expected, each.actual) for each in own],
         f"{device}, {_SIDES[own[0].side]}: beside the other machines in the same hours, {_listed(parts)}.",
-        extra_kwh=extra and round(float(extra), 3),
+        extra_kwh=None if extra is None else round(float(extra), 3),
         clarity=round(max(each.sigmas for each in own), 1),
     )
 

@@ -15,7 +15,8 @@ from modeswarm_edge.protocol.model import FleetModel, default_name
 from modeswarm_edge.protocol.plan import Plan
 from modeswarm_edge.protocol.status import Health
 from modeswarm_edge.protocol.version import VERSION
-from modeswarm_host.counting.settings import Knowledge
+from modeswarm_host.alarms.worth import Worth
+from modeswarm_host.counting.settings import Knowledge, Step
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.kept import KeptSnapshot
 from modeswarm_host.fleet.recordings import JudgedBy, Part
@@ -77,6 +78,11 @@ class FleetView:
     version: str
     reworked: float | None
     exact_since: float | None  # before it, some time has its mode only by its means
+    worth: Worth | None  # of the baseline
+    false_alarms: str  # the same in words
+    can_undo_normal: bool
+    has_recordings: bool
+    steps: tuple[Step, ...]  # the merges and splits, in their order
 
 
 @dataclass(frozen=True)
@@ -105,6 +111,9 @@ class GroupView:
     power: Power
     hour_sums: np.ndarray  # each channel's readings times their hours, if the energy is in doubt
     own_norms: dict[str, bytes]  # by device
+    worth: Worth | None
+    can_undo_normal: bool
+    steps: tuple[Step, ...]
 
     @staticmethod
     def of(group: Group, last: "GroupView | None" = None, changed: Collection[str] = ()) -> "GroupView":
@@ -149,6 +158,9 @@ class GroupView:
             power=power,
             hour_sums=group.shares.of_group(width).hour_sums if power.others else np.zeros(width),
             own_norms=dict(group.own_norms),
+            worth=group.registry.worth,
+            can_undo_normal=bool(group.registry.former_normals),
+            steps=group.registry.settings.steps,
         )
 
     @cached_property
@@ -249,6 +261,11 @@ class GroupView:
             version=VERSION,
             reworked=self.reworked,
             exact_since=self.exact_since,
+            worth=self.worth,
+            false_alarms=self.worth.sentence if self.worth else "",
+            can_undo_normal=self.can_undo_normal,
+            has_recordings=bool(self.parts),
+            steps=self.steps,
         )
 
 

@@ -107,7 +107,7 @@ def history_view(
     followers: Counter[tuple[int, int]] = Counter()
     earlier_energy: dict[int, float] = defaultdict(float)
     earlier_starts: Counter[int] = Counter()
-    told, both_times = group.knowledge, Periods(np.array([span.earlier_start, start, end]))
+    told = group.knowledge
     turns = periods_of(start, end, "shift", span.zone, told.shifts) if is_dated and told.shifts else None
     devices = []
     for device, stays in histories:
@@ -122,9 +122,7 @@ def history_view(
         unknown = max(0.0, round(end - start - sum(each.seconds for each in own), 1))
         powerless = without_channels(stays).take(np.isnan(stays.kilowatts)).within(start, end).seconds.sum()
         timeline = segments(stays, start, end, stripes) if device in drawn else None
-        runs = {each.start: each for each in running(device, stays, group.resting, both_times, told.price)}
-        shifts = by_shift(running(device, stays, group.resting, turns, told.price), turns) if turns else []
-        tops = runs.get(start), runs.get(span.earlier_start), shifts
+        tops = _running_time(group, device, stays, span, turns)
         devices.append(DeviceHours(device, *tops, own, unknown, round(float(powerless), 1), timeline))
 
     hours = hours_of_week(grids[2][:-1], span.zone) if is_dated else None
@@ -143,6 +141,23 @@ def history_view(
     ]
     counted = [(before, after, count) for (before, after), count in followers.most_common()]
     return HistoryView(span.axis, start, end, by, grids[1].tolist(), modes, devices, counted, span.earlier_start)
+
+
+def _running_time(
+    group: GroupView, device: str, stays: Stays, span: Span, turns: Periods | None
+) -> tuple[Running | None, Running | None, list[Running]]:
+    """A period that is not over is held against as much of the one before, and its later shifts are not yet planned."""
+
+    def within(periods: Periods) -> list[Running]:
+        return running(device, stays, group.resting, periods, group.knowledge.price)
+
+    last = min(span.end, float(stays.end.max(initial=span.start + 1)))
+    earlier_end = span.start if last == span.end else min(span.start, span.earlier_start + last - span.start)
+    now, earlier = (
+        within(Periods(np.array(ends))) for ends in ((span.start, span.end), (span.earlier_start, earlier_end))
+    )
+    shifts = by_shift(within(turns), turns._replace(edges=turns.edges.clip(max=last))) if turns else []
+    return next(iter(now), None), next(iter(earlier), None), shifts
 
 
 def _fitting_period(seconds: float) -> Period:

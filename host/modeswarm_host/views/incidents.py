@@ -1,19 +1,30 @@
 """Incidents, in words."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from modeswarm_edge.judging.reasons import duration
 from modeswarm_edge.protocol.alarms import QUIET_KIND, Alarm
-from modeswarm_host.alarms.incidents import Incident
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.units import shown_unit
+from modeswarm_host.alarms.incidents import Closing, Incident, State
+from modeswarm_host.fleet.modes import ModeRegistry
+
+_CLOSINGS: dict[Closing, str] = {
+    "recovered": "It is over.",
+    "serviced": "The machine was serviced.",
+    "normal": "It was called normal.",
+    "accepted": "The mode was accepted.",
+    "acknowledged": "The new level was acknowledged.",
+}
 
 
 @dataclass(frozen=True)
 class IncidentView:
-    """The alarms of one device and one cause. `id` is that of the first, and `end` is null while it is open.
+    """The alarms of one device and one cause. `end` is null while it is open, and `outlook` says what would close it.
 
-    `summary` is a few words, and `reason` quotes the worst reading, whose alarm is `worst`. It is `settled` if the
-    judge has taken a small lasting shift for the new level. `seconds` are those in alarm. It is `live` if any of its
-    alarms was raised as the readings came.
+    `summary` is a few words, and `reason` quotes the worst reading, whose alarm is `worst`. It is `settled` if a small
+    lasting shift was taken for the new level. `seconds` are those in alarm. It is `live` if any of its alarms was
+    raised as the readings came.
     """
 
     id: int
@@ -33,7 +44,10 @@ class IncidentView:
     alarms: list[int]
     acknowledged: bool
     note: str
-    live: bool = False
+    live: bool
+    state: State
+    closed_by: Closing
+    outlook: str
 
 
 @dataclass(frozen=True)
@@ -44,45 +58,58 @@ class IncidentsView:
     total: int
     open: int
 
-    @staticmethod
-    def of(views: Sequence[IncidentView], most: int | None = None) -> "IncidentsView":
-        return IncidentsView(list(views[:most]), len(views), sum(view.end is None for view in views))
 
-
-def incident_view(
-    incident: Incident, reason_of: Callable[[Alarm], str], mode: str, acknowledged: bool = False, note: str = ""
-) -> IncidentView:
-    worst, last = incident.worst, incident.alarms[-1]
-    # A settled shift stays open until somebody has seen it.
-    end = last.end if incident.has_settled and acknowledged else incident.end
+def incident_view(incident: Incident, registry: ModeRegistry, is_timed: bool = True) -> IncidentView:
+    worst, mode = incident.worst, registry.title_of(incident.worst.mode)
+    reason = registry.reason_of(worst, is_timed)
     return IncidentView(
-        id=incident.numbers[0],
+        id=incident.id,
         device=incident.device,
         kind=worst.kind,
         mode=worst.mode,
-        start=incident.alarms[0].start,
-        end=end,
+        start=incident.start,
+        end=incident.end,
         seconds=round(incident.seconds, 3),
         last_in_alarm=incident.last_in_alarm,
-        summary=_shift(worst, mode) or reason_of(worst),
-        reason=reason_of(worst),
+        summary=_shift(worst, mode, dict(registry.channels)) or reason,
+        reason=reason,
         channels=[blame.name for blame in worst.channels],
         severity=incident.severity,
-        settled=incident.has_settled,
-        worst=incident.numbers[incident.alarms.index(worst)],
+        settled=incident.has_settled and incident.closed_by != "recovered",
+        worst=incident.worst_number,
         alarms=incident.numbers,
-        acknowledged=acknowledged,
-        note=note,
+        acknowledged=incident.is_acknowledged,
+        note=incident.note,
+        live=incident.is_live,
+        state=incident.state,
+        closed_by=incident.closed_by,
+        outlook=_CLOSINGS.get(incident.closed_by) or _outlook(incident, mode, is_timed),
     )
 
 
-def _shift(alarm: Alarm, mode: str) -> str:
-    """Such as "oil pressure up to 6% lower, in Running"."""
+def _outlook(incident: Incident, mode: str, is_timed: bool) -> str:
+    owed = duration(incident.owed) if is_timed else f"{incident.owed:,.0f} rows"
+    match incident.worst.kind, incident.state:
+        case "mode", _:
+            return f"It closes when {mode} is accepted, or after a week without it."
+        case "unjudged", _:
+            return "It closes when the readings can be judged again."
+        case "stay", _:
+            return f"It closes when the machine leaves {mode}."
+        case _, "settled":
+            return "The reading has stayed at its new level. Acknowledge it, or say that the machine was serviced."
+        case _, "waiting":
+            return f"The alarm is off. It closes when the machine has run well for another {owed}."
+    return "It closes when the readings are normal again, and stay so while the machine runs."
+
+
+def _shift(alarm: Alarm, mode: str, units: dict[str, str]) -> str:
+    """Return words such as "oil pressure up to 6% lower, in Running"."""
     if alarm.kind not in ("reading", "relation", QUIET_KIND) or not alarm.channels:
         return ""
     blame = alarm.channels[0]
-    direction = "higher" if blame.value > blame.expected else "lower"
-    amount = f"{abs(blame.value - blame.expected):.3g}"
-    if blame.expected > 2 * abs(blame.tolerance) and abs(blame.value) < 3 * blame.expected:
+    direction, unit = "higher" if blame.value > blame.expected else "lower", units.get(blame.name, "")
+    amount = f"{abs(blame.value - blame.expected):.3g} {unit or shown_unit(Channel(blame.name))}".rstrip()
+    if blame.expected > 2 * abs(blame.tolerance) and abs(blame.value) < 3 * blame.expected and "°" not in unit:
         amount = f"{abs(blame.value / blame.expected - 1):.{int(abs(blame.value / blame.expected - 1) < 0.02)}%}"
     return f"{blame.name} {'drifted' if alarm.kind == QUIET_KIND else 'up to'} {amount} {direction}, in {mode}"

@@ -14,6 +14,7 @@ from modeswarm_host.views.history import Axis
 
 ReadingsSource = Literal["recordings", "gateway", "means"]
 _MOST_SPANS = 1500
+_UNANSWERED = "Its gateway did not answer, so the plot has only what the host knows."
 _ADVICE = (
     "These are the means of its stays. For the readings themselves, upload a recording of this time, "
     "or set readings = true under [publish] in its gateway's config."
@@ -46,6 +47,7 @@ class TrendView:
     channel: str
     mode: int
     days: list[float]
+    end: float
     devices: dict[str, list[float | None]]
 
 
@@ -54,6 +56,7 @@ def readings_view(
     source: ReadingsSource,
     axis: Axis,
     stays: Stays,
+    is_unanswered: bool,
     span: tuple[float, float],
     formulas: Sequence[str],
     rows: int,
@@ -72,7 +75,7 @@ def readings_view(
         channels=dict(zip([*names, *formulas], columns, strict=True)),
         thinned=readings.is_thinned,
         modes=_mode_spans(stays.take((stays.end > span[0]) & (stays.start < span[1])), *span),
-        advice=_ADVICE if source == "means" else "",
+        advice=_UNANSWERED if is_unanswered else _ADVICE if source == "means" else "",
     )
 
 
@@ -97,4 +100,4 @@ def trend_view(
         own = stays.take((stays.mode == mode) & np.isfinite(formula.on(stays.means)))
         seconds, sums = (shared_out(own, own.seconds * factor, days) for factor in (1, formula.on(own.means)))
         devices[device] = [float(f"{a / b:.6g}") if b else None for a, b in zip(sums, seconds, strict=True)]
-    return TrendView(channel, mode, days[:-1].tolist(), devices)
+    return TrendView(channel, mode, days[:-1].tolist(), float(days[-1]), devices)

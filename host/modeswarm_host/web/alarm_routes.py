@@ -1,16 +1,19 @@
 """The routes of alarms and notices."""
 
 import time
+from collections.abc import Sequence
 from math import inf
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Query, Response
 
+from modeswarm_edge.protocol.questions import Stretch
 from modeswarm_host.core import edits
 from modeswarm_host.core import incidents as stored
 from modeswarm_host.core.state import HostState, Invalid
 from modeswarm_host.forms import AlarmEdit, NormalEdit, ShelfEdit
 from modeswarm_host.readings.finder import ReadingsFinder
+from modeswarm_host.readings.worth import try_baseline_soon
 from modeswarm_host.storage.alarms import Wanted
 from modeswarm_host.views.alarms import AlarmsView
 from modeswarm_host.views.incidents import IncidentsView
@@ -69,13 +72,13 @@ def edit_alarm(host: TheHost, group: TheGroup, alarm: Number, edit: AlarmEdit) -
 @routes.get("/api/incidents", response_model=IncidentsView)
 def incidents(host: TheHost, group: TheGroup, wanted: TheWanted, limit: Limit = 500) -> Response:
     """The alarms, grouped by device and cause: the open incidents first, and then the worst."""
-    return as_json(IncidentsView.of(host.query(lambda state: stored.incidents(state, group.name, wanted)), limit))
+    return as_json(host.query(lambda state: stored.incidents(state, group.name, wanted, limit)))
 
 
 @routes.get("/api/incidents.csv", response_class=Response)
 def incidents_csv(host: TheHost, group: TheGroup, wanted: TheWanted, when: TheTime) -> Response:
     """One row an incident."""
-    view = IncidentsView.of(host.query(lambda state: stored.incidents(state, group.name, wanted)))
+    view = host.query(lambda state: stored.incidents(state, group.name, wanted, _MOST_EXPORTED))
     return download(group, "incidents.csv", exports.incidents_csv(view, when.as_text))
 
 
@@ -84,8 +87,8 @@ def edit_incident(host: TheHost, group: TheGroup, incident: Number, edit: AlarmE
     """The same as for an alarm, with all of its alarms."""
 
     def apply(state: HostState) -> None:
-        found = (each.alarms for each in stored.incidents(state, group.name, Wanted()) if incident in each.alarms)
-        edits.edit_alarms(state, group.name, next(found, [incident]), **edit.model_dump())
+        found = state.database.incidents.find(group.name, incident)
+        edits.edit_alarms(state, group.name, found.numbers if found else [incident], **edit.model_dump())
 
     host.command(apply)
 
@@ -95,10 +98,31 @@ def choose_normal(services: TheServices, group: TheGroup, edit: NormalEdit) -> N
     """Accept what the readings show in these periods, and nothing else."""
     if any(start >= end for start, end in (*edit.periods, *edit.exceptions)):
         raise Invalid("each period must begin before it ends")
-    summaries = ReadingsFinder(services.host, services.uploads, group).summaries(edit.periods, edit.exceptions)
-    services.host.command(
-        lambda state: edits.choose_normal(state, group.name, edit.periods, edit.exceptions, summaries)
-    )
+    if not edit.periods and not edit.exceptions:
+        raise Invalid("with no dates, the faults would be normal too; give a period, or undo the last choice")
+    _choose_normal(services, group, edit.periods, edit.exceptions, is_undo=False)
+
+
+@routes.delete("/api/normal", status_code=204)
+def undo_normal(services: TheServices, group: TheGroup) -> None:
+    """Go back to what was normal before the last choice of dates."""
+    former = services.host.query(lambda state: state.existing(group.name).registry.former_normals[-1:])
+    if not former:
+        raise Invalid("no dates were chosen, so there is nothing to undo")
+    if former[0].periods or former[0].exceptions:
+        _choose_normal(services, group, former[0].periods, former[0].exceptions, is_undo=True)
+    else:
+        services.host.command(lambda state: edits.undo_first_normal(state, group.name))
+        try_baseline_soon(services.host, services.uploads, group.name)
+
+
+def _choose_normal(
+    services: TheServices, group: TheGroup, periods: Sequence[Stretch], exceptions: Sequence[Stretch], is_undo: bool
+) -> None:
+    host, uploads = services.host, services.uploads
+    summaries = ReadingsFinder(host, uploads, group).summaries(periods, dict.fromkeys(group.devices, exceptions))
+    host.command(lambda state: edits.choose_normal(state, group.name, periods, exceptions, summaries, is_undo))
+    try_baseline_soon(host, uploads, group.name)
 
 
 @routes.put("/api/device/shelf", status_code=204)

@@ -1,5 +1,7 @@
 """The web application. Its routes read the host's finished view, and send it commands. docs/host.md lists them."""
 
+import zlib
+
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
@@ -56,9 +58,12 @@ def dashboard() -> Response:
 
 
 @routes.get("/plotly.min.js", include_in_schema=False)
-def plotly() -> Response:
-    """The page loads it when it first plots readings."""
-    return FileResponse(page.plotly_script())
+def plotly(request: Request) -> Response:
+    script = page.packed_plotly()
+    headers = {"ETag": f'"{zlib.crc32(script)}"', "Content-Encoding": "gzip"}
+    if request.headers.get("if-none-match") == headers["ETag"]:
+        return Response(status_code=304, headers=headers)
+    return Response(script, media_type="text/javascript", headers=headers)
 
 
 @routes.get("/metrics", response_class=Response)

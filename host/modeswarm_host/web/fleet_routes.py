@@ -1,4 +1,4 @@
-"""The routes of the count, the modes and the devices."""
+"""The routes of the modes and the devices."""
 
 import shlex
 from typing import Annotated
@@ -7,7 +7,16 @@ from fastapi import APIRouter, Query, Response
 
 from modeswarm_host.core import edits, listing
 from modeswarm_host.core.state import NotFound
-from modeswarm_host.forms import CountEdit, KnowledgeEdit, ModeEdit, RetiredEdit, Takeover, edited_knowledge
+from modeswarm_host.forms import (
+    CountEdit,
+    KnowledgeChange,
+    KnowledgeEdit,
+    ModeEdit,
+    RetiredEdit,
+    Takeover,
+    edited_knowledge,
+)
+from modeswarm_host.readings.worth import try_baseline_soon
 from modeswarm_host.views.concerns import Concern
 from modeswarm_host.views.cuts import CutsView, cut_views
 from modeswarm_host.views.group import FleetView
@@ -92,9 +101,11 @@ def cuts(group: TheGroup) -> Response:
 
 
 @routes.patch("/api/modes/{mode}", status_code=204)
-def edit_mode(host: TheHost, group: TheGroup, mode: int, edit: ModeEdit) -> None:
+def edit_mode(services: TheServices, group: TheGroup, mode: int, edit: ModeEdit) -> None:
     """Rename a mode, accept it as normal, or say whether the machines rest in it."""
-    host.command(lambda state: edits.edit_mode(state, group.name, mode, **edit.model_dump()))
+    services.host.command(lambda state: edits.edit_mode(state, group.name, mode, **edit.model_dump()))
+    if edit.accepted is not None:
+        try_baseline_soon(services.host, services.uploads, group.name)
 
 
 @routes.put("/api/count", status_code=204)
@@ -108,6 +119,12 @@ def steer_count(host: TheHost, group: TheGroup, edit: CountEdit) -> None:
 def tell_knowledge(host: TheHost, group: TheGroup, edit: KnowledgeEdit) -> None:  # type: ignore[valid-type]
     """Change the settings that the body names, and no others. /api/fleet gives them all as `knowledge`."""
     host.command(lambda state: edits.tell_knowledge(state, group.name, lambda before: edited_knowledge(before, edit)))
+
+
+@routes.patch("/api/knowledge", status_code=204)
+def change_knowledge(host: TheHost, group: TheGroup, change: KnowledgeChange) -> None:
+    """The same for a form that may have been open for a while."""
+    host.command(lambda state: edits.tell_knowledge(state, group.name, change.applied_to))
 
 
 @routes.post("/api/takeover", status_code=204)

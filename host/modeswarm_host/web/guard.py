@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 
-LARGEST_BODY = 16_384
+LARGEST_BODY = 1_000_000
 LARGEST_UPLOAD = 200_000_000
 UPLOAD_PATH = "/api/recordings"
 _HEADERS = {
@@ -69,6 +69,7 @@ def guard(token: str | None) -> Callable[..., Awaitable[Response]]:
         if response.status_code == 401:
             response.headers["WWW-Authenticate"] = 'Basic realm="modeswarm", charset="UTF-8"'
         response.headers.update(_HEADERS)
+        response.headers.setdefault("Cache-Control", "no-cache")  # so that no script outlives an upgrade
         return response
 
     return middleware

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from fastapi import APIRouter, Depends, Query, Response
@@ -23,7 +23,6 @@ from modeswarm_host.views.devices import DeviceView
 from modeswarm_host.views.findings import Finding, FindingsView, findings_view
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.history import HistoryView, Span, history_view
-from modeswarm_host.views.incidents import IncidentsView
 from modeswarm_host.views.readings import TrendView, trend_view
 from modeswarm_host.web import exports
 from modeswarm_host.web.asking import TheGroup, TheHost, TheSelection, TheTime, When, as_invalid, as_json, download
@@ -62,13 +61,38 @@ def _span(
     """An end that is not given is that of the history, or the present while a device is online."""
     if when.start is not None and when.end:
         return Span(max(0, min(when.start, when.end - 1)), when.end, zone=when.zone, by=by)
-    extents = host.query(lambda state: [state.hours.extent(group.name, each.id, state.now) for each in devices])
-    known = [extent for extent in extents if extent] or [(time.time() - 60, time.time())]
+    known = _extents(host, group, devices) or [(time.time() - 60, time.time())]
     earliest, latest = min(start for start, _ in known), max(end for _, end in known)
     is_running = time.time() - latest < last / 2 and any(device.online for device in devices) and last < 1e9
     end = when.end or (max(latest, time.time()) if is_running else latest)
     start = max(earliest, end - last) if when.start is None else when.start
     return Span(max(0, min(start, end - 1)), end, zone=when.zone, by=by)
+
+
+@dataclass(frozen=True)
+class ExtentView:
+    """`axis` is null if no reading has a date. While it `is_growing`, the `end` is the present."""
+
+    start: float
+    end: float
+    axis: Literal["dates"] | None
+    is_growing: bool
+
+
+@routes.get("/api/extent", response_model=ExtentView)
+def extent(host: TheHost, group: TheGroup, wanted: TheSelection) -> Response:
+    """The time that the history of these devices spans."""
+    devices, now = wanted.of(group), time.time()
+    known = _extents(host, group, devices[:: 1 + len(devices) // _MOST_DEVICES])
+    start, end = min((each for each, _ in known), default=now - 60), max((each for _, each in known), default=now)
+    is_growing = now - end < _WEEK / 2 and any(device.online for device in devices)
+    has_dates = bool(known) or (is_growing and not all(device.id in group.parts for device in devices))
+    return as_json(ExtentView(start, max(end, now) if is_growing else end, "dates" if has_dates else None, is_growing))
+
+
+def _extents(host: Host, group: GroupView, devices: Sequence[DeviceView]) -> list[tuple[float, float]]:
+    extents = host.query(lambda state: [state.hours.extent(group.name, each.id, state.now) for each in devices])
+    return [each for each in extents if each]
 
 
 def _histories(
@@ -245,8 +269,9 @@ def _trend(
     host: Host, group: GroupView, devices: Sequence[DeviceView], span: Span, channel: str, mode: int
 ) -> TrendView:
     names, histories = [each.name for each in group.channels], _histories(host, group, devices, span.start, span.end)
+    by: Period = "day" if span.end - span.start > 2 * 86_400 else "hour"
     with as_invalid():
-        return trend_view(histories, names, channel, mode, edges_of(span.start, span.end, "day", span.zone))
+        return trend_view(histories, names, channel, mode, edges_of(span.start, span.end, by, span.zone))
 
 
 @routes.get("/api/trend", response_model=TrendView)
@@ -258,8 +283,8 @@ def trend(
     mode: int,
     device: Annotated[str, Query(description="This one comes first.")] = "",
 ) -> Response:
-    """A channel's mean within one mode, by day, for up to 25 devices."""
-    devices = sorted(group.devices.values(), key=lambda each: each.id != device)[:_MOST_LANES]
+    """A channel's mean within one mode, for up to 100 devices. It is by day, or by hour in a time of up to two days."""
+    devices = sorted(group.devices.values(), key=lambda each: each.id != device)[:_MOST_PEERS]
     return as_json(
         _trend(host, group, devices, _span(host, group, devices, when, 2 * 365 * 86_400, None), channel, mode)
     )
@@ -281,11 +306,12 @@ def report(
     ids = {each.id for each in devices}
     asked = Wanted(wanted.search.strip(), wanted.device, view.start, view.end)
     alarms = host.query(lambda state: incidents.alarms(state, group.name, asked, 500))
-    found = [
-        each for each in host.query(lambda state: incidents.incidents(state, group.name, asked)) if each.device in ids
-    ]
-    # One for what each of the worst incidents blames, and one for the power of the busiest mode
-    subjects = [(each.channels[0], each.mode) for each in found if each.channels and each.mode >= 0]
+    listed = host.query(lambda state: incidents.incidents(state, group.name, asked, 500))
+    found = [each for each in listed.incidents if each.device in ids]
+    in_time = [each for each in all_findings if (each.start or 0) < view.end and (each.end or view.end) > view.start]
+    # One for each of the weightiest findings and the worst incidents, and one for the power of the busiest mode
+    subjects = [(each.channels[0].name, each.mode) for each in in_time if each.channels]
+    subjects += [(each.channels[0], each.mode) for each in found if each.channels and each.mode >= 0]
     if group.power.weights is not None and group.modes:
         channel = group.channels[int(np.argmax(group.power.weights))].name
         subjects.append((channel, max(group.modes, key=lambda mode: mode.centre[channel]).id))
@@ -294,7 +320,6 @@ def report(
     trends = [_trend(host, group, devices[:_MOST_LANES], span, *each) for each in subjects[:_REPORTED_TRENDS]]
     if when.zone:
         group = replace(group, knowledge=replace(group.knowledge, timezone=str(when.zone).removeprefix("UTC") or "UTC"))
-    in_time = [each for each in all_findings if (each.start or 0) < view.end and (each.end or view.end) > view.start]
-    further = IncidentsView.of(found, 500), trends, rank, in_time, cycles_of_time
+    further = replace(listed, incidents=found), trends, rank, in_time, cycles_of_time
     page = report_page(group, group.name, devices, view, alarms, *further)
     return download(group, "report.html", page.encode(), "text/html")

@@ -1,9 +1,11 @@
 """The dashboard's files, and the same page with its data in one file."""
 
 import base64
+import gzip
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,11 +26,12 @@ _REPORTED_CYCLES = 200
 _STYLE_LINK = '<link rel="stylesheet" href="static/style.css">'
 
 
-def plotly_script() -> Path:
-    """From the installed wheel, which is not imported: that is slow."""
+@cache
+def packed_plotly() -> bytes:
+    """Return the chart library, gzipped. It is read from its wheel, which is slow to import."""
     spec = find_spec("plotly")
     assert spec and spec.origin
-    return Path(spec.origin).with_name("package_data") / "plotly.min.js"
+    return gzip.compress((Path(spec.origin).with_name("package_data") / "plotly.min.js").read_bytes(), 6, mtime=0)
 
 
 def report_page(
@@ -43,15 +46,15 @@ def report_page(
     findings: Sequence[Finding] | None = None,
     cycles: CyclesView | None = None,
 ) -> str:
-    """The page with its style, its scripts, and the answers that stand in for the API's."""
+    """Return the page with its style, its scripts, and the answers that stand in for the API's."""
     group = _with_shares_of(history, group, devices)
     fleet = replace(group.fleet(list(group.devices.values())), group=title)
     answers: dict[str, object] = {"fleet": fleet, "map": prototype_map(group), "history": history, "alarms": alarms}
     answers |= {
         "incidents": incidents,
-        "trends": trends,
-        "rank": rank,
-        "findings": findings,
+        "trends": {"trends": trends},
+        "ranking": {"mode": rank},
+        "findings": None if findings is None else {"findings": findings},
         "cycles": cycles and replace(cycles, cycles=cycles.cycles[-_REPORTED_CYCLES:]),
     }
     page = (STATIC / "index.html").read_text("utf-8")
@@ -60,6 +63,7 @@ def report_page(
     recorded = msgspec.json.encode(answers).decode().replace("<", "\\u003c")
     modules = {path.name: _as_data_url(path) for path in sorted(STATIC.glob("*.js"))}
     return f"""{markup}<script id="recorded" type="application/json">{recorded}</script>
+<script id="plotly" type="text/plain">{base64.b64encode(packed_plotly()).decode()}</script>
 <script type="importmap">{json.dumps({"imports": modules})}</script>
 <script type="module">import "app.js";</script>
 </body>

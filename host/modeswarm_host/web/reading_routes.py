@@ -7,7 +7,8 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Response
 
 from modeswarm_host.core import edits
-from modeswarm_host.forms import ExamplesEdit, RulesTrial
+from modeswarm_host.counting.settings import Knowledge
+from modeswarm_host.forms import ExamplesEdit, RulesTrial, merged
 from modeswarm_host.readings.finder import ReadingsFinder
 from modeswarm_host.readings.trials import TrialView, try_rules
 from modeswarm_host.replay.examples import with_examples
@@ -61,15 +62,18 @@ def trial(finder: TheFinder, group: TheGroup, edit: RulesTrial, device: str = ""
 def teach(host: TheHost, finder: TheFinder, group: TheGroup, edit: ExamplesEdit, preview: bool = False) -> Response:
     """Replace the marked stretches, and the rules that are made from them. A `preview` changes nothing."""
     assert group.result
-    examples = edit.examples
+    examples = edit.examples if edit.before is None else merged(edit.before, edit.examples, [*group.knowledge.examples])
     with as_invalid():
         taught = with_examples(group.knowledge, examples, finder.marked(examples), group.result)
         view = try_rules(finder, group, taught.rules, [each.device for each in examples])
     view = replace(view, sentences=[*view.sentences, *taught.waiting_marks])
     if not preview:
-        host.command(
-            lambda state: edits.tell_knowledge(
-                state, group.name, lambda before: replace(before, rules=taught.rules, examples=tuple(examples))
+
+        def with_taught(now: Knowledge) -> Knowledge:
+            rules = merged(group.knowledge.rules, taught.rules, now.rules)
+            return replace(
+                now, rules=tuple(rules), examples=tuple(merged([*group.knowledge.examples], examples, [*now.examples]))
             )
-        )
+
+        host.command(lambda state: edits.tell_knowledge(state, group.name, with_taught))
     return as_json(view)

@@ -15,9 +15,10 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.roles import Told
 from modeswarm_host.core import listing
+from modeswarm_host.core import parts as commands
 from modeswarm_host.core.state import DiskError, Invalid, NotFound
 from modeswarm_host.fleet.recordings import LIVE_PART, Reading
-from modeswarm_host.forms import ReadingOptions
+from modeswarm_host.forms import NameEdit, ReadingOptions
 from modeswarm_host.pumps import simulated_recording
 from modeswarm_host.readings import previewing
 from modeswarm_host.readings.uploads import Upload
@@ -63,7 +64,7 @@ async def upload(
             given = Upload(group, device, name, reading, file)
             topics.of_device(group, device, topics.SNAPSHOT)  # checks the names
             if preview:
-                return as_json(await run_in_threadpool(previewing.preview, given, known))
+                return as_json(await run_in_threadpool(previewing.preview, given, services.host.view.groups))
             await run_in_threadpool(uploads.add(given).result)
         except DiskError:
             raise
@@ -122,3 +123,23 @@ def remove_part(services: TheServices, group: TheGroup, name: TheDevice, part: s
         host.command(lambda state: state.forget_devices(group.name, [name], keeps_recordings=True))
     else:
         services.uploads.remove(group.name, name, part).result()
+
+
+@routes.put(f"{UPLOAD_PATH}/zone", status_code=204)
+def read_in_plant_zone(host: TheHost, group: TheGroup) -> None:
+    """Read the group's recordings again, taking the times that name no zone for the plant's."""
+    host.command(lambda state: commands.read_in_plant_zone(state, group.name))
+
+
+@routes.put("/api/device/name", status_code=204)
+def rename_device(services: TheServices, group: TheGroup, name: TheDevice, edit: NameEdit) -> None:
+    """Rename a device that has only recordings, or move it to another group."""
+    target = edit.group or group.name, edit.device
+    if services.served and target[0] not in services.served:
+        raise Invalid(f"this host serves only {', '.join(services.served)}")
+    if services.host.query(lambda state: state.existing(group.name).devices[name].has_feed):
+        raise Invalid(f'"{name}" is a live device, so its name and its group are set on its gateway')
+    with as_invalid():
+        topics.of_device(*target, topics.SNAPSHOT)  # checks the names
+        if target != (group.name, name):
+            services.uploads.move((group.name, name), target).result()

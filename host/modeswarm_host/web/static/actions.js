@@ -2,7 +2,7 @@
 import { askForChannels } from "./channels.js";
 import { findMode, nameOf } from "./colours.js";
 import { data } from "./data.js";
-import { ask, checkbox } from "./dialog.js";
+import { ask, checkbox, field } from "./dialog.js";
 import { byId, h } from "./dom.js";
 import { editsOf } from "./edits.js";
 import {
@@ -12,15 +12,18 @@ import {
   askForKnowledge,
   askForNormal,
   askForOldNames,
-  askForPlant,
+  askForProgramme,
   askForService,
   askToMerge,
+  tell,
 } from "./knowledge.js";
-import { askForDates, moveTime } from "./range.js";
-import { go, goToGroup, route } from "./route.js";
+import { answerQuestion, skipQuestion } from "./questions.js";
+import { askForDates, moved, showTime } from "./range.js";
+import { tickedChannels } from "./readings.js";
+import { go, goToGroup, linesOf, route } from "./route.js";
+import { askForPlant, askForShifts } from "./settings.js";
 import { announceChange, choices, shown, tellProblem } from "./state.js";
 import { askForRule, askToSplit } from "./teaching.js";
-import { visibleTime } from "./timeline.js";
 
 const SIMULATED_GROUP = "simulated pumps";
 const SHELVES = { "1 hour": 3600, "8 hours": 8 * 3600, "1 day": 86_400, "1 week": 7 * 86_400 };
@@ -30,11 +33,12 @@ const SHELVES = { "1 hour": 3600, "8 hours": 8 * 3600, "1 day": 86_400, "1 week"
  * @param {object} [body]
  * @param {object} [query]
  */
-const change = (method, path, body, query) => data.change(method, path, { group: shown.fleet?.group, ...query }, body);
+const change = (method, path, body, query) =>
+  data.change(method, path, { group: shown.context?.fleet.group, ...query }, body);
 
 /**
  * @param {number} id
- * @param {{name?: string, accepted?: boolean}} edit
+ * @param {{name?: string, accepted?: boolean, resting?: boolean}} edit
  */
 const editMode = (id, edit) => change("PATCH", `modes/${id}`, edit);
 
@@ -48,7 +52,7 @@ function currentMode(fleet, id) {
   return mode;
 }
 
-/** @type {Record<string, (given: DOMStringMap, fleet: Fleet) => unknown>} */
+/** @type {Record<string, (given: DOMStringMap, fleet: Fleet, context: Context) => unknown>} */
 const ACTIONS = {
   level({ by }, { count }) {
     choices.level = (choices.level ?? count?.level ?? 0) + Number(by);
@@ -70,8 +74,8 @@ const ACTIONS = {
   acceptAll: (_, fleet) => Promise.all(fleet.modes.map((mode) => editMode(mode.id, { accepted: true }))),
   rename({ mode }, fleet) {
     const value = nameOf(fleet, Number(mode));
-    const field = h("input", { name: "name", value, maxlength: 60, autocomplete: "off", "aria-label": "Name" });
-    ask("Name this mode", field, (form) => editMode(Number(mode), { name: String(form.get("name")) }));
+    const input = h("input", { name: "name", value, maxlength: 60, autocomplete: "off", "aria-label": "Name" });
+    ask("Name this mode", input, (form) => editMode(Number(mode), { name: String(form.get("name")) }));
   },
   merge: ({ mode }, fleet) => askToMerge(fleet, currentMode(fleet, mode)),
   split: ({ mode }, fleet) => askToSplit(fleet, currentMode(fleet, mode)),
@@ -80,7 +84,42 @@ const ACTIONS = {
   plant: (_, fleet) => askForPlant(fleet),
   cycles: ({ pause }, fleet) => askForCycles(fleet, Number(pause)),
   chooseNormal: (_, fleet) => askForNormal(fleet),
-  serviced: (_, fleet) => askForService(fleet, route().device ?? ""),
+  undoNormal: () => change("DELETE", "normal"),
+  serviced: ({ device = route().device ?? "", start }, fleet) =>
+    askForService(fleet, device, Number(start ?? Date.now() / 1000)),
+  dismiss: ({ kind = "", device = "", start }, fleet) =>
+    tell(fleet, { dismissed: [...fleet.knowledge.dismissed, { kind, device, start: start ? Number(start) : null }] }),
+  side: ({ mode }, fleet) => editMode(Number(mode), { resting: !currentMode(fleet, mode).resting }),
+  answer: ({ name }, fleet) => answerQuestion(fleet, name),
+  skip: skipQuestion,
+  shifts: (_, fleet) => askForShifts(fleet),
+  nameProgramme: ({ programme = "" }, fleet) => askForProgramme(fleet, JSON.parse(programme)),
+  async plotFormula() {
+    const input = /** @type {HTMLInputElement} */ (document.querySelector("#plotted > input"));
+    const formula = input.value.trim();
+    if (!formula) return;
+    await change("GET", "readings", undefined, { id: route().device, from: 1, to: 2, formula }); // which checks it
+    input.value = "";
+    go({ formula: [...linesOf(route().formula), formula].join("\n"), plot: [...tickedChannels(), formula].join("\n") });
+  },
+  renameDevice(_, fleet) {
+    const id = route().device;
+    const fields = [
+      field("Its name", { name: "device", value: id, required: true, maxlength: 100 }),
+      field("Its group; a new name makes a new one", {
+        name: "group",
+        value: fleet.group,
+        required: true,
+        maxlength: 100,
+      }),
+      h("p.muted", {}, "If that machine is there already, it gets this one's recordings."),
+    ];
+    ask("Rename or move", fields, async (form) => {
+      const [device, group] = ["device", "group"].map((name) => String(form.get(name)).trim());
+      await change("PUT", "device/name", { device, group }, { id });
+      go({ device, group });
+    });
+  },
   retire: ({ retired }) => change("PUT", "device/retired", { retired: retired === "true" }, { id: route().device }),
   async simulated() {
     await data.change("POST", "recordings/simulated", { group: SIMULATED_GROUP });
@@ -94,17 +133,23 @@ const ACTIONS = {
     choices.showsEveryChannel = !choices.showsEveryChannel;
   },
   page: ({ by }) => go({ offset: Math.max(0, Number(route().offset ?? 0) + Number(by)) || "" }),
-  dates: () => shown.history && askForDates(shown.history),
-  move: ({ move = "" }) => shown.history && moveTime(visibleTime(shown.history), move),
+  dates: (_, __, { time }) => askForDates(time),
+  move({ move = "", start, end }, _, { time }) {
+    // A second click must go on from the first, even before the host has answered that.
+    const { from = time.start, to = time.end } = route();
+    const [first, last] = moved({ start: Number(start ?? from), end: Number(end ?? to) }, move);
+    if (start) go({ rows: `${Math.max(0, first)}\n${Math.max(1, last)}` });
+    else showTime(first, last);
+  },
   acknowledge({ incident, note }) {
-    const field = h("input", {
+    const input = h("input", {
       name: "note",
       value: note,
       maxlength: 1000,
       placeholder: "A note, if you like",
       "aria-label": "Note",
     });
-    ask("Acknowledge this incident", field, (form) =>
+    ask("Acknowledge this incident", input, (form) =>
       change("PATCH", `incidents/${incident}`, { acknowledged: true, note: form.get("note") }),
     );
   },
@@ -113,7 +158,7 @@ const ACTIONS = {
     const text = h(
       "p",
       {},
-      "The baseline of the whole group learns this, so the same will raise no alarm again. You can undo it.",
+      "The same readings will raise no alarm again, on any machine of the group. You can undo it.",
     );
     ask("Call this normal", text, () => change("PATCH", `incidents/${incident}`, { normal: true }), "It is normal");
   },
@@ -159,9 +204,11 @@ const ACTIONS = {
       "Remove",
     );
   },
-  forget() {
+  async forget() {
     const id = route().device;
-    const others = [...new Set(shown.detail?.parts.flatMap((part) => part.shared_with))];
+    /** @type {DeviceDetail} */
+    const { parts } = await change("GET", "device", undefined, { id });
+    const others = [...new Set(parts.flatMap((part) => part.shared_with))];
     const fields = [
       h(
         "p",
@@ -210,7 +257,8 @@ async function attempt(action) {
 /** @param {MouseEvent} click */
 export function act({ target }) {
   const button = target instanceof Element && target.closest("[data-act]");
-  const { fleet } = shown;
+  const { context } = shown;
   if (target === byId("problem") || (target instanceof Element && target.closest("a"))) tellProblem("");
-  if (button instanceof HTMLElement && fleet) attempt(() => ACTIONS[button.dataset.act ?? ""](button.dataset, fleet));
+  if (button instanceof HTMLElement && context)
+    attempt(() => ACTIONS[button.dataset.act ?? ""](button.dataset, context.fleet, context));
 }

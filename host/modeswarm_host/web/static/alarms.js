@@ -1,14 +1,17 @@
 // The list of incidents, each with its worst reading and a plot of the readings around that alarm.
+import { smallPlot } from "./chart.js";
 import { data } from "./data.js";
 import { deviceLink } from "./devices.js";
 import { h } from "./dom.js";
 import { counted, duration, moment, stretch } from "./format.js";
-import { linkTo, route } from "./route.js";
+import { isAllTime } from "./range.js";
+import { linkTo } from "./route.js";
 
-const PLOT = { width: 200, height: 56 };
+const PLOTTED = 12; // incidents
+const STATES = { in_alarm: "in alarm", waiting: "waiting", settled: "settled", closed: "closed" };
 const KINDS = {
-  reading: "reading",
-  relation: "relation",
+  reading: "out of its normal range",
+  relation: "at odds with the other channels",
   mode: "unaccepted mode",
   stay: "long stay",
   starts: "many starts",
@@ -22,26 +25,13 @@ const KINDS = {
  * @param {number[]} seconds
  */
 function plot({ name, expected, tolerance, readings }, seconds) {
-  const low = Math.min(expected - tolerance, ...readings);
-  const high = Math.max(expected + tolerance, ...readings);
-  /** @param {number} value */
-  const y = (value) => 2 + ((PLOT.height - 4) * (high - value)) / (high - low || 1);
-  /** @param {number} at */
-  const x = (at) => (PLOT.width * (at - seconds[0])) / (seconds[seconds.length - 1] - seconds[0] || 1);
-  const line = readings.map((value, n) => `${x(seconds[n] ?? 0).toFixed(1)} ${y(value).toFixed(1)}`).join("L");
-  const top = y(expected + tolerance);
-  return h(
-    "figure",
-    {},
-    h(
-      "svg",
-      { ...PLOT, role: "img", "aria-label": `${name} around the start, against the expected band` },
-      h("rect.band", { x: 0, y: top, width: PLOT.width, height: Math.max(1, y(expected - tolerance) - top) }),
-      h("line", { x1: x(0), x2: x(0), y1: 0, y2: PLOT.height }),
-      h("path", { d: `M${line}` }),
-    ),
-    h("figcaption.muted", {}, name),
-  );
+  const band = { type: "rect", xref: "paper", x0: 0, x1: 1, y0: expected - tolerance, y1: expected + tolerance };
+  const start = { type: "line", yref: "paper", x0: 0, x1: 0, y0: 0, y1: 1 };
+  const shapes = [
+    { ...band, fillcolor: "--good", opacity: 0.2, line: { width: 0 } },
+    { ...start, line: { color: "--alarm", width: 1, dash: "dot" } },
+  ];
+  return h(".excerpt", {}, smallPlot(name, { x: seconds, y: readings }, { shapes }));
 }
 
 /** @param {Incident} incident */
@@ -49,7 +39,8 @@ function buttons({ id, kind, device, channels, start, last_in_alarm, acknowledge
   const length = Math.max(60, last_in_alarm - start);
   const href = linkTo({
     device,
-    plot: channels[0],
+    plot: channels.join("\n"),
+    period: "",
     from: Math.floor(start - length),
     to: Math.ceil(Math.min(start + 2 * length, Date.now() / 1000)),
   });
@@ -72,33 +63,38 @@ function buttons({ id, kind, device, channels, start, last_in_alarm, acknowledge
  * @param {Incident} incident
  * @param {Map<number, Alarm>} byId
  * @param {Axis} axis
+ * @param {boolean} isPlotted
  */
-function incidentItem(fleet, incident, byId, axis) {
-  const worst = byId.get(incident.worst);
+function incidentItem(fleet, incident, byId, axis, isPlotted) {
+  const worst = isPlotted ? byId.get(incident.worst) : undefined;
   const taught = incident.alarms.map((id) => byId.get(id)).find((alarm) => alarm?.normal);
   const { start, end, seconds, alarms, summary, reason, acknowledged, note } = incident;
   const facts = [
+    KINDS[incident.kind],
     end == null || incident.settled
       ? `since ${moment(start, axis)}`
       : `${moment(start, axis)}, for ${duration(end - start, axis)}`,
-    end == null && (data.isLive ? "still open" : "open at the end"),
     alarms.length > 1 && `${counted(alarms.length, "alarm")}, ${duration(seconds, axis)} in all`,
     data.isLive && !incident.live && "found afterwards, so nobody was told",
-    incident.settled && "it has settled there, and is watched from that level",
   ];
   const plots = worst?.channels
     .filter((blame) => blame.readings.length > 1)
     .map((blame) => plot(blame, worst.excerpt_seconds));
   return h(
-    end == null && !acknowledged && incident.kind !== "wear" ? "li.alarm.urgent" : "li.alarm",
+    end == null && !acknowledged && incident.kind !== "wear"
+      ? "li.alarm.urgent"
+      : end == null
+        ? "li.alarm"
+        : "li.alarm.closed",
     {},
     h(
       ".account",
       {},
-      h(".row", {}, h("span.tag", {}, KINDS[incident.kind]), deviceLink(fleet, incident.device), h("b", {}, summary)),
+      h(".row", {}, h("span.tag", {}, STATES[incident.state]), deviceLink(fleet, incident.device), h("b", {}, summary)),
       h("p.muted", {}, facts.filter(Boolean).join("; ")),
       reason !== summary && h("p", {}, `At its worst: ${reason}`),
-      acknowledged && h("p.calm", {}, "Acknowledged", note && `: ${note}`),
+      h("p.muted", {}, incident.outlook),
+      acknowledged ? h("p.calm", {}, "Acknowledged", note && `: ${note}`) : note && h("p", {}, `Your note: ${note}`),
       taught && undoNormal(taught),
       data.isLive && buttons(incident),
     ),
@@ -111,24 +107,26 @@ const undoNormal = ({ id }) =>
   data.isLive &&
   h("p.muted", {}, "You called this normal.", h("button.quiet", { "data-act": "notNormal", "data-alarm": id }, "Undo"));
 
-/**
- * @param {Fleet} fleet
- * @param {Alarms} answer
- * @param {Incidents} listed
- * @param {Axis} axis
- */
-export function alarmsCard(fleet, answer, { incidents, total, open }, axis) {
-  const { device, search, from, to } = route();
+/** @param {Context} context */
+export async function incidentsCard(context) {
+  const { fleet, route, extent, ask, time } = context;
+  const [{ device, search }, axis, isAll] = [route, extent.axis ?? "dates", isAllTime(context)];
+  const query = { device, search, ...(!isAll && { from: time.start, to: time.end }) };
+  /** @type {[Alarms | undefined, Incidents | undefined]} */
+  const [answer, listed] = await Promise.all([ask("alarms", query), ask("incidents", query)]);
+  if (!answer || !listed) return null;
+  const { incidents, total, open } = listed;
   const byId = new Map([...answer.alarms, ...answer.notices].map((alarm) => [alarm.id, alarm]));
   const isWatched = fleet.modes.some((mode) => mode.accepted) || fleet.knowledge.limits.length > 0;
   const controls = data.isLive &&
     !device && [
       h("button", { "data-act": "chooseNormal" }, "Normal by dates…"),
+      fleet.can_undo_normal && h("button.quiet", { "data-act": "undoNormal" }, "Undo the dates"),
       h("button", { "data-act": "alarmSettings" }, "Limits and sensitivity…"),
       h("button", { "data-act": "testNotices" }, "Send a test notice"),
     ];
   const figures = `${open} open, of ${counted(total, "incident")}; ${counted(answer.total, "alarm")}`;
-  const none = search || from ? "No incident matches." : "No alarms.";
+  const none = search || !isAll ? "No incident matches." : "No alarms.";
   const withdrawn = answer.withdrawn.map((alarm) =>
     h(
       "li.alarm",
@@ -145,13 +143,15 @@ export function alarmsCard(fleet, answer, { incidents, total, open }, axis) {
   return [
     h(".row", {}, h("h2", {}, "Incidents ", total > 0 && h("span.muted", {}, figures)), controls),
     data.isLive &&
-      from &&
+      !isAll &&
+      !device &&
       h(
         "p.muted",
         {},
-        `Only ${stretch({ start: Number(from), end: Number(to) }, axis)}. `,
-        h("a", { href: linkTo({ from: "", to: "" }) }, "Show all time"),
+        `Only ${stretch(time, axis)}. `,
+        h("a", { href: linkTo({ from: "", to: "", period: "all" }) }, "Show all time"),
       ),
+    isWatched && !device && fleet.false_alarms && h("p.muted", {}, fleet.false_alarms),
     !total &&
       h(
         isWatched ? "p.calm" : "p.muted",
@@ -161,7 +161,7 @@ export function alarmsCard(fleet, answer, { incidents, total, open }, axis) {
     h(
       "ul.alarms",
       {},
-      incidents.map((incident) => incidentItem(fleet, incident, byId, axis)),
+      incidents.map((incident, n) => incidentItem(fleet, incident, byId, axis, n < PLOTTED)),
     ),
     incidents.length < total && h("p.muted", {}, `The first ${incidents.length} are listed. The CSV has them all.`),
     withdrawn.length > 0 && [h("h3", {}, "No longer raised, and kept for your notes"), h("ul.alarms", {}, withdrawn)],

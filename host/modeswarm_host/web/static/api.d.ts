@@ -18,6 +18,7 @@ interface Count {
   has_coarser: boolean;
   has_finer: boolean;
   channels_without_say: string[];
+  runs_where: string;
 }
 
 interface Rule {
@@ -41,7 +42,11 @@ interface Knowledge {
   units: Record<string, string>;
   examples: Example[];
   cycle_pause: number | null;
-  resting_mode: string;
+  cycle_seconds: number | null;
+  cycle_kwh: number | null;
+  programmes: Programme[];
+  shifts: string[];
+  dismissed: { kind: string; device: string; start: number | null }[];
   limits: string[];
   services: [string, number][];
   normal_periods: number[][];
@@ -62,17 +67,14 @@ interface Trial {
   sentences: string[];
   changes: { name: string; seconds_before: number; seconds: number }[];
   relabelled_seconds: number;
+  moved_seconds: number;
+  devices: number;
 }
 
 interface Cut {
   mode: number;
   when: string;
   text: string;
-}
-
-interface Threshold {
-  channel: string;
-  limit: number;
 }
 
 interface Readings {
@@ -90,6 +92,7 @@ interface Trend {
   channel: string;
   mode: number;
   days: number[];
+  end: number;
   devices: Record<string, (number | null)[]>;
 }
 
@@ -102,10 +105,12 @@ interface Cycles {
     energy_kwh: number | null;
     modes: Record<string, number>;
     unlike: string;
+    programme: number | null;
   }[];
+  programmes: (Programme & { id: number; cycles: number })[];
   resting_mode: number | null;
   pause: number;
-  fragment_pause: number;
+  blip_seconds: number;
 }
 
 interface Preview {
@@ -116,6 +121,9 @@ interface Preview {
   roles: Channel[];
   balance: string[];
   may_be_context: boolean;
+  is_of_another_kind: boolean;
+  fitting_group: string;
+  fitting_device: string;
   notices: string[];
   rows: number;
   start: number | null;
@@ -138,6 +146,7 @@ interface Mode {
   place: Record<string, number>;
   accepted_share: number;
   by_rule: boolean;
+  resting: boolean;
 }
 
 interface Device {
@@ -190,6 +199,10 @@ interface Fleet {
   past_modes: Mode[];
   devices: Device[];
   attention: Concern[];
+  false_alarms: string;
+  can_undo_normal: boolean;
+  has_recordings: boolean;
+  steps: { places: Record<string, number>[]; titles: string[] }[];
   totals: { devices: number; selected: number; online: number; samples: number };
 }
 
@@ -247,6 +260,9 @@ interface Usage {
 
 interface DeviceHours {
   device: string;
+  running: Running | null;
+  earlier: Running | null;
+  shifts: Running[];
   usage: Usage[];
   unknown_seconds: number;
   seconds_without_energy: number;
@@ -301,6 +317,8 @@ interface Incident
   seconds: number;
   summary: string;
   settled: boolean;
+  state: "in_alarm" | "waiting" | "settled" | "closed";
+  outlook: string;
   live: boolean;
   last_in_alarm: number;
   channels: string[];
@@ -321,43 +339,113 @@ interface Alarms {
   total: number;
 }
 
-/** What the address can hold. `rank` is the mode by which devices are ranked, and `plot` a channel that
- * the plot must show. */
+interface Finding {
+  kind: "change" | "unlike_peers";
+  device: string;
+  mode: number;
+  start: number | null;
+  end: number | null;
+  channels: { name: string; expected: number; actual: number }[];
+  summary: string;
+  extra_kwh: number | null;
+  extra_cost: number | null;
+}
+
+interface Question extends Time {
+  device: string;
+  at: number;
+  mode: number;
+}
+
+interface Running extends Time {
+  device: string;
+  seconds: number;
+  resting_seconds: number;
+  starts: number;
+  energy_kwh: number | null;
+  resting_energy_kwh: number | null;
+  cost: number | null;
+  shift: string | null;
+  planned_share: number | null;
+}
+
+interface Programme {
+  name: string;
+  seconds: number;
+  energy_kwh: number | null;
+  middle: number;
+}
+
+interface Time {
+  start: number;
+  end: number;
+}
+
+/** The time that the history spans. `axis` is null if no reading has a date. */
+interface Extent extends Time {
+  axis: Axis | null;
+  is_growing: boolean;
+}
+
+/** What the address can hold. `rank` is the mode by which devices are ranked. */
 type Route = Partial<
   Record<
-    "group" | "view" | "device" | "search" | "mode" | "offset" | "from" | "to" | "last" | "by" | "rank" | "plot",
+    | (
+        | "group"
+        | "view"
+        | "device"
+        | "search"
+        | "mode"
+        | "offset"
+        | "from"
+        | "to"
+        | "period"
+        | "by"
+        | "rank"
+        | "finding"
+      )
+    // Of the plot of readings, the trend and the map
+    | ("plot" | "formula" | "tool" | "level" | "side" | "rows" | "trend" | "within" | "across" | "up"),
     string
   >
 >;
+type RouteChanges = Partial<Record<keyof Route, string | number>>;
 
 interface Query {
-  group?: string;
   search?: string;
   mode?: string;
   device?: string;
-  from?: string;
-  to?: string;
   offset?: number;
   limit?: number;
 }
 
+/** All that a section is drawn from. `picked` names the devices, `query` adds the time, and `page` cuts the list. */
+interface Context {
+  address: string;
+  route: Route;
+  view: string;
+  fleet: Fleet;
+  extent: Extent;
+  time: Time;
+  picked: Query;
+  query: object;
+  page: Query;
+  ask(path: string, query?: object, keptMs?: number): Promise<Answer>;
+}
+
+interface ChartListeners {
+  stretch?(start: number, end: number, chart: { draw(): void }): void;
+  shape?(ends: number[]): void;
+}
+
+// biome-ignore lint/suspicious/noExplicitAny: each caller knows its route's answer
+type Answer = any;
+
 /** Where the page gets its data: a running host, or the answers that a report holds. */
 interface FleetData {
   isLive: boolean;
-  fleet(query: Query): Promise<Fleet>;
-  events(group?: string): Promise<FleetEvent[]>;
-  history(query: Query): Promise<Hours>;
-  alarms(query: Query): Promise<Alarms | null>;
-  incidents(query: Query): Promise<Incidents | null>;
-  // biome-ignore lint/suspicious/noExplicitAny: each caller knows its route's answer
-  get(path: string, query: object): Promise<any>;
-  trends: Trend[];
-  rank?: number | null;
-  map(group?: string): Promise<PrototypeMap>;
-  device(id: string, group?: string): Promise<DeviceDetail>;
-  // biome-ignore lint/suspicious/noExplicitAny: the same
-  change(method: string, path: string, query: object, body?: object): Promise<any>;
-  upload(file: File, query: object, signal: AbortSignal): Promise<Preview>;
+  get(path: string, query: Query & Record<string, Answer>): Promise<Answer>;
+  change(method: string, path: string, query: object, body?: object, signal?: AbortSignal): Promise<Answer>;
 }
 
 type Child = Node | string | number | boolean | null | undefined | Child[];

@@ -1,15 +1,16 @@
 // Starts the page: connects its controls, and keeps it fresh.
 import { act } from "./actions.js";
+import { forgetAnswers } from "./answers.js";
+import { redrawCharts } from "./chart.js";
 import { data } from "./data.js";
-import { byId, control } from "./dom.js";
+import { byId } from "./dom.js";
 import { refresh } from "./page.js";
-import { listenToReadings } from "./readings.js";
 import { go, goToGroup, linkTo, route } from "./route.js";
 import { CHANGED, shown } from "./state.js";
-import { listenToTimeline } from "./timeline.js";
 import { listenForRecordings } from "./upload.js";
 
 const REFRESH_MS = 1500;
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
 /** @type {Map<string, number>} how far each view was scrolled, so that Back returns to the same place */
 const scrolled = new Map();
@@ -17,45 +18,51 @@ const currentView = () => [route().group, route().view, route().device].join();
 let lastView = currentView();
 
 async function followAddress() {
-  const isAnotherView = currentView() !== lastView;
-  if (isAnotherView) scrolled.set(lastView, scrollY);
-  lastView = currentView();
-  control("search").value = route().search ?? "";
-  await refresh();
-  if (isAnotherView) scrollTo(0, scrolled.get(lastView) ?? 0);
+  const [view, isAnother] = [currentView(), currentView() !== lastView];
+  if (isAnother) scrolled.set(lastView, scrollY);
+  lastView = view;
+  const place = isAnother ? scrolled.get(view) : undefined;
+  if (isAnother) scrollTo(0, 0);
+  await (await refresh())?.drawn;
+  if (place && view === currentView() && !scrollY) scrollTo(0, place);
 }
 
-function search() {
-  history.replaceState(null, "", linkTo({ search: control("search").value, offset: "" }));
-  refresh();
+/**
+ * A control names its key of the address in `data-route`.
+ * @param {Event} event
+ */
+function followControl({ target, type }) {
+  if (!(target instanceof HTMLInputElement || target instanceof HTMLSelectElement)) return;
+  const key = target.dataset.route;
+  if (key === "search" && type === "input") {
+    history.replaceState(null, "", linkTo({ search: target.value, offset: "" }));
+    refresh();
+  } else if (key === "group" && type === "change") goToGroup(target.value);
+  else if (key && key !== "search" && type === "change") go({ [key]: target.value, offset: "" });
 }
 
 function toggleTheme() {
-  const isDark = localStorage.theme
-    ? localStorage.theme === "dark"
-    : matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = localStorage.theme ? localStorage.theme === "dark" : prefersDark.matches;
   localStorage.theme = isDark ? "light" : "dark";
   document.documentElement.dataset.theme = localStorage.theme;
+  redrawCharts();
 }
 
 async function poll() {
-  if (!document.hidden || !shown.fleet) await refresh({ isPoll: true });
+  if (!document.hidden || !shown.context) await refresh();
   if (data.isLive) setTimeout(poll, REFRESH_MS);
 }
 
 document.addEventListener("click", act);
-addEventListener(CHANGED, () => refresh());
+document.addEventListener("input", followControl);
+document.addEventListener("change", followControl);
+addEventListener(CHANGED, () => {
+  forgetAnswers();
+  refresh();
+});
 addEventListener("hashchange", followAddress);
-addEventListener("resize", () => refresh({ isPoll: true }));
+for (const medium of [prefersDark, matchMedia("print")]) medium.addEventListener("change", redrawCharts);
 byId("theme").addEventListener("click", toggleTheme);
-byId("search").addEventListener("input", search);
-byId("filter").addEventListener("change", () => go({ mode: control("filter").value, offset: "" }));
-byId("axis-x").addEventListener("change", () => refresh());
-byId("axis-y").addEventListener("change", () => refresh());
-byId("group").addEventListener("change", () => goToGroup(control("group").value));
-listenToTimeline();
 if (data.isLive) listenForRecordings();
-if (data.isLive) listenToReadings();
 if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
-control("search").value = route().search ?? "";
 poll();

@@ -1,12 +1,15 @@
 // How a mode is known on the page: by its name, its colour and its pattern.
 import { h } from "./dom.js";
 
-// Okabe and Ito's colours. Past them, stripes tell modes apart, and in drawings paler shades.
-const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#c9b800"];
+// Okabe and Ito's colours. Past them, paler shades tell modes apart, and on cards stripes.
+const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#c9b800", "#56b4e9"];
 const NO_COLOUR = "#8b93a1";
 
 /** @param {Mode} [mode] */
-const colourOf = (mode) => (mode ? COLOURS[mode.colour % COLOURS.length] : NO_COLOUR);
+export function colourOf(mode) {
+  const opacity = Math.max(100, 255 - 60 * patternOf(mode)).toString(16);
+  return mode ? `${COLOURS[mode.colour % COLOURS.length]}${opacity}` : NO_COLOUR;
+}
 
 /**
  * 0 for plain, and one more each time that the colours have run out.
@@ -37,25 +40,7 @@ export const paint = (mode) =>
 export const swatch = (mode) => h("span.swatch.painted", { style: paint(mode), "aria-hidden": "true" });
 
 /**
- * The style of a shape in a drawing.
- * @param {Mode} [mode]
- */
-export const fillOf = (mode) =>
-  `fill:color-mix(in srgb, ${colourOf(mode)}, white ${Math.min(60, 22 * patternOf(mode))}%)`;
-
-/**
  * @param {Fleet} fleet
  * @param {number} id
  */
 export const labelled = (fleet, id) => h("span.now", {}, swatch(findMode(fleet, id)), nameOf(fleet, id));
-
-/**
- * @param {Fleet} fleet
- * @param {number[]} ids
- */
-export const legend = (fleet, ids) =>
-  h(
-    "p.row",
-    {},
-    ids.map((id) => labelled(fleet, id)),
-  );

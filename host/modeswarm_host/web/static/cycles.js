@@ -1,45 +1,63 @@
-// The cycles of the time that is shown.
+// The cycles of the time that is shown, and their programmes.
 import { nameOf } from "./colours.js";
+import { data } from "./data.js";
 import { deviceLink } from "./devices.js";
 import { figuresTable, h } from "./dom.js";
-import { counted, duration, energy, moment } from "./format.js";
+import { counted, duration, energy, grouped, moment } from "./format.js";
 import { linkTo } from "./route.js";
 
 const LISTED = 200;
+const PRINTED = 20;
 
-/**
- * @param {Fleet} fleet
- * @param {Cycles} answer
- */
-export function cyclesCard(fleet, { cycles, resting_mode, pause, fragment_pause }) {
-  const latest = cycles.toSorted((a, b) => b.start - a.start);
-  const rows = [...latest.filter((each) => each.unlike), ...latest.filter((each) => !each.unlike)]
-    .slice(0, LISTED)
-    .map(({ device, start, end, seconds, energy_kwh, modes, unlike }) => [
+/** @param {Context} context */
+export async function cyclesCard({ fleet, extent, ask, query }) {
+  /** @type {Cycles | undefined} */
+  const answer = extent.axis && (await ask("cycles", query, 30_000));
+  const { axis } = extent;
+  if (!answer || !axis || answer.resting_mode == null) return null;
+  const { cycles, programmes, pause, blip_seconds } = answer;
+  const total = programmes.reduce((sum, each) => sum + each.cycles, 0);
+  const kinds = programmes.map((each) => [
+    each.name,
+    grouped(each.cycles),
+    duration(each.seconds, axis),
+    each.energy_kwh == null ? "–" : energy(each.energy_kwh),
+    data.isLive &&
       h(
-        "a",
-        { href: linkTo({ device, from: Math.floor(start - seconds / 5), to: Math.ceil(end + seconds / 5) }) },
-        moment(start, "dates"),
+        "button.quiet",
+        { "data-act": "nameProgramme", "data-programme": JSON.stringify(each), "aria-label": `Rename ${each.name}` },
+        "Rename",
       ),
+  ]);
+  const latest = cycles.toSorted((a, b) => Number(Boolean(b.unlike)) - Number(Boolean(a.unlike)) || b.start - a.start);
+  const rows = latest.slice(0, data.isLive ? LISTED : PRINTED).map((cycle) => {
+    const { device, start, end, seconds, energy_kwh, modes, unlike } = cycle;
+    const href = linkTo({ device, from: Math.floor(start - seconds / 5), to: Math.ceil(end + seconds / 5) });
+    const title = Object.entries(modes).map(([id, own]) => `${nameOf(fleet, Number(id))} ${duration(own, axis)}`);
+    return [
+      data.isLive ? h("a", { href, title: title.join("; ") }, moment(start, axis)) : moment(start, axis),
       deviceLink(fleet, device),
-      duration(seconds, "dates"),
+      programmes.find(({ id }) => id === cycle.programme)?.name,
+      duration(seconds, axis),
       energy_kwh == null ? "–" : energy(energy_kwh),
-      Object.entries(modes)
-        .map(([id, own]) => `${nameOf(fleet, Number(id))} ${duration(own, "dates")}`)
-        .join(", "),
       unlike && h("span.badge.warn", {}, unlike),
-    ]);
-  const how = `A cycle leaves ${nameOf(fleet, resting_mode)} until it has rested there for ${duration(pause, "dates")}.`;
-  const fragments = ` A very short run joins a cycle within ${duration(fragment_pause, "dates")}.`;
+    ];
+  });
   return [
     h(
       ".row",
       {},
-      h("h2", {}, counted(cycles.length, "cycle")),
-      h("span.muted", {}, how, fragment_pause > pause && fragments),
-      h("button.quiet", { "data-act": "cycles", "data-pause": pause }, "Change…"),
+      h("h2", {}, counted(total, "cycle")),
+      h(
+        "span.muted",
+        {},
+        `A cycle ends once the machine has rested for ${duration(pause, axis)}.`,
+        blip_seconds > 0 && ` A run of under ${duration(blip_seconds, axis)} with next to no energy is no cycle.`,
+      ),
+      data.isLive && h("button.quiet", { "data-act": "cycles", "data-pause": pause }, "Change…"),
     ),
-    rows.length > 0 && figuresTable(["Start", "Device", "Length", "Energy", "Modes", ""], rows),
-    cycles.length > LISTED && h("p.muted", {}, "The unusual and the latest ones are listed. The CSV has them all."),
+    kinds.length > 0 && figuresTable(["Programme", "Cycles", "Usual length", "Usual energy", ""], kinds),
+    rows.length > 0 && figuresTable(["Start", "Device", "Programme", "Length", "Energy", ""], rows),
+    total > rows.length && h("p.muted", {}, "The unusual and the latest ones are listed. The CSV has them all."),
   ];
 }

@@ -1,6 +1,12 @@
 // The page's one way to its data: a running host's API, or the answers that a report holds.
 
 const VISITED_SHARE = 0.005; // of a device's time, before it counts as having been in a mode
+/** @type {Record<number, string>} */
+const PROXY_ERRORS = {
+  413: "The file is too large for the proxy in front of the host. Raise its limit, which nginx calls client_max_body_size.",
+  502: "The proxy in front of the host cannot reach it.",
+  504: "The proxy in front of the host did not wait for its answer. Raise its time limit.",
+};
 
 export class RequestError extends Error {
   /**
@@ -14,6 +20,16 @@ export class RequestError extends Error {
 }
 
 /**
+ * Returns the address of a route of the API. An empty value is left out.
+ * @param {string} path
+ * @param {object} query
+ */
+export function addressOf(path, query) {
+  const pairs = Object.entries(query).flatMap(([name, values]) => [values].flat().map((value) => [name, value]));
+  return `api/${path}?${new URLSearchParams(pairs.filter(([, value]) => value || value === 0))}`;
+}
+
+/**
  * @param {string} method
  * @param {string} path
  * @param {object} query
@@ -21,89 +37,49 @@ export class RequestError extends Error {
  * @param {AbortSignal} [signal]
  */
 async function request(method, path, query, body, signal) {
-  const pairs = Object.entries(query).flatMap(([name, values]) => [values].flat().map((value) => [name, value]));
-  const given = pairs.filter(([, value]) => value || value === 0);
-  const url = new URL(`api/${path}?${new URLSearchParams(given)}`, location.origin + location.pathname);
-  const headers = { "Content-Type": body instanceof File ? "application/octet-stream" : "application/json" };
-  const response = await fetch(url, {
+  const response = await fetch(new URL(addressOf(path, query), location.origin + location.pathname), {
     method,
-    headers,
+    headers: { "Content-Type": body instanceof File ? "application/octet-stream" : "application/json" },
     signal,
     body: body instanceof File ? body : JSON.stringify(body),
   });
-  if (!response.ok) throw new RequestError((await response.json()).detail, response.status);
-  return response.status === 200 ? response.json() : undefined;
+  const { ok, status, statusText } = response;
+  if (ok) return status === 200 ? response.json() : undefined;
+  const { detail } = await response.json().catch(() => ({}));
+  throw new RequestError(detail ?? PROXY_ERRORS[status] ?? `The answer was ${status} ${statusText}.`, status);
 }
 
 /** @type {FleetData} */
-const liveData = {
-  isLive: true,
-  fleet: (selection) => request("GET", "fleet", selection),
-  events: async (group) => (await request("GET", "timeline", { group, limit: 0 })).events,
-  history: (query) => request("GET", "history", query),
-  alarms: ({ group, search, device, from, to }) => request("GET", "alarms", { group, search, device, from, to }),
-  incidents: ({ group, search, device, from, to }) => request("GET", "incidents", { group, search, device, from, to }),
-  get: (path, query) => request("GET", path, query),
-  trends: [],
-  map: (group) => request("GET", "map", { group }),
-  device: (id, group) => request("GET", "device", { id, group }),
-  change: request,
-  upload: (file, query, signal) => request("POST", "recordings", query, file, signal),
-};
+const liveData = { isLive: true, get: (path, query) => request("GET", path, query), change: request };
 
 /**
- * @param {{fleet: Fleet, map: PrototypeMap, history: Hours, alarms: Alarms | null, incidents: Incidents | null, trends: Trend[], rank: number | null}} answers
+ * @param {Record<string, any>} answers by their route
  * @returns {FleetData}
  */
-function recordedData({ fleet, map, history, alarms, incidents, trends, rank }) {
-  /** @param {Query} query */
-  function select({ search = "", mode, device }) {
-    const found = fleet.devices.filter(({ id }) =>
-      device ? id === device : id.toLowerCase().includes(search.trim().toLowerCase()),
+function recordedData(answers) {
+  /** @type {{fleet: Fleet, history: Hours}} */
+  const { fleet, history } = /** @type {any} */ (answers);
+
+  /** @type {FleetData["get"]} */
+  async function get(path, { search = "", mode, device, offset = 0, limit = Infinity }) {
+    const selected = fleet.devices.filter(({ id, shares }) =>
+      device
+        ? id === device
+        : id.toLowerCase().includes(search.trim().toLowerCase()) && (!mode || shares[mode] >= VISITED_SHARE),
     );
-    return found.filter((each) => !mode || device || each.shares[mode] >= VISITED_SHARE);
+    const devices = selected.slice(offset, offset + limit);
+    if (path === "extent") return { start: history.start, end: history.end, axis: history.axis, is_growing: false };
+    if (path === "fleet")
+      return { ...fleet, pending: false, groups: [], devices, totals: { ...fleet.totals, selected: selected.length } };
+    if (path === "device") return { device: devices[0], channels: fleet.channels, prototypes: [], parts: [] };
+    const ids = new Set(devices.map(({ id }) => id));
+    /** @param {any} item */
+    const isWanted = (item) => typeof item?.device !== "string" || ids.has(item.device);
+    const parts = Object.entries(answers[path] ?? {});
+    const wanted = parts.map(([key, part]) => [key, Array.isArray(part) ? part.filter(isWanted) : part]);
+    return answers[path] && Object.fromEntries(wanted);
   }
-
-  /**
-   * @template {{device: string}} Item
-   * @param {Item[]} items
-   * @param {Query} query
-   */
-  function only(items, query) {
-    const ids = new Set(select(query).map(({ id }) => id));
-    return items.filter(({ device }) => ids.has(device));
-  }
-
-  const refuse = () => Promise.reject(new Error("a report cannot be changed"));
-  return {
-    isLive: false,
-    async fleet({ offset = 0, limit = 0, ...query }) {
-      const selected = select(query);
-      const totals = { ...fleet.totals, selected: selected.length };
-      return { ...fleet, pending: false, groups: [], devices: selected.slice(offset, offset + limit), totals };
-    },
-    events: async () => [],
-    history: async (query) => ({ ...history, devices: only(history.devices, query) }),
-    alarms: async (query) =>
-      alarms && {
-        ...alarms,
-        alarms: only(alarms.alarms, query),
-        notices: only(alarms.notices, query),
-        withdrawn: only(alarms.withdrawn, query),
-      },
-    incidents: async (query) => incidents && { ...incidents, incidents: only(incidents.incidents, query) },
-    get: refuse,
-    trends,
-    rank,
-    map: async () => map,
-    async device(id) {
-      const device = fleet.devices.find((each) => each.id === id);
-      if (!device) throw new RequestError(`the report has no device "${id}"`, 404);
-      return { device, channels: fleet.channels, prototypes: [], weights: [], parts: [] };
-    },
-    change: refuse,
-    upload: refuse,
-  };
+  return { isLive: false, get, change: () => Promise.reject(new Error("a report cannot be changed")) };
 }
 
 const recorded = document.getElementById("recorded")?.textContent;

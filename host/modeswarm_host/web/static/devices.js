@@ -1,9 +1,12 @@
 // The table of devices, and the page of one device.
-import { findMode, nameOf, paint, swatch } from "./colours.js";
+import { findMode, nameOf, swatch } from "./colours.js";
 import { data } from "./data.js";
 import { figuresTable, h } from "./dom.js";
-import { clock, day, duration, grouped, moment, percent, withRole } from "./format.js";
+import { clock, day, duration, grouped, moment, percent, stretch, withRole } from "./format.js";
 import { linkTo } from "./route.js";
+import { runningColumns } from "./running.js";
+import { historyOf } from "./timeline.js";
+import { withoutFlags } from "./words.js";
 
 export const DEVICES_A_PAGE = 25;
 const MODE_HEADING = data.isLive ? "Mode now" : "Last mode";
@@ -27,7 +30,7 @@ function healthBadge(device) {
   if (device.health === "finished") return h("span.badge.off", { title: device.detail }, "finished");
   const since = device.status_since && ` since ${clock(device.status_since)}`;
   if (device.online === false) return h("span.badge.off", { title: device.detail }, "offline", since);
-  if (device.samples && !device.pooled) return h("span.badge.warn", {}, "not pooled");
+  if (device.samples && !device.pooled) return h("span.badge.warn", {}, "other channels");
   if (device.online == null) return h("span.badge.off", {}, "no status");
   return h(device.health === "ok" ? "span.badge.ok" : "span.badge.warn", { title: device.detail }, device.health);
 }
@@ -41,61 +44,53 @@ function latestMode(fleet, device) {
   const isPast = (device.online === false || device.unjudged) && h("span.muted", {}, "(last)");
   const mode = h("span.now", {}, swatch(findMode(fleet, device.mode)), nameOf(fleet, device.mode), isPast);
   const shelf = device.shelved_until && h("span.badge.off", {}, `shelved until ${clock(device.shelved_until)}`);
-  return [mode, device.unfamiliar && h("span.badge.alarm", {}, "unfamiliar"), shelf];
+  return [mode, device.unfamiliar && !device.online && h("span.badge.alarm", {}, "in alarm"), shelf];
 }
 
-/**
- * @param {Fleet} fleet
- * @param {Device} device
- */
-function sharesOf(fleet, device) {
-  return Object.entries(device.shares).map(([id, share]) => ({
-    mode: findMode(fleet, Number(id)),
-    share,
-    text: `${nameOf(fleet, Number(id))} ${percent(share)}`,
-  }));
-}
-
-/**
- * @param {Fleet} fleet
- * @param {Device} device
- */
-function shareBar(fleet, device) {
-  const shares = sharesOf(fleet, device);
-  const label = shares.map(({ text }) => text).join(", ") || "no samples";
-  const parts = shares.map(({ mode, share, text }) =>
-    h("span.painted", { style: `${paint(mode)};width:${100 * share}%`, title: text }),
+/** @param {Context} context */
+export async function machinesCard(context) {
+  const [{ fleet, extent, page, view }, history] = [context, await historyOf(context)];
+  const { axis } = history;
+  const figures = new Map(history.devices.map((each) => [each.device, each]));
+  const columns = runningColumns(
+    fleet,
+    history.devices.map((each) => each.running),
+    axis,
   );
-  return h(".bar", { role: "img", "aria-label": label }, parts);
-}
-
-/**
- * @param {Fleet} fleet
- * @param {number} offset
- */
-export function deviceTable(fleet, offset) {
-  if (!fleet.devices.length) return h("p.muted", {}, "No device matches.");
-  const rows = fleet.devices.map((device) =>
+  const rows = fleet.devices.map((device) => {
+    const { running, earlier } = figures.get(device.id) ?? {};
+    const isComparable = running && earlier && Math.abs(known(running) / known(earlier) - 1) < 0.15;
+    const share = fleet.modes.reduce((sum, mode) => sum + (mode.resting ? 0 : (device.shares[mode.id] ?? 0)), 0);
+    return [
+      [deviceLink(fleet, device.id), " ", data.isLive && healthBadge(device)],
+      latestMode(fleet, device),
+      ...(extent.axis
+        ? columns.map(([, cell]) => (running ? cell(running, isComparable ? earlier : null) : "–"))
+        : [percent(share)]),
+    ];
+  });
+  const headings = [
+    "Machine",
+    MODE_HEADING,
+    ...(extent.axis ? columns.map(([heading]) => heading) : ["Running share"]),
+  ];
+  const before = stretch({ start: history.earlier_start, end: history.start }, axis);
+  return [
     h(
-      "tr",
+      "h2",
       {},
-      h("th", { scope: "row" }, deviceLink(fleet, device.id)),
-      data.isLive && h("td", {}, healthBadge(device)),
-      h("td", {}, latestMode(fleet, device)),
-      h("td.chart", { "data-label": "Time in each mode" }, shareBar(fleet, device)),
-      h("td.number.samples", {}, grouped(device.samples)),
+      view === "device" ? "Running time " : "Machines ",
+      extent.axis && h("span.muted", {}, stretch(history, axis)),
     ),
-  );
-  const headings = h(
-    "tr",
-    {},
-    ["Device", data.isLive && "Health", MODE_HEADING, "Time in each mode"].map(
-      (text) => text && h("th", { scope: "col" }, text),
-    ),
-    h("th.number", { scope: "col" }, "Samples"),
-  );
-  return [h("table.roster", {}, h("thead", {}, headings), h("tbody", {}, rows)), pager(fleet, offset)];
+    rows.length ? h(".roster", {}, figuresTable(headings, rows)) : h("p.muted", {}, "No device matches."),
+    history.devices.some((each) => each.earlier) &&
+      h("p.muted", {}, `A change is against as much of ${before} as has passed of this time.`),
+    pager(fleet, page.offset ?? 0),
+  ];
 }
+
+/** @param {Running} running */
+const known = ({ seconds, resting_seconds }) => seconds + resting_seconds;
 
 /**
  * @param {Fleet} fleet
@@ -123,11 +118,11 @@ function pager(fleet, offset) {
  */
 const fact = (term, value) => h("div", {}, h("dt", {}, term), h("dd", {}, value || "–"));
 
-/**
- * @param {Fleet} fleet
- * @param {DeviceDetail} detail
- */
-export function devicePage(fleet, { device, channels, parts }) {
+/** @param {Context} context */
+export async function devicePage({ fleet, ask }) {
+  const [device] = fleet.devices;
+  /** @type {DeviceDetail} */
+  const { channels, parts } = await ask("device", { id: device.id, device: device.id });
   const concerns = fleet.attention.filter((concern) => concern.device === device.id);
   const controls = data.isLive && [
     healthBadge(device),
@@ -137,6 +132,7 @@ export function devicePage(fleet, { device, channels, parts }) {
       device.shelved_until ? "Unshelve" : "Shelve…",
     ),
     h("button", { "data-act": "serviced" }, "Serviced…"),
+    h("button", { "data-act": "renameDevice" }, "Rename or move…"),
     h(
       "button",
       { "data-act": "retire", "data-retired": String(!device.retired) },
@@ -147,13 +143,13 @@ export function devicePage(fleet, { device, channels, parts }) {
   return [
     h("p", {}, h("a", { href: linkTo({ device: "" }) }, "← All devices")),
     h(".row", {}, h("h1", {}, device.id), controls),
-    concerns.map((concern) => h("p.concern", {}, `It ${concern.text}. `, renamedButton(concern))),
+    concerns.map((concern) => h("p.concern", {}, `It ${withoutFlags(concern.text)}. `, renamedButton(concern))),
     h(
       "dl",
       {},
       fact(MODE_HEADING, latestMode(fleet, device)),
       fact("Samples", grouped(device.samples)),
-      data.isLive && fact("Last snapshot", device.seen_at ? clock(device.seen_at) : "none"),
+      data.isLive && fact("Last heard", device.seen_at ? clock(device.seen_at) : "none"),
       device.version && fact("Gateway", `modeswarm ${device.version}`),
       device.archive_bytes != null && fact("Readings on its gateway", archiveReach(device)),
       fact("Channels", channels.map(withRole).join(", ")),
@@ -188,11 +184,15 @@ function basisOfHours(device, parts) {
     .map(([start, end, cause]) => [moment(start, "dates"), duration(end - start, "dates"), cause]);
   return (
     notices.length > 0 && [
-      h("h2", {}, "What its hours rest on"),
       h(
-        "ul.list",
-        { tabindex: 0 },
-        notices.map((text) => h("li", {}, text)),
+        "details",
+        {},
+        h("summary", {}, "What its hours rest on"),
+        h(
+          "ul.list",
+          { tabindex: 0 },
+          notices.map((text) => h("li", {}, withoutFlags(text))),
+        ),
       ),
       stretches.length > 0 &&
         h(

@@ -1,6 +1,7 @@
 // The one dialog, for every form. It stays open, with what was typed, until the host has taken the change.
 import { byId, fill, h } from "./dom.js";
 import { announceChange } from "./state.js";
+import { withoutFlags } from "./words.js";
 import { wallText } from "./zone.js";
 
 const dialog = /** @type {HTMLDialogElement} */ (byId("dialog"));
@@ -32,7 +33,7 @@ export function ask(title, fields, save, verb = "Save") {
       if (form.isConnected) close();
       announceChange();
     } catch (error) {
-      fill(problem, error instanceof Error ? error.message : String(error));
+      fill(problem, withoutFlags(error instanceof Error ? error.message : String(error)));
     }
   };
   dialog.replaceChildren(form);

@@ -1,8 +1,5 @@
 // Building and updating elements. Every string becomes a text node, never markup.
 
-const SVG = "http://www.w3.org/2000/svg";
-const SVG_TAGS = ["svg", "g", "path", "rect", "circle", "line", "text", "title"];
-
 /** @param {string} id */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
@@ -31,7 +28,7 @@ function nodesOf(child) {
  */
 export function h(selector, attributes, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const element = SVG_TAGS.includes(tag) ? document.createElementNS(SVG, tag) : document.createElement(tag || "div");
+  const element = document.createElement(tag || "div");
   if (classes.length) element.setAttribute("class", classes.join(" "));
   for (const [name, value] of Object.entries(attributes)) {
     if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
@@ -50,7 +47,7 @@ export function fill(parent, ...children) {
   for (const [place, fresh] of wanted.entries()) {
     const old = parent.childNodes[place];
     if (!old) parent.append(fresh);
-    else if (!old.isEqualNode(fresh)) update(old, fresh);
+    else update(old, fresh);
   }
   while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
 }
@@ -61,29 +58,36 @@ export function fill(parent, ...children) {
  */
 function update(old, fresh) {
   if (!(old instanceof Element && fresh instanceof Element) || old.nodeName !== fresh.nodeName) {
-    old.replaceWith(fresh);
+    if (!old.isEqualNode(fresh)) old.replaceWith(fresh);
     return;
+  }
+  if ("takeOver" in old && old.takeOver instanceof Function) return void old.takeOver(fresh); // a chart draws itself
+  // An attribute no longer moves a control that the user has touched.
+  for (const name of ["value", "checked", "selected"]) {
+    if (old.getAttribute(name) !== fresh.getAttribute(name)) Reflect.set(old, name, Reflect.get(fresh, name));
   }
   for (const { name } of [...old.attributes]) {
     const isOpenedByUser = name === "open" && old instanceof HTMLDetailsElement;
     if (!fresh.hasAttribute(name) && !isOpenedByUser) old.removeAttribute(name);
   }
-  for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
+  for (const { name, value } of fresh.attributes)
+    if (old.getAttribute(name) !== value && name !== "open") old.setAttribute(name, value);
   fill(old, ...fresh.childNodes);
 }
 
 /**
- * @param {string} id
+ * Returns a select whose choice goes into the address.
+ * @param {keyof Route} key
+ * @param {string} label
  * @param {string[][]} options pairs of a value and its label
- * @param {string} chosen
+ * @param {string} [chosen]
  */
-export function fillSelect(id, options, chosen) {
-  fill(
-    byId(id),
-    options.map(([value, label]) => h("option", { value }, label)),
+export const picker = (key, label, options, chosen) =>
+  h(
+    "select",
+    { "data-route": key, "aria-label": label },
+    options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
   );
-  if (options.some(([value]) => value === chosen)) control(id).value = chosen;
-}
 
 /**
  * A table whose first column names the rows, and whose others hold numbers.
@@ -97,12 +101,19 @@ export function figuresTable(headings, rows) {
       "tr",
       {},
       h("th", { scope: "row" }, name),
-      cells.map((cell) => h("td.number", {}, cell)),
+      cells.map((cell, n) =>
+        h("td.number", { "data-label": typeof headings[n + 1] === "string" && headings[n + 1] }, cell),
+      ),
     ),
   );
   return h(
     ".scrolls",
     { tabindex: 0 },
-    h("table.figures", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)),
+    h(
+      headings.length > 3 ? "table.figures.long" : "table.figures",
+      {},
+      h("thead", {}, h("tr", {}, head)),
+      h("tbody", {}, body),
+    ),
   );
 }

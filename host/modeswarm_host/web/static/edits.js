@@ -1,22 +1,18 @@
 // All that the user has told the group, in one list. Each can be undone.
+import { data } from "./data.js";
 import { h } from "./dom.js";
-import { moment, stretch } from "./format.js";
+import { day, moment, stretch } from "./format.js";
 import { tell } from "./knowledge.js";
 import { teach } from "./teaching.js";
 
 /**
- * The name of the mode in which a place now lies, as near as the page can tell.
+ * Returns the names that the modes at these places had when they were merged or split.
  * @param {Fleet} fleet
- * @param {Record<string, number>} place
+ * @param {Record<string, number>[]} places
  */
-function nameAt(fleet, place) {
-  /** @param {Mode} mode */
-  const distance = ({ centre, spread }) =>
-    Object.entries(place).reduce(
-      (sum, [name, value]) => sum + (((value - centre[name]) / (spread[name] + 1e-9)) ** 2 || 0),
-      0,
-    );
-  return fleet.modes.toSorted((a, b) => distance(a) - distance(b))[0]?.name ?? "a mode";
+function namesAt({ steps }, places) {
+  const names = steps.find((step) => JSON.stringify(step.places) === JSON.stringify(places))?.titles ?? [];
+  return names.length ? names.join(" and ") : places.length > 1 ? `${places.length} modes` : "A mode";
 }
 
 /**
@@ -26,7 +22,7 @@ function nameAt(fleet, place) {
 export function editsOf(fleet) {
   const { knowledge } = fleet;
   /**
-   * @template {"rules" | "merges" | "splits" | "ignored_channels" | "counted_channels" | "limits" | "services"} Key
+   * @template {"rules" | "merges" | "splits" | "ignored_channels" | "counted_channels" | "limits" | "services" | "dismissed" | "programmes"} Key
    * @param {Key} key
    * @param {(item: Knowledge[Key][number]) => string} words
    */
@@ -41,24 +37,29 @@ export function editsOf(fleet) {
       text: `${example.device} was in ${example.mode}, ${stretch(example, example.start > 1e8 ? "dates" : "rows")}`,
       undo: () => teach(fleet, knowledge.examples.toSpliced(n, 1)),
     })),
-    ...each("merges", (places) => `${places.length} modes were merged into ${nameAt(fleet, places[0])}`),
-    ...each("splits", (place) => `${nameAt(fleet, place)} was split`),
+    ...each("merges", (places) => `${namesAt(fleet, places)} were merged`),
+    ...each("splits", (place) => `${namesAt(fleet, [place])} was split`),
     ...each("ignored_channels", (name) => `${name} is ignored`),
-    ...each("counted_channels", (name) => `${name} is counted by`),
+    ...each("counted_channels", (name) => `${name} is used to find the modes`),
     ...Object.entries(knowledge.renamed_channels).map(([name, old], n, all) => ({
       text: `${name} is the old ${old}`,
       undo: () => tell(fleet, { renamed_channels: Object.fromEntries(all.toSpliced(n, 1)) }),
     })),
     ...each("limits", (limit) => `An alarm where ${limit}`),
     ...each("services", ([device, time]) => `${device} was serviced, ${moment(time, "dates")}`),
+    ...each(
+      "dismissed",
+      ({ device, start }) => `A finding of ${device}${start ? ` from ${day(start)}` : ""} was dismissed`,
+    ),
+    ...each("programmes", ({ name }) => `A programme is named ${name}`),
     ...(knowledge.sizes_differ
       ? [{ text: "The machines differ in size", undo: () => tell(fleet, { sizes_differ: false }) }]
       : []),
   ].filter(({ text }) => text);
 }
 
-/** @param {Fleet} fleet */
-export function editsCard(fleet) {
+/** @param {Context} context */
+export function editsCard({ fleet }) {
   const items = editsOf(fleet).map(({ text }, n) =>
     h(
       "li",
@@ -68,5 +69,5 @@ export function editsCard(fleet) {
       h("button.quiet", { "data-act": "undo", "data-edit": n, "aria-label": `Undo: ${text}` }, "Undo"),
     ),
   );
-  return [h("h2", {}, "Your edits"), h("ul.list", { tabindex: 0 }, items)];
+  return data.isLive && items.length > 0 && [h("h2", {}, "Your edits"), h("ul.list", { tabindex: 0 }, items)];
 }

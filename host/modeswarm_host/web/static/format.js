@@ -1,5 +1,5 @@
 // Numbers, times and channels as text.
-import { periodOf, toWall, zoneName } from "./zone.js";
+import { periodOf, toWall } from "./zone.js";
 
 /** @param {number} share */
 export function percent(share) {
@@ -7,8 +7,7 @@ export function percent(share) {
   return `${(100 * share).toFixed(share && share < 0.1 ? 1 : 0)}%`;
 }
 
-/** @param {number} number */
-export const grouped = (number) => number.toLocaleString("en");
+export const grouped = new Intl.NumberFormat("en").format;
 
 /**
  * @param {number} number
@@ -43,10 +42,8 @@ export function measured(centre, spread, reach) {
 
 /** @param {number} seconds */
 export function clock(seconds) {
-  const date = new Date(seconds * 1000);
-  const timeZone = zoneName();
-  if (day(seconds) === day(Date.now() / 1000)) return date.toLocaleTimeString([], { timeZone });
-  return date.toLocaleString([], { dateStyle: "medium", timeStyle: "short", timeZone });
+  const dateStyle = day(seconds) === day(Date.now() / 1000) ? undefined : "medium";
+  return toWall(seconds).toLocaleString([], { dateStyle, timeStyle: dateStyle ? "short" : "medium", timeZone: "UTC" });
 }
 
 /** @param {number} seconds */
@@ -102,3 +99,18 @@ export const hours = (seconds, axis) =>
   axis === "rows" || (seconds > 0 && seconds < 3600)
     ? duration(seconds, axis)
     : `${grouped(Number((seconds / 3600).toFixed(1)))} h`;
+
+/**
+ * @param {Fleet} fleet
+ * @param {number} amount
+ */
+export const money = ({ knowledge }, amount) =>
+  `${amount.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 })} ${knowledge.currency}`.trim();
+
+/**
+ * Returns words such as "+12%", or nothing where there was nothing before.
+ * @param {number} now
+ * @param {number | null | undefined} before
+ */
+export const change = (now, before) =>
+  before ? `${now < before ? "−" : "+"}${percent(Math.abs((now - before) / before))}` : "";

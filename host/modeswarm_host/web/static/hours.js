@@ -1,10 +1,17 @@
 // The cards of the hours: by period, against the time before, by device, by hour of the week, and in which order.
-import { findMode, labelled, nameOf, paint } from "./colours.js";
+import { chart, plain, timeAxis } from "./chart.js";
+import { colourOf, findMode, labelled, nameOf } from "./colours.js";
 import { data } from "./data.js";
 import { deviceLink } from "./devices.js";
 import { figuresTable, h } from "./dom.js";
-import { duration, energy, grouped, hours, moment, percent, stretch } from "./format.js";
-import { linkTo, route } from "./route.js";
+import { duration, energy, grouped, hours, moment, money, percent, stretch } from "./format.js";
+import { downloadOf } from "./frame.js";
+import { showTime } from "./range.js";
+import { linkTo } from "./route.js";
+import { runningColumns } from "./running.js";
+import { historyOf } from "./timeline.js";
+import { withoutFlags } from "./words.js";
+import { wallText } from "./zone.js";
 
 /** @type {Record<string, number>} */
 const SECONDS = { hour: 3600, day: 86_400, week: 7 * 86_400, month: 28 * 86_400 };
@@ -24,21 +31,19 @@ const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
  */
 const card = (title, ...content) => h("section.card", {}, h(".row", {}, title), content);
 
-/**
- * @param {Fleet} fleet
- * @param {Hours} history
- */
-export function hoursCards(fleet, history) {
+/** @param {Context} context */
+export async function hoursCards(context) {
+  const [{ fleet, route }, history] = [context, await historyOf({ ...context, view: "hours" })];
+  const rank = route.rank ?? (data.isLive ? "" : String((await context.ask("ranking")).mode));
   const present = history.modes.filter((each) => each.seconds > 0);
   if (!present.length) return card(h("h2", {}, "Hours"), h("p.muted", {}, "Nothing is known of this time."));
-  const chosen =
-    present.find((each) => String(each.mode) === (route().rank ?? String(data.rank))) ??
-    busiest(history, present) ??
-    present[0];
+  const chosen = present.find((each) => String(each.mode) === rank) ?? busiest(history, present) ?? present[0];
   // A report's sums are of all its devices, and would mislead beside a few of them.
-  if (!data.isLive && (route().search || route().mode || route().device)) return rankingCard(fleet, history, chosen);
+  if (!data.isLive && (route.search || route.mode || route.device))
+    return [shiftsCard(context, history), rankingCard(fleet, history, chosen)];
   return [
     h(".split", {}, totalsCard(fleet, history), history.by && periodsCard(fleet, history)),
+    shiftsCard(context, history),
     rankingCard(fleet, history, chosen),
     h(
       ".split",
@@ -107,6 +112,8 @@ function totalsCard(fleet, { modes, devices, axis, start, end, earlier_start }) 
   return card(
     h("h2", {}, "Time in each mode ", h("span.muted", {}, stretch({ start, end }, axis))),
     figuresTable(headings, rows),
+    devices.length < fleet.totals.selected &&
+      h("p.concern", {}, `These are the first ${devices.length} machines. The CSV files have them all.`),
     hasEarlier &&
       h(
         "p.muted",
@@ -124,7 +131,7 @@ function totalsCard(fleet, { modes, devices, axis, start, end, earlier_start }) 
       h(
         "p.muted",
         {},
-        fleet.energy,
+        withoutFlags(fleet.energy),
         hasCost && ` A kWh costs ${`${fleet.knowledge.price} ${fleet.knowledge.currency}`.trim()}.`,
         data.isLive && h("button.quiet", { "data-act": "energy" }, "Choose…"),
       ),
@@ -142,8 +149,25 @@ function totalsCard(fleet, { modes, devices, axis, start, end, earlier_start }) 
  * @param {Fleet} fleet
  * @param {number} kilowattHours
  */
-const cost = ({ knowledge: { price, currency } }, kilowattHours) =>
-  `${((price ?? 0) * kilowattHours).toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 })} ${currency}`.trim();
+const cost = (fleet, kilowattHours) => money(fleet, (fleet.knowledge.price ?? 0) * kilowattHours);
+
+/**
+ * @param {Context} context
+ * @param {Hours} history
+ */
+function shiftsCard(context, { devices, axis }) {
+  const turns = devices.flatMap((each) => each.shifts);
+  const columns = runningColumns(context.fleet, turns, axis);
+  const rows = turns.map((each) => [
+    deviceLink(context.fleet, each.device),
+    each.shift ?? "outside the shifts",
+    ...columns.map(([, cell]) => cell(each)),
+  ]);
+  const link =
+    data.isLive && h("a", { href: downloadOf("running.csv", context, { by: "shift" }) }, "Each shift as CSV");
+  const table = figuresTable(["Machine", "Shift", ...columns.map(([heading]) => heading)], rows);
+  return rows.length > 0 && card([h("h2", {}, "By shift"), link], table);
+}
 
 /**
  * @param {Fleet} fleet
@@ -151,32 +175,28 @@ const cost = ({ knowledge: { price, currency } }, kilowattHours) =>
  */
 function periodsCard(fleet, { modes, edges, by }) {
   const starts = edges.slice(0, -1);
-  const tallest = Math.max(...starts.map((_, p) => sum(modes.map((each) => each.by_period[p]))));
-  const columns = starts.map((start, p) => {
-    const used = modes.filter((each) => each.by_period[p] > 0);
-    const texts = used.map((each) => `${nameOf(fleet, each.mode)} ${hours(each.by_period[p], "dates")}`);
-    const parts = used.map((each) =>
-      h("span.painted", {
-        style: `${paint(findMode(fleet, each.mode))};height:${(100 * each.by_period[p]) / tallest}%`,
-      }),
-    );
-    const href = data.isLive && linkTo({ from: start, to: edges[p + 1], by: "" });
-    return h("a", { href, title: `${moment(start, "dates")}: ${texts.join(", ") || "unknown"}` }, parts);
-  });
+  const bars = modes.map(({ mode, by_period }) => ({
+    type: "bar",
+    name: plain(nameOf(fleet, mode)),
+    x: starts.map(wallText),
+    y: by_period.map((seconds) => Number((seconds / 3600).toFixed(3))),
+    width: starts.map((start, p) => 900 * (edges[p + 1] - start)), // milliseconds, less a gap
+    offset: 0,
+    marker: { color: colourOf(findMode(fleet, mode)) },
+  }));
+  const xaxis = timeAxis({ start: edges[0], end: edges[starts.length] }, "dates");
+  const layout = {
+    barmode: "stack",
+    hovermode: "x unified",
+    xaxis,
+    yaxis: { title: { text: "hours" }, fixedrange: true },
+  };
   const periods = ["hour", "day", "week", "month"]
     .filter((each) => (edges[edges.length - 1] - edges[0]) / SECONDS[each] <= MOST_BARS)
     .map((each) => h("a", { href: linkTo({ by: each }), "aria-current": each === by && "true" }, each));
   return card(
-    [
-      h("h2", {}, `Time by ${by} `, h("span.muted", {}, `up to ${hours(tallest, "dates")}`)),
-      data.isLive && h("nav", {}, periods),
-    ],
-    h(".columns", {}, columns),
-    h(
-      ".row.ends.muted",
-      {},
-      [edges[0], edges[edges.length - 1]].map((edge) => h("span", {}, moment(edge, "dates"))),
-    ),
+    [h("h2", {}, `Time by ${by}`), data.isLive && h("nav", {}, periods)],
+    chart(`The hours in each mode by ${by}`, 220, bars, layout, data.isLive ? { stretch: showTime } : {}),
     h(
       "details",
       {},
@@ -242,19 +262,29 @@ function rankingCard(fleet, { devices, modes, axis }, chosen) {
  */
 function weekCard(fleet, { modes }, { mode, by_hour_of_week }) {
   const known = by_hour_of_week.map((_, hour) => sum(modes.map((each) => each.by_hour_of_week[hour])));
-  const days = WEEKDAYS.map((day, d) => [
-    h("span.muted", {}, day),
-    by_hour_of_week.slice(24 * d, 24 * d + 24).map((seconds, hour) => {
-      const whole = known[24 * d + hour];
-      const title = `${day} ${hour}:00: ${whole ? percent(seconds / whole) : "unknown"}`;
-      return h(whole ? "i" : "i.unknown", { title, style: `--share:${(100 * seconds) / (whole || 1)}%` });
-    }),
-  ]);
-  const marks = [0, 6, 12, 18].map((hour) => h("span.muted.mark", {}, `${hour}:00`));
-  return card(
-    h("h2", {}, `Share of ${nameOf(fleet, mode)} by weekday and hour`),
-    h(".week", { style: paint(findMode(fleet, mode)) }, days, h("span", {}), marks),
+  const shares = by_hour_of_week.map((seconds, hour) =>
+    known[hour] ? Math.round((100 * seconds) / known[hour]) : null,
   );
+  const colour = colourOf(findMode(fleet, mode)).slice(0, 7);
+  const trace = {
+    type: "heatmap",
+    z: WEEKDAYS.map((_, d) => shares.slice(24 * d, 24 * d + 24)),
+    y: WEEKDAYS,
+    zmin: 0,
+    zmax: 100,
+    xgap: 2,
+    ygap: 2,
+    colorscale: [
+      [0, `${colour}14`],
+      [1, colour],
+    ],
+    colorbar: { thickness: 8, ticksuffix: "%", outlinewidth: 0 },
+    hovertemplate: "%{y} %{x}: %{z}%<extra></extra>",
+  };
+  const fixed = { showgrid: false, fixedrange: true };
+  const layout = { xaxis: { ...fixed, ticksuffix: ":00", dtick: 6 }, yaxis: { ...fixed, autorange: "reversed" } };
+  const title = `Share of ${nameOf(fleet, mode)} by weekday and hour`;
+  return card(h("h2", {}, title), chart(title, 200, [trace], layout));
 }
 
 /**

@@ -1,4 +1,4 @@
-// The forms by which the user tells the count what they know of the machines.
+// The forms by which the user says what they know of the machines.
 import { swatch } from "./colours.js";
 import { data } from "./data.js";
 import { ask, checkbox, field, fieldset, timeField } from "./dialog.js";
@@ -6,10 +6,14 @@ import { h } from "./dom.js";
 import { fromWallText } from "./zone.js";
 
 /**
+ * Sends a change with what the user saw before it, so that the host keeps what others have changed meanwhile.
  * @param {Fleet} fleet
- * @param {Partial<Knowledge>} change
+ * @param {Partial<Knowledge>} after
  */
-export const tell = (fleet, change) => data.change("PUT", "knowledge", { group: fleet.group }, change);
+export function tell({ group, knowledge }, after) {
+  const before = Object.fromEntries(Object.entries(knowledge).filter(([key]) => key in after));
+  return data.change("PATCH", "knowledge", { group }, { before, after });
+}
 
 /**
  * @param {Fleet} fleet
@@ -50,17 +54,17 @@ export function askForKnowledge(fleet) {
     fieldset("Rules that are modes; empty one to remove it", [...typedRules, { name: "", when: "" }].map(ruleFields)),
     h("p.muted", {}, "Such as: 10 < kW < 45 or supply - return > 5; kW > 10 until kW < 8; kW > 10 for 2 min"),
     fieldset(
-      "Channels to ignore for the count",
+      "Channels to ignore in finding the modes",
       fleet.channels.map(({ name }) => checkbox("ignored", name, ignored_channels.includes(name), name)),
     ),
     leftOut.length > 0 &&
       fieldset(
-        "Channels that the count has left out",
-        leftOut.map((name) => checkbox("counted", name, counted_channels.includes(name), `Count by ${name}`)),
+        "Channels that were left out, as they only drift",
+        leftOut.map((name) => checkbox("counted", name, counted_channels.includes(name), `Use ${name} all the same`)),
       ),
     fieldset("The machines", checkbox("sizes", "differ", sizes_differ, "They differ in size")),
   ];
-  ask("What you know", fields, (form) => {
+  ask("Rules for modes", fields, (form) => {
     /** @param {string} name */
     const texts = (name) => form.getAll(name).map(String);
     const typed = texts("when").map((when, n) => ({ when: when.trim(), name: texts("name")[n] }));
@@ -110,12 +114,17 @@ export function askForAlarmSettings(fleet) {
   const input = h("input", { name: "sensitivity", type: "number", min: 0.1, max: 10, step: "any", value: sensitivity });
   const fields = [
     fieldset(
-      "Plain limits, which fire at once and need no baseline",
+      "Limits, which raise an alarm at once. Each may have a name and a mode",
       [...limits, ""].map((value) =>
-        h("input", { name: "limit", value, placeholder: "bearing_c > 90 in Running", "aria-label": "Limit" }),
+        h("input", {
+          name: "limit",
+          value,
+          placeholder: "Hot bearing: bearing_c > 90 in Running",
+          "aria-label": "Limit",
+        }),
       ),
     ),
-    h("label", {}, "Sensitivity; 2 halves every band, and 0.5 doubles it", input),
+    h("label", {}, "Sensitivity; 2 halves every normal range, and 0.5 doubles it", input),
     fieldset(
       "Context, such as the weather: it explains other channels, and never alarms",
       fleet.channels.map(({ name }) => checkbox("context", name, context_channels.includes(name), name)),
@@ -149,52 +158,45 @@ export function askForEnergy(fleet) {
   ask("Energy", fields, (form) => tell(fleet, { energy: String(form.get("energy")) }));
 }
 
-/** @param {Fleet} fleet */
-export function askForPlant(fleet) {
-  const { price, currency } = fleet.knowledge;
-  const fields = [
-    field("Its time zone, for every page, report and export", {
-      name: "timezone",
-      value: fleet.timezone,
-      list: "zones",
-    }),
-    h(
-      "datalist",
-      { id: "zones" },
-      Intl.supportedValuesOf("timeZone").map((value) => h("option", { value })),
-    ),
-    field("The price of a kWh", { name: "price", type: "number", min: 0, step: "any", value: price }),
-    field("Its currency", { name: "currency", value: currency, maxlength: 10, placeholder: "€" }),
-  ];
-  ask("The plant", fields, (form) =>
-    tell(fleet, {
-      timezone: String(form.get("timezone")).trim(),
-      price: form.get("price") ? Number(form.get("price")) : null,
-      currency: String(form.get("currency")),
-    }),
-  );
-}
-
 /**
  * @param {Fleet} fleet
  * @param {number} pause that is in force, in seconds
  */
 export function askForCycles(fleet, pause) {
-  const { cycle_pause, resting_mode } = fleet.knowledge;
-  const modes = fleet.modes.map(({ name }) => h("option", { value: name, selected: name === resting_mode }, name));
-  const minutes = { name: "minutes", type: "number", min: 0, step: "any", value: cycle_pause && cycle_pause / 60 };
+  const { cycle_pause, cycle_seconds, cycle_kwh } = fleet.knowledge;
+  const number = { type: "number", min: 0, step: "any" };
+  const placeholder = Number((pause / 60).toPrecision(3));
   const fields = [
-    h("label", {}, "The resting mode", h("select", { name: "resting" }, h("option", { value: "" }, "Guess it"), modes)),
-    field("Minutes of rest that are only a pause; empty for the guess", {
-      ...minutes,
-      placeholder: Number((pause / 60).toPrecision(3)),
+    h("p", {}, "Leave a field empty for the guess."),
+    field("Minutes of rest that are only a pause", {
+      ...number,
+      name: "pause",
+      value: cycle_pause && cycle_pause / 60,
+      placeholder,
     }),
+    field("The least length of a cycle, in minutes", {
+      ...number,
+      name: "length",
+      value: cycle_seconds && cycle_seconds / 60,
+    }),
+    field("The least energy of a cycle, in kWh", { ...number, name: "energy", value: cycle_kwh }),
   ];
-  ask("Cycles", fields, (form) =>
-    tell(fleet, {
-      resting_mode: String(form.get("resting")),
-      cycle_pause: form.get("minutes") ? 60 * Number(form.get("minutes")) : null,
-    }),
+  ask("Cycles", fields, (form) => {
+    const [rest, length, least] = ["pause", "length", "energy"].map((name) =>
+      form.get(name) ? Number(form.get(name)) : null,
+    );
+    return tell(fleet, { cycle_pause: rest && 60 * rest, cycle_seconds: length && 60 * length, cycle_kwh: least });
+  });
+}
+
+/**
+ * @param {Fleet} fleet
+ * @param {Programme} programme
+ */
+export function askForProgramme(fleet, { name, seconds, energy_kwh, middle }) {
+  const others = fleet.knowledge.programmes.filter((each) => each.name !== name);
+  ask("Name this programme", field("Its name", { name: "name", value: name, required: true, maxlength: 60 }), (form) =>
+    tell(fleet, { programmes: [...others, { name: String(form.get("name")), seconds, energy_kwh, middle }] }),
   );
 }
 
@@ -209,8 +211,8 @@ export function askForNormal({ group, knowledge }) {
       h(".row.tight", {}, timeField("From", name, start), timeField("To", name, end)),
     );
   const fields = [
-    h("p", {}, "What the readings show in these times becomes the baseline, and nothing else does."),
-    fieldset("Good times; with none, all time", rows("periods", knowledge.normal_periods)),
+    h("p", {}, "What the readings show in these times is normal, and nothing else is."),
+    fieldset("Good times", rows("periods", knowledge.normal_periods)),
     fieldset("Except", rows("exceptions", knowledge.exceptions)),
   ];
   const form = ask("What is normal", fields, (given) => {
@@ -230,13 +232,14 @@ export function askForNormal({ group, knowledge }) {
 /**
  * @param {Fleet} fleet
  * @param {string} device
+ * @param {number} at
  */
-export function askForService(fleet, device) {
+export function askForService(fleet, device, at) {
   const fields = [
-    h("p", {}, "Its alarms end, and its next readings in each mode become its own normal levels."),
-    timeField("Serviced at", "at", Date.now() / 1000),
+    h("p", {}, "Its incidents close, and its next readings in each mode become its own normal levels."),
+    timeField("Serviced at", "at", at),
   ];
-  ask("Learn again from here", fields, (form) =>
+  ask("The machine was serviced", fields, (form) =>
     tell(fleet, { services: [...fleet.knowledge.services, [device, fromWallText(String(form.get("at")))]] }),
   );
 }

@@ -3,6 +3,7 @@ import { paint, swatch } from "./colours.js";
 import { data } from "./data.js";
 import { h } from "./dom.js";
 import { counted, grouped, measured, percent } from "./format.js";
+import { choices } from "./state.js";
 
 const CHANNELS_SHOWN = 8;
 const WHOLLY_ACCEPTED = 0.9; // of a mode; the rest is its rim
@@ -31,11 +32,9 @@ function scaleOf(channel, modes) {
 export const tellingChannels = (fleet) =>
   fleet.channels.map((channel) => scaleOf(channel, fleet.modes)).sort((a, b) => a.overlap - b.overlap);
 
-/**
- * @param {Fleet} fleet
- * @param {boolean} showsEveryChannel
- */
-export function modeCards(fleet, showsEveryChannel) {
+/** @param {Context} context */
+export function modeCards({ fleet }) {
+  const { showsEveryChannel } = choices;
   const scales = fleet.channels.map((channel) => scaleOf(channel, fleet.modes));
   const telling = tellingChannels(fleet)
     .map(({ name }) => name)
@@ -51,19 +50,28 @@ export function modeCards(fleet, showsEveryChannel) {
     .map((mode) =>
       h("button", { "data-act": "accept", "data-mode": mode.id }, swatch(mode), `Stop accepting ${mode.name}`),
     );
+  const sides = [false, true].map((resting) => {
+    const own = fleet.modes.filter((mode) => mode.resting === resting);
+    const share = own.reduce((sum, mode) => sum + mode.share, 0);
+    const heading = [
+      resting ? "At rest " : "Running ",
+      h("span.muted", {}, `${percent(share)} of the time, in ${counted(own.length, "mode")}`),
+    ];
+    const cards = own.map((mode) => modeCard(mode, shownFor(mode)));
+    return (
+      own.length > 0 &&
+      h("details", { open: true, style: `--modes:${own.length}` }, h("summary", {}, heading), h(".cards", {}, cards))
+    );
+  });
   return [
-    h(
-      ".cards",
-      {},
-      fleet.modes.map((mode) => modeCard(mode, shownFor(mode))),
-    ),
+    h(".sides", {}, sides),
     h(
       "p.muted",
       {},
-      "A card has typical readings, estimated from the prototypes. Rare ones are left out.",
+      "A card has a mode's typical readings. Rare ones are left out.",
       scales.length > CHANNELS_SHOWN && h("button.quiet", { "data-act": "channels" }, toggle),
     ),
-    pastAccepted.length > 0 && h("p.row.muted", {}, "Accepted, but not in the present count:", pastAccepted),
+    pastAccepted.length > 0 && h("p.row.muted", {}, "Accepted, but no longer found:", pastAccepted),
   ];
 }
 
@@ -94,7 +102,7 @@ function modeButtons(mode) {
     "data-act": "accept",
     "data-mode": mode.id,
     "aria-pressed": String(mode.accepted),
-    title: "Accepted modes are normal; devices flag anything else",
+    title: "Accepted modes are normal; anything else raises an alarm",
   };
   const isPartly = mode.accepted && mode.accepted_share < WHOLLY_ACCEPTED;
   const acceptedText = isPartly ? `✓ ${percent(mode.accepted_share)} accepted` : "✓ Accepted";
@@ -107,6 +115,7 @@ function modeButtons(mode) {
     h("button.quiet", { "data-act": "merge", "data-mode": mode.id, "aria-label": `Merge ${mode.name}` }, "Merge"),
     !mode.by_rule &&
       h("button.quiet", { "data-act": "split", "data-mode": mode.id, "aria-label": `Split ${mode.name}` }, "Split"),
+    h("button.quiet", { "data-act": "side", "data-mode": mode.id }, mode.resting ? "Move to running" : "Move to rest"),
   );
 }
 

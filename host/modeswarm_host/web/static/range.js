@@ -1,62 +1,101 @@
-// The stretch of time that the page shows.
+// The stretch of time and the machines that the page shows.
 import { data } from "./data.js";
 import { ask, timeField } from "./dialog.js";
-import { h } from "./dom.js";
-import { go, linkTo, route } from "./route.js";
-import { shown } from "./state.js";
+import { h, picker } from "./dom.js";
+import { stretch } from "./format.js";
+import { go, linkTo } from "./route.js";
 import { fromWallText, periodOf, startOf } from "./zone.js";
 
-const DAY = 86_400;
-const LATEST = { Day: DAY, Week: 7 * DAY, All: 1e10 };
-/** @type {Record<string, number[]>} the new ends of the time, where 0 and 1 are the present ones */
-const MOVES = { earlier: [-1, 0], later: [1, 2], zoomIn: [0.25, 0.75], zoomOut: [-0.5, 1.5] };
+const WEEK = 7 * 86_400;
+const PERIODS = { hour: "Last hour", day: "Day", week: "Week", month: "Month", year: "Year", all: "All" };
+/** @type {Record<string, [string, string, number, number]>} the new ends of the time, where 0 and 1 are the present ones */
+const MOVES = {
+  earlier: ["‹", "Earlier", -1, 0],
+  zoomOut: ["−", "Zoom out", -0.5, 1.5],
+  zoomIn: ["+", "Zoom in", 0.25, 0.75],
+  later: ["›", "Later", 1, 2],
+};
 
 /**
- * Recordings open on their whole span.
- * @param {Fleet} fleet
+ * Recordings open on their whole span, and running machines on this week.
+ * @param {Route} route
+ * @param {Extent} extent
  */
-const chosenLength = (fleet) =>
-  Number(route().last) || (fleet.totals.online ? (route().view ? LATEST.Week : LATEST.Day) : LATEST.All);
+const periodIn = ({ period }, { start, end, is_growing }) =>
+  period ?? (is_growing && end - start > WEEK ? "week" : "all");
 
-/** @param {Fleet} fleet */
-export function timeQuery(fleet) {
-  const { from, to, by } = route();
-  return { from, to, by, last: chosenLength(fleet) };
+/**
+ * Returns the time that the address asks for. A period without dates is the latest that has readings.
+ * @param {Route} route
+ * @param {Extent} extent
+ * @returns {Time}
+ */
+export function timeOf(route, extent) {
+  const [from, to, period] = [Number(route.from), Number(route.to), periodIn(route, extent)];
+  if (data.isLive && from < to) return { start: from, end: to };
+  if (period === "day" || period === "week" || period === "month" || period === "year")
+    return { start: startOf(period, extent.end - 1), end: startOf(period, extent.end - 1, 1) };
+  // The end moves on in steps, so that the page does not ask a new question at every poll.
+  const step = 2 ** Math.ceil(Math.log2(Math.max(8, period === "hour" ? 0 : (extent.end - extent.start) / 200)));
+  const end = extent.is_growing ? step * Math.ceil(extent.end / step) : extent.end;
+  return { start: period === "hour" ? end - 3600 : extent.start, end };
 }
 
 /**
- * @param {Fleet} fleet
- * @param {Hours} history
+ * Incidents are of all time until the user chooses one.
+ * @param {Context} context
  */
-export function rangePicker(fleet, history) {
-  const isFree = Boolean(route().from);
-  const [day, week, all] = Object.entries(LATEST).map(([label, last]) =>
+export const isAllTime = ({ route, view }) => view === "alarms" && !route.from && (route.period ?? "all") === "all";
+
+/** @param {Time} [rows] that are shown, of a recording without dates */
+export const moveButtons = (rows) =>
+  Object.entries(MOVES).map(([move, [sign, label]]) =>
     h(
-      "a",
-      { href: linkTo({ last, from: "", to: "" }), "aria-current": !isFree && last === chosenLength(fleet) && "true" },
-      label,
+      "button",
+      {
+        "data-act": "move",
+        "data-move": move,
+        "data-start": rows?.start,
+        "data-end": rows?.end,
+        "aria-label": label,
+        title: label,
+      },
+      sign,
     ),
   );
-  const calendar = /** @type {const} */ (["month", "year"]).map((period) => {
-    const at = Math.min(history.end - 1, Math.max(history.start, Date.now() / 1000));
-    const href = linkTo({ from: startOf(period, at), to: startOf(period, at, 1), by: "" });
-    return h(
-      "a",
-      { href, "aria-current": periodOf(history) === period && "true" },
-      period === "year" ? "Year" : "Month",
+
+/** @param {Context} context */
+export function choiceBar(context) {
+  const { route, fleet, extent, time, view } = context;
+  const current = isAllTime(context) ? "all" : route.from ? periodOf(time) : periodIn(route, extent);
+  const links = Object.entries(PERIODS).map(([period, label]) => {
+    const at = Math.min(time.end, extent.end) - 1;
+    const [from, to] = [0, 1].map((later) =>
+      route.from && period !== "hour" && period !== "all" ? startOf(/** @type {any} */ (period), at, later) : "",
     );
+    return h("a", { href: linkTo({ period, from, to, by: "" }), "aria-current": period === current && "true" }, label);
   });
-  const dates = h(
-    "button.quiet",
-    { "data-act": "dates", "aria-current": isFree && !periodOf(history) && "true" },
-    "Dates…",
-  );
-  const zone = h("button.quiet", { "data-act": "plant", title: "The time zone and the price" }, fleet.timezone);
-  const hasTimeline = route().view !== "alarms" || Boolean(route().device);
+  const modes = [["", "Any mode"], ...fleet.modes.map((mode) => [String(mode.id), mode.name])];
+  const search = { type: "search", placeholder: "Find a device", "aria-label": "Find a device" };
   return [
-    h("nav", { "aria-label": "The time" }, hasTimeline && [day, week], calendar, hasTimeline && all),
-    dates,
-    zone,
+    h(
+      ".row",
+      { id: "range" },
+      data.isLive &&
+        extent.axis === "dates" && [
+          h("nav", { "aria-label": "The time" }, links),
+          moveButtons(),
+          h("button.quiet", { "data-act": "dates" }, isAllTime(context) ? "Dates…" : stretch(time, "dates")),
+          h("span.muted", {}, fleet.timezone),
+        ],
+    ),
+    view !== "device" &&
+      h(
+        ".row.push",
+        {},
+        h("input", { ...search, "data-route": "search", value: route.search }),
+        view !== "alarms" && picker("mode", "Only devices that have been in this mode", modes, route.mode),
+      ),
   ];
 }
 
@@ -65,35 +104,31 @@ export function rangePicker(fleet, history) {
  * @param {number} end
  */
 export function showTime(start, end) {
-  const latest = Math.max(Date.now() / 1000, shown.history?.end ?? 0);
-  const to = periodOf({ start, end }) ? end : Math.min(end, latest);
-  const from = Math.min(data.isLive ? Math.max(1, start) : start, to - 0.01);
-  if (start < latest + 1) go({ from: Number(from.toFixed(3)), to: Number(to.toFixed(3)) });
+  const from = Math.max(1, Math.min(start, end - 0.01));
+  go({ from: Number(from.toFixed(3)), to: Number(Math.max(end, from + 0.01).toFixed(3)), period: "" });
 }
 
 /**
- * A month steps to the next month, however long that is.
- * @param {{start: number, end: number}} time
+ * Returns the ends of the time after a move. A month steps to the next month, however long that is.
+ * @param {Time} time
  * @param {string} move
  */
-export function moveTime({ start, end }, move) {
-  const period = periodOf({ start, end });
-  const [from, to] = MOVES[move].map((place) =>
+export function moved({ start, end }, move) {
+  const [period, [, , ...places]] = [start > 1e8 && periodOf({ start, end }), MOVES[move]];
+  const [from, to] = places.map((place) =>
     period && Number.isInteger(place) ? startOf(period, start, place) : start + place * (end - start),
   );
-  showTime(from, to);
+  return [from, to];
 }
 
-/** @param {Hours} history */
+/** @param {Time} time */
 export function askForDates({ start, end }) {
-  ask(
-    "Show this time",
-    [timeField("From", "From", start), timeField("To", "To", 60 * Math.ceil(end / 60))],
-    (form) => {
-      const [from, to] = ["From", "To"].map((name) => fromWallText(String(form.get(name))));
-      if (from >= to) throw new Error("From must come before To.");
-      go({ from, to });
-    },
-    "Show",
-  );
+  /** @param {FormData} form */
+  function show(form) {
+    const [from, to] = ["From", "To"].map((name) => fromWallText(String(form.get(name))));
+    if (from >= to) throw new Error("From must come before To.");
+    showTime(from, to);
+  }
+  const fields = [timeField("From", "From", start), timeField("To", "To", 60 * Math.ceil(end / 60))];
+  ask("Show this time", fields, show, "Show");
 }

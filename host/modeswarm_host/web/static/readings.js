@@ -1,201 +1,220 @@
-// A device's readings, with the tools by which modes are taught on them; and the trend of a channel in a mode.
+// A device's readings, with the tools by which modes are taught on them.
+import { boxesTrace, chart, placeOn, plain, timeAxis } from "./chart.js";
+import { colourOf, findMode, nameOf } from "./colours.js";
 import { data } from "./data.js";
 import { checkbox } from "./dialog.js";
-import { byId, control, fill, fillSelect, h } from "./dom.js";
-import { hours } from "./format.js";
+import { h, picker } from "./dom.js";
+import { hours, withUnit } from "./format.js";
 import { tellingChannels } from "./modes.js";
-import { drawReadings, drawTrend } from "./plots.js";
-import { showTime } from "./range.js";
-import { route } from "./route.js";
-import { announceChange, shown, tellProblem } from "./state.js";
-import { askForExample, askForRule, tryRules } from "./teaching.js";
+import { moveButtons, showTime } from "./range.js";
+import { go, linesOf, linkTo } from "./route.js";
+import { askForExample, devicesTried, tryRules } from "./teaching.js";
 
 const CHANNELS_AT_FIRST = 4;
-const LIVE_MS = 15_000; // between two fetches of a time that is still growing
-const HINTS = {
-  zoom: "Drag across the plot to zoom.",
-  mark: "Drag across a stretch whose mode you know.",
-  threshold: "Drag the line, or type a number.",
+const ROW_PIXELS = 130;
+const KEPT_MS = 15_000;
+const TOOLS = {
+  "": ["Zoom", "Drag across the plot to zoom."],
+  pan: ["Pan", "Drag the plot to move through time."],
+  mark: ["Teach a mode", "Drag across a stretch whose mode you know."],
+  threshold: ["Set a threshold", "Drag the line on the first channel, or type a number."],
 };
 
-/** @type {{device?: string, key?: string, fetchedAt: number, names: string[], formulas: string[], alarms: Alarm[],
- *   readings?: Readings, undated?: {from: number, to: number}, threshold?: Threshold, trendKey?: string,
- *   linked?: string}} */
-let plot = { fetchedAt: 0, names: [], formulas: [], alarms: [] };
-
-const tool = () => /** @type {keyof typeof HINTS} */ (control("tool").value);
+/** @param {Fleet} fleet */
+export const firstChannels = (fleet) =>
+  tellingChannels(fleet)
+    .slice(0, CHANNELS_AT_FIRST)
+    .map(({ name }) => name);
 
 /**
- * Fetches only when something that the plot shows has changed.
+ * Returns the plot of these channels, one above the other, in front of their modes.
  * @param {Fleet} fleet
- * @param {string} device
- * @param {Hours} history
- * @param {Alarm[]} alarms
+ * @param {Readings} readings
+ * @param {string[]} names
+ * @param {{traces?: object[], layout?: object}} more
+ * @param {ChartListeners} listeners
  */
-export async function showReadings(fleet, device, history, alarms) {
-  if (plot.device !== `${fleet.group} ${device}`) {
-    const names = tellingChannels(fleet).map(({ name }) => name);
-    plot = {
-      device: `${fleet.group} ${device}`,
-      fetchedAt: 0,
-      names: names.slice(0, CHANNELS_AT_FIRST),
-      formulas: [],
-      alarms,
-    };
-  }
-  if (route().plot !== plot.linked) {
-    plot.linked = route().plot;
-    plot.names.push(plot.linked ?? "");
-  }
-  const isDated = history.modes.length > 0 || Boolean(route().from);
-  const time = isDated ? { from: history.start, to: history.end } : plot.undated;
-  const names = fleet.modes.map((mode) => mode.name);
-  const key = JSON.stringify([
-    location.hash,
-    plot.undated,
-    plot.formulas,
-    fleet.model,
-    fleet.pending,
-    names,
-    alarms.length,
-  ]);
-  const isGrowing = fleet.totals.online > 0 && !route().from && tool() === "zoom";
-  if (key === plot.key && !(isGrowing && performance.now() > plot.fetchedAt + LIVE_MS)) return;
-  const asked = Object.assign(plot, { key, alarms, fetchedAt: performance.now() });
-  try {
-    const readings = await data.get("readings", { group: fleet.group, id: device, ...time, formula: plot.formulas });
-    if (asked !== plot || key !== plot.key) return;
-    plot.readings = readings;
-    await draw();
-    await showTrend();
-  } catch (error) {
-    plot.formulas.pop();
-    tellProblem(error instanceof Error ? error.message : "The plot could not be loaded.");
-  }
-}
-
-async function draw() {
-  const { fleet } = shown;
-  const { readings, alarms } = plot;
-  if (!fleet || !readings) return;
-  const all = Object.keys(readings.channels);
-  const names = all.filter((name) => plot.names.includes(name));
-  fill(
-    byId("plotted"),
-    all.map((name) => checkbox("plotted", name, names.includes(name), name)),
-  );
-  for (const box of byId("plotted").querySelectorAll("input")) box.checked = names.includes(box.value);
-  fillSelect(
-    "threshold-channel",
-    all.map((name) => [name, name]),
-    plot.threshold?.channel ?? names[0],
-  );
-  byId("threshold").hidden = tool() !== "threshold";
-  fill(
-    byId("plot-note"),
-    `${HINTS[tool()]} ${readings.thinned ? "Where rows are many, each peak is kept. " : ""}${readings.advice}`,
-    plot.undated && h("button.quiet", { id: "plot-whole" }, "Show all rows"),
-  );
-  const threshold = tool() === "threshold" ? plot.threshold : undefined;
-  await drawReadings(fleet, readings, { names, alarms, threshold }, { stretch: takeStretch, threshold: moveThreshold });
+export function readingsChart(fleet, readings, names, { traces = [], layout }, listeners) {
+  const { axis, modes } = readings;
+  const bands = [...new Set(modes.map(([, , mode]) => mode))].map((id) => {
+    const boxes = modes.filter(([, , mode]) => mode === id).map(([start, end]) => [start, end, 0, 1]);
+    return { ...boxesTrace(nameOf(fleet, id), colourOf(findMode(fleet, id)), boxes, axis), opacity: 0.3 };
+  });
+  // No line crosses a time that is unknown.
+  const breaks = modes.flatMap(([, end], n) => (modes[n + 1]?.[0] > end + 0.01 ? [[end, -1]] : []));
+  const rows = [...readings.times.map((at, row) => [at, row]), ...breaks].sort((a, b) => a[0] - b[0]);
+  const x = rows.map(([at]) => placeOn(axis)(at));
+  const lines = names.map((name, n) => ({
+    x,
+    y: rows.map(([, row]) => readings.channels[name][row] ?? null),
+    yaxis: `y${n + 2}`,
+    name: plain(name),
+    mode: rows.length < 150 ? "lines+markers" : "lines",
+    line: { color: "--ink", width: 1, shape: readings.thinned ? "linear" : "hv" },
+    marker: { size: 4 },
+    showlegend: false,
+  }));
+  const axes = names.map((name, n) => {
+    const channel = fleet.channels.find((each) => each.name === name) ?? { name, unit: "" };
+    const domain = [1 - (n + 0.94) / names.length, 1 - (n + 0.06) / names.length];
+    return [`yaxis${n + 2}`, { domain, fixedrange: true, title: { text: plain(withUnit(channel)) } }];
+  });
+  const whole = {
+    ...Object.fromEntries(axes),
+    xaxis: { ...timeAxis(readings, axis), showspikes: true, spikemode: "across", spikethickness: 1 },
+    yaxis: { visible: false, range: [0, 1], fixedrange: true },
+    hovermode: "x unified",
+    hoversubplots: "axis",
+    showlegend: true,
+    ...layout,
+  };
+  const height = 70 + ROW_PIXELS * Math.max(2, names.length);
+  return chart(`The readings of ${names.join(", ")}`, height, [...bands, ...traces, ...lines], whole, listeners);
 }
 
 /**
- * @param {number} start
- * @param {number} end
+ * Returns the threshold's level, and how a dragged one is rounded. At first it is the middle of the channel's range.
+ * @param {Route} route
+ * @param {(number | null)[]} column
  */
-function takeStretch(start, end) {
-  const { device = "" } = route();
-  if (tool() === "mark" && shown.fleet && plot.readings) {
-    askForExample(shown.fleet, { device, mode: "", start, end }, plot.readings.axis);
-    draw();
-  } else if (plot.readings?.axis === "dates") {
-    showTime(start, end);
-  } else {
-    plot.undated = { from: Math.max(0, start), to: end };
-    announceChange();
-  }
-}
-
-const thresholdRule = () => `${plot.threshold?.channel} ${control("threshold-side").value} ${plot.threshold?.limit}`;
-
-/** @param {number} [limit] by default, the middle of the channel's range */
-async function moveThreshold(limit) {
-  const { fleet } = shown;
-  const channel = control("threshold-channel").value;
-  const values = (plot.readings?.channels[channel] ?? []).filter((value) => value != null);
-  if (!fleet || !plot.readings || !values.length) return;
-  const [low, high] = [Math.min(...values), Math.max(...values)];
+function thresholdIn({ level }, column) {
+  const values = column.filter((value) => value != null);
+  const [low, high] = values.length ? [Math.min(...values), Math.max(...values)] : [0, 1];
   const step = 10 ** Math.floor(Math.log10(high - low || 1) - 2);
-  const isTyped = limit === Number(control("threshold-limit").value);
-  const rounded = Number((step * Math.round((limit ?? (low + high) / 2) / step)).toPrecision(12));
-  plot.threshold = { channel, limit: isTyped ? limit : rounded };
-  plot.names = [...new Set([...plot.names, channel])];
-  control("threshold-limit").value = String(plot.threshold.limit);
-  const { axis } = plot.readings;
-  const when = thresholdRule();
-  await draw();
-  const { changes } = await tryRules(fleet, [{ name: "the threshold", when }]);
-  if (when === thresholdRule())
-    fill(byId("threshold-hours"), `takes ${hours(changes[0].seconds, axis)} of the group's history`);
+  /** @param {number} value */
+  const rounded = (value) => Number((step * Math.round(value / step)).toPrecision(12));
+  return { level: level ? Number(level) : rounded((low + high) / 2), rounded };
 }
 
-async function showTrend() {
-  const { fleet } = shown;
-  byId("trend").hidden = !fleet || plot.readings?.axis !== "dates";
-  if (!fleet || byId("trend").hidden) return;
-  const [telling] = tellingChannels(fleet);
-  const busiest = fleet.modes.reduce((a, b) => (b.centre[telling.name] > a.centre[telling.name] ? b : a));
-  const names = Object.keys(plot.readings?.channels ?? {});
-  fillSelect(
-    "trend-channel",
-    names.map((name) => [name, name]),
-    control("trend-channel").value || telling.name,
+/**
+ * @param {Context} context
+ * @param {Readings} readings
+ * @param {string[]} names
+ * @param {number} level
+ */
+function thresholdTool({ fleet, route }, readings, names, level) {
+  const when = `${names[0]} ${route.side ?? ">"} ${level}`;
+  const channels = Object.keys(readings.channels).map((name) => [
+    [name, ...names.filter((other) => other !== name)].join("\n"),
+    name,
+  ]);
+  const sides = [">", "<"].map((side) => [side, side]);
+  return h(
+    ".row",
+    { id: "threshold" },
+    picker("plot", "The threshold's channel", channels, names.join("\n")),
+    picker("side", "Side", sides, route.side),
+    h("input", { type: "number", step: "any", value: level, "data-route": "level", "aria-label": "Threshold" }),
+    h("span", { role: "status" }, hoursTaken(fleet, when, readings.axis)),
+    h("button.primary", { "data-act": "cut", "data-when": when }, "Make it a mode…"),
   );
-  fillSelect(
-    "trend-mode",
-    fleet.modes.map(({ id, name }) => [String(id), name]),
-    control("trend-mode").value || String(busiest.id),
-  );
-  const query = {
-    group: fleet.group,
-    device: route().device,
-    channel: control("trend-channel").value,
-    mode: control("trend-mode").value,
-  };
-  const key = JSON.stringify([query, fleet.model, fleet.pending]);
-  if (key === plot.trendKey) return;
-  plot.trendKey = key;
-  await drawTrend(fleet, await data.get("trend", query));
 }
 
-export function listenToReadings() {
-  /** @type {Record<string, () => unknown>} */
-  const onChange = {
-    tool: () => (tool() === "threshold" ? moveThreshold(plot.threshold?.limit) : draw()),
-    "threshold-channel": () => moveThreshold(),
-    "threshold-side": () => moveThreshold(plot.threshold?.limit),
-    "threshold-limit": () => moveThreshold(Number(control("threshold-limit").value)),
-    "trend-channel": showTrend,
-    "trend-mode": showTrend,
-    plotted() {
-      plot.names = [...byId("plotted").querySelectorAll("input")].filter((box) => box.checked).map((box) => box.value);
-      return draw();
-    },
-    formula() {
-      const formula = control("formula").value.trim();
-      if (!formula) return;
-      plot.formulas = [...new Set([...plot.formulas, formula])];
-      plot.names.push(formula);
-      control("formula").value = "";
-      announceChange();
-    },
-  };
-  for (const [id, listener] of Object.entries(onChange)) byId(id).addEventListener("change", listener);
-  byId("threshold-save").addEventListener("click", () => shown.fleet && askForRule(shown.fleet, thresholdRule()));
-  byId("plot-note").addEventListener("click", ({ target }) => {
-    if (target !== byId("plot-whole")) return;
-    plot.undated = undefined;
-    announceChange();
-  });
+const trial = { key: "", text: "" };
+
+/**
+ * The line moves at once, and its hours follow with the next poll.
+ * @param {Fleet} fleet
+ * @param {string} when
+ * @param {Axis} axis
+ */
+function hoursTaken(fleet, when, axis) {
+  const key = `${fleet.group} ${fleet.model} ${when}`;
+  if (trial.key !== key) {
+    Object.assign(trial, { key, text: "…" });
+    tryRules(fleet, [{ name: "the threshold", when }])
+      .then(
+        (found) => `takes ${hours(found.changes[0].seconds, axis)} of ${devicesTried(fleet, found)}`,
+        (error) => error.message,
+      )
+      .then((text) => key === trial.key && Object.assign(trial, { text }));
+  }
+  return trial.text;
 }
+
+/** @param {Context} context */
+export async function readingsCard(context) {
+  const { fleet, route, extent, time, ask } = context;
+  if (!data.isLive || !fleet.count || !fleet.devices[0].pooled) return null;
+  const [device, tool] = [fleet.devices[0].id, /** @type {keyof typeof TOOLS} */ (route.tool ?? "")];
+  const [from, to] = extent.axis ? [time.start, time.end] : linesOf(route.rows);
+  /** @type {[Readings, Alarms]} */
+  const [readings, { alarms }] = await Promise.all([
+    ask("readings", { id: device, from, to, formula: linesOf(route.formula) }, KEPT_MS),
+    ask("alarms", context.query),
+  ]);
+  const { axis } = readings;
+  const all = Object.keys(readings.channels);
+  const chosen = linesOf(route.plot).filter((name) => all.includes(name));
+  const names = chosen.length ? chosen : firstChannels(fleet);
+  const marks = fleet.knowledge.examples.filter(
+    (each) => each.device === device && each.end >= readings.start && each.start <= readings.end,
+  );
+  /** @type {[string, string, number[][]][]} */
+  const stripes = [
+    ["Alarm", "--alarm", alarms.map(({ start, end }) => [start, end ?? readings.end, 0.975, 1])],
+    ["Marked by you", "--accent", marks.map(({ start, end }) => [start, end, 0, 0.025])],
+  ];
+  const traces = stripes
+    .filter(([, , boxes]) => boxes.length)
+    .map(([name, color, boxes]) => ({ ...boxesTrace(name, color, boxes, axis), line: { color, width: 2 } }));
+  const { level, rounded } = thresholdIn(route, readings.channels[names[0]]);
+  const line = { type: "line", xref: "paper", x0: 0, x1: 1, yref: "y2", y0: level, y1: level };
+  const shapes = tool === "threshold" ? [{ ...line, line: { color: "--alarm", width: 3 } }] : [];
+
+  /** @type {ChartListeners} */
+  const listeners = {
+    stretch(start, end, plot) {
+      if (tool === "mark") {
+        askForExample(fleet, { device, mode: "", start, end }, axis);
+        plot.draw();
+      } else if (extent.axis) showTime(start, end);
+      else go({ rows: `${Math.max(0, start)}\n${end}` });
+    },
+    shape: ([low, high]) => go({ level: rounded((low + high) / 2) }),
+  };
+  const boxes = all.map((name) => checkbox("plotted", name, names.includes(name), name));
+  const formula = h("input", { placeholder: "Also plot: a - b", "aria-label": "Also plot this formula" });
+  const tools = Object.entries(TOOLS).map(([key, [label]]) =>
+    h("a", { href: linkTo({ tool: key }), "aria-current": key === tool && "true" }, label),
+  );
+  const reset = h("a", { href: linkTo({ from: "", to: "", rows: "", period: "" }) }, "Reset");
+  return [
+    h(
+      ".row",
+      {},
+      h("h2", {}, "Readings"),
+      h("nav", { "aria-label": "What a drag does" }, tools),
+      !extent.axis && moveButtons(readings),
+      reset,
+    ),
+    h(".row", { id: "plotted" }, h(".row", {}, boxes), formula, h("button", { "data-act": "plotFormula" }, "Plot")),
+    h("div", {}, tool === "threshold" && thresholdTool(context, readings, names, level)),
+    h(
+      "div",
+      { id: "plot" },
+      readingsChart(
+        fleet,
+        readings,
+        names,
+        { traces, layout: { shapes, dragmode: tool === "pan" ? "pan" : "zoom" } },
+        listeners,
+      ),
+    ),
+    h(
+      "p.muted",
+      {},
+      TOOLS[tool]?.[1],
+      readings.thinned && " Where rows are many, each peak is kept.",
+      ` ${readings.advice}`,
+    ),
+  ];
+}
+
+/** @returns {string[]} the channels whose boxes are ticked */
+export const tickedChannels = () =>
+  [...document.querySelectorAll("#plotted :checked")].map((box) => /** @type {HTMLInputElement} */ (box).value);
+
+document.addEventListener("change", ({ target }) => {
+  if (target instanceof HTMLInputElement && target.name === "plotted") go({ plot: tickedChannels().join("\n") });
+});

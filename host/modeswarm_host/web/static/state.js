@@ -1,14 +1,14 @@
-// What the page now shows, and how any part of it asks for a refresh without knowing who draws it.
+// What the buttons act on, and how any part of the page asks for a refresh without knowing who draws it.
 import { byId, fill } from "./dom.js";
+import { withoutFlags } from "./words.js";
 
 /**
- * What the user has chosen, beside the address. `level` is one that the host has yet to count.
+ * What the user has chosen, beside the address. `level` is a step finer or coarser that the host has yet to take.
  * @type {{showsEveryChannel: boolean, level?: number}}
  */
 export const choices = { showsEveryChannel: false };
 
-/** @type {{fleet?: Fleet, map?: PrototypeMap, mapKey?: string, drawingKey?: string, history?: Hours,
- *   detail?: DeviceDetail | null, cycles?: Cycles, cuts?: Cut[], unseen?: number}} */
+/** @type {{context?: Context}} that of the present address, once the host has answered for it */
 export const shown = {};
 
 export const CHANGED = "modeswarm-changed";
@@ -16,6 +16,6 @@ export const announceChange = () => dispatchEvent(new Event(CHANGED));
 
 /** @param {string} text */
 export function tellProblem(text) {
-  fill(byId("problem"), text);
+  fill(byId("problem"), withoutFlags(text));
   byId("problem").hidden = !text;
 }

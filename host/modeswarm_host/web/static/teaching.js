@@ -21,7 +21,15 @@ export const tryRules = ({ group }, rules) =>
  * @param {boolean} [preview]
  * @returns {Promise<Trial>}
  */
-export const teach = ({ group }, examples, preview) => data.change("PUT", "examples", { group, preview }, { examples });
+export const teach = ({ group, knowledge }, examples, preview) =>
+  data.change("PUT", "examples", { group, preview }, { examples, before: knowledge.examples });
+
+/**
+ * @param {Fleet} fleet
+ * @param {Trial} trial
+ */
+export const devicesTried = ({ totals }, { devices }) =>
+  devices < totals.devices ? `the history of ${devices} of the ${totals.devices} machines` : "the group's history";
 
 /**
  * @param {Fleet} fleet
@@ -44,13 +52,14 @@ const nameField = (fleet, value) => [
 ];
 
 /**
+ * @param {Fleet} fleet
  * @param {string} title
  * @param {Child} fields
  * @param {(form: FormData) => Promise<Trial>} attempt
  * @param {(form: FormData) => unknown} save
  * @param {Axis} [axis]
  */
-function askWithTrial(title, fields, attempt, save, axis = shown.history?.modes.length ? "dates" : "rows") {
+function askWithTrial(fleet, title, fields, attempt, save, axis = shown.context?.extent.axis ?? "rows") {
   const outcome = h(".fields", { role: "status" });
   const form = ask(title, [fields, outcome], save, "Apply");
   let latest = 0;
@@ -60,14 +69,19 @@ function askWithTrial(title, fields, attempt, save, axis = shown.history?.modes.
     await new Promise((resolve) => setTimeout(resolve, 250)); // while the user types
     if (own !== latest || !form.checkValidity()) return;
     const content = await attempt(new FormData(form)).then(
-      ({ sentences, changes, relabelled_seconds }) => [
-        sentences.map((sentence) => h("p", {}, sentence)),
+      (trial) => [
+        trial.sentences.map((sentence) => h("p", {}, sentence)),
+        h("p.muted", {}, `This is what it does to ${devicesTried(fleet, trial)}.`),
         figuresTable(
           ["Mode", "Now", "Then"],
-          changes.map((each) => [each.name, hours(each.seconds_before, axis), hours(each.seconds, axis)]),
+          trial.changes.map((each) => [each.name, hours(each.seconds_before, axis), hours(each.seconds, axis)]),
         ),
-        relabelled_seconds > 0 &&
-          h("p.muted", {}, `${hours(relabelled_seconds, axis)} are estimated, since their readings are not at hand.`),
+        trial.relabelled_seconds > 0 &&
+          h(
+            "p.muted",
+            {},
+            `${hours(trial.relabelled_seconds, axis)} are estimated, since their readings are not at hand.`,
+          ),
       ],
       (error) => h("p.concern", {}, error.message),
     );
@@ -81,16 +95,18 @@ function askWithTrial(title, fields, attempt, save, axis = shown.history?.modes.
  * @param {Fleet} fleet
  * @param {Example} example
  * @param {Axis} axis
+ * @param {(trial: Trial) => void} [onTaught]
  */
-export function askForExample(fleet, example, axis) {
+export function askForExample(fleet, example, axis, onTaught) {
   /** @param {FormData} form */
   const examples = (form) => [...fleet.knowledge.examples, { ...example, mode: String(form.get("name")) }];
   const fields = [h("p.muted", {}, stretch(example, axis)), nameField(fleet)];
   askWithTrial(
+    fleet,
     "This stretch is",
     fields,
     (form) => teach(fleet, examples(form), true),
-    (form) => teach(fleet, examples(form)),
+    (form) => teach(fleet, examples(form)).then(onTaught),
     axis,
   );
 }
@@ -112,6 +128,7 @@ const withRule = (fleet, form) => [
 export function askForRule(fleet, when) {
   const fields = [nameField(fleet), field("Where", { name: "when", value: when, required: true })];
   askWithTrial(
+    fleet,
     "Make this a mode",
     fields,
     (form) => tryRules(fleet, withRule(fleet, form)),
@@ -126,7 +143,7 @@ export function askForRule(fleet, when) {
 export async function askToSplit(fleet, mode) {
   /** @type {{cuts: Cut[]}} */
   const { cuts } = await data.get("cuts", { group: fleet.group });
-  const offers = [...cuts.filter((cut) => cut.mode === mode.id), { when: "", text: "as the next finer count would" }];
+  const offers = [...cuts.filter((cut) => cut.mode === mode.id), { when: "", text: "as Finer would" }];
   const choices = offers.map(({ when, text }) =>
     h("label.check", {}, h("input", { type: "radio", name: "when", value: when, required: true }), text),
   );

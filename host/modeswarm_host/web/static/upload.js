@@ -1,45 +1,16 @@
 // Recordings that are dropped on the page, or chosen: first what is read of each, with every guess open to change.
+import { smallPlot } from "./chart.js";
 import { data } from "./data.js";
 import { ask, checkbox, field, fieldset } from "./dialog.js";
 import { byId, control, fill, h } from "./dom.js";
 import { counted, stretch, withRole } from "./format.js";
 import { goToGroup, route } from "./route.js";
-import { sparkline } from "./sparkline.js";
 import { shown } from "./state.js";
-import { inZone, zoneName } from "./zone.js";
+import { LABELS, withoutFlags } from "./words.js";
+import { inZone } from "./zone.js";
 
 const PLOTTED_FILES = 3;
 const TYPING_MS = 500;
-/** @type {Record<string, string>} the form's label for what a command's flag sets */
-const LABELS = {
-  timezone: "Time zone of times that name none",
-  "date-order": "Dates",
-  time: "The column with the time",
-  "device-by": "The column that names the machine",
-  decimal: "Decimal mark",
-  missing: "Codes for no value",
-  "on-change": "A silence",
-  "no-on-change": "A silence",
-  "keep-frozen": "Readings that seem frozen",
-  "keep-codes": "Values such as -9999",
-  sheet: "Sheet of a workbook",
-  window: "Rows a window, for a raw waveform",
-  channel: "Channels",
-  drop: "Channels",
-  role: "Channels…",
-  meter: "Channels…",
-};
-
-/**
- * The reader's advice names flags, and here they are fields.
- * @param {string} text
- */
-const withLabels = (text) =>
-  text
-    .replace(" or --gap", "")
-    .replace(/(give )?--([a-z-]+)/g, (whole, verb, flag) =>
-      LABELS[flag] ? `${verb ? "set " : ""}“${LABELS[flag]}”` : whole,
-    );
 
 export function listenForRecordings() {
   const chooser = control("files");
@@ -59,64 +30,36 @@ export function listenForRecordings() {
  * @param {string} name
  * @param {Record<string, string>} others by value
  */
-const choice = (label, name, others) =>
-  h(
+function choice(label, name, others) {
+  const options = Object.entries({ "": "Tell from the file", ...others });
+  return h(
     "label",
     {},
     label,
     h(
       "select",
       { name },
-      Object.entries({ "": "Tell from the file", ...others }).map(([value, text]) => h("option", { value }, text)),
+      options.map(([value, text]) => h("option", { value }, text)),
     ),
   );
-
-function guessFields() {
-  const timezone = shown.fleet?.knowledge.timezone || Intl.DateTimeFormat().resolvedOptions().timeZone;
-  return [
-    field(LABELS.timezone, { name: "timezone", value: timezone }),
-    choice(LABELS["date-order"], "date_order", { "day-first": "Day first", "month-first": "Month first" }),
-    field(LABELS.time, { name: "time", list: "columns" }),
-    field(LABELS["device-by"], { name: "device_by", list: "columns" }),
-    choice(LABELS.decimal, "decimal", { ".": "Point", ",": "Comma" }),
-    field(LABELS.missing, { name: "missing", placeholder: "-200 -9999" }),
-    choice(LABELS["on-change"], "on_change", { true: "Holds the last reading", false: "Is unknown time" }),
-    choice(LABELS["keep-frozen"], "keep_frozen", { true: "Are real" }),
-    choice(LABELS["keep-codes"], "keep_codes", { true: "Are real" }),
-    field("Another name for a column", { name: "rename", placeholder: "value = flow" }),
-    field("A further channel", { name: "derived", placeholder: "lift = supply - return" }),
-    field(LABELS.sheet, { name: "sheet" }),
-    field(LABELS.window, { name: "window", type: "number", min: 1 }),
-  ];
 }
 
-/**
- * @param {FormData} form
- * @param {boolean} hasPicked whether the user has changed the choice of channels
- */
-function queryOf(form, hasPicked) {
-  /** @param {string} name */
-  const text = (name) => String(form.get(name) ?? "").trim() || undefined;
-  const [name, ...formula] = text("derived")?.split("=") ?? [];
-  const [oldName, newName] = text("rename")?.split("=") ?? [];
-  const options = {
-    rename: newName?.trim() ? { [oldName.trim()]: newName.trim() } : undefined,
-    keep_codes: text("keep_codes") && true,
-    time: text("time") && [text("time")],
-    device_by: text("device_by"),
-    decimal: text("decimal"),
-    missing: text("missing")
-      ?.split(/[\s;]+|, /)
-      .map(Number),
-    on_change: text("on_change") && text("on_change") === "true",
-    keep_frozen: text("keep_frozen") && true,
-    derived: name && { [name.trim()]: formula.join("=") || name },
-    sheet: text("sheet"),
-    channels: hasPicked ? form.getAll("channel") : undefined,
-  };
-  const plain = ["group", "device", "timezone", "date_order", "window", "context"].map((each) => [each, text(each)]);
-  return { ...Object.fromEntries(plain), options: JSON.stringify(options) };
-}
+/** @param {string} list the id of the file's columns */
+const guessFields = (list) => [
+  field("This file's own time zone", { name: "timezone" }),
+  choice(LABELS["date-order"], "date_order", { "day-first": "Day first", "month-first": "Month first" }),
+  field(LABELS.time, { name: "time", list }),
+  field(LABELS["device-by"], { name: "device_by", list }),
+  choice(LABELS.decimal, "decimal", { ".": "Point", ",": "Comma" }),
+  field(LABELS.missing, { name: "missing", placeholder: "-200 -9999" }),
+  choice(LABELS["on-change"], "on_change", { true: "Holds the last reading", false: "Is unknown time" }),
+  choice(LABELS["keep-frozen"], "keep_frozen", { true: "Are real" }),
+  choice(LABELS["keep-codes"], "keep_codes", { true: "Are real" }),
+  field("Another name for a column", { name: "rename", placeholder: "value = flow" }),
+  field("A further channel", { name: "derived", placeholder: "lift = supply - return" }),
+  field(LABELS.sheet, { name: "sheet" }),
+  field(LABELS.window, { name: "window", type: "number", min: 1 }),
+];
 
 /**
  * @param {Preview} preview
@@ -131,123 +74,245 @@ function account({ rows, start, end, devices, roles, balance, warnings, notices,
   ];
   return [
     h("p", {}, facts.filter(Boolean).join(", ")),
-    warnings.map((text) => h("p.concern", {}, withLabels(text))),
+    warnings.map((text) => h("p.concern", {}, withoutFlags(text))),
     h("p", {}, roles.map(withRole).join(", ")),
-    [...balance, ...notices].map((text) => h("p.muted", {}, withLabels(text))),
+    [...balance, ...notices].map((text) => h("p.muted", {}, withoutFlags(text))),
     hasPlot &&
       h(
         ".pairs",
         {},
-        Object.entries(plot).map(([name, values]) => sparkline(name, [values])),
+        Object.entries(plot).map(([name, y]) => smallPlot(name, { y })),
       ),
   ];
 }
 
-/** @param {File[]} files */
-function askToAdd(files) {
-  if (!files.length) return;
-  const group = shown.fleet?.totals.devices ? shown.fleet.group : "recordings";
-  const channels = h(".row", {});
-  const columns = h("datalist", { id: "columns" });
-  const guesses = h(
-    "details",
-    {},
-    h("summary", {}, "Change how the files are read"),
-    h(".pairs", {}, guessFields()),
-    fieldset(LABELS.channel, channels),
-    columns,
-  );
-  const fields = h(
-    ".fields",
-    {},
-    h(
-      ".pairs",
-      {},
-      field("Group; a new name makes a new one", { name: "group", value: group, required: true, maxlength: 100 }),
-      field("Machine; if empty, each file's name", { name: "device", value: route().device, maxlength: 100 }),
-    ),
-    checkbox("context", "true", false, "It is no machine, but context for all of them, such as the weather"),
-    guesses,
-  );
-  const results = files.map(() => h(".fields", {}));
-  const list = h(
-    "ul.files",
-    { role: "status", tabindex: 0 },
-    files.map((file, n) => h("li", {}, h("b", {}, file.name), results[n])),
-  );
-  /** @type {Set<File>} */
-  const added = new Set();
-  let hasPicked = false;
-  let previews = new AbortController();
+/** One file of the list, with its own fields. */
+class Entry {
+  result = h(".fields", {});
+  channels = h(".row", {});
+  isStale = true; // its preview is not of its present fields
+  isAdded = false;
+  /** @type {Set<string>} the fields that the user has changed, for which nothing is offered any more */
+  typed = new Set(route().device ? ["device", "group"] : []);
+  /** @type {string[]} */
+  used = [];
 
   /**
-   * A file that fails says why, and the others go on.
-   * @param {FormData} given
-   * @param {AbortSignal} cancelled
+   * @param {File} file
+   * @param {number} number
+   * @param {string} group
    */
-  async function add(given, cancelled) {
-    for (const [n, file] of files.entries()) {
-      if (added.has(file) || cancelled.aborted) continue;
-      fill(results[n], "Learning…");
-      await data.upload(file, { ...queryOf(given, hasPicked), name: file.name }, cancelled).then(
-        () => added.add(file) && fill(results[n], h("p.calm", {}, "Added.")),
-        (error) => fill(results[n], h("p.concern", {}, error.message)),
-      );
-    }
-    if (added.size) goToGroup(String(given.get("group")));
-    if (added.size < files.length)
-      throw new Error(`${added.size} of ${counted(files.length, "file")} added. Each of the others says why not.`);
+  constructor(file, number, group) {
+    this.file = file;
+    this.hasPlot = number < PLOTTED_FILES;
+    this.columns = h("datalist", { id: `columns-${number}` });
+    this.remove = h(
+      "button.quiet.push",
+      { type: "button", "aria-label": `Take ${file.name} off the list` },
+      "Take off",
+    );
+    this.share = h("button", { type: "button" }, "Read all the files this way");
+    this.guesses = h(".pairs", {}, guessFields(this.columns.id));
+    const place = [
+      field("Group; a new name makes a new one", { name: "group", value: group, required: true, maxlength: 100 }),
+      field("Machine; if empty, the file's name", { name: "device", value: route().device, maxlength: 100 }),
+    ];
+    this.details = h(
+      "details",
+      {},
+      h("summary", {}, "Change how it is read"),
+      this.guesses,
+      fieldset(LABELS.channel, this.channels),
+      h(".row", {}, this.share),
+      this.columns,
+    );
+    this.element = h(
+      "li.fields",
+      {},
+      h(".row", {}, h("b", {}, file.name), this.remove),
+      h(".pairs", {}, place),
+      this.result,
+      checkbox("context", "true", false, "It is no machine, but context for all of them, such as the weather"),
+      this.details,
+    );
   }
-  const form = ask(`Add ${counted(files.length, "recording")}`, [fields, list], add, "Add");
-  form.classList.add("wide");
+
+  /** @param {string} name */
+  input = (name) => /** @type {HTMLInputElement} */ (this.element.querySelector(`[name=${name}]`));
+
+  /** @param {string} zone of the files that have none of their own */
+  query(zone) {
+    /** @param {string} name */
+    const text = (name) => this.input(name).value.trim() || undefined;
+    const [name, ...formula] = text("derived")?.split("=") ?? [];
+    const [oldName, newName] = text("rename")?.split("=") ?? [];
+    const ticked = [...this.channels.querySelectorAll("input")].filter((box) => box.checked);
+    const options = {
+      rename: newName?.trim() ? { [oldName.trim()]: newName.trim() } : undefined,
+      keep_codes: text("keep_codes") && true,
+      time: text("time") && [text("time")],
+      device_by: text("device_by"),
+      decimal: text("decimal"),
+      missing: text("missing")
+        ?.split(/[\s;]+|, /)
+        .map(Number),
+      on_change: text("on_change") && text("on_change") === "true",
+      keep_frozen: text("keep_frozen") && true,
+      derived: name && { [name.trim()]: formula.join("=") || name },
+      sheet: text("sheet"),
+      channels: this.typed.has("channel") ? ticked.map((box) => box.value) : undefined,
+    };
+    return {
+      ...Object.fromEntries(["group", "device", "date_order", "window"].map((each) => [each, text(each)])),
+      name: this.file.name,
+      timezone: text("timezone") ?? zone,
+      context: this.input("context").checked,
+      options: JSON.stringify(options),
+    };
+  }
+
+  /**
+   * Fills in the group and the machine that the file fits. Returns whether that changed anything.
+   * @param {Preview} preview
+   * @param {Entry[]} earlier files of the list
+   */
+  offerPlace({ channels, fitting_group, fitting_device, may_be_context, is_of_another_kind }, earlier) {
+    this.used = channels;
+    /** @param {Entry} other */
+    const isAlike = ({ used }) =>
+      2 * used.filter((name) => channels.includes(name)).length > Math.max(used.length, channels.length);
+    const own = this.input("group").value;
+    const isTaken =
+      is_of_another_kind || earlier.some((other) => other.used.length && other.input("group").value === own);
+    const alike = earlier.find(isAlike)?.input("group").value;
+    const group =
+      fitting_group || alike || (isTaken && !may_be_context ? this.file.name.replace(/(\.\w+)+$/, "") : own);
+    const offers = Object.entries({ group, device: group === own && fitting_device }).filter(
+      ([name, value]) => value && !this.typed.has(name) && this.input(name).value !== value,
+    );
+    for (const [name, value] of offers) this.input(name).value = String(value);
+    return offers.length > 0;
+  }
 
   /** @param {Preview} preview */
-  function offerColumns({ channels: used, ignored, guesses: found }) {
-    const names = [...used, ...Object.keys(ignored)];
+  offerColumns({ channels: used, ignored, guesses }) {
     fill(
-      columns,
-      names.map((value) => h("option", { value })),
+      this.columns,
+      [...used, ...Object.keys(ignored)].map((value) => h("option", { value })),
     );
-    form.querySelector("[name=time]")?.setAttribute("placeholder", found.time.join(" + ") || "none");
-    if (hasPicked) return;
-    const others = Object.entries(ignored).filter(([name]) => !found.time.includes(name));
-    channels.replaceChildren(
+    this.input("time").placeholder = guesses.time.join(" + ") || "none";
+    if (this.typed.has("channel")) return;
+    const others = Object.entries(ignored).filter(([name]) => !guesses.time.includes(name));
+    this.channels.replaceChildren(
       ...used.map((name) => checkbox("channel", name, true, name)),
       ...others.map(([name, why]) => checkbox("channel", name, false, `${name} (${why})`)),
     );
   }
 
-  // Nothing can be added until each file has said what it would do, such as replace another.
-  async function showPreviews(delay = 0) {
-    previews.abort();
-    previews = new AbortController();
-    const { signal } = previews;
-    const button = /** @type {HTMLButtonElement} */ (form.querySelector("button.primary"));
-    button.disabled = true;
-    await new Promise((resolve) => setTimeout(resolve, delay));
-    if (signal.aborted) return;
-    for (const [n, file] of files.entries()) {
-      if (added.has(file)) continue;
-      fill(results[n], "Reading…");
+  /**
+   * @param {string} zone
+   * @param {Entry[]} earlier
+   * @param {AbortSignal} signal
+   */
+  async preview(zone, earlier, signal) {
+    fill(this.result, "Reading…");
+    try {
+      for (let tries = 3; tries > 0; tries -= 1) {
+        const query = this.query(zone);
+        const preview = await data.change("POST", "recordings", { ...query, preview: true }, this.file, signal);
+        fill(this.result, account(preview, query.timezone || "UTC", this.hasPlot));
+        this.offerColumns(preview);
+        if (query.context || !this.offerPlace(preview, earlier)) break;
+      }
+    } catch (error) {
+      if (signal.aborted) return;
+      fill(this.result, h("p.concern", {}, error instanceof Error && withoutFlags(error.message)));
+      this.details.setAttribute("open", "");
+    }
+    this.isStale = false;
+  }
+}
+
+/** @param {File[]} files */
+function askToAdd(files) {
+  if (!files.length) return;
+  const fleet = shown.context?.fleet;
+  let entries = files.map((file, n) => new Entry(file, n, fleet?.totals.devices ? fleet.group : "recordings"));
+  const value = fleet?.knowledge.timezone || Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const zoneField = field(LABELS.timezone, { value });
+  const zone = () => zoneField.querySelector("input")?.value.trim() ?? "";
+  let previews = new AbortController();
+
+  /**
+   * A file that fails says why, and the others go on.
+   * @param {FormData} _
+   * @param {AbortSignal} cancelled
+   */
+  async function add(_, cancelled) {
+    for (const entry of entries) {
+      if (entry.isAdded || cancelled.aborted) continue;
+      fill(entry.result, "Learning…");
       try {
-        const query = { ...queryOf(new FormData(form), hasPicked), name: file.name, preview: true };
-        const preview = await data.upload(file, query, signal);
-        const zone = String(new FormData(form).get("timezone")).trim() || zoneName();
-        fill(results[n], account(preview, zone, n < PLOTTED_FILES));
-        if (!n) offerColumns(preview);
+        await data.change("POST", "recordings", entry.query(zone()), entry.file, cancelled);
+        entry.isAdded = true;
+        fill(entry.result, h("p.calm", {}, "Added."));
       } catch (error) {
-        if (signal.aborted) return;
-        fill(results[n], h("p.concern", {}, error instanceof Error && withLabels(error.message)));
-        guesses.setAttribute("open", "");
+        fill(entry.result, h("p.concern", {}, error instanceof Error && withoutFlags(error.message)));
       }
     }
-    button.disabled = false;
+    const added = entries.filter((entry) => entry.isAdded);
+    if (added.length) goToGroup(added[0].input("group").value.trim());
+    if (added.length < entries.length)
+      throw new Error(`${added.length} of ${counted(entries.length, "file")} added. Each of the others says why not.`);
   }
-  // Not on "change": that comes only with the click on Add, which would then be lost.
-  fields.addEventListener("input", ({ target }) => {
-    hasPicked ||= target instanceof Node && channels.contains(target);
-    showPreviews(TYPING_MS);
-  });
+  const list = h(
+    "ul.files",
+    { tabindex: 0 },
+    entries.map((entry) => entry.element),
+  );
+  const form = ask("Add recordings", [zoneField, list], add, "Add");
+  form.classList.add("wide");
+
+  /**
+   * Nothing can be added until each file has said what it would do, such as replace another.
+   * @param {Entry[]} changed
+   */
+  async function showPreviews(changed, delay = TYPING_MS) {
+    for (const entry of changed) entry.isStale = true;
+    previews.abort();
+    previews = new AbortController();
+    const [{ signal }, button] = [previews, /** @type {HTMLButtonElement} */ (form.querySelector("button.primary"))];
+    button.disabled = true;
+    await new Promise((resolve) => setTimeout(resolve, delay));
+    for (const [n, entry] of entries.entries()) {
+      if (entry.isStale && !entry.isAdded && !signal.aborted) await entry.preview(zone(), entries.slice(0, n), signal);
+    }
+    if (!signal.aborted) button.disabled = !entries.length;
+  }
+
+  for (const entry of entries) {
+    // Not on "change": that comes only with the click on Add, which would then be lost.
+    entry.element.addEventListener("input", ({ target }) => {
+      const { name } = /** @type {HTMLInputElement} */ (target);
+      entry.typed.add(name);
+      showPreviews(name === "group" ? entries.slice(entries.indexOf(entry)) : [entry]);
+    });
+    entry.remove.addEventListener("click", () => {
+      entries = entries.filter((other) => other !== entry);
+      entry.element.remove();
+      showPreviews([], 0);
+    });
+    entry.share.toggleAttribute("hidden", files.length < 2);
+    entry.share.addEventListener("click", () => {
+      for (const { name, value } of /** @type {NodeListOf<HTMLInputElement>} */ (
+        entry.guesses.querySelectorAll("[name]")
+      )) {
+        for (const other of entries) other.input(name).value = value;
+      }
+      showPreviews(entries, 0);
+    });
+  }
+  zoneField.addEventListener("input", () => showPreviews(entries));
   byId("dialog").addEventListener("close", () => previews.abort(), { once: true });
-  showPreviews();
+  showPreviews(entries, 0);
 }

@@ -3,15 +3,17 @@
 /** @param {string} timeZone */
 const formatIn = (timeZone) => new Intl.DateTimeFormat("en-US", { timeZone, timeZoneName: "longOffset" });
 
-let format = formatIn("UTC");
-export const zoneName = () => format.resolvedOptions().timeZone;
+const OFFSET = /([+-])(\d\d?):?(\d\d)?$/;
+const zone = { name: "UTC", format: formatIn("UTC"), isFixed: false, offsets: new Map() };
 
 /** @param {string} name */
 export function useZone(name) {
+  if (name === zone.name) return;
+  const isFixed = !name.includes("/") && OFFSET.test(name); // such as UTC+9
   try {
-    format = name === zoneName() ? format : formatIn(name);
+    Object.assign(zone, { name, isFixed, offsets: new Map(), format: formatIn(isFixed ? "UTC" : name) });
   } catch {
-    format = formatIn("UTC"); // the browser does not know that one, and the page names this one
+    useZone("UTC"); // the browser does not know that one
   }
 }
 
@@ -20,17 +22,22 @@ export function useZone(name) {
  * @param {() => string} write a text with times, which are then in this zone
  */
 export function inZone(name, write) {
-  const own = zoneName();
+  const own = zone.name;
   useZone(name);
-  const text = `${write()} (${zoneName()})`;
+  const text = `${write()} (${zone.name})`;
   useZone(own);
   return text;
 }
 
 /** @param {number} seconds */
 function offsetAt(seconds) {
-  const [, sign, hours, minutes] = /([+-])(\d+):(\d+)/.exec(format.format(seconds * 1000)) ?? ["", "+", "0", "0"];
-  return (sign === "-" ? -60 : 60) * (60 * Number(hours) + Number(minutes));
+  const quarter = Math.floor(seconds / 900); // of an hour, within which no zone changes its offset
+  if (!zone.offsets.has(quarter)) {
+    const text = zone.isFixed ? zone.name : zone.format.format(seconds * 1000);
+    const [, sign, hours = 0, minutes = 0] = OFFSET.exec(text) ?? [];
+    zone.offsets.set(quarter, (sign === "-" ? -60 : 60) * (60 * Number(hours) + Number(minutes)));
+  }
+  return zone.offsets.get(quarter);
 }
 
 /** @param {number} seconds */
@@ -48,7 +55,7 @@ export const wallText = (seconds) => toWall(seconds).toISOString().slice(0, -1);
 
 /** @param {string} text */
 export const fromWallText = (text) =>
-  fromWall(Date.parse(`${text.replace(" ", "T")}${text.length > 10 ? "" : "T00:00"}Z`));
+  fromWall(Date.parse(`${text.replace(" ", "T")}${"T00:00".slice(Math.min(6, text.length - 10))}Z`));
 
 /** @typedef {"day" | "week" | "month" | "year"} Period */
 

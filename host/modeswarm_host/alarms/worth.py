@@ -1,0 +1,32 @@
+"""How many false alarms to expect of a baseline."""
+
+from dataclasses import dataclass
+
+_PASSING_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Worth:
+    """The result of testing a baseline on the last third of its own good time, which it had not seen.
+
+    The normal ranges are `widening` times as wide as usual. `alarms_a_week` is for one machine, and null without times.
+    """
+
+    share_alarmed: float
+    alarms_a_week: float | None
+    widening: float = 1.0
+
+    @property
+    def passes(self) -> bool:
+        return self.share_alarmed <= _PASSING_SHARE
+
+    @property
+    def sentence(self) -> str:
+        rate = "" if self.alarms_a_week is None else f", or {self.alarms_a_week:.3g} a week for each machine"
+        text = f"A test on the last third of the good time gave false alarms in {self.share_alarmed:.1%} of it{rate}."
+        if self.widening > 1:
+            text += f" For that the normal ranges were made {self.widening:g} times as wide;"
+            return f"{text} a sensitivity of {self.widening:g} undoes it."
+        return (
+            text if self.passes else f"{text} The good time does not show all that the machine does; give a longer one."
+        )

@@ -1,0 +1,41 @@
+"""Offers a file the group and the machine that it fits."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from modeswarm_edge.protocol.channels import Channel, renamed, shared_places
+from modeswarm_host.views.group import GroupView
+
+_MONTHS = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember)?|oct(ober)?|nov(ember)?|dec(ember)?"
+)
+_DATE = re.compile(
+    rf"(?<![a-z])({_MONTHS}|(q|kw|week)\d\d?)(?![a-z])|(?<!\d)(\d\d[-.]){{0,2}}20\d\d([-_.]?\d\d){{0,2}}(?!\d)"
+)
+_NEXT_FILE_SECONDS = 3 * 86_400
+
+
+def fits(group: GroupView, channels: Sequence[Channel]) -> bool:
+    """Whether the file has most of the group's channels."""
+    own = group.interpretation.channels
+    return 2 * len(shared_places(own, renamed(tuple(channels), group.knowledge.renamed_channels))) > len(own)
+
+
+def fitting_group(groups: Iterable[GroupView], channels: Sequence[Channel]) -> str:
+    return next((group.name for group in groups if group.devices and fits(group, channels)), "")
+
+
+def fitting_device(group: GroupView, name: str, start: float | None) -> str:
+    """Return the device whose files are named alike, but for a date; or the only one, if this file follows on."""
+    alike = [
+        device for device, parts in group.parts.items() if any(_undated(part.name) == _undated(name) for part in parts)
+    ]
+    ends = [part.end for parts in group.parts.values() for part in parts if part.end]
+    if not alike and len(group.devices) == 1 and ends and start and 0 <= start - max(ends) < _NEXT_FILE_SECONDS:
+        alike = list(group.devices)
+    return alike[0] if len(alike) == 1 else ""
+
+
+def _undated(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", _DATE.sub(" ", Path(name.removesuffix(".gz")).stem.casefold()))
