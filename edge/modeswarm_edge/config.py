@@ -112,7 +112,7 @@ class OpcUa(_Section, frozen=True):
 
 
 class Sparkplug(_Section, frozen=True):
-    request_births: bool = False
+    request_births: bool = True
     reorder_timeout: Annotated[float, Meta(ge=0, le=600)] = 2.0
 
 

@@ -21,7 +21,7 @@ from modeswarm_edge.mqtt.link import Link
 from modeswarm_edge.mqtt.tls import tls_context
 from modeswarm_edge.protocol import topics
 from modeswarm_host.runtime.host import Host
-from modeswarm_host.setup import acl, broker
+from modeswarm_host.setup import acl, broker, enrolling
 from programs import ROOT, Mosquitto, Process, answers, find, free_port, listening, wait_for
 from simulated import centres, stream, write_csv
 
@@ -43,7 +43,7 @@ class Plant:
         for _ in range(2):
             broker.set_up(folder, ["localhost", "127.0.0.1"], self.port, "127.0.0.1", self.user, folder / "_host")
         for name, devices in {"pump1": [], "hall": ["plug1"], "yard": ["+"]}.items():
-            broker.enrol(folder, name, "default", str(recording), devices, folder / name)
+            enrolling.enrol(folder, {name: folder / name}, enrolling.Wishes("default", str(recording), devices))
 
     def settings(self, name):
         own = self.folder / name

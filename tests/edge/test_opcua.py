@@ -144,3 +144,16 @@ def test_a_server_that_is_too_slow_is_not_blamed_on_a_certificate(node_opcua, ke
     settings = config.Source(opcua=config.OpcUa(timeout=0.3))
     with pytest.raises(Refusal, match=r"did not answer within 0\.3 s"):
         show(cable.url.replace("mqtt", "opc.tcp"), settings, None, False, threading.Event())
+
+
+def test_a_subscription_that_the_server_ends_is_reported_and_made_anew(plc, example, keep, tmp_path):
+    settings = example("opcua.md", source__interval=0.1, text=("/etc/modeswarm", str(tmp_path))).source
+    source = Source(f"opc.tcp://127.0.0.1:{plc.port}", settings)
+    blocks, deadline = keep(closing(iter(source))), time.monotonic() + 40
+    next(block for block in blocks if block.usable.any())
+    [subscription] = plc.aio_obj.iserver.subscription_service.subscriptions.values()
+    plc.tloop.post(subscription.enqueue_statuschange(ua.StatusCode(ua.StatusCodes.BadTimeout)))
+    next(block for block in blocks if source.transport.problem_of("") or time.monotonic() > deadline)
+    assert "ended the subscription (BadTimeout)" in source.transport.problem_of("")
+    plc.flow.write_value(35.0)
+    assert next((block.rows == 35).any() for block in blocks if (block.rows == 35).any() or time.monotonic() > deadline)

@@ -64,7 +64,7 @@ def test_a_season_is_no_finding_and_a_step_is_one_with_its_cost():
     assert analyse(log).findings.to_pylist() == []
     is_leaking = (log.index >= START + pd.Timedelta(days=50)) & (log["power_kW"] < 20)
     [finding] = analyse(log.assign(power_kW=log["power_kW"] + 2 * is_leaking), price=0.25).findings.to_pylist()
-    assert finding["summary"].endswith("at rest: since 21 April 2026 power_kW is at 5.0, up from 3.0.")
+    assert finding["summary"].endswith("at rest: since 21 April 2026 power_kW is at 5.0 kW, up from 3.0.")
     assert (finding["extra_kwh"], finding["extra_cost"]) == pytest.approx(
         [is_leaking.sum() / 2, is_leaking.sum() / 8], rel=0.03
     )

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import shutil
 
 import httpx
 import numpy as np
@@ -10,7 +11,9 @@ import pandas as pd
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from machines import compressor
 from modeswarm_host import analyse
+from modeswarm_host.cli import keeping
 from programs import ROOT, Process, free_port, wait_for
 
 ZONE = "America/New_York"
@@ -150,3 +153,24 @@ def test_a_machine_that_never_stops_has_each_months_own_energy_and_one_stay(site
 def test_what_a_rule_leaves_of_a_mode_stays_in_it(log, limit):
     names = analyse(log, rules={"Low": f"kW <= {limit}"}).rows.to_pandas()
     assert ((names["name"] == "Low").sum(), (names["mode"] < 0).sum()) == ((log["kW"] <= limit).sum(), 0)
+
+
+def test_a_restore_sets_the_counters_to_zero_and_the_shipped_scrape_config_is_valid(site, command, tmp_path):
+    def counted():
+        site.settled()
+        families = text_string_to_metric_families(site.web.get("/metrics").text)
+        return sum(s.value for each in families for s in each.samples if s.name.endswith("mode_seconds_total"))
+
+    log = compressor(4)
+    site.upload("unit.csv", log[:96].to_csv())
+    assert counted() == 86_400
+    keeping.back_up(tmp_path / "host", tmp_path / "backup")
+    site.upload("unit.csv", log[96:192].to_csv())
+    assert counted() == 2 * 86_400
+    keeping.restore(tmp_path / "host", tmp_path / "backup")
+    assert counted() == 0
+    site.upload("unit.csv", log[96:144].to_csv())
+    assert counted() == 43_200
+    shutil.copytree(ROOT / "host/deploy", tmp_path / "deploy")
+    (tmp_path / "deploy/modeswarm-token").write_text("sesame")
+    command("promtool", "check", "config", tmp_path / "deploy/prometheus.yml", check=True)

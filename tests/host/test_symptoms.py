@@ -224,7 +224,7 @@ def test_accepting_a_mode_closes_its_incident_and_hides_no_fault(feed):
 def test_a_service_and_this_is_normal_close_a_live_incident_until_they_are_undone(feed):
     [incident] = feed.send([feed.low_flow(1, None, centre=[12, 22, 3], spread=[0.1] * 3)], runs=[(0, 4)])
     web = feed.site.web
-    for services, closing in (([["pump", T0 + 7200]], "serviced"), ([], "")):
+    for services, closing in (([["pump", T0 + 7200]], "serviced"), ([["pump", time.time() + 9999]], ""), ([], "")):
         web.put("/api/knowledge", json={"services": services}).raise_for_status()
         assert feed.listed()[0]["closed_by"] == closing
     for is_normal, closing in ((True, "normal"), (False, "")):

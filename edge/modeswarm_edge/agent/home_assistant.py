@@ -8,18 +8,20 @@ from modeswarm_edge.protocol import topics
 _ENTITIES = {
     "mode": {"name": "Mode", "value_template": "{{ value_json.name }}"},
     "alert": {
-        "name": "Unfamiliar",
+        "name": "In alarm",
         "device_class": "problem",
         "value_template": "{{ 'ON' if value_json.unfamiliar else 'OFF' }}",
     },
 }
+# An edit can lower these, which Home Assistant would take for a new meter if they were "total_increasing".
+_SUM_OF_TODAY = {"state_class": "total", "last_reset_value_template": "{{ value_json.since }}"}
 # The host works these out, from the journal.
 _OF_TODAY = {
     "hours": {
         "name": "Running today",
         "device_class": "duration",
         "unit_of_measurement": "h",
-        "state_class": "total_increasing",
+        **_SUM_OF_TODAY,
         "value_template": "{{ value_json.running_hours }}",
         "json_attributes_template": "{{ value_json.hours | tojson }}",
     },
@@ -27,7 +29,7 @@ _OF_TODAY = {
         "name": "Energy today",
         "device_class": "energy",
         "unit_of_measurement": "kWh",
-        "state_class": "total_increasing",
+        **_SUM_OF_TODAY,
         "value_template": "{{ value_json.energy_kwh }}",
     },
     "cycle": {
@@ -55,6 +57,6 @@ def announcements(group: str, device: str, gateway: str) -> Iterator[tuple[str, 
     today = topics.of_device(group, device, topics.TODAY)
     for name, entity in (_ENTITIES | _OF_TODAY).items():
         message = shared | entity | {"unique_id": f"{key}/{name if name in _OF_TODAY else topics.DISCOVERED[name]}"}
-        message |= {"state_topic": today} if name in _OF_TODAY else {}
+        message |= {"state_topic": today, "expire_after": 3 * topics.TODAY_SECONDS} if name in _OF_TODAY else {}
         message |= {"json_attributes_topic": today} if "json_attributes_template" in entity else {}
         yield topics.discovery(group, device, name), json.dumps(message).encode()

@@ -131,15 +131,16 @@ def doctor(
     config_file: flags.ConfigFile = None,
     baud: flags.Baud = None,
     seconds: Annotated[float, typer.Option(min=0.1, help="How long to wait for each answer.")] = 5.0,
+    arrival: Annotated[bool, typer.Option("--arrival", help="Only wait until the running agent has reported.")] = False,
 ) -> None:
     """Check the source, the clock, the broker, the login, the ACL and the host, and name the cure for each fault."""
-    from modeswarm_edge.cli.doctor import examine
+    from modeswarm_edge.cli.doctor import await_arrival, examine
 
     flagged = {"broker__url": broker, "source__address": source, "source__baud": baud}
     settings = config.load(config_file, id=device, group=group, **flagged)
     logging.disable(logging.WARNING)  # the findings say the same
     is_well = True
-    for finding in examine(settings, seconds):
+    for finding in (await_arrival if arrival else examine)(settings, seconds):
         print(finding, flush=True)
         is_well &= finding.is_well
     raise typer.Exit(0 if is_well else 1)

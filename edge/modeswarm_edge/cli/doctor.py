@@ -5,6 +5,7 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -15,7 +16,7 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.mqtt.link import Link
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.journal import Batch, Receipt, encode_batch
-from modeswarm_edge.protocol.status import decode_json
+from modeswarm_edge.protocol.status import Health, Status, decode_json
 from modeswarm_edge.sources.addresses import open_transport
 from modeswarm_edge.sources.sampling import size_of
 from modeswarm_edge.sources.wording import duration
@@ -57,6 +58,46 @@ def examine(settings: config.Config, seconds: float) -> Iterator[Finding]:
     yield from _conversation(settings, name, seconds)
 
 
+def await_arrival(settings: config.Config, seconds: float) -> Iterator[Finding]:
+    """Wait until the running agent says that it has readings, and check that a host listens."""
+    if not settings.id:
+        raise Refusal("name the gateway with --id")
+    own, gateway = topics.of_device(settings.group, settings.id, topics.STATUS), topics.of_gateway(settings.id)
+    snapshot = topics.of_device(settings.group, settings.id, topics.SNAPSHOT)
+    heard: dict[str, bytes] = {}
+
+    def is_reading() -> bool:
+        return any(each.health == Health.OK for each in online()) and bool(heard.get(snapshot) or heard.get(gateway))
+
+    def online() -> list[Status]:
+        statuses = (decode_json(payload, Status) for topic in (own, gateway) if (payload := heard.get(topic)))
+        return [status for status in statuses if status.online]
+
+    with Link(
+        _beside_the_agent(settings), [own, gateway, snapshot], receive=lambda m: heard.update({m.topic: m.payload})
+    ):
+        has_arrived = _wait_until(is_reading, seconds)
+    trouble = (
+        "; ".join(each.detail or "it runs, but has had no readings" for each in online())
+        or "it has not reached the broker"
+    )
+    yield Finding("agent", has_arrived, "it runs, and has readings" if has_arrived else trouble)
+    yield from (each for each in _conversation(settings, settings.id, min(seconds, 10)) if each.subject != "clock")
+
+
+def _beside_the_agent(settings: config.Config) -> config.Broker:
+    """With the running agent's client id, the two would evict each other."""
+    own_id = settings.broker.client_id
+    return msgspec.structs.replace(settings.broker, client_id=own_id and f"{own_id}-doctor")
+
+
+def _wait_until(is_done: Callable[[], object], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not is_done() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return bool(is_done())
+
+
 def _source(settings: config.Source, seconds: float) -> Finding:
     address, began = str(settings.address), time.monotonic()
     try:
@@ -79,15 +120,7 @@ def _conversation(settings: config.Config, name: str, seconds: float) -> Iterato
     number = secrets.randbits(31)
     heard: dict[str, bytes] = {}
     plan = topics.of_host(settings.group, topics.PLAN)
-    own_id = settings.broker.client_id
-    # With the running agent's client id, the two would evict each other.
-    broker = msgspec.structs.replace(settings.broker, client_id=own_id and f"{own_id}-doctor")
-
-    def wait_until(is_done: Callable[[], object]) -> bool:
-        deadline = time.monotonic() + seconds
-        while not is_done() and time.monotonic() < deadline:
-            time.sleep(0.02)
-        return bool(is_done())
+    broker, wait_until = _beside_the_agent(settings), partial(_wait_until, seconds=seconds)
 
     def host_time() -> float | None:
         with suppress(Refusal, KeyError):

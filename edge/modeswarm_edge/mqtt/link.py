@@ -19,6 +19,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from modeswarm_edge import config
 from modeswarm_edge.mqtt.tls import cure_for, tls_context
+from modeswarm_edge.protocol import topics
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,7 @@ _FIRST_RETRY_SECONDS = 0.25
 _LONGEST_RETRY_SECONDS = 30.0
 _STEADY_SECONDS = 10.0  # a connection that lasted this long is retried at once
 _ANSWER_SECONDS = 60.0  # for the broker to acknowledge a message
+_MANY_SUBSCRIPTIONS = 20
 _MOST_IN_FLIGHT = 20
 _SMALL_BYTES = 512
 _SUSPICIOUS_DROPS = 3  # connections in a row that ended with a message in flight
@@ -98,6 +100,7 @@ class Link:
         self._tls = tls_context(broker)
         self._websocket_path = broker.websocket_path
         self._filters = tuple(filters)
+        self._uses_wildcards = False
         self._receive = receive
         self._on_connect = on_connect
         self._will = will
@@ -259,17 +262,30 @@ class Link:
         """In the order given, which is then that of the retained messages."""
         wanted = self._filters
         if wanted is not subscribed:
-            old = set(subscribed)
-            for topic in (topic for topic in wanted if topic not in old):
-                _, packet_id = client.subscribe(topic, qos=0)  # mosquitto queues less than a fleet's worth at QoS 1
-                self._subscribing[packet_id or 0] = topic
-            for topic in old.difference(wanted):
+            old, fold = set(subscribed), topics.for_any_device if self._uses_wildcards else str
+            held = set(map(fold, old))
+            for topic in held.difference(map(fold, wanted)):
                 client.unsubscribe(topic)
+            for topic in (topic for topic in wanted if topic not in old):
+                # A device's own topic is asked for a moment all the same, for the message that it retains.
+                for each in dict.fromkeys([topic, fold(topic)] if fold(topic) not in held else [topic]):
+                    _, packet_id = client.subscribe(each, qos=0)  # mosquitto queues less than a fleet's worth at QoS 1
+                    self._subscribing[packet_id or 0] = each
+                held.add(fold(topic))
+                if fold(topic) != topic:
+                    client.unsubscribe(topic)
         return wanted
 
     def _take_subscription_answer(self, topic: str, is_refused: bool) -> None:
-        if is_refused and not self.refusal:
-            self.refusal = LinkProblem(f"{self.name} refuses a subscription to {topic}; check the broker's ACL")
+        """A broker that refuses one of many may have a limit on their number, as AWS IoT has."""
+        has_many = len(self._filters) > _MANY_SUBSCRIPTIONS
+        if is_refused and has_many and not self._uses_wildcards:
+            self._uses_wildcards, self._subscribing = True, {}
+            log.info("%s refuses %d subscriptions, so wildcards are used", self.name, len(self._filters))
+            self.reconnect()
+        elif is_refused and topic and not self.refusal:
+            cure = "check the broker's ACL" + (", and its limit on subscriptions" if has_many else "")
+            self.refusal = LinkProblem(f"{self.name} refuses a subscription to {topic}; {cure}")
             log.warning("%s", self.refusal.text)
 
     def _due(self) -> list[Message]:

@@ -19,6 +19,7 @@ JOURNAL = "journal"
 READINGS = "readings"
 RECEIPT, ASK, OWN_NORMS = TO_DEVICE = "receipt", "ask", "norms"  # which the host writes and the device reads
 TODAY = "today"  # the host writes it for Home Assistant
+TODAY_SECONDS = 120  # within which it does so again
 HELLO = "hello"  # asks the host for a receipt, and makes no device
 GATEWAY = "gateway"
 PLAN, PLAN_REST = FROM_HOST = "plan", "plan-rest"  # the halves of a group's plan
@@ -56,6 +57,13 @@ def is_temporary(group: str) -> bool:
 
 def of_device(group: str, device: str, kind: str) -> str:
     return f"{ROOT}/{level(group)}/{level(device)}/{kind}"
+
+
+def for_any_device(topic: str) -> str:
+    """Return the filter for this kind of a device's topic in its whole group. Any other topic stays as it is."""
+    levels = topic.removeprefix(f"{ROOT}/").split("/")
+    is_of_device = topic.startswith(ROOT) and len(levels) == 3 and not any(each[:1] == "_" for each in levels[:2])
+    return f"{ROOT}/{levels[0]}/+/{levels[2]}" if is_of_device else topic
 
 
 def of_devices(group: str, kind: str) -> str:

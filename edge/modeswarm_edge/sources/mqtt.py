@@ -16,6 +16,7 @@ from modeswarm_edge.parsing.table import LONGEST_LINE, Lines
 from modeswarm_edge.sources.transport import NOTHING, TICK_SECONDS, Batches, Transport
 
 BY_TOPIC = "topic"  # as `device_by`: what the first wildcard matches names the device
+_OF_ONE_VALUE = "+", "#", "value", "val", "v", "state"  # last levels, after which a wildcard names channels
 _MOST_WAITING_BYTES = 30_000_000
 _MESSAGE_BYTES = 500  # that a message takes in memory beside its payload
 
@@ -63,8 +64,11 @@ class Topics(Subscription):
             raise Refusal(f"{address} names no topic; write mqtt://host:port/topic, with commas between several")
         super().__init__(f"{scheme}://{server}", self._filters, settings, most_bytes=LONGEST_LINE + 1)
         has_wildcards = all("+" in each.split("/") for each in self._filters)
-        self.is_parted = has_wildcards and settings.device_by == BY_TOPIC
-        self._may_mix_devices = has_wildcards and not settings.device_by
+        is_guessed = has_wildcards and settings.device_by is None and _names_devices(self._filters)
+        self.is_parted = is_guessed or (has_wildcards and settings.device_by == BY_TOPIC)
+        self._may_mix_devices = has_wildcards and settings.device_by is None and not is_guessed
+        if is_guessed:
+            self.remarks = ['what the + matches is taken for a device; if all are one, add --device-by ""']
         self._device_level = 0
         if self.is_parted:
             self._device_level, *others = {each.split("/").index("+") for each in self._filters}
@@ -94,6 +98,15 @@ class Topics(Subscription):
             self.remarks = [f"all its topics make one device; if each is a device, add --device-by {BY_TOPIC}"]
         texts = [text.replace("\n", " ")] if is_json else text.splitlines()
         return Lines(texts, topic=name, prefix="" if self._filters == [topic] else f"{name}.", device=device)
+
+
+def _names_devices(filters: Sequence[str]) -> bool:
+    """Whether the first + names a device, as in tele/+/SENSOR, and not a channel, as in pump7/+ or pump7/+/value."""
+    levels = [each.split("/") for each in filters]
+    is_at_one_level = len({each.index("+") for each in levels}) == 1
+    return is_at_one_level and all(
+        each[-1].lower() not in _OF_ONE_VALUE or each.count("+") > 1 or each == ["zigbee2mqtt", "+"] for each in levels
+    )
 
 
 def _joined(batches: list[Lines]) -> list[Lines]:

@@ -116,6 +116,10 @@ class OpcUa(Transport):
             changed_at = min(stamp.timestamp(), now) if stamp else now
             self._held[point.device].change(point.name, value if is_good and is_single else None, changed_at)
 
+    def status_change_notification(self, change: Any) -> None:
+        """asyncua calls it when the server ends the subscription. The values that are held then mean nothing."""
+        self._ending = change.Status.name
+
     def _server_time(self) -> float:
         return time.monotonic() + self._clock_offset
 
@@ -126,7 +130,7 @@ class OpcUa(Transport):
             self._clock_offset = 0.0
             runner.run(self._read_clock(client))
             self._start_afresh()
-            subscription = runner.run(client.create_subscription(1000 * _PUBLISHING_SECONDS, self))
+            subscription = runner.run(client.create_subscription(self._subscription_settings(), self))
             next_try = 0.0
             while True:
                 if time.monotonic() >= next_try:  # a controller that is starting may not have all its nodes yet
@@ -135,6 +139,8 @@ class OpcUa(Transport):
                 for _ in range(round(_CLOCK_SECONDS / TICK_SECONDS)):
                     runner.run(asyncio.sleep(TICK_SECONDS))
                     yield NOTHING
+                if self._ending:
+                    raise Refusal(f"the server has ended the subscription ({self._ending}); a new one is asked for")
                 asked_at = time.monotonic()
                 runner.run(self._read_clock(client))  # first, so that no row is made of a server that has gone
                 yield from self._rows_until(asked_at + self._clock_offset - _LAG_SECONDS)
@@ -142,7 +148,18 @@ class OpcUa(Transport):
             with suppress(Exception):
                 runner.run(client.disconnect())
 
+    def _subscription_settings(self) -> Any:
+        """The server must show every few seconds that the subscription lives, and not once an hour."""
+        return self._ua.CreateSubscriptionParameters(
+            RequestedPublishingInterval=1000 * _PUBLISHING_SECONDS,
+            RequestedMaxKeepAliveCount=10,
+            RequestedLifetimeCount=600,
+            MaxNotificationsPerPublish=10_000,
+            PublishingEnabled=True,
+        )
+
     def _start_afresh(self) -> None:
+        self._ending = ""
         self._points_of: dict[Any, list[_Point]] = {}  # by the node's id on this connection
         self._held = {device: HeldValues(self._interval, self._server_time()) for device in self._points}
         for device, points in self._points.items():

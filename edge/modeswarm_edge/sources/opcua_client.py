@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from modeswarm_edge import config
+from modeswarm_edge.errors import Refusal
 from modeswarm_edge.sources.transport import Variable, library
 
 _MOST_BROWSED = 5000  # nodes
@@ -55,6 +56,8 @@ async def variables_of(client: Any) -> AsyncIterator[Variable]:
 
 
 def explain(error: Exception, settings: config.OpcUa) -> str:
+    if isinstance(error, Refusal):
+        return str(error)
     if isinstance(error, FileNotFoundError):
         return f"{error}; check cert_file, key_file and server_cert_file"
     if isinstance(error, TimeoutError) or isinstance(error.__cause__, TimeoutError):

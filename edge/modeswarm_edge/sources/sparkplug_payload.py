@@ -104,7 +104,7 @@ def _unpack(body: bytes) -> bytes:
     return message
 
 
-def _flattened(metrics: Any, prefix: str) -> Iterator[Metric]:
+def _flattened(metrics: Any, prefix: str, is_historical: bool = False) -> Iterator[Metric]:
     """A template's members are named after their instance, or after its alias where only that is sent."""
     for metric in metrics:
         name = prefix + str(metric.name) if metric.name else ""
@@ -118,8 +118,10 @@ def _flattened(metrics: Any, prefix: str) -> Iterator[Metric]:
             metric.datatype,
             raw_value=None if metric.is_null or is_bad else next(values, None),
             time=metric.timestamp / 1000 or None,
-            is_historical=metric.is_historical,
+            is_historical=is_historical or metric.is_historical,
             unit=str(properties["engUnit"].string_value)[:40] if "engUnit" in properties else "",
         )
         if not metric.template_value.is_definition:
-            yield from _flattened(metric.template_value.metrics, prefix=f"{name or f'#{alias}'}/")
+            yield from _flattened(
+                metric.template_value.metrics, f"{name or f'#{alias}'}/", is_historical or metric.is_historical
+            )

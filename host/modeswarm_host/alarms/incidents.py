@@ -45,6 +45,7 @@ class Circumstances(NamedTuple):
     services: Sequence[float] = ()
     accepted: Collection[int] = ()  # modes
     called_normal: Collection[int] = ()  # alarms
+    now: float = 0.0  # a service that is only planned closes nothing
 
 
 @dataclass(eq=False)
@@ -119,7 +120,7 @@ class _Life:
             incident.worst, incident.worst_number = alarm, member.number
         incident.numbers.append(member.number)
         incident.is_live |= member.is_live
-        if member.note not in incident.note:
+        if member.note not in incident.note.split("; "):
             incident.note = "; ".join(filter(None, [incident.note, member.note]))
         self.last = alarm
         self.is_acknowledged |= member.is_acknowledged
@@ -202,7 +203,7 @@ class _Device:
     def conclude(self, life: _Life) -> None:
         incident, ran_well = life.incident, self.ran_well(life, self.latest)
         incident.seen_severity = (incident.seen_severity or incident.worst.severity) if life.is_acknowledged else 0.0
-        closed_by, end = self._closing_by_user(life, math.inf)
+        closed_by, end = self._closing_by_user(life, max(self.latest, self._known.now))
         needed = life.proof
         if life.first.kind in ("unjudged", "stay") or not self._known.stays:
             needed *= incident.has_settled
@@ -211,7 +212,7 @@ class _Device:
         has_recovered = not life.is_in_alarm and ran_well >= needed
         if has_recovered and (closed_by != "serviced" or self.ran_well(life, end) >= needed):
             closed_by, end = "recovered", incident.last_in_alarm
-        incident.closed_by, incident.end = closed_by, end if closed_by else None
+        incident.closed_by, incident.end = closed_by, min(end, incident.last_in_alarm) if closed_by else None
         incident.owed = 0.0 if closed_by else needed - (0 if life.is_in_alarm else ran_well)
         incident.is_final = closed_by not in ("", "recovered", "acknowledged") or (
             has_recovered and ran_well >= life.proof

@@ -22,8 +22,11 @@ class Worth:
 
     @property
     def sentence(self) -> str:
-        rate = "" if self.alarms_a_week is None else f", or {self.alarms_a_week:.3g} a week for each machine"
-        text = f"A test on the last third of the good time gave false alarms in {self.share_alarmed:.1%} of it{rate}."
+        rate = "" if self.alarms_a_week is None else f", which is {self.alarms_a_week:.3g} a week for each machine"
+        found = (
+            f"false alarms for {self.share_alarmed:.1%} of the time{rate}" if self.share_alarmed else "no false alarm"
+        )
+        text = f"A test on the last third of the good time gave {found}."
         if self.widening > 1:
             text += f" For that the normal ranges were made {self.widening:g} times as wide;"
             return f"{text} a sensitivity of {self.widening:g} undoes it."

@@ -279,18 +279,24 @@ def setup_broker(
     print(set_up(mosquitto, names, port, bind, user, out))
 
 
-@app.command(epilog="Example: modeswarm enrol pump7 --group pumps --source /dev/ttyUSB0")
+@app.command(epilog="Example: modeswarm enrol pump7 pump8 --group pumps --source /dev/ttyUSB0")
 def enrol(
-    gateway: Annotated[str, typer.Argument(help="Its id and login: letters, digits and -.")],
-    group: Annotated[str, typer.Option(help="A set of like devices, counted together.")] = "default",
-    source: Annotated[str, typer.Option(help="What it reads.")] = "/dev/ttyUSB0",
+    gateways: Annotated[list[str], typer.Argument(help="The id and login of each: letters, digits and -.")],
+    group: Annotated[str | None, typer.Option(help="The set of like machines that they belong to.")] = None,
+    source: Annotated[
+        str | None, typer.Option(help="What each reads: /dev/ttyUSB0 by default. A file is followed as it grows.")
+    ] = None,
+    readings: Annotated[bool, typer.Option("--readings", help="Let the page fetch and plot their readings.")] = False,
     device: Annotated[
         list[str] | None, typer.Option(help="A device that it speaks for, or + for any of the group; repeatable.")
     ] = None,
     mosquitto: Mosquitto = Path("/etc/mosquitto"),
-    out: Annotated[Path | None, typer.Option(help="The folder to make for its files; its id by default.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The folder to make; for several gateways, the one that theirs go into.")
+    ] = None,
 ) -> None:
-    """Give a gateway a login to the broker that setup-broker made, and write the files that it needs."""
-    from modeswarm_host.setup.broker import enrol as enrol_gateway
+    """Give gateways their logins, and make for each a folder that installs it on a Pi. Run it again to upgrade."""
+    from modeswarm_host.setup import enrolling
 
-    print(enrol_gateway(mosquitto, gateway, group, source, device or [], out or Path(gateway)))
+    folders = {name: out if out and len(gateways) == 1 else (out or Path()) / name for name in gateways}
+    print(enrolling.enrol(mosquitto, folders, enrolling.Wishes(group, source, tuple(device or ()), readings)))

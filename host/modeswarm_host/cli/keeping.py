@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.locking import InUse, locked
+from modeswarm_edge.locking import InUse, locked, make_private
 from modeswarm_host.storage import backups
 
 _RESTORING_SECONDS = 300.0
@@ -23,7 +23,7 @@ def restore(folder: Path, file: Path) -> str:
     """The host itself puts it in place, so that its files stay its own user's."""
     if not file.is_file():
         raise Refusal(f"{file} is no file; name one that `modeswarm backup` wrote")
-    folder.mkdir(parents=True, exist_ok=True)
+    make_private(folder)
     staged = folder / backups.STAGED
     untaken = folder / backups.UNTAKEN
     untaken.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """Puts a running host together: the broker if it is ours, the host itself, and the web server."""
 
+import logging
 import os
 import socket
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,8 @@ from modeswarm_host.runtime.notifier import Notifier
 from modeswarm_host.web.api import build
 from modeswarm_host.web.asking import Services
 from modeswarm_host.web.guard import is_loopback
+
+log = logging.getLogger(__name__)
 
 _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -59,6 +62,12 @@ def running(
     if not token and not is_loopback(bind):
         raise Refusal(
             f"on {bind} the dashboard is open to the network; set a secret in the variable {config.TOKEN_VARIABLE}"
+        )
+    if not token:
+        log.info(
+            "anyone who reaches the page can read and edit. Set %s before you put a proxy in front: not every proxy "
+            "shows itself",
+            config.TOKEN_VARIABLE,
         )
     with ExitStack() as stack:
         listener = stack.enter_context(listening_socket(bind, port, "--port"))

@@ -139,7 +139,7 @@ def _cycles(result: dict[str, Any]) -> Iterator[str]:
 
 def _findings(result: dict[str, Any]) -> Iterator[str]:
     if findings := result["findings"]:
-        yield f"{counted(len(findings), 'finding')}, the weightiest first:"
+        yield f"{counted(len(findings), 'finding')}, the most important first:"
     for each in findings[:_SHOWN_FINDINGS]:
         more = "more" if (each.extra_kwh or 0) > 0 else "less"
         money = f", which is worth {abs(each.extra_cost):,.2f}" if each.extra_cost else ""

@@ -71,7 +71,7 @@ class HostState:
         self._forgotten = Forgotten(database, publish)
         self._unheard: set[tuple[str, str]] = set()  # devices that count as online, since the host connected
         self._roll_call_ends_at = 0.0
-        self._next_rhythms_at = 0.0
+        self._next_rhythms_at = self._next_todays_at = 0.0
         self._refusals = Refusals()
         self._recount_seconds: dict[str, float] = {}
         self._disk_error: str | None = None
@@ -121,6 +121,10 @@ class HostState:
                 changed.add(name)
             if now >= self._next_rhythms_at and find_rhythms(group, self.hours, now):
                 changed.add(name)
+        if now >= self._next_todays_at:  # Home Assistant takes a silent host for a dead one
+            self._next_todays_at = now + topics.TODAY_SECONDS
+            for group in self.groups.values():
+                self.hours.note(group, [name for name, each in group.devices.items() if each.status.home_assistant])
         if now >= self._next_rhythms_at:
             self._next_rhythms_at = now + _RHYTHM_SECONDS
         for name in changed:
@@ -169,7 +173,7 @@ class HostState:
         for name, device in self.hours.sum_ahead(self.groups, seconds):
             group = self.groups[name]
             self._stale.setdefault(name, set()).add(device)
-            raise_counters(group, device)
+            raise_counters(group, device, self.hours, self.now)
             changed |= {name} if group.changes.devices else set()
             view = self._group_views.get(name)
             if view and group.devices[device].status.home_assistant and self._ownership.may_speak(name):

@@ -19,11 +19,22 @@ from modeswarm_host.views.group import GroupView
 _CYCLES_SECONDS = 7 * 86_400.0  # from which the pause is guessed
 
 
-def raise_counters(group: Group, device: str) -> None:
+def restart_counters(group: Group, now: float) -> None:
+    """Set a restored group's counters to zero, since Prometheus takes any fall for a fall to zero."""
+    for device, record in group.devices.items():
+        record.counters, record.counted, record.restored_at = dict.fromkeys(record.counters, Counters()), None, now
+        group.changes.devices.add(device)
+
+
+def raise_counters(group: Group, device: str, hours: Hours, now: float) -> None:
     """Book the growth of the device's history to the modes that have gained. An edit moves time, and books none."""
     record, totals = group.devices[device], group.shares.totals.get(device)
     if not totals or not totals.is_timed or (present := totals.by_mode) == record.counted:
         return
+    if record.restored_at:  # what a gateway sends again was booked before the restore
+        _, end = hours.extent(group.name, device, now) or (0.0, 0.0)
+        record.restored_at = record.restored_at if record.keeps_journal and end < record.restored_at else 0.0
+        record.counted = present
     # Counters of 0.3.0, or of a feed that was removed, hold the history as it is now.
     before = (present if record.counters else {}) if record.counted is None else record.counted
     gains = {mode: np.subtract(own, before.get(mode, Counters())).clip(0) for mode, own in present.items()}
@@ -48,6 +59,7 @@ def today(group: Group, view: GroupView, device: str, hours: Hours, now: float) 
     reasons = (group.registry.reason_of(each) for each in group.open_alarms.get(device, []) if each.kind != QUIET_KIND)
     figures = {
         "version": 1,
+        "since": datetime.fromtimestamp(midnight, UTC).isoformat(),
         "hours": {view.title_of(part.mode): round(part.seconds / 3600, 3) for part in parts},
         "running_hours": round(
             sum(part.seconds for part in parts if part.mode not in {NO_MODE, *view.resting}) / 3600, 3

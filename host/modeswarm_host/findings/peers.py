@@ -12,6 +12,7 @@ from modeswarm_host.history.running import RESTING, RUNNING
 _MOST_PEERS = 40  # that give the median
 _LATEST_HOURS = 400 * 24
 _FEWEST_HOURS = 24  # that a device shares with its peers; with fewer, it is compared with their usual levels
+_GROSS = 0.15  # of the peers' level, from which half as many sigmas are enough
 _SIGMAS = 4.0  # of the spread among the devices
 _MATERIAL = 0.05  # of the peers' level,
 _LEAST = 0.02  # and of the channel's largest level on either side
@@ -71,7 +72,16 @@ class Comparison:
                 others = np.delete(offsets, row, axis=0)
                 usual = median(others, axis=0, fewest=FEWEST_PEERS)
                 spread = 1.48 * median(np.abs(others - usual), axis=0)
-                needed = np.fmax.reduce([_SIGMAS * spread, _MATERIAL * np.abs(expected[row]), _LEAST * sizes]) + 1e-30
+                needed = (
+                    np.fmax.reduce(
+                        [
+                            np.fmin(_SIGMAS * spread, np.fmax(_SIGMAS * spread / 2, _GROSS * np.abs(expected[row]))),
+                            _MATERIAL * np.abs(expected[row]),
+                            _LEAST * sizes,
+                        ]
+                    )
+                    + 1e-30
+                )
                 merits = (np.abs(offsets[row] - usual) / needed)[:-1] * ~self._roles.is_context
                 hours = float(self._fleet[device][side].seconds.sum() / HOUR)
                 for c in np.flatnonzero(merits >= 1).tolist():

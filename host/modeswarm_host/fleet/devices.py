@@ -50,6 +50,7 @@ class DeviceRecord:
     is_retired: bool = False
     counters: dict[int, Counters] = field(default_factory=dict)  # by mode; they only ever rise
     counted: dict[int, Counters] | None = None  # its history's totals when they were last raised
+    restored_at: float = 0.0  # of a backup, until its gateway has sent the hours up to then
     progress: Progress | None = None  # of its gateway through its archive, as far as the host has it all
     # The rest is forgotten at a restart.
     behind: tuple[Stamp, float] | None = None  # the latest snapshot that was too old, and since when such have come

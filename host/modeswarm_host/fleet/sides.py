@@ -49,7 +49,7 @@ def _loads_of(registry: ModeRegistry) -> list[list[np.ndarray]]:
 def rest_account(registry: ModeRegistry) -> str:
     """Say how rest was told from running."""
     resting = [mode.title for mode in registry.current if mode.id in registry.resting]
-    load, listed = registry.labelling.load if registry.labelling else None, ", ".join(resting)
+    load, listed = registry.labelling.load if registry.labelling else None, " and ".join(resting)
     if any((mode.id in registry.resting) != mode.seems_to_rest for mode in registry.current):
         return f"It rests in {listed}, as you chose." if resting else "It runs in every mode, as you chose."
     if load and resting:

@@ -37,6 +37,7 @@ ALL_TIME = -1e10, 1e11
 _PLOT_SECONDS = 10.0  # for a gateway's answer
 _ARCHIVE_SECONDS = 60.0  # the same, where it may have to go through all its archive
 _ASKED_SECONDS = 90 * 86_400.0  # of a live feed, from which the questions are taken
+_PARTS_OF_A_STAY = 0.05, 0.5, 0.95  # at which its means stand in for its readings
 _MOST_HELD_VALUES = 50_000_000  # of one plot; more are thinned as they are read
 _THINNED_ROWS = 2000  # of a block
 _DRAWN_ROWS = 2000  # that stand for a marked stretch of which only the prototypes are known
@@ -109,9 +110,10 @@ class ReadingsFinder:
             yield from self._uploads.samples(self._group, device)
             stays = self._host.query(partial(self._stays_of_feed, device))
             stays = stays.take(~stays.is_sum & ~stays.is_estimate)
-            yield DeviceSamples(
-                device, Clock.DATED, Samples(stays.means, (stays.start + stays.end) / 2, stays.seconds), 0
-            )
+            times = np.ravel(stays.start[:, None] + np.outer(stays.end - stays.start, _PARTS_OF_A_STAY))
+            parts = len(_PARTS_OF_A_STAY)
+            samples = Samples(stays.means.repeat(parts, axis=0), times, stays.seconds.repeat(parts) / parts)
+            yield DeviceSamples(device, Clock.DATED, samples, last_seconds=0.0)
 
     def _stays_of_feed(self, device: str, state: HostState) -> Stays:
         _, end = state.hours.extent(self._group.name, device, state.now) or (0.0, 0.0)

@@ -25,6 +25,7 @@ from modeswarm_edge.protocol.envelope import LARGEST_MESSAGE
 from modeswarm_host.core.capacity import MOST_POOLED
 from modeswarm_host.core.parts import adopt_earlier_uploads
 from modeswarm_host.core.state import HostState
+from modeswarm_host.core.today import restart_counters
 from modeswarm_host.fleet.count_job import Counted
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.ingest.messages import decode, filters
@@ -157,6 +158,9 @@ class Host:
         database, self._restoration = backups.open_database(self._folder)
         database.notices.is_on = self._sends_notices
         self._state = HostState(database, self.link.send, self._served)
+        for group in self._state.groups.values() if self._restoration else ():
+            restart_counters(group, self._now())
+            self._state.save(group)
         adopt_earlier_uploads(self._state, self._folder / RECORDINGS)
         self._opened_at = time.monotonic()
 

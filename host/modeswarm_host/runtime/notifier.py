@@ -37,7 +37,7 @@ class _Target:
 
 
 def _targets(number: int, url: str) -> Iterator[_Target]:
-    """Each mail address is a target of its own, so that a dead one does not have the others mailed again."""
+    """Yield a target for each recipient, so that a dead one does not have the others told again."""
     import apprise
 
     logging.getLogger("apprise").setLevel(logging.WARNING)
@@ -46,12 +46,13 @@ def _targets(number: int, url: str) -> Iterator[_Target]:
         raise Refusal(f"URL {number} under [notify] is none that Apprise knows; docs/alarms.md has examples")
     service.overflow_mode = apprise.OverflowMode.SPLIT  # otherwise a chat refuses a long message, again and again
     name = f"notice target {number} ({service.service_name})"
-    if service.service_name != "E-Mail" or len(service.targets) < 2:
+    listed = "topics" if hasattr(service, "topics") else "targets"
+    if not isinstance(recipients := getattr(service, listed, None), list) or len(recipients) < 2:
         yield _Target(service, _digest(url), name)
         return
-    for place, address in enumerate(service.targets, 1):
+    for place, address in enumerate(recipients, 1):
         own = copy.copy(service)
-        own.targets = [address]
+        setattr(own, listed, [address])
         yield _Target(own, _digest(f"{url} {address}"), f"address {place} of {name}")
 
 

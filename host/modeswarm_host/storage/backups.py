@@ -41,6 +41,7 @@ def copy_database(source: Path, target: Path, recordings: Path | None = None) ->
     draft = target.with_name(target.name + ".new")
     draft.unlink(missing_ok=True)
     try:
+        draft.touch(0o644 if target.name == STAGED else 0o600)  # the host may be another user than who stages it
         with _reading(source) as original, closing(sqlite3.connect(draft)) as copy:
             original.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")

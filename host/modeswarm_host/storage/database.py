@@ -222,6 +222,7 @@ class Database:
                 [time for serviced, time in registry.settings.knowledge.services if serviced == device],
                 registry.accepted,
                 registry.lessons.keys(),
+                now or 0.0,
             )
 
         def tell(incident: Incident) -> None:

@@ -112,8 +112,7 @@ def _change(
         f"{channels[each.place].name} {'has drifted to' if each.ramp_days else 'is at'} "
         f"{_figure(each.actual, each.expected, channels[each.place])}, "
         f"{'up' if each.actual > each.expected else 'down'} from {_figure(each.expected, each.actual)}"
-        f"{'' if each.side == first.side else f' {_SIDES[each.side]}'}"
-        for each in shifts[:_NAMED_CHANNELS]
+        for each in [shift for shift in shifts if shift.side == first.side][:_NAMED_CHANNELS]
     ]
     end = None if first.until > levels.days[-1] else float(first.until * DAY)
     when = f"since {_date(start)}" if end is None else f"from {_date(start)} to {_date(end)}"
@@ -189,7 +188,7 @@ def _date(time: float) -> str:
 def _figure(value: float, other: float, channel: Channel | None = None) -> str:
     """Return the value with enough digits to tell it from the other."""
     decimals = int(np.clip(-np.floor(np.log10(abs(value - other) / 4 + 1e-12)), 0, 9))
-    return f"{value:z,.{decimals}f} {channel.unit if channel else ''}".strip()
+    return f"{value:z,.{decimals}f} {shown_unit(channel) if channel else ''}".strip()
 
 
 def _listed(parts: list[str]) -> str:

@@ -62,7 +62,7 @@ def event_views(registry: ModeRegistry, events: Sequence[tuple[float, Event]]) -
 
     def text(event: Event) -> str:
         if event.device:
-            return f"{event.device} turned unfamiliar"
+            return f"{event.device} raised an alarm"
         if event.other:
             verb = "split from" if event.kind == "split" else "merged into"
             return f"{title(event.mode)} {verb} {title(event.other)}"

@@ -12,6 +12,7 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 LARGEST_BODY = 1_000_000
 LARGEST_UPLOAD = 200_000_000
 UPLOAD_PATH = "/api/recordings"
+_OF_PROXIES = "forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip"
 _HEADERS = {
     # the modes' colours are set in style attributes
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
@@ -41,6 +42,8 @@ def _objection(request: Request, token: str | None) -> tuple[int, str] | None:
         return 401, "give the host's token as a bearer token, or as the password with any user name"
     if not token and not is_loopback(urlsplit(f"//{host}").hostname or ""):  # a site can point its name at 127.0.0.1
         return 403, "without a token the host answers only to localhost; set MODESWARM_TOKEN"
+    if not token and (request.scope["http_version"] == "1.0" or any(name in headers for name in _OF_PROXIES)):
+        return 403, "this request came through a proxy, which lets anybody in; set MODESWARM_TOKEN on the host"
     if request.method in ("GET", "HEAD"):
         return None
     site = headers.get("sec-fetch-site")

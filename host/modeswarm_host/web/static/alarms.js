@@ -35,7 +35,7 @@ function plot({ name, expected, tolerance, readings }, seconds) {
 }
 
 /** @param {Incident} incident */
-function buttons({ id, kind, device, channels, start, last_in_alarm, acknowledged, note }) {
+function buttons({ id, closed_by, kind, device, channels, start, last_in_alarm, acknowledged, note }) {
   const length = Math.max(60, last_in_alarm - start);
   const href = linkTo({
     device,
@@ -53,6 +53,7 @@ function buttons({ id, kind, device, channels, start, last_in_alarm, acknowledge
       acknowledged ? "Edit the note" : "Acknowledge",
     ),
     !["limit", "unjudged"].includes(kind) &&
+      closed_by !== "normal" &&
       h("button.quiet", { "data-act": "normal", "data-incident": id }, "This is normal"),
     h("a", { href }, "See the readings"),
   );
@@ -94,7 +95,9 @@ function incidentItem(fleet, incident, byId, axis, isPlotted) {
       h("p.muted", {}, facts.filter(Boolean).join("; ")),
       reason !== summary && h("p", {}, `At its worst: ${reason}`),
       h("p.muted", {}, incident.outlook),
-      acknowledged ? h("p.calm", {}, "Acknowledged", note && `: ${note}`) : note && h("p", {}, `Your note: ${note}`),
+      acknowledged && incident.closed_by !== "normal"
+        ? h("p.calm", {}, "Acknowledged", note && `: ${note}`)
+        : note && h("p", {}, `Your note: ${note}`),
       taught && undoNormal(taught),
       data.isLive && buttons(incident),
     ),

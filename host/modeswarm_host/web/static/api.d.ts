@@ -319,6 +319,7 @@ interface Incident
   settled: boolean;
   state: "in_alarm" | "waiting" | "settled" | "closed";
   outlook: string;
+  closed_by: string;
   live: boolean;
   last_in_alarm: number;
   channels: string[];
@@ -435,7 +436,7 @@ interface Context {
 
 interface ChartListeners {
   stretch?(start: number, end: number, chart: { draw(): void }): void;
-  shape?(ends: number[]): void;
+  lines?(places: number[]): void;
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: each caller knows its route's answer

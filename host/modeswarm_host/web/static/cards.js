@@ -105,8 +105,9 @@ export function countCard({ fleet: { count } }) {
 }
 
 /** @param {Context} context */
-export async function attentionCard({ fleet, view, ask }) {
-  const concerns = fleet.attention.filter((concern) => data.isLive || concern.kind !== "no_baseline");
+export async function attentionCard({ fleet, view, extent, ask }) {
+  const canAlarm = data.isLive && (extent.axis || !fleet.has_recordings);
+  const concerns = fleet.attention.filter((concern) => canAlarm || concern.kind !== "no_baseline");
   // An incident stays open while its machine is stopped, and then nothing else tells of it.
   /** @type {Incident[]} */
   const incidents = view === "overview" ? (await ask("incidents", { limit: 100 })).incidents : [];

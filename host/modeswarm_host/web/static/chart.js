@@ -90,9 +90,10 @@ class Chart extends HTMLElement {
       const asNumber = (/** @type {any} */ at) => (layout.xaxis.type === "date" ? fromWallText(at) : Number(at));
       const [start, end] = [0, 1].map((n) => change[`xaxis.range[${n}]`]);
       if (start != null && end != null) this.listeners.stretch?.(asNumber(start), asNumber(end), this);
-      else if (Object.keys(change).some((key) => key.startsWith("shapes[0]"))) {
-        const { x0, x1, y0, y1, xref } = plot.layout.shapes[0];
-        this.listeners.shape?.(xref === "paper" ? [y0, y1] : [x0, x1].map(asNumber).sort((a, b) => a - b));
+      else if (Object.keys(change).some((key) => key.startsWith("shapes["))) {
+        /** @param {any} line */
+        const placeOf = ({ xref, x0, x1, y0, y1 }) => (xref === "paper" ? y0 + y1 : asNumber(x0) + asNumber(x1)) / 2;
+        this.listeners.lines?.(plot.layout.shapes.map(placeOf));
       }
     });
   }
@@ -104,7 +105,7 @@ export function redrawCharts() {
 }
 
 /**
- * Returns a chart. With a listener for its `shape`, the user can drag the first of the layout's shapes.
+ * Returns a chart. With a listener for its `lines`, the user can drag the layout's shapes, which are lines.
  * @param {string} label for those who cannot see it
  * @param {number} height in pixels
  * @param {object[]} traces
@@ -114,7 +115,7 @@ export function redrawCharts() {
 export function chart(label, height, traces, layout, listeners = {}) {
   const axes = Object.entries({ xaxis: {}, yaxis: {}, ...layout }).filter(([key]) => /^[xy]axis/.test(key));
   const whole = { ...LAYOUT, ...layout, ...Object.fromEntries(axes.map(([key, own]) => [key, { ...AXIS, ...own }])) };
-  const config = { ...CONFIG, doubleClick: !listeners.stretch && "reset", edits: { shapePosition: !!listeners.shape } };
+  const config = { ...CONFIG, doubleClick: !listeners.stretch && "reset", edits: { shapePosition: !!listeners.lines } };
   const element = h("modeswarm-chart", { role: "img", "aria-label": label, style: `height:${height}px` });
   return Object.assign(element, { figure: JSON.stringify({ traces, layout: whole, config }), listeners });
 }

@@ -88,7 +88,7 @@ export async function findingsCard(context) {
       ? "There are none so far. A lasting change shows once there are three weeks of readings."
       : "No lasting change was found, and no machine is unlike its peers.";
   return [
-    h("h2", {}, "Findings ", h("span.muted", {}, items.length > 1 && "the weightiest first")),
+    h("h2", {}, "Findings ", h("span.muted", {}, items.length > 1 && "the most important first")),
     items.length ? h("ul.alarms", {}, first) : h("p.muted", {}, none),
     others.length > 0 && h("details", {}, h("summary", {}, `${others.length} more`), h("ul.alarms", {}, others)),
   ];

@@ -36,7 +36,10 @@ export async function hoursCards(context) {
   const [{ fleet, route }, history] = [context, await historyOf({ ...context, view: "hours" })];
   const rank = route.rank ?? (data.isLive ? "" : String((await context.ask("ranking")).mode));
   const present = history.modes.filter((each) => each.seconds > 0);
-  if (!present.length) return card(h("h2", {}, "Hours"), h("p.muted", {}, "Nothing is known of this time."));
+  const why = context.extent.axis
+    ? "There are no readings of this time."
+    : "The readings have no dates, so there are no hours.";
+  if (!present.length) return card(h("h2", {}, "Hours"), h("p.muted", {}, why));
   const chosen = present.find((each) => String(each.mode) === rank) ?? busiest(history, present) ?? present[0];
   // A report's sums are of all its devices, and would mislead beside a few of them.
   if (!data.isLive && (route.search || route.mode || route.device))
@@ -97,7 +100,7 @@ function totalsCard(fleet, { modes, devices, axis, start, end, earlier_start }) 
       label,
       cell((figure) => hours(figure, axis), seconds, "earlier_seconds"),
       percent(seconds / known),
-      cell(grouped, sum(usages.map((each) => each.starts)), "earlier_starts"),
+      own.length > 1 ? "" : cell(grouped, sum(usages.map((each) => each.starts)), "earlier_starts"),
       ...(hasEnergy ? [cell(energy, kilowattHours, "earlier_energy_kwh")] : []),
       ...(hasCost ? [cell((figure) => cost(fleet, figure), kilowattHours, "earlier_energy_kwh")] : []),
     ];
@@ -123,7 +126,7 @@ function totalsCard(fleet, { modes, devices, axis, start, end, earlier_start }) 
       ),
     axis === "dates" &&
       unknown > 0.001 * known &&
-      h("p.muted", {}, `${hours(unknown, axis)} have no readings.`, data.isLive && " A device's page says why."),
+      h("p.muted", {}, `${hours(unknown, axis)} of this time have no readings.`),
     hasEnergy &&
       withoutEnergy > 0.001 * known &&
       h("p.muted", {}, `${hours(withoutEnergy, axis)} have no energy, as the power had no value.`),
@@ -298,6 +301,9 @@ function transitionsCard(fleet, { transitions }) {
   });
   return (
     rows.length > 0 &&
-    card(h("h2", {}, "Which mode follows which"), figuresTable(["", "Times", "Of its endings"], rows))
+    card(
+      h("h2", {}, "Which mode follows which"),
+      figuresTable(["", "Times", "Share of the changes from the first"], rows),
+    )
   );
 }

@@ -24,7 +24,7 @@ const possibleAxes = (fleet, map) => [
   })),
   ...(fleet.channels.length > 2 ? map.axes : []).map((axis, i) => ({
     key: `component ${i}`,
-    label: `Blend ${i + 1}`,
+    label: `All channels, main direction ${i + 1}`,
     title: `Principal component ${i + 1} (${percent(map.explained[i])})`,
     of: (/** @type {number[]} */ point) => point.reduce((sum, value, c) => sum + axis[c] * (value - map.origin[c]), 0),
   })),
@@ -68,7 +68,7 @@ export async function mapCard({ fleet, route, ask }) {
     h(
       ".row",
       {},
-      h("h2", {}, "Typical readings ", h("span.muted", {}, "each dot is a prototype that a machine has learned")),
+      h("h2", {}, "Typical readings ", h("span.muted", {}, "each dot stands for many like readings of one machine")),
       picker("across", "Across", options, x.key),
       picker("up", "Up", [...options, [HISTOGRAM, "Samples"]], y?.key ?? HISTOGRAM),
     ),

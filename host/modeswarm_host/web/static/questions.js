@@ -35,11 +35,12 @@ export async function questionCard({ fleet, ask }) {
   const [key, { axis }] = [`${fleet.group} ${device} ${at}`, readings];
   const example = (key === asked.key && asked.example) || { device, mode: "", start, end };
   Object.assign(asked, { key, example, axis });
-  const [x0, x1] = [example.start, example.end].map((time) => placeOn(axis)(time));
-  const box = { type: "rect", x0, x1, yref: "paper", y0: 0, y1: 1, line: { color: "--alarm", width: 3 } };
-  const layout = { shapes: [{ ...box, fillcolor: "rgba(0,0,0,0.05)" }] };
+  const shapes = [example.start, example.end].map((time) => {
+    const x = placeOn(axis)(time);
+    return { type: "line", x0: x, x1: x, yref: "paper", y0: -0.02, y1: 1.02, line: { color: "--alarm", width: 4 } };
+  });
   /** @param {number[]} ends */
-  const shape = ([from, to]) => Object.assign(example, { start: from, end: to });
+  const lines = (ends) => Object.assign(example, { start: Math.min(...ends), end: Math.max(...ends) });
   const names = new Set([
     ...fleet.knowledge.examples.map((each) => each.mode),
     ...fleet.modes.map((each) => each.name),
@@ -50,14 +51,10 @@ export async function questionCard({ fleet, ask }) {
     h(
       "p",
       {},
-      h("b", {}, `What was ${device} doing in the red box? `),
-      h(
-        "span.muted",
-        {},
-        `${stretch(example, axis)}. It is now taken for ${nameOf(fleet, mode)}. Drag the box's ends if they are off.`,
-      ),
+      h("b", {}, `What was ${device} doing between the red lines? `),
+      h("span.muted", {}, `${stretch(example, axis)}. The guess is “${nameOf(fleet, mode)}”. You can drag the lines.`),
     ),
-    readingsChart(fleet, readings, firstChannels(fleet).slice(0, 3), { layout }, { shape }),
+    readingsChart(fleet, readings, firstChannels(fleet).slice(0, 3), { layout: { shapes } }, { lines }),
     h(
       ".row",
       {},

@@ -61,7 +61,13 @@ export function readingsChart(fleet, readings, names, { traces = [], layout }, l
   });
   const whole = {
     ...Object.fromEntries(axes),
-    xaxis: { ...timeAxis(readings, axis), showspikes: true, spikemode: "across", spikethickness: 1 },
+    xaxis: {
+      ...timeAxis(readings, axis),
+      fixedrange: !listeners.stretch,
+      showspikes: true,
+      spikemode: "across",
+      spikethickness: 1,
+    },
     yaxis: { visible: false, range: [0, 1], fixedrange: true },
     hovermode: "x unified",
     hoversubplots: "axis",
@@ -171,7 +177,7 @@ export async function readingsCard(context) {
       } else if (extent.axis) showTime(start, end);
       else go({ rows: `${Math.max(0, start)}\n${end}` });
     },
-    shape: ([low, high]) => go({ level: rounded((low + high) / 2) }),
+    lines: ([place]) => go({ level: rounded(place) }),
   };
   const boxes = all.map((name) => checkbox("plotted", name, names.includes(name), name));
   const formula = h("input", { placeholder: "Also plot: a - b", "aria-label": "Also plot this formula" });

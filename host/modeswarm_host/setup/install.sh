@@ -1,0 +1,81 @@
+#!/bin/sh
+# Installs this folder's gateway as a service: run `sudo sh install.sh` on the Pi.
+# Run it again to upgrade. The readings and all that was learned stay.
+set -eu
+cd "$(dirname "$0")"
+[ "$(id -u)" = 0 ] || { echo "Run it as root: sudo sh $0" >&2; exit 1; }
+umask 022
+# enrol wrote these: the extras that the source needs, and the file that is followed, if any.
+. ./install.conf
+agent=/opt/modeswarm/bin/modeswarm-edge
+config=/etc/modeswarm/edge.toml
+units=/etc/systemd/system
+
+echo "Installing the system's packages"
+export DEBIAN_FRONTEND=noninteractive
+packages="ca-certificates python3-venv"
+if [ "$(getconf LONG_BIT)" = 32 ]; then
+  # piwheels' NumPy needs OpenBLAS. Debian's own builds serve where they are new enough.
+  packages="$packages libopenblas0-pthread python3-numpy"
+  shared=--system-site-packages
+fi
+apt-get update -qq || echo "The package lists could not be renewed; going on with the old ones."
+if [ -n "${shared:-}" ] && apt-cache show python3-msgspec >/dev/null 2>&1; then packages="$packages python3-msgspec"; fi
+# shellcheck disable=SC2086
+apt-get install -y -qq --no-install-recommends $packages >/dev/null
+
+echo "Installing modeswarm"
+[ -x /opt/modeswarm/bin/pip ] || python3 -m venv ${shared:-} /opt/modeswarm
+[ ! -x /opt/modeswarm/bin/modeswarm ] || has_host=yes
+wheel=$(ls -t modeswarm-*.whl | head -n 1)
+pip="/opt/modeswarm/bin/pip install --quiet --disable-pip-version-check --no-cache-dir --prefer-binary"
+if [ -n "${has_host:-}" ]; then
+  echo "The host is installed on this machine, so its own program is used."
+else
+  $pip "./$wheel$EXTRAS"
+  $pip --no-deps --force-reinstall "./$wheel"
+fi
+
+install -D -m 644 -t /etc/modeswarm ca.crt
+install -m 600 secret /etc/modeswarm/
+if [ -e $config ] && cmp -s edge.toml $config.enrolled; then
+  echo "$config stays as it is."
+else
+  if [ -e $config ] && ! cmp -s edge.toml $config; then
+    cp --backup=numbered $config $config.old
+    echo "$config is replaced. The earlier one is kept as $config.old."
+  fi
+  install -m 644 edge.toml $config
+  install -m 644 edge.toml $config.enrolled
+fi
+install -D -m 644 -t $units modeswarm-edge.service
+rm -f $units/modeswarm-edge.service.d/follow.conf
+if [ -n "$FOLLOWED" ]; then
+  # The service sees no home folder but this one, and reads the file as a member of its group.
+  folder=$(dirname "$FOLLOWED")
+  [ -e "$FOLLOWED" ] && owned=$FOLLOWED || owned=$folder
+  group=$(stat -c %g "$owned")
+  mkdir -p $units/modeswarm-edge.service.d
+  {
+    printf '[Service]\nProtectHome=tmpfs\nBindReadOnlyPaths="%s"\n' "$folder"
+    [ "$group" = 0 ] || printf 'SupplementaryGroups=%s\n' "$group"
+  } >$units/modeswarm-edge.service.d/follow.conf
+fi
+
+set -a
+. /etc/modeswarm/secret
+set +a
+systemctl daemon-reload
+systemctl stop modeswarm-edge # so that doctor can open the port
+is_well=yes
+$agent doctor --config $config || is_well=
+systemctl enable --quiet modeswarm-edge
+systemctl restart modeswarm-edge || is_well=
+if $agent doctor --config $config --arrival --seconds 90; then
+  echo "The device has arrived, and shows on the dashboard."
+  [ -n "$is_well" ] || echo "See also the lines above that begin with FAIL."
+else
+  echo "The device has not arrived. Mend what the lines with FAIL name; the service keeps trying." >&2
+  echo "Its own log is in: journalctl -u modeswarm-edge" >&2
+  exit 1
+fi
