@@ -1,4 +1,4 @@
-"""Measures the alarms on the scorecard, in process, with the gateway's own judge.
+"""Measures the alarms on the scorecard, in process, with the gateway's own judge. No baseline is widened.
 
 Usage: python tools/alarms_bench.py SCORECARD_FOLDER [sets] [simulated] [sensitivity]. With no part named, all run.
 """
@@ -131,23 +131,15 @@ def simulated_fleets() -> Iterator[list]:
 
 
 def sensitivity() -> Iterator[list]:
-    """Last, each set is scored with those of the defaults and their neighbours that do best on all the other sets."""
     choices = {"the defaults": DEFAULTS} | {
         f"{field.name} × {factor}": replace(DEFAULTS, **{field.name: getattr(DEFAULTS, field.name) * factor})
         for field in fields(Parameters)
         for factor in (0.7, 1.3)
+        if field.name != "widening_step"
     }
     yield ["parameters", *HEADINGS]
     for name, parameters in choices.items():
         yield [name, *cells(means([*results(parameters).values()]))]
-
-    def merit(parameters: Parameters, left_out: str) -> float:
-        noticed, caught, false, *_ = means([result for name, result in results(parameters).items() if name != left_out])
-        return noticed + caught - 4 * false
-
-    best = {name: max(choices.values(), key=lambda each, name=name: merit(each, name)) for name in public_sets()}
-    left_out = [results(parameters)[name] for name, parameters in best.items()]
-    yield ["each set left out of the choice", *cells(means(left_out))]
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
 """Runs the firmware and the gateway on ARM under qemu, and compares them with this machine's.
 
 It gives no timing: qemu's means nothing.
-Usage: python tools/arm.py releases|heap|gateway
+Usage: python tools/arm.py releases|heap|gateway|install
 Needs Debian's mmdebstrap and qemu-user-static. The ARM programs are unpacked into build/.
+`install` also needs root, and Linux 6.7 or later.
 """
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -16,7 +18,19 @@ from pathlib import Path
 
 import simulated
 from modeswarm_edge.protocol.snapshot import decode_snapshot
-from programs import BOARD_ENVIRONMENT, ROOT, Mosquitto, Serve, board_command, find, listening, wait_for
+from modeswarm_host.setup import broker as broker_setup
+from programs import (
+    BOARD_ENVIRONMENT,
+    ROOT,
+    Mosquitto,
+    Process,
+    Serve,
+    board_command,
+    find,
+    free_port,
+    listening,
+    wait_for,
+)
 from tables import print_table
 
 RELEASES = "1.23.0", "1.24.1", "1.25.0", "1.26.0", "1.26.1", "1.27.0", "1.28.0", "1.29.0"  # of MicroPython
@@ -33,6 +47,14 @@ assert "{target}" in loading.fitting_library()._name
 from modeswarm_edge.cli import main
 main()
 """
+
+# systemd does not run in such a root, so this starts the unit's own command in its place.
+SYSTEMCTL = """#!/bin/sh
+[ "$1" = restart ] || exit 0
+$(sed -n 's/^ExecStart=//p' /etc/systemd/system/modeswarm-edge.service) >>/agent.log 2>&1 &
+echo $! >/agent.pid
+"""
+TWICE = "sh /pi/install.sh; kill $(cat /agent.pid); sleep 15; sh /pi/install.sh; kill $(cat /agent.pid); sleep 10"
 
 
 def output(*command: object, **options: object) -> str:
@@ -165,8 +187,75 @@ def gateway(scratch: Path) -> bool:
     return found["stays"] == found["moves"]
 
 
+def with_qemu(processor: str, *command: object) -> None:
+    """Run the command in namespaces of its own, in which ARM programs start under qemu. The system is not changed."""
+    script = 'mount -t binfmt_misc none /proc/sys/fs/binfmt_misc; cat "$0" >/proc/sys/fs/binfmt_misc/register; "$@"'
+    line = [
+        "unshare",
+        "-mpf",
+        "--mount-proc",
+        "sh",
+        "-ec",
+        script,
+        f"/usr/lib/binfmt.d/qemu-{processor}.conf",
+        *command,
+    ]
+    child = subprocess.Popen(["unshare", "-U", "sh", "-c", 'read go; exec "$@"', "sh", *line], stdin=subprocess.PIPE)
+    wait_for(lambda: os.readlink(f"/proc/{child.pid}/ns/user") != os.readlink("/proc/self/ns/user"))
+    for name in ("uid_map", "gid_map"):
+        Path(f"/proc/{child.pid}/{name}").write_text("0 0 65536")
+    child.communicate(b"\n")
+    if child.returncode:
+        sys.exit(f"{command[0]} failed")
+
+
+def install_in(architecture: str, processor: str, scratch: Path) -> None:
+    """Run a folder's install.sh twice in a fresh Debian root."""
+    (scratch / "systemctl").write_text(SYSTEMCTL)
+    (scratch / "systemctl").chmod(0o755)
+    authorities = os.environ.get("PIP_CERT") or "/etc/ssl/certs/ca-certificates.crt"
+    copies = {
+        f"pis/{architecture}": "pi",
+        "log.csv": "var/log/pump.csv",
+        "systemctl": "usr/local/bin",
+        authorities: "pip.crt",
+    }
+    hooks = [f'cp -rL "{scratch / source}" "$1/{target}"' for source, target in {**copies, "/etc/hosts": "etc"}.items()]
+    hooks.append(f"""env -i PATH=/usr/local/bin:/usr/sbin:/usr/bin PIP_CERT=/pip.crt chroot "$1" sh -ec '{TWICE}'""")
+    options = "--mode=unshare", "--variant=apt", f"--arch={architecture}", "--skip=check/qemu", "--format=null"
+    with_qemu(processor, find("mmdebstrap"), *options, *(f"--customize-hook={each}" for each in hooks), "trixie")
+
+
+def install(scratch: Path) -> bool:
+    """What `enrol` makes installs itself on each system, against a broker with TLS, and keeps its state when rerun."""
+    scratch.chmod(0o755)
+    broker_setup.set_up(scratch, ["127.0.0.1"], free_port(), "127.0.0.1", "mosquitto", scratch / "host")
+    systems = {"arm64": "aarch64", "armhf": "arm"}
+    output(
+        "modeswarm",
+        "enrol",
+        *systems,
+        "--source",
+        "/var/log/pump.csv",
+        "--mosquitto",
+        scratch,
+        "--out",
+        scratch / "pis",
+    )
+    simulated.dated_csv(scratch / "log.csv", simulated.stream(simulated.centres(3, 3), 500), simulated.names(3), 1.7e9)
+    password = dict([(scratch / "host/host-secret").read_text().split()[0].split("=")])
+    with (
+        Process(scratch / "broker.log", "mosquitto", "-c", scratch / "conf.d/modeswarm.conf"),
+        Serve(scratch, "--config", scratch / "host/host.toml", env=os.environ | password) as host,
+    ):
+        for architecture, processor in systems.items():
+            install_in(architecture, processor, scratch)
+        print_table([["system", "samples that the host has"], *host.samples().items()])
+        return host.samples() == dict.fromkeys(systems, 1500)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (releases, heap, gateway)}
+    parts = {part.__name__: part for part in (releases, heap, gateway, install)}
     if len(sys.argv) != 2 or sys.argv[1] not in parts:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:

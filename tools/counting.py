@@ -145,16 +145,6 @@ def sensitivity() -> Iterator[list]:
     for name, parameters in neighbours().items():
         if abs(mean_agreement(outcomes("real", parameters)) - mean_agreement(outcomes("real"))) > 0.03:
             yield [name, scored(outcomes("real", parameters))]
-    yield ["each machine left out of the choice", scored(left_out())]
-    yield from calibration(left_out())
-
-
-def left_out() -> list[Outcome]:
-    """Each machine is scored with those of the defaults and their neighbours that do best on all the others."""
-    choices = [outcomes("real", parameters) for parameters in (DEFAULTS, *neighbours().values())]
-    agreements = np.array([[each.agreement for each in choice] for choice in choices])
-    on_the_others = agreements.sum(axis=1, keepdims=True) - agreements
-    return [choices[best][machine] for machine, best in enumerate(on_the_others.argmax(axis=0))]
 
 
 def recount_time() -> Iterator[list]:

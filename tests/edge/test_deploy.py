@@ -50,7 +50,7 @@ class Plant:
         secret = (own / ("host-secret" if name == "_host" else "secret")).read_text()
         (own / "password").write_text(secret.splitlines()[0].partition("=")[2])
         files = {"broker__ca_file": str(own / "ca.crt"), "broker__password_file": str(own / "password")}
-        return config.load(own / ("host.toml" if name == "_host" else "edge.toml"), **files)
+        return config.load(own / ("host.toml" if name == "_host" else "edge.toml"), source__follow=False, **files)
 
 
 @pytest.fixture
