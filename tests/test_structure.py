@@ -83,7 +83,7 @@ HOST_RULES = {
         },
     ),
     "ingest": ("fleet", WITH_IO | {"amqtt", "paho"}),
-    "storage": ("counting fleet history", WITH_IO),
+    "storage": ("alarms counting fleet history", WITH_IO),
     "views": ("alarms counting findings fleet history", PURE | {"datetime", "modeswarm_edge.judging", "re", "tzlocal"}),
     "replay": (
         "alarms counting fleet forms history ingest scratch views",

@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import simulated
@@ -48,6 +49,7 @@ from modeswarm_edge.cli import main
 main()
 """
 
+CORES = {processor: core for _, processor, core in PIS.values()}  # qemu's own default is far slower
 # systemd does not run in such a root, so this starts the unit's own command in its place.
 SYSTEMCTL = """#!/bin/sh
 [ "$1" = restart ] || exit 0
@@ -200,7 +202,8 @@ def with_qemu(processor: str, *command: object) -> None:
         f"/usr/lib/binfmt.d/qemu-{processor}.conf",
         *command,
     ]
-    child = subprocess.Popen(["unshare", "-U", "sh", "-c", 'read go; exec "$@"', "sh", *line], stdin=subprocess.PIPE)
+    waiting = ["unshare", "-U", "sh", "-c", 'read go; exec "$@"', "sh", *line]
+    child = subprocess.Popen(waiting, stdin=subprocess.PIPE, env=os.environ | {"QEMU_CPU": CORES[processor]})
     wait_for(lambda: os.readlink(f"/proc/{child.pid}/ns/user") != os.readlink("/proc/self/ns/user"))
     for name in ("uid_map", "gid_map"):
         Path(f"/proc/{child.pid}/{name}").write_text("0 0 65536")
@@ -211,8 +214,6 @@ def with_qemu(processor: str, *command: object) -> None:
 
 def install_in(architecture: str, processor: str, scratch: Path) -> None:
     """Run a folder's install.sh twice in a fresh Debian root."""
-    (scratch / "systemctl").write_text(SYSTEMCTL)
-    (scratch / "systemctl").chmod(0o755)
     authorities = os.environ.get("PIP_CERT") or "/etc/ssl/certs/ca-certificates.crt"
     copies = {
         f"pis/{architecture}": "pi",
@@ -221,7 +222,8 @@ def install_in(architecture: str, processor: str, scratch: Path) -> None:
         authorities: "pip.crt",
     }
     hooks = [f'cp -rL "{scratch / source}" "$1/{target}"' for source, target in {**copies, "/etc/hosts": "etc"}.items()]
-    hooks.append(f"""env -i PATH=/usr/local/bin:/usr/sbin:/usr/bin PIP_CERT=/pip.crt chroot "$1" sh -ec '{TWICE}'""")
+    variables = f"QEMU_CPU={CORES[processor]} PATH=/usr/local/bin:/usr/sbin:/usr/bin PIP_CERT=/pip.crt"
+    hooks.append(f"""env -i {variables} chroot "$1" sh -ec '{TWICE}'""")
     options = "--mode=unshare", "--variant=apt", f"--arch={architecture}", "--skip=check/qemu", "--format=null"
     with_qemu(processor, find("mmdebstrap"), *options, *(f"--customize-hook={each}" for each in hooks), "trixie")
 
@@ -229,6 +231,8 @@ def install_in(architecture: str, processor: str, scratch: Path) -> None:
 def install(scratch: Path) -> bool:
     """What `enrol` makes installs itself on each system, against a broker with TLS, and keeps its state when rerun."""
     scratch.chmod(0o755)
+    (scratch / "systemctl").write_text(SYSTEMCTL)
+    (scratch / "systemctl").chmod(0o755)
     broker_setup.set_up(scratch, ["127.0.0.1"], free_port(), "127.0.0.1", "mosquitto", scratch / "host")
     systems = {"arm64": "aarch64", "armhf": "arm"}
     output(
@@ -248,8 +252,8 @@ def install(scratch: Path) -> bool:
         Process(scratch / "broker.log", "mosquitto", "-c", scratch / "conf.d/modeswarm.conf"),
         Serve(scratch, "--config", scratch / "host/host.toml", env=os.environ | password) as host,
     ):
-        for architecture, processor in systems.items():
-            install_in(architecture, processor, scratch)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda system: install_in(*system, scratch), systems.items()))
         print_table([["system", "samples that the host has"], *host.samples().items()])
         return host.samples() == dict.fromkeys(systems, 1500)
 

@@ -213,7 +213,10 @@ class Config(_Section, frozen=True):
 
 
 def load(path: Path | None = None, /, **flags: object) -> Config:
-    """The file's settings under the flags that were given. A flag `section__key` goes into that section."""
+    """Return the file's settings, with the flags that were given laid over them.
+
+    A flag `section__key` goes into that section.
+    """
     try:
         settings = msgspec.toml.decode(path.read_text("utf-8-sig")) if path else {}
         for name, value in flags.items():

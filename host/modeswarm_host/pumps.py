@@ -15,7 +15,7 @@ _KILOWATTS_AN_AMP = 0.6
 
 
 def simulated_recording(pump: int, end: float) -> str:
-    """As CSV. The second pump loses pressure in its last week."""
+    """Return a simulated pump's readings as CSV. The second pump loses pressure in its last week."""
     rng = np.random.default_rng(pump)
     turns = np.c_[np.zeros(_ROWS, int), rng.choice([1, 1, 2, 2, 3], _ROWS)].ravel()
     modes = np.repeat(turns, rng.integers(20, 90, len(turns)))[:_ROWS]

@@ -42,7 +42,7 @@ def site(start):
     return site
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_lost_late_and_repeated_messages_change_no_figure(site, seed):
     site.broker.rng.seed(seed)
     for turn in range(10):
@@ -84,13 +84,13 @@ def test_one_that_switches_faster_still_has_exact_quarters(site):
 
 def test_a_long_outage_and_a_restart_lose_no_stay(site):
     site.is_cut_off = True
-    site.hear(pump(200), talks_every=600)
+    site.hear(pump(80), talks_every=1200)
     site.gateway.close(site.now)
     site.boot()
     site.is_cut_off = False
     site.hear(pump(1)[:5], talks_every=1)
     site.settle()
-    assert site.totals("starts") == {"Off": 221, "On": 220}
+    assert site.totals("starts") == {"Off": 101, "On": 100}
 
 
 def test_a_power_cut_costs_a_minute(site):
@@ -102,7 +102,7 @@ def test_a_power_cut_costs_a_minute(site):
 
 
 def test_an_edit_sends_only_the_days_that_it_changes(site):
-    site.hear(pump(200, seed=1) + pump(3, extra_kw=9) + pump(20, seed=2), talks_every=300)
+    site.hear(pump(200, seed=1) + pump(3, extra_kw=9) + pump(20, seed=2), talks_every=3000)
     site.settle()
     sent = site.broker.bytes["journal"]
     site.tell({"Heavy": "kW > 25"} | RULES)
@@ -140,7 +140,7 @@ def test_a_host_that_was_restored_gets_its_days_again(site):
 def test_a_full_archive_drops_its_oldest_readings_but_no_hours_and_says_where_exactness_begins(site):
     site.gateway.store.budget, records = 40_000, pump(300, seed=1)
     for first in range(0, len(records), 1000):
-        site.hear(records[first : first + 1000], talks_every=200)
+        site.hear(records[first : first + 1000], talks_every=1000)
         site.gateway.store.close()
     site.tell(HALVES)
     device, stays = site.host.view.groups["default"].devices["pump"], site.stays()

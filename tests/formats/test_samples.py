@@ -1,4 +1,4 @@
-"""Every version of each format opens, whole. The files in v1/ to v5/ are never rewritten.
+"""Every version of each format opens, whole. The files in v1/ to v6/ are never rewritten.
 
 Each holds a simulated pump: 500 samples around flow 10 and amps 50, then 500 around flow 40 and amps 20.
 """
@@ -96,7 +96,7 @@ def test_host_database(tmp_path, keep):
 def test_host_database_of_version_2(tmp_path, keep):
     store = keep(closing(Database(Path(shutil.copy(V2 / "host.sqlite", tmp_path)))))
     group = counted({}, store.load()["pumps"])
-    assert [(m.id, m.name, m.accepted) for m in GroupView.of(group).modes] == [(1, "Idle", True), (2, "Mode 2", False)]
+    assert [(m.id, m.name, m.accepted) for m in GroupView.of(group).modes] == [(1, "Idle", True), (2, "Running", False)]
     assert group.registry.settings.knowledge.sensitivity == 1.5
     assert group.learned.evidence["pump7"].evidence.seconds.sum() == pytest.approx(1000, abs=2)
     assert Hours(store.history).stays(group, "pump7", START, START + 2000).seconds.tolist() == [500]
@@ -207,12 +207,15 @@ def test_stored_journal_of_version_3():
     assert (stored.told_until, stored.cursor.position, stored.cursor.cutter.time) == (1000, 1000, START + 999)
 
 
-def test_backup_of_a_host_database_of_version_5(site, tmp_path):
-    keeping.restore(tmp_path / "host", V1.with_name("v5") / "backup.sqlite")
+@pytest.mark.parametrize("version", ["v5", "v6"])
+def test_backup_of_a_host_database_of_version_5_or_6(site, tmp_path, version):
+    keeping.restore(tmp_path / "host", V1.with_name(version) / "backup.sqlite")
     names = {mode["id"]: mode["name"] for mode in site.settled()["modes"] if mode["accepted"]}
     usage = {(row["device"], names[row["mode"]]): row["seconds"] for row in site.web.get("/api/usage").json()["usage"]}
     assert usage == {("pump7", "Idle"): 500, ("pump7", "Mode 2"): 499, ("pump8", "Idle"): 500, ("pump8", "Mode 2"): 500}
     assert [alarm["note"] for alarm in site.web.get("/api/alarms").json()["alarms"]] == ["Filter changed"] * 2
+    incidents = site.web.get("/api/incidents").json()["incidents"]
+    assert [(each["id"], each["acknowledged"]) for each in incidents] == [(1, True), (2, True)]
 
 
 def test_stored_journal_of_version_2():

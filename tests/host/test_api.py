@@ -66,7 +66,7 @@ def test_a_bad_request_says_why(site):
         ("PATCH", "/api/modes/9", {"name": "x"}, 404, "no mode 9"),
         ("PATCH", "/api/modes/1", {"name": "x" * 61}, 422, "60 characters"),
         ("PATCH", "/api/modes/1", {"nmae": "x"}, 422, "nmae"),
-        ("PATCH", "/api/modes/1", {"name": "x" * 20_000}, 413, "16384 bytes"),
+        ("PATCH", "/api/modes/1", {"name": "x" * 2_000_000}, 413, "1000000 bytes"),
         ("PUT", "/api/wish", {"fixed": 0}, 422, "fixed"),
     ]:
         answer = site.web.request(method, path, json=body)
@@ -147,7 +147,7 @@ def test_a_count_that_fails_is_a_concern_until_one_succeeds(site, monkeypatch, s
     with monkeypatch.context() as patched:
         patched.setattr(f"modeswarm_host.fleet.{step}", lambda *_: 1 / 0)
         site.send("second", message(stream(THREE, 300)))
-        assert "could not be counted" in wait_for(troubles)[0]
+        assert "could not be found" in wait_for(troubles)[0]
         site.web.patch("/api/modes/1", json={"name": "Idle"})
         assert (len(troubles()), site.fleet()["modes"][0]["name"]) == (1, "Idle")
     site.learn({"third": stream(THREE, 300)})

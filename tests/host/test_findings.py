@@ -9,6 +9,7 @@ import pytest
 
 from machines import SHIFTS, START, compressor, washer
 from modeswarm_host import analyse
+from modeswarm_host.pumps import simulated_recording
 from simulated import counted
 
 
@@ -96,3 +97,8 @@ def test_the_questions_reach_each_state_and_then_settle(command, tmp_path):
         row = int((at - START.timestamp()) // 60)
         marks.append(f"washer,{states[row]},{log.index[row].isoformat()},{log.index[row + 2].isoformat()}")
     assert {mark.split(",")[1] for mark in marks[1:]} == {"Off", "Wash", "Heat"}
+
+
+def test_a_machine_that_is_more_often_in_one_mode_is_not_unlike_its_peers():
+    pumps = {f"p{n}": pd.read_csv(io.StringIO(simulated_recording(n, START.timestamp()))) for n in range(3)}
+    assert [(each["kind"], each["device"]) for each in analyse(pumps).findings.to_pylist()] == [("change", "p1")]

@@ -78,7 +78,7 @@ def _toggle(world: World, rule: Rule) -> bool:
 def incident_noted(world: World) -> None:
     world.settle()
     state = world.host.state
-    found = incidents.incidents(state, GROUP, Wanted())
+    found = incidents.incidents(state, GROUP, Wanted(), 20_000).incidents
     listed = incidents.alarms(state, GROUP, Wanted(), 20_000)
     grouped = sorted(number for each in found for number in each.alarms)
     world.expect("alarms in one incident each", grouped == sorted(each.id for each in listed.alarms + listed.notices))

@@ -11,7 +11,7 @@ from modeswarm_edge.protocol import topics
 
 
 def each_source(settings: config.Config) -> list[config.Config]:
-    """The settings as each source's devices have them."""
+    """Return the settings as each source's devices have them."""
     if settings.sources and settings.source != config.Source():
         raise Refusal("the config lists [[sources]], so SOURCE, its flags and [source] must be left out")
     planned = [

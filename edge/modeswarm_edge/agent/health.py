@@ -88,7 +88,10 @@ class HealthMonitor:
             self._unusable_since = now
 
     def note_drops(self, lines_dropped: int, now: float) -> None:
-        """The source's running total. Whose they were is unknown, so every device of the source says so."""
+        """Take note of the source's running total of dropped lines.
+
+        Whose they were is unknown, so every device of the source says so.
+        """
         if lines_dropped > self._lines_dropped:
             self._lines_dropped, self._dropped_at = lines_dropped, now
 
@@ -104,7 +107,7 @@ class HealthMonitor:
         return now - self._heard_at > max(seconds, 5 * self._usual_interval)
 
     def diagnose(self, channels: Sequence[Channel], now: float, problem: str = "") -> tuple[Health, str]:
-        """The health, and what it is about. `problem` is what the source knows of its silence."""
+        """Return the health, and what it is about. `problem` is what the source knows of its silence."""
         if self.paused(now, _PAUSE_SECONDS if problem else self._silence_seconds):
             return Health.SILENT, problem or "no line from the sensor"
         if self._unusable_since is not None and self._heard_at - self._unusable_since > self._silence_seconds:

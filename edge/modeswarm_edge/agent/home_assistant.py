@@ -42,7 +42,7 @@ _OF_TODAY = {
 
 
 def announcements(group: str, device: str, gateway: str) -> Iterator[tuple[str, bytes]]:
-    """Each entity's topic and payload."""
+    """Yield each entity's topic and payload."""
     key = f"modeswarm/{topics.level(group)}/{topics.level(device)}"
     is_online = "{{ 'online' if value_json.online else 'offline' }}"
     status = topics.of_device(group, device, topics.STATUS)

@@ -87,7 +87,7 @@ class Uplink:
             self._send(topics.STATUS, encode_json(self.status))
 
     def send_notices(self, notices: Sequence[Notice]) -> None:
-        """Only when one comes or goes, since their figures grow all the time."""
+        """Send the notices, but only when one comes or goes, since their figures grow all the time."""
         if (keys := [notice.key for notice in notices]) != self._notice_keys:
             self._notice_keys = keys
             self.status = replace(self.status, notices=tuple(each.text[:250] for each in notices[:_MOST_NOTICES]))
@@ -123,7 +123,7 @@ class Uplink:
     def take(
         self, message: Message, now: float
     ) -> Iterator[Receipt | Ask | OwnNormsCame | EarlierSnapshotFound | Forgotten]:
-        """A message on one of its `topics`."""
+        """Take a message on one of its `topics`."""
         if message.topic == self._topic(topics.RECEIPT):
             with suppress(Refusal):
                 yield decode_json(message.payload, Receipt)

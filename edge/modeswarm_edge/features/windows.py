@@ -58,7 +58,7 @@ class Windows:
         return np.concatenate(self._waiting)
 
     def push(self, rows: np.ndarray) -> np.ndarray:
-        """One sample for each window that these rows complete."""
+        """Return one sample for each window that these rows complete."""
         if self.size == 1:
             return rows
         self._waiting += [rows] if len(rows) else []
@@ -82,7 +82,7 @@ class Windows:
         return Samples(values, times[places % self.size == self.size - 1], sums[: len(values)])
 
     def describe_unfinished(self) -> np.ndarray:
-        """One sample of the rows that wait, for a recording that is shorter than one window."""
+        """Return one sample of the rows that wait, for a recording that is shorter than one window."""
         return self.describe(self.waiting[None])
 
     def describe(self, windows: np.ndarray) -> np.ndarray:
@@ -110,7 +110,7 @@ class Windows:
 
 
 def _bands(wave: np.ndarray) -> np.ndarray:
-    """The RMS in equal bands up to half the sample rate. Their squares add up to the variance."""
+    """Return the RMS in equal bands up to half the sample rate. Their squares add up to the variance."""
     size = wave.shape[1]
     power = 2 * np.abs(np.fft.rfft(wave, axis=1)[:, 1:] / size) ** 2
     power[:, -1:] /= 2 - size % 2  # the Nyquist bin has no mirror image

@@ -14,7 +14,7 @@ _MOST_BLAMED = 3
 
 
 def blame_readings(state: State, channels: Sequence[Channel], known: Container[str]) -> tuple[Kind, list[Blame]]:
-    """By the worst sample, and only for what is wrong in it. A relation is blamed only if no reading is.
+    """Blame what is wrong in the worst sample. A relation is blamed only if no reading is.
 
     The `known` channels were wrong before this alarm began, so they come last.
     """
@@ -51,7 +51,7 @@ def blame_wear(state: State, channels: Sequence[Channel]) -> list[Blame]:
 
 
 def blame_by_pieces(model: FleetModel, reading: np.ndarray) -> tuple[int, list[Blame]]:
-    """The nearest accepted mode, and the channels that lie outside it. The host judges boards so."""
+    """Return the nearest accepted mode, and the channels that lie outside it. The host judges boards so."""
     pieces = model.baseline
     tolerances = PIECE_BAND * resolved(pieces.centres, pieces.spreads)
     excess = np.abs(reading - pieces.centres) / tolerances

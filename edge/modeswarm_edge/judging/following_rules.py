@@ -63,7 +63,7 @@ class RuleFollower:
         return {rule.condition.text: each.remember() for rule, each in zip(self.rules, self._switches, strict=True)}
 
     def push(self, samples: Samples) -> np.ndarray:
-        """For each sample, the mode of the first rule that holds, or NO_MODE."""
+        """Return, for each sample, the mode of the first rule that holds, or NO_MODE."""
         modes = np.full(len(samples.times), NO_MODE, np.int32)
         for rule, switch in zip(self.rules[::-1], self._switches[::-1], strict=True):
             modes[switch.push(samples)] = rule.mode
@@ -124,7 +124,7 @@ class LimitWatch:
         return pieces.mode[np.concatenate(nearest)]
 
     def _note_worst(self, alarm: Alarm, rows: np.ndarray) -> None:
-        """Of the limit's first channel: the reading that lies farthest from its first number."""
+        """Note the reading of the limit's first channel that lies farthest from its first number."""
         begins = self.limit.condition.begins
         place = begins.places[0]
         bound = next((each.operands[0] for each in begins.walk() if each.operation == "number"), 0.0)
@@ -135,5 +135,5 @@ class LimitWatch:
 
 
 def _latest_where(flags: np.ndarray, values: np.ndarray, before: float) -> np.ndarray:
-    """For each place, the value at the latest flag up to it."""
+    """Return, for each place, the value at the latest flag up to it."""
     return np.r_[before, values][np.maximum.accumulate(np.arange(1, len(flags) + 1) * flags)].astype(values.dtype)

@@ -272,7 +272,7 @@ class Judge:
 
 
 def assign(points: np.ndarray, model: FleetModel) -> np.ndarray:
-    """The id of the mode in which each point lies, or NO_MODE."""
+    """Return the id of the mode in which each point lies, or NO_MODE."""
     block, state = build_state(model, Baseline(model.channels), norms=[])
     judgement = _empty_judgement(state, ruled_modes(model.rules, points, otherwise=np.full(len(points), NO_MODE)))
     _judge_rows(block, state, np.require(points, float, ("C", "A")), np.zeros(len(points)), *judgement[:2])

@@ -348,8 +348,9 @@ def watch_rhythm(s: State, mode: int, seconds: float) -> None:
     is_elsewhere = mode == NO_MODE and stream.raised & READINGS  # and no stray reading
     stream.visit_seconds = 0.0 if is_elsewhere else stream.visit_seconds + seconds
     if mode != NO_MODE and mode != stream.visit:
-        # A fault that is a mode of its own has its alarm already, and to come back from it is no start.
-        if stream.visit == NO_MODE or not s.modes[stream.visit].is_unaccepted:
+        # A fault has its alarm already. To waver between two modes in it, or to come back from it, is no start.
+        was_fault = stream.visit != NO_MODE and s.modes[stream.visit].is_unaccepted > 0
+        if not was_fault and not stream.raised & READINGS:
             count_start(s, mode)
         stream.visit = mode
         stream.visit_seconds = 0.0

@@ -21,7 +21,7 @@ class Moments:
             self._sums[mode] += [(offsets**power).sum(axis=0) for power in range(3)]
 
     def describe(self, alarm: Alarm, modes: Iterable[int]) -> None:
-        """By its samples in these modes; or by all, if it has none there."""
+        """Describe the alarm by its samples in these modes, or by all if it has none there."""
         own = [self._sums[mode] for mode in set(modes) if mode in self._sums] or list(self._sums.values())
         count, total, squares = np.sum(own, axis=0)
         shift = total / count

@@ -12,7 +12,7 @@ _MOST_DISTANCES = 1 << 16  # computed at once, which bounds the memory
 
 
 def _nearest(samples: np.ndarray, centres: np.ndarray, precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each sample, the nearest centre and the squared distance, weighting each channel by `precision`."""
+    """Return each sample's nearest centre and its squared distance, weighting each channel by `precision`."""
     origin = centres[0]  # distances are expanded into products, which would lose digits far from zero
     offsets = centres - origin
     factors = np.hstack([precision, -2 * precision * offsets]).T
@@ -30,12 +30,14 @@ def _nearest(samples: np.ndarray, centres: np.ndarray, precision: np.ndarray) ->
 
 
 def resolved(centres: np.ndarray, spreads: np.ndarray) -> np.ndarray:
-    """The spreads, but none finer than what the wire format may lose."""
+    """Return the spreads, but none finer than what the wire format may lose."""
     return np.maximum(spreads, 1e-4 * np.ptp(centres, axis=0) + 1e-9 * np.abs(centres) + 1e-30)
 
 
 def usual_square(width: int) -> float:
-    """The squared distance from a Gaussian's centre, in its own spreads, within which its ordinary samples lie."""
+    """Return the squared distance from a Gaussian's centre, in its own spreads, within which its ordinary
+    samples lie.
+    """
     return width + _UNFAMILIAR_SIGMAS * np.sqrt(2 * width)
 
 
@@ -59,7 +61,10 @@ def nearest_mode(samples: np.ndarray, modes: Pieces, gains: np.ndarray) -> np.nd
 
 
 def reaches(model: FleetModel) -> np.ndarray:
-    """How far each piece reaches along each counted channel. A sample beyond all these ellipsoids has no mode."""
+    """Return how far each piece reaches along each counted channel.
+
+    A sample beyond all these ellipsoids has no mode.
+    """
     counted = model.gains > 0
     spreads = np.maximum(model.modes.spreads[:, counted], _THINNEST_PIECE / model.gains[counted])
     return resolved(model.modes.centres[:, counted], spreads) * _NO_MODE_SCORE * np.sqrt(usual_square(counted.sum()))

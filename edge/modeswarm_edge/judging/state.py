@@ -34,7 +34,7 @@ def all_norms(model: FleetModel, baseline: Baseline) -> list[Norm]:
 
 
 def build_state(model: FleetModel, baseline: Baseline, norms: list[Norm]) -> tuple[np.ndarray, State]:
-    """The block, and Python's view of the arrays in it."""
+    """Return the block, and Python's view of the arrays in it."""
     width = len(model.channels)
     ids = sorted({*model.modes.mode.tolist(), *(rule.mode for rule in model.rules)} - {NO_MODE})
     rows = {mode: row for row, mode in enumerate(ids)} | {NO_MODE: NO_MODE}

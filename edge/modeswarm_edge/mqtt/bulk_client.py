@@ -63,7 +63,10 @@ class BulkClient(mqtt.Client):
 
 
 def _first_packet(data: bytearray) -> tuple[int, int] | None:
-    """Where its body starts and ends, once all of it is there. Its length has seven bits a byte, in four at most."""
+    """Return where the first packet's body starts and ends, once all of it is there.
+
+    Its length has seven bits a byte, in four at most.
+    """
     length = 0
     for place, byte in enumerate(data[1:5]):
         length |= (byte & 0x7F) << 7 * place

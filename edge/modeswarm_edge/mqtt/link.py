@@ -235,7 +235,7 @@ class Link:
             client.loop_stop()
 
     def _converse(self, client: mqtt.Client) -> bool:
-        """Until the connection ends. Returns whether the broker answered the login at all."""
+        """Send and receive until the connection ends. Returns whether the broker answered the login at all."""
         answered = False
         subscribed: tuple[str, ...] = ()
         while not self._stop.is_set():
@@ -259,7 +259,7 @@ class Link:
         return answered
 
     def _subscribe(self, client: mqtt.Client, subscribed: tuple[str, ...]) -> tuple[str, ...]:
-        """In the order given, which is then that of the retained messages."""
+        """Subscribe in the order given, which is then that of the retained messages."""
         wanted = self._filters
         if wanted is not subscribed:
             old, fold = set(subscribed), topics.for_any_device if self._uses_wildcards else str

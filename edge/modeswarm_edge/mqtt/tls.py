@@ -34,7 +34,7 @@ def tls_context(broker: config.Broker) -> ssl.SSLContext | None:
 
 
 def cure_for(error: ssl.SSLError) -> str | None:
-    """None where the handshake was only broken off, as by a broker that restarts."""
+    """Return the cure, or None where the handshake was only broken off, as by a broker that restarts."""
     if isinstance(error, ssl.SSLCertVerificationError):
         return _CURES.get(error.verify_code, "set ca_file to the authority that signed the broker's certificate")
     reason = getattr(error, "reason", None) or ""

@@ -39,7 +39,7 @@ def split(line: str, delimiter: str | None) -> list[str]:
 
 
 def name_columns(header: Sequence[str], width: int) -> tuple[str, ...]:
-    """A name for each column, and no two alike."""
+    """Return a name for each column, and no two alike."""
     names: dict[str, str] = {}
     for number, given in enumerate([*header, *[""] * width][:width], 1):
         name = given or f"ch{number}"
@@ -145,7 +145,7 @@ class DelimitedParser:
         return table_of(records, numbers, refused, self._wanted)
 
     def _record(self, text: str, texts: list[str], place: int) -> Record | None:
-        """None for a header."""
+        """Return the line's record, or None for a header."""
         if len(text) > LONGEST_LINE:
             raise Refusal(f"longer than {LONGEST_LINE} characters")
         cells = split(text, self._syntax.delimiter)

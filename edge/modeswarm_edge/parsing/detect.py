@@ -208,7 +208,7 @@ def _find_sender(
 
 
 def _steps_in_time(table: Table, times: np.ndarray | None, keys: list[str]) -> np.ndarray:
-    """From each row to the next one of the same device and tag."""
+    """Return the seconds from each row to the next one of the same device and tag."""
     if times is None:
         return np.empty(0)
     groups = [np.arange(len(table))]
@@ -263,7 +263,10 @@ def _rare_fields(
 
 
 def _lacking_fields(table: Table, device_by: str, columns: dict[str, Column]) -> dict[str, str]:
-    """Those that some device never has, which as channels would cost it all its rows. One field at least is kept."""
+    """Return the fields that some device never has, which as channels would cost it all its rows.
+
+    One field at least is kept.
+    """
     lacking: dict[str, str] = {}
     for device, rows in rows_by_text(table.column(device_by)).items():
         empty = [name for name, column in columns.items() if column.present.any() and not column.present[rows].any()]

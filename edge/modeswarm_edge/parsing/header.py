@@ -29,7 +29,7 @@ Row = list[str]
 
 
 def find_table(lines: list[str], settings: config.Source) -> Syntax | None:
-    """None if the lines hold no table of readings."""
+    """Return how the table is written, or None if the lines hold no table of readings."""
     tried = _spread([line for line in lines if not is_blank(line) and not is_comment(line)])
     if not tried:
         return None
@@ -93,7 +93,7 @@ def _only_names_switches(row: Row, below: list[Row]) -> bool:
 
 
 def _commonest_width(rows: Sequence[Row]) -> tuple[int, int]:
-    """How many characters read as values in the rows of the width that has the most; and that width."""
+    """Return how many characters read as values in the rows of the width that has the most; and that width."""
     characters: Counter[int] = Counter({0: 0})
     for row in rows:
         characters[len(row)] += sum(len(cell) for cell in row if _is_value(cell))
@@ -102,7 +102,7 @@ def _commonest_width(rows: Sequence[Row]) -> tuple[int, int]:
 
 
 def _find_delimiter(lines: list[str], decimal: str | None) -> str:
-    """The one with which the most characters read as values."""
+    """Return the delimiter with which the most characters read as values."""
     scores, candidates = {}, []
     for delimiter in _DELIMITERS:
         scores[delimiter], width = _commonest_width([split(line, delimiter) for line in lines])
@@ -156,7 +156,7 @@ def _width_before_widening(rows: list[Row]) -> int | None:
 
 
 def _find_header(rows: list[Row], readings: list[int], comments: set[int]) -> int | None:
-    """Of the rows of text above the readings, the last one that names the most columns."""
+    """Return the last of the rows above the readings that names the most columns."""
     is_reading = set(readings).__contains__
     first = next((i for i in readings if all(map(is_reading, range(i, i + _RUN)))), readings[-1])
     width = len(rows[first])
@@ -185,7 +185,7 @@ def _find_header(rows: list[Row], readings: list[int], comments: set[int]) -> in
 
 
 def _after_units(rows: list[Row], header: int) -> int:
-    """The first line below the header and its rows of units and the like."""
+    """Return the first line below the header and its rows of units and the like."""
     start = header + 1
     while start < len(rows) and len(rows[start]) == len(rows[header]):
         row = rows[start]
@@ -196,7 +196,7 @@ def _after_units(rows: list[Row], header: int) -> int:
 
 
 def _units(rows: list[Row]) -> tuple[str, ...]:
-    """Of the rows between the header and the readings, the one that has the most units."""
+    """Return the row between the header and the readings that has the most units."""
     found = [
         tuple(cell.strip("[]()-") if _UNIT_CELL.fullmatch(cell) and not is_gap(cell) else "" for cell in row)
         for row in rows

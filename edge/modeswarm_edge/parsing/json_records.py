@@ -42,7 +42,7 @@ def parse_json(line: str) -> list[Record]:
 
 
 def document_records(value: Any) -> list[Record]:
-    """The longest series of readings in a document, wherever it lies."""
+    """Return the longest series of readings in a document, wherever it lies."""
     return _series(value) or [_flat(value)]
 
 
@@ -102,7 +102,7 @@ def _is_senml(items: Any) -> bool:
 
 
 def _senml(pack: list[dict[str, Any]]) -> list[Record]:
-    """One record of a long table for each reading. A base field holds until the pack gives it again."""
+    """Return one record of a long table for each reading. A base field holds until the pack gives it again."""
     base: dict[str, Any] = {"bn": "", "bt": 0, "bv": 0}
     records = []
     for item in pack:

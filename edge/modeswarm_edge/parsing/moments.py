@@ -147,7 +147,7 @@ def _parsed(text: str, date_order: DateOrder | None) -> datetime:
 
 
 def utc_offset(zone: str) -> float:
-    """In seconds; NaN for no zone, and for an abbreviation such as CST, which several zones share."""
+    """Return the offset in seconds, or NaN for no zone and for an abbreviation that several zones share."""
     if zone.upper() in ("Z", "UTC", "GMT"):
         return 0.0
     if not (match := re.fullmatch(r"(?:[A-Z]{3,5})?\s?([+-])(\d\d?)(?::?(\d\d))?", zone, re.I)):

@@ -37,7 +37,7 @@ class Quantity(NamedTuple):
     unit: str = ""
 
     def converted(self, unit: str) -> float | None:
-        """The value in a unit that differs by its prefix at most; None if it is another unit altogether."""
+        """Return the value in a unit that differs by its prefix at most; None if it is another unit altogether."""
         if not unit or self.unit in ("", unit):
             return self.value
         own, wanted = split_prefix(self.unit), split_prefix(unit)
@@ -52,13 +52,13 @@ class PrefixedUnit(NamedTuple):
 
 
 def split_prefix(unit: str) -> PrefixedUnit | None:
-    """None for a unit that takes no prefix, such as °C."""
+    """Split the unit from its prefix, or return None for one that takes no prefix, such as °C."""
     match = _PREFIXED.fullmatch(unit)
     return PrefixedUnit(_PREFIXES[match[1]], match[2]) if match else None
 
 
 def quantity(cell: object, decimal: str = ".") -> Quantity | None:
-    """The finite value that a cell holds, with the unit that is written beside it."""
+    """Return the finite value that a cell holds, with the unit that is written beside it."""
     if isinstance(cell, int | float):
         return Quantity(float(cell)) if abs(cell) <= LARGEST else None
     if not isinstance(cell, str) or len(cell) > _LONGEST_NUMBER or ":" in cell:
@@ -79,7 +79,7 @@ def quantity(cell: object, decimal: str = ".") -> Quantity | None:
 
 
 def is_number(cell: object) -> bool:
-    """With either decimal mark."""
+    """Whether the cell is a number, with either decimal mark."""
     if isinstance(cell, str) and (":" in cell or _PLAIN.fullmatch(cell)):  # nearly all cells, at a tenth of the cost
         return ":" not in cell
     return bool(quantity(cell, ".") or quantity(cell, ","))
@@ -97,7 +97,7 @@ def is_failure(cell: object) -> bool:
 
 
 def joined_texts(cells: np.ndarray) -> str:
-    """Of the cells that hold text."""
+    """Join the cells that hold text."""
     try:
         return "".join(cells.tolist())
     except TypeError:
@@ -105,7 +105,7 @@ def joined_texts(cells: np.ndarray) -> str:
 
 
 def plain_numbers(cells: np.ndarray, decimal: str | None) -> np.ndarray | None:
-    """The whole column at C speed, if every cell is a plain number or absent."""
+    """Return the whole column at C speed, if every cell is a plain number or absent."""
     if cells.dtype == object:
         texts = joined_texts(cells)
         if "_" in texts or (decimal == "," and "." in texts):  # Python would read 1_0 as 10, and 1.000 as 1
@@ -127,7 +127,7 @@ def numbers_of(cells: np.ndarray, decimal: str | None) -> np.ndarray:
 
 
 def find_decimal(columns: Iterable[Iterable[object]], delimiter: str | None) -> str | None:
-    """The decimal mark that the unambiguous cells use; None if no cell has one."""
+    """Return the decimal mark that the unambiguous cells use; None if no cell has one."""
     votes = {".": 0, ",": 0}
     doubtful: dict[str, str] = {}  # a cell such as 1,234 for each mark
     comma_may_group = False

@@ -61,7 +61,7 @@ class CellReader:
         self._place_of_tag = {each.field.casefold(): place for place, each in enumerate(schema.fields)}
 
     def read(self, table: Table) -> dict[str, Readings]:
-        """By device; under the name "" unless the schema parts the table by a field."""
+        """Return the readings by device, or under the name "" if no field names one."""
         wanted = self._wanted_rows(table)
         is_bad = self._bad_rows(table, wanted)
         if self._schema.long:

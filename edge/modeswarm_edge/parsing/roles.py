@@ -39,7 +39,7 @@ def why_no_channel(column: Column, all_names: Collection[str], unit: str, is_liv
 
 
 def is_state(column: Column, is_live: bool) -> bool:
-    """A few words that recur. A live source's first seconds may show only one of them."""
+    """Whether the column holds a few words that recur. A live source's first seconds may show only one of them."""
     words = column.texts
     if column.is_numeric or column.is_label or not 0 < len(words) <= _MOST_WORDS:
         return False

@@ -102,7 +102,7 @@ class Schema:
         return list(dict.fromkeys([*values, *keys, *self.quality, *times]))
 
     def settings(self) -> dict[str, object]:
-        """The keys of [source] that pin this schema."""
+        """Return the keys of [source] that pin this schema."""
         parts = [part for each in self.channels for part in each.parts]
         settings = {
             "format": self.syntax.format if self.syntax.format in LINE_FORMATS else None,

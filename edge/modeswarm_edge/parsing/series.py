@@ -49,7 +49,10 @@ def _unnamed_long_table(table: Table, columns: dict[str, Column], times: np.ndar
 
 
 def find_sender(table: Table, columns: dict[str, Column], times: np.ndarray | None) -> dict[str, str]:
-    """The fields that name the one device of this sample, with their values. Refuses a sample of several devices."""
+    """Return the fields that name the one device of this sample, with their values.
+
+    Refuses a sample of several devices.
+    """
     sender = {}
     mixed = []
     for column in filter(_is_key, columns.values()):
@@ -66,7 +69,7 @@ def find_sender(table: Table, columns: dict[str, Column], times: np.ndarray | No
 
 
 def _is_key(column: Column) -> bool:
-    """A label that recurs."""
+    """Whether the column holds a label that recurs."""
     recurs = len(column.cells) >= 1.5 * column.distinct or column.name == "model"
     is_label = not column.is_numeric or (column.is_whole and column.values.min() >= 0)
     return len(column.cells) > 1 and recurs and is_label
@@ -87,7 +90,7 @@ def _parts_into_series(table: Table, key: Column, times: np.ndarray | None) -> b
 
 
 def _setbacks(times: np.ndarray) -> int:
-    """How often time stands still or runs against its usual direction."""
+    """Return how often time stands still or runs against its usual direction."""
     steps = np.diff(times[~np.isnan(times)])
     return len(steps) - max(int((steps > 0).sum()), int((steps < 0).sum()))
 

@@ -24,12 +24,12 @@ LONGEST_STATE = 32  # characters
 
 
 def plain_word(cell: str) -> str:
-    """One spelling for a word that differs only in letter case or Unicode form."""
+    """Return one spelling for a word that differs only in letter case or Unicode form."""
     return unicodedata.normalize("NFKC", cell).strip().casefold()
 
 
 def state_code(word: str, codes: dict[str, float]) -> float | None:
-    """The plain word's code, which is added to `codes` if it is new; None if no code is left.
+    """Return the plain word's code, which is added to `codes` if it is new; None if no code is left.
 
     The code follows from the word alone, unless another word of this channel already has it.
     """
@@ -48,6 +48,6 @@ def is_switch_word(cell: object) -> bool:
 
 
 def switch_pair(cell: str) -> tuple[str, str] | None:
-    """The two opposite words of which the cell is one."""
+    """Return the two opposite words of which the cell is one."""
     word = plain_word(cell)
     return next((pair for pair in _OPPOSITES if word in pair), None)

@@ -87,7 +87,7 @@ def _within_limit(names: Collection[str]) -> Collection[str]:
 
 
 def texts_of(cells: np.ndarray) -> np.ndarray:
-    """The cells as labels: an absent one is empty, and a whole number has no decimals."""
+    """Return the cells as labels: an absent one is empty, and a whole number has no decimals."""
 
     def text(cell: object) -> str:
         if cell is None or cell != cell:
@@ -98,7 +98,7 @@ def texts_of(cells: np.ndarray) -> np.ndarray:
 
 
 def rows_by_text(cells: np.ndarray) -> dict[str, np.ndarray]:
-    """For each label in the order of first appearance, the rows that have it."""
+    """Return the rows that have each label, in the order in which the labels first appear."""
     rows: dict[str, list[int]] = {}
     for row, text in enumerate(texts_of(cells).tolist()):
         rows.setdefault(text, []).append(row)

@@ -85,7 +85,7 @@ def _read_texts(columns: list[np.ndarray], time: TimeField) -> WallTimes:
 
 
 def _read_iso(cells: list) -> WallTimes | None:
-    """The whole column at C speed, if every cell is an ISO time with the same zone."""
+    """Return the whole column at C speed, if every cell is an ISO time with the same zone."""
     first = _ISO_WITH_ZONE.fullmatch(cells[0]) if cells and isinstance(cells[0], str) else None
     if not first:
         return None

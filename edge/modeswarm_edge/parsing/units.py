@@ -36,7 +36,7 @@ def units_of_columns(syntax: Syntax, columns: Mapping[str, Column]) -> tuple[dic
 
 
 def unit_in(cells: np.ndarray) -> tuple[str, bool]:
-    """The unit that these cells name, and whether its prefix changes among them."""
+    """Return the unit that these cells name, and whether its prefix changes among them."""
     texts = sorted({text for text in texts_of(cells).tolist() if 0 < len(text) <= _LONGEST_UNIT})
     bases = {split.base if (split := split_prefix(text)) else text for text in texts}
     if len(texts) > 1 and len(bases) == 1:

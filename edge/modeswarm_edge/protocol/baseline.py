@@ -47,7 +47,7 @@ class Baseline:
 
 
 def norm_size(width: int, is_related: bool) -> int:
-    """In bytes."""
+    """Return the bytes that a norm takes."""
     return 9 + 21 * width + width * (width - 1) * is_related
 
 

@@ -20,12 +20,12 @@ class Channel(NamedTuple):
 
 
 def order_of(wanted: Sequence[Channel], given: Sequence[Channel]) -> list[int] | None:
-    """Where each wanted channel stands among the given ones; None if they are not the same channels."""
+    """Return where each wanted channel stands among the given ones; None if they are not the same channels."""
     return places_of(wanted, given) if len(wanted) == len(given) else None
 
 
 def places_of(wanted: Sequence[Channel], given: Sequence[Channel]) -> list[int] | None:
-    """Where each wanted channel stands among the given ones; None if one is lacking or has another unit."""
+    """Return where each wanted channel stands among the given ones; None if one is lacking or has another unit."""
     places = shared_places(wanted, given)
     return list(places.values()) if len(places) == len(wanted) else None
 

@@ -88,7 +88,7 @@ def parse_formula(text: str, channels: Sequence[str]) -> Term:
 
 
 def quoted(name: str) -> str:
-    """A channel's name, as it can stand anywhere in a condition."""
+    """Return a channel's name, as it can stand anywhere in a condition."""
     return f'"{name}"' if _is_number(name) or name.lower() in ("and", "or", "not", "until", "for", "abs") else name
 
 
@@ -99,7 +99,7 @@ def _is_number(name: str) -> bool:
 
 
 def _marked(text: str, channels: Sequence[str]) -> str:
-    """With a plain word for each channel, since a name may hold spaces, signs and brackets."""
+    """Put a plain word in the place of each channel, since a name may hold spaces, signs and brackets."""
     if len(text) > LONGEST_TEXT:
         raise Refusal(f"a condition or formula may have {LONGEST_TEXT:,} characters")
     text = " ".join(text.casefold().split())

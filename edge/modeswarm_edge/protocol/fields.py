@@ -62,7 +62,7 @@ class FieldReader:
         return _unpack_channels(bytes(self._take(size)), count)
 
     def table(self, rows: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-        """The centres and the spreads."""
+        """Return the centres and the spreads."""
         origin = self.reals("<f8", width, lowest=-_LARGEST_NUMBER)
         widest = self.reals("<f4", width)
         float_bytes = np.zeros((rows, width, 4), "u1")

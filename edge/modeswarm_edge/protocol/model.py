@@ -79,7 +79,7 @@ class FleetModel:
         return zlib.crc32(words + b"".join(array.tobytes() for array in arrays)) or 1
 
     def as_received(self) -> "FleetModel":
-        """With the rounding of the wire, so that the host labels a sample just as a gateway does."""
+        """Return the model with the rounding of the wire, so that the host labels a sample as a gateway does."""
         gains = self.gains.astype("<f4").astype(float)
         return replace(self, gains=gains, modes=_rounded(self.modes), baseline=_rounded(self.baseline))
 

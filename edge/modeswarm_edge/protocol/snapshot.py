@@ -30,7 +30,7 @@ class Snapshot:
 
 
 def most_prototypes(channels: Sequence[Channel]) -> int:
-    """How many prototypes of these channels fit in one message."""
+    """Return how many prototypes of these channels fit in one message."""
     fixed_bytes = 64 + len(pack_channels(channels)) + 20 * len(channels)
     bytes_a_prototype = 4 * len(channels) + 5
     return (LARGEST_MESSAGE - fixed_bytes) // bytes_a_prototype

@@ -51,7 +51,7 @@ class Summary(NamedTuple):
         return shares @ ((offsets - shares @ offsets) ** 2 + self.spreads**2)
 
     def of_channels(self, places: Sequence[int]) -> "Summary":
-        """Only the channels at these places, in that order."""
+        """Return only the channels at these places, in that order."""
         return self._replace(
             prototypes=self.prototypes[:, places],
             spreads=self.spreads[:, places],

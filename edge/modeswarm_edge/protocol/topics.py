@@ -47,7 +47,7 @@ def level(name: str) -> str:
 
 
 def temporary_group() -> str:
-    """A made-up group for a replay's round trip. Hosts leave it alone."""
+    """Return a made-up group for a replay's round trip. Hosts leave it alone."""
     return f"replay-{secrets.token_hex(4)}"
 
 
@@ -67,12 +67,12 @@ def for_any_device(topic: str) -> str:
 
 
 def of_devices(group: str, kind: str) -> str:
-    """The filter for every device of one group or, with no name, of all groups."""
+    """Return the filter for every device of one group or, with no name, of all groups."""
     return f"{ROOT}/{level(group) if group else '+'}/+/{kind}"
 
 
 def of_host(group: str, kind: str) -> str:
-    """With no group, the filter for all."""
+    """Return one of the host's topics or, with no group, the filter for all groups."""
     return f"{ROOT}/{level(group) if group else '+'}/{HOST}/{kind}"
 
 
@@ -82,7 +82,7 @@ def of_gateway(gateway: str) -> str:
 
 
 def discovery(group: str, device: str, entity: str) -> str:
-    """Where Home Assistant looks for an entity."""
+    """Return where Home Assistant looks for an entity."""
     node, name = (level(each).replace("%", "_") for each in (device, group))
     ending = "" if entity in ("mode", "alert") else f"__{entity}"
     return f"homeassistant/{DISCOVERED[entity]}/{node}/{name}{ending}/config"

@@ -176,7 +176,7 @@ class FreezeWatch:
 
 
 def run_lengths(flags: np.ndarray, before: int = 0) -> np.ndarray:
-    """For each flag, how many in a row have been set up to it."""
+    """Return, for each flag, how many in a row have been set up to it."""
     places = np.arange(1, len(flags) + 1)
     last_unset = np.maximum.accumulate(places * ~flags)
     return places - last_unset + before * (last_unset == 0)

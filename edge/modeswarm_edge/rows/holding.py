@@ -33,7 +33,9 @@ class Holder:
         return (_HABIT * silences < self._readings) & (not self._is_sparse)
 
     def fill(self, times: np.ndarray, values: np.ndarray, is_void: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The filled values, and which of them are dead. A channel's first value also stands for a few rows before it.
+        """Return the filled values, and which of them are dead.
+
+        A channel's first value also stands for a few rows before it.
 
         `is_void` marks the missing values of which the source says that it has none, such as "unavailable".
         """

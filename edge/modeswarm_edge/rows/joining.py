@@ -15,7 +15,7 @@ class TagJoiner:
         self._line = 0
 
     def push(self, readings: Readings, by_time: bool, flush: bool) -> Readings:
-        """The rows that are complete; with `flush`, the one under way too."""
+        """Return the rows that are complete; with `flush`, the one under way too."""
         finished: list[tuple[int, float, dict[int, float]]] = []
 
         def finish_row() -> None:

@@ -22,7 +22,10 @@ class Pace(NamedTuple):
 
 
 def find_pace(times: np.ndarray, rows: np.ndarray, on_change: bool | None = None) -> tuple[Pace, np.ndarray]:
-    """Also returns, for each interval, the longest that would be no gap. `on_change` is the user's word."""
+    """Return the log's pace and, for each interval, the longest that would be no gap.
+
+    `on_change` is the user's word.
+    """
     intervals = np.diff(times)
     moves = intervals[intervals > 0]
     if not len(moves):
@@ -72,7 +75,10 @@ def _only_switches(rows: np.ndarray) -> bool:
 
 
 def _rests(rows: np.ndarray, is_silence: np.ndarray) -> np.ndarray:
-    """The silences that begin at a level at which the sensor habitually falls silent. An outage comes at any level."""
+    """Return the silences that begin at a level at which the sensor habitually falls silent.
+
+    An outage comes at any level.
+    """
     best = np.zeros(len(rows), bool)
     if is_silence.sum() < _HABIT or len(rows) <= _NEIGHBOURS:
         return best

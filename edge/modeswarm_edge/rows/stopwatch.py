@@ -136,7 +136,7 @@ class Stopwatch:
                 self.unknown.append(Unknown(end - seconds, end, cause))
 
     def _after_stuck_clock(self, intervals: np.ndarray) -> dict[int, str]:
-        """The rows that follow far more rows of one time than the clock's coarseness explains."""
+        """Return the rows that follow far more rows of one time than the clock's coarseness explains."""
         moves = np.flatnonzero(intervals != 0)
         ties = np.diff(moves, prepend=-self._tied_rows, append=len(intervals))
         self._tied_rows = int(ties[-1])

@@ -98,12 +98,12 @@ class Track:
             yield self._block(self._on_one_clock(readings, arrival), arrival, flush=not len(readings.lines))
 
     def pass_time(self, now: float) -> Iterator[Block]:
-        """The rows that a live source's silence completes."""
+        """Yield the rows that a live source's silence completes."""
         if not (self._schema.newest_first or self._schema.needs_sorting):
             yield self._block(self._no_readings(), now, flush=True)
 
     def finish(self, arrival: float) -> Iterator[Block]:
-        """The rows that had to wait for the end."""
+        """Yield the rows that had to wait for the end."""
         nothing = self._no_readings()
         readings = Readings.joined([nothing, *self._unsorted])
         self._unsorted = []
@@ -251,7 +251,7 @@ class Track:
         is_lacking: np.ndarray,
         is_frozen: np.ndarray,
     ) -> dict[int, Break]:
-        """The first failed row after each usable one, by the number of the next usable row."""
+        """Return the first failed row after each usable one, by the number of the next usable row."""
         breaks = {0: self._break} if self._break else {}
         failed = np.flatnonzero(is_failed)
         numbers, firsts = np.unique(np.cumsum(usable)[failed], return_index=True) if len(failed) else (failed, failed)

@@ -39,7 +39,7 @@ _DAY_ZERO = datetime(1899, 12, 31)  # of a workbook
 
 
 def open_document(path: Path, settings: config.Source) -> Transport | None:
-    """By what the file starts with, whatever its name; None for lines of text."""
+    """Open a document by what the file starts with, or return None for lines of text."""
     with open_bytes(path) as file:
         head = file.read(CHUNK_BYTES)
     if head.startswith(b"PAR1"):
@@ -62,7 +62,7 @@ def _is_binary(head: str) -> bool:
 
 
 def _is_json_document(head: str) -> bool:
-    """One value over many lines, or a single line; not one value a line."""
+    """Whether the file is one JSON value, and not one value a line."""
     first, _, rest = head.removeprefix("\ufeff").strip().partition("\n")
     if not re.match(r'\s*(\{\s*("|$)|\[\s*([\[{]|$))', first):
         return False

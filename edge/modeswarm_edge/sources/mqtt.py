@@ -36,7 +36,7 @@ class Subscription(Transport):
         return problem.text if problem else ""
 
     def turns(self) -> Iterator[list[Message]]:
-        """All the messages that have come, since many are read as quickly as one; none after a silent tick."""
+        """Yield all the messages that have come, since many are read as quickly as one; none after a silent tick."""
         with self.link:
             while True:
                 messages = []
@@ -82,7 +82,7 @@ class Topics(Subscription):
             yield from _joined([self._lines(message) for message in messages]) or [NOTHING]
 
     def _split_device(self, topic: str) -> tuple[str, str]:
-        """The device, and the topic as all the devices have it."""
+        """Return the device, and the topic as all the devices have it."""
         if not self.is_parted:
             return "", topic
         levels = topic.split("/")
@@ -123,7 +123,7 @@ def _joined(batches: list[Lines]) -> list[Lines]:
 
 
 def _shared_levels(filters: list[str]) -> str:
-    """The levels that all these topics start with, which need not be part of the channels' names."""
+    """Return the levels that all these topics start with, which need not be part of the channels' names."""
     fixed_levels = (each.split("+")[0].split("#")[0].split("/")[:-1] for each in filters)
     shared = takewhile(lambda level: len(set(level)) == 1, zip(*fixed_levels, strict=False))
     return "".join(f"{level[0]}/" for level in shared)

@@ -122,7 +122,7 @@ class Announcer:
                 log.log(level, "%s", text)
 
     def announce_at_times(self, sources: Iterable[Source], now: float) -> None:
-        """For sources that are still being read."""
+        """Announce from time to time the notices of sources that are still being read."""
         for source in sources if now - self._looked_at >= _LOOK_SECONDS else ():
             if source.schema:
                 self._looked_at = now

@@ -33,7 +33,7 @@ _LONGEST_GAPS = 5  # that are shown
 
 
 def show(address: str, settings: config.Source, seconds: float | None, as_json: bool, stop: threading.Event) -> str:
-    """What `probe` prints."""
+    """Return what `probe` prints."""
     source = Source(address, settings)
     if (variables := source.transport.variables_to_choose()) is not None:
         return json.dumps({"nodes": [v._asdict() for v in variables]}) if as_json else describe_variables(variables)
@@ -61,14 +61,14 @@ def read_until(source: Source, seconds: float | None, stop: threading.Event) -> 
 
 
 def probe(source: Source, seconds: float | None, stop: threading.Event) -> dict[str, Any]:
-    """The object that `--json` prints."""
+    """Return the object that `--json` prints."""
     for _ in read_until(source, seconds, stop):
         pass
     return report_of(source)
 
 
 def probe_parts(whole: Source, seconds: float, stop: threading.Event) -> dict[str, tuple[Source, dict[str, Any]]]:
-    """Of a transport that is parted: the source and the report of each device that gave readings."""
+    """Return the source and the report of each device of a parted transport that gave readings."""
     transport, settings = whole.transport, replace(whole.settings, device_by=None)
     parts: dict[str, Source] = {}
     began = steady_time()
@@ -88,7 +88,7 @@ def probe_parts(whole: Source, seconds: float, stop: threading.Event) -> dict[st
 
 
 def describe_variables(variables: list[Variable]) -> str:
-    """As lines of the config."""
+    """Return the variables as lines of the config."""
     quoted = partial(json.dumps, ensure_ascii=False)
     lines = (f"{quoted(each.path)} = {quoted(each.node)}  # {each.value!r:.60}" for each in variables)
     return "\n".join(["# Put the variables that you want into the config:", "[source.opcua.nodes]", *lines])

@@ -34,7 +34,7 @@ def _part(batch: Batch, start: int, stop: int) -> Batch:
 
 
 def sample_file(batches: Iterable[Batch]) -> list[Batch]:
-    """The file's head, runs of lines at even distances through the rest, and its last lines."""
+    """Return the file's head, runs of lines at even distances through the rest, and its last lines."""
     head: list[Batch] = []
     runs: list[Batch] = []
     tail: list[Batch] = []

@@ -82,7 +82,7 @@ class Node:
         return has_lost
 
     def rows(self, now: float) -> Iterator[tuple[str, Table]]:
-        """Those that no late message can change any more."""
+        """Yield the rows that no late message can change any more."""
         for name, device in self.devices.items():
             settled = self._time(now) - self._reorder_seconds
             yield name, device.held.rows_until(min(settled, device.dies_at or settled))

@@ -44,7 +44,7 @@ class LineSplitter:
         return self._numbered(texts)
 
     def rest(self, with_unfinished: bool = True) -> Lines:
-        """At the end of the bytes."""
+        """Return the lines that are left at the end of the bytes."""
         last = [self.unfinished] if self.unfinished and with_unfinished else []
         texts = self._join_quoted(last) + self._open_cell
         self._open_cell = []
@@ -78,14 +78,14 @@ def _ends_in_quotes(text: str) -> bool:
 
 
 def extended(fingerprint: Fingerprint | None, texts: Sequence[str]) -> Fingerprint:
-    """The fingerprint of a text after these further lines."""
+    """Return the fingerprint of a text after these further lines."""
     length, checksum = fingerprint or (0, 0)
     text = "\n".join(["", *texts] if length else texts)
     return Fingerprint(length + len(texts), zlib.crc32(text.encode(errors="replace"), checksum))
 
 
 def recognised(batches: Iterable[Lines], fingerprints: Sequence[Fingerprint]) -> set[Fingerprint]:
-    """The fingerprints with which these lines begin."""
+    """Return the fingerprints with which these lines begin."""
     lengths = sorted({fingerprint.length for fingerprint in fingerprints}, reverse=True)
     found, running = set(), Fingerprint(0, 0)
     for lines in batches if lengths else ():

@@ -41,11 +41,11 @@ class Transport(ABC):
         return ""
 
     def units_of(self, device: str) -> Mapping[str, str]:
-        """By field, where the protocol gives them."""
+        """Return each field's unit, where the protocol gives it."""
         return {}
 
     def named_fields(self, device: str) -> Mapping[str, str]:
-        """Those that the settings name. Each has "" or, if the server has refused it, the reason."""
+        """Return the fields that the settings name. Each has "" or, if the server has refused it, the reason."""
         return {}
 
     def is_partial(self, device: str) -> bool:
@@ -57,12 +57,12 @@ class Transport(ABC):
         return None
 
     def recognises(self, fingerprints: Sequence[Fingerprint]) -> set[Fingerprint]:
-        """Those with which the file begins."""
+        """Return the fingerprints with which the file begins."""
         return set()
 
 
 def library(name: str, extra: str) -> Any:
-    """One that a plain gateway install lacks."""
+    """Import a library that a plain gateway install lacks."""
     try:
         return importlib.import_module(name)
     except ImportError as error:

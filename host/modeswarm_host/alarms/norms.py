@@ -23,7 +23,7 @@ _LARGEST_BAND = 1000.0
 
 
 def is_too_short(samples: float, width: int) -> bool:
-    """For a baseline to be trusted."""
+    """Whether these are too few samples for a baseline to be trusted."""
     return samples < max(300, 20 * width)
 
 
@@ -60,7 +60,7 @@ class NormMaker:
         self._unit = spread + self._floor
 
     def norms(self, label: int, mode: int, room: int) -> list[Norm]:
-        """Of the prototypes with this label, in at most `room` bytes; or in one norm, if that is more."""
+        """Return the norms of the prototypes with this label, in at most `room` bytes; or one norm, if that is more."""
         members = np.flatnonzero(self._labels == label)
         width = self._points.shape[1]
         is_related = width <= MOST_RELATED and norm_size(width, is_related=True) <= room
@@ -133,7 +133,7 @@ class NormMaker:
 
 
 def taught_norm(like: Norm, centre: np.ndarray, spread: np.ndarray) -> Norm:
-    """For readings that the user has called normal, from a norm of the mode that they were taken for."""
+    """Return a norm for readings that the user has called normal, shaped like one of their mode."""
     band = np.maximum(like.band, DEFAULTS.slow_sigmas + 1)
     return like._replace(
         centre=centre, scale=np.maximum(like.scale, spread), band=band, relation_band=band, correlation=None

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 app = flags.new_app("Count a fleet's operating modes. To read a sensor, use modeswarm-edge.", "modeswarm demo")
 
-_COUNTING = "Steering the count"
+_COUNTING = "Correcting the modes"
 _ALARM_STATUS = 3
 OneDevice = Annotated[bool, typer.Option("--one-device", help="A folder's files are one device's.")]
 ContextFiles = Annotated[
@@ -281,11 +281,10 @@ def setup_broker(
 
 @app.command(epilog="Example: modeswarm enrol pump7 pump8 --group pumps --source /dev/ttyUSB0")
 def enrol(
-    gateways: Annotated[list[str], typer.Argument(help="The id and login of each: letters, digits and -.")],
-    group: Annotated[str | None, typer.Option(help="The set of like machines that they belong to.")] = None,
-    source: Annotated[
-        str | None, typer.Option(help="What each reads: /dev/ttyUSB0 by default. A file is followed as it grows.")
-    ] = None,
+    context: typer.Context,
+    gateway: Annotated[list[str], typer.Argument(help="The id and login of each: letters, digits and -.")],
+    group: Annotated[str, typer.Option(help="The set of like machines that they belong to.")] = "default",
+    source: Annotated[str, typer.Option(help="What each reads. A file is followed as it grows.")] = "/dev/ttyUSB0",
     readings: Annotated[bool, typer.Option("--readings", help="Let the page fetch and plot their readings.")] = False,
     device: Annotated[
         list[str] | None, typer.Option(help="A device that it speaks for, or + for any of the group; repeatable.")
@@ -298,5 +297,9 @@ def enrol(
     """Give gateways their logins, and make for each a folder that installs it on a Pi. Run it again to upgrade."""
     from modeswarm_host.setup import enrolling
 
-    folders = {name: out if out and len(gateways) == 1 else (out or Path()) / name for name in gateways}
-    print(enrolling.enrol(mosquitto, folders, enrolling.Wishes(group, source, tuple(device or ()), readings)))
+    folders = {name: out if out and len(gateway) == 1 else (out or Path()) / name for name in gateway}
+    own_group, own_source = (
+        value if (origin := context.get_parameter_source(name)) and origin.name == "COMMANDLINE" else None
+        for name, value in (("group", group), ("source", source))
+    )
+    print(enrolling.enrol(mosquitto, folders, enrolling.Wishes(own_group, own_source, tuple(device or ()), readings)))

@@ -60,7 +60,10 @@ def _feed(server: socket.socket, stream: Iterator[np.ndarray], stop: threading.E
 
 
 def run_fleet(host: Host, broker: str, folder: Path, fault_after: float, stop: threading.Event) -> None:
-    """Until `stop`. It plays the engineer too, who names and accepts the modes before one pump fails."""
+    """Run the simulated pumps until `stop` is set.
+
+    It plays the engineer too, who names and accepts the modes before one pump fails.
+    """
     logging.getLogger("modeswarm_edge").setLevel(logging.WARNING)
     faulty, agents = threading.Event(), []
     for pump in range(PUMPS):
@@ -97,7 +100,7 @@ def _accept(host: Host) -> bool:
 
 
 def _name_and_accept(state: HostState) -> None:
-    """In one command, so that no recount comes between two modes."""
+    """Name and accept the modes in one command, so that no recount comes between two of them."""
     for mode in state.groups[GROUP].registry.current:
         nearest = min(MODES, key=lambda name: np.linalg.norm((mode.shape.centre - MODES[name]) / NOISE))
         is_taken = any(other.name == nearest for other in state.groups[GROUP].registry.current)

@@ -49,7 +49,7 @@ def write_labels(path: Path, rows: RowLabels, clock: Clock, with_verdicts: bool)
 
 
 def write_tables(folder: Path, results: Results, by: Grouping | None) -> None:
-    """The same files as the host's."""
+    """Write the same CSV files as the host serves."""
     view, zone, is_dated = results.view, results.zone, axis_of(results.devices) == "dates"
 
     def as_moment(time: float) -> object:

@@ -83,7 +83,7 @@ def show(result: dict[str, Any], console: Console) -> None:
     console.print(", ".join(totals), highlight=False)
     if result["channels_without_say"]:
         console.print(
-            plain(f"Steady, drifting or ignored, so not counted by: {', '.join(result['channels_without_say'])}")
+            plain(f"Steady, drifting or ignored, so left out of the modes: {', '.join(result['channels_without_say'])}")
         )
     if result["shares_of"] == "time":
         console.print(plain(result["energy"]))
@@ -186,7 +186,7 @@ def plain(text: str) -> Text:
 
 
 def _measured(centre: float, spread: float) -> str:
-    """As many digits as the spread warrants."""
+    """Return as many digits as the spread warrants."""
     if spread <= 1e-7 * abs(centre):  # only the rounding of a constant, whose last digits are rounding too
         return f"{float(f'{centre:.5g}'):.12g}"
     digits = 1

@@ -89,7 +89,7 @@ def edit_alarms(
     note: str | None,
     normal: bool | None,
 ) -> None:
-    """One alarm, or those of an incident. The first keeps the note."""
+    """Acknowledge one alarm or those of an incident, or call them normal. The first keeps the note."""
     found = [stored for number in numbers if (stored := state.database.alarms.find(group, number))]
     if not found:
         raise NotFound(f'group "{group}" has no alarm {numbers[0]}; /api/alarms lists them')

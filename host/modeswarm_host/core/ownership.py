@@ -38,7 +38,7 @@ class Ownership:
         return self.has_listened and not self.has_given_way(group)
 
     def concerns(self, now: float) -> dict[str, Concern]:
-        """By group."""
+        """Return the concern of each group that has one."""
         intruders = {group: who for group, (who, at) in self._intruders.items() if now - at < _SHOWN_SECONDS}
         concerns = {group: Concern("host", _intrusion_text(who)) for group, who in intruders.items()}
         return concerns | {
@@ -91,7 +91,7 @@ class Ownership:
 
 
 def begin_lineage(group: Group, now: float) -> None:
-    """For a group that is new, or that an earlier release stored."""
+    """Give a lineage to a group that is new, or that an earlier release stored."""
     if not group.registry.owner.lineage:
         group.registry.owner = Owner(lineage=1 + secrets.randbits(52), since=now)
         group.changes.registry = True

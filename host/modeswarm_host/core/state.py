@@ -168,7 +168,7 @@ class HostState:
             self.commit(group)
 
     def sum_hours(self, seconds: float) -> None:
-        """For about so long."""
+        """Sum up the devices' hours for about so many seconds."""
         changed = set()
         for name, device in self.hours.sum_ahead(self.groups, seconds):
             group = self.groups[name]

@@ -12,7 +12,7 @@ _GRAIN = 0.05  # spreads; it keeps a level with no noise from having no width
 
 
 def switching_channels(summaries: Sequence[Summary], parameters: Parameters) -> np.ndarray:
-    """Those that move suddenly, or that stay on a few levels. Without evidence, all."""
+    """Return which channels move suddenly, or stay on a few levels. Without evidence, all."""
     asked = [summary for summary in summaries if summary.evidence]
     asked = asked[:: 1 + len(asked) // _DEVICES_ASKED]
     if not asked:
@@ -26,7 +26,7 @@ def switching_channels(summaries: Sequence[Summary], parameters: Parameters) -> 
 
 
 def filled_width(means: np.ndarray, variances: np.ndarray, weights: np.ndarray) -> float:
-    """How much of its spread a channel's values fill: 1 for a bell curve, and near 0 for a few sharp levels."""
+    """Return how much of its spread a channel's values fill: 1 for a bell curve, and near 0 for a few sharp levels."""
     shares = weights / weights.sum()
     offsets = means - shares @ means
     spread = np.sqrt(shares @ (offsets**2 + variances))

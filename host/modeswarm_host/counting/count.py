@@ -94,7 +94,7 @@ class _Swarm:
         self._cell_device_shares = in_cell @ pooled.device_shares
 
     def states(self, tree_level: int) -> np.ndarray:
-        """The clusters that are large enough. This is PLDC's penalty on too many: each must pay in samples."""
+        """Return the clusters that are large enough. This is PLDC's penalty on too many: each must pay in samples."""
         clusters, parameters, min_share = self._tree.levels[tree_level], self._parameters, self._settings.min_share
         weights = np.bincount(clusters, self._cell_weights)
         enough = max((parameters.min_share if min_share is None else min_share) * weights.sum(), _FEWEST_SAMPLES)

@@ -33,7 +33,7 @@ class Cut:
 
 
 def find_cuts(count: Count, channels: Sequence[str]) -> list[Cut]:
-    """The best first."""
+    """Return where the modes could be split, the best place first."""
     pooled = count.pooled
     labels = [label for label in np.unique(count.labels).tolist() if label >= 0][:_MOST_MODES]
     rows = {label: stand_ins(pooled, count.labels == label)[:100] for label in labels}
@@ -60,7 +60,7 @@ def find_cuts(count: Count, channels: Sequence[str]) -> list[Cut]:
 
 
 def _cuts_of(pooled: PooledPrototypes, members: np.ndarray, c: int) -> Iterator[tuple[float, float]]:
-    """The merit and the limit of each valley, and of the mean, which serves where there is none."""
+    """Yield the merit and the limit of each valley, and of the mean, which serves where there is none."""
     points, variances, weights = pooled.points[members], pooled.variances[members], pooled.weights[members]
     low, high = np.quantile(points[:, c], [0.002, 0.998], weights=weights, method="inverted_cdf")
     if high - low <= 1e-9:

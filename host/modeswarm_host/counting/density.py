@@ -45,7 +45,7 @@ def find_candidates(pooled: PooledPrototypes, parameters: Parameters, rng: np.ra
 def _local_scales(
     pooled: PooledPrototypes, chosen: list[int], distances: np.ndarray, parameters: Parameters
 ) -> np.ndarray:
-    """How far apart the points lie around each chosen one."""
+    """Return how far apart the points lie around each chosen one."""
     rank = min(parameters.neighbour, len(pooled.points) - 1)
     to_neighbour = np.partition(distances, rank, axis=1)[:, rank]
     # A very steady mode may be a single prototype, whose neighbours are other modes.

@@ -67,7 +67,7 @@ class PLDC(ClusterMixin, BaseEstimator):
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The label of the nearest fitted row."""
+        """Return the label of the nearest fitted row."""
         check_is_fitted(self)
         return self._nearest(validate_data(self, X, dtype=np.float64, reset=False))
 

@@ -37,7 +37,7 @@ def channel_features(names: Sequence[str], spreads: np.ndarray, trusts: np.ndarr
 
 
 def regions(rows: np.ndarray, classes: np.ndarray, features: Sequence[Feature]) -> dict[int, list[tuple[Fence, ...]]]:
-    """For each class, the boxes that are its own. Each class weighs the same, however many rows it has."""
+    """Return, for each class, the boxes that are its own. Each class weighs the same, however many rows it has."""
     values = rows @ np.transpose([feature.weights for feature in features]).reshape(rows.shape[1], -1)
     kinds, dense, counts = np.unique(classes, return_inverse=True, return_counts=True)
     weights = np.eye(len(kinds))[dense] / counts[dense, None]
@@ -68,7 +68,7 @@ def as_text(boxes: Sequence[Sequence[Fence]], features: Sequence[Feature]) -> st
 
 
 def round_between(low: float, high: float) -> float:
-    """The number with the fewest digits in the middle half."""
+    """Return the number with the fewest digits in the middle half."""
     middle, reach = (low + high) / 2, (high - low) / 4
     numbers = (float(f"{middle:.{digits}g}") for digits in range(1, 17))
     return next((number for number in numbers if abs(number - middle) <= reach), middle)
@@ -77,7 +77,10 @@ def round_between(low: float, high: float) -> float:
 def _best_fence(
     values: np.ndarray, weights: np.ndarray, leaf: _Leaf, features: Sequence[Feature]
 ) -> tuple[float, Fence]:
-    """By the gain in Gini's purity. Of thresholds that part the rows alike, the one in the widest gap wins."""
+    """Return the threshold that gains the most in Gini's purity, with its gain.
+
+    Of thresholds that part the rows alike, the one in the widest gap wins.
+    """
     best, best_merit = (0.0, Fence(0, 0.0, True)), 0.0
     own = weights[leaf.rows]
     total = own.sum(axis=0)
@@ -102,7 +105,7 @@ def _purity(weights: np.ndarray) -> np.ndarray:
 
 
 def _twins(owners: dict[tuple[Fence, ...], int]) -> Iterator[tuple[tuple[Fence, ...], tuple[Fence, ...]]]:
-    """The two sides of a threshold, where both are of one class."""
+    """Yield the two sides of a threshold, where both are of one class."""
     for box in owners:
         other = (*box[:-1], box[-1]._replace(is_above=False)) if box and box[-1].is_above else None
         if other and owners.get(other) == owners[box]:

@@ -21,7 +21,7 @@ Pair = tuple[int, int]
 
 
 def numbered(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The same groups as 0, 1, 2 and so on, the heaviest first."""
+    """Return the same groups as 0, 1, 2 and so on, the heaviest first."""
     inside = labels != OUTLIER
     _, dense = np.unique(labels[inside], return_inverse=True)
     ranks = np.argsort(np.argsort(-np.bincount(dense, weights[inside]), kind="stable"))
@@ -78,7 +78,7 @@ class States:
         return self.device_shares > _PASSING * self.device_shares.max(axis=1, keepdims=True)
 
     def visits(self, chosen: np.ndarray, devices: np.ndarray) -> float:
-        """How often these devices enter the chosen states from the others, on average."""
+        """Return how often these devices enter the chosen states from the others, on average."""
         asked = devices[self.hops.devices]
         is_inside = np.r_[chosen, False][self.hops.ends]
         crossings = self.hops.counts[asked & (is_inside[:, 0] != is_inside[:, 1])].sum()
@@ -166,6 +166,7 @@ def _same_load(
     signs = np.sign((states.means * pooled.unit + pooled.origin)[:, is_load].sum(axis=1))
     differ_only_in_load = ~differs[:, :, ~is_load].any(axis=2) & (signs[:, None] == signs)
     rest_alike = (states.differences(least=0.25)[:, :, np.isin(pooled.places, rest.others)] <= 0.5).all(axis=2)
+    rest_alike &= ~differs[:, :, is_load & bool(rest.others)].any(axis=2)  # a load with no name may be none
     is_held = ((states.device_shares > minor) & (sides.spreads < 1.5 * minor * sides.loads)[:, None]).astype(float)
     are_both_held = (is_held @ is_held.T > 0) & (ratios > minor / 2)
     joins = np.where(sides.is_running, differ_only_in_load & ~are_both_held, rest_alike)

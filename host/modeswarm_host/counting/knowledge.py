@@ -81,7 +81,7 @@ def apply_knowledge(
 
 
 def _unruled_shares(rules: Sequence[ModeRule], pooled: PooledPrototypes) -> np.ndarray:
-    """Of each point's samples, the share for which no rule holds. A threshold may run through a point."""
+    """Return the share of each point's samples for which no rule holds. A threshold may run through a point."""
     if not rules:
         return np.ones(len(pooled.weights))
     rng, points = np.random.default_rng(0), pooled.physical_points

@@ -50,7 +50,7 @@ class PooledPrototypes:
         return self.origin + self.points * self.unit
 
     def with_say(self) -> "PooledPrototypes":
-        """Only the channels that have a say. Where none has, one constant channel stands in."""
+        """Return only the channels that have a say. Where none has, one constant channel stands in."""
         if not self.has_say.any():
             flat = np.zeros((len(self.points), 1))
             return replace(self._of_channels([0]), points=flat, variances=flat, sample_variances=flat, spreads=flat[0])
@@ -132,7 +132,7 @@ def pool(
 
 
 def _typical(rows: list[np.ndarray], otherwise: float) -> np.ndarray:
-    """The median over the devices that have a figure."""
+    """Return the median over the devices that have a figure."""
     return np.ma.median(np.ma.masked_equal(rows, 0), axis=0).filled(otherwise)
 
 

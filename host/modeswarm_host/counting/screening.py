@@ -61,7 +61,7 @@ def _strays(summary: Summary, parameters: Parameters) -> np.ndarray:
 
 
 def _middle_and_reach(summary: Summary, parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
-    """The range in which a device's usual readings lie."""
+    """Return the range in which a device's usual readings lie."""
     shares = summary.weights / summary.weights.sum()
     order = np.argsort(summary.prototypes, axis=0)
     cumulative = np.cumsum(shares[order], axis=0)

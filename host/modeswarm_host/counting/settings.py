@@ -169,7 +169,7 @@ class Knowledge:
             return Power(None, f"There is no energy: {error}.")
 
     def with_mode_renamed(self, old: str, new: str, channels: Sequence[Channel]) -> "Knowledge":
-        """In the examples, the limits and the resting mode."""
+        """Rename the mode in the examples, the limits and the resting modes."""
 
         def renamed(name: str) -> str:
             return new if name.casefold() == old.casefold() else name
@@ -240,7 +240,10 @@ class CountSettings:
         return self.level, self.modes, self.min_share, knowledge.sizes_differ, channels, edits
 
     def told(self, knowledge: Knowledge) -> "CountSettings":
-        """With this knowledge in place of the present one. Raises Refusal for a split of a rule's mode."""
+        """Return the settings with this knowledge in place of the present one.
+
+        Raises Refusal for a split of a rule's mode.
+        """
         settings = replace(self, told_steps=self.steps)
         for old, new in self.renamed_rules(knowledge).items():
             settings = settings.with_rule_renamed(old, new)
@@ -253,7 +256,7 @@ class CountSettings:
         return replace(settings, knowledge=knowledge, told_steps=steps)
 
     def renamed_rules(self, knowledge: Knowledge) -> dict[str, str]:
-        """The new name of each rule that this knowledge has under another one."""
+        """Return the new name of each rule that this knowledge has under another one."""
         old, new = self.knowledge.rules, knowledge.rules
         added = {rule.when: rule.name for rule in new if rule.name not in {each.name for each in old}}
         gone = (rule for rule in old if rule.name not in {each.name for each in new})
@@ -268,7 +271,7 @@ class CountSettings:
         return replace(self, knowledge=replace(self.knowledge, rules=rules), told_steps=steps)
 
     def _steps_of(self, knowledge: Knowledge, rules: Sequence[Rule]) -> Iterator[Step]:
-        """The told steps that it still has, and then its new ones."""
+        """Yield the told steps that it still has, and then its new ones."""
         waiting = [*((place,) for place in knowledge.splits), *knowledge.merges]
         for step in self.told_steps:
             if step.places in waiting:

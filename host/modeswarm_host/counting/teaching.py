@@ -45,7 +45,7 @@ def stand_ins(pooled: PooledPrototypes, members: np.ndarray) -> np.ndarray:
 def _classes(
     marked: list[np.ndarray], pooled: PooledPrototypes, states: np.ndarray, features: list[Feature]
 ) -> list[np.ndarray]:
-    """The rows of each marked mode, and then those of each state that nobody marked.
+    """Return the rows of each marked mode, and then those of each state that nobody marked.
 
     A few stretches also differ in the weather, or the time of day. So where a mode's examples stand for whole states,
     rows of those join them, and the rule must hold for these too.
@@ -78,7 +78,7 @@ def _with_stand_ins(rows: np.ndarray, pooled: PooledPrototypes, members: np.ndar
 def _unlike(
     rows: np.ndarray, pooled: PooledPrototypes, members: np.ndarray, features: list[Feature], must_part: bool
 ) -> np.ndarray:
-    """The points of a state that the examples in it are not meant for.
+    """Return the points of a state that the examples in it are not meant for.
 
     There are none, unless some feature sets the examples apart. A short stretch covers little of any drift, but
     there the state goes on right beside it.

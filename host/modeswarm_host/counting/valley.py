@@ -111,7 +111,7 @@ def separation(
 def valleys_along(
     values: np.ndarray, variances: np.ndarray, weights: np.ndarray, low: float, high: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The place and the depth of each valley in the density of one channel."""
+    """Return the place and the depth of each valley in the density of one channel."""
     grid = np.linspace(low, high, 100)
     exponents = np.maximum(-0.5 * (grid[:, None] - values) ** 2 / variances, -600)
     density = np.exp(exponents) @ (weights / np.sqrt(variances))
@@ -120,5 +120,5 @@ def valleys_along(
 
 
 def _depths(density: np.ndarray) -> np.ndarray:
-    """At each place, the log of the lower of the peaks on its two sides over the density there."""
+    """Return, at each place, the log of the lower of the peaks on its two sides over the density there."""
     return np.log(np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1]) / density)

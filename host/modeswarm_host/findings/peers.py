@@ -12,6 +12,7 @@ from modeswarm_host.history.running import RESTING, RUNNING
 _MOST_PEERS = 40  # that give the median
 _LATEST_HOURS = 400 * 24
 _FEWEST_HOURS = 24  # that a device shares with its peers; with fewer, it is compared with their usual levels
+_IN_STEP = 0.3  # of a channel's variance that its peers leave unexplained, below which they work under one cause
 _GROSS = 0.15  # of the peers' level, from which half as many sigmas are enough
 _SIGMAS = 4.0  # of the spread among the devices
 _MATERIAL = 0.05  # of the peers' level,
@@ -85,9 +86,32 @@ class Comparison:
                 merits = (np.abs(offsets[row] - usual) / needed)[:-1] * ~self._roles.is_context
                 hours = float(self._fleet[device][side].seconds.sum() / HOUR)
                 for c in np.flatnonzero(merits >= 1).tolist():
+                    if self._is_only_other_work(device, side, c, offsets[row, c] - usual[c], changed_at):
+                        continue
                     figures = float(expected[row, c] + usual[c]), float(actual[row, c]), float(_SIGMAS * merits[c])
                     found.setdefault(device, []).append(Difference(side, c, *figures, hours))
         return {device: sorted(own, key=lambda each: (-each.side, -each.sigmas)) for device, own in found.items()}
+
+    def _is_only_other_work(
+        self, device: str, side: int, place: int, offset: float, changed_at: Mapping[tuple[str, int], float]
+    ) -> bool:
+        """Whether a machine that works by its own schedule differs only because it is more often in some modes."""
+        own = self._fleet[device][side]
+        values, is_recent = own.hourly[:, place], own.hours >= self._first
+        theirs = self._medians[side][(own.hours - self._first).clip(0), place]
+        rows = is_recent & ~np.isnan(values) & (HOUR * own.hours < changed_at.get((device, place), np.inf))
+        paired = rows & ~np.isnan(theirs)
+        if paired.any() and np.var((values - theirs)[paired]) < _IN_STEP * np.var(values[paired]):
+            return False
+        peers = [sides[side] for name, sides in self._fleet.items() if name != device and side in sides][:_MOST_PEERS]
+        within = 0.0
+        for mode in np.unique(own.modes[rows]).tolist():
+            levels = [peer.hourly[peer.modes == mode, place] for peer in peers]
+            usual = [median(each, 0) for each in levels if (~np.isnan(each)).sum() >= _FEWEST_HOURS]
+            is_own = rows & (own.modes == mode)
+            gap = float(median(values[is_own], 0) - np.median(usual)) if len(usual) >= FEWEST_PEERS else offset
+            within += gap * is_own.sum() / rows.sum()
+        return within / offset < 0.5
 
     def _means(self, side: int, changed_at: Mapping[tuple[str, int], float]) -> dict[str, np.ndarray]:
         """Return each device's own means, and those of its peers in the same hours."""

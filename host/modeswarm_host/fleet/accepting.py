@@ -139,7 +139,7 @@ def with_all_channels(alarm: Alarm, mode: Mode) -> Alarm:
 
 
 def pooled_alarm(alarms: Sequence[Alarm]) -> Alarm:
-    """One that has the readings of all these, which are of one mode."""
+    """Return one alarm that has the readings of all these, which are of one mode."""
     centres, spreads = np.array([alarm.centre for alarm in alarms]), np.array([alarm.spread for alarm in alarms])
     spread = np.sqrt(centres.var(axis=0) + (spreads**2).mean(axis=0))
     return replace(alarms[0], centre=centres.mean(axis=0).tolist(), spread=spread.tolist())
@@ -192,7 +192,7 @@ def context_of(registry: ModeRegistry) -> tuple[int, ...]:
 
 
 def limits_of(registry: ModeRegistry) -> dict[str, ModeRule]:
-    """By their text. One that names a lost channel or mode is left out."""
+    """Return the limits by their text. One that names a lost channel or mode is left out."""
     limits = {}
     for text in registry.settings.knowledge.limits:
         with suppress(Refusal, IndexError):

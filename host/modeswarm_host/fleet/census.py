@@ -119,7 +119,7 @@ def _empty_census(result: CountResult) -> Census:
 
 
 def _relabelling(census: Census, result: CountResult) -> np.ndarray | None:
-    """The new label of each old one; None unless the modes are the same as they were."""
+    """Return the new label of each old one; None unless the modes are the same as they were."""
     new, modes = _empty_census(result), result.count.modes
     if census.seconds.shape[1] != modes + 1:
         return None
@@ -143,7 +143,7 @@ def _with_labels(census: Census, labels: np.ndarray) -> Census:
 def _updated(
     census: Census, snapshots: Mapping[str, KeptSnapshot], summary_of: Callable[[KeptSnapshot], Summary]
 ) -> tuple[Census, list[str]]:
-    """With a row for each of these snapshots; and the devices that had to be labelled."""
+    """Return the census with a row for each of these snapshots, and the devices that had to be labelled."""
     old = census.snapshots
     changed = [device for device, snapshot in snapshots.items() if old.get(device) is not snapshot]
     parts = [(census.seconds, census.strange_samples, census.latest_labels, census.latest_places)]

@@ -121,14 +121,14 @@ class DeviceRecord:
 
 
 def places_if_pooled(group: Sequence[Channel], own: Sequence[Channel]) -> list[int] | None:
-    """Where the group's channels stand among a device's. It may have a few more, but lack none."""
+    """Return where the group's channels stand among a device's. It may have a few more, but lack none."""
     return places_of(group, own) if len(group) >= _LEAST_SHARED * len(own) else None
 
 
 def elect_channels(
     weights: Mapping[tuple[Channel, ...], int], known: list[tuple[Channel, ...]], is_settled: bool
 ) -> tuple[Channel, ...]:
-    """The channels on which most devices can be pooled. `known` sets, the current one first, win a tie.
+    """Return the channels on which most devices can be pooled. `known` sets, the current one first, win a tie.
 
     A group is settled once the user has named, accepted or made a mode. From then on it keeps its channels, for as
     long as any device has them.

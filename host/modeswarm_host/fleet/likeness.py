@@ -21,7 +21,7 @@ class Likeness:
         self.known_in_new = np.reshape([[shape.outline.covers(old.outline) for old in known] for shape in new], size)
 
     def pairs(self, bonus: np.ndarray, named_at: list[Outline | None]) -> dict[int, int]:
-        """From new shapes to known ones. `bonus` favours some known ones among those that fit.
+        """Pair the new shapes with the known ones. `bonus` favours some known ones among those that fit.
 
         A known shape may have grown far beyond the readings that it was `named_at`. Its name goes where those are.
         """

@@ -258,7 +258,7 @@ class ModeRegistry:
             del self.modes[mode.id]
 
     def mend_colour(self, mode: Mode, returning: Sequence[Mode] = ()) -> None:
-        """Of a past mode that comes back, whose own colour may have been given away."""
+        """Give a past mode that comes back another colour, if its own has been given away."""
         if any(other.is_current and other.colour == mode.colour for other in self.modes.values()):
             mode.colour = self._free_colour(returning)
 

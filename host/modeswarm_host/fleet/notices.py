@@ -55,7 +55,10 @@ def status_notice(group: Group, device: str, now: float) -> Notice | None:
 
 
 def message_of(texts: Sequence[str]) -> tuple[str, str]:
-    """The title and the body. The title becomes a header, so it has no name. No name can call a chat's members."""
+    """Return the title and the body.
+
+    The title becomes a header, so it has no name. No name can call a chat's members.
+    """
     lines = [
         "".join(each if each.isprintable() else " " for each in text[:_LONGEST_LINE]) for text in texts[:_MOST_LINES]
     ]

@@ -118,7 +118,7 @@ def count_group(
 
 
 def latest_places(summaries: Sequence[Summary], labels: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The label of each device's latest sample, and where it lies. `labels` are of all their prototypes."""
+    """Return the label of each device's latest sample, and where it lies. `labels` are of all their prototypes."""
     sizes = [len(summary.weights) for summary in summaries]
     owners = np.repeat(np.arange(len(sizes)), sizes)
     prototypes = np.concatenate([summary.prototypes for summary in summaries])
@@ -133,7 +133,10 @@ def latest_places(summaries: Sequence[Summary], labels: np.ndarray, unit: np.nda
 
 
 def durations(summaries: Sequence[Summary]) -> np.ndarray:
-    """Of each prototype, in seconds. A device without times is taken to sample as often as the others."""
+    """Return the seconds that each prototype stands for.
+
+    A device without times is taken to sample as often as the others.
+    """
     seconds = [summary.evidence.seconds if summary.evidence else np.zeros(1) for summary in summaries]
     intervals = [each.sum() / summary.weights.sum() for each, summary in zip(seconds, summaries, strict=True)]
     usual = np.median([interval for interval in intervals if interval] or [1])

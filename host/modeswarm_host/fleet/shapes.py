@@ -22,21 +22,21 @@ class Outline:
         return Outline(self.centres[chosen], self.spreads[chosen], self.shares[chosen]) if chosen.any() else None
 
     def core(self) -> "Outline":
-        """Without the thin pieces that ramps and stray readings leave."""
+        """Return the outline without the thin pieces that ramps and stray readings leave."""
         return self.only(self.shares >= _THIN_PIECE * self.shares.mean()) or self
 
     def around(self, other: "Outline") -> "Outline | None":
-        """The pieces in which some of the other lies."""
+        """Return the pieces in which some of the other lies."""
         pieces = zip(self.centres[:, None], self.spreads[:, None], strict=True)
         return self.only(np.array([unfamiliarity(other.centres, *piece).min() <= 1 for piece in pieces]))
 
     def covers(self, other: "Outline") -> float:
-        """The share of the other that lies within this one, with a soft edge."""
+        """Return the share of the other that lies within this one, with a soft edge."""
         core = self.core()
         return float(other.shares @ np.exp(-(unfamiliarity(other.centres, core.centres, core.spreads) ** 4)))
 
     def holds(self, other: "Outline") -> float:
-        """The same, with a hard edge."""
+        """Return the share of the other that lies within this one, with a hard edge."""
         return float(other.shares @ (unfamiliarity(other.centres, self.centres, self.spreads) <= 1))
 
 
@@ -52,7 +52,7 @@ def join(outlines: list[Outline | None]) -> Outline | None:
 
 
 def nearest_outline(points: np.ndarray, outlines: list[Outline]) -> np.ndarray:
-    """For each point, the place in the list."""
+    """Return, for each point, the place of the nearest outline in the list."""
     return np.argmin([unfamiliarity(points, outline.centres, outline.spreads) for outline in outlines], axis=0)
 
 

@@ -1,7 +1,6 @@
 """Tests a baseline: one that is made from the first two thirds of the good time judges the last third."""
 
 from collections.abc import Callable, Iterable, Mapping
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -32,7 +31,7 @@ def worth_of(
 
     `modes` are the accepted ones. `judge_later` judges each device's last third by the plan that it is given.
     """
-    copies = list(map(copy, modes))
+    copies = [replace(mode) for mode in modes]
     own = [accept_only(mode, earlier, plan.model) for mode in copies] if earlier else []
     fleet = replace(plan.baseline, norms=[norm for mode in copies for norm in mode.norms], rhythms={})
     if not own or not fleet.norms:

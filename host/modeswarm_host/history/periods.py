@@ -43,7 +43,10 @@ def periods_of(
 
 
 def edges_of(start: float, end: float, by: Period | None, zone: tzinfo | None) -> np.ndarray:
-    """From `start` to `end`, so the first and the last period may be partial. A week begins on Monday."""
+    """Return the edges of the periods from `start` to `end`. The first and the last period may be partial.
+
+    A week begins on Monday.
+    """
     if not by:
         return np.array([start, end])
     count = int((end - start) // SECONDS[by]) + 3

@@ -62,7 +62,7 @@ class Segment:
 
 
 def shared_out(stays: Stays, amounts: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """For each period between two edges, its part of the stays' amounts."""
+    """Return each period's part of the stays' amounts."""
     rates = amounts / np.maximum(stays.end - stays.start, 1e-9) * (stays.end > stays.start)
     owners, period, overlaps = stays.overlaps(edges)
     return np.bincount(period, rates[owners] * overlaps, minlength=len(edges) - 1)
@@ -170,7 +170,7 @@ def segments(stays: Stays, start: float, end: float, stripes: int) -> list[Segme
 
 
 def transitions(stays: Stays) -> Counter[tuple[int, int]]:
-    """How often one mode follows another. Summed stays have lost their order, and do not count."""
+    """Return how often one mode follows another. Summed stays have lost their order, and do not count."""
     rows = np.flatnonzero(stays.mode != NO_MODE)
     before, after = rows[:-1], rows[1:]
     counts = ~(stays.is_sum[before] | stays.is_sum[after]) & (stays.mode[before] != stays.mode[after])

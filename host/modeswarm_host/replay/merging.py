@@ -138,7 +138,7 @@ def _following(block: Block, last_time: float, last: Stream, pace: Pace) -> Bloc
 
 
 def disagreement(first: tuple[ArchivedFile, str], second: tuple[ArchivedFile, str]) -> str:
-    """The end of a warning, if two files with the same channels tell different things of the same time."""
+    """Return the end of a warning, if two files with the same channels tell different things of the same time."""
     (one, one_key), (other, other_key) = first, second
     a, b = one.streams[one_key], other.streams[other_key]
     if not (one.origin and other.origin and one.is_dated and one.keys == other.keys and a.overlaps(b)):

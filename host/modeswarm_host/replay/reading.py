@@ -58,7 +58,7 @@ class RecordingReader:
         self._cleanup.close()
 
     def read_ahead(self, recordings: Sequence[Recording], like_earlier: bool = False) -> None:
-        """In other processes, while this one loads the learner and learns."""
+        """Read the files in other processes, while this one loads the learner and learns."""
         files = [path for recording in recordings for path in recording.files]
         if len(files) < _FEWEST_FILES and sum(path.stat().st_size for path in files) < _FEWEST_BYTES:
             return

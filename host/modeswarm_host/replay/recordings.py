@@ -67,7 +67,7 @@ def _inside(folder: Path) -> list[Path]:
 
 
 def _named(paths: list[Path]) -> dict[str, Path]:
-    """Each under its stem or, where stems repeat, a longer name."""
+    """Name each file by its stem or, where stems repeat, by a longer name."""
     stems = [path.name if path.is_dir() else _without_gz(path).stem for path in paths]
     names = stems
     for longer in ("{path.parent.name}-{stem}", "{path.parent.name}-{path.name}", "{number}-{stem}"):

@@ -276,7 +276,7 @@ def _handing_rows_over(job: Job, devices: Iterable[Judged]) -> Iterator[Judged]:
 
 
 def _view_of(group: Group, devices: Sequence[Judged]) -> GroupView:
-    """With the shares of these devices' hours."""
+    """Return the group's view, with the shares of these devices' hours."""
     for each in devices:
         group.shares.take_totals(each.device, each.totals)
     view = GroupView.of(group)

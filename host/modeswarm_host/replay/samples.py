@@ -59,7 +59,7 @@ def samples_of(blocks: Iterable[DeviceBlock], learner: config.Learner, model: Fl
 def only_within(
     blocks: Iterable[DeviceBlock], periods: Sequence[Stretch], exceptions: Sequence[Stretch]
 ) -> Iterator[DeviceBlock]:
-    """The other rows become unusable."""
+    """Make the rows outside this time unusable."""
     for each in blocks:
         if periods or exceptions:
             usable = each.block.usable & is_within(each.block.times, periods, exceptions)

@@ -165,7 +165,7 @@ class Host:
         self._opened_at = time.monotonic()
 
     def _take_backup(self) -> None:
-        """One that `modeswarm restore` has staged."""
+        """Take the backup that `modeswarm restore` has staged."""
         with self.copier.busy:
             self._state.database.close()
             self._open_state()
@@ -225,7 +225,7 @@ class Host:
             command.answer.set_exception(error)
 
     def _start_count(self) -> None:
-        """Of the group that has waited longest."""
+        """Start to find the modes of the group that has waited longest."""
         now = time.monotonic()
         waiting = {group: self._next_count_at.get(name, 0) for name, group in self._state.groups.items()}
         due = [group for group, since in waiting.items() if group.needs_recount and since <= now]

@@ -17,7 +17,7 @@ _USAGES = (
 
 
 def new_authority() -> tuple[bytes, bytes]:
-    """Its certificate and its key."""
+    """Return its certificate and its key."""
     key, name = ec.generate_private_key(ec.SECP256R1()), _name("modeswarm authority")
     certificate = _begin(name, name, key, key, usage="key_cert_sign")
     certificate = certificate.add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
@@ -58,7 +58,7 @@ def _begin(
     signer: ec.EllipticCurvePrivateKey,
     usage: str,
 ) -> x509.CertificateBuilder:
-    """With the extensions that strict checkers ask for."""
+    """Begin a certificate with the extensions that strict checkers ask for."""
     term = _VALID_FROM, datetime.now(UTC) + _TERM
     return (
         x509.CertificateBuilder(issuer, subject, key.public_key(), x509.random_serial_number())

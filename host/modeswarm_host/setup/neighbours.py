@@ -20,7 +20,7 @@ class Setting:
 
 
 def other_settings(mosquitto: Path, ours: Path) -> tuple[list[Setting], list[Setting]]:
-    """Those that mosquitto reads before our file, and those that it reads after it."""
+    """Return the settings that mosquitto reads before our file, and those that it reads after it."""
     own_place = Setting(ours, "", "")
     main = _settings_in(mosquitto / "mosquitto.conf") or [Setting(ours, "include_dir", str(ours.parent))]
     settings: list[Setting] = []

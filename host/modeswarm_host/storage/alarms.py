@@ -125,12 +125,12 @@ class AlarmTable:
         return next(self._select("grp = ? AND id = ?", group, number), None)
 
     def latest(self, group: str, wanted: Wanted, most: int) -> list[StoredAlarm]:
-        """The open ones first, then the newest."""
+        """Return the open alarms first, and then the newest."""
         order = "ORDER BY end IS NOT NULL, start DESC LIMIT ?"
         return list(self._select(f"{_IS_WANTED} {order}", group, *wanted, most))
 
     def count(self, group: str, wanted: Wanted) -> tuple[int, int]:
-        """Of the alarms that are raised, without the notices of wear: all, and the open ones."""
+        """Return how many alarms there are, and how many are open. Notices of wear do not count."""
         is_alarm = f"NOT is_withdrawn AND watch != '{QUIET_KIND}'"
         query = f"SELECT count(*), count(*) - count(end) FROM alarms WHERE {_IS_WANTED} AND {is_alarm}"
         return self._execute(query, (group, *wanted)).fetchone()
@@ -194,7 +194,7 @@ def _is_of_mode(text: str) -> bool:
 def _most_within(
     alarms: dict[tuple[float, str], Alarm], watch: str, start: float, end: float | None
 ) -> tuple[float, str] | None:
-    """The key of the alarm that shares most of this time. An end of None is open."""
+    """Return the key of the alarm that shares most of this time. An end of None is open."""
 
     def shared(key: tuple[float, str]) -> float:
         ends = (inf if each is None else each for each in (end, alarms[key].end))

@@ -247,7 +247,7 @@ class Database:
             self.notices.add(notice, now)
 
     def forgotten(self) -> set[tuple[str, str]]:
-        """The group and the id of each device that the user has forgotten, and that has not been heard since."""
+        """Return the group and the id of each device that the user has forgotten, and that has not been heard since."""
         return set(self._connection.execute("SELECT grp, device FROM forgotten"))
 
     def mark_forgotten(self, group: str, devices: Iterable[str], is_forgotten: bool) -> None:
@@ -264,7 +264,7 @@ class Database:
             connection.execute("DELETE FROM groups WHERE name = ?", (name,))
 
     def events(self, name: str, most: int) -> list[tuple[float, Event]]:
-        """The newest first."""
+        """Return the group's events, the newest first."""
         query = "SELECT at, kind, mode, other, device FROM events WHERE grp = ? ORDER BY n DESC LIMIT ?"
         return [(at, Event(*event)) for at, *event in self._connection.execute(query, (name, most))]
 

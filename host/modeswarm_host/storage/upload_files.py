@@ -67,7 +67,7 @@ def all_files(folder: Path) -> Iterator[Path]:
 
 
 def earlier_parts(folder: Path) -> Iterator[tuple[str, str, Path]]:
-    """The group, the device and the options of each upload from before version 4."""
+    """Yield the group, the device and the options of each upload from before version 4."""
     for path in folder.glob(f"*/*/{_OPTIONS}"):
         yield unquote(path.parent.parent.name), unquote(path.parent.name), path
 

@@ -42,7 +42,7 @@ def refusal_concern(address: topics.Address, why: str) -> Concern:
 
 
 def group_concerns(group: Group, devices: Collection[DeviceView], of_devices: Iterable[Concern]) -> list[Concern]:
-    """The most pressing first."""
+    """Return the group's concerns, the most pressing first."""
     problems = (Concern("host", text) for problem, text in _PROBLEMS.items() if problem in group.problems)
     with_alarms = {name for name, own in group.open_alarms.items() if any(map(_is_of_the_machine, own))}
     alarmed = (

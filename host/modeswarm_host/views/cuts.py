@@ -24,7 +24,10 @@ class CutsView:
 
 
 def cut_views(group: GroupView) -> list[CutView]:
-    """The best first. Finding them takes a moment, so a group's view does not hold them."""
+    """Return where the modes could be split, the best place first.
+
+    Finding them takes a moment, so a group's view does not hold them.
+    """
     views = []
     for cut in group.result.cuts if group.result else ():
         mode = group.mode_ids[cut.label]

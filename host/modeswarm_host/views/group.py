@@ -223,7 +223,7 @@ class GroupView:
         return next(titles, "No mode" if mode == NO_MODE else default_name(mode))
 
     def select(self, search: str = "", mode: int | None = None, device: str = "") -> list[DeviceView]:
-        """The devices whose id contains `search`, and that have been in `mode`; or only the one `device`."""
+        """Return the devices whose id contains `search`, and that have been in `mode`; or only the one `device`."""
         if device:
             return [self.devices[device]] if device in self.devices else []
         text = search.strip().casefold()

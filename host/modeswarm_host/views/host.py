@@ -21,7 +21,7 @@ class HostView:
     restoration: str = ""  # what the user must know of a database that was restored
 
     def concerns(self, group: str, link_problem: str | None) -> list[Concern]:
-        """Those that come before the group's own."""
+        """Return the host's concerns, which come before the group's own."""
         problem = describe_disk_error(self.disk_error) if self.disk_error else link_problem
         concerns = [Concern("host", text) for text in (problem, _DEAF * self.is_deaf, self.restoration) if text]
         concerns += filter(None, [self.of_groups.get(group)])

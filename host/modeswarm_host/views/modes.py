@@ -155,7 +155,7 @@ def _rules_of(group: Group, mode: Mode) -> str:
 
 
 def past_modes(group: Group) -> list[ModeView]:
-    """Those that the count no longer has, but that may return."""
+    """Return the modes that are no longer found, but that may return."""
     past, resting = (mode for mode in group.registry.modes.values() if not mode.is_current), group.registry.resting
     return [_mode_view(mode, mode.id in resting, mode.shown_shape) for mode in past]
 

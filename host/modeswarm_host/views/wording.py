@@ -66,7 +66,7 @@ def _limits(channel: Channel, centres: np.ndarray, spreads: np.ndarray, own: int
 
 
 def _roundest(low: float, high: float) -> str:
-    """The number of the fewest digits between these two."""
+    """Return the number of the fewest digits between these two."""
     coarsest = int(np.ceil(np.log10(max(abs(low), abs(high), 1e-30))))
     for digits in count():
         step = 10.0 ** (coarsest - digits)

@@ -34,7 +34,7 @@ class Services:
 
 @contextmanager
 def as_invalid() -> Iterator[None]:
-    """For work in which a Refusal is the request's fault."""
+    """Turn a Refusal into an error of the request."""
     try:
         yield
     except DiskError:

@@ -30,7 +30,7 @@ def is_loopback(host: str) -> bool:
 
 
 def _offered(authorization: str) -> bytes:
-    """A bearer token, or the password of a browser's login box."""
+    """Return a bearer token, or the password of a browser's login box."""
     scheme, _, value = authorization.partition(" ")
     return base64.b64decode(value).partition(b":")[2] if scheme.lower() == "basic" else value.encode("latin-1")
 

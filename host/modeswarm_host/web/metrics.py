@@ -29,9 +29,9 @@ class Metrics:
         yield CounterMetricFamily(
             "modeswarm_refused_messages", "Messages refused since the start", host.refused_messages
         )
-        yield self._by_group("modes", "The count", lambda group: len(group.mode_ids))
+        yield self._by_group("modes", "The number of modes", lambda group: len(group.mode_ids))
         yield self._by_group(
-            "confidence", "How sure the count is, from 0 to 1", lambda g: g.count.confidence if g.count else 0
+            "confidence", "How sure that number is, from 0 to 1", lambda g: g.count.confidence if g.count else 0
         )
         yield self._by_group("devices", "Devices known", lambda group: len(group.devices))
         yield self._by_group("devices_online", "Devices online", lambda group: group.online)

@@ -110,7 +110,7 @@ export function figuresTable(headings, rows) {
     ".scrolls",
     { tabindex: 0 },
     h(
-      headings.length > 3 ? "table.figures.long" : "table.figures",
+      headings.length > 2 ? "table.figures.long" : "table.figures",
       {},
       h("thead", {}, h("tr", {}, head)),
       h("tbody", {}, body),

@@ -16,7 +16,7 @@ const skipped = new Set();
 const asked = { axis: "dates", outcome: "" };
 
 /** @param {Context} context */
-export async function questionCard({ fleet, ask }) {
+export async function questionCard({ fleet, extent, ask }) {
   if (!fleet.count) return null;
   if (asked.group !== fleet.group) Object.assign(asked, { group: fleet.group, outcome: "" });
   const heading = h("h2", {}, "Teach it by answering");
@@ -31,7 +31,15 @@ export async function questionCard({ fleet, ask }) {
   const { device, start, end, at, mode } = question;
   const margin = AROUND * Math.max(end - start, start > 1e8 ? 60 : 10);
   /** @type {Readings} */
-  const readings = await ask("readings", { id: device, from: Math.max(0, start - margin), to: end + margin }, KEPT_MS);
+  const readings = await ask(
+    "readings",
+    {
+      id: device,
+      from: Math.max(0, start - margin),
+      to: extent.axis ? Math.max(end + 1, Math.min(end + margin, extent.end)) : end + margin,
+    },
+    KEPT_MS,
+  );
   const [key, { axis }] = [`${fleet.group} ${device} ${at}`, readings];
   const example = (key === asked.key && asked.example) || { device, mode: "", start, end };
   Object.assign(asked, { key, example, axis });
