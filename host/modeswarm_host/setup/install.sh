@@ -15,12 +15,11 @@ echo "Installing the system's packages"
 export DEBIAN_FRONTEND=noninteractive
 packages="ca-certificates python3-venv"
 if [ "$(getconf LONG_BIT)" = 32 ]; then
-  # piwheels' NumPy needs OpenBLAS. Debian's own builds serve where they are new enough.
+  # piwheels' NumPy needs OpenBLAS. Debian's own NumPy serves where it is new enough.
   packages="$packages libopenblas0-pthread python3-numpy"
   shared=--system-site-packages
 fi
 apt-get update -qq || echo "The package lists could not be renewed; going on with the old ones."
-if [ -n "${shared:-}" ] && apt-cache show python3-msgspec >/dev/null 2>&1; then packages="$packages python3-msgspec"; fi
 # shellcheck disable=SC2086
 apt-get install -y -qq --no-install-recommends $packages >/dev/null
 
@@ -32,7 +31,11 @@ pip="/opt/modeswarm/bin/pip install --quiet --disable-pip-version-check --no-cac
 if [ -n "${has_host:-}" ]; then
   echo "The host is installed on this machine, so its own program is used."
 else
-  $pip "./$wheel$EXTRAS"
+  if ! $pip --only-binary :all: "./$wheel$EXTRAS" 2>/dev/null; then
+    echo "A library has no ready build for this system, so it is compiled. That takes some minutes."
+    apt-get install -y -qq --no-install-recommends gcc libc6-dev python3-dev >/dev/null
+    $pip "./$wheel$EXTRAS"
+  fi
   $pip --no-deps --force-reinstall "./$wheel"
 fi
 
