@@ -3,13 +3,16 @@ BIN = .venv/bin
 PAGE_BIN = tools/page/node_modules/.bin
 STATIC = host/modeswarm_host/web/static
 
-.PHONY: demo test lint bench kernels wheel
+.PHONY: demo test test-slow lint bench kernels wheel
 
 demo: .venv/host
 	$(BIN)/modeswarm demo
 
 test: kernels .venv/equipment
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal -m 'not slow'
+
+test-slow: kernels
+	$(BIN)/pytest -n 3 -m slow
 
 lint: .venv/test .venv/page
 	$(BIN)/ruff check .

@@ -48,6 +48,7 @@ def test_the_broker_is_down_at_the_start_and_then_restarts(agent, broker, watch)
     assert "cannot be reached" in running.output
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_while_the_broker_is_away(agent, broker, watch):
     broker.kill()
     running = agent("-", broker.url)
@@ -90,6 +91,7 @@ def test_an_unplugged_sensor_comes_back_and_health_tells_the_story(agent, broker
     assert len(running.output.splitlines()) < 20
 
 
+@pytest.mark.slow
 def test_kill_9_at_any_moment_counts_each_row_of_a_file_once(agent, broker, watch, tmp_path):
     (tmp_path / "long.csv").write_text(HEADED + BARE * 1499)
     rng, running = random.Random(0), agent(tmp_path / "long.csv", broker.url)

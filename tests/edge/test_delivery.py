@@ -57,6 +57,7 @@ def test_a_ports_rows_wait_for_a_host_through_a_restart(agent, broker, start_hos
     assert min(kilowatts) == pytest.approx(2, abs=0.5)
 
 
+@pytest.mark.slow
 def test_a_journal_that_waited_through_a_restart_keeps_its_energy(agent, broker, start_host, tmp_path):
     host = start_host()
     assert agent(dated_csv(tmp_path / "a.csv", stream(MIDDLES[:2], 3600), NAMES, START), broker.url).finish() == 0
@@ -68,6 +69,7 @@ def test_a_journal_that_waited_through_a_restart_keeps_its_energy(agent, broker,
     wait_for(lambda: usage(host, "energy_kwh") == [4, 40])
 
 
+@pytest.mark.slow
 def test_a_run_waits_for_a_slow_host(agent, broker, start_host, tmp_path):
     host = start_host()
     piped = agent("-", broker.url)

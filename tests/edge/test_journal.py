@@ -65,6 +65,7 @@ def test_a_pi_that_booted_with_no_clock_has_true_times(start):
     assert site.stays().spans == pytest.approx(np.array([[NOON + 60, NOON + 300 * 60]]), abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_machine_that_switches_every_second_keeps_its_stays_within_a_thin_link(site):
     site.broker.bytes.clear()
     site.hear(pump(3600, off=1, on=1), seconds=1, talks_every=300)
@@ -73,6 +74,7 @@ def test_a_machine_that_switches_every_second_keeps_its_stays_within_a_thin_link
     assert site.broker.bytes["journal"] < 15_000
 
 
+@pytest.mark.slow
 def test_one_that_switches_faster_still_has_exact_quarters(site):
     began = site.now
     site.hear(pump(4500, off=1, on=1), seconds=0.25, talks_every=1000)
@@ -101,6 +103,7 @@ def test_a_power_cut_costs_a_minute(site):
     assert cut_at - 60 <= site.stays().end.max() <= cut_at
 
 
+@pytest.mark.slow
 def test_an_edit_sends_only_the_days_that_it_changes(site):
     site.hear(pump(200, seed=1) + pump(3, extra_kw=9) + pump(20, seed=2), talks_every=3000)
     site.settle()
@@ -137,6 +140,7 @@ def test_a_host_that_was_restored_gets_its_days_again(site):
     assert site.totals() == before
 
 
+@pytest.mark.slow
 def test_a_full_archive_drops_its_oldest_readings_but_no_hours_and_says_where_exactness_begins(site):
     site.gateway.store.budget, records = 40_000, pump(300, seed=1)
     for first in range(0, len(records), 1000):

@@ -70,6 +70,7 @@ def test_the_wheel_has_every_target_and_its_agent_needs_no_numba(broker, watch, 
     assert (run.returncode, pump.samples) == (0, 1000), run.stderr
 
 
+@pytest.mark.slow
 def test_every_target_that_runs_here_gives_the_bits_of_numba(package):
     results = []
     for target in loading.fitting_targets():
@@ -92,6 +93,7 @@ def test_a_library_that_does_not_fit_is_not_loaded(package, fault):
     assert "install the wheel again, or run `pip install numba`" in run.stderr
 
 
+@pytest.mark.slow
 def test_numbas_cache_never_serves_an_old_kernel_and_is_not_needed(package, tmp_path):
     def result(factor, **environment):
         (package / "learner/part.py").write_text(PART.format(factor))

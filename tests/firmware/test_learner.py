@@ -81,6 +81,7 @@ def test_boards_and_gateways_make_one_fleet(offline):
     assert sorted(assign(centres(5, 4), group.model())) == group.mode_ids
 
 
+@pytest.mark.slow
 def test_the_scorecards_fleets_alone_and_mixed(offline, scorecard):
     alone = mixed = 0
     for family in ("plain", "uneven", "rare"):

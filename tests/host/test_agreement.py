@@ -93,7 +93,7 @@ def assert_agreement(plant):
         assert shares == pytest.approx((by_name.size() / len(rows)).to_dict(), abs=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
 def test_any_sequence_gives_the_figures_of_the_raw_rows(broker, keep, tmp_path, seed):
     plant = keep(Plant(broker, tmp_path, true_log(seed), zone=["Europe/Berlin", "Asia/Kathmandu"][seed // 2 % 2]))
     operator, is_live = Operator(plant, seed), seed % 4 != 0

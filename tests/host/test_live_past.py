@@ -78,6 +78,7 @@ def test_a_pi_that_is_replaced_while_the_pump_rests_costs_no_running_hour(plant,
     assert seconds == sorted(ROW * plant.known_rows()["flow"].div(40).round().value_counts())
 
 
+@pytest.mark.slow
 def test_the_cycles_of_long_ago_are_all_there(broker, keep, tmp_path):
     plant = keep(Plant(broker, tmp_path, true_log(0, rows=30_000)))
     plant.feed(slice(0, 30_000))

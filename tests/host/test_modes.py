@@ -139,6 +139,7 @@ def test_names_last_as_one_engine_becomes_a_fleet(scorecard):
     assert claims(group) == before
 
 
+@pytest.mark.slow
 def test_names_last_through_finer_and_coarser(scorecard):
     group = counted(scorecard.recording(scorecard.DATA / "sensors/hydraulic", 1).samples)
     before = claim_all(group)

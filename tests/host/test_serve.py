@@ -89,6 +89,7 @@ def test_an_agent_names_its_mode_and_flags_a_fault_while_the_host_is_away(broker
     wait_for(lambda: verdict_after(FOUR[:1] + 50) == ("none", True))
 
 
+@pytest.mark.slow
 def test_the_demo_finds_its_modes_then_a_fault_and_ctrl_c_ends_it(keep, tmp_path):
     demo = keep(Serve(tmp_path, "--fault-after", 1, demo=True))
     names = wait_for(lambda: {mode["name"] for mode in demo.ask()["modes"] if mode["accepted"]}, 180)

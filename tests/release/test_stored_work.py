@@ -64,7 +64,7 @@ def worked_in(old, tmp_path):
     return host
 
 
-@pytest.mark.parametrize("way", ["in place", "from a backup"])
+@pytest.mark.parametrize("way", ["in place", pytest.param("from a backup", marks=pytest.mark.slow)])
 def test_its_work_opens_whole_and_its_uploads_are_still_judged(worked_in, old, new, broker, tmp_path, way):
     before = figures(worked_in)
     assert (len(before["usage"]), len(before["alarms"])) == (8, 2)
