@@ -76,7 +76,7 @@ def _coincide(one: Shift, other: Shift) -> bool:
 
 
 def _of_side(device: str, sides: dict[int, Levels], side: int, roles: Roles, peers: Peers) -> Iterator[Shift]:
-    days, daily, scatter = sides[side][-3:]
+    days, daily, scatter = sides[side].days, sides[side].daily, sides[side].scatter
     if len(days) < 3 * _FEWEST_DAYS:
         return
     of_peers, shapes = peers.beside(device, days), _Shapes(days)

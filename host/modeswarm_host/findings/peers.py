@@ -152,9 +152,8 @@ class Comparison:
         """Return the share of the others' running hours in which the device rests, and the kWh of those hours."""
         own = np.zeros((2, len(self._present[RUNNING])))
         for side, levels in self._fleet[device].items():
-            own[side, levels.hours[levels.hours >= self._first] - self._first] = levels.seconds[
-                levels.hours >= self._first
-            ]
+            rows = levels.hours >= self._first
+            own[side, levels.hours[rows] - self._first] = levels.seconds[rows]
         resting, running = ((self._present[side] - own[side]).clip(0) for side in (RESTING, RUNNING))
         is_due = running > _MOST_RUN * (resting + running)
         missed = own[RESTING] * is_due
