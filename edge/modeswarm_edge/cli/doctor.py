@@ -13,7 +13,7 @@ import msgspec
 from modeswarm_edge import config
 from modeswarm_edge.agent.arranging import each_source, state_path
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.mqtt.link import Link
+from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.journal import Batch, Receipt, encode_batch
 from modeswarm_edge.protocol.status import Health, Status, decode_json
@@ -118,17 +118,19 @@ def _source(settings: config.Source, seconds: float) -> Finding:
 def _conversation(settings: config.Config, name: str, seconds: float) -> Iterator[Finding]:
     hello, receipt = (topics.of_device(settings.group, name, kind) for kind in (topics.HELLO, topics.RECEIPT))
     number = secrets.randbits(31)
-    heard: dict[str, bytes] = {}
+    heard: set[str] = set()
+    clock_errors: list[float] = []
     plan = topics.of_host(settings.group, topics.PLAN)
     broker, wait_until = _beside_the_agent(settings), partial(_wait_until, seconds=seconds)
 
-    def host_time() -> float | None:
-        with suppress(Refusal, KeyError):
-            answer = decode_json(heard[receipt], Receipt)
-            return answer.time if answer.number == number else None
-        return None
+    def hear(message: Message) -> None:
+        """Pick the host's answer out of the receipts, since the running agent gets its own on the same topic."""
+        heard.add(message.topic)
+        with suppress(Refusal):
+            if message.topic == receipt and (answer := decode_json(message.payload, Receipt)).number == number:
+                clock_errors.append(abs(answer.time - time.time()))
 
-    with Link(broker, [hello, receipt, plan], receive=lambda m: heard.update({m.topic: m.payload})) as link:
+    with Link(broker, [hello, receipt, plan], receive=hear) as link:
         wait_until(lambda: link.connected or link.problem)
         if not link.connected:
             problem = link.problem.text.removesuffix("; retrying") if link.problem else f"{link.name} does not answer"
@@ -141,14 +143,14 @@ def _conversation(settings: config.Config, name: str, seconds: float) -> Iterato
             yield Finding("ACL", False, link.refusal.text if link.refusal else f"the broker denies {hello}; {cure}")
             return
         yield Finding("ACL", True, f'"{name}" may use its topics')
-        if not wait_until(host_time):
+        if not wait_until(lambda: clock_errors):
             cure = f'start `modeswarm serve` on this broker, and let it serve the group "{settings.group}"'
             if plan in heard:
                 cure = "one has been here, but is stopped, is of an older version, or has given way: see its page"
             yield Finding("host", False, f"no host answers; {cure}")
             return
     yield Finding("host", True, "it answers")
-    error = abs((host_time() or 0) - time.time())
+    error = clock_errors[0]
     is_right = error < _CLOCK_SECONDS
     text = "it agrees with the host's" if is_right else f"it is {duration(error)} off the host's; {_SET_CLOCK}"
     yield Finding("clock", is_right, text)
