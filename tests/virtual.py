@@ -12,6 +12,7 @@ from modeswarm_edge.agent.feed import Feed
 from modeswarm_edge.agent.gateway import Gateway
 from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.parsing.table import Lines
+from modeswarm_edge.sources.addresses import open_transport
 from modeswarm_host.core import edits
 from modeswarm_host.counting.settings import Rule
 from modeswarm_host.storage.alarms import Wanted
@@ -44,14 +45,15 @@ class VirtualSite:
     def close(self):
         self.host.lose_power()
 
-    def boot(self):
+    def boot(self, transport=None):
         """Call it again for a power cut."""
         if hasattr(self, "gateway"):
             self.gateway.link.drop()
         link, is_alone = functools.partial(VirtualLink, self.broker), not self.settings.source.device_by
         self.gateway = Gateway(self.settings, StateFolder(self.folder / "gateway"), is_alone, self._steady, link)
         self.feed = Feed(self.settings, self.gateway)
-        self.feed.open(Wire(), self._steady)
+        self._transport = transport or Wire()
+        self.feed.open(self._transport, self._steady)
 
     @property
     def _steady(self):
@@ -64,6 +66,17 @@ class VirtualSite:
             self.feed.take(Lines([repr(record).replace("'", '"')]), self._steady, self._steady)
             if number % talks_every == 0:
                 self.talk()
+
+    def read_file(self):
+        """Start the gateway anew on its file, as `run FILE` does, and let it finish."""
+        self.gateway.close(self._steady)
+        self.boot(open_transport(self.settings.source.address, self.settings.source, may_grow=True))
+        self.feed.prepare()
+        for batch in self._transport.batches():
+            self.feed.take(batch, self._steady, self._steady)
+        self.feed.finish(self._steady, was_stopped=False)
+        self.talk(turns=3)
+        self.settle()
 
     def talk(self, turns=1):
         for _ in range(turns):

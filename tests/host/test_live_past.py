@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from modeswarm_edge import config
 from modeswarm_edge.protocol.readings import READINGS
+from modeswarm_host.core import edits
 from modeswarm_host.history.usage import shared_out
 from plant import FIGURES, MINUTES, START, Plant, true_log
 from programs import listening, wait_for
@@ -47,6 +49,37 @@ def test_a_changed_channel_costs_no_history_no_name_and_no_alarm(plant, columns)
     if concern["gained"]:
         plant.web.put("/api/knowledge", json={"renamed_channels": {concern["gained"][0]: concern["lost"][0]}})
         assert (plant.assert_exact()["attention"], accepted(plant)) == ([], {"Off", "Part", "Full"})
+
+
+def test_an_added_channel_costs_nothing_and_serves_limits_and_rules(tmp_path):
+    log, file = true_log(0).assign(vib=np.where(np.arange(3000) % 400 < 200, 1, 5)), tmp_path / "log.csv"
+    level, names, times = (
+        log["flow"].div(40).round(),
+        ["Off", "Part", "Full"],
+        START.timestamp() + ROW * np.arange(3000),
+    )
+    log.drop(columns="vib")[:2000].to_csv(file)
+    site = VirtualSite(tmp_path, source__address=str(file))
+    site.now = float(times[-1])
+    site.read_file()
+    registry = site.host.group.registry
+    for mode in registry.current:
+        edits.edit_mode(
+            site.host.state, "default", mode.id, name=names[round(mode.shape.centre[0] / 40)], accepted=True
+        )
+    site.settle()
+    site.settings = config.load(id="pump", source__address=str(file), source__channels=list(log))
+    for until in (2010, 2040, 3000):  # at first it has not been in each mode
+        log[2000:until].to_csv(file)
+        site.read_file()
+        expected = dict(zip(names, ROW * level[:until].value_counts().sort_index(), strict=True))
+        assert (site.totals(), site.stays().is_relabelled.any(), site.alarms()) == (expected, False, [])
+        assert (len(registry.accepted), registry.settings.knowledge.ignored_channels) == (3, ("vib",))
+    site.tell({}, limits=("vib > 3",))
+    assert sorted(each.alarm.start for each in site.alarms()) == times[[2200, 2600]].tolist()
+    site.tell({"Shaking": "vib > 3"})
+    assert site.stays().within(times[2000], np.inf).totals[registry.next_id - 1] == 400 * ROW
+    site.close()
 
 
 def test_a_file_that_is_read_again_without_a_channel_takes_nothing_from_the_past(plant):

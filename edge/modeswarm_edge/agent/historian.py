@@ -45,6 +45,7 @@ class Cursor:
     period: float = QUARTER  # over which the means are pooled; it is longer for a slow log that is private
     open_stays: bytes = b""  # packed; those of the latest periods, which may still grow
     skips_until: float | None = None  # the end of a quarter that has lost its first samples
+    is_closed: bool = False  # the host has been given the latest sample as its source's last
 
 
 @dataclass
@@ -83,6 +84,7 @@ class Historian:
     @property
     def is_caught_up(self) -> bool:
         holds_last_sample = self._is_source_over and self.cursor.cutter.time is not None
+        holds_last_sample &= not self.cursor.is_closed
         return self.cursor.position >= self._archive.end and not holds_last_sample
 
     @property
@@ -113,7 +115,7 @@ class Historian:
 
     def take_turn(self, plan: Plan) -> Turn:
         """Judge the next samples. Call it again only once the cursor has been set to the turn's."""
-        turn = Turn(cursor := replace(self.cursor, cutter=copy.copy(self.cursor.cutter)))
+        turn = Turn(cursor := _copy_of(self.cursor))
         finds_alarms = cursor.position < cursor.judged_live_from
         until = cursor.judged_live_from if finds_alarms else self._archive.end
         engine = self._engine or self._new_engine(plan, cursor.memory)
@@ -138,7 +140,10 @@ class Historian:
             turn.lost.append((cursor.position, until))
             cursor.position = max(until, cursor.position)
         is_latest = cursor.position >= self._archive.end
-        turn.days += _days_of(cursor, plan, stays, is_latest and self._is_source_over, is_latest)
+        cursor.is_closed = is_latest and self._is_source_over
+        turn.days += _days_of(cursor, plan, stays, is_over=False, is_latest=is_latest and not cursor.is_closed)
+        if cursor.is_closed:  # on a copy, since a later run may go on with the same file
+            turn.days += _days_of(_copy_of(cursor), plan, _open_stays(cursor), is_over=True, is_latest=True)
         cursor.memory = engine.remember()
         self._engine = engine if cursor.position < cursor.judged_live_from else None
         if not self._engine:
@@ -159,6 +164,10 @@ class Historian:
     def _dated(self, since: int, until: int) -> Iterator[Chunk]:
         for head, samples in self._archive.read(since, until):
             yield Chunk(head, samples._replace(times=samples.times + self._offset_of(head)))
+
+
+def _copy_of(cursor: Cursor) -> Cursor:
+    return replace(cursor, cutter=copy.copy(cursor.cutter))
 
 
 def _open_stays(cursor: Cursor) -> list[Stays]:

@@ -11,21 +11,25 @@ from modeswarm_edge.protocol.channels import Channel
 
 
 class Recorder:
-    """A source's name begins with its position, so a later run sorts later. Each lap of a run is a new source."""
+    """A source's name begins with its position, so a later run sorts later. Each lap of a run is a new source.
+
+    A run that goes on with a dated file goes on with its source, so a restart costs no time.
+    """
 
     def __init__(self, archive: Archive, instance: str) -> None:
         self.run = f"{archive.end:012x}-{instance}"
         self._archive = archive
         self._began_at = archive.end
         self._lap = 0
+        self._first_source = f"{self.run}.{0:06}"
         self._last: Head | None = None
         self._last_time = 0.0
 
     def add(self, samples: Samples, head: Head) -> None:
-        """`head` has all but the source."""
+        """Archive the samples under this head, which has all but the source."""
         channels, timing, offset = head.channels, head.timing, head.offset
         if not self._last and timing == Timing.OWN_DATES and self._began_at:
-            samples = samples.take(slice(self._repeats(samples, channels), None))
+            samples = self._going_on(samples.take(slice(self._repeats(samples, channels), None)), channels)
         if not len(samples.times):
             return
         if last := self._last:
@@ -35,9 +39,21 @@ class Recorder:
         steps_back = 1 + np.flatnonzero(np.diff(samples.times) < -STEP_BACK) if len(samples.times) > 1 else ()
         for first, stop in zip([0, *steps_back], [*steps_back, None], strict=True):
             self._lap += bool(first)
-            self._last = replace(head, source=f"{self.run}.{self._lap:06}")
+            self._last = replace(head, source=f"{self.run}.{self._lap:06}" if self._lap else self._first_source)
             self._archive.add(self._last, samples.take(slice(first, stop)))
         self._last_time = float(samples.times[-1])
+
+    def _going_on(self, samples: Samples, channels: tuple[Channel, ...]) -> Samples:
+        """Take up the archive's last source, if the first sample says how long the row before it lasted."""
+        if not samples.elapsed[:1].any():
+            return samples
+        for head, (_, [time], _) in self._archive.read(self._began_at - 1, self._began_at):
+            if (head.timing, head.channels) == (Timing.OWN_DATES, channels) and time <= samples.times[0].round(6):
+                self._first_source = head.source
+                # The host may have been told a length already, and a day can only replace what it covers.
+                seconds = min(max(samples.elapsed[0], head.last_seconds), max(0.0, samples.times[0] - time))
+                return samples._replace(elapsed=np.r_[seconds, samples.elapsed[1:]])
+        return samples
 
     def _repeats(self, samples: Samples, channels: tuple[Channel, ...]) -> int:
         """Count the first samples that the archive has already, as when a file is resumed at its checkpoint's line."""

@@ -83,6 +83,11 @@ class Track:
         return Balance(0, self.lines_used, dict(+self.left_out), span, known, unknown, repeated)
 
     @property
+    def has_amounts(self) -> bool:
+        """Whether a row's load rests on the row after it."""
+        return self._booking is not None
+
+    @property
     def last_values(self) -> np.ndarray:
         return self._holder.last_values
 

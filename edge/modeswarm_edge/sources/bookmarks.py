@@ -24,12 +24,17 @@ class Bookmark(NamedTuple):
 class Progress:
     """Drops the rows that an earlier run has learned, and keeps the bookmark of this one.
 
-    A file is known by its content, so it may have been renamed, and may have grown.
+    A file is known by its content, so it may have been renamed, and may have grown. Where it `has_amounts`, such as
+    a meter's, only the next row tells a row's load. So the earlier run's last row comes again with the first new one.
     """
 
-    def __init__(self, address: str, recognises: Recogniser, earlier: Sequence[Bookmark], by_time: bool) -> None:
+    def __init__(
+        self, address: str, recognises: Recogniser, earlier: Sequence[Bookmark], by_time: bool, has_amounts: bool
+    ) -> None:
         self._address = address
         self._by_time = by_time
+        self._has_amounts = has_amounts
+        self._last_learned: Block | None = None
         # A fingerprint that covers only a file's head may fit another file, so the name must fit too.
         candidates = [b for b in earlier if b.address == address or b.fingerprint.length + 1 >= b.lines]
         recognised = recognises(tuple(bookmark.fingerprint for bookmark in candidates))
@@ -48,7 +53,7 @@ class Progress:
     def start_another_file(self) -> None:
         self._others = self.bookmarks
         self._learned = []
-        self._current = None
+        self._current = self._last_learned = None
 
     def unlearned(self, block: Block, fingerprint: Fingerprint | None) -> Block:
         if not fingerprint or not len(block.lines):
@@ -62,7 +67,14 @@ class Progress:
         self.skipped_rows += int((block.usable & ~is_new).sum())
         if is_new.any():
             self._current = Bookmark(self._address, fingerprint, int(block.lines.max()) + 1, self._span(block.times))
-        return block if is_new.all() else block.take(is_new)
+        new = block if is_new.all() else block.take(is_new)
+        if self._has_amounts and self._learned:
+            is_before_new = np.cumsum(block.usable & is_new) == 0
+            if len(learned := np.flatnonzero(block.usable & is_before_new)):
+                self._last_learned = block.take(learned[-1:])
+            if self._last_learned and new.usable.any():
+                new, self._last_learned = Block.joined([self._last_learned, new]), None
+        return new
 
     def _span(self, times: np.ndarray) -> tuple[float, float] | None:
         times = np.r_[times, (self._current and self._current.span) or ()]

@@ -135,7 +135,7 @@ def count_modes(
     knowledge, rng = settings.knowledge, np.random.default_rng(seed)
     channels = channels or [Channel("")] * len(summaries[0].jitters)
     counted = {name.casefold() for name in knowledge.counted_channels}
-    ignored = {name.casefold() for name in (*knowledge.ignored_channels, *knowledge.context_channels)}
+    ignored = knowledge.ignored_keys
     is_counted, is_ignored = (np.array([channel.key in keys for channel in channels]) for keys in (counted, ignored))
     with threadpool_limits(1):  # the matrices are small, and threads only get in each other's way
         summaries = [weighted_by_time(summary) for summary in summaries]

@@ -146,6 +146,11 @@ class Knowledge:
         return Told(self.roles, self.units)
 
     @property
+    def ignored_keys(self) -> set[str]:
+        """The keys of the channels that are not used to find the modes."""
+        return {name.casefold() for name in (*self.ignored_channels, *self.context_channels)}
+
+    @property
     def waiting_marks(self) -> list[str]:
         """A sentence for each marked mode that has no rule yet."""
         ruled = {rule.name.casefold() for rule in self.rules}
@@ -254,6 +259,13 @@ class CountSettings:
             if step.is_split and (name := step.rule_names[0]):
                 raise Refusal(f'"{name}" is what its rule says, so it cannot be split; add a rule before that one')
         return replace(settings, knowledge=knowledge, told_steps=steps)
+
+    def ignoring(self, names: Sequence[str]) -> "CountSettings":
+        """Return the settings with these channels ignored, but for those that the user has said anything of."""
+        knowledge = self.knowledge
+        told = knowledge.ignored_keys | {name.casefold() for name in knowledge.counted_channels}
+        ignored = *knowledge.ignored_channels, *(name for name in names if name.casefold() not in told)
+        return replace(self, knowledge=replace(knowledge, ignored_channels=ignored))
 
     def renamed_rules(self, knowledge: Knowledge) -> dict[str, str]:
         """Return the new name of each rule that this knowledge has under another one."""

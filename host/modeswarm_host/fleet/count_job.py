@@ -45,9 +45,10 @@ class CountJob:
             snapshots = {device: snapshot for device, snapshot in snapshots.items() if orders[snapshot.channels]}
 
         peers = heapq.nlargest(_MOST_PEERS, snapshots.values(), key=lambda snapshot: snapshot.samples)
+        ignored = self.settings.knowledge.ignored_keys
 
         def summary_of(snapshot: KeptSnapshot) -> Summary:
-            summary = snapshot.summary_among(peers)
+            summary = snapshot.summary_among(peers, ignored)
             order = None if snapshot.channels == channels else orders[snapshot.channels]
             return summary.of_channels(order) if order else summary
 

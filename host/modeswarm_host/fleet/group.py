@@ -9,7 +9,7 @@ import numpy as np
 
 from modeswarm_edge.judging.recognise import baseline_score
 from modeswarm_edge.protocol.alarms import Alarm, watch_of
-from modeswarm_edge.protocol.channels import Channel, shared_places
+from modeswarm_edge.protocol.channels import Channel, places_of, shared_places
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.evidence import EvidenceMessage
 from modeswarm_edge.protocol.journal import Batch
@@ -18,6 +18,7 @@ from modeswarm_edge.protocol.plan import Plan
 from modeswarm_edge.protocol.snapshot import Snapshot, decode_snapshot
 from modeswarm_edge.protocol.status import Health, Status, Verdict
 from modeswarm_host.counting.settings import CountSettings
+from modeswarm_host.fleet.added_channels import Widening, added_to_all
 from modeswarm_host.fleet.census import Census, PanelCount
 from modeswarm_host.fleet.changes import Changes
 from modeswarm_host.fleet.count_job import Counted, CountJob
@@ -312,12 +313,15 @@ class Group:
     def start_count(self, most_pooled: float = np.inf) -> CountJob:
         self.needs_recount = False
         self._being_counted, self._uncounted = self._being_counted | self._uncounted, set()
-        registry = self.registry
+        registry, settled = self.registry, self._settled_channels()
+        if settled and (added := added_to_all(settled, self.learned.channels_to_count(self._aliases))):
+            settled += added
+            registry.settings = registry.settings.ignoring([channel.name for channel in added])
         self._counting = self._edits, registry.settings
         return CountJob(
-            snapshots=self.whole_snapshots(self.learned.countable),
-            known_channels=[registry.channels, *(mode.channels for mode in registry.modes.values())],
-            is_settled=bool(self._settled_channels()),
+            snapshots=self.learned.wholes(self.learned.countable, settled, self._aliases),
+            known_channels=[settled or registry.channels, *(mode.channels for mode in registry.modes.values())],
+            is_settled=bool(settled),
             settings=registry.settings,
             # Recordings do not flap, and must give the same modes in whatever order they came.
             previous_count=registry.best_count if self.learned.countable else 0,
@@ -334,6 +338,8 @@ class Group:
         self._census = panel.census if panel else None
         self.needs_recount |= bool(panel and panel.is_provisional)
         shown, before = self.labelling, registry.labelling
+        if result:
+            self._take_added_channels(result)
         self.mode_ids, events = take_count(registry, result)
         if result:
             is_edited = settings.shaping != self._counted_settings.shaping
@@ -355,6 +361,15 @@ class Group:
         for device in self.devices.keys() if changed is None else self.devices.keys() & changed:
             self.changes.views.add(device)
             self._watch(device, now)
+
+    def _take_added_channels(self, result: CountResult) -> None:
+        settled = self._settled_channels()
+        added = len(result.channels) - len(settled)
+        if settled and added > 0 and places_of(settled, result.channels) == list(range(len(settled))):
+            widening = Widening(result.channels, added, result.counted_shapes)
+            widening.widen(self.registry)
+            self.own_norms = {device: widening.own_norms(message) for device, message in self.own_norms.items()}
+            self.changes.own_norms |= self.own_norms.keys()
 
     def fail_count(self) -> None:
         self.problems.add(GroupProblem.COUNT_FAILED)

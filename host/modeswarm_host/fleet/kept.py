@@ -1,6 +1,6 @@
 """A device's messages as the host keeps them: as they came, which takes a quarter of the memory of their arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,10 +54,10 @@ class KeptSnapshot(NamedTuple):
         """It is decoded each time."""
         return self.summary_among(peers=())
 
-    def summary_among(self, peers: Sequence["KeptSnapshot"]) -> Summary:
+    def summary_among(self, peers: Sequence["KeptSnapshot"], ignored: Collection[str] = ()) -> Summary:
         """Return its summary. Where a part lacks a channel, the peers help to guess its values."""
         if self.parts:
-            return _joined(self.parts, self.channels, peers)
+            return _joined(self.parts, self.channels, peers, ignored)
         summary = decode_snapshot(self.payload).summary
         return summary._replace(evidence=self.kept_evidence.evidence) if self.kept_evidence else summary
 
@@ -117,10 +117,13 @@ def on_channels(part: KeptSnapshot, channels: Sequence[Channel], whole: Summary)
     )
 
 
-def _beside(part: KeptSnapshot, channels: Sequence[Channel], whole: Summary) -> Summary:
-    """Return it on these channels. Guessed values must not reshape a mode, so only what is new keeps its weight."""
+def _beside(part: KeptSnapshot, channels: Sequence[Channel], whole: Summary, ignored: Collection[str]) -> Summary:
+    """Return its summary on these channels.
+
+    Guessed values must not reshape a mode. So only what is new keeps its weight, unless the guesses are all `ignored`.
+    """
     summary, known = on_channels(part, channels, whole), list(shared_places(channels, part.channels))
-    if len(known) == len(channels):
+    if all(place in known or channel.key in ignored for place, channel in enumerate(channels)):
         return summary
     reach = np.maximum(whole.spreads, whole.jitters)[:, known]
     is_new = unfamiliarity(summary.prototypes[:, known], whole.prototypes[:, known], reach) > 1
@@ -129,7 +132,9 @@ def _beside(part: KeptSnapshot, channels: Sequence[Channel], whole: Summary) -> 
     return summary._replace(weights=summary.weights * factors, evidence=evidence)
 
 
-def _joined(parts: Sequence[KeptSnapshot], channels: Sequence[Channel], peers: Sequence[KeptSnapshot]) -> Summary:
+def _joined(
+    parts: Sequence[KeptSnapshot], channels: Sequence[Channel], peers: Sequence[KeptSnapshot], ignored: Collection[str]
+) -> Summary:
     """Return the prototypes of all. The channels' habits are those of the heaviest part that has every channel."""
     whole = {part: places for part in parts if (places := places_of(channels, part.channels))}
     heaviest = max(whole, key=lambda part: part.samples)
@@ -139,7 +144,7 @@ def _joined(parts: Sequence[KeptSnapshot], channels: Sequence[Channel], peers: S
         others = (part for each in (*parts, *peers) for part in each.parts or [each])
         known = [part.summary.of_channels(places) for part in others if (places := places_of(channels, part.channels))]
         donors = habits._replace(**_stacked(known))
-    summaries = [habits if part is heaviest else _beside(part, channels, donors) for part in parts]
+    summaries = [habits if part is heaviest else _beside(part, channels, donors, ignored) for part in parts]
     evidence = habits.evidence
     if evidence:
         offsets = np.cumsum([0, *(len(each.weights) for each in summaries)])

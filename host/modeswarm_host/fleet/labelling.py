@@ -59,6 +59,21 @@ class Labelling:
         """The model as it is received, with no names and nothing accepted."""
         return self.model({}, pieces_of({}, len(self.channels))).as_received()
 
+    def with_channels(self, channels: tuple[Channel, ...]) -> "Labelling":
+        """Return it with further channels at the end. They count for nothing, so each mode is its own heir."""
+        added = len(channels) - len(self.channels)
+        centres, spreads = (np.pad(each, ((0, 0), (0, added))) for each in self.pieces[:2])
+        modes = {*self.pieces.mode.tolist(), *(rule.mode for rule in self.rules)} - {NO_MODE}
+        return Labelling(
+            channels,
+            np.pad(self.gains, (0, added)),
+            Pieces(centres, spreads, self.pieces.mode),
+            self.rule_texts,
+            self.aliases,
+            heirs=self.heirs | {self.edit: {mode: mode for mode in modes}},
+            load=self.load and self.load._replace(weights=self.load.weights + (0.0,) * added),
+        )
+
     def followed_by(self, new: "Labelling", outlines: Sequence[Outline], is_edited: bool, is_live: bool) -> "Labelling":
         """Return the labelling that is in force after a count. `outlines` are those of the new one's modes.
 

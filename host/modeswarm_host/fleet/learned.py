@@ -1,8 +1,8 @@
 """What each device of a group has learned: from its feed, from before that began afresh, and from its uploads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.channels import Channel, renamed
 from modeswarm_host.fleet.kept import KeptEvidence, KeptSnapshot, together
 
 _MOST_FORMER = 8  # snapshots of a device; the lightest is dropped
@@ -49,6 +49,13 @@ class Learned:
         """Return the snapshot that has the device's newest channels."""
         snapshot = self.latest.get(device) or next(iter(self.recorded.get(device, ())), None)
         return snapshot and snapshot.with_aliases(aliases)
+
+    def channels_to_count(self, aliases: Mapping[str, str]) -> Iterator[tuple[Channel, ...]]:
+        """Yield each device's newest channels."""
+        for device in self.countable.keys() | self.recorded.keys():
+            newest = self.countable.get(device) or next(iter(self.recorded[device]), None)
+            if newest:
+                yield renamed(newest.channels, aliases)
 
     def whole_of(
         self, device: str, feeds: Mapping[str, KeptSnapshot], settled: Sequence[Channel], aliases: Mapping[str, str]

@@ -192,12 +192,14 @@ class ModeRegistry:
         self.channels = channels
         before = self.counted
         known = [mode for mode in self.comparable if not mode.rule_name]
-        likeness = Likeness(shapes, [mode.shape for mode in known])
+        ignored = self.settings.knowledge.ignored_keys
+        used = [place for place, each in enumerate(channels) if each.key not in ignored] or list(range(len(channels)))
+        likeness = Likeness([shape.on(used) for shape in shapes], [mode.shape.on(used) for mode in known])
         was_current = np.array([mode.is_current for mode in known], bool)
         is_named = np.array([bool(mode.name) for mode in known], bool)
         is_accepted = np.array([bool(mode.baseline) for mode in known], bool)
         bonus = _CURRENT_BONUS * (1 * was_current + is_accepted) + _NAMED_BONUS * is_named
-        pairs = likeness.pairs(bonus, named_at=[mode.named_at for mode in known])
+        pairs = likeness.pairs(bonus, named_at=[mode.named_at and mode.named_at.on(used) for mode in known])
         matched = {label: known[k] for label, k in pairs.items()}
 
         returning = list(matched.values())

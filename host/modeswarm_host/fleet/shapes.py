@@ -21,6 +21,9 @@ class Outline:
     def only(self, chosen: np.ndarray) -> "Outline | None":
         return Outline(self.centres[chosen], self.spreads[chosen], self.shares[chosen]) if chosen.any() else None
 
+    def on(self, places: list[int]) -> "Outline":
+        return Outline(self.centres[:, places], self.spreads[:, places], self.shares)
+
     def core(self) -> "Outline":
         """Return the outline without the thin pieces that ramps and stray readings leave."""
         return self.only(self.shares >= _THIN_PIECE * self.shares.mean()) or self
@@ -62,6 +65,9 @@ class Shape:
     spread: np.ndarray
     share: float
     outline: Outline
+
+    def on(self, places: list[int]) -> "Shape":
+        return Shape(self.centre[places], self.spread[places], self.share, self.outline.on(places))
 
 
 def pieces_of(outlines: dict[int, Outline], width: int) -> Pieces:
