@@ -1,9 +1,11 @@
-"""A gateway that is started again on a growing log gives the figures of one that read it whole. It is simulated."""
+"""Restarts and outages of a gateway leave all of its machine's time accounted for. The machine is simulated."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from modeswarm_edge.rows.stopwatch import SILENT
+from modeswarm_host.core import listing
 from virtual import NOON, VirtualSite
 
 ROWS = 600
@@ -42,4 +44,37 @@ def test_restarts_cost_no_time_no_start_and_no_energy(tmp_path, kind):
     site.tell({"On": f'"{site.host.group.registry.channels[0].name}" > 10'})
     site.read_file()
     assert_exact(ROWS)
+    site.close()
+
+
+def test_a_feed_lists_its_unknown_time_by_cause_and_gives_a_new_group_its_zone(tmp_path):
+    site, rng = VirtualSite(tmp_path, source__timezone="Asia/Tokyo"), np.random.default_rng(0)
+    site.hear({"kW": each} for each in rng.normal(5, 1, 60).round(3).tolist())
+    site.settle()
+    silent_from = site.heard_at + 60
+    site.hear([{"kW": 5.0}], seconds=7200)
+    silent_until = site.heard_at
+    site.hear({"kW": each} for each in rng.normal(5, 1, 10).round(3).tolist())
+    site.settle()
+    site.gateway.close(site.now)
+    stopped_at, site.now = site.heard_at, site.now + 3600
+    site.boot()
+    site.talk(turns=3)
+    started_at = site.now + 60
+    site.hear({"kW": each} for each in rng.normal(5, 1, 30).round(3).tolist())
+    site.settle()
+    [feed] = listing.parts(site.host.state, "default", ["pump"])
+    assert feed.unknown == [(silent_from, silent_until, SILENT), (stopped_at, started_at, SILENT)]
+    assert site.host.group.registry.settings.knowledge.timezone == "Asia/Tokyo"
+    site.close()
+
+
+def test_a_feed_names_the_channel_that_had_no_value(tmp_path):
+    (log, *_), file = irregular_log("uneven"), tmp_path / "log.csv"
+    log.assign(kW=log["kW"].mask(log.index.isin(range(200, 260)), -9999)).to_csv(file, index=False)
+    site = VirtualSite(tmp_path, source__address=str(file))
+    site.read_file()
+    site.read_file()
+    [(_, end, cause)] = listing.parts(site.host.state, "default", ["pump"])[0].unknown
+    assert (end, cause) == (log["time"][260].timestamp(), "kW had no value")
     site.close()

@@ -117,8 +117,12 @@ class Agent:
                 self._pacer.note_block(usable.rows.size)
             self.refusal = ""
             self._has_unsaved_state = True
-            last_seconds = self._source.tracks[self._track].last_seconds * self.device.windows.size
+            track = self._source.tracks[self._track]
+            last_seconds = track.last_seconds * self.device.windows.size
             self.reporter.see(samples, self.device.windows.channels, self._source, now, last_seconds)
+            if track.stopwatch.unknown and self._source.clock.is_unix:
+                self.reporter.courier.note_unknown(track.stopwatch.unknown)
+                track.stopwatch.unknown = []
         if len(block.rows):
             self.uplink.wake()
             self.uplink.send_notices(

@@ -7,18 +7,27 @@ from msgspec.structs import replace
 from modeswarm_edge import config
 from modeswarm_edge.agent.dating import LONGEST_ROUND_TRIP, Dating
 from modeswarm_edge.agent.historian import TURN_VALUES, Historian, Turn
-from modeswarm_edge.agent.journal import Delivery, LiveAlarms, Schedule, Sent, new_batch, shifted
+from modeswarm_edge.agent.journal import Delivery, LiveAlarms, Schedule, Sent, first_fitting, new_batch, shifted
 from modeswarm_edge.agent.stored_journal import StoredJournal
 from modeswarm_edge.agent.uplink import Uplink
 from modeswarm_edge.archive.archive import Archive
 from modeswarm_edge.archive.chunks import Head, Timing
 from modeswarm_edge.protocol.alarms import Alarm
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.journal import UNASKED, Batch, Progress, Receipt, days_of_version_1
+from modeswarm_edge.protocol.journal import (
+    UNASKED,
+    Batch,
+    Progress,
+    Receipt,
+    UnknownTime,
+    days_of_version_1,
+    longest_stretches,
+)
 from modeswarm_edge.protocol.plan import Plan
 from modeswarm_edge.sources.wording import Notice
 
 _LONGEST_FIRST_ROUND_TRIP = 120.0  # seconds; a slow host's time is better than none
+_UNKNOWN_BYTES = 3000  # of a batch
 _MOST_AT_ONCE = 20  # devices of a group whose days are on their way, which paces an edit's traffic
 
 Slots = set["Courier"]
@@ -56,6 +65,8 @@ class Courier:
         self._latest_time = 0.0
         self._oldest: Head | None = None  # of the first chunk that gives hours
         self._lost_samples = 0
+        self._unknown: list[UnknownTime] = []  # that the host has yet to confirm
+        self._sent_unknown: list[UnknownTime] = []
 
     @property
     def offset(self) -> float:
@@ -100,6 +111,12 @@ class Courier:
     def note_samples(self, latest_time: float, timing: Timing) -> None:
         self._latest_time, self._timing = latest_time, timing
 
+    def note_unknown(self, stretches: Sequence[UnknownTime]) -> None:
+        """Keep these stretches of unknown time for the next batch. Their times are as those of the samples."""
+        dated = ((start + self.offset, end + self.offset, cause[:400]) for start, end, cause in stretches)
+        if self._timing in (Timing.OWN_DATES, Timing.ARRIVAL):
+            self._unknown = longest_stretches([*self._unknown, *dated])
+
     def note_alarms(self, started: Sequence[Alarm], now: float) -> bool:
         """Return whether one has started, ended or changed its reason. That is sent at once."""
         dropped = self._alarms.dropped
@@ -131,6 +148,9 @@ class Courier:
                 return None  # it waits for its turn
             batch, self._sent = new_batch(self._alarms, self.offset, self._uplink.status.instance, now)
             batch.latest = round(self._latest_time + self.offset, 3) if self._timing is not None else None
+            batch.unknown = self._sent_unknown = first_fitting(
+                self._unknown, _UNKNOWN_BYTES, lambda each: 25 + len(each[2].encode())
+            )
             batch.progress = self._progress(is_last=bool(self._delivery and self._delivery.fill(batch)))
         self._has_news = False
         self.schedule.note_sent(now)
@@ -151,6 +171,7 @@ class Courier:
             self._settle_dates()
         self._sent, self.receipt = None, receipt
         self._alarms.remove(sent.ended_alarms)
+        self._unknown = [each for each in self._unknown if each not in self._sent_unknown]
         self._has_news |= not sent.is_whole or not had_heard_host
         if receipt.again and not self._begins_pass:
             self.begin_pass(self.historian.cursor.judging, now)

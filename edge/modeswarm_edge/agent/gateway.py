@@ -120,7 +120,9 @@ class Gateway:
     def _new_agent(self, settings: config.Config, device: str, now: float, is_dormant: bool) -> Agent:
         group = settings.group
         folder = self.folder if self.is_one_device else self.folder.of_device(group, device)
-        status = replace(self._status, gateway="" if self.is_one_device else self.name)
+        status = replace(
+            self._status, gateway="" if self.is_one_device else self.name, timezone=settings.source.timezone or ""
+        )
         status = replace(status, has_readings=settings.publish.readings, home_assistant=settings.publish.home_assistant)
         uplink = Uplink(self.link, settings, device, status, is_dormant)
         agent = self.agents[group, device] = Agent(settings, folder, uplink, self.store, self._groups[group].slots, now)

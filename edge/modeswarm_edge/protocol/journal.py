@@ -1,7 +1,8 @@
 """A gateway's journal of days and alarms, as it travels in batches, and the host's receipt for each."""
 
+import heapq
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Literal
 
 import msgspec
@@ -19,7 +20,10 @@ Checksum = Annotated[int, Meta(ge=0, lt=2**32)]
 Counter = Annotated[int, Meta(ge=0, lt=2**53)]
 Name = Annotated[str, Meta(max_length=100)]
 
+UnknownTime = tuple[Time, Time, Annotated[str, Meta(max_length=400)]]  # a stretch's start, its end and its cause
+
 UNASKED = -1
+MOST_STRETCHES = 50  # that are listed for a feed or a recording
 _MOST_DAYS = 5000  # in a batch
 _MOST_UNPACKED_BYTES = 16_000_000
 
@@ -80,6 +84,7 @@ class Batch(Struct, omit_defaults=True):
     is_whole: bool = False  # no live alarm is left to send, so one that is not here has ended
     latest: Time | None = None  # the date of the latest sample
     progress: Progress | None = None  # None in a batch of version 1
+    unknown: Annotated[list[UnknownTime], Meta(max_length=MOST_STRETCHES)] = []  # since the last batch
 
     def leaves_out_as_ended(self, alarm: Alarm, now: float) -> bool:
         """Whether an open alarm that is not in this batch has ended. A batch of an older file knows nothing of it."""
@@ -98,6 +103,12 @@ class Receipt(Struct, omit_defaults=True):
     again: bool = False  # the host lacks what came before the batch, so the gateway goes through its archive again
     is_counting: bool = False  # the host has yet to find the modes from the device's latest snapshot
     judging: int = 0  # of the host's plan
+
+
+def longest_stretches(stretches: Iterable[UnknownTime]) -> list[UnknownTime]:
+    """Return those that are to be listed, in the order of time. Of two with one start, the later given stands."""
+    distinct = {round(stretch[0]): stretch for stretch in stretches}.values()
+    return sorted(heapq.nlargest(MOST_STRETCHES, distinct, key=lambda stretch: stretch[1] - stretch[0]))
 
 
 def encode_batch(batch: Batch) -> bytes:

@@ -32,6 +32,7 @@ class Status(Struct, frozen=True):
     version: Annotated[str, Meta(max_length=40)] = ""  # of the gateway's software
     has_readings: bool = False  # it may send raw readings
     home_assistant: bool = False  # the host is to publish its figures of today
+    timezone: Annotated[str, Meta(max_length=100)] = ""  # that its gateway was given
 
 
 class Verdict(Struct, frozen=True):

@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 
+from modeswarm_edge.protocol.journal import UnknownTime, longest_stretches
 from modeswarm_edge.protocol.stays import DAY
+from modeswarm_edge.rows.stopwatch import SILENT
 from modeswarm_host.core.state import HostState
+from modeswarm_host.fleet.recordings import LIVE_PART
+from modeswarm_host.storage.history import History, Key
 from modeswarm_host.views.parts import PartView, part_views
 from modeswarm_host.views.timeline import SHOWN_STAYS, Lane, TimelineView, event_views, lane_of
 
@@ -37,6 +41,17 @@ def parts(state: HostState, name: str, devices: Sequence[str]) -> list[PartView]
     views: list[PartView] = []
     for device in (each for each in devices if each in group.devices):
         own = group.recordings[device].parts if device in group.recordings else ()
-        extent = state.database.history.extent((name, device), of_feed=True)
-        views += part_views(device, own, owners, group.devices[device].has_feed, extent)
+        views += part_views(device, own, owners)
+        if group.devices[device].has_feed:
+            views.append(_feed_view(state.database.history, (name, device), group.devices[device].unknown))
     return views
+
+
+def _feed_view(history: History, key: Key, told: Sequence[UnknownTime]) -> PartView:
+    """Return the live feed as a part. A gateway cannot tell of the time in which it did not run."""
+    gaps = (
+        gap for gap in history.gaps_of_feed(key) if not any(start < gap[1] and end > gap[0] for start, end, _ in told)
+    )
+    unknown = longest_stretches([*told, *((*gap, SILENT) for gap in gaps)])
+    start, end = history.extent(key, of_feed=True) or (None, None)
+    return PartView(key[1], LIVE_PART, "The live feed", start, end, None, None, unknown=unknown)

@@ -28,10 +28,8 @@ def set_parts(state: HostState, group: str, device: str, parts: tuple[Part, ...]
     if not parts and not (device in edited.devices and edited.devices[device].has_feed):
         state.forget_devices(group, [device])
         return
-    settings = edited.registry.settings
-    if parts and not edited.devices and not settings.knowledge.timezone:  # a new group has its first file's zone
-        knowledge = replace(settings.knowledge, timezone=parts[0].reading.timezone or "")
-        edited.set_count_settings(replace(settings, knowledge=knowledge))
+    if parts and not edited.devices and (zone := parts[0].reading.timezone):
+        edited.take_first_zone(zone)
     uploading.set_parts(edited, device, parts)
     state.commit_command(edited, is_edit=False)
 

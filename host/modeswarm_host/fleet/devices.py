@@ -7,7 +7,7 @@ from math import inf
 from typing import NamedTuple
 
 from modeswarm_edge.protocol.channels import Channel, places_of
-from modeswarm_edge.protocol.journal import Progress
+from modeswarm_edge.protocol.journal import Progress, UnknownTime
 from modeswarm_edge.protocol.snapshot import Stamp
 from modeswarm_edge.protocol.status import Health, Status, Verdict
 from modeswarm_host.history.totals import Counters
@@ -52,6 +52,7 @@ class DeviceRecord:
     counted: dict[int, Counters] | None = None  # its history's totals when they were last raised
     restored_at: float = 0.0  # of a backup, until its gateway has sent the hours up to then
     progress: Progress | None = None  # of its gateway through its archive, as far as the host has it all
+    unknown: Sequence[UnknownTime] = ()  # the longest stretches that its gateway has told of
     # The rest is forgotten at a restart.
     behind: tuple[Stamp, float] | None = None  # the latest snapshot that was too old, and since when such have come
     contested_at: float | None = None

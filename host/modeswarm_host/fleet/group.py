@@ -1,22 +1,25 @@
 """One group: its devices' messages and its counts go in, and its plan comes out. It does no I/O and reads no clock."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from enum import Enum, auto
 from itertools import chain, islice
 
 import numpy as np
 
+from modeswarm_edge.errors import Refusal
 from modeswarm_edge.judging.recognise import baseline_score
 from modeswarm_edge.protocol.alarms import Alarm, watch_of
 from modeswarm_edge.protocol.channels import Channel, places_of, shared_places
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.evidence import EvidenceMessage
-from modeswarm_edge.protocol.journal import Batch
+from modeswarm_edge.protocol.journal import Batch, longest_stretches
 from modeswarm_edge.protocol.model import FleetModel
 from modeswarm_edge.protocol.plan import Plan
 from modeswarm_edge.protocol.snapshot import Snapshot, decode_snapshot
 from modeswarm_edge.protocol.status import Health, Status, Verdict
+from modeswarm_edge.rows.zones import find_zone
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.added_channels import Widening, added_to_all
 from modeswarm_host.fleet.census import Census, PanelCount
@@ -140,13 +143,17 @@ class Group:
         record = self.devices[device]
         status = RETIRED if record.is_retired else status
         before, record.status = record.status, status
+        if status.timezone and before.online is None and not (self.recordings or self._settled_channels()):
+            self.take_first_zone(status.timezone)
         if status.online != before.online:
             record.status_since = now
             if before.online is not None and Health.FINISHED not in (status.health, before.health):
                 self.changes.statuses.add(device)
 
     def _take_batch(self, device: str, batch: Batch, now: float) -> None:
-        self.devices[device].keeps_journal, self.devices[device].seen_at = True, now
+        record = self.devices[device]
+        record.keeps_journal, record.seen_at = True, now
+        record.unknown = longest_stretches([*record.unknown, *batch.unknown])
         listed = {(alarm.start, watch_of(alarm)) for alarm in batch.alarms}
         unlisted = [each for each in self.open_alarms.get(device, []) if (each.start, watch_of(each)) not in listed]
         still_open = [alarm for alarm in unlisted if not batch.leaves_out_as_ended(alarm, now)]
@@ -273,6 +280,13 @@ class Group:
             knowledge = with_like_tags(settings.knowledge, known, channels, bool(self._settled_channels()))
             if knowledge != settings.knowledge:
                 self.set_count_settings(replace(settings, knowledge=knowledge))
+
+    def take_first_zone(self, zone: str) -> None:
+        """Give a new group the zone of its first recording or gateway, unless it has one."""
+        settings = self.registry.settings
+        with suppress(Refusal):
+            if find_zone(zone) and not settings.knowledge.timezone:
+                self.set_count_settings(replace(settings, knowledge=replace(settings.knowledge, timezone=zone)))
 
     @property
     def _aliases(self) -> dict[str, str]:

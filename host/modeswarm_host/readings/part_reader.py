@@ -5,14 +5,13 @@ from dataclasses import replace
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.channels import Channel, renamed, shared_places
+from modeswarm_edge.protocol.journal import longest_stretches
 from modeswarm_edge.rows.block import Clock
 from modeswarm_host.fleet.recordings import Part
 from modeswarm_host.readings.archives import Archives
 from modeswarm_host.replay.archiving import ArchivedFile
 from modeswarm_host.replay.joining import clash, fits, joined_stream, named_by_itself
 from modeswarm_host.replay.merging import DeviceBlock
-
-_LISTED_STRETCHES = 50  # of a part's unknown time
 
 Files = list[tuple[ArchivedFile, str]]  # each with the device's key among its streams
 
@@ -56,7 +55,7 @@ class PartReader:
             notices = [text for each in streams for text in each.notices]
             if earlier and (doubt := clash(earlier[0], files[0])):
                 notices.append(f"it and the part before it {doubt}")
-            longest = sorted((each for own in streams for each in own.unknown), key=lambda each: each.start - each.end)
+            unknown = longest_stretches((start, end, cause) for own in streams for start, end, cause in own.unknown)
             described.append(
                 replace(
                     part,
@@ -65,7 +64,7 @@ class PartReader:
                     end=max(each.end for each in streams) if is_dated else None,
                     notices=tuple(notices),
                     balance=tuple(text for file, _ in files for text in file.balance.sentences),
-                    unknown=tuple(map(tuple, sorted(longest[:_LISTED_STRETCHES]))) if is_dated else (),  # type: ignore[arg-type]
+                    unknown=tuple(unknown) if is_dated else (),
                 )
             )
         return tuple(described)

@@ -14,7 +14,7 @@ import numpy as np
 
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.journal import Day
-from modeswarm_edge.protocol.stays import DAY, QUARTER, Stays, digest_of, pack_stays, unpack_stays
+from modeswarm_edge.protocol.stays import DAY, QUARTER, TOUCH, Stays, digest_of, pack_stays, unpack_stays
 from modeswarm_host.history.interpretation import Interpretation
 from modeswarm_host.history.merging import laid_over, merged
 from modeswarm_host.history.totals import Totals
@@ -82,6 +82,13 @@ class History:
         )
         start, end = self._execute(query, (*key, until / DAY) * 3).fetchone()
         return None if start is None else (start, end)
+
+    def gaps_of_feed(self, key: Key) -> list[tuple[float, float]]:
+        """Return the times between the feed's stored days: those across a midnight, or between two runs."""
+        rows = self._execute(f"SELECT start, end FROM days WHERE {_OWN} AND NOT {_IS_RECORDED} ORDER BY start", key)
+        starts, ends = np.reshape(rows.fetchall(), (-1, 2)).T
+        gaps = zip(np.maximum.accumulate(ends).tolist(), starts[1:].tolist(), strict=False)
+        return [(start, end) for start, end in gaps if end > start + TOUCH]
 
     def stays(self, key: Key, terms: Interpretation, start: float, end: float, of_feed: bool = False) -> Stays:
         """Return those that overlap this time. The day before is read too, as it tells whether the first is a start."""

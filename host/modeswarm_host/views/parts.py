@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from modeswarm_host.fleet.recordings import LIVE_PART, Part
+from modeswarm_host.fleet.recordings import Part
 
 
 @dataclass(frozen=True)
@@ -32,15 +32,9 @@ class PartsView:
     parts: list[PartView]
 
 
-def part_views(
-    device: str,
-    parts: Sequence[Part],
-    owners: Mapping[str, Sequence[str]],
-    has_feed: bool,
-    live_extent: tuple[float, float] | None,
-) -> list[PartView]:
-    """`owners` are the devices that have a part in each file."""
-    views = [
+def part_views(device: str, parts: Sequence[Part], owners: Mapping[str, Sequence[str]]) -> list[PartView]:
+    """Return the views of a device's recordings. `owners` are the devices that have a part in each file."""
+    return [
         PartView(
             device,
             each.id,
@@ -56,5 +50,3 @@ def part_views(
         )
         for each in parts
     ]
-    start, end = live_extent or (None, None)
-    return [*views, PartView(device, LIVE_PART, "The live feed", start, end, None, None)] if has_feed else views
