@@ -22,7 +22,7 @@ def csv_line(cells: Iterable[object], ending: str = "\n") -> str:
 
 
 def time_texts(times: np.ndarray, clock: Clock) -> list[str]:
-    """ISO times in UTC, or seconds where the source has no dates; empty where there is no time."""
+    """Return ISO times in UTC, or seconds where the source has no dates. A row with no time gets an empty text."""
     known = ~np.isnan(times)
     if clock.is_unix:
         microseconds = (np.where(known, times, 0) * 1e6).round().astype(np.int64)

@@ -39,7 +39,10 @@ Rules = Annotated[tuple[Rule | TaughtRule, ...], Field(max_length=100)]
 
 
 class ExamplesEdit(BaseModel, extra="forbid"):
-    """With the examples that the user saw `before`, those that others have added or removed meanwhile stay so."""
+    """The examples that a group is to have.
+
+    With the examples that the user saw `before`, those that others have added or removed meanwhile stay so.
+    """
 
     examples: list[Example] = Field(max_length=1000)
     before: list[Example] | None = Field(None, max_length=1000)
@@ -76,7 +79,7 @@ def edited_knowledge(before: Knowledge, edit: BaseModel) -> Knowledge:
 
 
 class KnowledgeChange(BaseModel, extra="forbid"):
-    """Only the difference between these two is made, so what others have changed meanwhile stays."""
+    """A change of the knowledge. Only the difference between these two is made, so others' changes stay."""
 
     before: KnowledgeEdit  # type: ignore[valid-type]
     after: KnowledgeEdit  # type: ignore[valid-type]
@@ -104,7 +107,10 @@ def merged(before: Sequence[T], after: Sequence[T], present: Sequence[T]) -> lis
 
 
 class AlarmEdit(BaseModel, extra="forbid"):
-    """`normal` teaches the baseline, so that the same readings raise no alarm again; false takes that back."""
+    """An edit of an alarm.
+
+    `normal` teaches the baseline, so that the same readings raise no alarm again; false takes that back.
+    """
 
     acknowledged: bool | None = None
     note: Annotated[str, Field(max_length=1000), ONE_LINE] | None = None
@@ -112,7 +118,10 @@ class AlarmEdit(BaseModel, extra="forbid"):
 
 
 class NormalEdit(BaseModel, extra="forbid"):
-    """Each is a start and an end, in Unix seconds. With only exceptions, all other time is normal."""
+    """The normal time. Each stretch is a start and an end, in Unix seconds.
+
+    With only exceptions, all other time is normal.
+    """
 
     periods: Stretches = ()
     exceptions: Stretches = ()
@@ -132,7 +141,7 @@ class RetiredEdit(BaseModel, extra="forbid"):
 
 
 class ShelfEdit(BaseModel, extra="forbid"):
-    """For so long, the device's alarms are listed, but ask for no attention and send no notice. 0 ends that."""
+    """A time for which the device's alarms are listed, but ask for no attention and send no notice. 0 ends it."""
 
     seconds: float = Field(ge=0, le=366 * 86_400)
 

@@ -14,7 +14,7 @@ _MARK = "in-use"  # is written once the folder is locked
 
 @contextmanager
 def scratch_folder(within: Path | None = None) -> Iterator[Path]:
-    """By default it lies in the system's folder for temporary files."""
+    """Yield a folder that is deleted afterwards. By default it lies in the system's folder for temporary files."""
     parent = within or Path(tempfile.gettempdir())
     parent.mkdir(parents=True, exist_ok=True)
     remove_abandoned(parent)

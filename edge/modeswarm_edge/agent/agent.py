@@ -68,7 +68,7 @@ class Agent:
         return not courier.receipt.is_counting and courier.receipt.judging == plan.judging
 
     def pause(self) -> None:
-        """Before it gets a source. If an earlier one has failed, learning will go on from where that was."""
+        """Prepare for a new source. If an earlier one has failed, learning will go on from where that was."""
         if self.device:
             self.save_checkpoint()
             self._checkpoint = self._as_checkpoint(self.device)
@@ -76,7 +76,7 @@ class Agent:
             self._health.forget_readings()
 
     def join_source(self, settings: config.Config, now: float) -> None:
-        """Call it when a device that has only been working on its past shows up in a source."""
+        """Take up a device that has only been working on its past, and has now shown up in a source."""
         self.settings = settings
         self._health = HealthMonitor(settings.source.silence, now)
         self.uplink.wake()
@@ -87,7 +87,7 @@ class Agent:
         self._health.restart_totals()
 
     def begin(self) -> SourceMemory:
-        """Once its source knows the channels. Returns what the source must skip and hold."""
+        """Start or resume learning, once the source knows its channels. Return what the source must skip and hold."""
         assert self._source
         checkpoint, self._checkpoint = self._checkpoint, None
         decision = checkpoint and resuming.decide(
@@ -157,13 +157,13 @@ class Agent:
             self.answer = None
 
     def answer_host(self, now: float) -> None:
-        """One has connected, and asks every device for all that it has."""
+        """Send all that the device has, as a host asks when it has connected."""
         self.uplink.repeat_status()
         self._pacer.ask(now)
         self.reporter.answer_host(now)
 
     def tend(self, now: float, system_time: float) -> None:
-        """Call it several times a second."""
+        """Send whatever is due. Call it several times a second."""
         self.reporter.report(system_time - now, now)
         self.uplink.check_echo(now)
         if self._source and not self._is_finished:
@@ -176,7 +176,7 @@ class Agent:
             self._publish_if_due(self.device, now)
 
     def finish(self, now: float) -> None:
-        """No more rows will come."""
+        """Save the state and send the last snapshot, since no more rows will come."""
         if not self._is_finished:
             self._is_finished = self.reporter.courier.historian.is_over = True
             self.reporter.courier.hurry(now)
@@ -231,7 +231,10 @@ class Agent:
                 self.uplink.send_snapshot(snapshot)
 
     def _outrank_earlier_snapshot(self, device: Device) -> None:
-        """A full disk, a damaged checkpoint or a restored card can lose a boot number that the host has seen."""
+        """Raise the boot number above one that the host has seen.
+
+        A full disk, a damaged checkpoint or a restored card can have lost that number.
+        """
         earlier, self._earlier_stamp = self._earlier_stamp, None
         if earlier and earlier.lineage == device.stamp.lineage and earlier >= device.stamp:
             device.stamp = Stamp(earlier.lineage, (earlier.boot + 1) % 2**32, sequence=0)

@@ -31,7 +31,7 @@ _FEWEST_SAMPLES = 3
 
 
 class Answerer:
-    """`plan` is the one in force, whose channels the answers have."""
+    """Answers the host's questions from the archive. `plan` is the one in force, whose channels the answers have."""
 
     def __init__(
         self, archive: Archive, plan: Plan, offset_of: Callable[[Head], float], may_send_readings: bool

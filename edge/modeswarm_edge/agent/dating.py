@@ -16,7 +16,9 @@ def run_of(head: Head) -> str:
 
 
 class Dating:
-    """`offset` is what is added to this run's steady clock to get the date.
+    """Gives dates to samples that are timed by their arrival.
+
+    `offset` is what is added to this run's steady clock to get the date.
 
     `offsets` are those of the runs whose first samples came before the host's answer. `latest` is the date of the
     latest sample that an earlier run timed by its arrival.
@@ -33,7 +35,7 @@ class Dating:
         return self.offsets.get(run_of(head), head.offset) if head.timing == Timing.UNCHECKED else head.offset
 
     def follow_system_clock(self, error: float) -> None:
-        """`error` is the system's time less the steady clock's. It counts until the host has told the time."""
+        """Take the system's time, until the host has told its own. `error` is that time less the steady clock's."""
         if not self.has_heard_host:
             if abs(error - self.offset) > LONGEST_ROUND_TRIP:
                 self.offset = round(error, 3)
@@ -41,7 +43,7 @@ class Dating:
             self.offset = max(self.offset, round(self._least_offset, 3))
 
     def follow_host(self, error: float) -> None:
-        """`error` is the host's time less the steady clock's."""
+        """Take the host's time. `error` is that time less the steady clock's."""
         jump = abs(error - self.offset)
         if jump > LONGEST_ROUND_TRIP:
             if self.has_heard_host and jump > _NOTABLE_JUMP:

@@ -65,7 +65,7 @@ class Device:
         return samples
 
     def finish(self) -> None:
-        """At the end of a recording shorter than one window, learn what there is."""
+        """Learn what there is of a recording that is shorter than one window."""
         if len(self.windows.waiting) and not self.swarm.samples and not np.isnan(self.windows.waiting).any():
             self.swarm.learn_many(self.windows.describe_unfinished())
 

@@ -47,7 +47,7 @@ class Feed:
         return not any(any(agent.reporter.courier.undelivered()) for agent in self.agents.values())
 
     def open(self, transport: Transport, now: float) -> None:
-        """Also after an earlier transport has failed."""
+        """Begin to read this transport, which may replace one that has failed."""
         self._transport = transport
         self._now = now
         self.sources = {}
@@ -63,7 +63,7 @@ class Feed:
             self._add_own_source("", self._agent(self.settings.id or self._gateway.name))
 
     def prepare(self) -> None:
-        """It may take long, so the reader's thread calls it."""
+        """Find a file's layout. That may take long, so the reader's thread calls it."""
         if "" in self.sources:
             self.sources[""].prepare()
 

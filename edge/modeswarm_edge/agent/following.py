@@ -19,7 +19,10 @@ _decoded = functools.lru_cache(maxsize=4)(decode_plan)  # a gateway's devices sh
 
 
 class Following:
-    """`message` and `norms` are the payloads in force, and `plan` is what they come to for this device."""
+    """Decides which plan a device follows.
+
+    `message` and `norms` are the payloads in force, and `plan` is what they come to for this device.
+    """
 
     def __init__(self, device: str, message: bytes, norms: bytes) -> None:
         self.plan: Plan | None = None
@@ -44,7 +47,7 @@ class Following:
             self._offered = _decoded(self.message), self.message  # they have come late
 
     def withdraw(self) -> None:
-        """The user has forgotten the group, so whatever comes next is meant."""
+        """Accept whichever plan comes next, since the user has forgotten the group."""
         self._curation, self.is_refusing = Curation.NOTHING, False
 
     def take_offer(self, now: float) -> bool:

@@ -44,7 +44,9 @@ class _Group:
 
 
 class Gateway:
-    """With `is_one_device`, the gateway's id and state folder are that device's.
+    """Shares one link and one store among its devices' agents.
+
+    With `is_one_device`, the gateway's id and state folder are that device's.
 
     A connection has one last will. With several devices it is the gateway's own, and their statuses point to it.
     """
@@ -93,7 +95,7 @@ class Gateway:
                 self.link.subscribe(topics.of_host(group, kind))
 
     def take_up(self, settings: config.Config, device: str, now: float) -> Agent:
-        """`settings` are those of the device's source, whose group has been joined."""
+        """Return the agent of a device. `settings` are those of its source, whose group has been joined."""
         group = settings.group
         if (agent := self.agents.get((group, device))) and agent not in self._unheard:
             raise Refusal(f'two sources have a device "{device}" of the group "{group}"; give one another id or group')
@@ -106,7 +108,7 @@ class Gateway:
         return agent
 
     def _take_up_unheard(self, now: float) -> Iterator[None]:
-        """A machine that is silent still has hours to deliver, and edits to follow."""
+        """Make agents for the stored devices that are silent. They still have hours to deliver, and edits to follow."""
         self._unheard_at = math.inf
         for group in list(self._groups):
             for device in self.folder.devices_of(group):
@@ -133,7 +135,10 @@ class Gateway:
         return agent
 
     def take_messages(self, now: float) -> Iterator[None]:
-        """A thousand agents need seconds to take a new plan, so the caller may read the sources between them."""
+        """Hand the broker's messages to the agents, a step at a time.
+
+        A thousand agents need seconds to take a new plan, so the caller may read the sources between the steps.
+        """
         while not self._inbox.empty():
             arrival = self._inbox.get()
             if isinstance(arrival, _Connected):

@@ -59,7 +59,10 @@ class Turn:
 
 
 class Historian:
-    """`edge` is a cursor at the archive's oldest sample, so that a pass begins with what came before that."""
+    """Makes days of the archive, a turn at a time.
+
+    `edge` is a cursor at the archive's oldest sample, so that a pass begins with what came before that.
+    """
 
     def __init__(
         self,
@@ -106,7 +109,7 @@ class Historian:
         self._engine, self._open_alarms = None, []
 
     def move_edge(self, plan: Plan, position: int) -> None:
-        """Call it before the samples up to this position are evicted."""
+        """Move the edge to this position. Call it before the samples up to there are evicted."""
         engine = self._new_engine(plan, self.edge.memory)
         for chunk in self._dated(self.edge.position, position):
             if chunk.head.timing != Timing.TRACE:

@@ -42,7 +42,7 @@ class Intake:
             self._fail(error)
 
     def stop(self) -> Reader | None:
-        """What has been read is still learned. Returns the reader, whose thread needs a moment to end."""
+        """Stop reading, and learn what has been read. Return the reader, whose thread needs a moment to end."""
         reader, self._reader = self._reader, None
         if reader:
             reader.stop()

@@ -62,7 +62,9 @@ def run(settings: config.Config, stop: threading.Event) -> None:
 
 
 def _wait_for_retained(link: Link, stop: threading.Event) -> None:
-    """A file is read in moments, and must be judged by today's baseline, not by the one that the last run stored.
+    """Wait a moment for the retained plan.
+
+    A file is read in moments, and must be judged by today's baseline, not by the one that the last run stored.
 
     A broker sends what it retains before it acknowledges the first status.
     """
@@ -142,7 +144,10 @@ class _Loop:
             self._tend_at = now + min((steady_time() - now) / _TENDING_COST, _LONGEST_UNTENDED_SECONDS)
 
     def _work_through(self, steps: Iterator[None]) -> None:
-        """A file can wait, and must: its rows are to be judged by all that has come."""
+        """Take these steps, and read the live sources between them.
+
+        A file waits, since its rows are to be judged by all that has come.
+        """
         taken_in_at = steady_time()
         for _ in steps:
             if steady_time() - taken_in_at > _LONGEST_UNREAD_SECONDS:
@@ -156,7 +161,7 @@ class _Loop:
         self._watchdog.feed(steady_time())
 
     def _wait_for_delivery(self) -> None:
-        """Of the last snapshots: for as long as the broker is merely away, unless told to stop."""
+        """Wait until the broker has the last snapshots. That goes on while it is merely away, unless told to stop."""
         link = self._gateway.link
         echoes = [agent.uplink.echo for agent in self._agents if agent.has_learned]
         has_warned = False

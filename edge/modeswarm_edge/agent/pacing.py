@@ -37,14 +37,14 @@ class Pacer:
         self._has_large_block |= values >= _FLOOD_VALUES
 
     def is_flooded(self, now: float) -> bool:
-        """Is the run still reading the rows that the source had in store at its start?"""
+        """Whether the run is still reading the rows that the source had in store at its start."""
         if self._has_large_block:
             self._has_large_block = False
             self._flooded_at = now
         return now - self._flooded_at < _FLOOD_SECONDS and now - self._began_at < _LONGEST_FLOOD_SECONDS
 
     def ask(self, now: float) -> None:
-        """The host wants a snapshot whatever has changed. A random delay keeps a fleet from answering at once."""
+        """Note that the host wants a snapshot in any case. A random delay keeps a fleet from answering at once."""
         if not self._asked:
             self._asked = True
             self._next_look = now + random.uniform(0, self._settings.interval)

@@ -25,7 +25,7 @@ class Ended(NamedTuple):
 
 
 class Reader:
-    """`wake` is set whenever something has come."""
+    """Reads a transport on a thread of its own, and sets `wake` whenever something has come."""
 
     def __init__(self, transport: Transport, prepare: Callable[[], None], wake: threading.Event) -> None:
         self._transport = transport

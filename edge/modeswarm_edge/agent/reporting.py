@@ -88,19 +88,22 @@ class Reporter:
         return Answerer(self.archive, plan, self.courier.dating.offset_of, self._settings.publish.readings).answer(ask)
 
     def answer_host(self, now: float) -> None:
-        """Call it when one has connected."""
+        """Send the journal to a host that has just connected."""
         self.courier.hurry(now)
         if self.following.is_refusing:
             self._hand_back_at = now + _REFUSAL_SECONDS
 
     def start_afresh(self, now: float) -> None:
-        """Call it when the host has forgotten the device."""
+        """Go through the archive again, since the host has forgotten the device."""
         self.courier.begin_pass(self.courier.historian.cursor.judging, now)
 
     def see(
         self, samples: Samples, channels: tuple[Channel, ...], source: Source, now: float, last_seconds: float
     ) -> None:
-        """The last sample lasts `last_seconds` if none follows; but not at all if it is timed by its arrival."""
+        """Archive and judge these samples.
+
+        The last sample lasts `last_seconds` if none follows; but not at all if it is timed by its arrival.
+        """
         if not len(samples.times):
             return
         if not source.clock.is_unix:
@@ -132,7 +135,7 @@ class Reporter:
             log.warning("the broker has the plan of another host, so the old one stands: %s", cure)
 
     def save(self, now: float) -> None:
-        """What cannot be written is tried again the next time."""
+        """Save the plan and the journal. What cannot be written is tried again the next time."""
         for kind, message in ((topics.OWN_NORMS, self.following.norms), (topics.PLAN, self.following.message)):
             if message != self._saved_messages[kind] and self._folder.save_message(kind, message):
                 self._saved_messages[kind] = message

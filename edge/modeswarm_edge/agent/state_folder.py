@@ -54,7 +54,7 @@ class StateFolder:
         self._failing = False
 
     def of_device(self, group: str, device: str) -> "StateFolder":
-        """Within a gateway's. The checksum keeps names apart that a file system would not."""
+        """Return a device's folder within a gateway's. The checksum keeps names apart that a file system would not."""
         names = (f"{topics.level(name)[:60]}-{zlib.crc32(name.encode()):08x}" for name in (group, device))
         return StateFolder(self.path.joinpath("devices", *names))
 
@@ -69,7 +69,7 @@ class StateFolder:
         return StateFolder(found[0].parent) if found else None
 
     def begin_run(self) -> bool:
-        """Returns whether the last one was broken off."""
+        """Mark the folder as in use. Return whether the last run was broken off."""
         was_running = (self.path / "running").exists()
         if not was_running:
             self._write(self.path / "running", b"")
@@ -80,7 +80,7 @@ class StateFolder:
             (self.path / "running").unlink()
 
     def device_id(self) -> str:
-        """Many Pis share one host name, so it gets a random ending."""
+        """Return the stored id, and make one at first. Many Pis share one host name, so it gets a random ending."""
         path = self.path / "id"
         if not path.exists():
             write_atomically(path, f"{socket.gethostname().split('.')[0]}-{secrets.token_hex(4)}\n".encode())
@@ -95,7 +95,7 @@ class StateFolder:
         return kept[-1] if kept else None
 
     def save(self, checkpoint: Checkpoint) -> bool:
-        """Returns whether it was written."""
+        """Write the checkpoint, and return whether that worked."""
         return self._write(self._current, encode_checkpoint(checkpoint), self._previous)
 
     def load_message(self, name: str) -> bytes | None:

@@ -26,7 +26,10 @@ class StoredJournal(Struct):
 
 
 class _Version2(Struct):
-    """It also has the fields of a `JudgeMemory`. Version 1 lacks some of those, and a stay's fingerprint."""
+    """A stored journal of version 2, which also has the fields of a `JudgeMemory`.
+
+    Version 1 lacks some of those, and a stay's fingerprint.
+    """
 
     stays: list[StayV1]
     alarms: list[Alarm]

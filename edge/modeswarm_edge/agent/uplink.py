@@ -44,7 +44,7 @@ class Forgotten:
 
 
 class Uplink:
-    """`status` is the device's first. The link may serve other devices too.
+    """Sends and receives one device's messages. `status` is the device's first. The link may serve other devices too.
 
     A dormant device has had no row since the gateway started, or since it was forgotten. It sends only its journal.
     """
@@ -111,7 +111,7 @@ class Uplink:
         self._repeat(topics.STATUS)
 
     def repeat_all(self) -> None:
-        """A broker that restarted may have kept nothing."""
+        """Send the latest messages again, since a broker that restarted may have kept nothing."""
         for kind in self._latest:
             self._repeat(kind)
         self._announce()

@@ -75,7 +75,7 @@ class Archive:
         return later[0]
 
     def add(self, head: Head, samples: Samples) -> None:
-        """`head` gives the channels, the source and the timing."""
+        """Append the samples. `head` gives their channels, source and timing."""
         last = self._waiting[-1] if self._waiting else None
         if not last or last.end != self.end or _kind_of(last.head) != _kind_of(head):
             self._waiting.append(last := _Waiting(replace(head, first=self.end), bytearray()))

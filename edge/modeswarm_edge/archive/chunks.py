@@ -71,7 +71,7 @@ class Filed(NamedTuple):
     size: int
 
     def read(self) -> Chunk:
-        """Raises Refusal if the samples are damaged."""
+        """Return the chunk with its samples. Raise Refusal if they are damaged."""
         with self.path.open("rb") as file:
             file.seek(self.offset)
             packed = file.read(self.size)

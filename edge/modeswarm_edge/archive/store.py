@@ -56,7 +56,7 @@ class Store:
         return self._archives[folder]
 
     def note_growth(self, archive: Archive) -> None:
-        """Call it after adding samples."""
+        """Write an archive's waiting samples once they fill a chunk. Call it after adding samples."""
         if not self._is_failing and archive.waiting_bytes >= CHUNK_BYTES:
             self.write(archive)
         elif self._is_failing and archive.waiting_bytes > max(

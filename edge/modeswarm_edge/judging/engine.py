@@ -19,7 +19,7 @@ from modeswarm_edge.protocol.stays import lacks_others
 
 
 class Findings(NamedTuple):
-    """Of one block of samples."""
+    """What the engine found in one block of samples."""
 
     judgement: Judgement
     alarms: list[Alarm]  # that it started; the engine goes on changing one until it has an end
@@ -58,7 +58,10 @@ class Engine:
         return self._judge.score if self._judge else 0.0
 
     def remember(self) -> JudgeMemory:
-        """A judge that lacks a channel has other norms and rules, so what is known of the whole ones is kept."""
+        """Return what must outlast a restart.
+
+        A judge that lacks a channel has other norms and rules, so what is known of the whole ones is kept.
+        """
         if not self._judge:
             return self._memory
         own, whole = self._judge.remember(), self._memory
@@ -68,7 +71,7 @@ class Engine:
         return replace(own, **{name: getattr(whole, name) | getattr(own, name) for name in names})
 
     def push(self, samples: Samples, channels: tuple[Channel, ...]) -> Findings:
-        """A sample may lack any of these channels, and has NaN there."""
+        """Label and judge the samples. A sample may lack any of these channels, and has NaN there."""
         firsts = (1 + np.flatnonzero(lacks_others(samples.values))).tolist()
         if not firsts:
             return self._push_alike(samples, channels)
@@ -77,7 +80,7 @@ class Engine:
         return Findings(Judgement(*map(np.concatenate, zip(*judgements, strict=True))), list(chain(*alarms)))
 
     def _push_alike(self, samples: Samples, channels: tuple[Channel, ...]) -> Findings:
-        """The samples all lack the same channels."""
+        """Label and judge samples that all lack the same channels."""
         lacking = (
             np.flatnonzero(np.isnan(samples.values[:1]).any(axis=0)).tolist() if len(samples.times) else self._lacking
         )

@@ -115,7 +115,10 @@ class LimitWatch:
             self.open.end, self.open = max(time, self.open.start), None
 
     def _nearest_modes(self, rows: np.ndarray) -> np.ndarray:
-        """A reading far past a limit lies in no mode, so the other channels must tell what the machine is doing."""
+        """Return the nearest mode of each row, mostly by the channels that the limit does not name.
+
+        A reading far past a limit lies in no mode, so the other channels must tell what the machine is doing.
+        """
         pieces, gains = self.model.modes, self.model.gains.copy()
         gains[list(self.limit.condition.begins.places)] *= _OWN_SAY
         centres = (pieces.centres - pieces.centres[0]) * gains

@@ -9,7 +9,10 @@ from modeswarm_edge.protocol.alarms import Alarm
 
 
 class Moments:
-    """They are kept by mode, because an alarm takes some samples to end after the machine has stopped."""
+    """The mean and the spread of an alarm's samples.
+
+    They are kept by mode, because an alarm takes some samples to end after the machine has stopped.
+    """
 
     def __init__(self, origin: np.ndarray) -> None:
         self._origin = origin.copy()

@@ -10,7 +10,7 @@ _UNITS_OF_TIME = {"days": 86_400, "h": 3600, "min": 60}
 
 
 def reason(alarm: Alarm, mode: str, units: Mapping[str, str], is_timed: bool = True) -> str:
-    """`mode` is the name of the alarm's mode, and `units` are by channel name."""
+    """Return an alarm's reason in words. `mode` is the name of the alarm's mode, and `units` are by channel name."""
     readings = "; ".join(_reading(blame, units.get(blame.name, "")) for blame in alarm.channels)
     seconds, limit = (duration(each) if is_timed else f"{each:.0f} rows" for each in (alarm.seconds, alarm.limit))
     against = "just past its limit" if seconds == limit else f"and the limit is {limit}"

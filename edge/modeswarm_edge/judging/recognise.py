@@ -42,13 +42,13 @@ def usual_square(width: int) -> float:
 
 
 def unfamiliarity(samples: np.ndarray, centres: np.ndarray, spreads: np.ndarray) -> np.ndarray:
-    """Distance to the nearest Gaussian in its own spreads, scaled so that ordinary samples score under 1."""
+    """Return the distance to the nearest Gaussian in its own spreads, scaled so that ordinary samples score under 1."""
     _, squares = _nearest(samples, centres, precision=resolved(centres, spreads) ** -2.0)
     return np.sqrt(squares / usual_square(samples.shape[1]))
 
 
 def baseline_score(samples: np.ndarray, model: FleetModel) -> np.ndarray:
-    """Unfamiliarity against the accepted modes; 0 while there are none."""
+    """Return the samples' unfamiliarity against the accepted modes. It is 0 while there are none."""
     baseline = model.baseline
     if not len(baseline.mode):
         return np.zeros(len(samples))

@@ -51,7 +51,10 @@ class Alarm(Struct, omit_defaults=True):
 
 
 def watch_of(alarm: Alarm) -> str:
-    """With its start, this names an alarm. Its kind does not, as an alarm of the readings may change that."""
+    """Return the watch that raised the alarm, which names it together with its start.
+
+    Its kind would not, as an alarm of the readings may change that.
+    """
     if alarm.kind == "limit":
         return f"limit {alarm.mode} {alarm.rule}"
     return "reading" if alarm.kind in ("relation", "mode") else alarm.kind

@@ -115,7 +115,7 @@ decode_baseline = BASELINE.decode
 
 
 def with_own_norms(baseline: Baseline, own: Baseline | None) -> Baseline:
-    """A machine's own norms of an accepted mode stand in for the fleet's. What the user has taught stays."""
+    """Return the baseline with a machine's own norms in place of the fleet's. What the user has taught stays."""
     if not own or own.channels != baseline.channels:
         return baseline
     modes = {norm.mode for norm in own.norms} & {norm.mode for norm in baseline.norms}

@@ -12,7 +12,7 @@ class Channel(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Letter case does not make another channel."""
+        """The name by which channels are matched, in which letter case makes no difference."""
         return self.name.casefold()
 
     def __str__(self) -> str:

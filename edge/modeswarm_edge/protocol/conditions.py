@@ -61,7 +61,7 @@ class Term(NamedTuple):
 
     @property
     def places(self) -> list[int]:
-        """Of its channels, in their order in the text."""
+        """The places of its channels, in their order in the text."""
         return list(dict.fromkeys(each.operands[0] for each in self.walk() if each.operation == "channel"))
 
 
@@ -74,7 +74,7 @@ class Condition:
 
 
 def parse_condition(text: str, channels: Sequence[str]) -> Condition:
-    """Raises Refusal if it cannot be read, or names no channel."""
+    """Return the condition that the text states. Raise Refusal if it cannot be read, or names no channel."""
     marked, shortest = _marked(text, channels), 0.0
     if lasting := _FOR.search(marked):
         marked, shortest = marked[: lasting.start()], float(lasting[1]) * _SECONDS[lasting[2]]

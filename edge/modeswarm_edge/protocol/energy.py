@@ -61,7 +61,10 @@ class Parts(NamedTuple):
 
 
 def power_weights(channels: Sequence[Channel], choice: str = "") -> Power:
-    """`choice` is the user's: a name or a sum of names, perhaps with a unit, as in "Power in W" or "L1 + L2"."""
+    """Return how the power is worked out from these channels.
+
+    `choice` is the user's: a name or a sum of names, perhaps with a unit, as in "Power in W" or "L1 + L2".
+    """
     if choice:
         return Power(_chosen(channels, choice), f"The energy is that of {choice}, as you chose.")
     factors = np.array([kilowatts_in(channel) for channel in channels])
@@ -139,7 +142,10 @@ def _is_phase_w(place: int, channels: Sequence[Channel]) -> bool:
 
 
 def _parts_among(places: list[int], words: dict[int, list[str]]) -> Parts:
-    """The channels' names differ only in what marks a part or a total. One that is the whole stands for the rest."""
+    """Return the channels that add up to the whole, of some whose names differ only in what marks a part or a total.
+
+    One that is the whole stands for the rest.
+    """
     shared = set.intersection(*(set(words[place]) for place in places))
     marks = {place: {word for word in words[place] if _marks_a_part(word)} - shared for place in places}
     if wholes := [place for place in places if not marks[place]]:

@@ -68,7 +68,7 @@ def with_checksum(content: bytes) -> bytes:
 
 
 def checksum(message: bytes) -> int:
-    """An envelope ends with its own CRC, so the CRC of the whole would always be the same."""
+    """Return the CRC of a message without its own CRC, with which the result would always be the same."""
     return zlib.crc32(message[: -_CHECKSUM.size])
 
 

@@ -105,7 +105,7 @@ def pack_channels(channels: Sequence[Channel]) -> bytes:
 
 
 def pack_table(centres: np.ndarray, spreads: np.ndarray) -> bytes:
-    """Offsets from the median as 24-bit floats, so that a spike costs the other rows no resolution."""
+    """Pack the centres as 24-bit offsets from their median, so that a spike costs the other rows no resolution."""
     origin = np.median(centres, axis=0) if len(centres) else np.zeros(centres.shape[1])
     rounded = np.ascontiguousarray(centres - origin, "<f4").view("<u4") + 0x80
     top_bytes = rounded.view("u1").reshape(-1, 4)[:, 1:]

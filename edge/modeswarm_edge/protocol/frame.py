@@ -15,7 +15,7 @@ FRAME = re.compile(f"({'|'.join(_KINDS)}) ")
 
 
 def decode_frame(line: str) -> tuple[topics.Address, bytes]:
-    """Where the message is to be published, and the message, checked."""
+    """Return where the line's message is to be published, and the message once it is checked."""
     found = FRAME.search(line)
     try:
         mark, where, encoded = line[found.start() :].split() if found else []

@@ -70,7 +70,10 @@ class FleetModel:
 
     @cached_property
     def fingerprint(self) -> int:
-        """Of all that decides a sample's mode. Names and acceptance do not. It is never 0, which stands for unknown."""
+        """A checksum of all that decides a sample's mode, which names and acceptance do not.
+
+        It is never 0, which stands for unknown.
+        """
         pieces = self.modes
         # A spread is decoded by a power, whose last bits may differ between machines.
         arrays = self.gains, pieces.centres, pieces.spreads.astype("<f4"), pieces.mode.astype("<i4")

@@ -99,7 +99,10 @@ def encode_plan(plan: Plan) -> bytes:
 
 
 def with_rules(model: FleetModel, told: Rules) -> FleetModel:
-    """Raises Corrupt unless the rules are this model's, and Refusal for one that cannot be read."""
+    """Return the model with these rules.
+
+    Raises Corrupt unless the rules are this model's, and Refusal for one that cannot be read.
+    """
     require(len(told.piece_modes) == len(model.modes.mode), "its rules are not its model's")
     modes = {*told.piece_modes, *(mode for mode, _ in told.rules)}
     require(modes <= {NO_MODE, *model.names} and all(mode >= 0 for mode, _ in told.rules), "a rule has no mode")

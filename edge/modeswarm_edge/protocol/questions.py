@@ -20,7 +20,7 @@ Stretches = Annotated[list[tuple[Time, Time]], Meta(max_length=MOST_STRETCHES)]
 
 
 class Ask(Struct, omit_defaults=True):
-    """It is about the samples from `start` to `end` that lie in one of the periods, if there are any."""
+    """The host's question about the samples from `start` to `end`. If there are periods, only their samples count."""
 
     version: Literal[1]
     number: Checksum  # which the answer repeats

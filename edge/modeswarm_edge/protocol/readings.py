@@ -33,7 +33,7 @@ class Readings(NamedTuple):
         return self._replace(times=self.times[inside], values=self.values[inside])
 
     def thinned(self, seconds: float) -> "Readings":
-        """Two rows for each so many seconds. Each channel keeps its extremes, in the order of its trend."""
+        """Return two rows for each so many seconds. Each channel keeps its extremes, in the order of its trend."""
         firsts = np.flatnonzero(np.diff(self.times // max(seconds, 1e-9), prepend=-np.inf))
         if 2 * len(firsts) >= len(self.times):
             return self

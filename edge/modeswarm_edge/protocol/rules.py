@@ -11,7 +11,7 @@ MOST_RULES = 100  # and as many limits
 
 
 class ModeRule(NamedTuple):
-    """As a rule, a sample for which the condition holds is in this mode.
+    """A condition with a mode. As a rule, a sample for which the condition holds is in this mode.
 
     As a limit, such a sample raises an alarm if it is in this mode; or in any, for NO_MODE.
     """

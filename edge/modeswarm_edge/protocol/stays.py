@@ -22,7 +22,7 @@ _IS_SUM, _IS_ESTIMATE = 1, 2
 
 
 class Stays(NamedTuple):
-    """Each row is a stay, a piece of one, or a sum of several. The rows are in the order of time."""
+    """A table in the order of time. Each row is a stay, a piece of one, or a sum of several."""
 
     start: np.ndarray
     end: np.ndarray

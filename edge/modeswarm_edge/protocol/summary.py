@@ -10,7 +10,7 @@ STEP_PER_JITTER = 1.88  # root mean square over geometric mean, for Gaussian noi
 
 
 def noise_variance(jitters: np.ndarray) -> np.ndarray:
-    """A step from one sample to the next holds the noise of both."""
+    """Return the variance of each channel's noise. A step from one sample to the next holds the noise of both."""
     return (STEP_PER_JITTER * jitters) ** 2 / 2
 
 
@@ -45,7 +45,7 @@ class Summary(NamedTuple):
 
     @property
     def variances(self) -> np.ndarray:
-        """Of each channel, over all the samples."""
+        """The variance of each channel, over all the samples."""
         shares = self.weights / self.weights.sum()
         offsets = self.prototypes - self.prototypes[0]
         return shares @ ((offsets - shares @ offsets) ** 2 + self.spreads**2)

@@ -40,7 +40,10 @@ class Address(NamedTuple):
 
 
 def level(name: str) -> str:
-    """Any name as one level. nats-server drops a client for a dot, and a leading underscore is the host's."""
+    """Return a name as one level of a topic.
+
+    nats-server drops a client for a dot, and a leading underscore is the host's.
+    """
     if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
         raise Refusal(f"{name[:120]!r} cannot name a device or group; use 1 to {LONGEST_NAME} printable characters")
     return re.sub(r"^_|[.~]", lambda match: f"%{ord(match[0]):02X}", quote(name, safe=""))
@@ -77,7 +80,7 @@ def of_host(group: str, kind: str) -> str:
 
 
 def of_gateway(gateway: str) -> str:
-    """Says whether a gateway of several devices is online. With no name, the filter for all."""
+    """Return the topic that says whether a gateway of several devices is online; with no name, the filter for all."""
     return f"{ROOT}/_all/{level(gateway) if gateway else '+'}/{GATEWAY}"
 
 

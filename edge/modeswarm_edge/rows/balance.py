@@ -7,7 +7,10 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Balance:
-    """`left_out` and `unknown_seconds` are by cause. `repeated_seconds` passed twice, as the clock stepped back."""
+    """The books of rows and of time.
+
+    `left_out` and `unknown_seconds` are by cause. `repeated_seconds` passed twice, as the clock stepped back.
+    """
 
     rows_read: int = 0
     rows_used: int = 0

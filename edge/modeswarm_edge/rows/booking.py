@@ -18,7 +18,9 @@ class Booking:
         self._waiting: Block | None = None
 
     def push(self, block: Block, ends_silence: np.ndarray, last_seconds: float | None) -> Block:
-        """`ends_silence` marks the usable rows before which only a meter tells what the machine did.
+        """Return the rows whose length is now known, with their amounts booked.
+
+        `ends_silence` marks the usable rows before which only a meter tells what the machine did.
 
         `last_seconds` are those of the very last row, once that has come.
         """

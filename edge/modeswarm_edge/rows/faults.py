@@ -129,7 +129,7 @@ class SpikeFilter:
         self.spikes = np.zeros(width, int)
 
     def filter(self, values: np.ndarray) -> None:
-        """Turns the spikes into NaN."""
+        """Turn the spikes into NaN."""
         largest = np.fmax(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
         for c in np.flatnonzero((largest >= min(_OVERFLOWS)) & (largest > 10 * self._largest)).tolist():
             rows = np.flatnonzero(~np.isnan(values[:, c]))

@@ -20,7 +20,7 @@ class ChannelFigures:
         self.counts += len(values) if counted is True else is_sent.sum(axis=0)
 
     def note_used(self, block: Block, last_seconds: float) -> None:
-        """`last_seconds` are those of the very last row, or else 0."""
+        """Add the usable rows to the figures. `last_seconds` are those of the very last row, or else 0."""
         if len(rows := block.rows):
             if np.isnan(rows.sum()):
                 self.lacking_rows += np.isnan(rows).sum(axis=0)

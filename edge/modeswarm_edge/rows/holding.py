@@ -11,7 +11,10 @@ _HABIT = 10  # readings; a channel with fewer, such as a set point, may be silen
 
 
 class Holder:
-    """`last_values` may come from an earlier run. With `longest_hold`, in seconds, no value outlives that."""
+    """Gives a channel its last value in the rows that lack it.
+
+    `last_values` may come from an earlier run. With `longest_hold`, in seconds, no value outlives that.
+    """
 
     def __init__(self, last_values: np.ndarray, longest_hold: float | None, is_sparse: bool) -> None:
         width = len(last_values)

@@ -82,7 +82,10 @@ class Meter:
 
 
 def _is_believed(totals: np.ndarray) -> np.ndarray:
-    """A reading is wrong if those on both sides of it agree with each other, and it does not lie between them."""
+    """Return which readings of a total are believed.
+
+    A reading is wrong if those on both sides of it agree with each other, and it does not lie between them.
+    """
     is_believed = np.ones(len(totals), bool)
     changes = np.r_[np.flatnonzero(np.diff(totals)) + 1, len(totals)]
     rises = np.flatnonzero(np.diff(totals) > 0) + 1

@@ -57,12 +57,15 @@ def _even_paces(intervals: np.ndarray) -> np.ndarray:
 
 
 def _habitual(intervals: np.ndarray) -> float:
-    """About the longest, but not that of a rare outage."""
+    """Return about the longest interval, but not that of a rare outage."""
     return float(np.sort(intervals)[-min(max(_HABIT, len(intervals) // 50), len(intervals))])
 
 
 def _only_switches(rows: np.ndarray) -> bool:
-    """Nearly every row brings a step, or another one of a few values. A poll would repeat them, or show noise."""
+    """Whether nearly every row brings a step, or another one of a few values.
+
+    A poll would repeat them, or show noise.
+    """
     changes = np.abs(np.diff(rows, axis=0))
     if len(changes) < _FEWEST_SWITCHINGS or np.mean(~changes.any(axis=1)) > 0.1:
         return False

@@ -24,7 +24,7 @@ class Unknown(NamedTuple):
 
 
 class Break(NamedTuple):
-    """From this time on, the source says that it has no reading."""
+    """A time from which the source says that it has no reading."""
 
     time: float
     cause: str
@@ -159,7 +159,7 @@ class Stopwatch:
         self._unreviewed_rows += len(times)
 
     def _review(self) -> np.ndarray:
-        """Finds the pace anew, from the latest rows. Returns the limits of their intervals."""
+        """Find the pace anew from the latest rows, and return the limits of their intervals."""
         latest = self._history[: self._filled][-max(self._kept, self._unreviewed_rows + 1) :]
         self._reviewed_rows = min(len(latest), self._kept)
         self._unreviewed_rows = 0
@@ -168,6 +168,6 @@ class Stopwatch:
 
 
 def _shared_among_ties(elapsed: np.ndarray, intervals: np.ndarray) -> np.ndarray:
-    """Rows with the same time, from a coarse clock or one read of a port, share the interval that led to it."""
+    """Let the rows of one time, from a coarse clock or one read of a port, share the interval that led to it."""
     tie = np.cumsum(intervals != 0)
     return (np.bincount(tie, elapsed) / np.maximum(np.bincount(tie), 1))[tie]

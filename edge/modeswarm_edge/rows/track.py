@@ -135,7 +135,7 @@ class Track:
             raise Refusal(f"{cause}; sort it with the oldest row first, or cut it into several files")
 
     def _sorted(self, readings: Readings) -> Readings:
-        """Where downloads that were appended overlap, the last one's rows hold, and the others' give nothing."""
+        """Sort the readings by time. Where appended downloads overlap, only the last one's rows count."""
         downloads = np.cumsum(np.diff(readings.times, prepend=-np.inf) < 0)
         order = np.argsort(readings.times, kind="stable")
         readings, downloads = readings.take(order), downloads[order]
@@ -157,7 +157,7 @@ class Track:
         return readings._replace(times=self._with_last_time(times))
 
     def _with_last_time(self, times: np.ndarray) -> np.ndarray:
-        """A row whose time cannot be read takes that of the row before it, or at the start the first one."""
+        """Give a row whose time cannot be read that of the row before it, or at the start the first known one."""
         known = ~np.isnan(times)
         if not known.all():
             before = times[known.argmax()] if np.isnan(self.last_time) else self.last_time
@@ -187,7 +187,7 @@ class Track:
         return block
 
     def _without_faults(self, readings: Readings) -> Readings:
-        """A code for no value and an overflow become VOID, and a repeated row says nothing."""
+        """Turn each code for no value and each overflow into VOID, and leave repeated rows out."""
         values = readings.values.copy(order="K")
         was_read = ~np.isnan(values)
         values[values == VOID] = np.nan
@@ -268,5 +268,5 @@ class Track:
 
 
 def _as_index(flags: np.ndarray) -> np.ndarray | slice:
-    """Nearly always all rows are usable, and a slice copies none."""
+    """Return the flags as an index. Nearly always all rows are usable, and a slice then copies none."""
     return slice(None) if flags.all() else flags.copy()

@@ -12,7 +12,7 @@ _QUARTER_HOUR = 900  # no zone changes its offset within one
 
 
 def find_zone(name: str | None) -> tzinfo | None:
-    """None stands for this machine's zone."""
+    """Return the zone of this name. None stands for this machine's zone."""
     if name is None:
         return None
     try:
@@ -27,7 +27,10 @@ def as_text(seconds: float, zone: tzinfo | None) -> str:
 
 
 class WallClock:
-    """When daylight saving ends, an hour's times come twice. The second round begins where the clock steps back."""
+    """Turns local times into Unix times.
+
+    When daylight saving ends, an hour's times come twice. The second round begins where the clock steps back.
+    """
 
     def __init__(self, zone: tzinfo | None) -> None:
         self._zone = zone

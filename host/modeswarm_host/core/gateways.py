@@ -15,14 +15,14 @@ class Gateways:
         self._of_devices: dict[tuple[str, str], Status] = {}  # by group and device, as they said it
 
     def take_device(self, group: str, device: str, status: Status) -> Status:
-        """Returns the status that holds."""
+        """Note a device's status, and return the one that holds."""
         self._of_devices.pop((group, device), None)
         if status.gateway:
             self._of_devices[group, device] = status
         return self._in_effect(status)
 
     def take_gateway(self, gateway: str, status: Status) -> dict[tuple[str, str], Status]:
-        """Returns the status that now holds for each of its devices."""
+        """Note a gateway's status, and return the one that now holds for each of its devices."""
         if self._own.get(gateway) == status or (gateway not in self._own and len(self._own) >= _MOST_GATEWAYS):
             return {}
         self._own[gateway] = status

@@ -23,7 +23,7 @@ _HOLDINGS = {Curation.NOTHING: "modes", Curation.NAMED: "named modes", Curation.
 
 
 class Ownership:
-    """`has_listened` is False until what the broker retains has come."""
+    """Decides which groups this host may speak for. `has_listened` is False until the retained messages have come."""
 
     def __init__(self, publish: Publish) -> None:
         self.has_listened = False
@@ -46,7 +46,7 @@ class Ownership:
         }
 
     def hear(self, received: Received, group: Group | None, now: float) -> Concern | None:
-        """Returns the concern that this raises, if it is a new one."""
+        """Take in a plan that is on the broker. Return the concern that it raises, if that is a new one."""
         name = received.address.group
         before = self.concerns(now).get(name)
         registry = group.registry if group else ModeRegistry(owner=Owner(since=now))
@@ -72,7 +72,10 @@ class Ownership:
             group.registry.owner = replace(owner, revision=owner.revision + _REVISIONS_AN_EDIT)
 
     def take_over(self, group: Group, keeps_theirs: bool) -> None:
-        """The other host, if it still runs, then sees a later revision of its own lineage, and gives way."""
+        """Claim a group to which this host had given way.
+
+        The other host, if it still runs, then sees a later revision of its own lineage, and gives way.
+        """
         plan, ours = self._rivals.standing.pop(group.name).plan, group.registry.owner
         if keeps_theirs:
             group.replace_registry(adopted(group.registry, plan))

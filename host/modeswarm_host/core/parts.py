@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def set_parts(state: HostState, group: str, device: str, parts: tuple[Part, ...]) -> None:
-    """A device that is left with no part at all is forgotten."""
+    """Give a device these recordings. One that is left with no part at all is forgotten."""
     if parts and (limit := state.capacity.limit_passed(group, device)):
         raise Refusal(f"the host is at its limit of {limit}")
     edited = state.group(group)
@@ -72,7 +72,10 @@ def take_learned(
     described: tuple[Part, ...],
     snapshots: Sequence[KeptSnapshot],
 ) -> None:
-    """`described` are the same parts, with the rows and the times that were found in them."""
+    """Take in what was learned from a device's recordings.
+
+    `described` are the same parts, with the rows and the times that were found in them.
+    """
     if edited := _if_unchanged(state, group, device, parts):
         uploading.take_learned(edited, device, described, snapshots, state.now)
         state.commit(edited)
@@ -87,7 +90,10 @@ def take_judged(
     judged: Rejudged,
     row_totals: Totals | None,
 ) -> None:
-    """`row_totals` are those of recordings without dates, which have no days."""
+    """Take in the days and alarms of a device's recordings.
+
+    `row_totals` are those of recordings without dates, which have no days.
+    """
     if edited := _if_unchanged(state, group, device, parts):
         uploading.take_judged(edited, device, judged_by, judged, row_totals)
         state.save(edited)
@@ -138,6 +144,6 @@ def _kept_once(folder: Path, part: Part) -> Part:
 
 
 def _if_unchanged(state: HostState, group: str, device: str, parts: tuple[Part, ...]) -> Group | None:
-    """The device may have been forgotten meanwhile, or the database restored."""
+    """Return the group if the device still has these parts. It may have been forgotten, or the database restored."""
     found = state.groups.get(group)
     return found if found and device in found.recordings and found.recordings[device].parts == parts else None

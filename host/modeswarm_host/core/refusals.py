@@ -16,7 +16,7 @@ class Refusals:
         self.latest: dict[topics.Address, str] = {}  # why each was refused
 
     def note(self, refused: Refused) -> None:
-        """After the first few, ever fewer are logged."""
+        """Count a refused message. After the first few, ever fewer are logged."""
         self.count += 1
         if self.count <= _SHOWN or self.count.bit_count() == 1:
             log.warning("refused from %r (%d so far): %s", refused.address.device, self.count, refused.why)

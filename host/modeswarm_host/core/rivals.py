@@ -34,7 +34,7 @@ class Offer:
 
 
 class Rivals:
-    """`is_own` says whether this run has sent a plan."""
+    """Keeps track of other hosts' plans. `is_own` says whether this run has sent a plan."""
 
     def __init__(self, is_own: Callable[[str, bytes], bool]) -> None:
         self.standing: dict[str, Offer] = {}  # by group: those to which this host has given way
@@ -44,7 +44,10 @@ class Rivals:
     def hear(
         self, address: topics.Address, payload: bytes, is_retained: bool, own: ModeRegistry
     ) -> tuple[Answer, Offer | None]:
-        """The offer is None for what is no whole plan of another host."""
+        """Return how to answer a message, and the offer in it.
+
+        That is None for what is no whole plan of another host.
+        """
         kinds, gateway = (topics.FROM_HOST, "") if address.kind in topics.FROM_HOST else (topics.HELD, address.device)
         halves = self._halves.pop((address.group, gateway), None) or Halves()
         self._halves = dict([*self._halves.items(), ((address.group, gateway), halves)][-_MOST_SENDERS:])

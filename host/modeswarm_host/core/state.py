@@ -103,7 +103,7 @@ class HostState:
     # What the clock, the broker and the counting bring
 
     def tick(self, now: float, is_connected: bool) -> None:
-        """Call it about once a second."""
+        """Do what has become due. Call it about once a second."""
         self.now = now
         if is_connected and now >= self._listening_ends_at:
             self._is_deaf = not self._has_heard_anything
@@ -151,7 +151,10 @@ class HostState:
         self._reworked = set()
 
     def take_connection(self, now: float) -> None:
-        """A broker that restarted may have kept nothing, not even the last will of a device that died meanwhile."""
+        """Ask all devices to report, now that the host has connected.
+
+        A broker that restarted may have kept nothing, not even the last will of a device that died meanwhile.
+        """
         self.ask_everyone()
         self._roll_call_ends_at = now + _ROLL_CALL_SECONDS
         self._listening_ends_at = now + _LISTENING_SECONDS
@@ -200,7 +203,10 @@ class HostState:
             raise DiskError(describe_disk_error(self._disk_error))
 
     def send_edits(self) -> None:
-        """Call it once commands pause. Modes that are accepted one by one must not reach the devices one by one."""
+        """Send the plans of the edited groups.
+
+        Call it once commands pause: modes that are accepted one by one must not reach the devices one by one.
+        """
         edited, self._edited = self._edited, set()
         for name in edited & self.groups.keys():
             self.commit(self.groups[name])
@@ -216,7 +222,7 @@ class HostState:
         self._publish(topics.RESEND, b"{}", retain=False)
 
     def ask_for_journals(self, group: str, devices: Sequence[str]) -> None:
-        """A gateway sends its days once an hour, which is too seldom for somebody who is looking at them."""
+        """Ask for these devices' newest days. Once an hour is too seldom for somebody who is looking at them."""
         recent = {key: at for key, at in self._journals_asked_at.items() if self.now - at < _JOURNAL_SECONDS}
         for device in devices:
             record = self.groups[group].devices.get(device) if group in self.groups else None
@@ -226,7 +232,7 @@ class HostState:
         self._journals_asked_at = recent
 
     def forget_devices(self, group: str, devices: Sequence[str], keeps_recordings: bool = False) -> None:
-        """Their retained messages go too. A device that is still running will come back."""
+        """Forget the devices and their retained messages. A device that is still running will come back."""
         if edited := self.groups.get(group):
             known = edited.devices.keys() & devices
             for device in known:
@@ -256,7 +262,7 @@ class HostState:
             self.commit(group)
 
     def _take(self, received: Received) -> set[str]:
-        """Returns the groups that it may have changed."""
+        """Apply a message, and return the groups that it may have changed."""
         (group, device, kind), message = received.address, received.message
         if received.address == RESEND:
             if self._listening_ends_at < inf:
@@ -293,14 +299,14 @@ class HostState:
         return changed
 
     def group(self, name: str) -> Group:
-        """It is made if it is new."""
+        """Return the group of this name, and make it if it is new."""
         if name not in self.groups:
             self.groups[name] = Group(name)
             begin_lineage(self.groups[name], self.now)
         return self.groups[name]
 
     def _send_receipt(self, group: str, device: str, receipt: Receipt) -> None:
-        """A gateway drops what is confirmed, so only the group's own host may confirm."""
+        """Send a receipt, if this host owns the group. No other may, since a gateway drops what is confirmed."""
         if not self._ownership.has_given_way(group):
             payload = msgspec.json.encode(replace(receipt, time=self.now))
             self._publish(topics.of_device(group, device, topics.RECEIPT), payload, retain=False)

@@ -33,7 +33,7 @@ _TAUGHT_MARGIN = 1.5  # times a stay or a cycle that the user has called normal
 def accept(
     mode: Mode, result: CountResult | None, label: int | None, faults: Sequence[Alarm], parameters: Parameters
 ) -> OwnNorms:
-    """As it is now, but for the readings of these alarms. What the user has taught it stays.
+    """Accept the mode as normal, leaving out the readings of these alarms. What the user has taught it stays.
 
     `label` is its place in the result, if it has one.
     """
@@ -56,7 +56,7 @@ def accept(
 
 
 def accept_only(mode: Mode, summaries: Mapping[str, Summary], model: FleetModel) -> OwnNorms:
-    """As these summaries of a good time have it. A mode that they do not have is not normal."""
+    """Accept the mode as these summaries of a good time have it. A mode that they do not have is not normal."""
     labels = assign(np.concatenate([summary.prototypes for summary in summaries.values()]), model)
     mode.baseline, mode.norms, mode.rhythm, mode.inherits_acceptance = None, [], None, False
     if not (labels == mode.id).any():
@@ -90,7 +90,7 @@ def _give_norms(
 
 
 def _is_fault(points: np.ndarray, mode: Mode, accepted: Outline | None, alarms: Sequence[Alarm]) -> np.ndarray:
-    """Which points lie outside what was accepted, and beyond the band of an alarm of this mode."""
+    """Return which points lie outside what was accepted, and beyond the band of an alarm of this mode."""
     is_fault = np.zeros(len(points), bool)
     if not accepted:
         return is_fault
@@ -167,7 +167,10 @@ def baseline_of(registry: ModeRegistry) -> Baseline:
 
 
 def _norms_of(mode: Mode, all_norms: list[Norm]) -> list[Norm]:
-    """A mode with a baseline and no norms is judged by its outline, which then holds what was taught too."""
+    """Return the mode's norms, with one for each lesson.
+
+    A mode with a baseline and no norms is judged by its outline, which then holds what was taught too.
+    """
     patterns = mode.norms if mode.baseline else all_norms
     norms = list(mode.norms)
     for centre, spread in (

@@ -63,7 +63,7 @@ def adopted(own: ModeRegistry, plan: Plan) -> ModeRegistry:
 
 
 def _outline(pieces: Pieces, mode: int) -> Outline | None:
-    """A model does not say how heavy each piece is."""
+    """Return a mode's outline, with equal shares, since a model does not say how heavy each piece is."""
     own = pieces.mode == mode
     return Outline(pieces.centres[own], pieces.spreads[own], np.full(own.sum(), 1 / own.sum())) if own.any() else None
 

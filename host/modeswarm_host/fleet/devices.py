@@ -78,14 +78,14 @@ class DeviceRecord:
             self.setback = None
 
     def note_instance(self, instance: str, now: float) -> None:
-        """A run that has been succeeded never speaks again, unless the other is a twin."""
+        """Note which run has spoken. One that has been succeeded never speaks again, unless the other is a twin."""
         if instance and (instance,) != self.instances[-1:]:
             if instance in self.instances:
                 self.twin_until = now + _TWIN_SECONDS
             self.instances = (*self.instances[-1:], instance)
 
     def admit(self, stamp: Stamp, now: float, is_retained: bool) -> bool:
-        """Does a snapshot with this stamp replace the one that the host has?"""
+        """Note a snapshot's stamp, and return whether it replaces the snapshot that the host has."""
         lineages = [known.lineage for known in self.stamps]
         if stamp.lineage in lineages:
             place = lineages.index(stamp.lineage)
@@ -106,7 +106,7 @@ class DeviceRecord:
         return True
 
     def _stays_behind(self, stamp: Stamp, now: float) -> bool:
-        """A device that was restored from an older card goes on sending. Late messages come once, and together."""
+        """Whether old stamps keep coming, as from a restored card. Late messages come only once, and together."""
         latest, since = self.behind or (None, now)
         if latest and stamp <= latest:
             return False
@@ -153,7 +153,7 @@ def elect_channels(
         variants = votes[max(commonest, key=support)]
 
     def rank_of_units(channels: tuple[Channel, ...]) -> tuple[bool, bool, int]:
-        """A device that gives no units fits any, so its vote counts last."""
+        """Rank a list of channels by its units. A device that gives none fits any, so its vote counts last."""
         return variants[channels] > 0, any(channel.unit for channel in channels), variants[channels]
 
     units = {channel.key: channel.unit for channel in max(variants, key=rank_of_units)}

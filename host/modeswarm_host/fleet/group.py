@@ -272,7 +272,7 @@ class Group:
         return Verdict(self.mode_ids[label] if label >= 0 else NO_MODE, bool(self.is_unfamiliar[row]))
 
     def take_like_tags(self, channels: tuple[Channel, ...]) -> None:
-        """Call it with a device's first channels. The guess is kept with what the user knows, who can undo it."""
+        """Guess whether a new device's tags are the group's, but for their number. The user can undo the guess."""
         others = chain(self.learned.latest.values(), *islice(self.learned.recorded.values(), 1))
         known = self.registry.channels or next((each.channels for each in others), channels)
         if known != channels:
@@ -304,7 +304,7 @@ class Group:
         self.changes.registry = True
 
     def replace_registry(self, registry: ModeRegistry) -> None:
-        """The last count's labels mean nothing to it, so there is no plan until the next."""
+        """Take another registry. The last count's labels mean nothing to it, so there is no plan until the next."""
         self.registry = registry
         self.result = None
         self.mode_ids = []
@@ -312,7 +312,7 @@ class Group:
         self.set_count_settings(registry.settings)
 
     def recount_for_user(self) -> None:
-        """The user has changed something, and waits to see just what comes of it."""
+        """Ask for a count whose result the user waits for, after an edit."""
         self.needs_recount = True
         self._edits += 1
 

@@ -51,7 +51,7 @@ class KeptSnapshot(NamedTuple):
 
     @property
     def summary(self) -> Summary:
-        """It is decoded each time."""
+        """The summary, which is decoded each time."""
         return self.summary_among(peers=())
 
     def summary_among(self, peers: Sequence["KeptSnapshot"], ignored: Collection[str] = ()) -> Summary:

@@ -9,7 +9,7 @@ _MOST_FORMER = 8  # snapshots of a device; the lightest is dropped
 
 
 class Learned:
-    """Each mapping is by device. The former snapshots are counted too, so a new card or a new channel costs no mode."""
+    """The snapshots of each device. The former ones are counted too, so a new card or a new channel costs no mode."""
 
     def __init__(self) -> None:
         self.latest: dict[str, KeptSnapshot] = {}

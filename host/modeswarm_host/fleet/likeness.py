@@ -40,7 +40,10 @@ class Likeness:
         return {int(new): int(known) for new, known in chosen if fits[new, known]}
 
     def _has_only_moved(self) -> np.ndarray:
-        """One machine's modes are far tighter than a fleet's, so a mode can leave its old shape as the fleet grows."""
+        """Return which known shapes lie so near a new one that they have only moved.
+
+        One machine's modes are far tighter than a fleet's, so a mode can leave its old shape as the fleet grows.
+        """
         if len(self._new) < 2 or len(self._known) < 2:
             return np.zeros(self.new_in_known.shape, bool)
         new = np.array([shape.centre for shape in self._new])

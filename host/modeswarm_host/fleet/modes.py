@@ -83,11 +83,11 @@ class Mode:
 
     @property
     def is_claimed(self) -> bool:
-        """Has the user named or accepted it, or made it by a rule?"""
+        """Whether the user has named or accepted it, or made it by a rule."""
         return bool(self.name or self.baseline or (self.rule_name and self.is_current))
 
     def add_baseline(self, outline: Outline | None, norms: list[Norm]) -> None:
-        """If a part has no norms, the whole is judged by its outline."""
+        """Accept these readings too. If a part has no norms, the whole is judged by its outline."""
         if outline:
             has_all_norms = norms and (self.norms or not self.baseline)
             distinct = {norm.centre.tobytes(): norm for norm in (*self.norms, *norms)}
@@ -227,7 +227,7 @@ class ModeRegistry:
         return ids, events
 
     def hand_on_baseline(self, event: Event) -> None:
-        """What was accepted stays accepted, and is shown with the mode in which it now lies."""
+        """Hand what was accepted to the mode in which it lies after this split or merge."""
         if event.other is None:
             return
         mode, other = self.modes[event.mode], self.modes[event.other]

@@ -28,7 +28,7 @@ class Reading:
 
     @property
     def options(self) -> dict[str, Any]:
-        """Further settings of a config's [source]."""
+        """The further settings, as in a config's [source]."""
         return msgspec.json.decode(self.options_json)
 
     @property

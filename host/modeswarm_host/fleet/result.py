@@ -150,7 +150,10 @@ def durations(summaries: Sequence[Summary]) -> np.ndarray:
 
 
 def _shape_of_empty_rule(count: Count, label: int) -> Shape:
-    """No prototype lies in it, though samples may. It is shown where it comes nearest to one."""
+    """Return a shape for a rule in which no prototype lies, though samples may.
+
+    The rule is shown where it comes nearest to a prototype.
+    """
     pooled = count.pooled
     points = pooled.physical_points
     begins = next(rule for rule in count.edited.rules if rule.mode == label).condition.begins
@@ -178,7 +181,10 @@ def _source_of(shape: Shape, counted_shapes: list[Shape]) -> int:
 
 
 def _outlines(pooled: PooledPrototypes, labels: np.ndarray, room: int) -> list[Outline]:
-    """A fleet model has `room` for pieces, and holds each mode twice, with some past ones."""
+    """Return each label's outline.
+
+    A fleet model has `room` for pieces, and holds each mode twice, with some past ones.
+    """
     modes = int(labels.max()) + 1
     most = int(np.clip(_PIECES_IN_ALL // modes, _FEWEST_PIECES, _MOST_PIECES))
     most = max(1, min(most, room // (3 * modes)))

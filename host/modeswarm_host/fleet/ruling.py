@@ -46,7 +46,7 @@ def take_count(registry: ModeRegistry, result: CountResult | None) -> tuple[list
 
 
 def _retire_rules(registry: ModeRegistry, names: set[str]) -> list[Event]:
-    """What was accepted of a rule's mode goes to the mode that it was cut from."""
+    """End the modes of the rules that are gone. What was accepted of one goes to the mode that it was cut from."""
     events = []
     for mode in registry.current:
         if mode.rule_name and mode.rule_name not in names:
@@ -76,7 +76,7 @@ def _mode_of_rule(registry: ModeRegistry, name: str, result: CountResult, label:
 def renew_labelling(
     registry: ModeRegistry, result: CountResult, ids: list[int], is_edited: bool, is_live: bool
 ) -> None:
-    """`ids` are those that `take_count` gave the result's labels."""
+    """Put the labelling of a new count into force. `ids` are those that `take_count` gave the result's labels."""
     edited, pieces, held = result.count.edited, result.pieces, registry.labelling
     pieces = pieces._replace(mode=np.array([*ids, NO_MODE])[edited.heirs][pieces.mode])
     rules = tuple((ids[rule.mode], rule.condition.text) for rule in edited.rules)

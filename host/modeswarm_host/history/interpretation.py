@@ -34,7 +34,10 @@ class Interpretation:
         return 1 + zlib.crc32(repr((self.channels, sorted(self.aliases.items()), self.energy, self.edit)).encode())
 
     def read(self, channels: tuple[Channel, ...], stays: Stays) -> Stays:
-        """`channels` are the stays'. The power is found among them, so a past with other channels keeps its own."""
+        """Return stays of these channels in the present terms.
+
+        The power is found among their own channels, so a past with other channels keeps its energy.
+        """
         own = with_units_of(renamed(channels, self.aliases), self.channels)
         if own and (weights := weights_of_past(own, self.energy)).any():
             stays = stays._replace(kilowatts=stays.means[:, weights != 0] @ weights[weights != 0])
@@ -52,7 +55,7 @@ class Interpretation:
         return Stays.joined(list(parts)).in_order()
 
     def _labelled(self, stays: Stays, places: list[int]) -> Stays:
-        """The stays have just these channels. Where those tell no mode and no energy, the time is unknown."""
+        """Label stays that have just these channels. Where those tell no mode and no energy, the time is unknown."""
         assert self.model
         stays = stays if (stays.edit == self.edit).all() else self._relabelled(stays, places)
         if not 0 < len(places) < len(self.channels):

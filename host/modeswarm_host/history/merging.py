@@ -61,7 +61,10 @@ def _once(stays: Stays, owners: np.ndarray) -> tuple[Stays, np.ndarray]:
 
 
 def _with_visits_recounted(stays: Stays, owners: np.ndarray, is_behind: np.ndarray) -> Stays:
-    """Where one source follows another, or a stay may have a new mode, only a change of the mode is a start."""
+    """Count the starts anew at the seams.
+
+    Where one source follows another, or a stay may have a new mode, only a change of the mode is a start.
+    """
     rows = np.flatnonzero(stays.mode != NO_MODE)
     before, after = rows[:-1], rows[1:]
     is_seam = (owners[before] != owners[after]) | is_behind[before] | is_behind[after]

@@ -69,7 +69,10 @@ def months_later(first_of_month: datetime, months: int) -> datetime:
 
 
 def start_of_time_before(start: float, end: float, zone: tzinfo | None) -> float:
-    """Whole months follow as many whole months, and whole days as many days. Any other time follows one as long."""
+    """Return the start of the period before this one.
+
+    Whole months follow as many whole months, and whole days as many days. Any other time follows one as long.
+    """
     if start < 400 * SECONDS["day"]:
         return 2 * start - end
     first, last = (datetime.fromtimestamp(time, zone) for time in (start, end))
@@ -81,6 +84,6 @@ def start_of_time_before(start: float, end: float, zone: tzinfo | None) -> float
 
 
 def hours_of_week(times: np.ndarray, zone: tzinfo | None) -> np.ndarray:
-    """0 for the first hour of Monday."""
+    """Return each time's hour of the week. The first hour of Monday is 0."""
     moments = (datetime.fromtimestamp(time, zone) for time in times.tolist())
     return np.array([24 * moment.weekday() + moment.hour for moment in moments], int)

@@ -13,7 +13,7 @@ _MODE, _INEXACT_UNTIL, _SECONDS, _STARTS, _ENERGY, _MOMENTS = range(6)
 
 
 class Counters(NamedTuple):
-    """Of one mode."""
+    """The totals of one mode."""
 
     seconds: float = 0.0
     starts: int = 0
@@ -53,7 +53,7 @@ class Totals(NamedTuple):
 
     @property
     def hour_sums(self) -> np.ndarray:
-        """Each channel's readings times their hours."""
+        """The sum of each channel's readings times their hours."""
         return self.table[:, _MOMENTS:].sum(axis=0).reshape(3, -1)[1] / 3600
 
     def moments(self, mode: int) -> tuple[np.ndarray, np.ndarray]:

@@ -30,10 +30,10 @@ _MOST_FINER = 30
 
 @dataclass(frozen=True)
 class Usage:
-    """Of one device in one mode. `share` is of the period's known time, and `usual_stay` is the mean one.
+    """The figures of one device in one mode. `share` is of the period's known time, and `usual_stay` is the mean one.
 
-    `relabelled_seconds` have this mode by a guess: from their stays' means, or without a rule's channel.
-    `cost` is that of the energy, where the user has given a price. `shift` is the period's name, by shift.
+    `relabelled_seconds` have this mode by a guess: from their stays' means, or without a rule's channel. `cost` is that
+    of the energy, where the user has given a price. `shift` is the period's name, by shift.
     """
 
     device: str
@@ -153,7 +153,7 @@ def seconds_by_mode(stays: Stays, edges: np.ndarray) -> dict[int, np.ndarray]:
 
 
 def segments(stays: Stays, start: float, end: float, stripes: int) -> list[Segment]:
-    """Stays that are shorter than a stripe are mixed. Unknown time has no segment."""
+    """Return the segments of a timeline. Stays that are shorter than a stripe are mixed, and unknown time has none."""
     stays = without_channels(stays).whole()
     stays = stays.take((stays.end > start) & (stays.start < end))
     if len(stays.start):  # a short recording in a long time gets finer stripes, for a report's zoom

@@ -31,7 +31,7 @@ class _Mended(Broker):
         return not self.password or hmac.compare_digest((session.password or "").encode(), self.password.encode())
 
     async def _delete_session(self, client_id: str) -> None:
-        """amqtt calls this before the login is checked, which would let a stranger evict a client."""
+        """Do nothing. amqtt calls this before the login is checked, which would let a stranger evict a client."""
 
     async def _initialize_client_session(self, reader: Any, writer: Any, *peer: Any, **named: Any) -> Any:
         try:
@@ -67,7 +67,7 @@ class _Mended(Broker):
 
 
 def _hang_up(writer: Any) -> None:
-    """amqtt's own `close` raises, and leaves the socket open, if the peer has already gone."""
+    """Close a client's socket. amqtt's own `close` raises, and leaves it open, if the peer has already gone."""
     if writer:
         writer._writer.close()
 
@@ -81,7 +81,7 @@ def listening_socket(host: str, port: int, flag: str) -> socket.socket:
 
 @contextmanager
 def embedded_broker(host: str, port: int, password: str | None) -> Iterator[int]:
-    """Yields the port; 0 asks for a free one."""
+    """Run a broker in this process, and yield its port. Port 0 asks for a free one."""
     with listening_socket(host, port, "--listen, or name the broker that is there with --broker") as probe:
         port = probe.getsockname()[1]
     for noisy in ("amqtt", "transitions", "asyncio"):

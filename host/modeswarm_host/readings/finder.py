@@ -60,7 +60,7 @@ class Hours(NamedTuple):
 
 
 class ReadingsFinder:
-    """It is for one group that has a plan. Any thread may use it."""
+    """Finds the readings of a group that has a plan, in uploads and on gateways. Any thread may use it."""
 
     def __init__(self, host: Host, uploads: Uploads, group: GroupView) -> None:
         if not group.model:

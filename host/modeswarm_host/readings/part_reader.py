@@ -20,7 +20,7 @@ class PartReader:
     """The first part that was uploaded sets the device's window."""
 
     def __init__(self, archives: Archives, device: str, parts: Sequence[Part]) -> None:
-        """Raises Refusal if a part cannot be read."""
+        """Open the parts' archives. Raise Refusal if one cannot be read."""
         self._device = device
         self._parts = parts
         self._of_parts: list[Files] = []

@@ -23,10 +23,10 @@ from modeswarm_host.views.modes import ChannelView
 
 @dataclass(frozen=True)
 class Preview:
-    """`text` is what `probe` prints, and `warnings` are what the user should know first.
+    """How a file would be read. `text` is what `probe` prints, and `warnings` are what the user should know first.
 
-    `channels` are used, and `ignored` has the reason for each other field. `guesses` are settings of [source].
-    `plot` has a few hundred values of the first channels. `devices` are those that `device_by` tells apart.
+    `channels` are used, and `ignored` has the reason for each other field. `guesses` are settings of [source]. `plot`
+    has a few hundred values of the first channels. `devices` are those that `device_by` tells apart.
     """
 
     device: str

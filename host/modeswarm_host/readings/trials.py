@@ -43,7 +43,10 @@ class TrialView:
 
 
 def try_rules(finder: ReadingsFinder, group: GroupView, rules: Sequence[Rule], first: Sequence[str] = ()) -> TrialView:
-    """The devices in `first` are among those that are tried. Raises Refusal for a rule that cannot be read."""
+    """Return how these rules would move the hours.
+
+    The devices in `first` are among those that are tried. Raises Refusal for a rule that cannot be read.
+    """
     assert group.model and group.result
     channels, result = group.model.channels, group.result
     names = {label: group.title_of(mode) for label, mode in enumerate(group.counted_ids)}

@@ -111,7 +111,10 @@ class Uploads:
     def forget(
         self, group: str, devices: Sequence[str], action: Callable[[HostState], None], with_shared: bool = False
     ) -> Future[None]:
-        """`action` has the host forget these devices. A file that others share is deleted only `with_shared`."""
+        """Delete the devices' recordings.
+
+        `action` has the host forget these devices. A file that others share is deleted only `with_shared`.
+        """
 
         def forget() -> None:
             gone = [part for device in devices for part in self.parts_of(group, device)]
@@ -256,7 +259,10 @@ class Uploads:
         return True
 
     def _note_problem(self, group: str, device: str, parts: tuple[Part, ...], error: Exception) -> None:
-        """What the disk has caused is tried again, and a damaged archive is then made again."""
+        """Note why recordings could not be judged.
+
+        What the disk has caused is tried again, and a damaged archive is then made again.
+        """
         problem = str(error)
         if not isinstance(error, Refusal | OSError):
             log.exception("the recordings of %r could not be judged", device)
@@ -308,5 +314,8 @@ def _kept(snapshot: Snapshot) -> KeptSnapshot:
 
 
 def is_replaced(part: Part, new: Part) -> bool:
-    """The same content is read anew. Files without dates cannot be laid side by side, so the name decides."""
+    """Whether the new part replaces this one, as the same content does.
+
+    Files without dates cannot be laid side by side, so there the name decides.
+    """
     return part.id == new.id or (part.start is None and new.start is None and part.name == new.name)

@@ -105,14 +105,14 @@ class AlarmTable:
         self._execute(f"UPDATE alarms SET is_withdrawn = 1, judging = 0 WHERE {others}", given)
 
     def replace_recorded(self, group: str, device: str, alarms: Sequence[Alarm]) -> None:
-        """The caller commits."""
+        """Store the alarms of a device's recordings, in place of the earlier ones. The caller commits."""
         own = group, device, Origin.RECORDING
         self._execute("UPDATE alarms SET judging = 0 WHERE grp = ? AND device = ? AND origin = ?", own)
         self.put_found(group, device, alarms, Origin.RECORDING, judging=1)
         self.withdraw_others(*own, judging=1)
 
     def delete_of_feed(self, group: str, device: str) -> None:
-        """The caller commits."""
+        """Delete the alarms of a device's feed. The caller commits."""
         statement = "DELETE FROM alarms WHERE grp = ? AND device = ? AND origin != ?"
         self._execute(statement, (group, device, Origin.RECORDING))
 
@@ -161,7 +161,7 @@ class AlarmTable:
         )
 
     def annotate(self, number: int, acknowledged: bool, note: str) -> None:
-        """The caller commits."""
+        """Store an alarm's acknowledgement and note. The caller commits."""
         span = "noted_from = start, noted_to = end" if acknowledged or note else "noted_from = NULL, noted_to = NULL"
         statement = f"UPDATE alarms SET acknowledged = ?, note = ?, {span} WHERE id = ?"
         self._execute(statement, (acknowledged, note, number))

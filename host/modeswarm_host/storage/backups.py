@@ -37,7 +37,10 @@ def _reading(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def copy_database(source: Path, target: Path, recordings: Path | None = None) -> None:
-    """As it is at one moment, even while a host writes. The target appears whole and sound, or not at all."""
+    """Copy the database as it is at one moment, even while a host writes.
+
+    The target appears whole and sound, or not at all.
+    """
     draft = target.with_name(target.name + ".new")
     draft.unlink(missing_ok=True)
     try:
@@ -68,7 +71,10 @@ def _pack_recordings(copy: sqlite3.Connection, folder: Path) -> None:
 
 
 def open_database(folder: Path) -> tuple[Database, str]:
-    """Takes a staged backup; or the host's own copy, if the database is damaged. Returns what to tell the user."""
+    """Open the database, and return it with what to tell the user.
+
+    A staged backup is taken in its place, and so is the host's own copy if the database is damaged.
+    """
     path = folder / DATABASE
     story = ""
     if (folder / STAGED).exists():
@@ -92,7 +98,7 @@ def open_database(folder: Path) -> tuple[Database, str]:
 
 
 def _restore(folder: Path, why: str, story: str) -> tuple[Database, str]:
-    """Each step can be done again, so a power cut in between costs nothing."""
+    """Put the staged backup in the database's place. Each step can be done again, so a power cut costs nothing."""
     path = folder / DATABASE
     draft = _draft_of_staged(folder)
     kept = next(each for n in count(1) if not (each := folder / f"host.{why}-{n}.sqlite").exists())
@@ -110,7 +116,10 @@ def _restore(folder: Path, why: str, story: str) -> tuple[Database, str]:
 
 
 def _draft_of_staged(folder: Path) -> Path:
-    """All that needs room on the disk is done before the old database is touched."""
+    """Return a usable copy of the staged backup.
+
+    All that needs room on the disk is thus done before the old database is touched.
+    """
     draft = folder / f"{DATABASE}.new"
     try:
         shutil.copyfile(folder / STAGED, draft)  # so that it belongs to the host's user

@@ -41,7 +41,7 @@ class Damaged(Refusal):
 
 
 class Database:
-    """For one thread at a time. Others may read the file meanwhile, as a backup does."""
+    """The host's SQLite file, for one thread at a time. Others may read the file meanwhile, as a backup does."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -211,7 +211,7 @@ class Database:
             self._renew_incidents(group, device, device in whole, now)
 
     def _renew_incidents(self, group: Group, device: str, is_whole: bool, now: float | None) -> None:
-        """Without a time, people have been told already."""
+        """Bring a device's incidents up to date. Without a time, people have been told already."""
         key, registry = (group.name, device), group.registry
 
         def circumstances(since: float) -> Circumstances:

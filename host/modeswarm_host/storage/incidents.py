@@ -54,7 +54,7 @@ class IncidentTable:
         self._alarms.sort_into(*key, {n: each.id for each in incidents for n in each.numbers if before[n] != each.id})
 
     def forget_what_was_seen(self, group: str, number: int) -> None:
-        """The incident is being acknowledged again, as bad as it is now."""
+        """Forget how bad the incident was when it was acknowledged, since it is being acknowledged again."""
         if incident := self.find(group, number):
             incident.seen_severity = 0.0
             self._execute("UPDATE incidents SET record = ? WHERE id = ?", (msgspec.json.encode(incident), number))

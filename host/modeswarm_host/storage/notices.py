@@ -19,17 +19,20 @@ class Waiting(NamedTuple):
 
 
 class NoticeTable:
-    """`is_on` is False while there is nobody to tell. A target is known by a short digest of its URL."""
+    """The notices that wait to be sent.
+
+    `is_on` is False while there is nobody to tell. A target is known by a short digest of its URL.
+    """
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self.is_on = False
 
     def add(self, notice: Notice | None, now: float) -> None:
-        """A trouble is told at once, unless that is the last word on it already. The caller commits.
+        """Queue a notice. A trouble is told at once, unless that is the last word on it already. The caller commits.
 
-        After two notices on a subject, its end is told only once it has held for an hour. So a device that flaps
-        sends few, and the last word never says "ended" of a trouble that is on.
+        After two notices on a subject, its end is told only once it has held for an hour. So a device that flaps sends
+        few, and the last word never says "ended" of a trouble that is on.
         """
         if not notice or not self.is_on:
             return

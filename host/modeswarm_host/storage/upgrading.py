@@ -47,7 +47,7 @@ def upgrade_to_version_5(connection: sqlite3.Connection) -> None:
 
 
 def _days(connection: sqlite3.Connection, table: str, key: tuple[str, str], registry: ModeRegistry) -> Iterator[Day]:
-    """The means were read as those of the group's channels, so they are given those names."""
+    """Yield the days of an old table of stays. Its means were read as the group's channels, so they get those names."""
     columns = "is_estimate, start, end, mode, seconds, starts, longest, means, fingerprint"
     rows = connection.execute(
         f"SELECT {columns} FROM {table} WHERE grp = ? AND device = ? ORDER BY end", key
@@ -60,7 +60,7 @@ def _days(connection: sqlite3.Connection, table: str, key: tuple[str, str], regi
 def _sighted_days(
     connection: sqlite3.Connection, key: tuple[str, str], registry: ModeRegistry, end: float
 ) -> list[Day]:
-    """The first release kept no hours, but only the times at which the host saw each change of mode."""
+    """Return days from the times at which the host saw each change of mode. The first release kept no more."""
     seen = connection.execute("SELECT at, mode FROM stays WHERE grp = ? AND device = ? ORDER BY n", key).fetchall()
     stays = [
         StayV1(start, stop, mode, stop - start, starts=0, longest=0, means=[])
@@ -137,7 +137,7 @@ def _upgrade_from_version_3(registry: ModeRegistry) -> None:
 
 
 def _take_out_taught_norms(mode: Mode) -> None:
-    """They stood among the others, and were the only ones without a correlation."""
+    """Move the taught norms to the mode's taught outline. They are the only ones without a correlation."""
     learned = [norm for norm in mode.norms if norm.correlation is not None]
     taught = [norm for norm in mode.norms if norm.correlation is None]
     if learned and taught:

@@ -36,7 +36,7 @@ def digest_of(file: Path) -> str:
 
 
 def suffix_of(name: str) -> str:
-    """Of the formats, only gzip is told by its name."""
+    """Return the suffix that a stored file needs. Of the formats, only gzip is told by its name."""
     return ".gz" if name.lower().endswith(".gz") else ""
 
 
@@ -62,7 +62,7 @@ def delete(folder: Path, place: str) -> None:
 
 
 def all_files(folder: Path) -> Iterator[Path]:
-    """Each lies two folders deep."""
+    """Yield the stored files, each of which lies two folders deep."""
     return folder.glob("*/*/*")
 
 
@@ -73,7 +73,7 @@ def earlier_parts(folder: Path) -> Iterator[tuple[str, str, Path]]:
 
 
 def read_earlier_part(folder: Path, options_file: Path) -> Part | None:
-    """The file stays where it is."""
+    """Return the part that an earlier release has stored. Its file stays where it is."""
     try:
         options = msgspec.json.decode(options_file.read_bytes(), type=_OptionsV1)
         file = options_file.with_name("recording" + suffix_of(options.name))
