@@ -3,6 +3,9 @@ BIN = .venv/bin
 PAGE_BIN = tools/page/node_modules/.bin
 STATIC = host/modeswarm_host/web/static
 
+# The tests start hundreds of processes, and without a cache each would compile the project anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-slow lint bench kernels wheel
 
 demo: .venv/host
@@ -43,5 +46,5 @@ bench: .venv/bench
 # One stamp for each extra.
 .venv/%: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[$*]'
+	$(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable '.[$*]'
 	touch $@
