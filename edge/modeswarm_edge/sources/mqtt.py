@@ -1,10 +1,13 @@
-"""The messages on some MQTT topics: `mqtt://host:port/topic`, with commas between several."""
+"""Reads the messages on some MQTT topics: `mqtt://host:port/topic`, with commas between several."""
 
+import logging
+import math
 import queue
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
-from itertools import takewhile
+from itertools import chain, takewhile
 
 import msgspec
 
@@ -13,16 +16,24 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.mqtt.bulk_client import BulkClient
 from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.parsing.table import LONGEST_LINE, Lines
-from modeswarm_edge.sources.transport import NOTHING, TICK_SECONDS, Batches, Transport
+from modeswarm_edge.sources.mqtt_wildcards import (
+    BY_TOPIC,
+    guess_from_filters,
+    guess_from_messages,
+    has_number,
+    wildcard_level,
+)
+from modeswarm_edge.sources.transport import NOTHING, TICK_SECONDS, Batches, Guess, Transport
 
-BY_TOPIC = "topic"  # as `device_by`: what the first wildcard matches names the device
-_OF_ONE_VALUE = "+", "#", "value", "val", "v", "state"  # last levels, after which a wildcard names channels
+log = logging.getLogger(__name__)
+
+_LISTENING_SECONDS, _ENOUGH_MESSAGES = 3.0, 200  # after the first message, for a guess at the devices
 _MOST_WAITING_BYTES = 30_000_000
 _MESSAGE_BYTES = 500  # that a message takes in memory beside its payload
 
 
 class Subscription(Transport):
-    """What the transports that listen to a broker share. Of a message, only the first `most_bytes` are kept."""
+    """Listens to a broker for a transport. Of a message, only the first `most_bytes` are kept."""
 
     def __init__(self, url: str, filters: Sequence[str], settings: config.Source, most_bytes: int) -> None:
         self._most_bytes = most_bytes
@@ -35,7 +46,7 @@ class Subscription(Transport):
         problem = self.link.problem
         return problem.text if problem else ""
 
-    def turns(self) -> Iterator[list[Message]]:
+    def turns(self) -> Generator[list[Message], None, None]:
         """Yield all the messages that have come, since many are read as quickly as one; none after a silent tick."""
         with self.link:
             while True:
@@ -56,6 +67,8 @@ class Subscription(Transport):
 
 
 class Topics(Subscription):
+    """Reads the topics as one device, unless their first wildcard is found or said to name several."""
+
     def __init__(self, address: str, settings: config.Source) -> None:
         scheme, _, rest = address.partition("://")
         server, _, listed = rest.partition("/")
@@ -63,54 +76,73 @@ class Topics(Subscription):
         if not all(self._filters):
             raise Refusal(f"{address} names no topic; write mqtt://host:port/topic, with commas between several")
         super().__init__(f"{scheme}://{server}", self._filters, settings, most_bytes=LONGEST_LINE + 1)
-        has_wildcards = all("+" in each.split("/") for each in self._filters)
-        is_guessed = has_wildcards and settings.device_by is None and _names_devices(self._filters)
-        self.is_parted = is_guessed or (has_wildcards and settings.device_by == BY_TOPIC)
-        self._may_mix_devices = has_wildcards and settings.device_by is None and not is_guessed
-        if is_guessed:
-            self.remarks = ['what the + matches is taken for a device; if all are one, add --device-by ""']
-        self._device_level = 0
-        if self.is_parted:
-            self._device_level, *others = {each.split("/").index("+") for each in self._filters}
-            if others:
-                raise Refusal("the + that names the device must be at the same level in every topic")
-            self._filters = [self._split_device(each)[1] for each in self._filters]
+        self._turns = self.turns()
+        self._heard: list[list[Message]] = []  # the turns from which the devices were guessed
         self._shared_levels = _shared_levels(self._filters)
+        level = wildcard_level(self._filters)
+        self._level = level or 0
+        self.is_undecided = level is not None and settings.device_by is None
+        if settings.device_by == BY_TOPIC and level is not None:
+            self._part()
+        elif settings.device_by == BY_TOPIC and all("+" in each for each in self._filters):
+            raise Refusal("the + that names the device must be at the same level in every topic")
+
+    def guess_devices(self, may_wait: Callable[[], bool]) -> Guess | None:
+        return guess_from_filters(self._filters, self._level) or self._listen(may_wait)
+
+    def decide_devices(self, guess: Guess) -> None:
+        wildcard = self._filters[0].split("/")[self._level]
+        meaning, cure = "a channel of one device", f"if each is a device, add --device-by {BY_TOPIC}"
+        if guess.names_devices:
+            meaning, cure = "a device", 'if all are one, add --device-by ""'
+            self._part()
+        self.remarks = [f"what the {wildcard} matches is taken for {meaning}, as {guess.reason}; {cure}"]
+        self.is_undecided = False
 
     def batches(self) -> Batches:
-        for messages in self.turns():
-            yield from _joined([self._lines(message) for message in messages]) or [NOTHING]
+        with closing(self._turns):
+            for messages in chain(self._heard, self._turns):
+                yield from _joined([self._lines(message) for message in messages]) or [NOTHING]
+
+    def _listen(self, may_wait: Callable[[], bool]) -> Guess | None:
+        """Guess from the first seconds of messages, which are kept. A retained word such as "online" starts nothing."""
+        log.info("listening to %s, to tell whether it has one device or several", ",".join(self._filters))
+        deadline = math.inf
+        while time.monotonic() < deadline and sum(map(len, self._heard)) < _ENOUGH_MESSAGES and may_wait():
+            if messages := next(self._turns):
+                self._heard.append(messages)
+            if any(has_number(each) or not each.retained for each in messages):
+                deadline = min(deadline, time.monotonic() + _LISTENING_SECONDS)
+        if deadline == math.inf and sum(map(len, self._heard)) < _ENOUGH_MESSAGES:
+            return None
+        return guess_from_messages(chain.from_iterable(self._heard), self._level)
+
+    def _part(self) -> None:
+        self.is_parted = True
+        filters = (each if "+" in each else each.replace("#", "+/#") for each in self._filters)
+        self._filters = [self._split_device(each)[1] for each in filters]
+        self._shared_levels = _shared_levels(self._filters)
 
     def _split_device(self, topic: str) -> tuple[str, str]:
         """Return the device, and the topic as all the devices have it."""
         if not self.is_parted:
             return "", topic
         levels = topic.split("/")
-        device, levels[self._device_level] = levels[self._device_level], "value"
-        return device, "/".join(levels)
+        before, device, after = levels[: self._level], levels[self._level : self._level + 1], levels[self._level + 1 :]
+        return "".join(device) or levels[-1], "/".join([*before, "value", *after])
 
     def _lines(self, message: Message) -> Lines:
         text = message.payload.decode(errors="replace").strip()
         device, topic = self._split_device(message.topic)
+        texts = [text.replace("\n", " ")] if text.startswith(("{", "[")) else text.splitlines()
+        if self.is_parted and f"{topic}/" == self._shared_levels:  # the device's own topic under a #
+            return Lines(texts, topic="value", device=device)
         name = topic.removeprefix(self._shared_levels)
-        is_json = text.startswith(("{", "["))
-        if is_json and self._may_mix_devices:
-            self.remarks = [f"all its topics make one device; if each is a device, add --device-by {BY_TOPIC}"]
-        texts = [text.replace("\n", " ")] if is_json else text.splitlines()
         return Lines(texts, topic=name, prefix="" if self._filters == [topic] else f"{name}.", device=device)
 
 
-def _names_devices(filters: Sequence[str]) -> bool:
-    """Whether the first + names a device, as in tele/+/SENSOR, and not a channel, as in pump7/+ or pump7/+/value."""
-    levels = [each.split("/") for each in filters]
-    is_at_one_level = len({each.index("+") for each in levels}) == 1
-    return is_at_one_level and all(
-        each[-1].lower() not in _OF_ONE_VALUE or each.count("+") > 1 or each == ["zigbee2mqtt", "+"] for each in levels
-    )
-
-
 def _joined(batches: list[Lines]) -> list[Lines]:
-    """A device's messages in a row on one topic become one batch, which is far quicker to read."""
+    """Join a device's successive messages on one topic into one batch, which is far quicker to read."""
     joined: list[Lines] = []
     latest: dict[str, Lines] = {}  # by device
     for lines in batches:

@@ -2,7 +2,7 @@
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from modeswarm_edge.errors import Refusal
@@ -23,10 +23,18 @@ class Variable(NamedTuple):
     value: object
 
 
+class Guess(NamedTuple):
+    """Says whether a source is taken for several devices, and why."""
+
+    names_devices: bool
+    reason: str
+
+
 class Transport(ABC):
     is_live = True  # otherwise it ends, and `batches` starts from the beginning at each call
     is_realtime = True  # a line comes when it is measured; a pipe may as well carry a recording
     is_parted = False  # each batch names its device, and the devices may have different fields
+    is_undecided = False  # whether it is parted must be guessed, before `batches` is called
     known_parts: Sequence[str] = ()  # those that the settings name
     remarks: Sequence[str] = ()  # on what a file left unread
     kind = ""  # the format's name, where it yields tables
@@ -35,6 +43,13 @@ class Transport(ABC):
     @abstractmethod
     def batches(self) -> Batches:
         """A live one yields NOTHING after each silent tick, so that its reader can keep time and stop."""
+
+    def guess_devices(self, may_wait: Callable[[], bool]) -> Guess | None:
+        """Guess whether an undecided transport is parted. Return None if nothing came while it might wait."""
+        return None
+
+    def decide_devices(self, guess: Guess) -> None:
+        self.is_parted, self.is_undecided = guess.names_devices, False
 
     def problem_of(self, device: str) -> str:
         """Why nothing comes, if that is known."""
