@@ -14,7 +14,6 @@ from modeswarm_edge import config
 from modeswarm_edge.locking import locked
 from modeswarm_edge.mqtt.link import Link
 from modeswarm_edge.protocol import topics
-from modeswarm_edge.sources.addresses import open_transport
 from modeswarm_host.runtime.notifier import _targets
 from modeswarm_host.setup import broker
 from programs import ROOT, Process, Serve, answers, find, free_port, wait_for
@@ -66,22 +65,6 @@ def test_doctor_waits_for_the_running_agent(site, broker, agent, command, tmp_pa
         "--follow",
     )
     assert command(*line, 40).returncode == 0
-
-
-@pytest.mark.parametrize(
-    ("topic", "device_by", "is_parted"),
-    [
-        ("tele/+/SENSOR", None, True),
-        ("zigbee2mqtt/+", None, True),
-        ("plant/+/+", None, True),
-        ("pump7/+", None, False),
-        ("pump7/+/value", None, False),
-        ("tele/+/SENSOR", "", False),
-    ],
-)
-def test_a_wildcard_names_devices_or_channels(topic, device_by, is_parted):
-    settings = config.load(source__device_by=device_by).source
-    assert open_transport(f"mqtt://127.0.0.1:1/{topic}", settings, may_grow=False).is_parted == is_parted
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
+from modeswarm_edge.sources.mqtt_wildcards import decided_by_id
 
 
 def each_source(settings: config.Config) -> list[config.Config]:
@@ -18,7 +19,7 @@ def each_source(settings: config.Config) -> list[config.Config]:
         replace(
             settings, source=own, id=own.id, group=own.group or settings.group, learner=own.learner or settings.learner
         )
-        for own in settings.sources
+        for own in map(decided_by_id, settings.sources)
     ]
     return [_with_whole_path(each) for each in planned or [settings]]
 

@@ -13,6 +13,7 @@ from modeswarm_edge import config
 from modeswarm_edge.agent.arranging import check_ids, each_source, state_path
 from modeswarm_edge.agent.feed import Feed
 from modeswarm_edge.agent.gateway import Gateway
+from modeswarm_edge.agent.guessing import decide_devices
 from modeswarm_edge.agent.intake import Intake
 from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.agent.systemd import Watchdog
@@ -50,7 +51,10 @@ def run(settings: config.Config, stop: threading.Event) -> None:
     with locked(path, "agent"):
         learn_rows.load()
         judge_rows.load()
-        gateway = Gateway(settings, StateFolder(path), not settings.sources and not any(parted), steady_time())
+        folder, first = StateFolder(path), transports[0]
+        if first.is_undecided and not decide_devices(first, str(planned[0].source.address), folder, stop):
+            return
+        gateway = Gateway(settings, folder, not (settings.sources or parted[0] or first.is_parted), steady_time())
         intakes = [
             Intake(Feed(each, gateway), transport, gateway.wake, is_only=len(planned) == 1)
             for each, transport in zip(planned, transports, strict=True)

@@ -94,17 +94,22 @@ def record(
     config_file: flags.ConfigFile = None,
     baud: flags.Baud = None,
     follow: flags.Follow = None,
+    device_by: flags.DeviceBy = None,
     source_flags: dict[str, Any],
 ) -> None:
     """Save SOURCE, with its times, as a recording that `modeswarm replay` reads. Ctrl-C ends it."""
-    settings = config.load(config_file, source__baud=baud, source__follow=follow, **source_flags)
+    settings = config.load(
+        config_file, source__baud=baud, source__follow=follow, source__device_by=device_by, **source_flags
+    )
     from modeswarm_edge.cli.record import record as record_source
+    from modeswarm_edge.sources.probing import guess_devices
     from modeswarm_edge.sources.source import Source
 
-    recorded = Source(source, settings.source)
+    recorded, stop = Source(source, settings.source), flags.stop_on_signals()
+    guess_devices(recorded, seconds, stop)
     if settings.source.device_by or recorded.transport.is_parted:
         raise Refusal(f"a recording is of one device, and {source} is set to hold several; pick one, as with --where")
-    rows = record_source(recorded, file, int(max_mb * 1e6), seconds, flags.stop_on_signals())
+    rows = record_source(recorded, file, int(max_mb * 1e6), seconds, stop)
     print(f"{rows} rows saved in {file}; {recorded.refused_lines} lines refused")
 
 

@@ -37,6 +37,7 @@ def show(address: str, settings: config.Source, seconds: float | None, as_json: 
     source = Source(address, settings)
     if (variables := source.transport.variables_to_choose()) is not None:
         return json.dumps({"nodes": [v._asdict() for v in variables]}) if as_json else describe_variables(variables)
+    guess_devices(source, seconds or _LISTENING_SECONDS, stop)
     if source.transport.is_parted:
         parts = probe_parts(source, seconds or _LISTENING_SECONDS, stop)
         if as_json:
@@ -45,6 +46,17 @@ def show(address: str, settings: config.Source, seconds: float | None, as_json: 
     ends_by_itself = not source.transport.is_live or address == "-"
     report = probe(source, seconds or (None if ends_by_itself else _LISTENING_SECONDS), stop)
     return json.dumps(report) if as_json else describe(report, source)
+
+
+def guess_devices(source: Source, seconds: float | None, stop: threading.Event) -> None:
+    """Let the first messages tell whether the source has several devices, where its settings leave that open."""
+    transport, began = source.transport, steady_time()
+    if transport.is_undecided:
+        guess = transport.guess_devices(lambda: not (stop.is_set() or (seconds and steady_time() - began > seconds)))
+        if not guess:
+            cure = transport.problem_of("") or "check the topic, or wait longer with --seconds"
+            raise Refusal(f"{source.address} gave no readings: {cure}")
+        transport.decide_devices(guess)
 
 
 def read_until(source: Source, seconds: float | None, stop: threading.Event) -> Iterator[Block]:
