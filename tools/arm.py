@@ -1,7 +1,7 @@
 """Runs the firmware and the gateway on ARM under qemu, and compares them with this machine's.
 
 It gives no timing: qemu's means nothing.
-Usage: python tools/arm.py releases|heap|gateway|install
+Usage: python tools/arm.py releases|heap|gateway|install [arm64|armhf]
 Needs Debian's mmdebstrap and qemu-user-static. The ARM programs are unpacked into build/.
 `install` also needs root, and Linux 6.7 or later.
 """
@@ -49,6 +49,7 @@ from modeswarm_edge.cli import main
 main()
 """
 
+PROCESSORS = {architecture: processor for architecture, processor, _ in PIS.values()}
 CORES = {processor: core for _, processor, core in PIS.values()}  # qemu's own default is far slower
 # systemd does not run in such a root, so this starts the unit's own command in its place.
 SYSTEMCTL = """#!/bin/sh
@@ -76,7 +77,7 @@ def debian(architecture: str, packages: str) -> Path:
 
 
 def compiled_by(release: str, scratch: Path) -> dict[str, str]:
-    """The environment in which MicroPython finds the firmware as this release compiles it for a Pico."""
+    """Return the environment in which MicroPython finds the firmware as this release compiles it for a Pico."""
     package = ROOT / "build" / f"mpy-cross-{release}"
     if not package.exists():
         output(sys.executable, "-m", "pip", "install", "-q", "--target", package, f"mpy-cross=={release}.*")
@@ -108,7 +109,7 @@ def releases(scratch: Path) -> bool:
 
 
 def modes_in_a_pico(scratch: Path, url: str, channels: int, capacity: int) -> str:
-    """The whole program, twice, so that it also resumes. If the size is refused, the size that it offers is run."""
+    """Run the whole program twice, so that it also resumes. If it refuses the size, run the size that it offers."""
     name = f"b{channels}x{capacity}"
     recording = simulated.write_csv(scratch / f"{name}.csv", simulated.stream(simulated.centres(6, channels), 1500))
     settings = {"device": name, "capacity": capacity, "broker": url, "interval": 0.5, "checkpoint_interval": 1}
@@ -132,7 +133,7 @@ def heap(scratch: Path) -> bool:
 
 
 def add_msgspec(root: Path, qemu: str) -> None:
-    """It is compiled from its source, as only piwheels has it built for 32-bit ARM."""
+    """Compile msgspec into the root, as only piwheels has it built for 32-bit ARM."""
     if (package := root / "usr/lib/python3/dist-packages/msgspec").exists():
         return
     with tempfile.TemporaryDirectory() as folder:
@@ -148,7 +149,7 @@ def add_msgspec(root: Path, qemu: str) -> None:
 
 
 def arm_agent(target: str, site: Path) -> list:
-    """With Debian's Python and NumPy, and no numba."""
+    """Return the command that runs the agent with Debian's Python and NumPy, and no numba."""
     architecture, qemu, core = PIS[target]
     root = debian(architecture, "python3-numpy,libpython3.13-dev,libblas3,liblapack3")
     add_msgspec(root, qemu)
@@ -159,7 +160,7 @@ def arm_agent(target: str, site: Path) -> list:
 
 
 def gateway(scratch: Path) -> bool:
-    """The wheel's agent reads four files, once all on this machine, and once each on another from the last's state."""
+    """Check that four files give the same state on this machine as when each is read on another processor."""
     pip = sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile", "--target", scratch / "site"
     pure = "annotated-doc chardet filelock paho-mqtt pyserial python-dateutil six typer tzdata shellingham"
     output(
@@ -212,8 +213,9 @@ def with_qemu(processor: str, *command: object) -> None:
         sys.exit(f"{command[0]} failed")
 
 
-def install_in(architecture: str, processor: str, scratch: Path) -> None:
+def install_in(architecture: str, scratch: Path) -> None:
     """Run a folder's install.sh twice in a fresh Debian root."""
+    processor = PROCESSORS[architecture]
     authorities = os.environ.get("PIP_CERT") or "/etc/ssl/certs/ca-certificates.crt"
     copies = {
         f"pis/{architecture}": "pi",
@@ -223,29 +225,22 @@ def install_in(architecture: str, processor: str, scratch: Path) -> None:
     }
     hooks = [f'cp -rL "{scratch / source}" "$1/{target}"' for source, target in {**copies, "/etc/hosts": "etc"}.items()]
     variables = f"QEMU_CPU={CORES[processor]} PATH=/usr/local/bin:/usr/sbin:/usr/bin PIP_CERT=/pip.crt"
+    variables += " CFLAGS=-O0"  # an optimising compiler is very slow under qemu
     hooks.append(f"""env -i {variables} chroot "$1" sh -ec '{TWICE}'""")
     options = "--mode=unshare", "--variant=apt", f"--arch={architecture}", "--skip=check/qemu", "--format=null"
     with_qemu(processor, find("mmdebstrap"), *options, *(f"--customize-hook={each}" for each in hooks), "trixie")
 
 
-def install(scratch: Path) -> bool:
-    """What `enrol` makes installs itself on each system, against a broker with TLS, and keeps its state when rerun."""
+def install(scratch: Path, *systems: str) -> bool:
+    """Check that a folder from `enrol` installs itself against a broker with TLS, and keeps its state when rerun."""
+    systems = systems or tuple(PROCESSORS)
     scratch.chmod(0o755)
     (scratch / "systemctl").write_text(SYSTEMCTL)
     (scratch / "systemctl").chmod(0o755)
     broker_setup.set_up(scratch, ["127.0.0.1"], free_port(), "127.0.0.1", "mosquitto", scratch / "host")
-    systems = {"arm64": "aarch64", "armhf": "arm"}
-    output(
-        "modeswarm",
-        "enrol",
-        *systems,
-        "--source",
-        "/var/log/pump.csv",
-        "--mosquitto",
-        scratch,
-        "--out",
-        scratch / "pis",
-    )
+    enrol = "modeswarm", "enrol", "--source", "/var/log/pump.csv", "--mosquitto", scratch
+    for system in systems:
+        output(*enrol, system, "--out", scratch / "pis" / system)
     simulated.dated_csv(scratch / "log.csv", simulated.stream(simulated.centres(3, 3), 500), simulated.names(3), 1.7e9)
     password = dict([(scratch / "host/host-secret").read_text().split()[0].split("=")])
     with (
@@ -253,14 +248,14 @@ def install(scratch: Path) -> bool:
         Serve(scratch, "--config", scratch / "host/host.toml", env=os.environ | password) as host,
     ):
         with ThreadPoolExecutor() as pool:
-            list(pool.map(lambda system: install_in(*system, scratch), systems.items()))
+            list(pool.map(lambda system: install_in(system, scratch), systems))
         print_table([["system", "samples that the host has"], *host.samples().items()])
         return host.samples() == dict.fromkeys(systems, 1500)
 
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (releases, heap, gateway, install)}
-    if len(sys.argv) != 2 or sys.argv[1] not in parts:
+    if len(sys.argv) < 2 or sys.argv[1] not in parts:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:
-        sys.exit(0 if parts[sys.argv[1]](Path(folder)) else "a result is wrong")
+        sys.exit(0 if parts[sys.argv[1]](Path(folder), *sys.argv[2:]) else "a result is wrong")
