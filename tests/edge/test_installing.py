@@ -1,6 +1,8 @@
 """What `enrol` makes for a Pi, and how the host and a gateway get on with proxies and limited brokers."""
 
 import getpass
+import os
+import shutil
 import socketserver
 import ssl
 import sys
@@ -52,6 +54,19 @@ def test_each_folder_has_a_wheel_that_runs_and_a_second_call_keeps_the_logins(co
     )
     code = "from modeswarm_edge.kernels import loading; print(loading.fitting_library()._name)"
     assert str(tmp_path / "to") in command(sys.executable, "-c", code, cwd=tmp_path / "to", check=True).stdout
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder to another user")
+@pytest.mark.parametrize(("group", "mode"), [("daemon", 0o710), ("users", 0o700)])
+def test_a_home_folder_is_opened_to_the_service_only_through_its_owners_group(command, tmp_path, group, mode):
+    (home := tmp_path / "my home").mkdir(0o700)
+    shutil.chown(home, "daemon", group)
+    script = ROOT / "host/modeswarm_host/setup/follow.sh"
+    lines = command("sh", script, home / "log.csv", check=True).stdout.splitlines()
+    assert f"SupplementaryGroups={home.stat().st_gid}" in lines
+    assert home.stat().st_mode & 0o777 == mode
+    hidden = command("sh", script, "/home/no one/log.csv", check=True).stdout
+    assert hidden == '[Service]\nProtectHome=tmpfs\nBindReadOnlyPaths="-/home/no one"\n'
 
 
 def test_doctor_waits_for_the_running_agent(site, broker, agent, command, tmp_path):

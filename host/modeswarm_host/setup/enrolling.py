@@ -20,7 +20,7 @@ _EXTRAS = {"modbus": "modbus", "opc.tcp": "opcua", "sparkplug": "sparkplug"}  # 
 
 @dataclass(frozen=True)
 class Wishes:
-    """What the user has said of the gateways. With none of it, one that has a folder keeps its settings."""
+    """Holds the options of `enrol`. If none is given, a gateway that has a folder keeps its settings."""
 
     group: str | None = None
     source: str | None = None
@@ -29,7 +29,7 @@ class Wishes:
 
 
 def enrol(mosquitto: Path, folders: Mapping[str, Path], wishes: Wishes) -> str:
-    """`folders` are by gateway. One that an earlier call has made keeps its login, and gets the present program."""
+    """Write each gateway's folder, and return what to do next. A folder from an earlier call keeps its login."""
     own = mosquitto / "modeswarm"
     topics.level(wishes.group or "default")  # checks the name
     if not (own / "url").exists():
@@ -70,7 +70,7 @@ def _settings_in(folder: Path) -> dict:
 
 
 def _write_settings(own: Path, gateway: str, folder: Path, wishes: Wishes) -> None:
-    """What the wishes leave open stays as the folder has it. An earlier config is kept beside the new one."""
+    """Write the config and the access rules. An option that is not given stays, and the earlier config is kept."""
     before = _settings_in(folder)
     group = wishes.group or before.get("group", "default")
     source = wishes.source or before.get("source", {}).get("address", "/dev/ttyUSB0")
@@ -91,7 +91,7 @@ def _write_program(own: Path, folder: Path, program: bytes) -> None:
     settings = _settings_in(folder)
     addresses = [each.get("address", "") for each in (settings.get("source", {}), *settings.get("sources", ()))]
     extras = sorted({extra for start, extra in _EXTRAS.items() for each in addresses if each.startswith(start)})
-    options = {"EXTRAS": f"[{','.join(extras)}]" if extras else "", "FOLLOWED": next(filter(_is_file, addresses), "")}
+    options = {"EXTRAS": f"[{','.join(extras)}]" if extras else "", "FOLLOWED": "\n".join(filter(_is_file, addresses))}
     for earlier in folder.glob("modeswarm-*.whl"):
         earlier.unlink()
     files = {
@@ -99,6 +99,7 @@ def _write_program(own: Path, folder: Path, program: bytes) -> None:
         "ca.crt": read(own / "ca.crt"),
         "ca.der": certificates.as_der(read(own / "ca.crt")),
         "modeswarm-edge.service": read(Path(__file__).with_name("modeswarm-edge.service")),
+        "follow.sh": read(Path(__file__).with_name("follow.sh")),
         "install.conf": "".join(f"{name}={shlex.quote(value)}\n" for name, value in options.items()).encode(),
     }
     for name, content in files.items():
@@ -107,7 +108,7 @@ def _write_program(own: Path, folder: Path, program: bytes) -> None:
 
 
 def _reload(mosquitto: Path) -> bool:
-    """Return whether the system's own broker has read its logins again."""
+    """Have the system's own broker read its logins again, and return whether it did."""
     if mosquitto != SYSTEM_MOSQUITTO or not (systemctl := shutil.which("systemctl")):
         return False
     return not subprocess.run([systemctl, "reload", "mosquitto"], capture_output=True, check=False).returncode

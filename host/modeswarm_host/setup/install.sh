@@ -5,11 +5,15 @@ set -eu
 cd "$(dirname "$0")"
 [ "$(id -u)" = 0 ] || { echo "Run it as root: sudo sh $0" >&2; exit 1; }
 umask 022
-# enrol wrote these: the extras that the source needs, and the file that is followed, if any.
+# enrol wrote these: the extras that the source needs, and the files that are followed, one on each line.
 . ./install.conf
 agent=/opt/modeswarm/bin/modeswarm-edge
 config=/etc/modeswarm/edge.toml
 units=/etc/systemd/system
+
+apt_install() {
+  said=$(apt-get install -y -qq --no-install-recommends "$@" 2>&1) || { echo "$said" >&2; exit 1; }
+}
 
 echo "Installing the system's packages"
 export DEBIAN_FRONTEND=noninteractive
@@ -21,7 +25,7 @@ if [ "$(getconf LONG_BIT)" = 32 ]; then
 fi
 apt-get update -qq || echo "The package lists could not be renewed; going on with the old ones."
 # shellcheck disable=SC2086
-apt-get install -y -qq --no-install-recommends $packages >/dev/null
+apt_install $packages
 
 echo "Installing modeswarm"
 [ -x /opt/modeswarm/bin/pip ] || python3 -m venv ${shared:-} /opt/modeswarm
@@ -33,7 +37,7 @@ if [ -n "${has_host:-}" ]; then
 else
   if ! $pip --only-binary :all: "./$wheel$EXTRAS" 2>/dev/null; then
     echo "A library has no ready build for this system, so it is compiled. That takes some minutes."
-    apt-get install -y -qq --no-install-recommends gcc libc6-dev python3-dev >/dev/null
+    apt_install gcc libc6-dev python3-dev
     $pip "./$wheel$EXTRAS"
   fi
   $pip --no-deps --force-reinstall "./$wheel"
@@ -52,18 +56,10 @@ else
   install -m 644 edge.toml $config.enrolled
 fi
 install -D -m 644 -t $units modeswarm-edge.service
-rm -f $units/modeswarm-edge.service.d/follow.conf
-if [ -n "$FOLLOWED" ]; then
-  # The service sees no home folder but this one, and reads the file as a member of its group.
-  folder=$(dirname "$FOLLOWED")
-  [ -e "$FOLLOWED" ] && owned=$FOLLOWED || owned=$folder
-  group=$(stat -c %g "$owned")
-  mkdir -p $units/modeswarm-edge.service.d
-  {
-    printf '[Service]\nProtectHome=tmpfs\nBindReadOnlyPaths="%s"\n' "$folder"
-    [ "$group" = 0 ] || printf 'SupplementaryGroups=%s\n' "$group"
-  } >$units/modeswarm-edge.service.d/follow.conf
-fi
+mkdir -p $units/modeswarm-edge.service.d
+printf '%s\n' "$FOLLOWED" | while read -r file; do
+  [ -z "$file" ] || sh follow.sh "$file"
+done >$units/modeswarm-edge.service.d/follow.conf
 
 set -a
 . /etc/modeswarm/secret
@@ -74,11 +70,14 @@ is_well=yes
 $agent doctor --config $config || is_well=
 systemctl enable --quiet modeswarm-edge
 systemctl restart modeswarm-edge || is_well=
-if $agent doctor --config $config --arrival --seconds 90; then
+# A service that cannot read its source shows on the broker for a moment, before it ends.
+if $agent doctor --config $config --arrival --seconds 90 && systemctl is-active --quiet modeswarm-edge; then
   echo "The device has arrived, and shows on the dashboard."
   [ -n "$is_well" ] || echo "See also the lines above that begin with FAIL."
 else
-  echo "The device has not arrived. Mend what the lines with FAIL name; the service keeps trying." >&2
-  echo "Its own log is in: journalctl -u modeswarm-edge" >&2
+  echo "The service's log, from journalctl -u modeswarm-edge, ends with:" >&2
+  journalctl -u modeswarm-edge -n 6 -o cat --no-pager >&2 || true
+  [ -z "$FOLLOWED" ] || echo "A followed file must be readable by all, or by a group other than root." >&2
+  echo "The device has not arrived. Mend what is named above; the service keeps trying." >&2
   exit 1
 fi
