@@ -1,11 +1,17 @@
-"""The messages by which Home Assistant discovers a device's mode, alarm, hours, energy and cycles."""
+"""Makes the messages by which Home Assistant discovers a device's mode, alarm, hours, energy and cycles."""
 
 import json
 from collections.abc import Iterator
 
 from modeswarm_edge.protocol import topics
 
-_ENTITIES = {
+_FRESH_SECONDS = 3 * topics.TODAY_SECONDS
+_IS_ONLINE = "{{ 'online' if value_json.online else 'offline' }}"
+# A dead host's retained message comes again whenever Home Assistant connects, and `expire_after` takes it for new.
+_IS_FRESH = (
+    f"{{{{ 'online' if as_timestamp(now()) - value_json.time | default(0) < {_FRESH_SECONDS} else 'offline' }}}}"
+)
+_ENTITIES: dict[str, dict] = {
     "mode": {"name": "Mode", "value_template": "{{ value_json.name }}"},
     "alert": {
         "name": "In alarm",
@@ -16,7 +22,7 @@ _ENTITIES = {
 # An edit can lower these, which Home Assistant would take for a new meter if they were "total_increasing".
 _SUM_OF_TODAY = {"state_class": "total", "last_reset_value_template": "{{ value_json.since }}"}
 # The host works these out, from the journal.
-_OF_TODAY = {
+_OF_TODAY: dict[str, dict] = {
     "hours": {
         "name": "Running today",
         "device_class": "duration",
@@ -44,19 +50,18 @@ _OF_TODAY = {
 def announcements(group: str, device: str, gateway: str) -> Iterator[tuple[str, bytes]]:
     """Yield each entity's topic and payload."""
     key = f"modeswarm/{topics.level(group)}/{topics.level(device)}"
-    is_online = "{{ 'online' if value_json.online else 'offline' }}"
-    status = topics.of_device(group, device, topics.STATUS)
-    availability: dict[str, object] = {"availability_topic": status, "availability_template": is_online}
-    if gateway:
-        listed = [{"topic": topic, "value_template": is_online} for topic in (status, topics.of_gateway(gateway))]
-        availability = {"availability": listed, "availability_mode": "all"}
-    shared = availability | {
-        "state_topic": topics.of_device(group, device, topics.MODE),
-        "device": {"identifiers": [key], "name": device},
-    }
+    statuses = [topics.of_device(group, device, topics.STATUS), *([topics.of_gateway(gateway)] if gateway else [])]
+    online = [{"topic": topic, "value_template": _IS_ONLINE} for topic in statuses]
+    shared = {"device": {"identifiers": [key], "name": device}, "availability_mode": "all"}
     today = topics.of_device(group, device, topics.TODAY)
+    of_gateway = {"state_topic": topics.of_device(group, device, topics.MODE), "availability": online}
+    of_host = {
+        "state_topic": today,
+        "availability": [*online, {"topic": today, "value_template": _IS_FRESH}],
+        "expire_after": _FRESH_SECONDS,
+    }
     for name, entity in (_ENTITIES | _OF_TODAY).items():
-        message = shared | entity | {"unique_id": f"{key}/{name if name in _OF_TODAY else topics.DISCOVERED[name]}"}
-        message |= {"state_topic": today, "expire_after": 3 * topics.TODAY_SECONDS} if name in _OF_TODAY else {}
+        message = shared | entity | (of_host if name in _OF_TODAY else of_gateway)
+        message |= {"unique_id": f"{key}/{name if name in _OF_TODAY else topics.DISCOVERED[name]}"}
         message |= {"json_attributes_topic": today} if "json_attributes_template" in entity else {}
         yield topics.discovery(group, device, name), json.dumps(message).encode()

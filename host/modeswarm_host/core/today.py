@@ -1,4 +1,4 @@
-"""What follows from a device's new stays: its counters for Prometheus, and its figures of today for Home Assistant."""
+"""Works out from a device's new stays its counters for Prometheus, and its figures of today for Home Assistant."""
 
 from datetime import UTC, datetime
 
@@ -59,6 +59,7 @@ def today(group: Group, view: GroupView, device: str, hours: Hours, now: float) 
     reasons = (group.registry.reason_of(each) for each in group.open_alarms.get(device, []) if each.kind != QUIET_KIND)
     figures = {
         "version": 1,
+        "time": round(now),
         "since": datetime.fromtimestamp(midnight, UTC).isoformat(),
         "hours": {view.title_of(part.mode): round(part.seconds / 3600, 3) for part in parts},
         "running_hours": round(
