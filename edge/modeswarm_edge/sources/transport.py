@@ -81,5 +81,5 @@ def library(name: str, extra: str) -> Any:
     try:
         return importlib.import_module(name)
     except ImportError as error:
-        cure = f'install modeswarm[{extra}], in a clone with pip install ".[{extra}]"'
+        cure = f"install modeswarm[{extra}], by adding [{extra}] to the wheel or the folder that you give to pip"
         raise Refusal(f"reading it needs {name}: {cure}") from error
