@@ -1,1 +1,1 @@
-"""The connection to a broker, for gateways, sources and the host."""
+"""Connects gateways, sources and the host to a broker."""

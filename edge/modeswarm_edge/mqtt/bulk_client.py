@@ -1,4 +1,4 @@
-"""An MQTT 3.1.1 client that keeps up with thousands of messages a second.
+"""Reads thousands of MQTT 3.1.1 messages a second.
 
 paho makes several system calls a message, and after each it waits for Python's other threads to yield. A program that
 is busy then falls so far behind that the broker drops messages; docs/benchmarks.md has the measurement. So the socket

@@ -1,4 +1,4 @@
-"""An MQTT 3.1.1 broker acknowledges what it denies, so a first snapshot is read back as proof of delivery."""
+"""Reads a first snapshot back as proof of delivery, since an MQTT 3.1.1 broker acknowledges even what it denies."""
 
 import logging
 
@@ -24,7 +24,7 @@ class Echo:
         self._link.unsubscribe(self._topic)
 
     def check(self, now: float) -> None:
-        """Call it now and then, once a snapshot has been sent."""
+        """Note a denial if the broker took the snapshot some seconds ago, and has not passed it on."""
         if self.is_heard or not self._link.has_delivered(self._topic):
             self._awaited_since = None
         elif self._awaited_since is None:

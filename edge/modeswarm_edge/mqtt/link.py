@@ -1,4 +1,4 @@
-"""An MQTT connection that comes back by itself, and in which only a topic's newest message waits."""
+"""Keeps up an MQTT connection. While the broker is away, only each topic's newest message waits."""
 
 import logging
 import queue
@@ -67,7 +67,7 @@ class _Disconnected:
 
 
 class _Woken:
-    """There is something to send, or the link is closing."""
+    """Tells the link's thread that there is something to send, or that the link is closing."""
 
 
 _Event = _LoginAnswered | _Acknowledged | _SubscriptionAnswered | _Disconnected | _Woken
@@ -79,7 +79,7 @@ class _InFlight(NamedTuple):
 
 
 class Link:
-    """Runs while used as a context manager.
+    """Keeps a connection to the broker, while it is used as a context manager.
 
     paho's own thread does the network I/O and calls `receive`. The link's thread connects, subscribes and publishes.
     Each connection gets a fresh paho client, so nothing queues up inside paho while the broker is away.
@@ -155,7 +155,7 @@ class Link:
 
     @property
     def idle(self) -> bool:
-        """Has the broker acknowledged everything?"""
+        """Tell whether the broker has acknowledged every message."""
         return self.connected and not self._outbox
 
     @property
@@ -235,7 +235,7 @@ class Link:
             client.loop_stop()
 
     def _converse(self, client: mqtt.Client) -> bool:
-        """Send and receive until the connection ends. Returns whether the broker answered the login at all."""
+        """Exchange messages until the connection ends. Return whether the broker answered the login at all."""
         answered = False
         subscribed: tuple[str, ...] = ()
         while not self._stop.is_set():
@@ -259,7 +259,7 @@ class Link:
         return answered
 
     def _subscribe(self, client: mqtt.Client, subscribed: tuple[str, ...]) -> tuple[str, ...]:
-        """Subscribe in the order given, which is then that of the retained messages."""
+        """Subscribe to the new filters in their order, which is then that of the retained messages."""
         wanted = self._filters
         if wanted is not subscribed:
             old, fold = set(subscribed), topics.for_any_device if self._uses_wildcards else str
@@ -277,7 +277,7 @@ class Link:
         return wanted
 
     def _take_subscription_answer(self, topic: str, is_refused: bool) -> None:
-        """A broker that refuses one of many may have a limit on their number, as AWS IoT has."""
+        """Report a refused subscription. If it is one of many, first try wildcards: the broker may have a limit."""
         has_many = len(self._filters) > _MANY_SUBSCRIPTIONS
         if is_refused and has_many and not self._uses_wildcards:
             self._uses_wildcards, self._subscribing = True, {}
@@ -350,7 +350,7 @@ class Link:
 
 
 def _note_acknowledgement(client: mqtt.Client, packet_id: int, events: "queue.SimpleQueue[_Event]") -> None:
-    """mosquitto holds its next message back until TCP has confirmed this one, which Linux delays by 40 ms."""
+    """Queue the acknowledgement, and have TCP confirm it at once: mosquitto would wait 40 ms for that."""
     events.put(_Acknowledged(packet_id))
     if isinstance(connection := client.socket(), socket.socket) and hasattr(socket, "TCP_QUICKACK"):
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""The TLS settings for a broker, and what a failed handshake means."""
+"""Makes the TLS context for a broker, and names the cure for a failed handshake."""
 
 import ssl
 

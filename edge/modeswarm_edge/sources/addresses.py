@@ -32,7 +32,7 @@ SCHEMES = {
 
 @contextmanager
 def naming(address: str) -> Iterator[None]:
-    """Each refusal from within names the source."""
+    """Put the source's address in front of each refusal from within."""
     try:
         yield
     except Refusal as error:
@@ -42,7 +42,7 @@ def naming(address: str) -> Iterator[None]:
 
 
 def open_transport(address: str, settings: config.Source, may_grow: bool) -> Transport:
-    """`may_grow` says that a file will be read again, so that a last line without an end can wait."""
+    """Return the address's transport. With `may_grow`, a file's last line waits until it has an end."""
     find_zone(settings.timezone)  # so that a wrong name is refused at once
     with naming(address):
         transport = _transport_for(address, settings, may_grow)

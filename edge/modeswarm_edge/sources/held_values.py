@@ -12,7 +12,7 @@ _MOST_WAITING = 100_000  # changes
 
 
 class HeldValues:
-    """A value holds until it changes; None is one that is not known. Each row has the values as of its time."""
+    """Holds each value until it changes, and gives each row the values of its time. None is an unknown value."""
 
     def __init__(self, interval: float, start: float) -> None:
         self._interval = interval
@@ -28,7 +28,7 @@ class HeldValues:
             self._apply_until(self._changes[0][0])
 
     def rows_until(self, time: float) -> Table:
-        """Changes from before `time` are taken to have come."""
+        """Return the rows that are due by `time`. All the changes before it must have come."""
         if abs(time - self._until) > _JUMP_SECONDS:
             self._apply_until(math.inf)
             self._next_row = math.ceil(time / self._interval)

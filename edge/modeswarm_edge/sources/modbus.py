@@ -111,7 +111,7 @@ class Modbus(Transport):
         return record
 
     def _read_map(self, unit: _Unit, record: Record) -> None:
-        """A request that is refused is halved until the register at fault is alone, and stays so while it is."""
+        """Read the unit's registers into the record. Halve a refused request until the register at fault is alone."""
         refused: dict[str, int] = {}
         waiting, sent = unit.requests[::-1], []
         while waiting:
@@ -130,7 +130,7 @@ class Modbus(Transport):
         unit.refused = refused
 
     def _ask(self, unit: _Unit, request: Request) -> Any:
-        """Servers and routers drop a connection that was idle, so a failure on an old one gets a second try."""
+        """Send the request. On an old connection it gets a second try, since servers and routers drop idle ones."""
         read = getattr(self._client, _READS[request.table])
         send = partial(read, request.start, count=request.end - request.start, device_id=unit.number)
         if self._client.connected and not self._is_serial:

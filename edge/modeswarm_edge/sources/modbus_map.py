@@ -11,7 +11,7 @@ _MOST_WORDS = 125  # in one request
 
 @dataclass
 class Request:
-    """For the addresses from `start` up to, but without, `end`."""
+    """Asks for the addresses from `start` up to, but without, `end`."""
 
     table: str
     start: int
@@ -28,7 +28,7 @@ def words_of(register: Register) -> int:
 
 
 def plan_requests(registers: list[Register]) -> list[Request]:
-    """Only neighbours are read together: many units refuse a request that spans a hole in their map."""
+    """Join only neighbouring registers into one request, since many units refuse one that spans a hole."""
     names = [register.name.casefold() for register in registers]
     if not names or len(set(names)) < len(names):
         raise Refusal("it needs `registers` under [source.modbus], each with a name of its own; see docs/modbus.md")
@@ -44,7 +44,7 @@ def plan_requests(registers: list[Register]) -> list[Request]:
 
 
 def _request_for(register: Register) -> Request:
-    """It spans the scale register too, because a unit may change a value and its scale from one reply to the next."""
+    """Return a request for the register and its scale together, since a unit may change both between two replies."""
     addresses = [register.address, register.address + words_of(register) - 1]
     if register.scale_register is not None:
         addresses.append(register.scale_register)

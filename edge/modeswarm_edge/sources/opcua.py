@@ -25,7 +25,7 @@ _MOST_NODES_A_CALL = 100  # unless the server allows fewer
 
 @dataclass
 class _Point:
-    """One name of a device for a node."""
+    """Ties a device's channel to a node of the server."""
 
     device: str
     name: str
@@ -104,7 +104,7 @@ class OpcUa(Transport):
                 yield NOTHING
 
     def datachange_notification(self, node: Any, value: object, change: Any) -> None:
-        """asyncua calls it."""
+        """Take a changed value from asyncua."""
         reported, now = change.monitored_item.Value, self._server_time()
         stamp = reported.SourceTimestamp or reported.ServerTimestamp
         is_good = reported.StatusCode.is_good()
@@ -117,7 +117,7 @@ class OpcUa(Transport):
             self._held[point.device].change(point.name, value if is_good and is_single else None, changed_at)
 
     def status_change_notification(self, change: Any) -> None:
-        """asyncua calls it when the server ends the subscription. The values that are held then mean nothing."""
+        """Note that the server has ended the subscription, after which the held values mean nothing."""
         self._ending = change.Status.name
 
     def _server_time(self) -> float:
@@ -149,7 +149,7 @@ class OpcUa(Transport):
                 runner.run(client.disconnect())
 
     def _subscription_settings(self) -> Any:
-        """The server must show every few seconds that the subscription lives, and not once an hour."""
+        """Return settings by which the server shows every few seconds that the subscription lives."""
         return self._ua.CreateSubscriptionParameters(
             RequestedPublishingInterval=1000 * _PUBLISHING_SECONDS,
             RequestedMaxKeepAliveCount=10,
@@ -176,14 +176,14 @@ class OpcUa(Transport):
             yield replace(self._held[device].rows_until(until), device=device)
 
     async def _read_clock(self, client: Any) -> None:
-        """A slow reply tells the time only roughly, and so moves nothing."""
+        """Follow the server's clock. A slow reply tells the time only roughly, and so changes nothing."""
         earliest = self._server_time() - _CLOCK_GRAIN
         now = await client.get_node(self._ua.ObjectIds.Server_ServerStatus_CurrentTime).read_value()
         if not earliest <= now.timestamp() <= self._server_time() + _CLOCK_GRAIN:
             self._clock_offset = now.timestamp() - time.monotonic()
 
     async def _subscribe(self, client: Any, subscription: Any) -> None:
-        """To each node that is not subscribed to yet, once however many names it has."""
+        """Subscribe to each node that still lacks a subscription, once however many names it has."""
         waiting = [point for points in self._points.values() for point in points if not point.is_subscribed]
         if not waiting:
             return

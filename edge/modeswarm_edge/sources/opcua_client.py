@@ -39,7 +39,7 @@ async def new_client(address: str, settings: config.OpcUa) -> Any:
 
 
 async def variables_of(client: Any) -> AsyncIterator[Variable]:
-    """Those under Objects, but for the server's own."""
+    """Yield the variables under Objects, leaving out the server's own."""
     ua = library("asyncua", "opcua").ua
     waiting, seen = [("", client.nodes.objects)], {ua.NodeId(ua.ObjectIds.Server)}
     for path, parent in waiting:
@@ -69,7 +69,7 @@ def explain(error: Exception, settings: config.OpcUa) -> str:
 
 
 def _application_uri(certificate: Any) -> str | None:
-    """A server refuses a client that calls itself otherwise than its certificate does."""
+    """Return the URI in the certificate, since a server refuses a client that gives another."""
     x509 = library("cryptography.x509", "opcua")
     with suppress(x509.ExtensionNotFound):
         names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value

@@ -1,4 +1,4 @@
-"""A serial port or a pyserial URL, opened again whenever it is lost."""
+"""Reads a serial port or a pyserial URL, and opens it again whenever it is lost."""
 
 import logging
 import time

@@ -1,6 +1,6 @@
 """Listens to Sparkplug B: `sparkplug://host:1883/GROUP`, or with `/NODE` or `/NODE/DEVICE` after it.
 
-It is no host application in the specification's sense, so it sends no STATE. If told to, it asks for births.
+It is no host application in the specification's sense, so it sends no STATE. It asks for missed births.
 """
 
 import time
@@ -26,7 +26,7 @@ _CURE = "set request_births under [source.sparkplug], or restart the node"
 
 
 class Sparkplug(Subscription):
-    """A device is named `NODE/DEVICE`, and a node with readings of its own `NODE`."""
+    """Reads each device under the name `NODE/DEVICE`, and a node's own readings under `NODE`."""
 
     kind = "Sparkplug B"
     is_parted = True

@@ -1,4 +1,4 @@
-"""What is known of one Sparkplug edge node and its devices. It is told the time, on a steady clock."""
+"""Follows the state of one Sparkplug edge node and its devices. It is told the time, on a steady clock."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ class _Device:
     dies_at: float | None = None  # on the node's clock
 
     def name_of(self, metric: Metric) -> str:
-        """Empty for an alias that no birth has explained."""
+        """Return the metric's name, or "" for an alias that no birth has explained."""
         if not metric.name:
             return self.names.get(-1 if metric.alias is None else metric.alias, "")
         if member := re.fullmatch(r"#(\d{1,20})(/.*)", metric.name):
@@ -35,7 +35,7 @@ class _Device:
 
 
 class Node:
-    """The node's own metrics are those of its device "". Of too many metrics, the `wanted` ones are kept first."""
+    """Holds its devices' values, and its own under the device "". Of too many metrics, it keeps the `wanted` first."""
 
     def __init__(self, interval: float, reorder_seconds: float, wanted: Sequence[str] = ()) -> None:
         self.devices: dict[str, _Device] = {}
@@ -76,7 +76,7 @@ class Node:
             device.dies_at = device.dies_at or self._time(now)
 
     def has_lost_messages(self, now: float) -> bool:
-        """True once for each loss."""
+        """Return True once for each loss of messages."""
         has_lost = any(now - since >= self._reorder_seconds for since in self._missing.values())
         self._missing = {} if has_lost else self._missing
         return has_lost
@@ -98,7 +98,7 @@ class Node:
         self._next_sequence = (sequence + 1) % _SEQUENCES
 
     def _revive(self, name: str, time: float) -> _Device | None:
-        """One that was dead only for a moment, as in a rebirth, keeps the rows that it still owes."""
+        """Start the device anew. One that was dead only for a moment, as in a rebirth, keeps the rows that it owes."""
         old = self.devices.get(name)
         if not old and len(self.devices) >= _MOST_DEVICES:
             return None
@@ -122,7 +122,7 @@ class Node:
                 self._change(device, metric.name, metric._replace(time=None), time)
 
     def _take_data(self, name: str, metrics: list[Metric], time: float) -> None:
-        """Without a birth, what has a name is still of use."""
+        """Take the changed metrics. Without a birth, those that carry their names are still used."""
         device = self.devices.get(name)
         if not device or device.dies_at:
             self.lacks_birth = True

@@ -1,4 +1,4 @@
-"""The part of Sparkplug B's payload that holds readings. Field numbers and type codes are the specification's."""
+"""Decodes the readings in a Sparkplug B payload. Field numbers and type codes are the specification's."""
 
 import functools
 import zlib
@@ -39,7 +39,7 @@ class Metric(NamedTuple):
     unit: str
 
     def value(self, datatype: int) -> object:
-        """A signed number travels in an unsigned field."""
+        """Return the value, with the sign that it lost by travelling in an unsigned field."""
         if type(self.raw_value) is not int:
             return self.raw_value
         bits = _SIGNED_BITS.get(datatype)
@@ -56,7 +56,7 @@ class Payload(NamedTuple):
 
 @functools.cache
 def payload_class() -> Any:
-    """Built from the table above, so that there is no generated code to keep in step with protobuf."""
+    """Build the class from the table above, so that no generated code must be kept in step with protobuf."""
     descriptors = library("google.protobuf.descriptor_pb2", "sparkplug")
     kinds = descriptors.FieldDescriptorProto
     file = descriptors.FileDescriptorProto(name="sparkplug.proto")
@@ -105,7 +105,7 @@ def _unpack(body: bytes) -> bytes:
 
 
 def _flattened(metrics: Any, prefix: str, is_historical: bool = False) -> Iterator[Metric]:
-    """A template's members are named after their instance, or after its alias where only that is sent."""
+    """Yield the metrics and their templates' members, which are named after the instance or else its alias."""
     for metric in metrics:
         name = prefix + str(metric.name) if metric.name else ""
         alias = metric.alias if metric.HasField("alias") else None

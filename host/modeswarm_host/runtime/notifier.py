@@ -61,7 +61,7 @@ def _digest(text: str) -> str:
 
 
 class Notifier:
-    """Runs while used as a context manager."""
+    """Sends the waiting notices to each target, while it is used as a context manager."""
 
     def __init__(self, host: Host, urls: Sequence[str]) -> None:
         self._host = host
@@ -85,7 +85,7 @@ class Notifier:
         return [f"The {each.name} fails; its notices wait" for each in self._targets if each.retry_seconds]
 
     def test(self) -> dict[str, bool]:
-        """Whether each target took a test message."""
+        """Send each target a test message, and return whether it took it."""
         return {target.name: target.send("modeswarm: test", "Notices will reach you here.") for target in self._targets}
 
     def _keep_sending(self, target: _Target) -> None:

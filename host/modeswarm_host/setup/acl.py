@@ -1,4 +1,4 @@
-"""mosquitto's access rules. edge/deploy/acl is a copy of the first part."""
+"""Writes mosquitto's access rules. edge/deploy/acl is a copy of the first part."""
 
 from collections.abc import Iterator, Sequence
 
@@ -21,7 +21,7 @@ topic write homeassistant/+/+/+/config
 
 
 def with_gateway(acl: str, gateway: str, group: str, devices: Sequence[str]) -> str:
-    """A gateway of several devices gets a paragraph of its own, in place of any that it had."""
+    """Return the rules with a paragraph for this gateway's devices, in place of any that it had."""
     paragraphs = [each for each in acl.strip().split("\n\n") if not each.startswith(f"user {gateway}\n")]
     if devices:
         rules = (rule for device in devices for rule in _rules(group, device))
@@ -30,7 +30,7 @@ def with_gateway(acl: str, gateway: str, group: str, devices: Sequence[str]) -> 
 
 
 def _rules(group: str, device: str) -> Iterator[str]:
-    """The kinds are named one by one, since + also matches the host's level."""
+    """Yield a rule for each kind of topic by name, since + also matches the host's level."""
     access = (
         dict.fromkeys(_WRITTEN, "write")
         | dict.fromkeys(_READ_BACK, "readwrite")

@@ -30,7 +30,7 @@ SIZE_LIMIT = "# No snapshot or model exceeds 64 KB.\nmax_packet_size 70000\n"
 
 
 def set_up(mosquitto: Path, names: list[str], port: int, bind: str, user: str, out: Path) -> str:
-    """mosquitto becomes `user` before it reads its key and its passwords, so those must be that user's."""
+    """Write the files, and return what to do next. mosquitto reads its key and its passwords as `user`."""
     for name in [*names, *filter(None, [bind])]:
         if not certificates.as_address(name) and not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9.-]{0,251})", name):
             raise Refusal(f"{name!r} is no host name or address; write one such as broker.example")
@@ -77,7 +77,7 @@ def set_up(mosquitto: Path, names: list[str], port: int, bind: str, user: str, o
 
 
 def _own_folder(mosquitto: Path) -> Path:
-    """It lies in certs/, because Ubuntu's AppArmor profile lets mosquitto read there. `modeswarm` links to it."""
+    """Return our folder in certs/, where Ubuntu's AppArmor lets mosquitto read, and link `modeswarm` to it."""
     folder, link = mosquitto / "certs/modeswarm", mosquitto / "modeswarm"
     if not link.is_symlink():
         if not folder.parent.exists():

@@ -1,4 +1,4 @@
-"""A private certificate authority, and the broker's certificate. All are PEM."""
+"""Makes a private certificate authority and the broker's certificate, as PEM."""
 
 import ipaddress
 from datetime import UTC, datetime, timedelta
@@ -17,7 +17,7 @@ _USAGES = (
 
 
 def new_authority() -> tuple[bytes, bytes]:
-    """Return its certificate and its key."""
+    """Return a new authority's certificate and key."""
     key, name = ec.generate_private_key(ec.SECP256R1()), _name("modeswarm authority")
     certificate = _begin(name, name, key, key, usage="key_cert_sign")
     certificate = certificate.add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)

@@ -29,7 +29,10 @@ def password_program() -> str:
 
 
 def new_login(folder: Path, user: str) -> str:
-    """Return the password as a line of an environment file. It is never an argument, which others could read."""
+    """Give the user a new password, and return it as a line of an environment file.
+
+    The password is never a program's argument, which others could read.
+    """
     password, path = secrets.token_urlsafe(18), folder / "passwords"
     with tempfile.TemporaryDirectory() as scratch:
         write(line := Path(scratch, "login"), f"{user}:{password}\n".encode(), PRIVATE)
@@ -44,7 +47,7 @@ def read(path: Path) -> bytes:
 
 
 def write(path: Path, content: bytes, mode: int, owner: str | int | None = None) -> None:
-    """It is never half written, nor readable by others on the way."""
+    """Replace the file in one step, so that it is never half written, nor readable by others on the way."""
     descriptor, draft = tempfile.mkstemp(dir=path.parent)
     try:
         with open(descriptor, "wb") as file:

@@ -41,7 +41,7 @@ def is_shared(settings: list[Setting]) -> bool:
 
 
 def refuse_conflicts(before: list[Setting], after: list[Setting], port: int) -> None:
-    """Logins and access rules hold for every listener, unless `per_listener_settings` comes before them all."""
+    """Refuse a port that is taken, and a broker whose other listeners our logins would reach."""
     for each in before + after:
         if each.key in ("listener", "port") and each.value.split()[:1] == [str(port)]:
             raise Refusal(f"nothing was written: the port is taken by {each}; choose another with --port")

@@ -15,7 +15,7 @@ _PIS = "aarch64", "armv7", "armv6"
 
 
 def has_kernels_for_pis() -> bool:
-    """Whether the kernels for ARM are built. A checkout has at first only those of its own machine."""
+    """Return whether the kernels for ARM are built. A checkout has at first only those of its own machine."""
     return all(any(BUILT.glob(f"{target}.{source_digest()}.*.so")) for target in _PIS)
 
 

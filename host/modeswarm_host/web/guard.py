@@ -1,4 +1,4 @@
-"""Who may ask what: a token where one is set, and never another site's page."""
+"""Refuses requests that lack the host's token, and changes that another site's page asks for."""
 
 import base64
 import hmac
@@ -56,7 +56,7 @@ def _objection(request: Request, token: str | None) -> tuple[int, str] | None:
 
 
 def _refusal(request: Request, status: int, why: str) -> Response:
-    """A browser shows what it is given, so it gets a sentence."""
+    """Return the refusal as a sentence for a browser, and as JSON for any other client."""
     if "text/html" in request.headers.get("accept", ""):
         return PlainTextResponse(f"modeswarm: {why}. Reload the page to try again.", status)
     return JSONResponse({"detail": why}, status)

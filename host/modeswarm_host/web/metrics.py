@@ -1,4 +1,4 @@
-"""The fleet for Prometheus."""
+"""Gives Prometheus the figures of each group, mode and device."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -17,7 +17,7 @@ _MOST_COUNTED = 1000  # devices of a group that have counters
 
 
 class Metrics:
-    """A Prometheus collector."""
+    """Collects the series of one view of the host."""
 
     def __init__(self, host: HostView, broker_connected: bool) -> None:
         self._host = host
@@ -58,7 +58,7 @@ class Metrics:
         yield self._counter("energy_kwh", "Energy used in the mode", lambda each: each.energy_kwh)
 
     def _counter(self, name: str, meaning: str, value: Callable[[Counters], float]) -> Metric:
-        """Time is booked as it was labelled when it came, so a relabelled past lowers none."""
+        """Return a counter for each device and mode. Time stays booked as it was first labelled, so none falls."""
         family = CounterMetricFamily(
             f"modeswarm_device_mode_{name}", meaning, labels=["group", "device", "mode", "name"]
         )
