@@ -39,6 +39,11 @@ SPELLINGS = {
     "%Y-%m-%d,%H:%M:%S": "Date,Time",
     "%I:%M %p,%m/%d/%Y": "Time,Date",
     "%d/%m/%Y,%H.%M.%S": "Date,Time",
+    "%dth %B %Y %H:%M": "when",
+    '"%A, %B %dth, %Y at %I:%M %p"': "when",
+    "%dth of %B %Y,%H:%M": "Date,Time",
+    "%Y-%jT%H:%M:%SZ": "when",
+    "%Y-%j,%H:%M": "Date,Time",
     "%Y,%m,%d,%H,%M": "Year,Month,Day,Hour,Minute",
 }
 
@@ -47,6 +52,25 @@ SPELLINGS = {
 def test_dates_as_text(saved, spelling):
     read = saved(table([moment.strftime(spelling) for moment in MOMENTS], SPELLINGS[spelling]), timezone="UTC")
     assert (read.names, read.times.tolist()) == (["amps"], UNIX)
+
+
+@pytest.mark.parametrize(
+    "day", ["1st March", "1ST Mar", "Sunday 1st March", "March 1st", "the 1st of March", "1er mars"]
+)
+def test_ordinal_days(saved, day):
+    read = saved(table([f"{day} 2026 12:0{minute}" for minute in range(9)]), timezone="UTC")
+    assert read.times[0] == datetime(2026, 3, 1, 12, tzinfo=UTC).timestamp()
+
+
+def test_the_number_of_an_order_is_no_day_of_the_year(saved):
+    assert saved(table([f"2026-06{n // 3},12:0{n}" for n in range(9)], "order,Time")).times[0] == 12 * 3600
+
+
+@pytest.mark.parametrize(("header", "quote"), [("time", '"'), ("date,time", "")])
+@pytest.mark.parametrize(("zone", "hours"), [("+04", 1), ("+22", 5.5), ("-32", -8)])
+def test_a_modem_writes_the_year_first_and_its_zone_in_quarters_of_an_hour(saved, header, quote, zone, hours):
+    stamps = [f"{quote}{moment:%y/%m/%d,%H:%M:%S}{zone}{quote}" for moment in MOMENTS]
+    assert saved(table(stamps, header)).times.tolist() == [when - 3600 * hours for when in UNIX]
 
 
 @pytest.mark.parametrize("header", ["time", "ts", "when"])

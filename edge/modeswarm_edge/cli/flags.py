@@ -46,6 +46,7 @@ _SOURCE_FLAGS = {
     "where": Annotated[list[str] | None, _reading("--where", "Only lines with FIELD=VALUE.")],
     "derived": Annotated[list[str] | None, _reading("--derive", 'A further channel, as "lift = supply - return".')],
     "decimal": Annotated[str | None, _reading("--decimal", 'The decimal mark, "." or ",".')],
+    "encoding": Annotated[str | None, _reading("--encoding", "The file's encoding, if its names look wrong: cp1252.")],
     "time": Annotated[
         list[str] | None, _reading("--time", "The field that holds the time; twice where the date stands apart.")
     ],

@@ -12,7 +12,7 @@ from modeswarm_edge.config import DateOrder, TimeFormat
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.column import Column
-from modeswarm_edge.parsing.moments import NUMERIC_DATE, read_moment
+from modeswarm_edge.parsing.moments import DAY_OF_YEAR, MODEM_STAMP, NUMERIC_DATE, read_moment
 from modeswarm_edge.parsing.schema import TimeField
 from modeswarm_edge.parsing.table import texts_of
 from modeswarm_edge.parsing.times import unix_seconds
@@ -59,7 +59,10 @@ def find_time(columns: dict[str, Column], pinned: Sequence[str] | None, settings
     time = replace(time, format=settings.time_format or time.format, timezone=zone)
     if time.format != "date":
         return FoundTime(time)
-    order, doubts = _find_date_order(columns[time.fields[0]], settings.date_order)
+    first = ",".join(text for name in time.fields for text in texts_of(columns[name].cells[:1]))
+    is_from_modem = "," in first and MODEM_STAMP.fullmatch(first)
+    given = settings.date_order or ("year-first" if is_from_modem else None)
+    order, doubts = _find_date_order(columns[time.fields[0]], given)
     return FoundTime(replace(time, date_order=order), doubts)
 
 
@@ -70,6 +73,8 @@ def spelling_of(column: Column) -> str | None:
     cells = texts_of(column.cells[:: max(1, len(column.cells) // _CELLS_TRIED)]).tolist()
     if names.words(column.name) in ("time", "zeit") and all(re.fullmatch(r"\d\d\.\d\d\.\d\d", cell) for cell in cells):
         return "clock"  # under another name, 18.01.02 would be a date
+    if all(map(DAY_OF_YEAR.fullmatch, cells)) and not (names.is_time(column.name) or names.may_be_time(column.name)):
+        return None  # 2026-060 may as well be the number of an order
     moments = [moment for cell in cells if (moment := read_moment(cell))]
     if not moments or len(moments) < 0.6 * len(cells):
         return None

@@ -32,6 +32,9 @@ _CLOCK = re.compile(
 )
 _DURATION = re.compile(r"(?:(\d{1,4}) days?,? )?(\d{1,5}):(\d\d):(\d\d(?:\.\d+)?)")  # as 130:00:00, or 5 days 10:00:00
 NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d{1,2})([./-])(\d{1,2})\2(?:\d{4}|\d\d)(?![\d:])")
+DAY_OF_YEAR = re.compile(r"((?:19|20)\d\d)-([0-3]\d\d)")  # ISO's 2026-060
+# A GSM modem writes the year first, and its zone in quarters of an hour.
+MODEM_STAMP = re.compile(r"(\d\d/[01]\d/[0-3]\d)[, ](\d\d:\d\d:\d\d)([+-][0-5]?\d)")
 _DATE_SHAPE = re.compile(r"\d{1,4}([./-])\d{1,2}\1\d{1,4}\.?|(?=.*[a-zA-Z]{3})\D*\d{1,4}\D+\d{1,4}\D*")
 # What dateutil does not know, and how it knows it
 _RESPELLINGS = [
@@ -51,7 +54,7 @@ _RESPELLINGS = [
         (r"\b(\d\d?)h(\d\d)$", r"\1:\2"),
         (r"(\d[./-]\d+[./-]\d+)[ T_]+(\d\d?)[.h_-]?(\d\d)$", r"\1 \2:\3"),
         (r"(\d[./-]\d+[./-]\d+)[ T_]+(\d\d?)$", r"\1 \2:00"),
-        (r"\b(?:de|um|à)\b", " "),
+        (r"(?<=\d)(?:st|nd|rd|th|er)\b|\b(?:de|um|à|at|of|the)\b", " "),
     )
 ]
 _CLOCK_RANGE = re.compile(r"(?<![T\d:])(\d\d?):(\d\d)-(\d\d?):(\d\d)$")
@@ -85,6 +88,9 @@ def read_moment(text: str, date_order: DateOrder | None = None) -> Moment | None
     if duration := _DURATION.fullmatch(text):
         days, hours, minutes, seconds = map(float, duration.groups("0"))
         return Moment(day=None, clock=DAY * days + 3600 * hours + 60 * minutes + seconds)
+    if date_order in (None, "year-first") and (stamp := MODEM_STAMP.fullmatch(text)):
+        moment = _read_usual(f"20{stamp[1]} {stamp[2]}", "year-first")
+        return moment and moment._replace(utc_offset=900.0 * int(stamp[3]))
     if moment := _read_usual(_without_end(text), date_order):
         return moment
     for pattern, replacement in _RESPELLINGS:
@@ -128,6 +134,10 @@ def _read_unusual(text: str, date_order: DateOrder | None) -> Moment | None:
 
 @lru_cache(maxsize=1024)
 def _read_day(text: str, date_order: DateOrder | None) -> float | None:
+    if ordinal := DAY_OF_YEAR.fullmatch(text):
+        year, day = map(int, ordinal.groups())
+        start, end = (datetime(each, 1, 1, tzinfo=UTC).timestamp() for each in (year, year + 1))
+        return start + (day - 1) * DAY if 0 < day * DAY <= end - start else None
     if not _DATE_SHAPE.fullmatch(text) or quantity(text):  # dateutil would make a date of nearly anything
         return None
     with suppress(ValueError, ArithmeticError):
