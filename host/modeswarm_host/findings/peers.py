@@ -63,6 +63,8 @@ class Comparison:
         """`changed_at` is by device and channel. Only the time before a change counts, as that has its own finding."""
         found: dict[str, list[Difference]] = {}
         means = {side: self._means(side, changed_at) for side in (RUNNING, RESTING)}
+        if not any(means.values()):
+            return found
         sizes = np.fmax.reduce([median(np.abs(np.array(list(own.values()))[:, 1]), 0) for own in means.values() if own])
         for side, own in means.items():
             if len(own) <= FEWEST_PEERS:
