@@ -1,6 +1,7 @@
 """The units of power and energy, as a channel's unit or its name gives them."""
 
 import re
+from functools import lru_cache
 
 from modeswarm_edge.protocol.channels import Channel
 
@@ -40,6 +41,7 @@ def spelt_unit(word: str) -> str:
     return next((unit for unit, spelling in _SPELLINGS.items() if re.fullmatch(spelling, word)), "")
 
 
+@lru_cache(maxsize=1024)
 def unit_in_name(name: str) -> str:
     """Return the unit of power or energy that stands anywhere in the name. A ratio such as W/m² has none."""
     if _RATIO.search(name) or any(_OTHER_UNIT.fullmatch(each.strip()) for each in _BRACKETS.findall(name)):

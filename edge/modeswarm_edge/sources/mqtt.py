@@ -147,7 +147,7 @@ def _joined(batches: list[Lines]) -> list[Lines]:
     latest: dict[str, Lines] = {}  # by device
     for lines in batches:
         if lines.device in latest and latest[lines.device].topic == lines.topic:
-            latest[lines.device].texts.extend(lines.texts)
+            latest[lines.device].texts.extend(lines.texts)  # type: ignore[attr-defined]
         else:
             latest[lines.device] = replace(lines, texts=list(lines.texts))
             joined.append(latest[lines.device])
