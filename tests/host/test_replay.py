@@ -12,6 +12,11 @@ from sklearn.metrics import adjusted_rand_score
 from modeswarm_edge import config
 from modeswarm_edge.parsing.plain_rows import read_columns
 from modeswarm_edge.parsing.states import state_code
+from modeswarm_edge.parsing.table import PackedLines
+from modeswarm_edge.rows.block import Clock
+from modeswarm_host import analyse
+from modeswarm_host.cli.files import write_labels
+from modeswarm_host.replay.labels import RowLabels
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import find_recordings
 from programs import free_port, listening
@@ -158,8 +163,28 @@ def test_many_files_read_in_other_processes_give_what_each_gives_alone(tmp_path)
 def test_both_bulk_readers_agree():
     lines = [f'2026-03-02 08:00:{n % 60:02},{n / 7!r}, -1e{n % 9},"a,b"' for n in range(2000)]
     kinds = [str, float, float, str]
-    by_arrow, by_numpy = (read_columns(own, "\n".join(own), ",", kinds) for own in (lines, lines[:-1]))
+    by_arrow, by_numpy = (read_columns(PackedLines.of(own), ",", kinds) for own in (lines, lines[:-1]))
     assert [column[:-1].tolist() for column in by_arrow] == [column.tolist() for column in by_numpy]
     for bad in ("x,1,2", "x,,2,y", "x,1_0,2,y", "x,1,2,y,z", ""):
         with pytest.raises(ValueError):
-            read_columns([*lines, bad], "\n".join([*lines, bad]), ",", kinds)
+            read_columns(PackedLines.of([*lines, bad]), ",", kinds)
+
+
+@pytest.mark.parametrize(
+    ("times", "clock", "texts"),
+    [
+        ([3599, 3600], Clock.DATED, ["1970-01-01T00:59:59Z", "1970-01-01T01:00:00Z"]),
+        ([0.5, np.nan], Clock.DATED, ["1970-01-01T00:00:00.500000Z", ""]),
+        ([0.25, 100], Clock.ELAPSED, ["0.25", "100.0"]),
+    ],
+)
+def test_the_text_of_each_rows_verdict(tmp_path, times, clock, texts):
+    rows = RowLabels(np.array(times, float), np.array([-1, 7]), np.array([0.12345, 20]), np.array([False, True]))
+    write_labels(tmp_path / "a.csv", rows, clock, with_verdicts=True)
+    assert (tmp_path / "a.csv").read_text() == "mode,score,alarm,time\n-1,0.123,0,{}\n7,20.0,1,{}\n".format(*texts)
+
+
+def test_a_fleet_that_was_seen_for_an_hour_has_no_findings(tmp_path):
+    for n in range(6):
+        dated_csv(tmp_path / f"pump{n}.csv", stream(THREE, 100, seed=n), ["a", "b", "c"], 1_772_438_400)
+    assert len(analyse(tmp_path).findings) == 0

@@ -33,12 +33,17 @@ class Column:
         self.present = ~np.isin(numbers, missing)
         others = np.isnan(numbers)
         self.present[others] = [not is_gap(cell) for cell in cells[others].tolist()]
-        self.cells = cells[self.present]
+        self.cells = cells if self.present.all() else cells[self.present]
         self.is_label = len(self.cells) > 0 and isinstance(self.cells[0], Tag)
         self.values = numbers[self.present & ~others]
-        self.texts = Counter(text.casefold() for text in texts_of(cells[self.present & others]).tolist())
+        self._others = cells[self.present & others]
         self._steps = np.diff(self.values)
         self._lines = lines[self.present & ~others]
+
+    @cached_property
+    def texts(self) -> Counter[str]:
+        """Count the cells that are no numbers, by their text in small letters."""
+        return Counter(map(str.casefold, texts_of(self._others).tolist()))
 
     @property
     def is_numeric(self) -> bool:
@@ -50,7 +55,7 @@ class Column:
 
     @cached_property
     def is_whole(self) -> bool:
-        return self.is_numeric and not (self.values % 1).any()
+        return self.is_numeric and bool((self.values == np.floor(self.values)).all())
 
     @property
     def rises(self) -> int:

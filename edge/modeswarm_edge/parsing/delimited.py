@@ -2,18 +2,19 @@
 
 import csv
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing.numbers import is_number
-from modeswarm_edge.parsing.plain_rows import Kind, read_columns
+from modeswarm_edge.parsing.plain_rows import read_columns
 from modeswarm_edge.parsing.schema import Syntax
 from modeswarm_edge.parsing.table import (
     LONGEST_LINE,
     Lines,
+    PackedLines,
     Record,
     RefusedLine,
     Table,
@@ -30,7 +31,9 @@ _FEWEST_FOR_NUMPY = 32  # lines; fewer are quicker one by one
 
 def split(line: str, delimiter: str | None) -> list[str]:
     if '"' not in line:
-        return [cell.strip() for cell in line.split(None if delimiter == " " else delimiter)]
+        cells = line.split(None if delimiter == " " else delimiter)
+        has_no_space = " " not in line and line.isprintable()
+        return cells if has_no_space else list(map(str.strip, cells))
     try:
         cells = next(csv.reader([line.strip(" ")], delimiter=delimiter or " ", skipinitialspace=True))
     except csv.Error:  # a line break or a NUL among the cells
@@ -57,12 +60,15 @@ def repeats_header(cells: Sequence[str], header: Sequence[str]) -> bool:
 
 
 class DelimitedParser:
-    """`wanted` limits the columns that are kept, and `numeric` names those that mostly hold plain numbers."""
+    """Keeps only the `wanted` columns. Those in `types` come as numbers or stamps, where all their cells are plain."""
 
-    def __init__(self, syntax: Syntax, wanted: Collection[str] | None = None, numeric: Collection[str] = ()) -> None:
+    def __init__(
+        self, syntax: Syntax, wanted: Collection[str] | None = None, types: Mapping[str, type] | None = None
+    ) -> None:
         self._syntax = syntax
         self._wanted = wanted
-        self._numeric = set(numeric)
+        self._types = types or {}
+        self._numeric = {name: kind for name, kind in self._types.items() if kind is float}
         self._columns = syntax.columns
         self._fewest_cells = syntax.fewest_cells
         self._preamble_lines = syntax.preamble_lines
@@ -72,62 +78,63 @@ class DelimitedParser:
         skipped = min(len(lines.texts), self._preamble_lines)
         self._preamble_lines -= skipped
         texts, start = lines.texts[skipped:], lines.start + skipped
-        return self._parse_halving(texts, start)
+        return self._parse_halving(texts, start, self._types)
 
-    def _parse_halving(self, texts: list[str], start: int) -> Table:
-        """An odd line sends only the lines near it the slow way."""
+    def _parse_halving(self, texts: Sequence[str], start: int, types: Mapping[str, type]) -> Table:
+        """Parse the lines at once, or else each half by itself, so that an odd line slows only those near it."""
         if not self._numeric or len(texts) < _FEWEST_FOR_NUMPY:
             return self._parse_bare(texts, start) or self._parse_one_by_one(texts, start)
         with suppress(ValueError):
-            return self._parse_at_once(texts, start)
+            return self.parse_at_once(texts, start, types)
         if len(texts) <= 1024:
             return self._parse_one_by_one(texts, start)
         half = len(texts) // 2
-        first, second = self._parse_halving(texts[:half], start), self._parse_halving(texts[half:], start + half)
+        first = self._parse_halving(texts[:half], start, self._numeric)
+        second = self._parse_halving(texts[half:], start + half, self._numeric)
         refused = [*first.refused, *(line._replace(row=line.row + len(first)) for line in second.refused)]
         whole = concatenate([first, second])
         return Table(whole.columns, whole.lines, refused)
 
-    def _parse_at_once(self, texts: list[str], start: int) -> Table:
-        """Reads as `_parse_one_by_one` would, at C speed. Raises ValueError unless every line is plain."""
-        text = "\n".join(texts)
-        if "#" in text or "//" in text or not all(texts) or text.isspace() or max(map(len, texts)) > LONGEST_LINE:
+    def parse_at_once(self, texts: Sequence[str], start: int, types: Mapping[str, type]) -> Table:
+        """Read as `_parse_one_by_one` would, at C speed. Raise ValueError unless every line is plain."""
+        lines = PackedLines.of(texts)
+        content, lengths = lines.content, np.diff(lines.starts) - 1
+        if len(lines) != len(texts) or lengths.min() == 0 or lengths.max() > LONGEST_LINE or content.isspace():
             raise ValueError
-        may_start_with_word = self._columns[0] not in self._numeric and (max(texts) >= "A" or '"' in text)
-        if self._syntax.has_totals and may_start_with_word and TOTALS.search(text):
+        if b"#" in content or (b"/" in content and b"//" in content) or self._numeric.keys().isdisjoint(self._columns):
             raise ValueError
-        if self._syntax.has_header_blocks and max(texts) >= "A":
+        has_quotes = b'"' in content
+        has_word_first = np.frombuffer(content, "u1")[lines.starts[:-1]].max() >= ord("A")
+        may_have_totals = self._syntax.has_totals and self._columns[0] not in self._numeric
+        if may_have_totals and (has_word_first or has_quotes) and TOTALS.search(content.decode()):
             raise ValueError
-        if not self._numeric.intersection(self._columns) or ('"' in text and (' "' in text or '" ' in text)):
+        if (self._syntax.has_header_blocks and has_word_first) or (
+            has_quotes and (b' "' in content or b'" ' in content)
+        ):
             raise ValueError
         wanted = self._wanted or self._columns
-        kinds: list[Kind] = [
-            float if name in self._numeric else str if name in wanted else None for name in self._columns
-        ]
-        cells = read_columns(texts, text, self._syntax.delimiter or " ", kinds)
+        kinds = [types.get(name, str if name in wanted else None) for name in self._columns]
+        cells = read_columns(lines, self._syntax.delimiter or " ", kinds)
         columns = {name: column for name, column in zip(self._columns, cells, strict=True) if name in wanted}
         return Table(columns, np.arange(start, start + len(texts)))
 
-    def _parse_bare(self, texts: list[str], start: int) -> Table | None:
+    def _parse_bare(self, texts: Sequence[str], start: int) -> Table | None:
         """As `_parse_one_by_one` would, where each line starts with a digit and has just the table's cells."""
         delimiter = self._syntax.delimiter or " "
         if delimiter == " " or not texts or not all(text[:1].isdigit() for text in texts):
             return None
         text, width = delimiter.join(texts), len(self._columns)
-        if (
-            '"' in text
-            or {line.count(delimiter) + 1 for line in texts} != {width}
-            or max(map(len, texts)) > LONGEST_LINE
-        ):
+        is_too_long = len(text) > LONGEST_LINE and max(map(len, texts)) > LONGEST_LINE
+        if '"' in text or is_too_long or {line.count(delimiter) + 1 for line in texts} != {width}:
             return None
-        cells = np.array(list(map(str.strip, text.split(delimiter))), object).reshape(-1, width)
+        cells = np.fromiter(split(text, delimiter), object, width * len(texts)).reshape(-1, width)
         columns = dict(zip(self._columns, cells.T, strict=True))
         absent = np.full(len(texts), None)
         return Table(
             {name: columns.get(name, absent) for name in self._wanted or columns}, np.arange(len(texts)) + start
         )
 
-    def _parse_one_by_one(self, texts: list[str], start: int) -> Table:
+    def _parse_one_by_one(self, texts: Sequence[str], start: int) -> Table:
         records: list[Record] = []
         numbers: list[int] = []
         refused = []
@@ -144,7 +151,7 @@ class DelimitedParser:
                 numbers.append(number)
         return table_of(records, numbers, refused, self._wanted)
 
-    def _record(self, text: str, texts: list[str], place: int) -> Record | None:
+    def _record(self, text: str, texts: Sequence[str], place: int) -> Record | None:
         """Return the line's record, or None for a header."""
         if len(text) > LONGEST_LINE:
             raise Refusal(f"longer than {LONGEST_LINE} characters")

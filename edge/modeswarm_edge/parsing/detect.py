@@ -14,6 +14,7 @@ from modeswarm_edge.parsing.column import Column
 from modeswarm_edge.parsing.ends import find_end
 from modeswarm_edge.parsing.find_time import find_time
 from modeswarm_edge.parsing.numbers import find_decimal, joined_texts
+from modeswarm_edge.parsing.plain_sample import plain_sample
 from modeswarm_edge.parsing.readings import rows_where
 from modeswarm_edge.parsing.schema import ChannelField, LongTable, Schema, Syntax, TimeField
 from modeswarm_edge.parsing.syntax import NoReadings, find_syntax, parser_for
@@ -34,6 +35,8 @@ class _Order(NamedTuple):
 
 
 def detect_lines(sample: Sequence[Lines], settings: config.Source, situation: Situation) -> Schema:
+    if not situation.is_live and (plain := plain_sample(sample, settings)):
+        return detect_table(*plain, settings, situation)
     syntax = find_syntax(sample, settings)
     schema = _detect_in(syntax, sample, settings, situation)
     lacks_names = syntax.columns and not syntax.has_header and not settings.rename
@@ -49,15 +52,14 @@ def detect_lines(sample: Sequence[Lines], settings: config.Source, situation: Si
 def _detect_in(syntax: Syntax, sample: Sequence[Lines], settings: config.Source, situation: Situation) -> Schema:
     parser = parser_for(syntax, wanted=syntax.columns or None)
     tables = [parser.parse(lines) for lines in sample]
-    readable = [table.take(np.delete(np.arange(len(table)), [line.row for line in table.refused])) for table in tables]
-    return detect_table(concatenate(readable), syntax, settings, situation)
+    return detect_table(concatenate([table.without_refused() for table in tables]), syntax, settings, situation)
 
 
 def detect_table(table: Table, syntax: Syntax, settings: config.Source, situation: Situation) -> Schema:
     fields_may_come = situation.is_partial or (situation.is_live and not syntax.columns)
     spelling = Spelling(list(table.columns), others_may_come=fields_may_come and bool(situation.known))
     where = {spelling.of(name): str(value).casefold() for name, value in settings.where.items()}
-    table = table.take(rows_where(table, where))
+    table = table.take(rows_where(table, where)) if where else table
     if not len(table):
         conditions = " and ".join(f"{name}={value}" for name, value in settings.where.items())
         raise NoReadings(f"no line has {conditions}; check --where" if where else "no line holds a reading")
@@ -176,8 +178,11 @@ def _find_decimal(table: Table, syntax: Syntax) -> str | None:
     if syntax.format in ("line protocol", "SHDR", "name:value"):  # commas part their fields
         return "."
     columns = [cells for cells in table.columns.values() if cells.dtype == object]
+    if syntax.delimiter and len(columns) < len(table.columns):  # some were read as numbers already
+        return "."
     if not any("," in joined_texts(cells) for cells in columns):
-        columns = [cells[:: max(1, len(cells) // 20)] for cells in columns]  # nothing can speak against the point
+        # Nothing can speak against the point, so one cell that has it is enough.
+        return next(filter(None, (find_decimal([cells[:: max(1, len(cells) // 20)]], None) for cells in columns)), None)
     return find_decimal(columns, syntax.delimiter)
 
 

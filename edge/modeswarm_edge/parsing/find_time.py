@@ -15,7 +15,7 @@ from modeswarm_edge.parsing.column import Column
 from modeswarm_edge.parsing.moments import DAY_OF_YEAR, MODEM_STAMP, NUMERIC_DATE, read_moment
 from modeswarm_edge.parsing.schema import TimeField
 from modeswarm_edge.parsing.table import texts_of
-from modeswarm_edge.parsing.times import unix_seconds
+from modeswarm_edge.parsing.times import ZEROS, unix_seconds
 
 UNIX_YEARS = (6e8, 4.2e9)  # seconds: 1989 to 2103
 SPREADSHEET_YEARS = (32_000, 73_000)  # days: 1987 to 2099
@@ -86,16 +86,12 @@ def spelling_of(column: Column) -> str | None:
 def _search(columns: list[Column], forced: bool) -> TimeField | None:
     """Dated times first. Of several of a kind, the one that changes most wins, and an interval's start over its end."""
     columns = [column for column in columns if len(column.cells)]
-    columns.sort(
-        key=lambda column: (
-            -column.distinct * (0.5 if names.is_end(column.name) or names.is_duration(column.name) else 1)
-        )
-    )
     spelt: dict[str | None, str] = {}
-    for column in columns:
+    for column in sorted(filter(spelling_of, columns), key=_rank):
         spelt.setdefault(spelling_of(column), column.name)
     if "both" in spelt:
         return TimeField((spelt["both"],), "date")
+    columns.sort(key=_rank)
     if "date" in spelt and "clock" in spelt:
         clock = next(column for column in columns if column.name == spelt["clock"])
         dates = (column for column in columns if spelling_of(column) == "date")
@@ -119,9 +115,15 @@ def _search(columns: list[Column], forced: bool) -> TimeField | None:
     return TimeField((spelt["date"],), "date") if "date" in spelt else None
 
 
+def _rank(column: Column) -> float:
+    return -column.distinct * (0.5 if names.is_end(column.name) or names.is_duration(column.name) else 1)
+
+
 def dated_format(column: Column, forced: bool = False) -> TimeFormat | None:
     named = forced or names.is_time(column.name)
     hinted = named or names.may_be_time(column.name) or names.words(column.name) in ("start", "from", "begin")
+    if column.values.max() <= SPREADSHEET_YEARS[0]:
+        return None
     steady = column.is_steady and len(column.values) > (3 if names.is_unnamed(column.name) else 20)
     seconds = np.median(unix_seconds(column.values))
     if UNIX_YEARS[0] < seconds < UNIX_YEARS[1] and (hinted or steady) and not names.is_total(column.name):
@@ -169,9 +171,10 @@ def calendar_parts(columns: list[Column]) -> tuple[str, ...]:
 
 def _find_date_order(column: Column, given: DateOrder | None) -> tuple[DateOrder | None, tuple[str, ...]]:
     texts = texts_of(column.cells).tolist()
-    dates = {match[0]: match for text in set(texts) if (match := NUMERIC_DATE.search(text))}
-    if not dates or given == "year-first":
+    shapes = set("\n".join(texts).translate(ZEROS).split("\n"))  # there are few of them
+    if given == "year-first" or not any(map(NUMERIC_DATE.search, shapes)):
         return given, ()
+    dates = {match[0]: match for text in set(texts) if (match := NUMERIC_DATE.search(text))}
     proofs: dict[DateOrder, list[str]] = {
         "day-first": [text for text, match in dates.items() if int(match[1]) > 12],
         "month-first": [text for text, match in dates.items() if int(match[3]) > 12],

@@ -30,15 +30,16 @@ Row = list[str]
 
 def find_table(lines: list[str], settings: config.Source) -> Syntax | None:
     """Return how the table is written, or None if the lines hold no table of readings."""
-    tried = _spread([line for line in lines if not is_blank(line) and not is_comment(line)])
+    comments = {i for i, line in enumerate(lines) if is_comment(line)}
+    tried = _spread([line for i, line in enumerate(lines) if i not in comments and not is_blank(line)])
     if not tried:
         return None
     delimiter = settings.delimiter or _find_delimiter(tried, settings.decimal)
-    rows = _before_second_header([split(line.lstrip("#/") if is_comment(line) else line, delimiter) for line in lines])
-    comments = {i for i in range(len(rows)) if is_comment(lines[i])}
+    rows = [split(line.lstrip("#/") if i in comments else line, delimiter) for i, line in enumerate(lines)]
+    rows = _before_second_header(rows)
     _, width = _commonest_width(_spread([row for i, row in enumerate(rows) if i not in comments]))
     width = _width_before_widening(rows) or width
-    readings = [i for i, row in enumerate(rows) if len(row) == width and any(map(_is_value, row)) and i not in comments]
+    readings = [i for i, row in enumerate(rows) if len(row) == width and _has_value(row) and i not in comments]
     if not readings:
         return None
     if len(readings) > 1 and _only_names_switches(rows[readings[0]], [rows[i] for i in readings[1:]]):
@@ -74,6 +75,10 @@ def _spread(items: list) -> list:
 
 def _is_value(cell: str) -> bool:
     return is_number(cell) or is_switch_word(cell)
+
+
+def _has_value(row: Row) -> bool:
+    return (bool(row) and is_number(row[-1])) or any(map(_is_value, row))  # the first cell is usually the time
 
 
 def _has_clock_time(cell: str) -> bool:

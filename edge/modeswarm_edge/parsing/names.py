@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from modeswarm_edge.config import TimeFormat
 
@@ -14,6 +15,7 @@ _ELAPSED_UNITS: dict[TimeFormat, str] = {
 }
 
 
+@lru_cache(maxsize=1024)
 def words(name: str) -> str:
     """The last part of the name in small letters, without its unit: "ENERGY.TotalKwh (kWh)" gives "total kwh"."""
     bare = re.sub(r"[(\[].*", "", name).strip(". ").rpartition(".")[2]

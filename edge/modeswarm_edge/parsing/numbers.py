@@ -59,9 +59,9 @@ def split_prefix(unit: str) -> PrefixedUnit | None:
 
 def quantity(cell: object, decimal: str = ".") -> Quantity | None:
     """Return the finite value that a cell holds, with the unit that is written beside it."""
-    if isinstance(cell, int | float):
-        return Quantity(float(cell)) if abs(cell) <= LARGEST else None
-    if not isinstance(cell, str) or len(cell) > _LONGEST_NUMBER or ":" in cell:
+    if not isinstance(cell, str):
+        return Quantity(float(cell)) if isinstance(cell, int | float) and abs(cell) <= LARGEST else None
+    if ":" in cell or len(cell) > _LONGEST_NUMBER:
         return None
     text = cell.strip().removeprefix("'").replace("−", "-").replace("．", ".")
     if negative := _LEDGER_MINUS.fullmatch(text):
@@ -106,14 +106,14 @@ def joined_texts(cells: np.ndarray) -> str:
 
 def plain_numbers(cells: np.ndarray, decimal: str | None) -> np.ndarray | None:
     """Return the whole column at C speed, if every cell is a plain number or absent."""
+    try:
+        values = cells.astype(float, copy=False)
+    except (ValueError, TypeError, OverflowError):
+        return None
     if cells.dtype == object:
         texts = joined_texts(cells)
         if "_" in texts or (decimal == "," and "." in texts):  # Python would read 1_0 as 10, and 1.000 as 1
             return None
-    try:
-        values = cells.astype(float)
-    except (ValueError, TypeError, OverflowError):
-        return None
     return np.where(np.abs(values) <= LARGEST, values, np.nan)
 
 
@@ -121,8 +121,8 @@ def numbers_of(cells: np.ndarray, decimal: str | None) -> np.ndarray:
     """NaN where a cell holds no number. Units are not converted."""
     values = plain_numbers(cells, decimal)
     if values is None:
-        found = {cell: quantity(cell, decimal or ".") for cell in set(cells.tolist())}
-        values = np.array([(found[cell] or Quantity(np.nan)).value for cell in cells.tolist()])
+        found = {cell: each.value for cell in set(cells.tolist()) if (each := quantity(cell, decimal or "."))}
+        values = np.array([found.get(cell, np.nan) for cell in cells.tolist()])
     return values
 
 

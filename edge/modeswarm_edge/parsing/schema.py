@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import numpy as np
 
@@ -41,6 +42,11 @@ class TimeField:
     def is_dated(self) -> bool:
         """Otherwise the times are seconds from some start."""
         return self.format in ("date", "parts", "unix", "spreadsheet")
+
+    @property
+    def is_one_stamp(self) -> bool:
+        """Tell whether one field gives the date and the time, and is to be taken as it stands."""
+        return self.format == "date" and len(self.fields) == 1 and not self.is_swapped
 
 
 @dataclass(frozen=True)
@@ -90,8 +96,14 @@ class Schema:
         return *(part for each in self.channels for part in each.parts), *self.compared
 
     @property
-    def numeric_fields(self) -> list[str]:
-        return [] if self.long else [each.field for each in self.fields if not each.is_state]
+    def field_types(self) -> dict[str, type]:
+        """Return the fields that a parser may give as `float` or as `datetime`, in place of their text."""
+        if self.long:
+            return {}
+        types: dict[str, type] = {each.field: float for each in self.fields if not each.is_state}
+        if self.time and self.time.is_one_stamp and not self.time.end_fields:  # an end may need the wall clock
+            types |= {name: datetime for name in self.time.fields if name not in self.where}
+        return types
 
     @property
     def used_fields(self) -> list[str]:

@@ -70,9 +70,8 @@ def find_sender(table: Table, columns: dict[str, Column], times: np.ndarray | No
 
 def _is_key(column: Column) -> bool:
     """Whether the column holds a label that recurs."""
-    recurs = len(column.cells) >= 1.5 * column.distinct or column.name == "model"
     is_label = not column.is_numeric or (column.is_whole and column.values.min() >= 0)
-    return len(column.cells) > 1 and recurs and is_label
+    return is_label and len(column.cells) > 1 and (len(column.cells) >= 1.5 * column.distinct or column.name == "model")
 
 
 def _parts_into_series(table: Table, key: Column, times: np.ndarray | None) -> bool:

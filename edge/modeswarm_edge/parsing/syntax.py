@@ -1,9 +1,9 @@
 """Finds which of the line formats a sample is in, and makes its parser."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice, repeat
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
@@ -27,14 +27,16 @@ class NoReadings(Refusal):
     """More lines may yet bring some."""
 
 
-def parser_for(syntax: Syntax, wanted: Collection[str] | None = None, numeric: Collection[str] = ()) -> Parser:
+def parser_for(
+    syntax: Syntax, wanted: Collection[str] | None = None, types: Mapping[str, type] | None = None
+) -> Parser:
     if syntax.format == "delimited":
-        return DelimitedParser(syntax, wanted, numeric)
+        return DelimitedParser(syntax, wanted, types)
     return KeyedParser(syntax.format, wanted)
 
 
 def find_syntax(sample: Sequence[Lines], settings: config.Source) -> Syntax:
-    head = list(islice(((text, lines) for lines in sample for text in lines.texts), HEAD_LINES))
+    head = list(islice(chain.from_iterable(zip(lines.texts, repeat(lines)) for lines in sample), HEAD_LINES))
     if layout := known_layout([text for text, _ in head]):
         return layout
     filled = [(text, lines) for text, lines in head if not is_blank(text) and not is_comment(text)]

@@ -1,8 +1,9 @@
-"""What sources hand to parsers, and what parsers give back."""
+"""Defines the lines that sources hand to parsers, and the tables that parsers give back."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ Record = dict[str, object]
 
 LONGEST_LINE = 65_536  # characters
 MOST_FIELDS = 4096
+STAMP = np.dtype([("wall", "M8[us]"), ("utc_offset", "f8")])  # a time that is read already; its offset may be NaN
 
 
 class Tag(str):
@@ -25,11 +27,44 @@ class Fingerprint(NamedTuple):
     checksum: int
 
 
+class PackedLines(Sequence[str]):
+    """Holds lines as one run of UTF-8, each with its newline. Most lines of a long file never become strings."""
+
+    def __init__(self, content: bytes, starts: np.ndarray | None = None) -> None:
+        self.content = content
+        if starts is None:
+            starts = np.concatenate([[0], 1 + np.flatnonzero(np.frombuffer(content, "u1") == ord("\n"))])
+        self.starts = starts  # where each line starts, and where the last one ends
+
+    @staticmethod
+    def of(texts: Sequence[str]) -> "PackedLines":
+        if isinstance(texts, PackedLines):
+            return texts
+        return PackedLines("\n".join([*texts, ""]).encode(errors="replace"))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, which: Any) -> Any:
+        if not isinstance(which, slice) or which.step:
+            return self._texts[which]
+        start, stop, _ = which.indices(len(self))
+        starts = self.starts[start : max(start, stop) + 1]
+        return PackedLines(self.content[starts[0] : starts[-1]], starts - starts[0])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._texts)
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return self.content.decode().split("\n")[:-1]
+
+
 @dataclass(frozen=True)
 class Lines:
     """Whole lines of text, as they came together."""
 
-    texts: list[str]
+    texts: Sequence[str]
     start: int = 0  # how many lines of the source came before
     topic: str = ""  # names a value that comes with no name of its own
     prefix: str = ""  # goes before the names of JSON fields, where several topics may use the same ones
@@ -45,7 +80,7 @@ class RefusedLine(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """A column holds floats, or objects with None for an absent cell. A refused line is a row of absent cells."""
+    """A column holds floats, stamps, or objects with None for an absent cell. A refused line has only absent cells."""
 
     columns: dict[str, np.ndarray]
     lines: np.ndarray  # where each row stands in the source
@@ -57,10 +92,35 @@ class Table:
         return len(self.lines)
 
     def column(self, name: str) -> np.ndarray:
-        return self.columns[name] if name in self.columns else np.full(len(self), None)
+        """Return the column's cells, with stamps as text."""
+        cells = self.columns[name] if name in self.columns else np.full(len(self), None)
+        return _texts_of_stamps(cells) if cells.dtype == STAMP else cells
 
     def take(self, rows: np.ndarray | slice) -> "Table":
         return Table({name: cells[rows] for name, cells in self.columns.items()}, self.lines[rows])
+
+    def without_refused(self) -> "Table":
+        if not self.refused:
+            return self
+        return self.take(np.delete(np.arange(len(self)), [line.row for line in self.refused]))
+
+
+def stamps_of(wall: np.ndarray, utc_offsets: np.ndarray | float) -> np.ndarray:
+    stamps = np.empty(len(wall), STAMP)
+    stamps["wall"], stamps["utc_offset"] = wall, utc_offsets
+    return stamps
+
+
+def _texts_of_stamps(stamps: np.ndarray) -> np.ndarray:
+    def zone(offset: float) -> str:
+        hours, minutes = divmod(abs(offset) // 60, 60)
+        return "" if np.isnan(offset) else f"{'-' if offset < 0 else '+'}{hours:02.0f}{minutes:02.0f}"
+
+    offsets, places = np.unique(stamps["utc_offset"], return_inverse=True)
+    zones = np.array([zone(offset) for offset in offsets.tolist()], object)
+    texts = np.datetime_as_string(stamps["wall"]).astype(object) + zones[places]
+    texts[np.isnat(stamps["wall"])] = None
+    return texts
 
 
 def table_of(
@@ -94,7 +154,10 @@ def texts_of(cells: np.ndarray) -> np.ndarray:
             return ""
         return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell).strip()
 
-    return np.fromiter(map(text, cells.tolist()), object, len(cells))
+    try:
+        return np.fromiter(map(str.strip, cells.tolist()), object, len(cells))
+    except TypeError:  # some cells are no text
+        return np.fromiter(map(text, cells.tolist()), object, len(cells))
 
 
 def rows_by_text(cells: np.ndarray) -> dict[str, np.ndarray]:

@@ -12,6 +12,7 @@ from modeswarm_edge.parsing.table import Table, texts_of
 from modeswarm_edge.parsing.times import read_times
 
 _YEAR = 366 * DAY
+_SHORT_MONTH = 27 * DAY
 _FAR_YEARS = 5  # from the rest, at which a few rows at a file's start or end are taken to be wrong
 _FEW = 0.2  # of the rows
 EARLIEST_LOG = 6.3e8  # 1990; an earlier date is that of a clock which was never set
@@ -28,7 +29,9 @@ def checked_dates(
     times, guesses = read_times(table, time, decimal).seconds, []
     if is_live or not time.is_dated or np.isnan(times).all():
         return time, times, ()
-    if time.format == "date" and date_order != "year-first" and _may_be_swapped(table.column(time.fields[0])):
+    has_long_gap = (np.abs(np.diff(times[~np.isnan(times)])) > _SHORT_MONTH).any()
+    may_swap = has_long_gap and time.format == "date" and date_order != "year-first"
+    if may_swap and _may_be_swapped(table.column(time.fields[0])):
         swapped = read_times(table, replace(time, is_swapped=True), decimal).seconds
         if _is_smoother(swapped, times):
             time, times, guesses = replace(time, is_swapped=True), swapped, [_SWAPPED]
@@ -48,7 +51,7 @@ def _is_smoother(swapped: np.ndarray, times: np.ndarray) -> bool:
     steps, swapped_steps = (np.abs(np.diff(each[~np.isnan(each)])) for each in (times, swapped))
     if len(steps) != len(swapped_steps) or not len(steps):
         return False
-    is_closed = (steps > 27 * DAY) & (swapped_steps <= 2 * np.median(steps))
+    is_closed = (steps > _SHORT_MONTH) & (swapped_steps <= 2 * np.median(steps))
     return bool(is_closed.any() and np.median(steps) < 2 * DAY and 3 * swapped_steps.sum() < steps.sum())
 
 

@@ -10,7 +10,7 @@ from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.moments import DAY, Moment, read_moment, utc_offset
 from modeswarm_edge.parsing.numbers import numbers_of
 from modeswarm_edge.parsing.schema import TimeField
-from modeswarm_edge.parsing.table import Table, texts_of
+from modeswarm_edge.parsing.table import STAMP, Table, texts_of
 
 SECONDS_IN = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
 _SPREADSHEET_EPOCH = 25_569  # the day of 1970-01-01
@@ -18,7 +18,7 @@ _LATEST = 8e9  # Unix seconds; a time past the year 2200 is a corrupt one
 
 _ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?"
 _ISO_WITH_ZONE = re.compile(rf"{_ISO}(Z|[+-]\d\d:?\d\d|)")
-_ZEROS = str.maketrans("123456789", "0" * 9)
+ZEROS = str.maketrans("123456789", "0" * 9)
 _ISO_DAY = re.compile(r"^(\d{4})-(\d\d)-(\d\d)")
 
 
@@ -31,8 +31,12 @@ class WallTimes(NamedTuple):
 
 def read_times(table: Table, time: TimeField, decimal: str | None) -> WallTimes:
     unzoned = np.full(len(table), np.nan)
-    columns = [table.column(name) for name in time.fields]
-    if time.format in ("date", "clock"):
+    stamps = table.columns.get(time.fields[0], unzoned)
+    is_read = stamps.dtype == STAMP and time.is_one_stamp
+    columns = [] if is_read else [table.column(name) for name in time.fields]
+    if is_read:
+        times = WallTimes(stamps["wall"].view(np.int64) / 1e6, stamps["utc_offset"].copy())
+    elif time.format in ("date", "clock"):
         times = _read_texts(columns, time)
     elif time.format == "parts":
         times = WallTimes(_from_parts([numbers_of(cells, decimal) for cells in columns]), unzoned)
@@ -93,7 +97,7 @@ def _read_iso(cells: list) -> WallTimes | None:
     try:
         text = "\n".join(cells) + "\n"
         # Nearly always each cell has the shape of the first, which is far quicker to test.
-        is_alike = text.translate(_ZEROS) == (cells[0].translate(_ZEROS) + "\n") * len(cells)
+        is_alike = text.translate(ZEROS) == (cells[0].translate(ZEROS) + "\n") * len(cells)
         is_alike = is_alike and text.count(f"{zone}\n") == len(cells)
         if not is_alike and not re.fullmatch(rf"(?:{_ISO}{re.escape(zone)}\n)*+", text):
             return None

@@ -22,7 +22,8 @@ import numpy as np
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing import json_records
-from modeswarm_edge.parsing.table import MOST_FIELDS, Fingerprint, Lines, Record, Table, table_of
+from modeswarm_edge.parsing.plain_rows import as_numpy
+from modeswarm_edge.parsing.table import MOST_FIELDS, Fingerprint, Lines, Record, Table, stamps_of, table_of
 from modeswarm_edge.sources.text import CHUNK_BYTES, encoding_of
 from modeswarm_edge.sources.text_file import open_bytes
 from modeswarm_edge.sources.transport import Batches, Transport, library
@@ -34,6 +35,7 @@ LARGEST_ROW_GROUP_BYTES = 2_000_000_000  # of a Parquet file, unpacked
 _FREE_CELLS = 10_000_000  # of a Parquet file; a larger one may have so many for each of its bytes:
 _MOST_CELLS_A_BYTE = 100
 _CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^>]*?\s)?r\s*=\s*["']([A-Za-z]{1,3})(\d{1,7})["'][^>/]*>""")
+_NO_CONTROLS = dict.fromkeys([*range(1, 9), *range(14, 27), *range(28, 32)])
 _CELLS_A_BATCH = 1 << 18
 _DAY_ZERO = datetime(1899, 12, 31)  # of a workbook
 
@@ -58,7 +60,7 @@ def open_document(path: Path, settings: config.Source) -> Transport | None:
 def _is_binary(head: str) -> bool:
     """A text has few control characters, even with boot noise or the zeros that a power cut leaves."""
     written = head.replace("\0", "")
-    return len(re.findall(r"[\1-\x08\x0e-\x1a\x1c-\x1f]", written)) > 0.02 * len(written) + 2
+    return len(written) - len(written.translate(_NO_CONTROLS)) > 0.02 * len(written) + 2
 
 
 def _is_json_document(head: str) -> bool:
@@ -142,11 +144,24 @@ class Parquet(Document):
         if kinds.is_duration(column.type):
             return column.to_numpy() / np.timedelta64(1, "s")
         if any(is_kind(column.type) for is_kind in (kinds.is_floating, kinds.is_integer, kinds.is_boolean)):
-            return column.cast(arrow.float64(), safe=False).to_numpy()
+            return as_numpy(
+                column if column.type == arrow.float64() else column.cast(arrow.float64(), safe=False), "f8"
+            )
         try:
+            if kinds.is_timestamp(column.type):
+                return Parquet._stamps(column)
             return column.cast(arrow.string()).to_numpy()
         except arrow.ArrowException:  # lists and bytes hold no reading, and must not cost the other columns
             return np.full(len(column), None)
+
+    @staticmethod
+    def _stamps(column: Any) -> np.ndarray:
+        dtype = f"M8[{column.type.unit}]"
+        times = as_numpy(column, dtype)
+        if column.type.tz in (None, "UTC"):
+            return stamps_of(times, 0.0 if column.type.tz else np.nan)
+        wall = as_numpy(library("pyarrow.compute", "files").local_timestamp(column), dtype)
+        return stamps_of(wall, (wall - times) / np.timedelta64(1, "s"))
 
 
 class Wave(Document):

@@ -132,7 +132,7 @@ class Source:
         self._settle(schema)
         if self.parser:
             syntax = replace(schema.syntax, preamble_lines=0)
-            self.parser = parser_for(syntax, schema.used_fields, schema.numeric_fields)
+            self.parser = parser_for(syntax, schema.used_fields, schema.field_types)
 
     def end(self) -> None:
         """Read no more, but make the best of the lines that have come."""
@@ -174,7 +174,7 @@ class Source:
         if isinstance(batch, Table):
             return batch
         assert self.schema
-        self.parser = self.parser or parser_for(self.schema.syntax, self.schema.used_fields, self.schema.numeric_fields)
+        self.parser = self.parser or parser_for(self.schema.syntax, self.schema.used_fields, self.schema.field_types)
         return self.parser.parse(batch)
 
     def finish(self, now: float) -> Iterator[Block]:

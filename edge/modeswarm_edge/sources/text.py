@@ -6,7 +6,7 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 
-from modeswarm_edge.parsing.table import LONGEST_LINE, Fingerprint, Lines
+from modeswarm_edge.parsing.table import LONGEST_LINE, Fingerprint, Lines, PackedLines
 
 CHUNK_BYTES = 1 << 18
 _TO_FIRST_ACCENTED_LINE = re.compile(rb"[\0-\x7f]*.*")
@@ -17,7 +17,7 @@ _MOST_LINES_IN_A_CELL = 50
 
 def encoding_of(head: bytes) -> str:
     """The first line that is not ASCII decides, which is the header: a bad byte below must not respell its names."""
-    evidence = _TO_FIRST_ACCENTED_LINE.findall(head)[0]
+    evidence = head if head.isascii() else next(_TO_FIRST_ACCENTED_LINE.finditer(head))[0]
     if evidence.isascii() and b"\0" not in evidence:  # chardet's models take 26 MB, over a third of a gateway's memory
         return "utf-8"
     import chardet
@@ -30,16 +30,21 @@ class LineSplitter:
 
     def __init__(self, encoding: str = "utf-8", joins_quoted_lines: bool = False) -> None:
         self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
+        self._is_utf8 = codecs.lookup(encoding).name == "utf-8"
         self._joins_quoted_lines = joins_quoted_lines
         self._open_cell: list[str] = []  # the lines of a quoted cell that has not ended yet
         self._count = 0
         self.unfinished = ""
 
     def split(self, chunk: bytes, final: bool = False) -> Lines:
-        text = self.unfinished + self._decoder.decode(chunk, final)
-        *texts, rest = text.removeprefix("\ufeff").split("\n")
-        self.unfinished = rest[: LONGEST_LINE + 1]
-        if self._joins_quoted_lines and (self._open_cell or '"' in text):
+        is_decoded = self._is_utf8 and self._decoder.getstate() == (b"", 0) and chunk.isascii() and b"\r" not in chunk
+        content = chunk if is_decoded else self._decoder.decode(chunk, final).encode(errors="replace")
+        end = content.rfind(b"\n") + 1
+        whole = b"".join([self.unfinished.encode(), memoryview(content)[:end]]) if end else b""
+        rest = content[end:].decode() if end else self.unfinished + content.decode()
+        self.unfinished = rest.removeprefix("\ufeff")[: LONGEST_LINE + 1]
+        texts: Sequence[str] = PackedLines(whole.removeprefix(codecs.BOM_UTF8))
+        if self._joins_quoted_lines and (self._open_cell or b'"' in whole):
             texts = self._join_quoted(texts)
         return self._numbered(texts)
 
@@ -50,11 +55,11 @@ class LineSplitter:
         self._open_cell = []
         return self._numbered(texts)
 
-    def _numbered(self, texts: list[str]) -> Lines:
+    def _numbered(self, texts: Sequence[str]) -> Lines:
         self._count += len(texts)
         return Lines(texts, start=self._count - len(texts))
 
-    def _join_quoted(self, texts: list[str]) -> list[str]:
+    def _join_quoted(self, texts: Sequence[str]) -> list[str]:
         """A quoted cell with line breaks becomes one line, and blank ones keep the numbering."""
         whole: list[str] = []
         for text in texts:

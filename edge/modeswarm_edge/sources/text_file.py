@@ -60,7 +60,7 @@ class TextFile(Transport):
                 _refuse_bomb(file)
                 lines = splitter.split(chunk, final=not following)
                 fingerprint = extended(fingerprint, lines.texts) if self._may_grow else None
-                recent = (recent + lines.texts[-100:])[-100:]
+                recent = [*recent, *lines.texts[-100:]][-100:]
                 yield replace(lines, fingerprint=fingerprint)
                 chunk = following
         waits = self._is_being_written or _looks_cut(splitter.unfinished, recent)

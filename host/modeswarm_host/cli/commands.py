@@ -1,7 +1,6 @@
 """The commands of `modeswarm`. Each imports its own parts, since the learner and the web stack are slow to load."""
 
 import threading
-import webbrowser
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -74,6 +73,8 @@ def demo(
 ) -> None:
     """Run a simulated pump fleet with a broker, a host and the dashboard. Ctrl-C stops everything."""
     stop = flags.stop_on_signals()
+    import webbrowser
+
     from modeswarm_host.cli.demo import PUMPS, run_fleet
     from modeswarm_host.cli.serving import running
     from modeswarm_host.pumps import MODES

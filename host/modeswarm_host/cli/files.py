@@ -1,6 +1,9 @@
 """The files that a replay writes: each row's mode, the tables and the report."""
 
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +15,6 @@ from modeswarm_host.history.periods import Grouping
 from modeswarm_host.replay.hours import axis_of
 from modeswarm_host.replay.labels import RowLabels
 from modeswarm_host.replay.results import Results
-from modeswarm_host.web import exports
 
 _ROWS_A_WRITE = 100_000
 LABELS_START = (b"mode\n", b"mode,time\n", b"mode,score,alarm")
@@ -36,20 +38,46 @@ def prepare(path: Path, earlier_starts: tuple[bytes, ...]) -> None:
 def write_labels(path: Path, rows: RowLabels, clock: Clock, with_verdicts: bool) -> None:
     """The column `time` is there where the rows have times."""
     is_timed = not np.isnan(rows.times).all()
-    with path.open("w") as file:
-        file.write(",".join(["mode", *["score", "alarm"] * with_verdicts, *["time"] * is_timed]) + "\n")
+    with path.open("wb") as file:
+        file.write(",".join(["mode", *["score", "alarm"] * with_verdicts, *["time"] * is_timed]).encode() + b"\n")
         for start in range(0, len(rows.modes), _ROWS_A_WRITE):
             some = slice(start, start + _ROWS_A_WRITE)
-            numbers = [rows.modes[some]]
+            parts = [_spelt(rows.modes[some], str)]
             if with_verdicts:
-                numbers += [rows.scores[some].round(3), rows.is_alarmed[some].astype(int)]
-            columns = [list(map(str, column.tolist())) for column in numbers]
-            columns += [time_texts(rows.times[some], clock)] if is_timed else []
-            file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
+                parts += [
+                    _spelt(rows.scores[some].round(3), ",{}".format),
+                    np.where(rows.is_alarmed[some], b",1", b",0"),
+                ]
+            if is_timed:
+                parts += _time_cells(rows.times[some], clock)
+            parts.append(np.full(len(parts[0]), b"\n"))
+            file.write(np.rec.fromarrays(parts).tobytes().replace(b"\0", b""))  # zeros fill up the shorter cells
+
+
+def _spelt(values: np.ndarray, spell: Callable[[Any], str]) -> np.ndarray:
+    """Return the values as bytes. Each distinct one is spelt only once."""
+    firsts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]])
+    distinct, places = np.unique(values[firsts], return_inverse=True)
+    return np.array(list(map(spell, distinct.tolist())), "S")[places].repeat(np.diff(firsts, append=len(values)))
+
+
+def _time_cells(times: np.ndarray, clock: Clock) -> list[np.ndarray]:
+    """Return the parts of each time, after a comma. Whole seconds are put together from an hour and the rest."""
+    if not clock.is_unix or (times != np.floor(times)).any():
+        return [np.full(len(times), b","), np.array(time_texts(times, clock), "S")]
+    hours, seconds = np.divmod(times.astype(np.int64), 3600)
+    return [_spelt(hours, lambda hour: f",{np.datetime64(hour, 'h')}"), _within_an_hour()[seconds]]
+
+
+@cache
+def _within_an_hour() -> np.ndarray:
+    return np.array([b":%02d:%02dZ" % divmod(second, 60) for second in range(3600)])
 
 
 def write_tables(folder: Path, results: Results, by: Grouping | None) -> None:
     """Write the same CSV files as the host serves."""
+    from modeswarm_host.web import exports
+
     view, zone, is_dated = results.view, results.zone, axis_of(results.devices) == "dates"
 
     def as_moment(time: float) -> object:

@@ -1,5 +1,6 @@
 """What `modeswarm replay` prints and writes."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,7 +8,6 @@ from typing import Any, get_args
 
 import msgspec
 from rich.console import Console
-from rich.progress import track
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
@@ -22,7 +22,6 @@ from modeswarm_host.replay.questions import QuestionsView
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import Recording
 from modeswarm_host.replay.results import Job, ask_about, find_modes, read_knowledge
-from modeswarm_host.web.page import report_page
 
 
 @dataclass(frozen=True)
@@ -84,6 +83,8 @@ def knowledge_of(
 def run_replay(request: Request, job: Job, recordings: list[Recording]) -> None:
     results = find_modes(job, recordings)
     if request.report:
+        from modeswarm_host.web.page import report_page
+
         view, history = results.view, whole_history(results.view, results.devices, results.zone)
         request.report.write_text(
             report_page(view, request.title, view.select(), history, findings=results.findings, cycles=results.cycles),
@@ -102,5 +103,8 @@ def run_replay(request: Request, job: Job, recordings: list[Recording]) -> None:
 
 
 def _with_progress(recordings: Sequence[Recording]) -> Iterable[Recording]:
-    progress = Console(stderr=True)
-    return track(recordings, "Learning", console=progress, transient=True, disable=not progress.is_terminal)
+    if not sys.stderr.isatty():
+        return recordings
+    from rich.progress import track
+
+    return track(recordings, "Learning", console=Console(stderr=True), transient=True)

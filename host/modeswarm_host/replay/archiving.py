@@ -1,11 +1,13 @@
 """Parses a file, once, into an archive of its rows. It may run in a process of its own.
 
-Each device of the file gets a file of chunks, as a gateway's archive has. They hold two more columns, so that every
-line can be accounted for: whether it gave a usable row, and where it stands.
+Each device of the file gets a file of its own. An archive that is kept has compressed chunks, as a gateway's has, with
+two more columns: whether each line gave a usable row, and where it stands. One that lasts for a single command has the
+blocks as they are in memory, which is ten times as quick to read.
 """
 
 import hashlib
 import logging
+import pickle
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -88,6 +90,7 @@ class ArchivedFile:
     is_context: bool = False  # it is every device's, and gives them no rows of its own
     announcements: list[Announcement] = field(default_factory=list)
     refusal: str = ""  # why it cannot be read
+    is_compressed: bool = True
 
     @property
     def is_dated(self) -> bool:
@@ -105,6 +108,10 @@ class ArchivedFile:
 
     def blocks(self, device: str) -> Iterator[Block]:
         stream = self.streams[device]
+        if not self.is_compressed:
+            with (self.folder / stream.file).open("rb") as file:
+                yield from (pickle.load(file) for _ in range(stream.chunks))
+            return
         filed = list(chunks_in(self.folder / stream.file))
         try:
             if len(filed) != stream.chunks:
@@ -177,7 +184,7 @@ def _adds_to(sheets: list[ArchivedFile], sheet: ArchivedFile) -> bool:
 
 
 def _archive_source(source: Source, path: Path, destination: Destination) -> ArchivedFile:
-    file = ArchivedFile(path, destination.folder)
+    file = ArchivedFile(path, destination.folder, is_compressed=destination.compresses)
     file.folder.mkdir(parents=True, exist_ok=True)
     try:
         for block in _joined(each for each in _blocks(source) if len(each.rows)):
@@ -190,10 +197,12 @@ def _archive_source(source: Source, path: Path, destination: Destination) -> Arc
             stream.usable_rows += len(times)
             stream.start = float(np.fmin.reduce(times, initial=stream.start))
             stream.end = float(np.fmax.reduce(times, initial=stream.end))
-            samples = Samples(np.column_stack([block.rows, block.usable, block.lines]), block.times, block.elapsed)
-            chunk = describe(Head((*source.channels, *_ACCOUNTS)), samples)
             with (file.folder / stream.file).open("ab") as chunks:
-                chunks.write(encode_chunk(chunk, destination.compresses))
+                if file.is_compressed:
+                    samples = Samples(np.c_[block.rows, block.usable, block.lines], block.times, block.elapsed)
+                    chunks.write(encode_chunk(describe(Head((*source.channels, *_ACCOUNTS)), samples)))
+                else:
+                    pickle.dump(block, chunks, protocol=5)
     except Refusal as error:
         file.refusal = str(error)
         return file
@@ -227,7 +236,7 @@ def _joined(blocks: Iterator[Block]) -> Iterator[Block]:
     values = 0
 
     def flush() -> Iterator[Block]:
-        yield from map(Block.joined, waiting.values())
+        yield from (Block.joined(own) if len(own) > 1 else own[0] for own in waiting.values())
         waiting.clear()
 
     for block in blocks:

@@ -11,7 +11,6 @@ from itertools import groupby
 from modeswarm_edge import config
 from modeswarm_edge.agent.device import Device
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.mqtt.link import Link, Message
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.evidence import encode_evidence
 from modeswarm_edge.protocol.snapshot import Snapshot, encode_snapshot
@@ -112,6 +111,8 @@ def learn(blocks: Iterable[DeviceBlock], settings: config.Config) -> dict[str, S
 
 def _round_trip(messages: dict[str, bytes], settings: config.Config) -> dict[str, bytes]:
     """Publish each message, and return them as a subscriber receives them. Nothing is left on the broker."""
+    from modeswarm_edge.mqtt.link import Link, Message  # slow to load
+
     received: dict[str, bytes] = {}
     heard = threading.Event()
 

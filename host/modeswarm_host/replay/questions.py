@@ -87,7 +87,9 @@ def find_questions(group: GroupView, blocks: Iterable[DeviceSamples]) -> Questio
 
 def _unmarked(samples: Samples, examples: Sequence[Example], marked: dict[str, list[np.ndarray]]) -> Samples:
     """Add the examples' rows to `marked`, and return some of the others."""
-    values, times, seconds = samples = samples.take(~np.isnan(samples.values).any(axis=1))
+    if np.isnan(samples.values.sum()):
+        samples = samples.take(~np.isnan(samples.values).any(axis=1))
+    values, times, seconds = samples
     is_free = np.ones(len(times), bool)
     for example in examples:
         if (is_own := (times + seconds / 2 > example.start) & (times - seconds / 2 <= example.end)).any():

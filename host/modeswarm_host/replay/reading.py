@@ -4,7 +4,7 @@ import copy
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import cached_property
 from itertools import count
@@ -62,6 +62,8 @@ class RecordingReader:
         files = [path for recording in recordings for path in recording.files]
         if len(files) < _FEWEST_FILES and sum(path.stat().st_size for path in files) < _FEWEST_BYTES:
             return
+        from concurrent.futures import ProcessPoolExecutor  # slow to load
+
         pool = ProcessPoolExecutor(min(len(recordings), os.cpu_count() or 1, _MOST_PROCESSES))
         self._cleanup.callback(pool.shutdown, cancel_futures=True)
         for recording in recordings:

@@ -52,8 +52,9 @@ def samples_of(blocks: Iterable[DeviceBlock], learner: config.Learner, model: Fl
         sampler = Sampler(first.origin, learner)
         places = shared_places(model.channels, renamed(sampler.windows.channels, model.aliases))
         for samples in map(sampler.push, chain([first], own)) if places else ():
-            values = widened(samples.values, places, len(model.channels))
-            yield DeviceSamples(device, sampler.clock, samples._replace(values=values), sampler.last_seconds)
+            if sampler.windows.channels != model.channels or model.aliases:
+                samples = samples._replace(values=widened(samples.values, places, len(model.channels)))
+            yield DeviceSamples(device, sampler.clock, samples, sampler.last_seconds)
 
 
 def only_within(
