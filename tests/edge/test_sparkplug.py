@@ -68,10 +68,11 @@ def test_values_hold_until_the_death_of_their_own_session():
     assert not listener.node.has_lost_messages(200)
 
 
-def test_the_members_of_a_historical_template_are_history_too():
+@pytest.mark.parametrize("kind", ["DDATA", "DBIRTH"])
+def test_the_members_of_a_historical_template_are_history_too(kind):
     listener = Listener()
     motor = {"name": "motor", "template_value": {"metrics": [{"name": "rpm", "datatype": 10, "double_value": 1480}]}}
-    listener.hear("DDATA", "pump", 2.5, 0, motor | {"is_historical": True})
+    listener.hear(kind, "pump", 2.5, 0, motor | {"is_historical": True})
     assert "motor/rpm" not in dict(listener.node.rows(20))["pump"].columns
 
 

@@ -135,8 +135,6 @@ class Node:
             known = device.name_of(metric)
             if not known:
                 self.lacks_birth = True
-            elif metric.is_historical:
-                self.left_out["history"] = "historical metrics are left out: that time stays unknown"
             elif known in device.datatypes or len(device.datatypes) < _MOST_METRICS:
                 device.datatypes.setdefault(known, metric.datatype)
                 self._change(device, known, metric, time)
@@ -145,5 +143,7 @@ class Node:
         datatype = device.datatypes[name]
         if datatype in TABLE_TYPES:
             self.left_out.setdefault("tables", f"datasets and arrays, such as {name[:100]!r}, are left out")
-        if name and datatype in READABLE_TYPES and not _HOUSEKEEPING.match(name):
+        if metric.is_historical:
+            self.left_out["history"] = "historical metrics are left out: that time stays unknown"
+        elif name and datatype in READABLE_TYPES and not _HOUSEKEEPING.match(name):
             device.held.change(name, metric.value(datatype), min(metric.time or time, time))
