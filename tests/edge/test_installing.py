@@ -18,6 +18,7 @@ from modeswarm_edge.mqtt.link import Link
 from modeswarm_edge.protocol import topics
 from modeswarm_host.runtime.notifier import _targets
 from modeswarm_host.setup import broker
+from modeswarm_host.setup.enrolling import Wishes, enrol
 from programs import ROOT, Process, Serve, answers, find, free_port, wait_for
 from simulated import centres, dated_csv, stream
 
@@ -54,6 +55,13 @@ def test_each_folder_has_a_wheel_that_runs_and_a_second_call_keeps_the_logins(co
     )
     code = "from modeswarm_edge.kernels import loading; print(loading.fitting_library()._name)"
     assert str(tmp_path / "to") in command(sys.executable, "-c", code, cwd=tmp_path / "to", check=True).stdout
+
+
+def test_enrol_says_that_a_source_of_many_devices_needs_their_names(tmp_path):
+    find("mosquitto_passwd")
+    broker.set_up(tmp_path, ["localhost"], 8883, "", getpass.getuser(), tmp_path / "_host")
+    wishes = (Wishes(source="sparkplug://broker.example/Plant", devices=named) for named in ((), ["+"]))
+    assert ["--device +" in enrol(tmp_path, {"hall": tmp_path / "hall"}, each) for each in wishes] == [True, False]
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder to another user")

@@ -53,6 +53,8 @@ def enrol(mosquitto: Path, folders: Mapping[str, Path], wishes: Wishes) -> str:
     lines += [f"  {folder}" for folder in folders.values()]
     if not _reload(mosquitto):
         lines.insert(0, "Run `systemctl reload mosquitto`, so that the broker knows the new logins.")
+    if not wishes.devices and re.match(r"sparkplug|mqtts?://.*/[+#]", source):
+        lines.append("If this source has several devices, enrol again with `--device +`, or the broker ignores them.")
     if not wheel.has_kernels_for_pis():
         lines.append("This wheel needs a 64-bit system. For a 32-bit one, run `make kernels`, and enrol again.")
     return "\n".join(lines)
