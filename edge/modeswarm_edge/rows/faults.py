@@ -156,12 +156,13 @@ class FreezeWatch:
         self._is_frozen = False
 
     def frozen(self, rows: np.ndarray) -> np.ndarray:
-        earlier, every = len(self._latest), np.concatenate([self._latest, rows])
-        self._latest = every[-_FROZEN_ROWS - _LIVELY_ROWS :].copy()
-        is_repeat = np.r_[False, every[1:, 0] == every[:-1, 0]]
+        latest, kept = self._latest, _FROZEN_ROWS + _LIVELY_ROWS
+        self._latest = np.concatenate([latest, rows[-kept:]])[-kept:]
+        is_repeat = np.r_[False, np.diff(np.r_[latest[:, 0], rows[:, 0]]) == 0]
         if not len(rows) or is_repeat.sum() < _FROZEN_ROWS:
             self._is_frozen &= not len(rows)
             return np.zeros(len(rows), bool)
+        earlier, every = len(latest), np.concatenate([latest, rows])
         is_repeat[1:] &= (every[1:] == every[:-1]).all(axis=1)
         repeats = run_lengths(is_repeat)
         began_frozen = np.zeros(len(every), bool)  # by the first row of each run

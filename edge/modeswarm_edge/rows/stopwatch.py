@@ -169,5 +169,7 @@ class Stopwatch:
 
 def _shared_among_ties(elapsed: np.ndarray, intervals: np.ndarray) -> np.ndarray:
     """Let the rows of one time, from a coarse clock or one read of a port, share the interval that led to it."""
+    if intervals.all():
+        return elapsed
     tie = np.cumsum(intervals != 0)
     return (np.bincount(tie, elapsed) / np.maximum(np.bincount(tie), 1))[tie]
