@@ -103,11 +103,13 @@ def small_file(folder: Path) -> Path:
 
 def small(folder: Path) -> Iterator[list]:
     third, line = installed(THIRD), ["replay", small_file(folder)]
-    commands = {
-        "`replay` of 120 rows, 0.3.0": ([third.host, *line], third.environment),
-        "`replay` of 120 rows": ([find("modeswarm"), *line], None),
-    }
-    return side_by_side(commands, rounds=9)
+    for flags in ([], ["--json"]):
+        name = f"`{' '.join(['replay', *flags])}` of 120 rows"
+        commands = {
+            f"{name}, 0.3.0": ([third.host, *line, *flags], third.environment),
+            name: ([find("modeswarm"), *line, *flags], None),
+        }
+        yield from list(side_by_side(commands, rounds=9))[len(flags) :]
 
 
 def many(folder: Path) -> Iterator[list]:

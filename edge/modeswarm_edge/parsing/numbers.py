@@ -114,7 +114,8 @@ def plain_numbers(cells: np.ndarray, decimal: str | None) -> np.ndarray | None:
         texts = joined_texts(cells)
         if "_" in texts or (decimal == "," and "." in texts):  # Python would read 1_0 as 10, and 1.000 as 1
             return None
-    return np.where(np.abs(values) <= LARGEST, values, np.nan)
+    is_in_range = -LARGEST <= values.min(initial=0) <= values.max(initial=0) <= LARGEST
+    return values if is_in_range else np.where(np.abs(values) <= LARGEST, values, np.nan)
 
 
 def numbers_of(cells: np.ndarray, decimal: str | None) -> np.ndarray:

@@ -44,7 +44,7 @@ def _with_arrow(lines: PackedLines, delimiter: str, kinds: Sequence[Kind]) -> li
             types[str(place)] = pyarrow.float64() if kind is float else pyarrow.string()
     table = csv.read_csv(
         pyarrow.BufferReader(lines.content),
-        csv.ReadOptions(use_threads=False, column_names=list(types), block_size=len(lines.content) + 1),
+        csv.ReadOptions(use_threads=False, column_names=list(types)),
         csv.ParseOptions(delimiter=delimiter),
         csv.ConvertOptions(column_types=types, null_values=[], check_utf8=False),
     )
@@ -59,8 +59,8 @@ def _with_arrow(lines: PackedLines, delimiter: str, kinds: Sequence[Kind]) -> li
 
 
 def as_numpy(column: Any, dtype: str) -> np.ndarray:
-    """Return an Arrow column of this type. Its own `to_numpy` imports pandas, which takes longer than most files."""
-    if column.null_count or column.num_chunks != 1 or not len(column):
+    """Return an Arrow column of floats or times as an array. Its own `to_numpy` imports pandas, which is slow."""
+    if column.null_count or not len(column):
         return column.to_numpy()
-    [array] = column.chunks
-    return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
+    parts = [np.frombuffer(each.buffers()[1], dtype, len(each), 8 * each.offset) for each in column.chunks if len(each)]
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]

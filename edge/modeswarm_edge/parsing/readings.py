@@ -138,7 +138,7 @@ class CellReader:
                 values[rows] = place, VOID
                 numbers = self._numbers(cells[good], each)
                 if each.unit_field:
-                    numbers *= _unit_factors(table.column(each.unit_field)[good], each)
+                    numbers = numbers * _unit_factors(table.column(each.unit_field)[good], each)
                 values[good, 1] = np.where(np.isnan(numbers), VOID, numbers)
                 self._tally.passed_over.add(NO_READING, int((~np.isfinite(numbers)).sum()))
             elif not tag:

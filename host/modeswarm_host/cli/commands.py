@@ -22,6 +22,7 @@ app = flags.new_app("Count a fleet's operating modes. To read a sensor, use mode
 
 _COUNTING = "Correcting the modes"
 _ALARM_STATUS = 3
+_KEPT_BYTES = 30_000_000
 OneDevice = Annotated[bool, typer.Option("--one-device", help="A folder's files are one device's.")]
 ContextFiles = Annotated[
     list[Path] | None, typer.Option("--context-file", help="A file that is context for all devices, as the weather is.")
@@ -50,6 +51,8 @@ def _reading_ahead(
     """Enter it before the learner and the counting are imported, so that the files are read meanwhile."""
     from modeswarm_host.replay.reading import RecordingReader
 
+    # Once glibc has seen so large a block freed, it keeps the memory of smaller ones, and need not fault it in again.
+    bytes(_KEPT_BYTES)
     with RecordingReader(settings.source, context_files or []) as reader:
         reader.read_ahead(recordings)
         yield reader

@@ -97,7 +97,7 @@ def run_replay(request: Request, job: Job, recordings: list[Recording]) -> None:
         results, request.by, ask_about(job, results, recordings) if is_asking else QuestionsView([], True)
     )
     if request.as_json:
-        print(msgspec.json.encode(result).decode())
+        print(msgspec.json.encode(result | {"cuts": summary.offered_cuts(results.view)}).decode())
     else:
         summary.show(result, Console())
 

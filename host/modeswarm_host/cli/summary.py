@@ -17,7 +17,8 @@ from modeswarm_host.history.periods import Grouping
 from modeswarm_host.replay.hours import axis_of
 from modeswarm_host.replay.questions import QuestionsView
 from modeswarm_host.replay.results import Results
-from modeswarm_host.views.cuts import cut_views
+from modeswarm_host.views.cuts import CutView, cut_views
+from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.modes import ModeView
 
 _OFFERED_CUTS = 3
@@ -57,11 +58,15 @@ def summary(results: Results, by: Grouping | None, questions: QuestionsView) -> 
         "cycles": results.cycles.cycles,
         "cycle_pause": results.cycles.pause,
         "resting_mode": results.cycles.resting_mode,
-        "cuts": cut_views(view)[:_OFFERED_CUTS] if view.count.unsure else [],
         "energy": view.energy_account(cure='--energy "NAME" says which.'),
         "balance": results.balance,
         "unknown": [{"device": own.device, **each._asdict()} for own in results.devices for each in own.unknown],
     }
+
+
+def offered_cuts(view: GroupView) -> list[CutView]:
+    """Return the places at which a mode could be split. Only the JSON has them, and they are slow to find."""
+    return cut_views(view)[:_OFFERED_CUTS] if view.count and view.count.unsure else []
 
 
 def show(result: dict[str, Any], console: Console) -> None:

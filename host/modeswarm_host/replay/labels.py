@@ -157,9 +157,11 @@ class _RowKeeper:
         is_judged = usable & ~is_repeat
         judged_so_far = np.cumsum(is_judged)
         # A repeated moment has the verdict of the row that counted for it.
-        judged_so_far[is_repeat] = np.searchsorted(times[is_judged], times[is_repeat], "right")
-        order = np.argsort(positions, kind="stable")
-        samples = np.minimum((judged_so_far[order] + window - 1) // window, len(modes) - 1)
+        if is_repeat.any():
+            judged_so_far[is_repeat] = np.searchsorted(times[is_judged], times[is_repeat], "right")
+        order = slice(None) if (positions[1:] >= positions[:-1]).all() else np.argsort(positions, kind="stable")
+        samples = judged_so_far[order] if window == 1 else (judged_so_far[order] + window - 1) // window
+        np.minimum(samples, len(modes) - 1, out=samples)
         return RowLabels(
             times=times[order],
             modes=np.where(usable[order], modes[samples], NO_MODE),

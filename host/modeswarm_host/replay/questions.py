@@ -59,14 +59,18 @@ def find_questions(group: GroupView, blocks: Iterable[DeviceSamples]) -> Questio
     for device, own in groupby(blocks, key=lambda each: each.device):
         examples = [each for each in group.knowledge.examples if each.device.casefold() == device.casefold()]
         for block in own:
-            parts.append(part := _unmarked(block.samples, examples, marked))
-            devices += [device] * len(part.times)
-    if not devices:
+            parts.append(_unmarked(block.samples, examples, marked))
+            devices.append(device)
+    sizes = [len(part.times) for part in parts]
+    if not any(sizes):
         return QuestionsView([], settled=True)
     values, times, seconds = map(np.concatenate, zip(*parts, strict=True))
-    modes, owners = assign(values, group.model), np.array(devices)
-    _, kinds, sizes = np.unique(modes, return_inverse=True, return_counts=True)
-    odds = sizes[kinds] ** -0.5 * np.where(modes == NO_MODE, 1e-3, 1)  # so that a rare mode has its moments too
+    names, numbers = np.unique(devices, return_inverse=True)
+    modes, owners = assign(values, group.model), numbers.repeat(sizes)
+    kinds = modes - modes.min()
+    odds = np.bincount(kinds)[kinds] ** -0.5 * np.where(
+        modes == NO_MODE, 1e-3, 1
+    )  # so that a rare mode has its moments too
     rows = np.random.default_rng(0).choice(len(odds), min(len(odds), MOST_MOMENTS), replace=False, p=odds / odds.sum())
     weights = seconds[rows] / np.minimum(1, len(rows) * odds[rows] / odds.sum()) + 1e-9
     examples_by_mode = {name: np.vstack(own) for name, own in marked.items()}
@@ -81,7 +85,7 @@ def find_questions(group: GroupView, blocks: Iterable[DeviceSamples]) -> Questio
             near[is_other & (near > row)].min(initial=near[-1] + 1) - 1,
         )
         at, start, end = times[[row, first, last]].tolist()
-        views.append(QuestionView(str(owners[row]), at, start, end, int(modes[row]), round(share, 4)))
+        views.append(QuestionView(str(names[owners[row]]), at, start, end, int(modes[row]), round(share, 4)))
     return QuestionsView(views, settled=len(marked) > 1 and all(each.share < _LITTLE for each in views))
 
 
@@ -96,4 +100,5 @@ def _unmarked(samples: Samples, examples: Sequence[Example], marked: dict[str, l
             marked.setdefault(example.mode.casefold(), []).append(values[is_own])
             is_free &= ~is_own
     step = 1 + len(times) // _SAMPLES_A_BLOCK
-    return samples._replace(elapsed=step * seconds).take(np.flatnonzero(is_free)[::step])
+    rows = np.flatnonzero(is_free)[::step]
+    return Samples(values.take(rows, axis=0), times[rows], step * seconds[rows])
