@@ -1,4 +1,4 @@
-"""The host side of modeswarm. Only the names in `__all__` are public."""
+"""Holds the host side of modeswarm. Only the names in `__all__` are public."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

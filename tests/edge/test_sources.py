@@ -264,3 +264,8 @@ def test_durations_past_a_day_are_times(saved, tmp_path, spelling):
 def test_a_file_of_only_times_says_what_it_lacks(read, header, end, cause):
     with pytest.raises(Refusal, match=cause):
         read("\n".join([header, *(f"2026-03-02 08:0{n}:00{end}" for n in range(9))]))
+
+
+def test_an_encoding_that_cannot_be_guessed_can_be_named(command, tmp_path):
+    (tmp_path / "a.csv").write_bytes(table("temp,flow m³/h,tilt").encode("cp1252"))
+    assert "flow m³/h" in command("modeswarm-edge", "probe", tmp_path / "a.csv", "--encoding", "cp1252").stdout

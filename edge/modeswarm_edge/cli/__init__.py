@@ -1,4 +1,4 @@
-"""The `modeswarm-edge` command. `flags` also serves the host's command."""
+"""Starts the `modeswarm-edge` command. Its module `flags` also serves the host's command."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""The commands of `modeswarm-edge`. Each imports its own parts, so that `--help` and `probe` start quickly."""
+"""Defines the commands of `modeswarm-edge`. Each imports its own parts, so that `--help` and `probe` start quickly."""
 
 import logging
 from pathlib import Path
@@ -10,10 +10,13 @@ from modeswarm_edge import config
 from modeswarm_edge.cli import flags
 from modeswarm_edge.errors import Refusal
 
-app = flags.new_app("Learn a sensor's stream on a gateway, and publish it.", "modeswarm-edge probe /dev/ttyUSB0")
+app = flags.new_app(
+    "Read a machine's sensors on a gateway, and send its hours and alarms to the host.",
+    "modeswarm-edge probe /dev/ttyUSB0",
+)
 
 _SOURCE = "A file, a serial port, - for standard input, or a URL: mqtt://host:port/topic, modbus, opc.tcp or sparkplug."
-Address = Annotated[str | None, typer.Argument(help=_SOURCE + " May stand in the config file instead.")]
+Address = Annotated[str | None, typer.Argument(help=_SOURCE + " The config file may name it instead.")]
 
 
 def _address(settings: config.Config) -> str:
@@ -28,9 +31,11 @@ def run(
     source: Address = None,
     *,
     broker: flags.BrokerUrl = None,
-    device: Annotated[str | None, typer.Option("--id", help="By default a unique one, kept with the state.")] = None,
+    device: Annotated[
+        str | None, typer.Option("--id", help="The machine's name on the dashboard. By default one is made up.")
+    ] = None,
     group: flags.Group = None,
-    state: Annotated[str | None, typer.Option(help="The folder for checkpoints.")] = None,
+    state: Annotated[str | None, typer.Option(help="The folder that keeps the readings and what was learned.")] = None,
     config_file: flags.ConfigFile = None,
     window: flags.Window = None,
     features: flags.Features = None,
@@ -39,7 +44,7 @@ def run(
     device_by: flags.DeviceBy = None,
     source_flags: dict[str, Any],
 ) -> None:
-    """Learn from SOURCE and publish snapshots, until it ends or the agent is stopped."""
+    """Follow the machine at SOURCE and report to the host, until the source ends or you stop it."""
     stop = flags.stop_on_signals()
     settings = config.load(
         config_file,
@@ -65,13 +70,15 @@ def probe(
     source: Address = None,
     *,
     as_json: flags.AsJson = False,
-    seconds: Annotated[float | None, typer.Option(min=0, help="How long to listen; 5 for a live source.")] = None,
+    seconds: Annotated[
+        float | None, typer.Option(min=0, help="How long to listen to a live source; 5 by default.")
+    ] = None,
     config_file: flags.ConfigFile = None,
     baud: flags.Baud = None,
     device_by: flags.DeviceBy = None,
     source_flags: dict[str, Any],
 ) -> None:
-    """Show what the agent would read from SOURCE, and why any line is refused."""
+    """Show the times and channels that are found in SOURCE, and what is left out and why."""
     settings = config.load(
         config_file, source__address=source, source__baud=baud, source__device_by=device_by, **source_flags
     )
@@ -89,8 +96,8 @@ def record(
     source: Annotated[str, typer.Argument(help=_SOURCE)],
     file: Annotated[Path, typer.Argument(help="The CSV file to make.")],
     *,
-    max_mb: Annotated[float, typer.Option(min=0.001, help="Stop at this size.")] = 100,
-    seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long.")] = None,
+    max_mb: Annotated[float, typer.Option(min=0.001, help="Stop when the file has so many MB.")] = 100,
+    seconds: Annotated[float | None, typer.Option(min=0, help="Stop after so many seconds.")] = None,
     config_file: flags.ConfigFile = None,
     baud: flags.Baud = None,
     follow: flags.Follow = None,
@@ -120,7 +127,7 @@ def forward(
     config_file: flags.ConfigFile = None,
     baud: flags.Baud = None,
 ) -> None:
-    """Publish the snapshots that a MicroPython board without a network prints to its serial line."""
+    """Pass on to the host what a MicroPython board without a network sends over its serial line."""
     settings = config.load(config_file, broker__url=broker, source__address=source, source__baud=baud)
     from modeswarm_edge.agent.forward import forward as forward_frames
 
@@ -131,14 +138,14 @@ def forward(
 def doctor(
     source: Address = None,
     broker: flags.BrokerUrl = None,
-    device: Annotated[str | None, typer.Option("--id", help="As for run.")] = None,
+    device: Annotated[str | None, typer.Option("--id", help="The machine's name, as given to run.")] = None,
     group: flags.Group = None,
     config_file: flags.ConfigFile = None,
     baud: flags.Baud = None,
     seconds: Annotated[float, typer.Option(min=0.1, help="How long to wait for each answer.")] = 5.0,
     arrival: Annotated[bool, typer.Option("--arrival", help="Only wait until the running agent has reported.")] = False,
 ) -> None:
-    """Check the source, the clock, the broker, the login, the ACL and the host, and name the cure for each fault."""
+    """Check the source, the clock, the broker, the login and the host, and say how to mend each fault."""
     from modeswarm_edge.cli.doctor import await_arrival, examine
 
     flagged = {"broker__url": broker, "source__address": source, "source__baud": baud}

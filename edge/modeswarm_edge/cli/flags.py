@@ -1,4 +1,4 @@
-"""What the two commands share: flags, logging, signals, and how an error is shown."""
+"""Holds what the two commands share: their flags, and how they log, stop and show an error."""
 
 import functools
 import inspect
@@ -15,19 +15,26 @@ import typer
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.version import VERSION
 
-ConfigFile = Annotated[Path | None, typer.Option("--config", help="A TOML file; flags override it.")]
-BrokerUrl = Annotated[str | None, typer.Option("--broker", help="mqtt://host:port; or mqtts://, ws:// or wss://.")]
-Group = Annotated[str | None, typer.Option(help="A set of like devices, counted together.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Window = Annotated[int | None, typer.Option(help="Rows of a raw waveform that make one sample.")]
-Features = Annotated[str | None, typer.Option(help="Of a window: mean,spread (default),peak,crest,kurtosis,bands.")]
+ConfigFile = Annotated[Path | None, typer.Option("--config", help="A file of settings, in TOML. Flags override it.")]
+BrokerUrl = Annotated[
+    str | None, typer.Option("--broker", help="The MQTT broker, as mqtt://host:1883. It may also be mqtts, ws or wss.")
+]
+Group = Annotated[str | None, typer.Option(help="The name for a set of like machines, which share their modes.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Window = Annotated[
+    int | None, typer.Option(help="Sum up each so many rows of a waveform, such as vibration, as one sample.")
+]
+Features = Annotated[
+    str | None,
+    typer.Option(help="What to take of each window: mean,spread by default; also peak,crest,kurtosis,bands."),
+]
 
 
 def _reading(flag: str, description: str) -> Any:
     return typer.Option(flag, help=description, rich_help_panel="Reading the source")
 
 
-Baud = Annotated[int | None, _reading("--baud", "Of a serial port; 115200 by default.")]
+Baud = Annotated[int | None, _reading("--baud", "The speed of a serial port; 115200 by default.")]
 DeviceBy = Annotated[str | None, _reading("--device-by", "The field that tells several devices in one source apart.")]
 Follow = Annotated[bool | None, _reading("--follow", "Go on reading a file as it grows, through rotation.")]
 
@@ -35,33 +42,46 @@ Follow = Annotated[bool | None, _reading("--follow", "Go on reading a file as it
 _SOURCE_FLAGS = {
     "channels": Annotated[list[str] | None, _reading("--channel", "Use only this field; repeatable.")],
     "drop": Annotated[list[str] | None, _reading("--drop", "Leave this field out; repeatable.")],
-    "rename": Annotated[list[str] | None, _reading("--rename", 'Another name for a field, as "value=flow".')],
+    "rename": Annotated[list[str] | None, _reading("--rename", 'Give a field another name, as "value=flow".')],
     "units": Annotated[list[str] | None, _reading("--unit", 'The unit of a channel, as "T1=kWh".')],
     "roles": Annotated[
         list[str] | None,
-        _reading("--role", 'What a field is, as "T1=meter": load, meter, state, counter, context or reading.'),
+        _reading("--role", 'Say what a field is, as "T1=meter": load, meter, state, counter, context or reading.'),
     ],
-    "keep_codes": Annotated[bool | None, _reading("--keep-codes", "Count values such as -9999 as real readings.")],
-    "missing": Annotated[list[float] | None, _reading("--missing", "A code for no value, as -200.")],
-    "where": Annotated[list[str] | None, _reading("--where", "Only lines with FIELD=VALUE.")],
-    "derived": Annotated[list[str] | None, _reading("--derive", 'A further channel, as "lift = supply - return".')],
+    "keep_codes": Annotated[bool | None, _reading("--keep-codes", "Take values such as -9999 as real readings.")],
+    "missing": Annotated[
+        list[float] | None, _reading("--missing", "A number that stands for no reading, as -200; repeatable.")
+    ],
+    "where": Annotated[list[str] | None, _reading("--where", "Read only the lines in which FIELD=VALUE.")],
+    "derived": Annotated[
+        list[str] | None, _reading("--derive", 'Add a channel by a formula, as "lift = supply - return".')
+    ],
     "decimal": Annotated[str | None, _reading("--decimal", 'The decimal mark, "." or ",".')],
     "encoding": Annotated[str | None, _reading("--encoding", "The file's encoding, if its names look wrong: cp1252.")],
     "time": Annotated[
-        list[str] | None, _reading("--time", "The field that holds the time; twice where the date stands apart.")
+        list[str] | None, _reading("--time", "The field that holds the time. Give it twice if the date stands apart.")
     ],
     "timezone": Annotated[
-        str | None, _reading("--timezone", "Of times that name none, as Europe/Berlin; this machine's by default.")
+        str | None,
+        _reading("--timezone", "The zone of times that name none, as Europe/Berlin; this computer's by default."),
     ],
-    "date_order": Annotated[str | None, _reading("--date-order", "day-first, month-first or year-first.")],
+    "date_order": Annotated[
+        str | None, _reading("--date-order", "How to read 01/02/03: day-first, month-first or year-first.")
+    ],
     "rate": Annotated[float | None, _reading("--rate", "Rows a second, for a source with no times.")],
-    "gap": Annotated[float | None, _reading("--gap", "Seconds of silence from which the time is unknown.")],
-    "on_change": Annotated[
-        bool | None, _reading("--on-change/--no-on-change", "Whether a reading holds through any silence after it.")
+    "gap": Annotated[
+        float | None, _reading("--gap", "The seconds without a reading after which the time counts as unknown.")
     ],
-    "keep_frozen": Annotated[bool | None, _reading("--keep-frozen", "Count readings that seem to be frozen.")],
-    "meters": Annotated[list[str] | None, _reading("--meter", "A running total, whose steps are a load; repeatable.")],
-    "sheet": Annotated[str | None, _reading("--sheet", "The sheet of a workbook.")],
+    "on_change": Annotated[
+        bool | None, _reading("--on-change/--no-on-change", "Whether the sensor sends only when its reading changes.")
+    ],
+    "keep_frozen": Annotated[
+        bool | None, _reading("--keep-frozen", "Use the readings even where a sensor seems to be frozen.")
+    ],
+    "meters": Annotated[
+        list[str] | None, _reading("--meter", "A field that is a running total, such as a kWh meter; repeatable.")
+    ],
+    "sheet": Annotated[str | None, _reading("--sheet", "The sheet of a workbook to read.")],
 }
 _PAIRS = {
     "derived": '--derive needs NAME=FORMULA, such as "lift = supply - return"',
@@ -72,7 +92,7 @@ _PAIRS = {
 
 
 def with_source_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the flags above. It gets their values in its argument `source_flags`, for `config.load`."""
+    """Give a command the flags above. It gets their values in its argument `source_flags`, for `config.load`."""
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
@@ -130,7 +150,7 @@ def stop_on_signals() -> threading.Event:
 
 
 def wait_for(stop: threading.Event) -> None:
-    """On Windows, Ctrl-C cannot interrupt a wait that has no end."""
+    """Wait for the event in short turns. On Windows, Ctrl-C cannot interrupt a wait that has no end."""
     while not stop.wait(0.5):
         pass
 

@@ -1,4 +1,4 @@
-"""`record`: saves a source as a CSV file that `modeswarm replay` reads."""
+"""Saves a source as a CSV file that `modeswarm replay` reads."""
 
 import threading
 from collections.abc import Iterator
@@ -34,7 +34,10 @@ def record(source: Source, path: Path, most_bytes: int, seconds: float | None, s
 
 
 def _lines(source: Source, seconds: float | None, stop: threading.Event) -> Iterator[list[str]]:
-    """The time comes last, so that the channels keep the places that they have in a file without times."""
+    """Yield the lines of the file.
+
+    The time comes last, so that each channel keeps the place that it has in the source.
+    """
     has_header = False
     for block in read_until(source, seconds, stop):
         block = block.only_usable()

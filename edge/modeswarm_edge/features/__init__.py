@@ -1,1 +1,1 @@
-"""From rows to the samples that are learned."""
+"""Turns rows into the samples that are learned."""

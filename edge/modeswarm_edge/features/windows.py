@@ -22,7 +22,7 @@ _SPREAD_RESOLUTION = 0.1
 
 
 class Samples(NamedTuple):
-    """A window's time is that of its last row."""
+    """Holds samples with their times. A window has the time of its last row."""
 
     values: np.ndarray  # (n, channels)
     times: np.ndarray
@@ -54,7 +54,7 @@ class Windows:
 
     @property
     def waiting(self) -> np.ndarray:
-        """The rows of the unfinished window."""
+        """Return the rows of the unfinished window."""
         return np.concatenate(self._waiting)
 
     def push(self, rows: np.ndarray) -> np.ndarray:
@@ -118,7 +118,7 @@ def _bands(wave: np.ndarray) -> np.ndarray:
 
 
 def without_ties(times: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
-    """Rows that share a time, from a coarse clock or one read of a port, are spread over the interval before it."""
+    """Spread the rows that share a time over the interval before it. A coarse clock gives such rows."""
     is_last = np.diff(times, append=np.inf) != 0
     if is_last.all():
         return times

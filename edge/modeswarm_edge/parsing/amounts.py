@@ -1,4 +1,4 @@
-"""The fields that tell amounts in place of a load: running totals, and the energy of each row's own interval."""
+"""Finds the fields that give amounts in place of a load: running totals, and the energy of each row's interval."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -47,7 +47,7 @@ def as_meter(field: ChannelField) -> ChannelField:
 
 
 def with_interval(field: ChannelField, interval: float) -> ChannelField:
-    """The energy of each row's own interval gets a unit such as kWh/15min, from which its power follows."""
+    """Give the energy of each row's interval a unit such as kWh/15min, from which its power follows."""
     return replace(field, channel=field.channel._replace(unit=per_interval(energy_unit(field.channel), interval)))
 
 

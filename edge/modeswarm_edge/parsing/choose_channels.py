@@ -26,7 +26,7 @@ NEW = (
 
 
 class Situation(NamedTuple):
-    """What is known of a source beside its sample."""
+    """Holds what is known of a source beside its sample."""
 
     is_live: bool = False
     known: Sequence[Channel] = ()  # the channels of what was learned before
@@ -70,7 +70,10 @@ class Chosen(NamedTuple):
 
 
 class Chooser:
-    """The user's settings come before what the group was told, that before what was learned, and the rules last."""
+    """Chooses the channels among a source's fields.
+
+    The user's settings count first, then what the group was told, then what was learned, and the rules last.
+    """
 
     def __init__(
         self, columns: dict[str, Column], spelling: Spelling, settings: config.Source, situation: Situation
@@ -88,7 +91,10 @@ class Chooser:
         self._units = dict(situation.units) | self._by_field(situation.told.units) | self._by_field(settings.units)
 
     def choose(self, given_reasons: dict[str, str], fields_may_come: bool) -> Chosen:
-        """`given_reasons` are those of the fields that have another job, such as the time."""
+        """Return the channels, the reason why each other field is none, and the meters that are only compared.
+
+        `given_reasons` name the fields that have another job, such as the time.
+        """
         situation, settings = self._situation, self._settings
         reasons = {
             name: roles.why_no_channel(column, self._columns, self._units.get(name, ""), situation.is_live)
@@ -125,7 +131,7 @@ class Chooser:
         )
 
     def _by_field(self, given: Mapping[str, T], must_exist: bool = False) -> dict[str, T]:
-        """The user may name a field by its own name, or by the one that they have given it."""
+        """Key the settings by their field. The user may name a field as the source does, or as they have renamed it."""
         sent_as = {new.casefold(): old for old, new in self._names.items()}
         fields = {sent_as.get(name.casefold(), name): value for name, value in given.items()}
         return {self._spelling.of(name): each for name, each in fields.items() if must_exist or name in self._spelling}

@@ -1,4 +1,4 @@
-"""What a sample shows of one field's values."""
+"""Describes one field's values, as a sample shows them."""
 
 from collections import Counter
 from functools import cached_property
@@ -19,7 +19,7 @@ class Setbacks(NamedTuple):
 
 
 class Column:
-    """`lines` say where each cell stands in the source, since a sample skips many."""
+    """Describes the cells of one field. `lines` say where each stands in the source, since a sample skips many."""
 
     def __init__(
         self, name: str, place: int, cells: np.ndarray, lines: np.ndarray, decimal: str | None, missing: list[float]
@@ -67,23 +67,23 @@ class Column:
 
     @property
     def is_ordered(self) -> bool:
-        """Nearly all its moves go one way."""
+        """Tell whether nearly all its steps go in one direction."""
         return max(self.rises, self.falls) >= _MOSTLY * (self.rises + self.falls)
 
     @property
     def is_rising(self) -> bool:
-        """At nearly every row, over enough rows that it is no accident."""
+        """Tell whether it rises at nearly every row, over so many rows that it is no accident."""
         return self.rises >= max(_MOSTLY * len(self._steps), 3 if self.is_steady else 20)
 
     @cached_property
     def is_steady(self) -> bool:
-        """It moves by about the same step at nearly every row."""
+        """Tell whether it moves by about the same step at nearly every row."""
         usual = np.median(self._steps) if len(self._steps) else 0
         return bool(usual) and np.mean(np.abs(self._steps - usual) < 0.5 * abs(usual)) >= _MOSTLY
 
     @property
     def counts_rows(self) -> bool:
-        """Whether it goes up by one at nearly every row, or down."""
+        """Tell whether it goes up by one at nearly every row, or down by one."""
         return len(self._steps) > 0 and max(np.mean(self._steps == 1), np.mean(self._steps == -1)) >= _MOSTLY
 
     @cached_property
@@ -100,7 +100,7 @@ class Column:
 
     @property
     def unit(self) -> str:
-        """The unit that its cells give, if that takes a prefix. Where the prefix changes, the unit without one."""
+        """Return the unit in its cells, if that can take a prefix. Cells in both W and kW give W."""
         cells = [] if self._is_plain else self.cells.tolist()
         found = (quantity(cell, self._decimal or ".") for cell in dict.fromkeys(cells))
         units = {each.unit: split for each in found if each and (split := split_prefix(each.unit))}

@@ -53,7 +53,7 @@ def name_columns(header: Sequence[str], width: int) -> tuple[str, ...]:
 
 
 def repeats_header(cells: Sequence[str], header: Sequence[str]) -> bool:
-    """Is this row the header again, perhaps with columns added, dropped or moved?"""
+    """Tell whether this row is the header again, perhaps with columns added, dropped or moved."""
     names = {cell.casefold() for cell in cells if cell}
     shared = names & {name.casefold() for name in header}
     return bool(shared) and 2 * len(shared) >= min(len(names), len(header)) and not any(map(is_number, names - shared))
@@ -119,7 +119,7 @@ class DelimitedParser:
         return Table(columns, np.arange(start, start + len(texts)))
 
     def _parse_bare(self, texts: Sequence[str], start: int) -> Table | None:
-        """As `_parse_one_by_one` would, where each line starts with a digit and has just the table's cells."""
+        """Split the lines quickly if each starts with a digit and has just the table's cells. Otherwise return None."""
         delimiter = self._syntax.delimiter or " "
         if delimiter == " " or not texts or not all(text[:1].isdigit() for text in texts):
             return None

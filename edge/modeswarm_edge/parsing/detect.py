@@ -198,7 +198,7 @@ def _find_sender(
     settings: config.Source,
     picked: list[str],
 ) -> dict[str, str]:
-    """A field that the user has picked, dropped or filtered by is theirs to judge."""
+    """Return the fields that name the one device. Leave out those that the user has picked, dropped or filtered by."""
     settled = {name.casefold() for name in (*picked, *settings.drop, *settings.where)}
     columns = {name: column for name, column in columns.items() if name.casefold() not in settled}
     if not long:

@@ -37,7 +37,7 @@ class FoundTime(NamedTuple):
 
 
 def find_time(columns: dict[str, Column], pinned: Sequence[str] | None, settings: config.Source) -> FoundTime:
-    """`pinned` are the fields that the user named; an empty list says that there are none."""
+    """Find the time's fields and format. `pinned` are those that the user named, and an empty list means no time."""
     if pinned is None:
         picked = {name.casefold() for name in settings.channels}
         time = _search([column for column in columns.values() if column.name.casefold() not in picked], forced=False)
@@ -67,7 +67,7 @@ def find_time(columns: dict[str, Column], pinned: Sequence[str] | None, settings
 
 
 def spelling_of(column: Column) -> str | None:
-    """Whether its text gives a "date", a "clock" time or "both"."""
+    """Return "date", "clock" or "both" for what its cells give, or None if they are no times."""
     if column.is_numeric and not (names.is_time(column.name) or (column.is_whole and column.values.min() > 1e11)):
         return None
     cells = texts_of(column.cells[:: max(1, len(column.cells) // _CELLS_TRIED)]).tolist()
@@ -84,7 +84,7 @@ def spelling_of(column: Column) -> str | None:
 
 
 def _search(columns: list[Column], forced: bool) -> TimeField | None:
-    """Dated times first. Of several of a kind, the one that changes most wins, and an interval's start over its end."""
+    """Return the best time among the columns. One with a date comes first, and then the one that changes most."""
     columns = [column for column in columns if len(column.cells)]
     spelt: dict[str | None, str] = {}
     for column in sorted(filter(spelling_of, columns), key=_rank):
@@ -138,7 +138,7 @@ def dated_format(column: Column, forced: bool = False) -> TimeFormat | None:
 
 
 def is_elapsed(column: Column) -> bool:
-    """A capital T is a temperature, however steadily it rises."""
+    """Tell whether the column is the time since some start. A capital T is a temperature, however steadily it rises."""
     if names.is_time(column.name):
         return column.is_ordered
     unit_only = names.words(column.name) in ("t", "ts", "s", "ms", "sec", "secs")
@@ -148,7 +148,7 @@ def is_elapsed(column: Column) -> bool:
 
 
 def calendar_parts(columns: list[Column]) -> tuple[str, ...]:
-    """Columns of year, month, day and perhaps hour, minute and second: by their names, or unnamed at the start."""
+    """Return the columns of year, month, day and so on. They are known by their names, or by standing first."""
     named: list[str] = []
     for pattern in _PART_NAMES:
         if not (found := [column.name for column in columns if re.fullmatch(pattern, names.words(column.name))]):

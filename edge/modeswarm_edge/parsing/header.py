@@ -90,7 +90,7 @@ def _has_date(row: Row) -> bool:
 
 
 def _only_names_switches(row: Row, below: list[Row]) -> bool:
-    """A word such as "No" or "running" is a column's name if neither it nor its opposite stands below it."""
+    """Tell whether words such as "No" or "running" are columns' names, since no such switch stands below them."""
     if any(is_number(cell) or _has_clock_time(cell) for cell in row):
         return False
     pairs = {place: pair for place, cell in enumerate(row) if (pair := switch_pair(cell))}
@@ -123,7 +123,7 @@ def _find_delimiter(lines: list[str], decimal: str | None) -> str:
 
 
 def _parts_cleanly(lines: list[str], delimiter: str) -> bool:
-    """Is it in nearly every line, and does it fit the header, or leave no cell that is a run of numbers?"""
+    """Tell whether the delimiter is in nearly every line, and either fits the header or leaves no numbers unparted."""
     words = [cell.split() for cell in split(lines[len(lines) // 2], delimiter)]
     has_runs = any(len(each) > 1 and all(map(is_number, each)) for each in words)
     top = split(lines[0], delimiter)
@@ -134,7 +134,7 @@ def _parts_cleanly(lines: list[str], delimiter: str) -> bool:
 
 
 def _before_second_header(rows: list[Row]) -> list[Row]:
-    """A later header may have other columns, and its rows must not outvote the first ones."""
+    """Return the rows above the second header. That may have other columns, whose rows must not outvote the first."""
     header: Row = []
     for i, (row, below) in enumerate(pairwise(rows)):
         if len(row) < 2 or row[0][:1].isdigit() or len(row) != len(below) or any(map(is_number, row)):
@@ -147,7 +147,7 @@ def _before_second_header(rows: list[Row]) -> list[Row]:
 
 
 def _width_before_widening(rows: list[Row]) -> int | None:
-    """A logger that gains a sensor may add its column and no new header. The header's width is then the table's."""
+    """Return the header's width if the rows later grow wider, as when a logger gains a sensor and writes no header."""
     header = next(
         (i for i, row in enumerate(rows[:_LINES_TRIED]) if len(row) > 1 and not any(map(_is_value, row))), None
     )
@@ -220,7 +220,7 @@ def _refuse_halved_numbers(body: list[Row]) -> None:
 
 
 def _lacks_row_numbers(header: Row, body: list[Row]) -> bool:
-    """R and pandas write a first column of row numbers or names, and leave it out of the header."""
+    """Tell whether the header leaves out a first column of row numbers or names, as those of R and pandas do."""
     labels = [row[0] for row in body]
     if all(map(str.isdecimal, labels)) and max(map(len, labels)) < 18:
         steps = [int(later) - int(earlier) for earlier, later in pairwise(labels)]

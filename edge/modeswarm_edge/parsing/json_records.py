@@ -1,4 +1,4 @@
-"""JSON as flat records: objects, arrays, SenML packs, and whole documents."""
+"""Turns JSON into flat records. It reads objects, arrays, SenML packs and whole documents."""
 
 import json
 import re
@@ -33,7 +33,7 @@ def load(text: str) -> Any:
 
 
 def parse_json(line: str) -> list[Record]:
-    """Text before an object, such as a logger's prefix, is passed over."""
+    """Return the records in a line of JSON. Text before an object, such as a logger's prefix, is passed over."""
     is_array = re.match(r'\s*\[\s*[-\d{\[".tfn].*\]\s*$', line)
     if not is_array and "{" not in line:
         raise Refusal("not whole JSON")
@@ -71,7 +71,7 @@ def _labels(item: Any) -> Record:
 
 
 def _by_column(table: dict[str, Any]) -> list[Record]:
-    """Names beside rows, or one array or one object for each column, as databases and pandas write them."""
+    """Read a table as databases and pandas write it: names beside rows, or an array or object for each column."""
     header = table.get("columns")
     rows = next((table[key] for key in ("data", "values", "rows") if isinstance(table.get(key), list)), None)
     if isinstance(header, list) and rows and all(isinstance(row, list) for row in rows):

@@ -58,7 +58,7 @@ def _unescape(text: str) -> str:
 
 
 def parse_shdr(line: str) -> list[Record]:
-    """An MTConnect adapter writes a time, and then pairs of a name and a value."""
+    """Parse a line of an MTConnect adapter, which has a time and then pairs of a name and a value."""
     time, *cells = line.strip().split("|")
     pairs = list(zip(cells[::2], cells[1::2], strict=False))
     if not _SHDR_TIME.fullmatch(time) or not pairs or not all(_ONE_WORD.fullmatch(name) for name, _ in pairs):
@@ -90,7 +90,7 @@ LINE_PARSERS: dict[str, Callable[[str], list[Record]]] = {
 
 
 class KeyedParser:
-    """`wanted` limits the columns that are kept."""
+    """Parses lines in which each value has its name, and keeps only the `wanted` fields."""
 
     def __init__(self, format_name: str, wanted: Collection[str] | None = None) -> None:
         self._parse_line = LINE_PARSERS[format_name]

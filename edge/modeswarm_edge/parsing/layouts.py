@@ -1,4 +1,4 @@
-"""Layouts that are told by their first lines. LabVIEW's is read, and the rarer ones are refused by name."""
+"""Recognises layouts by their first lines. It reads LabVIEW's, and refuses the rarer ones by name."""
 
 import re
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ def known_layout(lines: Sequence[str]) -> Syntax | None:
 
 
 def _labview(lines: Sequence[str]) -> Syntax | None:
-    """Blocks of keys and values stand above the names of the columns, and again before each later segment."""
+    """Return the syntax of a LabVIEW file, which has blocks of keys and values above each segment of readings."""
     ends = [number for number, line in enumerate(lines) if line.startswith("***End_of_Header***")]
     named = next((number for number, line in enumerate(lines) if line.startswith("X_Value")), None)
     if not ends:

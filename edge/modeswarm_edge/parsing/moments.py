@@ -101,7 +101,7 @@ def read_moment(text: str, date_order: DateOrder | None = None) -> Moment | None
 
 
 def _without_end(text: str) -> str:
-    """In "08:00-08:15" the second time is the end of an interval, though it looks like a zone's offset."""
+    """Cut the end off an interval such as "08:00-08:15", where it would be taken for a zone's offset."""
     if not (match := _CLOCK_RANGE.search(text)):
         return text
     hour, minute, end_hour, end_minute = map(int, match.groups())
@@ -147,7 +147,7 @@ def _read_day(text: str, date_order: DateOrder | None) -> float | None:
 
 
 def _parsed(text: str, date_order: DateOrder | None) -> datetime:
-    """Raises ValueError unless the text gives the year, which dateutil would take from today."""
+    """Parse the text with dateutil. Raise ValueError if it has no year, since dateutil would take today's."""
     year_first = date_order == "year-first" or text[:4].isdigit()
     day_first = date_order != "month-first" and not year_first
     time = date_parser.parse(text, default=_NO_YEAR, dayfirst=day_first, yearfirst=year_first, ignoretz=True)

@@ -1,4 +1,4 @@
-"""What a field's name suggests. A name is only a hint: `roles` also looks at the values."""
+"""Tells what a field's name suggests. A name is only a hint, so `roles` also looks at the values."""
 
 import re
 from collections.abc import Callable
@@ -17,7 +17,7 @@ _ELAPSED_UNITS: dict[TimeFormat, str] = {
 
 @lru_cache(maxsize=1024)
 def words(name: str) -> str:
-    """The last part of the name in small letters, without its unit: "ENERGY.TotalKwh (kWh)" gives "total kwh"."""
+    """Return the name's last part in small letters, without its unit: "ENERGY.TotalKwh (kWh)" gives "total kwh"."""
     bare = re.sub(r"[(\[].*", "", name).strip(". ").rpartition(".")[2]
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", bare)
     return " ".join(re.findall(r"[^\W_]+|#", spaced.casefold()))

@@ -1,4 +1,4 @@
-"""Numbers as loggers and spreadsheets spell them."""
+"""Reads numbers as loggers and spreadsheets spell them."""
 
 import math
 import re
@@ -79,14 +79,14 @@ def quantity(cell: object, decimal: str = ".") -> Quantity | None:
 
 
 def is_number(cell: object) -> bool:
-    """Whether the cell is a number, with either decimal mark."""
+    """Tell whether the cell is a number, with either decimal mark."""
     if isinstance(cell, str) and (":" in cell or _PLAIN.fullmatch(cell)):  # nearly all cells, at a tenth of the cost
         return ":" not in cell
     return bool(quantity(cell, ".") or quantity(cell, ","))
 
 
 def is_gap(cell: object) -> bool:
-    """Does the cell say that its value is missing?"""
+    """Tell whether the cell says that its value is missing."""
     if isinstance(cell, str):
         return cell.strip().lower() in _GAPS
     return cell is None or (isinstance(cell, float) and not math.isfinite(cell))
@@ -119,7 +119,7 @@ def plain_numbers(cells: np.ndarray, decimal: str | None) -> np.ndarray | None:
 
 
 def numbers_of(cells: np.ndarray, decimal: str | None) -> np.ndarray:
-    """NaN where a cell holds no number. Units are not converted."""
+    """Return the cells' numbers, with NaN where there is none. Units are not converted."""
     values = plain_numbers(cells, decimal)
     if values is None:
         found = {cell: each.value for cell in set(cells.tolist()) if (each := quantity(cell, decimal or "."))}

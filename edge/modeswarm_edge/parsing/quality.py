@@ -1,4 +1,4 @@
-"""A historian's quality beside each reading: words such as Good and Bad, or the codes of OPC DA."""
+"""Reads the quality that a historian gives each reading: a word such as Good or Bad, or a code of OPC DA."""
 
 import re
 
@@ -34,7 +34,7 @@ def is_quality(column: Column) -> bool:
 
 
 def is_bad(cells: np.ndarray) -> np.ndarray:
-    """An empty cell says nothing against its reading."""
+    """Return which cells mark their reading as bad. An empty cell does not."""
     texts = texts_of(cells).tolist()
     verdicts = {text: bool(text) and not _is_good(text) for text in set(texts)}
     return np.array([verdicts[text] for text in texts], bool)

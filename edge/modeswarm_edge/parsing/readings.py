@@ -20,7 +20,7 @@ VOID = np.inf  # the source says that it has no reading, as opposed to saying no
 
 
 class Readings(NamedTuple):
-    """One entry for each data line. A line that says nothing of the device has only NaN."""
+    """Holds one entry for each data line. A line that says nothing of the device has only NaN."""
 
     lines: np.ndarray
     times: np.ndarray  # as the wall clock showed them, until `rows` has applied the zone
@@ -161,7 +161,7 @@ class CellReader:
         return np.where(np.isin(values, self._missing), VOID, values) if self._missing else values
 
     def _settle_decimal(self, cells: list[object]) -> bool:
-        """A source that idles at 0 shows its decimal mark late. False while the cells leave it in doubt."""
+        """Look for the decimal mark, which a source that idles at 0 shows late. Return False while it is in doubt."""
         try:
             self._decimal = self._decimal or find_decimal([cells], self._schema.syntax.delimiter)
         except Refusal:
@@ -169,7 +169,7 @@ class CellReader:
         return True
 
     def _number(self, cell: object, field: ChannelField, comma_is_doubtful: bool) -> float | None:
-        """NaN for an empty cell, VOID for one that tells of a failure, and None for one that cannot be read."""
+        """Return the cell's number: NaN if it is empty, VOID if it tells of a failure, and None if it is unreadable."""
         if comma_is_doubtful and "," in str(cell):
             return None
         if found := quantity(cell, self._decimal or "."):
@@ -194,7 +194,7 @@ class CellReader:
 
 
 def _unit_factors(units: np.ndarray, field: ChannelField) -> np.ndarray:
-    """An analyser changes from W to kW as the load grows."""
+    """Return the factor that brings each row to the field's unit, as where an analyser changes from W to kW."""
     texts = texts_of(units).tolist()
     factors = {text: Quantity(1.0, text).converted(field.cell_unit) or 1.0 for text in set(texts)}
     return np.array([factors[text] for text in texts])

@@ -39,7 +39,7 @@ def why_no_channel(column: Column, all_names: Collection[str], unit: str, is_liv
 
 
 def is_state(column: Column, is_live: bool) -> bool:
-    """Whether the column holds a few words that recur. A live source's first seconds may show only one of them."""
+    """Tell whether the column holds a few words that recur. A live source may at first show only one of them."""
     words = column.texts
     if column.is_numeric or column.is_label or not 0 < len(words) <= _MOST_WORDS:
         return False
@@ -83,7 +83,7 @@ def _goes_round(column: Column) -> bool:
 
 
 def is_total(column: Column, unit: str = "") -> bool:
-    """A column that never falls, but for resets, is a total. A name or a unit of energy lets fewer rows show it."""
+    """Tell whether the column never falls, except at resets. With a name or a unit of energy, fewer rows prove it."""
     unit = shown_unit(Channel(column.name, unit or column.unit))
     if column.values.min() < 0 or _NO_AMOUNT.fullmatch(unit) or (column.counts_rows and column.is_whole and not unit):
         return False

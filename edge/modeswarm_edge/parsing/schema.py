@@ -1,4 +1,4 @@
-"""How a source is read. Detection fills in whatever the config's [source] section does not pin."""
+"""Describes how a source is read. Detection fills in whatever the config's [source] section does not pin."""
 
 import json
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ LINE_FORMATS = ("delimited", "JSON", "line protocol", "SHDR", "name:value")
 
 @dataclass(frozen=True)
 class Syntax:
-    """How the text is split into fields."""
+    """Describes how the text is split into fields."""
 
     format: str
     delimiter: str | None = None  # " " stands for any run of spaces
@@ -40,7 +40,7 @@ class TimeField:
 
     @property
     def is_dated(self) -> bool:
-        """Otherwise the times are seconds from some start."""
+        """Tell whether the times are dates, and not seconds from some start."""
         return self.format in ("date", "parts", "unix", "spreadsheet")
 
     @property
@@ -66,7 +66,7 @@ class ChannelField:
 
 @dataclass(frozen=True)
 class LongTable:
-    """One reading a row: the column `tag` names its channel, and the column `value` holds it."""
+    """Describes a table with one reading a row. The column `tag` names its channel, and the column `value` holds it."""
 
     tag: str
     value: str
@@ -92,7 +92,7 @@ class Schema:
 
     @property
     def fields(self) -> tuple[ChannelField, ...]:
-        """All that are read as numbers: the parts of each channel, and then the compared meters."""
+        """Return all the fields that are read as numbers: the parts of each channel, and then the compared meters."""
         return *(part for each in self.channels for part in each.parts), *self.compared
 
     @property

@@ -19,7 +19,7 @@ class MixedDevices(Refusal):
 
 
 def find_long_table(table: Table, columns: dict[str, Column], times: np.ndarray | None) -> LongTable | None:
-    """`columns` are those that have no other role yet."""
+    """Find the tag and the value of a table with one reading a row, among the `columns` that have no other job."""
     values = [column for column in columns.values() if names.is_value(column.name) and len(column.cells)]
     value = max(values, key=lambda column: (column.is_numeric, column.name.lower().endswith("value")), default=None)
     if not value:
@@ -40,7 +40,7 @@ def find_long_table(table: Table, columns: dict[str, Column], times: np.ndarray 
 
 
 def _unnamed_long_table(table: Table, columns: dict[str, Column], times: np.ndarray | None) -> LongTable | None:
-    """With no header, a column of names that take turns before a column of numbers can only be tags."""
+    """Find the tags of a table without a header: a column of names that take turns, before a column of numbers."""
     if len(columns) != 2 or not all(map(names.is_unnamed, columns)):
         return None
     key, value = columns.values()
@@ -69,13 +69,13 @@ def find_sender(table: Table, columns: dict[str, Column], times: np.ndarray | No
 
 
 def _is_key(column: Column) -> bool:
-    """Whether the column holds a label that recurs."""
+    """Tell whether the column holds a label that recurs."""
     is_label = not column.is_numeric or (column.is_whole and column.values.min() >= 0)
     return is_label and len(column.cells) > 1 and (len(column.cells) >= 1.5 * column.distinct or column.name == "model")
 
 
 def _parts_into_series(table: Table, key: Column, times: np.ndarray | None) -> bool:
-    """A state lasts while time goes on. The labels of several series take turns, or share their times."""
+    """Tell whether the column's labels belong to several series. Those take turns or share times, as no state does."""
     if key.distinct < 2 or names.is_state(key.name) or not key.present.all() or spelling_of(key):
         return False
     groups = list(rows_by_text(table.column(key.name)).values())

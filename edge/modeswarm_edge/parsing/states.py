@@ -1,4 +1,4 @@
-"""Text states, such as RUN, STOP and FAULT, as numbers that every device of a fleet agrees on."""
+"""Gives states such as RUN, STOP and FAULT the same numbers on every device of a fleet."""
 
 import unicodedata
 import zlib

@@ -24,7 +24,7 @@ Parser = DelimitedParser | KeyedParser
 
 
 class NoReadings(Refusal):
-    """More lines may yet bring some."""
+    """Says that no line has held a reading so far. Later lines may yet bring some."""
 
 
 def parser_for(

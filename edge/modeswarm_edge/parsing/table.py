@@ -17,7 +17,7 @@ STAMP = np.dtype([("wall", "M8[us]"), ("utc_offset", "f8")])  # a time that is r
 
 
 class Tag(str):
-    """A value that its format marks as a label, however much it looks like a number."""
+    """Holds a value that its format marks as a label, however much it looks like a number."""
 
 
 class Fingerprint(NamedTuple):
@@ -62,7 +62,7 @@ class PackedLines(Sequence[str]):
 
 @dataclass(frozen=True)
 class Lines:
-    """Whole lines of text, as they came together."""
+    """Holds whole lines of text that came together."""
 
     texts: Sequence[str]
     start: int = 0  # how many lines of the source came before
@@ -80,7 +80,7 @@ class RefusedLine(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """A column holds floats, stamps, or objects with None for an absent cell. A refused line has only absent cells."""
+    """Holds cells by column: floats, stamps, or objects with None for an absent cell. A refused line has only those."""
 
     columns: dict[str, np.ndarray]
     lines: np.ndarray  # where each row stands in the source

@@ -7,7 +7,7 @@ _MOST_KINDS = 100
 
 
 class Faults:
-    """How often each kind of fault came, and its first example."""
+    """Counts each kind of fault, and keeps its first example."""
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
@@ -24,7 +24,7 @@ class Faults:
 
 
 class Tally:
-    """Each line that is seen either holds a reading, is refused, or is passed over."""
+    """Counts the lines. Each that is seen either holds a reading, is refused, or is passed over."""
 
     def __init__(self) -> None:
         self.lines_seen = 0  # but for blank ones, titles and headers

@@ -41,13 +41,13 @@ def checked_dates(
 
 
 def _may_be_swapped(cells: np.ndarray) -> bool:
-    """A spreadsheet makes dates only of those with a day up to 12, and leaves the others as text."""
+    """Tell whether all ISO dates have a day up to 12. A spreadsheet swaps only those, and leaves the others as text."""
     days = re.findall(r"^\d{4}-\d\d-(\d\d)", "\n".join(texts_of(cells).tolist()), re.M)
     return bool(days) and max(days) <= "12"
 
 
 def _is_smoother(swapped: np.ndarray, times: np.ndarray) -> bool:
-    """Whether the swap closes gaps of about a month. Rows that are all a month apart have no such gaps."""
+    """Tell whether the swap closes gaps of about a month. Rows that are all a month apart have no such gaps."""
     steps, swapped_steps = (np.abs(np.diff(each[~np.isnan(each)])) for each in (times, swapped))
     if len(steps) != len(swapped_steps) or not len(steps):
         return False

@@ -23,7 +23,7 @@ _ISO_DAY = re.compile(r"^(\d{4})-(\d\d)-(\d\d)")
 
 
 class WallTimes(NamedTuple):
-    """Times as a clock on the wall showed them. Both arrays are NaN where there is nothing to say."""
+    """Holds times as a clock on the wall showed them. Both arrays have NaN for what is not known."""
 
     seconds: np.ndarray  # since 1970 on that clock, or since some start
     utc_offsets: np.ndarray  # where the time names its zone
@@ -70,7 +70,7 @@ def read_lengths(table: Table, time: TimeField, starts: np.ndarray, decimal: str
 
 
 def unix_seconds(values: np.ndarray) -> np.ndarray:
-    """Seconds, milliseconds, microseconds or nanoseconds, told apart by their size."""
+    """Convert Unix times to seconds. Their size tells whether they are in s, ms, µs or ns."""
     return values / 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], values)
 
 
@@ -108,7 +108,7 @@ def _read_iso(cells: list) -> WallTimes | None:
 
 
 def _from_parts(parts: list[np.ndarray]) -> np.ndarray:
-    """Year, month and day, and perhaps hour, minute and second."""
+    """Return the seconds since 1970 for columns of year, month and day, and perhaps hour, minute and second."""
     year, month, day, *clock = parts
     months = (np.where(year < 100, year + 2000, year) - 1970) * 12 + month - 1
     valid = (months >= 0) & (months < 3000) & (month >= 1) & (month <= 12)

@@ -1,4 +1,4 @@
-"""How far files have been learned, so that no row is learned twice and none is skipped."""
+"""Remembers how far files have been learned, so that no row is learned twice and none is skipped."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

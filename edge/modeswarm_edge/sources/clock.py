@@ -1,4 +1,4 @@
-"""The clock by which a gateway is paced, and dates what arrives."""
+"""Gives the clock by which a gateway is paced, and by which it dates what arrives."""
 
 import time
 
@@ -6,5 +6,5 @@ _OFFSET = time.time() - time.monotonic()
 
 
 def steady_time() -> float:
-    """Unix seconds that never jump, whatever is done to the machine's clock."""
+    """Return Unix seconds that never jump, whatever is done to the machine's clock."""
     return time.monotonic() + _OFFSET

@@ -1,4 +1,4 @@
-"""Files that are not read line by line: Parquet, workbooks, WAV, and JSON documents."""
+"""Reads the files that have no lines: Parquet, workbooks, WAV, and JSON documents."""
 
 import csv
 import io
@@ -58,13 +58,13 @@ def open_document(path: Path, settings: config.Source) -> Transport | None:
 
 
 def _is_binary(head: str) -> bool:
-    """A text has few control characters, even with boot noise or the zeros that a power cut leaves."""
+    """Tell whether the file has more control characters than boot noise or a power cut would leave in a text."""
     written = head.replace("\0", "")
     return len(written) - len(written.translate(_NO_CONTROLS)) > 0.02 * len(written) + 2
 
 
 def _is_json_document(head: str) -> bool:
-    """Whether the file is one JSON value, and not one value a line."""
+    """Tell whether the file is one JSON value, and not one value a line."""
     first, _, rest = head.removeprefix("\ufeff").strip().partition("\n")
     if not re.match(r'\s*(\{\s*("|$)|\[\s*([\[{]|$))', first):
         return False
@@ -165,7 +165,7 @@ class Parquet(Document):
 
 
 class Wave(Document):
-    """Samples are shares of full scale, so that recordings of any bit depth agree."""
+    """Reads a WAV file as shares of full scale, so that recordings of any bit depth agree."""
 
     kind = "WAV"
 
@@ -180,7 +180,7 @@ class Wave(Document):
 
 
 class Workbook(Document):
-    """One sheet, as lines of CSV: a sheet has titles, rows of units and totals just as a text file does."""
+    """Reads one sheet as lines of CSV, since a sheet has titles, rows of units and totals just as a text file does."""
 
     kind = "a workbook"
 
@@ -190,7 +190,7 @@ class Workbook(Document):
 
     @cached_property
     def sheets(self) -> dict[str, Any]:
-        """Those that have any cells, the largest first."""
+        """Return the sheets that have any cells, the largest first."""
         with tempfile.TemporaryFile() as file:
             self._copy_to(file)
             file.seek(0)
@@ -201,7 +201,7 @@ class Workbook(Document):
         return {sheet.name: sheet for sheet in sheets if sheet.height or sheet is sheets[0]}
 
     def of_sheet(self, name: str) -> "Workbook":
-        """The file is not parsed again."""
+        """Return a reader of another sheet, without parsing the file again."""
         other = Workbook(self._path, name)
         other.sheets = self.sheets
         return other
@@ -218,7 +218,7 @@ class Workbook(Document):
         return self.sheets[name]
 
     def _copy_to(self, file: IO[bytes]) -> None:
-        """A zip is packed anew: some exporters give an entry two different times, which calamine refuses."""
+        """Copy the workbook, and pack a zip anew. Some exporters give an entry two times, which calamine refuses."""
         with self._path.open("rb") as given_file:
             if given_file.read(2) != b"PK":  # an .xls, which may hold its theme as a zip
                 file.write(self._path.read_bytes())
@@ -233,7 +233,7 @@ class Workbook(Document):
                     shutil.copyfileobj(entry, copy)
 
     def _check_size(self) -> None:
-        """The library holds a sheet as one rectangle, so a single far cell can cost gigabytes."""
+        """Refuse a workbook that is too large. A sheet is held as one rectangle, so one far cell can cost gigabytes."""
         with zipfile.ZipFile(self._path) as archive:
             if sum(member.file_size for member in archive.infolist()) > LARGEST_WORKBOOK_BYTES:
                 raise Refusal(f"it unpacks to over {LARGEST_WORKBOOK_BYTES:,} bytes; save it as CSV or Parquet")

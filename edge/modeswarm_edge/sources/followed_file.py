@@ -1,4 +1,4 @@
-"""A text file that is still being written, followed through rotation as `tail -F` follows it."""
+"""Follows a text file that is still being written, through rotation, as `tail -F` does."""
 
 import os
 import time
@@ -59,7 +59,10 @@ class FollowedFile(Transport):
                 yield NOTHING
 
     def _names_another(self, file: BinaryIO) -> bool:
-        """Until the new file has content, the logger may still write to the old one."""
+        """Tell whether the path now names another file with content.
+
+        Until then, the logger may write to the old one.
+        """
         try:
             named = self._path.stat()
         except FileNotFoundError:
@@ -68,6 +71,6 @@ class FollowedFile(Transport):
 
 
 def _still_holds(file: BinaryIO, latest_bytes: bytes) -> bool:
-    """False once the file was cut short or rewritten in place."""
+    """Tell whether the file still holds what was read, and has not been cut short or rewritten in place."""
     file.seek(-len(latest_bytes), os.SEEK_CUR)
     return file.read(len(latest_bytes)) == latest_bytes

@@ -1,4 +1,4 @@
-"""What the user is told of a source: which fields are used, what was guessed, and what could not be read."""
+"""Tells the user which fields of a source are used, what was guessed, and what could not be read."""
 
 import logging
 from collections import defaultdict
@@ -34,7 +34,7 @@ def describe_clock(schema: Schema, clock: Clock) -> str:
 
 
 def describe_fields(source: Source) -> list[str]:
-    """Which fields are used, and which are left out and why."""
+    """Return lines that say which fields are used, and which are left out and why."""
     schema = source.schema
     assert schema
     lines = [
@@ -48,7 +48,7 @@ def describe_fields(source: Source) -> list[str]:
 
 
 def notices(source: Source) -> Iterator[Notice]:
-    """Everything so far but the refused lines."""
+    """Yield all the source's notices so far, except those of refused lines."""
     schema, tally = source.schema, source.tally
     assert schema
     yield from (Notice(text, text) for text in (*schema.doubts, *source.transport.remarks))
@@ -99,7 +99,7 @@ class Announcement(NamedTuple):
 
 
 def announcements(source: Source, with_final_counts: bool = False) -> Iterator[Announcement]:
-    """The fields of many files that are read alike have one key."""
+    """Yield what is to be logged of the source. Files that are read alike share a key, and so are announced once."""
     if source.schema:
         yield from (Announcement(logging.INFO, line, f"{source.name}: {line}") for line in describe_fields(source))
         for notice in (*notices(source), *refusal_notices(source)):

@@ -1,4 +1,4 @@
-"""Standard input, or a named pipe."""
+"""Reads standard input, or a named pipe."""
 
 import os
 import queue
@@ -10,7 +10,7 @@ from modeswarm_edge.sources.transport import NOTHING, TICK_SECONDS, Batches, Tra
 
 
 class Pipe(Transport):
-    """A thread does the reading, which blocks: Windows cannot wait on a pipe with a time-out."""
+    """Reads the pipe in a thread, since Windows cannot wait on a pipe with a time-out."""
 
     is_realtime = False
 

@@ -135,7 +135,10 @@ def report_of(source: Source) -> dict[str, Any]:
 
 
 def _channels(source: Source, tracks: list[Track]) -> Iterator[dict[str, Any]]:
-    """`mean` is that of the values as they were sent, and `used_mean` leaves out the codes for no value."""
+    """Describe each channel.
+
+    `mean` is that of the values as sent, and `used_mean` leaves out the codes for no value.
+    """
     assert source.schema
     weights, fields = power_of(source).weights, source.schema.fields
     for place, each in enumerate(source.schema.channels):

@@ -1,4 +1,4 @@
-"""Why a source's devices are silent, each said once."""
+"""Logs why a source's devices are silent, and says each cause once."""
 
 import logging
 
@@ -6,7 +6,7 @@ log = logging.getLogger(__name__)
 
 
 class Problems:
-    """The device "" is the source as a whole."""
+    """Keeps each device's present problem. The device "" stands for the source as a whole."""
 
     def __init__(self, address: str) -> None:
         self._address = address
@@ -16,7 +16,7 @@ class Problems:
         return self._texts.get("") or self._texts.get(device, "")
 
     def note(self, device: str, text: str) -> None:
-        """An empty text says that all is well."""
+        """Record the device's problem, and log it if it is new. An empty text says that all is well."""
         subject = f"{self._address} ({device!r})" if device else self._address
         if text and text != self._texts.get(device):
             log.warning("%s: %s", subject, text)

@@ -1,4 +1,4 @@
-"""The sample that a schema is detected from: spread over the whole of a file, or a live source's first lines."""
+"""Takes the sample from which a schema is detected: lines from all over a file, or a live source's first lines."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -68,7 +68,7 @@ def detect(sample: Sequence[Batch], kind: str, settings: config.Source, situatio
 
 
 class LiveHead:
-    """A live source's first batches, with the time at which each came, until they give a schema to believe."""
+    """Gathers a live source's first batches, with the time at which each came, until they give a schema to believe."""
 
     def __init__(self, kind: str, settings: config.Source, situation: Situation) -> None:
         self.arrivals: list[tuple[Batch, float]] = []
@@ -79,7 +79,7 @@ class LiveHead:
         self._doubted_batches = 0
 
     def add(self, batch: Batch, now: float, is_last: bool) -> Schema | None:
-        """Raises NoReadings if the lines so far give none."""
+        """Add a batch, and return the schema once it is believed. Raise NoReadings if no line so far has a reading."""
         if size_of(batch):
             self.arrivals.append((batch, now))
             self._lines += size_of(batch)
@@ -104,7 +104,7 @@ class LiveHead:
         return now - first_arrival > max(SETTLE_SECONDS, 2 * (period or 0))
 
     def _convinces(self, schema: Schema) -> bool:
-        """Boot text can look like readings. But it is mostly noise, does not go on, and is not what was learned."""
+        """Tell whether the lines are readings. Boot text can look alike, but is mostly noise and does not go on."""
         known = {channel.key for channel in self._situation.known}
         is_strange = bool(known) and known.isdisjoint(each.channel.key for each in schema.channels)
         if is_strange and not schema.syntax.has_header and self.arrivals[-1][1] - self.arrivals[0][1] < _BOOT_SECONDS:

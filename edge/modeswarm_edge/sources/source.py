@@ -1,4 +1,4 @@
-"""The one way from an address to blocks of times and rows. The agent, probe, record and replay all use it."""
+"""Turns an address into blocks of times and rows. The agent, probe, record and replay all read through it."""
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -36,7 +36,7 @@ _KEPT_LINES = 200
 
 @dataclass(frozen=True)
 class SourceMemory:
-    """What a source takes over from an earlier run."""
+    """Holds what a source takes over from an earlier run."""
 
     channels: Sequence[Channel] = ()
     last_values: dict[str, float] = field(default_factory=dict)  # by channel key; none for a steady key of live lines
@@ -48,7 +48,7 @@ Recall = Callable[[str], SourceMemory | None]
 
 
 class Source:
-    """Iterate over it for blocks, or read its transport elsewhere and give it each batch.
+    """Yields a source's blocks. Iterate over it, or read its transport elsewhere and give it each batch.
 
     `schema` is None until the first lines have been understood. `may_grow` says that a file will be read again.
     `recall` is asked once for each device that shows up: it gives that device's memory, or None to refuse it.
@@ -96,7 +96,7 @@ class Source:
 
     @property
     def channels(self) -> tuple[Channel, ...]:
-        """Those of its blocks: the ones that are read, and then the derived ones."""
+        """Return the channels of its blocks: those that are read, and then the derived ones."""
         return (*self.read_channels, *map(Channel, self._formulas))
 
     @property
@@ -139,7 +139,7 @@ class Source:
         self._is_ending = True
 
     def remember(self, device: str = "") -> SourceMemory:
-        """What the next run needs, to go on after this device's last block."""
+        """Return what the next run needs to go on after this device's last block."""
         track = self.tracks[device]
         has_keyed_lines = self.transport.is_live and self.schema is not None and not self.schema.syntax.columns
         values = np.where(track.is_steady & has_keyed_lines, np.nan, track.last_values)
@@ -148,7 +148,7 @@ class Source:
         return SourceMemory(self.channels, last_values, self.memory.state_codes, self.progress[device].bookmarks)
 
     def __iter__(self) -> Iterator[Block]:
-        """An empty block follows each batch, so that the reader keeps its turn while nothing comes."""
+        """Yield the blocks. An empty one follows each batch, so that the reader gets its turn while nothing comes."""
         self.prepare()
         with naming(self.address), closing(self.transport.batches()) as batches:
             for batch in takewhile(lambda _: not self._is_ending, batches):
@@ -157,20 +157,20 @@ class Source:
         yield from self.finish(steady_time())
 
     def prepare(self) -> None:
-        """A file's schema comes from a sample of all of it, before its first batch is taken."""
+        """Detect a file's schema from a sample of all of it. Call this before its first batch is taken."""
         if not self.transport.is_live and not self.schema:
             with naming(self.address):
                 sample = sampling.sample_file(self.transport.batches())
                 self._settle(sampling.detect(sample, self.transport.kind, self.settings, self._situation()))
 
     def take(self, batch: Batch, arrival: float) -> Iterator[Block]:
-        """A live source needs NOTHING at each silent tick."""
+        """Yield the blocks that this batch gives. A live source must be given NOTHING at each silent tick."""
         with naming(self.address):
             for each in [(batch, arrival)] if self.schema else self._understand(batch, arrival, is_last=False):
                 yield from self._read(*each)
 
     def parse(self, batch: Batch) -> Table:
-        """Once the schema is known. `take` does it by itself, unless another thread has done it ahead."""
+        """Parse a batch by the known schema. `take` calls this, unless another thread has parsed the batch ahead."""
         if isinstance(batch, Table):
             return batch
         assert self.schema
@@ -196,7 +196,7 @@ class Source:
         )
 
     def _understand(self, batch: Batch, arrival: float, is_last: bool) -> list[tuple[Batch, float]]:
-        """Gathers a live source's batches until they give the schema, and then returns them all."""
+        """Gather a live source's batches until they give the schema, and then return them all."""
         head = self._head or sampling.LiveHead(self.transport.kind, self.settings, self._situation())
         self._head = head if head.arrivals or sampling.size_of(batch) else None
         try:

@@ -1,4 +1,4 @@
-"""From bytes to whole lines."""
+"""Turns bytes into whole lines."""
 
 import codecs
 import io
@@ -16,7 +16,7 @@ _MOST_LINES_IN_A_CELL = 50
 
 
 def encoding_of(head: bytes) -> str:
-    """The first line that is not ASCII decides, which is the header: a bad byte below must not respell its names."""
+    """Guess the encoding from the first line that is not ASCII, so that a bad byte below cannot respell the header."""
     evidence = head if head.isascii() else next(_TO_FIRST_ACCENTED_LINE.finditer(head))[0]
     if evidence.isascii() and b"\0" not in evidence:  # chardet's models take 26 MB, over a third of a gateway's memory
         return "utf-8"
@@ -26,7 +26,7 @@ def encoding_of(head: bytes) -> str:
 
 
 class LineSplitter:
-    """Buffers to the newline. Of an endless line it keeps just enough for the parser to refuse it."""
+    """Splits bytes into lines. Of an endless line it keeps just enough for the parser to refuse it."""
 
     def __init__(self, encoding: str = "utf-8", joins_quoted_lines: bool = False) -> None:
         self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
@@ -60,7 +60,7 @@ class LineSplitter:
         return Lines(texts, start=self._count - len(texts))
 
     def _join_quoted(self, texts: Sequence[str]) -> list[str]:
-        """A quoted cell with line breaks becomes one line, and blank ones keep the numbering."""
+        """Join the lines of a quoted cell into one, and add blank lines that keep the numbering."""
         whole: list[str] = []
         for text in texts:
             if self._open_cell and ('"' not in text.replace('""', "") or _CLOSING_QUOTE.match(text)):

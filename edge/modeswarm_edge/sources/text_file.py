@@ -1,4 +1,4 @@
-"""A text file, plain or gzipped, from its start to its end."""
+"""Reads a text file, plain or gzipped, from its start to its end."""
 
 import gzip
 import io
@@ -69,7 +69,10 @@ class TextFile(Transport):
         yield splitter.rest(with_unfinished=not waits)  # not in the fingerprint, since a line with no end may change
 
     def _next_size(self, position: int) -> int:
-        """A long recording is read faster in large pieces. An agent keeps to small ones, to take short turns."""
+        """Return the bytes to read next.
+
+        Large pieces are faster, but an agent keeps to small ones, to take short turns.
+        """
         return CHUNK_BYTES if self._may_grow else min(max(CHUNK_BYTES, position // 4), _LARGEST_CHUNK_BYTES)
 
     def recognises(self, fingerprints: Sequence[Fingerprint]) -> set[Fingerprint]:
@@ -77,7 +80,7 @@ class TextFile(Transport):
 
 
 def _looks_cut(line: str, lines_before: list[str]) -> bool:
-    """Is the number that it ends with shorter than that of every line before it?"""
+    """Tell whether the line ends in a shorter number than every line before it does."""
     own, *others = (len(_NUMBER_AT_END.findall(text[-40:])[0]) for text in (line, *lines_before))
     others = [length for length in others if length]
     return len(others) >= 5 and 0 < own < min(others)

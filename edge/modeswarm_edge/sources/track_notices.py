@@ -1,4 +1,4 @@
-"""What the user is told of one device's rows: the guesses that its hours and its energy rest on."""
+"""Tells the user which guesses one device's hours and energy rest on."""
 
 import shlex
 from collections.abc import Iterator

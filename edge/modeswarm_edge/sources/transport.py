@@ -1,4 +1,4 @@
-"""The one interface that every kind of source has."""
+"""Defines the interface that every kind of source has."""
 
 import importlib
 from abc import ABC, abstractmethod
@@ -16,7 +16,7 @@ NOTHING = Lines([])
 
 
 class Variable(NamedTuple):
-    """One that a server offers."""
+    """Describes a variable that a server offers."""
 
     path: str
     node: str
@@ -42,7 +42,7 @@ class Transport(ABC):
 
     @abstractmethod
     def batches(self) -> Batches:
-        """A live one yields NOTHING after each silent tick, so that its reader can keep time and stop."""
+        """Yield the batches. A live transport yields NOTHING at each silent tick, so that its reader can keep time."""
 
     def guess_devices(self, may_wait: Callable[[], bool]) -> Guess | None:
         """Guess whether an undecided transport is parted. Return None if nothing came while it might wait."""
@@ -52,7 +52,7 @@ class Transport(ABC):
         self.is_parted, self.is_undecided = guess.names_devices, False
 
     def problem_of(self, device: str) -> str:
-        """Why nothing comes, if that is known."""
+        """Return why nothing comes from the device, if that is known."""
         return ""
 
     def units_of(self, device: str) -> Mapping[str, str]:
@@ -64,11 +64,11 @@ class Transport(ABC):
         return {}
 
     def is_partial(self, device: str) -> bool:
-        """Whether its tables may lack fields that have not been heard yet."""
+        """Tell whether the device's tables may lack fields that have not been heard yet."""
         return False
 
     def variables_to_choose(self) -> list[Variable] | None:
-        """Where the settings must name some, and do not yet."""
+        """Return the server's variables if the settings must name some and do not yet. Otherwise return None."""
         return None
 
     def recognises(self, fingerprints: Sequence[Fingerprint]) -> set[Fingerprint]:

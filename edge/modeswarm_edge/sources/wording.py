@@ -1,4 +1,4 @@
-"""How numbers, lengths of time and users' names are put into a message."""
+"""Words numbers, lengths of time and users' names for a message."""
 
 from typing import NamedTuple
 

@@ -1,1 +1,1 @@
-"""The `modeswarm` command, and its simulated `demo` fleet."""
+"""Holds the `modeswarm` command, and the simulated fleet of its `demo`."""

@@ -1,4 +1,4 @@
-"""The commands of `modeswarm`. Each imports its own parts, since the learner and the web stack are slow to load."""
+"""Defines the commands of `modeswarm`. Each imports its own parts, since those are slow to load."""
 
 import threading
 from collections.abc import Iterator
@@ -18,26 +18,32 @@ from modeswarm_host.replay.recordings import Recording, find_recordings
 if TYPE_CHECKING:
     from modeswarm_host.replay.reading import RecordingReader
 
-app = flags.new_app("Count a fleet's operating modes. To read a sensor, use modeswarm-edge.", "modeswarm demo")
+app = flags.new_app(
+    "Find your machines' operating modes, hours, energy and faults. To read a live sensor, use modeswarm-edge.",
+    "modeswarm demo",
+)
 
 _COUNTING = "Correcting the modes"
 _ALARM_STATUS = 3
 _KEPT_BYTES = 30_000_000
-OneDevice = Annotated[bool, typer.Option("--one-device", help="A folder's files are one device's.")]
+OneDevice = Annotated[bool, typer.Option("--one-device", help="Take the files in each folder for one machine's.")]
 ContextFiles = Annotated[
-    list[Path] | None, typer.Option("--context-file", help="A file that is context for all devices, as the weather is.")
+    list[Path] | None,
+    typer.Option("--context-file", help="A file of conditions that all machines share, such as the weather."),
 ]
 Examples = Annotated[
     Path | None,
-    typer.Option(help="A CSV file of stretches whose modes you know: device,mode,from,to.", rich_help_panel=_COUNTING),
+    typer.Option(
+        help="A CSV file of times at which you know the mode: device,mode,from,to.", rich_help_panel=_COUNTING
+    ),
 ]
 Rules = Annotated[
     list[str] | None,
     typer.Option("--rule", help='A mode of your own, as "Off: kW < 5"; repeatable.', rich_help_panel=_COUNTING),
 ]
 Tables = Annotated[Path | None, typer.Option("--csv", help="Write hours, stays, cycles and alarms to this folder.")]
-State = Annotated[Path | None, typer.Option(help="The folder for the database.")]
-Port = Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's; 0 picks a free one.")]
+State = Annotated[Path | None, typer.Option(help="The folder that keeps the host's database and uploads.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's port; 0 picks a free one.")]
 
 
 def _title(paths: list[Path]) -> str:
@@ -48,7 +54,7 @@ def _title(paths: list[Path]) -> str:
 def _reading_ahead(
     recordings: list[Recording], settings: config.Config, context_files: list[Path] | None
 ) -> Iterator["RecordingReader"]:
-    """Enter it before the learner and the counting are imported, so that the files are read meanwhile."""
+    """Start to read the files, so that this goes on while the learner and the counting are imported."""
     from modeswarm_host.replay.reading import RecordingReader
 
     # Once glibc has seen so large a block freed, it keeps the memory of smaller ones, and need not fault it in again.
@@ -74,7 +80,7 @@ def demo(
     browser: Annotated[bool, typer.Option(help="Open the dashboard.")] = True,
     fault_after: Annotated[float, typer.Option(min=0, help="Seconds of normal running before a pump fails.")] = 45,
 ) -> None:
-    """Run a simulated pump fleet with a broker, a host and the dashboard. Ctrl-C stops everything."""
+    """Show the dashboard with simulated pumps, one of which soon fails. Ctrl-C stops it."""
     stop = flags.stop_on_signals()
     import webbrowser
 
@@ -100,14 +106,16 @@ def serve(
     broker: flags.BrokerUrl = None,
     port: Port = 8765,
     state: State = None,
-    listen: Annotated[str | None, typer.Option(help="The embedded broker's address; 127.0.0.1:1883.")] = None,
+    listen: Annotated[
+        str | None, typer.Option(help="The built-in broker's address; 127.0.0.1:1883 by default.")
+    ] = None,
     bind: Annotated[
-        str, typer.Option(help="The dashboard's address. Off loopback, set MODESWARM_TOKEN.")
+        str, typer.Option(help="The dashboard's address. To open it to other computers, also set MODESWARM_TOKEN.")
     ] = "127.0.0.1",
     group: Annotated[list[str] | None, typer.Option(help="Serve only this group; repeatable.")] = None,
     config_file: flags.ConfigFile = None,
 ) -> None:
-    """Pool the devices' snapshots, count, and serve the dashboard. With no broker named, start one."""
+    """Run the dashboard, for uploaded files and live gateways. It starts an MQTT broker unless you name one."""
     stop = flags.stop_on_signals()
     from modeswarm_host.cli.serving import running
 
@@ -132,7 +140,7 @@ def serve(
 @app.command(epilog="Example: modeswarm replay recordings/ --window 1000 --report modes.html")
 @flags.with_source_flags
 def replay(
-    paths: Annotated[list[Path], typer.Argument(help="A file is a device; a folder is a fleet.")],
+    paths: Annotated[list[Path], typer.Argument(help="The recordings: a file for each machine, or a folder of them.")],
     *,
     as_json: flags.AsJson = False,
     window: flags.Window = None,
@@ -145,27 +153,38 @@ def replay(
     one_device: OneDevice = False,
     context_files: ContextFiles = None,
     device_by: flags.DeviceBy = None,
-    level: Annotated[int, typer.Option(help="Steps finer; coarser if negative.", rich_help_panel=_COUNTING)] = 0,
-    modes: Annotated[int | None, typer.Option(min=1, help="A fixed count.", rich_help_panel=_COUNTING)] = None,
+    level: Annotated[
+        int, typer.Option(help="Find more modes with 1 or more, and fewer with -1 or less.", rich_help_panel=_COUNTING)
+    ] = 0,
+    modes: Annotated[
+        int | None, typer.Option(min=1, help="Find this number of modes.", rich_help_panel=_COUNTING)
+    ] = None,
     min_share: Annotated[
-        float | None, typer.Option(min=0, max=1, help="The smallest share of a mode.", rich_help_panel=_COUNTING)
+        float | None,
+        typer.Option(
+            min=0, max=1, help="The least share of the time that makes a mode, as 0.02.", rich_help_panel=_COUNTING
+        ),
     ] = None,
     energy: Annotated[str | None, typer.Option(help='The channel that gives the energy, as "Power in W".')] = None,
-    price: Annotated[float | None, typer.Option(min=0, help="Of a kWh.")] = None,
-    by: Annotated[str | None, typer.Option(help="Give the usage by hour, day, week, month or shift.")] = None,
+    price: Annotated[float | None, typer.Option(min=0, help="The price of a kWh.")] = None,
+    by: Annotated[
+        str | None, typer.Option(help="Give the hours and energy by hour, day, week, month or shift.")
+    ] = None,
     shifts: Annotated[
-        list[str] | None, typer.Option("--shift", help='As "Early: Mon-Fri 06:00-14:00"; repeatable.')
+        list[str] | None, typer.Option("--shift", help='A shift, as "Early: Mon-Fri 06:00-14:00"; repeatable.')
     ] = None,
     resting: Annotated[list[str] | None, typer.Option(help="A mode in which the machines rest; repeatable.")] = None,
-    pause: Annotated[float | None, typer.Option(min=0, help="Seconds of rest that a cycle bridges.")] = None,
-    cycle_seconds: Annotated[float | None, typer.Option(min=0, help="The least length of a cycle.")] = None,
-    cycle_kwh: Annotated[float | None, typer.Option(min=0, help="The least energy of a cycle.")] = None,
+    pause: Annotated[float | None, typer.Option(min=0, help="The longest rest within one cycle, in seconds.")] = None,
+    cycle_seconds: Annotated[
+        float | None, typer.Option(min=0, help="Leave out cycles that are shorter than this.")
+    ] = None,
+    cycle_kwh: Annotated[float | None, typer.Option(min=0, help="Leave out cycles that use less than this.")] = None,
     examples: Examples = None,
     rules: Rules = None,
     tables: Tables = None,
     source_flags: dict[str, Any],
 ) -> None:
-    """Take recordings through the whole pipeline, and print their modes."""
+    """Find the operating modes in recordings, and print their hours, starts and energy."""
     settings = config.load(
         config_file,
         group=group or topics.temporary_group(),
@@ -195,35 +214,44 @@ def replay(
 @app.command(epilog="Example: modeswarm check this-week/ --baseline good-week/ --report alarms.html")
 @flags.with_source_flags
 def check(
-    paths: Annotated[list[Path], typer.Argument(help="The later recordings: files, or folders of them.")],
+    paths: Annotated[list[Path], typer.Argument(help="The recordings to check: files, or folders of them.")],
     *,
     baseline: Annotated[
-        list[Path] | None, typer.Option(help="Good recordings; the same file name is the same device.")
+        list[Path] | None, typer.Option(help="Recordings of normal running. The same file name is the same machine.")
     ] = None,
     normal: Annotated[
-        list[str] | None, typer.Option(help="A good time, as 2026-01-01..2026-02-01; repeatable.")
+        list[str] | None, typer.Option(help="A time of normal running, as 2026-01-01..2026-02-01; repeatable.")
     ] = None,
-    exceptions: Annotated[list[str] | None, typer.Option("--except", help="A time that was not good.")] = None,
-    limits: Annotated[list[str] | None, typer.Option("--limit", help='A plain limit, as "bearing_c > 90".')] = None,
+    exceptions: Annotated[
+        list[str] | None, typer.Option("--except", help="A time that was not normal; repeatable.")
+    ] = None,
+    limits: Annotated[
+        list[str] | None, typer.Option("--limit", help='A fixed alarm limit, as "bearing_c > 90".')
+    ] = None,
     examples: Examples = None,
     rules: Rules = None,
     tables: Tables = None,
     as_json: flags.AsJson = False,
     window: flags.Window = None,
     features: flags.Features = None,
-    assign: Annotated[Path | None, typer.Option(help="Write each row's verdict to DEVICE.csv in this folder.")] = None,
+    assign: Annotated[
+        Path | None, typer.Option(help="Write each row's mode and alarm to DEVICE.csv in this folder.")
+    ] = None,
     report: Annotated[Path | None, typer.Option(help="Write the hours and the alarms as one HTML file.")] = None,
     sensitivity: Annotated[
-        float | None, typer.Option(min=0.1, max=10, help="2 halves every band; 1 by default.")
+        float | None,
+        typer.Option(min=0.1, max=10, help="Higher values alarm sooner: 2 halves each normal range. 1 by default."),
     ] = None,
-    context: Annotated[list[str] | None, typer.Option(help="A channel that explains others, and never alarms.")] = None,
+    context: Annotated[
+        list[str] | None, typer.Option(help="A channel such as the weather, which explains others and never alarms.")
+    ] = None,
     config_file: flags.ConfigFile = None,
     one_device: OneDevice = False,
     context_files: ContextFiles = None,
     device_by: flags.DeviceBy = None,
     source_flags: dict[str, Any],
 ) -> None:
-    """Judge recordings by good ones, and print the alarms. The exit status is 3 if there is any."""
+    """Compare recordings with normal running, and print the alarms. The exit status is 3 if there are any."""
     settings = config.load(
         config_file,
         source__device_by=device_by,
@@ -271,13 +299,13 @@ Mosquitto = Annotated[Path, typer.Option(help="mosquitto's folder of settings.")
 @app.command(epilog="Example: modeswarm setup-broker broker.example 192.0.2.7")
 def setup_broker(
     names: Annotated[list[str], typer.Argument(help="The host names and addresses by which gateways reach it.")],
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 8883,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port for the gateways.")] = 8883,
     bind: Annotated[str, typer.Option(help="The address to listen on; all by default.")] = "",
     mosquitto: Mosquitto = Path("/etc/mosquitto"),
     user: Annotated[str, typer.Option(help="The user that mosquitto runs as.")] = "mosquitto",
     out: Annotated[Path, typer.Option(help="The folder for the host's config and secrets.")] = Path("/etc/modeswarm"),
 ) -> None:
-    """Set mosquitto up with TLS, logins and an ACL, and write the host's config. Run again, it keeps the logins."""
+    """Set up the mosquitto broker with encryption and logins, and write the host's config. Earlier logins stay."""
     from modeswarm_host.setup.broker import set_up
 
     print(set_up(mosquitto, names, port, bind, user, out))
@@ -286,12 +314,14 @@ def setup_broker(
 @app.command(epilog="Example: modeswarm enrol pump7 pump8 --group pumps --source /dev/ttyUSB0")
 def enrol(
     context: typer.Context,
-    gateway: Annotated[list[str], typer.Argument(help="The id and login of each: letters, digits and -.")],
+    gateway: Annotated[list[str], typer.Argument(help="Each gateway's name, made of letters, digits and -.")],
     group: Annotated[str, typer.Option(help="The set of like machines that they belong to.")] = "default",
-    source: Annotated[str, typer.Option(help="What each reads. A file is followed as it grows.")] = "/dev/ttyUSB0",
+    source: Annotated[
+        str, typer.Option(help="The sensor that each reads. A file is followed as it grows.")
+    ] = "/dev/ttyUSB0",
     readings: Annotated[bool, typer.Option("--readings", help="Let the page fetch and plot their readings.")] = False,
     device: Annotated[
-        list[str] | None, typer.Option(help="A device that it speaks for, or + for any of the group; repeatable.")
+        list[str] | None, typer.Option(help="A machine that it may report on, or + for any of the group; repeatable.")
     ] = None,
     mosquitto: Mosquitto = Path("/etc/mosquitto"),
     out: Annotated[

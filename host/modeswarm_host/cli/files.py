@@ -1,4 +1,4 @@
-"""The files that a replay writes: each row's mode, the tables and the report."""
+"""Writes the files of a replay: each row's mode, the tables and the report."""
 
 from collections.abc import Callable
 from functools import cache
@@ -22,7 +22,7 @@ REPORT_START = (b"<!doctype html",)
 
 
 def labels_path(folder: Path, device: str) -> Path:
-    """A device that is named by a field may have any name, and must not reach outside the folder."""
+    """Return the device's file. A field may give a device any name, which must not lead outside the folder."""
     return folder / (device.replace("/", "%2F").replace("\\", "%5C") + ".csv")
 
 
@@ -36,7 +36,7 @@ def prepare(path: Path, earlier_starts: tuple[bytes, ...]) -> None:
 
 
 def write_labels(path: Path, rows: RowLabels, clock: Clock, with_verdicts: bool) -> None:
-    """The column `time` is there where the rows have times."""
+    """Write each row's mode as CSV, with its time if the rows have times."""
     is_timed = not np.isnan(rows.times).all()
     with path.open("wb") as file:
         file.write(",".join(["mode", *["score", "alarm"] * with_verdicts, *["time"] * is_timed]).encode() + b"\n")

@@ -1,4 +1,4 @@
-"""What `modeswarm backup` and `modeswarm restore` do. Both work whether or not the host runs."""
+"""Carries out `modeswarm backup` and `modeswarm restore`. Both work whether or not the host runs."""
 
 import time
 from pathlib import Path
@@ -20,7 +20,7 @@ def back_up(folder: Path, file: Path) -> str:
 
 
 def restore(folder: Path, file: Path) -> str:
-    """The host itself puts it in place, so that its files stay its own user's."""
+    """Hand the backup over to the host, which puts it in place itself so that its files stay its own user's."""
     if not file.is_file():
         raise Refusal(f"{file} is no file; name one that `modeswarm backup` wrote")
     make_private(folder)

@@ -1,4 +1,4 @@
-"""What `modeswarm replay` prints and writes."""
+"""Runs `modeswarm replay`, and prints and writes its results."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -38,7 +38,10 @@ class Request:
     def job(
         self, reader: RecordingReader, recordings: list[Recording], settings: config.Config, count: CountSettings
     ) -> Job:
-        """Refuses an output before the long work, where its name is known."""
+        """Return the job that makes these outputs.
+
+        One that cannot be written is refused before the long work begins.
+        """
         if self.by not in (None, *get_args(Grouping)):
             raise Refusal(f"--by is {self.by!r}; choose from {', '.join(get_args(Grouping))}")
         if not weekly_turns(count.knowledge.shifts) and self.by == "shift":

@@ -57,7 +57,7 @@ def running(
     groups: Sequence[str] = (),
     notice_urls: Sequence[str] = (),
 ) -> Iterator[Running]:
-    """With `listen`, the embedded broker stands in for `broker.url`."""
+    """Run a host for as long as the context lasts. With `listen`, an embedded broker stands in for `broker.url`."""
     token = os.environ.get(config.TOKEN_VARIABLE) or None
     if not token and not is_loopback(bind):
         raise Refusal(

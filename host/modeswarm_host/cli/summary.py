@@ -1,4 +1,4 @@
-"""What a replay prints: a JSON object, or a table."""
+"""Sums up a replay as a JSON object, or as a table."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -186,7 +186,7 @@ def _table_by_period(result: dict[str, Any]) -> Table:
 
 
 def plain(text: str) -> Text:
-    """Neither rich's markup nor a terminal's escapes."""
+    """Return the text in a form that neither rich nor a terminal takes for markup."""
     return Text("".join(character if character.isprintable() else "?" for character in text))
 
 

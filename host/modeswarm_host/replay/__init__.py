@@ -1,3 +1,5 @@
-"""Recordings: `recordings` finds the files, `reading` gives each device's as one stream, `pipeline` takes that the live
-way to a count, and `labels` runs the engine over it. `results` puts these together, and `analysis` is its front door.
+"""Analyses recordings.
+
+`recordings` finds the files, and `reading` makes one stream of each device's. `pipeline` finds their modes as a live
+host would, and `labels` labels their rows. `results` puts these together, and `analysis` offers them to Python.
 """

@@ -1,4 +1,4 @@
-"""`analyse`: the engine's front door for Python."""
+"""Offers the analysis of recordings to Python programs."""
 
 import dataclasses
 import os
@@ -27,7 +27,7 @@ from modeswarm_host.scratch import scratch_folder
 
 
 class Analysis:
-    """What `analyse` found. Each table has the fields of the commands' JSON, and docs/python.md lists them."""
+    """Holds what `analyse` found. Each table has the fields of the commands' JSON, and docs/python.md lists them."""
 
     def __init__(self, results: Results, with_rows: Sequence[Judged]) -> None:
         self._results = results
@@ -35,51 +35,51 @@ class Analysis:
 
     @cached_property
     def modes(self) -> pyarrow.Table:
-        """One row a mode."""
+        """Return one row for each mode."""
         return tables.modes(self._results)
 
     @cached_property
     def rows(self) -> pyarrow.Table:
-        """One row an input row, in the input's order."""
+        """Return the mode of each input row, in the input's order."""
         return tables.rows(self._results, self._with_rows)
 
     @cached_property
     def stays(self) -> pyarrow.Table:
-        """One row for each stretch of time that a device spent in one mode."""
+        """Return one row for each stretch of time that a device spent in one mode."""
         return tables.stays(self._results)
 
     @cached_property
     def alarms(self) -> pyarrow.Table:
-        """One row an alarm. Without a baseline there are none."""
+        """Return one row for each alarm. Without a baseline there are none."""
         return tables.alarms(self._results)
 
     @cached_property
     def cycles(self) -> pyarrow.Table:
-        """One row for each time that a device left rest, until it had settled there again."""
+        """Return one row for each time that a device left rest, until it had settled there again."""
         return tables.cycles(self._results)
 
     @cached_property
     def incidents(self) -> pyarrow.Table:
-        """The alarms, grouped by device and cause."""
+        """Return the alarms, grouped by device and cause."""
         return tables.incidents(self._results)
 
     @cached_property
     def findings(self) -> pyarrow.Table:
-        """One row for each lasting change, and for each device that is unlike its peers. The weightiest come first."""
+        """Return the lasting changes and the devices that are unlike their peers, the most important first."""
         return tables.findings(self._results)
 
     @cached_property
     def programmes(self) -> pyarrow.Table:
-        """One row for each kind of cycle."""
+        """Return one row for each kind of cycle."""
         return tables.programmes(self._results)
 
     def usage(self, by: Grouping | None = None) -> pyarrow.Table:
-        """Seconds, starts and energy by device and mode: in all, or by "hour", "day", "week", "month" or "shift"."""
+        """Return the time, starts and energy by device and mode. `by` is "hour", "day", "week", "month" or "shift"."""
         with _as_value_errors({}):
             return tables.usage(self._results, _checked(by))
 
     def running(self, by: Grouping | None = None) -> pyarrow.Table:
-        """Running seconds, starts and energy by device, in the same periods."""
+        """Return the running time, starts and energy by device. `by` is the same as for `usage`."""
         with _as_value_errors({}):
             return tables.running(self._results, _checked(by))
 
@@ -116,7 +116,7 @@ def analyse(
     baseline: good recordings, given in the same way. The modes are then theirs, and `data` is judged by them.
     examples: stretches whose modes you know: a CSV file, a table or a list of dicts, with device, mode, from and to.
     rules: conditions by the name of their mode, as {"Off": "kW < 5"}. The first that holds wins.
-    modes: a fixed count.
+    modes: a fixed number of modes.
     The rest are the flags of `modeswarm replay` that have the same names.
     """
     if modes is not None and modes < 1:

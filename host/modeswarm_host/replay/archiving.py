@@ -52,7 +52,7 @@ class Destination(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """Of a file's blocks."""
+    """Describes the file that some blocks come from."""
 
     address: str
     channels: tuple[Channel, ...]
@@ -62,7 +62,7 @@ class Origin(NamedTuple):
 
 @dataclass
 class Stream:
-    """One device's rows in one file."""
+    """Describes one device's rows in one file."""
 
     file: str  # of its chunks, in the archive's folder
     chunks: int = 0
@@ -98,12 +98,12 @@ class ArchivedFile:
 
     @property
     def keys(self) -> frozenset[str]:
-        """Of its channels."""
+        """Return the keys of its channels."""
         return frozenset(channel.key for channel in (self.origin.channels if self.origin else ()))
 
     @property
     def is_nameless(self) -> bool:
-        """Whether its one channel has a name that says nothing, such as "value"."""
+        """Tell whether its one channel has a name that says nothing, such as "value"."""
         return len(self.keys) == 1 and all(names.is_value(key) or names.is_unnamed(key) for key in self.keys)
 
     def blocks(self, device: str) -> Iterator[Block]:
@@ -127,7 +127,7 @@ class ArchivedFile:
 def archive_recording(
     recording: Recording, settings: config.Source, expected: tuple[Channel, ...], state_codes: StateCodes, folder: Path
 ) -> tuple[list[ArchivedFile], StateCodes]:
-    """`expected` are the channels that the recording keeps, if it has them."""
+    """Archive the recording's files in the order of time. It keeps the `expected` channels, if it has them."""
     files = []
     for number, each in enumerate(_in_time_order(recording.files, settings)):
         destination = Destination(folder / str(number), compresses=False)
@@ -172,7 +172,7 @@ def archive_file(
 
 
 def _adds_to(sheets: list[ArchivedFile], sheet: ArchivedFile) -> bool:
-    """It has other channels of the same time, or the same channels of another time. A short summary does neither."""
+    """Tell whether the sheet adds other channels of the same time, or more time. A short summary adds neither."""
     if not all(each.is_dated for each in (*sheets, sheet)):
         return False
     own = sheet.streams[""]
@@ -220,7 +220,7 @@ def _archive_source(source: Source, path: Path, destination: Destination) -> Arc
 
 
 def _blocks(source: Source) -> Iterator[Block]:
-    """As iterating over it gives them; but a thread parses one batch ahead, most of which needs no interpreter lock."""
+    """Yield the source's blocks, while a thread parses the next batch. Most of that needs no interpreter lock."""
     source.prepare()
     with naming(source.address), closing(source.transport.batches()) as batches, ThreadPoolExecutor(1) as parser:
         tables = map(source.parse, batches)

@@ -1,4 +1,4 @@
-"""The stretches that the user has marked: read from a table, and turned into rules."""
+"""Reads the stretches that the user has marked from a table, and turns them into rules."""
 
 import csv
 from collections.abc import Iterable, Mapping, Sequence
@@ -57,7 +57,7 @@ def examples_of(records: Sequence[Mapping[str, object]], settings: config.Source
 
 
 def read_moment(text: str, settings: config.Source) -> float:
-    """A number is a row, or seconds. A time that names no zone is in that of the recordings."""
+    """Read a time, or a number of a row or of seconds. A time that names no zone is in that of the recordings."""
     with suppress(ValueError):
         if np.isfinite(number := float(text)):
             return number
@@ -76,7 +76,7 @@ def read_moment(text: str, settings: config.Source) -> float:
 def with_examples(
     knowledge: Knowledge, examples: Sequence[Example], samples: Iterable[DeviceSamples], result: CountResult
 ) -> Knowledge:
-    """The typed rules come first, and then those that these examples give.
+    """Return the knowledge with the rules that these examples give, after the typed rules.
 
     Raises Refusal for a new example that holds no row. One whose readings have gone since stays, and teaches nothing.
     """

@@ -1,4 +1,4 @@
-"""Tables in memory as recordings. Each is written as Parquet, so that it is read by the very rules of a file."""
+"""Turns tables in memory into recordings. Each is written as Parquet, so that it is read by the rules of a file."""
 
 import sys
 from pathlib import Path
@@ -11,7 +11,7 @@ from modeswarm_edge.errors import Refusal
 
 
 def is_table(thing: object) -> bool:
-    """Arrow's own, and any that can become one, as those of pandas and Polars can."""
+    """Tell whether this is an Arrow table or can become one, as those of pandas and Polars can."""
     return hasattr(thing, "__arrow_c_stream__") or _is_pandas(thing)
 
 
@@ -20,7 +20,7 @@ def as_table(frame: Any) -> pyarrow.Table:
 
 
 def write_table(frame: Any, path: Path) -> str | None:
-    """Returns the time zone of its times, if they name one."""
+    """Write the table as Parquet, and return the time zone of its times if they name one."""
     try:
         table = as_table(frame)
         parquet.write_table(table, path, compression=None, use_dictionary=False)

@@ -1,4 +1,4 @@
-"""The hours of judged recordings."""
+"""Works out the hours of judged recordings."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
@@ -56,7 +56,7 @@ def whole_history(group: GroupView, devices: Sequence[Judged], zone: tzinfo | No
 
 
 def unknown_stretches(stays: Stays, causes: Sequence[Unknown]) -> Iterator[Unknown]:
-    """The time between the stays. `causes` are what the files know; between two files, nothing was logged."""
+    """Yield the time between the stays, with the cause that the files give. Between two files, nothing was logged."""
     causes = sorted(causes)
     ends = np.maximum.accumulate(stays.end)
     for row in np.flatnonzero(stays.start[1:] > ends[:-1] + 1e-3).tolist():

@@ -40,7 +40,7 @@ class _Sensor(NamedTuple):
 
 
 def fits(earlier: Given, file: ArchivedFile, key: str) -> bool:
-    """It has the channels of an earlier file, or only others, for the time of an earlier file."""
+    """Tell whether the file has the channels of an earlier one, or only other channels for an earlier one's time."""
     assert file.origin
     if any(each.origin and order_of(each.origin.channels, file.origin.channels) for each, _ in earlier):
         return True
@@ -49,7 +49,7 @@ def fits(earlier: Given, file: ArchivedFile, key: str) -> bool:
 
 
 def joined_stream(device: str, given: Given) -> Iterator[DeviceBlock]:
-    """It has a row for each time at which any sensor has one. A sensor that is unknown then has no value in it."""
+    """Yield a row for each time at which any sensor has one. A sensor that is unknown then has no value in it."""
     own = named_by_files([each for each in given if not each[0].is_context])
     context = [(file, key) for file, key in given if file.is_context and fits(own, file, key)]
     by_channels: dict[frozenset[str], list[tuple[ArchivedFile, str]]] = {}
@@ -80,7 +80,7 @@ def joined_stream(device: str, given: Given) -> Iterator[DeviceBlock]:
 
 
 def named_by_files(given: Given) -> Given:
-    """Where sensors have a file each, and all call their column "value", name the channels by the files."""
+    """Name the channels by their files, where each sensor has a file and all call their column "value"."""
     nameless = [each for each in given if each[0].is_nameless]
     firsts = {sensor_name(file): (file, key) for file, key in reversed(nameless)}
     if not any(disagreement(*pair) for pair in combinations(list(firsts.values())[:10], 2)):
@@ -89,7 +89,7 @@ def named_by_files(given: Given) -> Given:
 
 
 def named_by_itself(file: ArchivedFile) -> ArchivedFile:
-    """If the file's one channel has a name that says nothing, give it the file's."""
+    """Give the file's one channel the name of the file, if its own name says nothing."""
     if not (file.origin and file.is_nameless):
         return file
     [channel] = file.origin.channels

@@ -28,7 +28,7 @@ from modeswarm_host.replay.samples import Sampler
 
 @dataclass(frozen=True)
 class RowLabels:
-    """In the order in which the files have the rows."""
+    """Holds each row's mode and verdict, in the order in which the files have the rows."""
 
     times: np.ndarray
     modes: np.ndarray
@@ -38,7 +38,10 @@ class RowLabels:
 
 @dataclass(frozen=True)
 class Judged:
-    """One device. Where it has no clock, the times of its stays and alarms are row numbers."""
+    """Holds what the engine found for one device.
+
+    Without a clock, the times of its stays and alarms are row numbers.
+    """
 
     device: str
     clock: Clock
@@ -151,7 +154,10 @@ class _RowKeeper:
         self._notes.append((block.times, block.usable, np.full(len(lines), each.is_repeat), number * 2**40 + lines))
 
     def labels(self, window: int) -> RowLabels:
-        """Rows after the last whole window have its verdict. An unusable row has no mode, but an alarm goes on."""
+        """Return each row's label.
+
+        Rows after the last whole window have its verdict. An unusable row has no mode, but an alarm goes on.
+        """
         times, usable, is_repeat, positions = map(np.concatenate, zip(*self._notes, strict=True))
         modes, scores, is_alarmed = map(np.concatenate, zip(unjudged(1), *self.judgements, strict=True))
         is_judged = usable & ~is_repeat

@@ -42,7 +42,10 @@ class _File(NamedTuple):
 
 
 def one_stream(device: str, given: Sequence[tuple[ArchivedFile, str]]) -> Iterator[DeviceBlock]:
-    """Each file comes with the device's key among its streams. Those without dates come last, in their order."""
+    """Yield the files' blocks in the order of time, and then those of the files without dates.
+
+    Each file comes with the device's key among its streams.
+    """
     files: list[_File] = []
     for archived, key in given:
         assert archived.origin
@@ -58,7 +61,7 @@ def one_stream(device: str, given: Sequence[tuple[ArchivedFile, str]]) -> Iterat
 
 
 def _merged(device: str, files: list[_File]) -> Iterator[DeviceBlock]:
-    """A later file in the list holds against an earlier one."""
+    """Yield the files' blocks in the order of time. Where two overlap, the later one in the list counts."""
     spans: dict[int, np.ndarray] = {}
     starts = np.array([file.stream.start for file in files])
 
@@ -101,7 +104,7 @@ def _merged(device: str, files: list[_File]) -> Iterator[DeviceBlock]:
 
 
 def _spans_of(file: _File) -> np.ndarray:
-    """The first and the last time of each run of rows without a gap, in the order of time."""
+    """Return the first and the last time of each run of rows without a gap, in the order of time."""
     spans: list[list[float]] = []
     for block in map(Block.only_usable, file.archived.blocks(file.key)):
         if not len(block.times):
@@ -126,7 +129,7 @@ def _lies_in(spans: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 
 def _following(block: Block, last_time: float, last: Stream, pace: Pace) -> Block:
-    """The row before this block is another file's. It lasted until now, unless that is a gap for both files."""
+    """Let the other file's row before this block last until the block begins, unless that is a gap for both files."""
     first = int(block.usable.argmax())
     interval = block.times[first] - last_time
     known = [each for each in (last.pace, pace) if each.usual_interval] or [Pace(longest_interval=0.0)]

@@ -1,4 +1,4 @@
-"""Recordings through the live path: the same source, learner, formats and group, and a broker if one is named."""
+"""Finds the modes of recordings with the live path's source, learner, formats and group, and a broker if named."""
 
 import logging
 import shlex
@@ -91,7 +91,7 @@ def _weather_among(snapshots: dict[str, Snapshot]) -> list[str]:
 
 
 def learn(blocks: Iterable[DeviceBlock], settings: config.Config) -> dict[str, Snapshot]:
-    """What each device would publish."""
+    """Learn each device's blocks, and return the snapshot that it would publish."""
     snapshots = {}
     usable = (each for each in blocks if not each.is_repeat and each.block.usable.any())
     for name, own in groupby(usable, key=lambda each: each.device):

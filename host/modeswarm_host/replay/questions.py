@@ -1,4 +1,4 @@
-"""The moments that the user is asked about, chosen from the devices' samples."""
+"""Chooses from the devices' samples the moments that the user is asked about."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _LITTLE = 0.03  # of the time
 
 @dataclass(frozen=True)
 class QuestionView:
-    """What was the device doing `at` this time, or this row? It is now taken for `mode`, from `start` to `end`.
+    """Asks what the device was doing `at` this time or row. It is now taken for `mode`, from `start` to `end`.
 
     `share` of all the time is in doubt, and is like this moment.
     """
@@ -38,7 +38,7 @@ class QuestionView:
 
 @dataclass(frozen=True)
 class QuestionsView:
-    """The most useful come first. Once it is `settled`, further answers would change little."""
+    """Lists the questions, the most useful first. Once it is `settled`, further answers would change little."""
 
     questions: list[QuestionView]
     settled: bool
@@ -52,7 +52,7 @@ def asked_devices(group: GroupView) -> list[str]:
 
 
 def find_questions(group: GroupView, blocks: Iterable[DeviceSamples]) -> QuestionsView:
-    """Each sample's `elapsed` is the time that it stands for."""
+    """Return the questions that would teach the most. Each sample's `elapsed` is the time that it stands for."""
     assert group.model and group.result
     marked: dict[str, list[np.ndarray]] = {}
     parts, devices = [], []

@@ -32,7 +32,7 @@ _Job = tuple[Recording, tuple[Channel, ...]]  # with the channels that it keeps
 
 
 class RecordingReader:
-    """Use it as a context manager. A file that cannot be read is skipped, and its refusal kept."""
+    """Reads recordings, as a context manager. It skips a file that cannot be read, and keeps the reason."""
 
     def __init__(self, settings: config.Source, context_files: Sequence[Path] = ()) -> None:
         self.left_out: set[str] = set()  # recordings that have turned out to be no devices
@@ -72,7 +72,7 @@ class RecordingReader:
             self._started[recording, expected] = pool.submit(archive_recording, *job)
 
     def read(self, recordings: Iterable[Recording], like_earlier: bool = False) -> Iterator[DeviceBlock]:
-        """A device's blocks follow each other.
+        """Yield the recordings' blocks, one device after another.
 
         With `like_earlier`, a file keeps the channels that its device, or else the first, had when last read.
         """
@@ -93,7 +93,7 @@ class RecordingReader:
 
     @property
     def context_names(self) -> list[str]:
-        """The names of the channels that the context files or the settings make context."""
+        """Return the names of the channels that the context files or the settings make context."""
         named = [name for name, role in self._settings.roles.items() if role == "context"]
         return [*named, *(key for file, _ in self._context for key in file.keys)]
 
@@ -123,7 +123,7 @@ class RecordingReader:
         return self._archived[job]
 
     def _adopt_codes(self, found: StateCodes) -> bool:
-        """False if another process has given one of these codes to another word, or a word another code."""
+        """Take over the state codes that another process gave out. Return False if they clash with those in use."""
         joined = {key: self._state_codes.get(key, {}) | codes for key, codes in found.items()}
         for key, codes in joined.items():
             if len(set(codes.values())) < len(codes) or not self._state_codes.get(key, {}).items() <= codes.items():

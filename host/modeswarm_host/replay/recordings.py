@@ -1,4 +1,4 @@
-"""Recordings: which files there are, and under which names."""
+"""Finds the files of the recordings, and names them."""
 
 import logging
 import re
@@ -19,14 +19,14 @@ _DATE_IN_NAME = re.compile(r"(19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d|[0-3]\d[-_.][0
 
 @dataclass(frozen=True)
 class Recording:
-    """One device, unless a field parts it into several. Several files follow each other in time."""
+    """Lists the files of one device, or of several if a field parts them. The files follow each other in time."""
 
     name: str
     files: tuple[Path, ...]
 
 
 def find_recordings(paths: Sequence[Path], one_device: bool) -> list[Recording]:
-    """Each file is a recording; with `one_device`, each folder is, and so are the files named singly."""
+    """Return a recording for each file. With `one_device`, the files that share a folder make one recording."""
     for path in paths:
         if not (path.is_file() or path.is_dir()):
             raise Refusal(f"{path} is no file or folder; save a live source first with `modeswarm-edge record`")

@@ -1,4 +1,4 @@
-"""What recordings come to. `analyse` gives it as tables, and `replay` and `check` print it."""
+"""Works out the results of recordings. `analyse` returns them as tables, and `replay` and `check` print them."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -51,7 +51,7 @@ _LOGGED_CONCERNS = ("mismatch", "odd", "empty_rule", "lost_limit")
 
 @dataclass(frozen=True)
 class Job:
-    """`take_rows` gets each device with its rows' labels, so that only one device's need be in memory."""
+    """Describes an analysis. `take_rows` gets one device's labels at a time, so that memory holds no more."""
 
     reader: RecordingReader
     settings: config.Config
@@ -64,7 +64,7 @@ class Job:
 
 @dataclass(frozen=True)
 class BaselineFigures:
-    """How the good recordings fare when they are judged by themselves. `alarms_a_week` is null without times.
+    """Says how the good recordings fare when they are judged by themselves. `alarms_a_week` is null without times.
 
     `worth` is the fairer test, on readings that the baseline had not seen. It is null if they were too few.
     """
@@ -108,7 +108,7 @@ class Results:
         return findings_view(self.view, ((each.device, each.stays) for each in self.devices if each.clock.is_unix))
 
     def usage(self, by: Grouping | None = None) -> list[Usage]:
-        """Where a device has no times, `seconds` are rows."""
+        """Return the time in each mode by device and period. Where a device has no times, `seconds` are rows."""
         told = self.view.knowledge
         owns = periods_of_devices(self.devices, by, self.zone, told.shifts)
         return [row for each, periods in owns for row in usage(each.device, each.stays, periods, told.price)]
@@ -136,7 +136,7 @@ def ask_about(job: Job, results: Results, recordings: Sequence[Recording]) -> Qu
 
 
 def read_knowledge(settings: config.Config) -> Knowledge:
-    """From the config's section [count], which holds what the body of PUT /api/knowledge does."""
+    """Read the config's section [count], which has the same keys as the body of PUT /api/knowledge."""
     known = Knowledge(roles=settings.source.roles)
     if not settings.count:
         return known
@@ -152,7 +152,7 @@ def read_knowledge(settings: config.Config) -> Knowledge:
 
 
 def find_modes(job: Job, recordings: Sequence[Recording]) -> Results:
-    """Counts the recordings' modes, and labels their rows."""
+    """Find the recordings' modes, and label their rows."""
     learned = _learn(job, recordings)
     devices = list(
         _handing_rows_over(job, _judged(job, learned.group, job.reader.read(recordings), bool(job.take_rows)))
@@ -167,7 +167,7 @@ def find_modes(job: Job, recordings: Sequence[Recording]) -> Results:
 
 
 def check(job: Job, good: Sequence[Recording], later: Sequence[Recording]) -> Results:
-    """Learns the good recordings, accepts all their modes, and judges the later ones."""
+    """Learn the good recordings, accept all their modes, and judge the later ones."""
     reader, learned = job.reader, _learn(job, good, later)
     if job.may_start_processes:
         reader.read_ahead(later, like_earlier=True)
@@ -220,7 +220,7 @@ def check(job: Job, good: Sequence[Recording], later: Sequence[Recording]) -> Re
 
 
 def _learn(job: Job, recordings: Sequence[Recording], later: Sequence[Recording] = ()) -> Replay:
-    """Examples may also lie in the `later` recordings."""
+    """Find the modes of the recordings. The user's examples may also lie in the `later` ones."""
     learned = replay(job.reader, job.with_progress(recordings), job.settings, job.count_settings, job.by_broker)
     assert learned.group.result
     if job.count_settings.knowledge.examples:

@@ -1,4 +1,4 @@
-"""A device's blocks as the samples that the engine sees."""
+"""Turns a device's blocks into the samples that the engine sees."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
@@ -17,7 +17,7 @@ from modeswarm_host.replay.merging import DeviceBlock
 
 
 class Sampler:
-    """Where there is no clock, the times are row numbers from 0."""
+    """Makes samples of one device's blocks. Where there is no clock, their times are row numbers from 0."""
 
     def __init__(self, origin: Origin, learner: config.Learner) -> None:
         self.clock = origin.clock

@@ -1,4 +1,4 @@
-"""Results as Arrow tables."""
+"""Turns results into Arrow tables."""
 
 from collections.abc import Sequence
 from dataclasses import fields

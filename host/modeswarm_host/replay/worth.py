@@ -26,7 +26,7 @@ _FEWEST_WINDOWS = 30  # of a device
 def worth_of_recordings(
     group: Group, read: Callable[[], Iterable[DeviceBlock]], settings: config.Config, devices: Sequence[Judged]
 ) -> Worth | None:
-    """`read` gives the good rows, each time that it is called."""
+    """Test the baseline on good rows that it has not seen. `read` gives the good rows each time that it is called."""
     plan, channels = group.plan(), group.registry.channels
     assert plan
     devices = [each for each in devices if each.samples >= _FEWEST_WINDOWS * settings.learner.window]
