@@ -29,10 +29,13 @@ class Column:
         self._decimal = decimal
         plain = plain_numbers(cells, decimal)
         self._is_plain = plain is not None
-        numbers = numbers_of(cells, decimal) if plain is None else plain
-        self.present = ~np.isin(numbers, missing)
+        if plain is None and _are_clock_times(cells):
+            numbers, self.present = np.full(len(cells), np.nan), np.ones(len(cells), bool)
+        else:
+            numbers = numbers_of(cells, decimal) if plain is None else plain
+            self.present = ~np.isin(numbers, missing)
+            self.present[np.isnan(numbers)] = [not is_gap(cell) for cell in cells[np.isnan(numbers)].tolist()]
         others = np.isnan(numbers)
-        self.present[others] = [not is_gap(cell) for cell in cells[others].tolist()]
         self.cells = cells if self.present.all() else cells[self.present]
         self.is_label = len(self.cells) > 0 and isinstance(self.cells[0], Tag)
         self.values = numbers[self.present & ~others]
@@ -73,7 +76,7 @@ class Column:
     @property
     def is_rising(self) -> bool:
         """Tell whether it rises at nearly every row, over so many rows that it is no accident."""
-        return self.rises >= max(_MOSTLY * len(self._steps), 3 if self.is_steady else 20)
+        return self.rises >= _MOSTLY * len(self._steps) and self.rises >= (3 if self.is_steady else 20)
 
     @cached_property
     def is_steady(self) -> bool:
@@ -107,3 +110,8 @@ class Column:
         if len(units) > 1:
             return next(iter(units.values())).base
         return next(iter(units), "")
+
+
+def _are_clock_times(cells: np.ndarray) -> bool:
+    """Tell whether each cell has a colon, so that none need be tried as a number or a gap."""
+    return all(isinstance(cell, str) and ":" in cell for cell in cells.tolist())

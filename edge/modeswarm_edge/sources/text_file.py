@@ -63,8 +63,8 @@ class TextFile(Transport):
                 recent = [*recent, *lines.texts[-100:]][-100:]
                 yield replace(lines, fingerprint=fingerprint)
                 chunk = following
-        waits = self._is_being_written or _looks_cut(splitter.unfinished, recent)
-        if waits and splitter.unfinished:
+        waits = splitter.unfinished and (self._is_being_written or _looks_cut(splitter.unfinished, recent))
+        if waits:
             self.remarks = [f"the last line, {splitter.unfinished[:100]!r}, has no end yet, and waits for it"]
         yield splitter.rest(with_unfinished=not waits)  # not in the fingerprint, since a line with no end may change
 

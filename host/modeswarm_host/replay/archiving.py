@@ -130,7 +130,7 @@ def archive_recording(
     """Archive the recording's files in the order of time. It keeps the `expected` channels, if it has them."""
     files = []
     for number, each in enumerate(_in_time_order(recording.files, settings)):
-        destination = Destination(folder / str(number), compresses=False)
+        destination = Destination(folder.with_name(f"{folder.name}-{number}"), compresses=False)
         files += archive_file(each, settings, expected, state_codes, destination)[0]
         # A device's later files keep the channels of its first, even on a day when a state never changes.
         first = next((each.origin for each in files if each.origin and not each.refusal), None)
