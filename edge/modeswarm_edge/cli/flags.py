@@ -35,7 +35,9 @@ def _reading(flag: str, description: str) -> Any:
 
 
 Baud = Annotated[int | None, _reading("--baud", "The speed of a serial port; 115200 by default.")]
-DeviceBy = Annotated[str | None, _reading("--device-by", "The field that tells several devices in one source apart.")]
+DeviceBy = Annotated[
+    str | None, _reading("--device-by", "The field that tells several devices apart, or `topic` for a wildcard.")
+]
 Follow = Annotated[bool | None, _reading("--follow", "Go on reading a file as it grows, through rotation.")]
 
 # The flags of every command that reads a source, by their key in the config's [source] section.
