@@ -39,6 +39,39 @@ def times(x):
 
 print(times.run(10))
 """
+LANES_BOTH_WAYS = """
+import typing, numpy as np
+from modeswarm_edge.kernels.blocks import allocate, array, state_at
+from modeswarm_edge.kernels.jit import compile_kernel
+from modeswarm_edge.kernels.lanes import bits, doubles, higher, highest, is_any, lanes, lower, places, sum_of, where
+from modeswarm_edge.kernels.marks import compiled
+
+class State(typing.NamedTuple):
+    rows: np.ndarray = array(float, "rows", "width", spare=1)
+    columns: np.ndarray = array(np.float32, "width", "rows", lane_axis=0)
+    results: np.ndarray = array(float, "rows")
+
+@compiled
+def work(s):
+    for c in lanes(len(s.columns)):
+        ratio = where(places(c) < len(s.columns), s.rows[0, c] / s.rows[1, c], 0.0)
+        s.columns[c, 2] = lower(higher(-ratio, -0.5), 0.5) + doubles(bits(abs(ratio))) * 1e-19
+        s.results[0] += sum_of(ratio)
+        s.results[1] += highest(abs(ratio))
+        s.results[2] += is_any((ratio > 1) & ~(ratio > 2))
+
+def kernel(block):
+    work(state_at(block, State))
+    return 0
+
+kernel = compile_kernel(kernel, "test")
+for width in (1, 7, 8, 21):
+    (block, ours), (_, numpys) = (allocate(State, rows=3, width=width) for _ in range(2))
+    ours.rows[:] = numpys.rows[:] = np.random.default_rng(0).normal(size=(3, width))
+    kernel(block.ctypes.data)
+    work(numpys)
+    print(all(map(np.array_equal, ours, numpys)) and ours.columns.any())
+"""
 PART = "from modeswarm_edge.kernels.marks import compiled\n@compiled\ndef factor():\n    return {}\n"
 
 
@@ -149,3 +182,9 @@ def test_threads_that_share_a_learner_take_turns():
     for thread in threads:
         thread.join()
     assert swarm.samples == swarm.weights.sum() == 200_000
+
+
+@pytest.mark.slow
+def test_lanes_do_in_a_kernel_what_they_do_in_numpy(tmp_path):
+    run = python(tmp_path, LANES_BOTH_WAYS)
+    assert run.stdout.split() == ["True"] * 4, run.stderr

@@ -30,7 +30,7 @@ _WATCHES = kernel.READINGS, kernel.STAY, kernel.STARTS, kernel.WEAR
 
 
 class Judgement(NamedTuple):
-    """For each sample."""
+    """Holds the mode, the score and the state of alarm of each sample."""
 
     modes: np.ndarray
     scores: np.ndarray  # 1 is the edge of what is normal
@@ -39,7 +39,7 @@ class Judgement(NamedTuple):
 
 @dataclass(frozen=True)
 class JudgeMemory:
-    """What outlasts a new model, and a restart."""
+    """Holds what the judge keeps through a new model or a restart."""
 
     drifts: dict[int, list[float]]  # by a checksum of the norm's centre
     visit: int = NO_MODE
@@ -52,7 +52,7 @@ class JudgeMemory:
 
 
 class Judge:
-    """`alarms` gains each alarm as it starts. The judge goes on changing one until it has an end."""
+    """Judges one stream, and adds each alarm to `alarms` as it starts. It changes an alarm until that has an end."""
 
     def __init__(
         self, model: FleetModel, baseline: Baseline, memory: JudgeMemory | None = None, keeps_excerpts: bool = True
@@ -92,9 +92,7 @@ class Judge:
                 if row.any()
             },
             serviced_at=self.serviced_at,
-            slack={_checksum(*self._norms): slack.tolist()}
-            if (slack := self._state.sides["slack"].ravel()).any()
-            else {},
+            slack={_checksum(*self._norms): slack.tolist()} if (slack := self._state.slack.T.ravel()).any() else {},
             relearned={
                 _checksum(norm): samples
                 for norm, samples in zip(self._norms, self._state.relearned.tolist(), strict=True)
@@ -104,7 +102,7 @@ class Judge:
         )
 
     def renew(self, model: FleetModel, baseline: Baseline) -> np.ndarray:
-        """Take another model of the same channels, and judge the latest samples again by it. Returns their modes.
+        """Take another model of the same channels, and judge the latest samples again by it. Return their modes.
 
         An alarm that this ends, ends now. One that it would raise starts with the next samples, if they bear it out.
         """
@@ -123,14 +121,14 @@ class Judge:
             self._end(watch)
         self._stream["raised"] &= sum(self._open)
         self._causes_since = int(self._stream["causes_since"])
-        self._slack = self._state.sides["slack"].copy()
+        self._slack = self._state.slack.copy()
         return judgement.modes
 
     def relearn(self, serviced_at: float) -> None:
-        """The machine has been serviced, so its next samples give the levels of each mode."""
+        """Take the levels of each mode from the next samples, since the machine has been serviced."""
         self.end_alarms()
         self.serviced_at = serviced_at
-        self._state.relearned[:] = self._state.sides[:] = 0
+        self._state.relearned[:] = self._state.slack[:] = self._state.shifts[:] = self._state.shifted_samples[:] = 0
         self._state.smoothed[:] = self._state.trends[:] = self._state.unrest[:] = self._stream["raised"] = 0
 
     def end_alarms(self) -> None:
@@ -163,7 +161,7 @@ class Judge:
 
     def _restore(self, memory: JudgeMemory) -> None:
         self.serviced_at = memory.serviced_at
-        self._state.sides.reshape(-1)["slack"] = memory.slack.get(_checksum(*self._norms), 0)
+        self._state.slack.T.flat[:] = memory.slack.get(_checksum(*self._norms), 0)
         self._state.relearned[:] = [memory.relearned.get(_checksum(norm), -1) for norm in self._norms]
         for drifts, anchors, norm in zip(self._state.drifts, self._state.anchors, self._norms, strict=True):
             drifts[:] = memory.drifts.get(_checksum(norm), 0)
@@ -178,7 +176,7 @@ class Judge:
         return _judge_rows(self._block, self._state, *given, judgement.modes[rows], judgement.scores[rows])
 
     def _follow(self, judged: Samples, modes: np.ndarray, before: int) -> None:
-        """Of these samples, only the last can have started or ended an alarm."""
+        """Start, lengthen and end the alarms. Of these samples, only the last can have started or ended one."""
         last = judged.take(slice(-_EXCERPT_SAMPLES, None))
         self._recent = Samples(*map(np.concatenate, zip(self._recent, last, strict=True)))
         self._recent = self._recent.take(slice(-_EXCERPT_SAMPLES, None))
@@ -227,7 +225,7 @@ class Judge:
         self._explain_readings(alarm)
         self._early = self._recent  # the samples around its start
         self._causes_since = int(stream["causes_since"])
-        self._slack = state.sides["slack"].copy()
+        self._slack = state.slack.copy()
         alarm.excerpt = self._excerpt(alarm)
         self._moments = Moments(self._recent.values[-1])
         self._moments.add(self._recent.values[-1:], np.array([latest_mode]))
@@ -245,10 +243,10 @@ class Judge:
             alarm.has_settled = any(map(self._has_settled, alarm.channels[:1]))
 
     def _has_settled(self, blame: Blame) -> bool:
-        """Has the limit of its reading, or of its relation, moved out since the alarm started?"""
+        """Say whether the limit of a channel's reading, or of its relation, has moved out since the alarm started."""
         tests = slice([channel.name for channel in self._channels].index(blame.name), None, len(self._channels))
         side = int(blame.value > blame.expected)
-        return bool((self._state.sides["slack"][tests, side] > self._slack[tests, side]).any())
+        return bool((self._state.slack[side, tests] > self._slack[side, tests]).any())
 
     def _explain_readings(self, alarm: Alarm) -> None:
         state, stream = self._state, self._stream
@@ -294,7 +292,7 @@ def _judge_rows(
 
 
 def _keep_rhythm(old: State, new: State) -> None:
-    """The latest samples are too few to tell how often a mode starts, so that is taken over."""
+    """Take over how often each mode starts, since the latest samples are too few to tell that."""
     stream, modes = new.stream[0], new.modes
     stream["seconds"] = old.stream["seconds"][0]
     for mode in modes:
@@ -309,9 +307,10 @@ def _keep_rhythm(old: State, new: State) -> None:
 
 
 def _empty_judgement(state: State, ruled: np.ndarray) -> Judgement:
-    """As the kernel takes it. `ruled` has the id of the mode that a rule gives each sample, or NO_MODE."""
-    rows = np.where(ruled == NO_MODE, NO_MODE, np.searchsorted(state.modes["id"], ruled))
-    return Judgement(rows.astype(np.int32), np.empty(len(rows)), np.empty(len(rows), bool))
+    """Return a judgement for the kernel to fill. `ruled` has the mode that a rule gives each sample, or NO_MODE."""
+    rows, has_rule = ruled.astype(np.int32), ruled != NO_MODE
+    rows[has_rule] = np.searchsorted(state.modes["id"], ruled[has_rule])
+    return Judgement(rows, np.empty(len(rows)), np.empty(len(rows), bool))
 
 
 def _checksum(*norms: Norm) -> int:

@@ -1,11 +1,14 @@
-"""The judge's step: a sample's mode, its score against that mode's norms, and the alarms. It allocates nothing."""
+"""Finds each sample's mode, scores it against that mode's norms, and raises the alarms. It allocates nothing."""
+
+from typing import Any
 
 import numpy as np
 
-from modeswarm_edge.judging.layout import State, unpack
-from modeswarm_edge.kernels.blocks import array_at
+from modeswarm_edge.judging.layout import State
+from modeswarm_edge.kernels.blocks import array_at, state_at
+from modeswarm_edge.kernels.lanes import higher, highest, is_any, lanes, lower, lowest, places, shifted, sum_of, where
 from modeswarm_edge.kernels.loading import Kernel
-from modeswarm_edge.kernels.marks import compiled
+from modeswarm_edge.kernels.marks import compiled, seldom
 from modeswarm_edge.protocol.constants import NO_MODE, SMOOTHING
 
 # The watches, as bits of the stream's `raised`
@@ -32,158 +35,177 @@ _CONTEXT_WEIGHT = 2.5  # of a channel of context, which is never at fault, in ch
 _LEAP_BANDS = 6.0
 _UNREST_SAMPLES = 64  # within which
 _UNREST_LEAPS = 3.5  # so many leaps are too many
+_TINY = 1e-300  # a fading figure stops here, since arithmetic on a denormal one is slow
 _LEAST_PROGRESS = 0.02  # of the way between two modes, that a ramp makes in one sample
 
 
 @compiled
-def reaches(s: State, p: int, sample: np.ndarray) -> bool:
+def reaches(s: State, p: int) -> bool:
+    """Say whether the sample lies within a piece's reach."""
     square = 0.0
-    for k in range(len(s.counted)):
-        square += ((sample[s.counted[k]] - s.piece_centres[k, p]) / s.piece_reaches[k, p]) ** 2
+    for k in lanes(len(s.point)):
+        gap = (s.point[k] - s.piece_centres[p, k]) / s.piece_reaches[p, k]
+        square += sum_of(gap * gap)
     return square <= 1
 
 
 @compiled
-def is_well_within_mode(s: State, p: int, sample: np.ndarray) -> bool:
-    """Is it so near this piece that no piece of another mode can be nearer?"""
+def is_well_within_mode(s: State, p: int) -> bool:
+    """Say whether the sample is so near this piece that no piece of another mode can be nearer."""
     square = 0.0
-    for k in range(len(s.counted)):
-        square += ((sample[s.counted[k]] - s.piece_centres[k, p]) * s.gains[k]) ** 2
+    for k in lanes(len(s.point)):
+        gap = (s.point[k] - s.piece_centres[p, k]) * s.gains[k]
+        square += sum_of(gap * gap)
     return square < s.piece_margins[p]
 
 
 @compiled
-def is_running(s: State, sample: np.ndarray) -> bool:
-    """Whether the sample's load is over the limit. Without a load, no sample's is, and no piece's."""
+def is_running(s: State) -> bool:
+    """Say whether the sample's load is over the limit. Without a load, no sample and no piece counts as running."""
     load = 0.0
-    for k in range(len(s.counted)):
-        value = sample[s.counted[k]]
-        load += s.load_weights[k] * (value if s.stream.is_difference else abs(value))
+    for k in lanes(len(s.point)):
+        load += sum_of(s.load_weights[k] * (s.point[k] if s.stream.is_difference else abs(s.point[k])))
     return load > s.stream.rest_limit
 
 
 @compiled
-def find_mode(s: State, sample: np.ndarray) -> int:
-    """Of a sample for which no rule holds. Returns a row in `modes`, or NO_MODE."""
-    stream, runs = s.stream, is_running(s, sample)
-    last = stream.piece  # a machine mostly stays where it is
-    if s.piece_runs[last] == runs and is_well_within_mode(s, last, sample) and reaches(s, last, sample):
+def _squared_gaps(s: State, k: int, p: Any) -> Any:
+    gaps = (s.point[k] - s.piece_columns[k, p]) * s.gains[k]
+    return gaps * gaps
+
+
+@seldom
+def nearest_piece(s: State, runs: bool) -> int:
+    """Return the nearest of the pieces that lie on the sample's side of the load's limit."""
+    pieces, nearest, least = len(s.piece_modes), 0, np.inf
+    for p in lanes(pieces if len(s.point) else 0):
+        squares = _squared_gaps(s, 0, p)
+        for k in range(1, len(s.point)):
+            squares += _squared_gaps(s, k, p)
+        is_nearer = (squares < least) & (s.piece_runs[p] == runs) & (places(p) < pieces)
+        if is_any(is_nearer):
+            least = lowest(where(is_nearer, squares, np.inf))
+            nearest = lowest(where(is_nearer & (squares == least), places(p), pieces))
+    return nearest
+
+
+@compiled
+def find_mode(s: State) -> int:
+    """Return the sample's row in `modes`, or NO_MODE. Call it where no rule holds."""
+    for k in lanes(len(s.point)):
+        s.point[k] = where(places(k) < len(s.point), s.sample[s.counted[k]], 0.0)
+    runs, last = is_running(s), s.stream.piece  # a machine mostly stays where it is
+    if s.piece_runs[last] == runs and is_well_within_mode(s, last) and reaches(s, last):
         return s.piece_modes[last]
-    pieces = len(s.distances)
-    for p in range(pieces):
-        s.distances[p] = 0.0
-    for k in range(len(s.counted)):
-        value, gain = sample[s.counted[k]], s.gains[k]
-        for p in range(pieces):
-            s.distances[p] += ((value - s.piece_centres[k, p]) * gain) ** 2
-    nearest, least = 0, np.inf
-    for p in range(pieces):
-        if s.distances[p] < least and s.piece_runs[p] == runs:
-            nearest, least = p, s.distances[p]
-    stream.piece = nearest
-    for step in range(pieces):  # the nearest piece nearly always reaches the sample
-        if reaches(s, (nearest + step) % pieces, sample):
+    nearest = s.stream.piece = nearest_piece(s, runs)
+    if reaches(s, nearest):  # as it nearly always does
+        return s.piece_modes[nearest]
+    for p in range(len(s.piece_modes)):
+        if reaches(s, p):
             return s.piece_modes[nearest]
     return NO_MODE
 
 
 @compiled
-def run_tests(s: State, norm: int, sample: np.ndarray) -> float:
-    """Fills `residuals` and `results`, and returns the squared Mahalanobis distance."""
-    width = len(sample)
-    for c in range(width):
-        s.residuals[c] = (sample[c] - s.centres[norm, c]) / s.scales[norm, c] - s.drifts[norm, c]
+def run_tests(s: State, norm: int) -> float:
+    """Fill `residuals` and `results`, and return the squared Mahalanobis distance."""
+    width = len(s.sample)
+    for some in lanes(width):
+        s.residuals[some] = (s.sample[some] - s.centres[norm, some]) / s.scales[norm, some] - s.drifts[norm, some]
+    for test in lanes(len(s.results)):
+        results = s.residuals[0] * s.tests[norm, 0, test]
+        for c in range(1, width):
+            results += s.residuals[c] * s.tests[norm, c, test]
+        s.results[test] = results
     square = 0.0
-    for c in range(width):
-        reading = relation = 0.0
-        for other in range(width):
-            reading += s.residuals[other] * s.tests[norm, other, c]
-            relation += s.residuals[other] * s.tests[norm, other, width + c]
-        s.results[c] = reading
-        s.results[width + c] = relation
-        square += s.residuals[c] * relation * s.square_weights[norm, c]
+    for some in lanes(width):
+        relations = where(places(some) < width, s.results[shifted(some, width)], 0.0)
+        square += sum_of(s.residuals[some] * relations * s.square_weights[norm, some])
     return square
 
 
 @compiled
-def choose_norm(s: State, sample: np.ndarray) -> None:
-    """The likeliest, unless the last one still fits. Leaves its tests run."""
-    stream = s.stream
-    if run_tests(s, stream.norm, sample) <= stream.usual_square or len(s.centres) == 1:
-        return
+def choose_norm(s: State) -> None:
+    """Keep the last norm if it still fits, and otherwise choose the likeliest. Its tests are left run."""
+    if not run_tests(s, s.stream.norm) <= s.stream.usual_square and len(s.centres) > 1:
+        choose_likeliest_norm(s)
+
+
+@seldom
+def choose_likeliest_norm(s: State) -> None:
     least = np.inf
     for norm in range(len(s.centres)):
-        cost = (len(sample) + _TAILS) * np.log1p(run_tests(s, norm, sample) / _TAILS) + s.penalties[norm]
+        cost = (len(s.sample) + _TAILS) * np.log1p(run_tests(s, norm) / _TAILS) + s.penalties[norm]
         if cost < least:
-            stream.norm, least = norm, cost
-    run_tests(s, stream.norm, sample)
+            s.stream.norm, least = norm, cost
+    run_tests(s, s.stream.norm)
     is_wild = False
-    for c in range(len(sample)):
-        is_wild = is_wild or abs(s.residuals[c]) > _WILD
+    for c in lanes(len(s.sample)):
+        is_wild |= is_any(abs(s.residuals[c]) > _WILD)
     if is_wild:
-        choose_by_most_channels(s, sample)
+        choose_by_most_channels(s)
 
 
 @compiled
-def choose_by_most_channels(s: State, sample: np.ndarray) -> None:
+def choose_by_most_channels(s: State) -> None:
     """Choose the norm that the other channels fit. Otherwise a wild reading picks a wide one, and they are blamed."""
     least = np.inf
     for norm in range(len(s.centres)):
         cost = 0.0
-        for c in range(len(sample)):
-            residual = abs((sample[c] - s.centres[norm, c]) / s.scales[norm, c] - s.drifts[norm, c])
+        for c in range(len(s.sample)):
+            residual = abs((s.sample[c] - s.centres[norm, c]) / s.scales[norm, c] - s.drifts[norm, c])
             own = min(residual, _WILD) ** 2 + np.log1p(residual)
             cost += own if s.is_watched[c] else _CONTEXT_WEIGHT * own
         if cost < least:
             s.stream.norm, least = norm, cost
-    run_tests(s, s.stream.norm, sample)
+    run_tests(s, s.stream.norm)
 
 
 @compiled
-def progress_towards(s: State, norm: int, sample: np.ndarray) -> float:
+def progress_towards(s: State, norm: int) -> float:
     """Return how far the sample has come from its home to this norm, or 0 unless each reading lies between the two."""
     home, along, length = s.stream.home, 0.0, 1e-30
-    for c in range(len(sample)):
+    for c in range(len(s.sample)):
         start = s.centres[home, c] + s.drifts[home, c] * s.scales[home, c]
         way = s.centres[norm, c] + s.drifts[norm, c] * s.scales[norm, c] - start
         scale = s.scales[home, c] + s.scales[norm, c]
-        if s.is_watched[c] and abs(sample[c] - start - way / 2) > abs(way) / 2 + 3 * scale:
+        if s.is_watched[c] and abs(s.sample[c] - start - way / 2) > abs(way) / 2 + 3 * scale:
             return 0.0
-        along += (sample[c] - start) * way / scale**2
+        along += (s.sample[c] - start) * way / scale**2
         length += (way / scale) ** 2
     return along / length
 
 
 @compiled
-def is_on_a_ramp(s: State, sample: np.ndarray) -> bool:
-    """Whether the machine is steadily on its way from one accepted mode to another, as in a soft start."""
+def is_on_a_ramp(s: State) -> bool:
+    """Say whether the machine is steadily on its way from one accepted mode to another, as in a soft start."""
     stream, is_at_home = s.stream, True
-    for c in range(len(sample)):
-        is_at_home = is_at_home and (abs(s.results[c]) < _GROSS_BANDS or not s.is_watched[c])
+    for c in lanes(len(s.sample)):
+        is_at_home &= not is_any((abs(s.results[c]) >= _GROSS_BANDS) & s.is_watched[c] & (places(c) < len(s.sample)))
     if is_at_home:
         stream.home, stream.progress = stream.norm, 0.0
         return False
     before, progress = stream.progress, 0.0
     for norm in range(len(s.centres)):
         if s.norm_modes[norm] != s.norm_modes[stream.home]:
-            progress = max(progress, progress_towards(s, norm, sample))
+            progress = max(progress, progress_towards(s, norm))
     stream.progress = max(before, progress)
     return progress > before + _LEAST_PROGRESS
 
 
 @compiled
 def count_leaps(s: State) -> None:
-    """Repeated spikes and an oscillation cancel in the smoothed reading, so they are counted too."""
+    """Count each channel's leaps, since repeated spikes and an oscillation cancel in the smoothed reading."""
     stream = s.stream
     has_changed_mode = s.norm_modes[stream.norm] != s.norm_modes[stream.former_norm]
     stream.former_norm = stream.norm
-    for c in range(len(s.away)):
-        result = s.results[c]
-        is_away = abs(result) > _LEAP_BANDS or result * s.away[c] > _LEAP_BANDS / 2
-        away = (1 if result > 0 else -1) if is_away else 0
-        leaps = -abs(s.away[c]) if has_changed_mode else int(is_away and away != s.away[c])  # a ramp was none
-        s.unrest[c] = max(0.0, s.unrest[c] - s.unrest[c] / _UNREST_SAMPLES + leaps / _UNREST_LEAPS)
-        s.unrest[c], s.away[c] = min(s.unrest[c], _FURTHER_AT), away
+    for c in lanes(len(s.sample)):
+        result, was_away = s.results[c], s.away[c]
+        is_away = (places(c) < len(s.sample)) & ((abs(result) > _LEAP_BANDS) | (result * was_away > _LEAP_BANDS / 2))
+        away = where(is_away, where(result > 0, 1.0, -1.0), 0.0)
+        leaps = -abs(was_away) if has_changed_mode else where(away != was_away, abs(away), 0.0)  # a ramp was none
+        unrest = s.unrest[c] - s.unrest[c] / _UNREST_SAMPLES + leaps * (1 / _UNREST_LEAPS)
+        s.unrest[c], s.away[c] = where(unrest > _TINY, lower(unrest, _FURTHER_AT), 0.0), away
 
 
 @compiled
@@ -193,21 +215,23 @@ def set_raised(s: State, watch: int, is_raised: bool) -> None:
 
 
 @compiled
-def watch_readings(s: State, sample: np.ndarray, is_unaccepted: bool, seconds: float) -> None:
+def watch_readings(s: State, is_unaccepted: bool, seconds: float) -> None:
+    """Score the sample against its norm, and raise or clear the alarm of the readings."""
     stream = s.stream
-    stream.unaccepted += SMOOTHING * (_LOUDEST * is_unaccepted - stream.unaccepted)
-    score = stream.unaccepted
-    for test in range(len(s.results)):
-        s.results[test] -= min(max(s.results[test], -s.sides[test, 0].slack), s.sides[test, 1].slack)
+    unaccepted = stream.unaccepted + SMOOTHING * (_LOUDEST * is_unaccepted - stream.unaccepted)
+    score = stream.unaccepted = unaccepted if unaccepted > _TINY else 0.0
+    for test in lanes(len(s.results)):
+        s.results[test] -= lower(higher(s.results[test], -s.slack[0, test]), s.slack[1, test])
     count_leaps(s)
-    for c in range(len(s.unrest)):
-        score = max(score, s.unrest[c] * s.is_watched[c])
-    is_ramp = is_on_a_ramp(s, sample)
-    for test in range(0 if is_ramp else len(s.results)):
-        s.smoothed[test] += SMOOTHING * (min(max(s.results[test], -_LOUDEST), _LOUDEST) - s.smoothed[test])
-        s.trends[test] += SMOOTHING * (s.results[test] - s.trends[test])
-    for test in range(len(s.results)):
-        score = max(score, abs(s.smoothed[test]) * s.is_watched[test])
+    for c in lanes(len(s.unrest)):
+        if is_any(s.unrest[c] > score):
+            score = max(score, highest(where(s.is_watched[c], s.unrest[c], 0.0)))
+    is_ramp = is_on_a_ramp(s)
+    for test in lanes(len(s.results)):
+        if not is_ramp:
+            s.smoothed[test] += SMOOTHING * (lower(higher(s.results[test], -_LOUDEST), _LOUDEST) - s.smoothed[test])
+            s.trends[test] += SMOOTHING * (s.results[test] - s.trends[test])
+        score = max(score, highest(where(s.is_watched[test], abs(s.smoothed[test]), 0.0)))
     stream.score = score
 
     if stream.raised & READINGS:
@@ -222,8 +246,11 @@ def watch_readings(s: State, sample: np.ndarray, is_unaccepted: bool, seconds: f
 
 
 @compiled
-def note_worst(s: State, mode: int, sample: np.ndarray) -> None:
-    """A sample is as bad as both it and the samples before it are, so that a stop or a ramp is never the one quoted."""
+def note_worst(s: State, mode: int) -> None:
+    """Keep the sample that the alarm will quote, if this one is the worst so far.
+
+    A sample counts only as far as the samples before it were bad too, so a stop or a ramp is never quoted.
+    """
     stream = s.stream
     if not stream.excess and not stream.raised & READINGS:
         stream.worst_loudness = 0.0
@@ -232,24 +259,24 @@ def note_worst(s: State, mode: int, sample: np.ndarray) -> None:
     for test in range(len(s.results)):
         if s.is_watched[test] and abs(s.smoothed[test]) > 1 and s.results[test] * s.smoothed[test] > 0:
             loudness = max(loudness, min(abs(s.results[test]), abs(s.trends[test]), abs(s.former_results[test])))
-    for c in range(len(sample)):
+    for c in range(len(s.sample)):
         if s.is_watched[c] and s.unrest[c] > 1 and s.away[c]:
             loudness = max(loudness, abs(s.results[c]))
     if loudness > stream.worst_loudness:
         stream.worst_loudness, stream.worst_norm, stream.worst_mode = loudness, stream.norm, mode
-        for c in range(len(sample)):
-            s.worst_sample[c] = sample[c]
+        for c in range(len(s.sample)):
+            s.worst_sample[c] = s.sample[c]
         for test in range(len(s.results)):
             s.worst_results[test] = s.results[test]
             s.worst_trends[test] = s.smoothed[test]
-        for c in range(len(sample)):
+        for c in range(len(s.sample)):
             if s.unrest[c] > 1 and s.away[c]:
                 s.worst_trends[c] = s.unrest[c] * s.away[c]
 
 
 @compiled
 def have_causes_changed(s: State) -> bool:
-    """Call it in an alarm of the readings. Has a gross fault of one channel come or gone, while another goes on?
+    """Say whether, during an alarm of the readings, a gross fault of one channel has come or gone while another lasts.
 
     A channel that creeps out of its band is not a further fault: it mostly follows from the first.
     """
@@ -271,7 +298,7 @@ def have_causes_changed(s: State) -> bool:
 
 @compiled
 def relearn(s: State) -> None:
-    """After a service, a mode's norms move together to the level of its next samples, which are not judged."""
+    """Move a mode's norms together to the level of its first samples after a service, which are not judged."""
     chosen = s.stream.norm
     count = s.relearned[chosen] + 1
     for row in range(len(s.relearned)):
@@ -286,30 +313,29 @@ def relearn(s: State) -> None:
 
 @compiled
 def settle(s: State, seconds: float) -> None:
-    """Call it in an alarm of the readings. A fast sensor's samples count as one a second."""
+    """Move a limit out when a small shift has lasted in an alarm. A fast sensor's samples count as one a second."""
     for test in range(len(s.results)):
-        side = s.sides[test, int(s.smoothed[test] > 0)]
         if abs(s.smoothed[test]) > _CLEAR_AT:
-            side.shifted_samples += min(1.0, seconds) or 1.0
-            side.shift += (abs(s.results[test]) - side.shift) / min(
-                max(1.0, side.shifted_samples), _SETTLING_SAMPLES / 4
-            )
-            if side.shifted_samples >= _SETTLING_SAMPLES and side.slack + side.shift < _GROSS_BANDS:
-                side.slack += side.shift
-                side.shifted_samples = 0.0
+            side = int(s.smoothed[test] > 0), test
+            s.shifted_samples[side] += min(1.0, seconds) or 1.0
+            span = min(max(1.0, s.shifted_samples[side]), _SETTLING_SAMPLES / 4)
+            s.shifts[side] += (abs(s.results[test]) - s.shifts[side]) / span
+            if s.shifted_samples[side] >= _SETTLING_SAMPLES and s.slack[side] + s.shifts[side] < _GROSS_BANDS:
+                s.slack[side] += s.shifts[side]
+                s.shifted_samples[side] = 0.0
 
 
 @compiled
 def forget_shifts(s: State) -> None:
-    """Brief alarms with long calm between them never add up to a shift."""
-    for test in range(len(s.results)):
+    """Forget a little of each shift, so that brief alarms with long calm between them never add up."""
+    for test in lanes(len(s.results)):
         for side in range(2):
-            s.sides[test, side].shifted_samples = max(0.0, s.sides[test, side].shifted_samples - _FORGETTING)
+            s.shifted_samples[side, test] = higher(0.0, s.shifted_samples[side, test] - _FORGETTING)
 
 
 @compiled
 def follow_drift(s: State) -> None:
-    """The norm's centre follows the readings, slowly, and not during an alarm."""
+    """Let the norm's centre follow the readings slowly, except during an alarm, and watch how far it has gone."""
     stream = s.stream
     norm = stream.norm
     since = stream.samples - s.visited_at[norm]
@@ -317,13 +343,17 @@ def follow_drift(s: State) -> None:
     if stream.raised & READINGS or stream.score > 1:
         return
     wear = 0.0
-    for c in range(len(s.residuals)):
-        has_settled = s.sides[c, int(s.residuals[c] > 0)].slack > 0
-        if has_settled and abs(s.residuals[c] * s.tests[norm, c, c]) > _CLEAR_AT:  # it must not be allowed for twice
-            continue
+    for c in lanes(len(s.residuals)):
+        residual = s.residuals[c]
+        has_settled = where(residual > 0, s.slack[1, c], s.slack[0, c]) > 0
+        if is_any(has_settled):  # a shift that has settled must not be allowed for twice
+            own = lower(places(c), len(s.residuals) - 1)
+            has_settled &= abs(residual * s.tests[norm, own, own]) > _CLEAR_AT
         most = s.tracking[norm, c] * since
-        s.drifts[norm, c] += min(max(SMOOTHING * s.residuals[c], -most), most)
-        wear = max(wear, abs(s.drifts[norm, c] - s.anchors[norm, c]) / s.wear_limits[norm, c] * s.is_watched[c])
+        s.drifts[norm, c] += where(has_settled, 0.0, lower(higher(SMOOTHING * residual, -most), most))
+        worn = abs(s.drifts[norm, c] - s.anchors[norm, c]) / s.wear_limits[norm, c]
+        if is_any(worn >= _CLEAR_AT):  # less wear than that changes nothing
+            wear = max(wear, highest(where(s.is_watched[c] & ~has_settled, worn, 0.0)))
     if wear > 1:
         stream.worn_norm = norm
         set_raised(s, WEAR, True)
@@ -344,6 +374,7 @@ def count_start(s: State, mode: int) -> None:
 
 @compiled
 def watch_rhythm(s: State, mode: int, seconds: float) -> None:
+    """Raise or clear the alarms for a stay that is too long, and for starts that come too often."""
     stream = s.stream
     is_elsewhere = mode == NO_MODE and stream.raised & READINGS  # and no stray reading
     stream.visit_seconds = 0.0 if is_elsewhere else stream.visit_seconds + seconds
@@ -363,7 +394,7 @@ def watch_rhythm(s: State, mode: int, seconds: float) -> None:
 
 @compiled
 def judge(s: State, samples: np.ndarray, elapsed: np.ndarray, modes: np.ndarray, scores: np.ndarray) -> int:
-    """Fills `modes` and `scores`. Returns how many it judged.
+    """Fill `modes` and `scores`, and return how many samples were judged.
 
     It stops after a sample at which an alarm starts, ends or changes its causes.
     At first `modes` has the row of each sample's rule, or NO_MODE.
@@ -371,24 +402,25 @@ def judge(s: State, samples: np.ndarray, elapsed: np.ndarray, modes: np.ndarray,
     stream = s.stream
     raised, causes_since = stream.raised, stream.causes_since
     for row in range(len(samples)):
-        sample = samples[row]
+        for c in lanes(len(s.sample)):
+            s.sample[c] = samples[row, c]
         stream.samples += 1
         stream.seconds += elapsed[row]
-        mode = find_mode(s, sample) if modes[row] == NO_MODE else modes[row]
+        mode = find_mode(s) if modes[row] == NO_MODE else modes[row]
         if len(s.centres):
-            choose_norm(s, sample)
+            choose_norm(s)
             is_unaccepted = mode != NO_MODE and s.modes[mode].is_unaccepted > 0
             if s.relearned[stream.norm] >= 0 and not is_unaccepted:
                 relearn(s)
             was_raised = stream.raised & READINGS
-            watch_readings(s, sample, is_unaccepted, elapsed[row])
+            watch_readings(s, is_unaccepted, elapsed[row])
             if stream.raised & READINGS and not was_raised:
                 stream.causes_since = stream.samples
             elif stream.raised & READINGS and have_causes_changed(s):
                 stream.causes_since, stream.worst_loudness = stream.samples, 0.0
             if stream.raised & READINGS or not was_raised:  # an alarm that has just ended still needs its worst sample
-                note_worst(s, mode, sample)
-            for test in range(len(s.results)):
+                note_worst(s, mode)
+            for test in lanes(len(s.results)):
                 s.former_results[test] = s.results[test]
             if stream.raised & READINGS and stream.unaccepted < _CLEAR_AT:
                 settle(s, elapsed[row])
@@ -405,7 +437,7 @@ def judge(s: State, samples: np.ndarray, elapsed: np.ndarray, modes: np.ndarray,
 
 @Kernel
 def judge_rows(block: int, count: int, samples_at: int, elapsed_at: int, modes_at: int, scores_at: int) -> int:
-    s = unpack(block)
+    s = state_at(block, State)
     samples = array_at(samples_at, (count, len(s.residuals)), np.float64)
     elapsed = array_at(elapsed_at, (count,), np.float64)
     return judge(s, samples, elapsed, array_at(modes_at, (count,), np.int32), array_at(scores_at, (count,), np.float64))

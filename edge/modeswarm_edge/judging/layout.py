@@ -1,11 +1,10 @@
-"""The judge's fixed memory: tables that a model and a baseline fill once, and what it keeps of the stream."""
+"""Lays out the judge's memory: tables that a model and a baseline fill once, and what it keeps of the stream."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from modeswarm_edge.kernels.blocks import record, size, view
-from modeswarm_edge.kernels.marks import expanded
+from modeswarm_edge.kernels.blocks import array, record
 
 STREAM = np.dtype(
     [
@@ -47,104 +46,59 @@ MODE = np.dtype(
 )
 
 
-# One side of one test. A small shift that lasts moves its limit out, so that the next fault can be seen.
-SIDE = np.dtype(
-    [
-        ("slack", "f8"),  # bands by which it has moved
-        ("shift", "f8"),  # the mean result beyond that, in alarm
-        ("shifted_samples", "f8"),
-    ]
-)
+def _floats(*axes: str, spare: float = 0) -> Any:
+    return array(np.float64, *axes, spare=spare)
 
 
 class State(NamedTuple):
-    stream: Any  # one STREAM record
-    modes: np.ndarray
-    relearned: np.ndarray  # for each norm, its mode's samples since a service, until there are enough; then -1
-    # The model's pieces, on the channels that have a say
-    counted: np.ndarray  # places of those channels
-    gains: np.ndarray
-    piece_centres: np.ndarray  # (counted, pieces)
-    piece_reaches: np.ndarray
-    piece_margins: np.ndarray  # the square of half the way to the nearest piece of another mode
-    piece_modes: np.ndarray  # rows in `modes`, or NO_MODE
-    distances: np.ndarray  # (pieces,), to work in
+    stream: Any = record(STREAM)
+    modes: np.ndarray = array(MODE, "modes")
+    sample: np.ndarray = _floats("channels")  # that is being judged
+
+    # The model's pieces, on the channels that are used to find the modes
+    counted: np.ndarray = array(np.int64, "counted")  # places of those channels
+    point: np.ndarray = _floats("counted")  # their values in the sample
+    gains: np.ndarray = _floats("counted")
+    load_weights: np.ndarray = _floats("counted")
+    piece_centres: np.ndarray = _floats("pieces", "counted")
+    piece_columns: np.ndarray = _floats("counted", "pieces")  # the same, as a scan of all the pieces wants them
+    piece_reaches: np.ndarray = _floats("pieces", "counted", spare=1)
+    piece_margins: np.ndarray = _floats("pieces")  # the square of half the way to the nearest piece of another mode
+    piece_modes: np.ndarray = array(np.int64, "pieces")  # rows in `modes`, or NO_MODE
+    piece_runs: np.ndarray = array(np.bool_, "pieces")  # whether each lies over the load's limit
+
     # The norms. A test is a weighted sum of the residuals that passes 1 at its band: each channel has one of its own
     # reading, and then one of its relation to the others.
-    centres: np.ndarray  # (norms, channels)
-    scales: np.ndarray
-    tests: np.ndarray  # (norms, channels, 2 × channels)
-    square_weights: np.ndarray  # (norms, channels): with the relation tests, these give the Mahalanobis distance
-    penalties: np.ndarray  # (norms,), for being wide or rare
-    tracking: np.ndarray
-    wear_limits: np.ndarray  # scales of drift that earn a notice
-    is_watched: np.ndarray  # (2 × channels,)
-    drifts: np.ndarray  # (norms, channels): scales by which each centre has followed the readings
-    visited_at: np.ndarray  # (norms,), in the stream's samples
-    residuals: np.ndarray  # (channels,), of the latest sample, in scales
-    results: np.ndarray  # (2 × channels,), of its tests
-    smoothed: np.ndarray
-    trends: np.ndarray  # the same, with no ceiling on a sample
-    worst_sample: np.ndarray  # (channels,), since the score last was calm
-    worst_results: np.ndarray
-    worst_trends: np.ndarray
-    sides: np.ndarray  # (2 × channels, 2): of each test, the low one and the high one
-    anchors: np.ndarray  # (norms, channels): the drifts after a service, from which wear is measured
-    norm_modes: np.ndarray  # (norms,): their ids
-    calm_at: np.ndarray  # (channels,): the latest sample of an alarm at which each read as it should
-    load_weights: np.ndarray  # (counted,)
-    piece_runs: np.ndarray  # (pieces,): whether each lies over the load's limit
-    former_results: np.ndarray  # (2 × channels,), of the sample before
-    away: np.ndarray  # (channels,): -1 or 1 while a reading lies far below or above its norm
-    unrest: np.ndarray  # (channels,): how often each has leapt far out of late; 1 is too often
+    norm_modes: np.ndarray = array(np.int64, "norms")  # their ids
+    centres: np.ndarray = _floats("norms", "channels")
+    scales: np.ndarray = _floats("norms", "channels", spare=1)
+    tests: np.ndarray = _floats("norms", "channels", "tests")
+    square_weights: np.ndarray = _floats("norms", "channels")  # turn the relation tests into the Mahalanobis distance
+    penalties: np.ndarray = _floats("norms")  # for being wide or rare
+    tracking: np.ndarray = _floats("norms", "channels")
+    wear_limits: np.ndarray = _floats("norms", "channels", spare=1)  # scales of drift that earn a notice
+    is_watched: np.ndarray = array(np.bool_, "tests")
 
+    # How the norms have followed the stream
+    drifts: np.ndarray = _floats("norms", "channels")  # scales by which each centre has followed the readings
+    anchors: np.ndarray = _floats("norms", "channels")  # the drifts after a service, from which wear is measured
+    relearned: np.ndarray = array(np.int64, "norms")  # its mode's samples since a service; -1 once there are enough
+    visited_at: np.ndarray = _floats("norms")  # in the stream's samples
 
-class Sizes(NamedTuple):
-    channels: int
-    counted: int
-    pieces: int
-    norms: int
-    modes: int
+    # A small shift that lasts moves a test's low or high limit out, so that the next fault can be seen.
+    slack: np.ndarray = _floats("sides", "tests")  # bands by which it has moved
+    shifts: np.ndarray = _floats("sides", "tests")  # the mean result beyond that, in alarm
+    shifted_samples: np.ndarray = _floats("sides", "tests")
 
-
-@expanded
-def unpack(block: Any) -> State:
-    width, counted, pieces, norms = size(block, 0), size(block, 1), size(block, 2), size(block, 3)
-    return State(
-        record(block, 0, STREAM),
-        view(block, 1, (size(block, 4),), MODE),
-        view(block, 2, (norms,), np.int64),
-        view(block, 3, (counted,), np.int64),
-        view(block, 4, (counted,), np.float64),
-        view(block, 5, (counted, pieces), np.float64),
-        view(block, 6, (counted, pieces), np.float64),
-        view(block, 7, (pieces,), np.float64),
-        view(block, 8, (pieces,), np.int64),
-        view(block, 9, (pieces,), np.float64),
-        view(block, 10, (norms, width), np.float64),
-        view(block, 11, (norms, width), np.float64),
-        view(block, 12, (norms, width, 2 * width), np.float64),
-        view(block, 13, (norms, width), np.float64),
-        view(block, 14, (norms,), np.float64),
-        view(block, 15, (norms, width), np.float64),
-        view(block, 16, (norms, width), np.float64),
-        view(block, 17, (2 * width,), np.bool_),
-        view(block, 18, (norms, width), np.float64),
-        view(block, 19, (norms,), np.float64),
-        view(block, 20, (width,), np.float64),
-        view(block, 21, (2 * width,), np.float64),
-        view(block, 22, (2 * width,), np.float64),
-        view(block, 23, (2 * width,), np.float64),
-        view(block, 24, (width,), np.float64),
-        view(block, 25, (2 * width,), np.float64),
-        view(block, 26, (2 * width,), np.float64),
-        view(block, 27, (2 * width, 2), SIDE),
-        view(block, 28, (norms, width), np.float64),
-        view(block, 29, (norms,), np.int64),
-        view(block, 30, (width,), np.int64),
-        view(block, 31, (counted,), np.float64),
-        view(block, 32, (pieces,), np.bool_),
-        view(block, 33, (2 * width,), np.float64),
-        view(block, 34, (width,), np.int64),
-        view(block, 35, (width,), np.float64),
-    )
+    # The latest samples
+    residuals: np.ndarray = _floats("channels")  # in scales
+    results: np.ndarray = _floats("tests")
+    former_results: np.ndarray = _floats("tests")  # of the sample before
+    smoothed: np.ndarray = _floats("tests")
+    trends: np.ndarray = _floats("tests")  # the same, with no ceiling on a sample
+    away: np.ndarray = _floats("channels")  # -1 or 1 while a reading lies far below or above its norm
+    unrest: np.ndarray = _floats("channels")  # how often each has leapt far out of late; 1 is too often
+    calm_at: np.ndarray = array(np.int64, "channels")  # the latest sample of an alarm at which each read as it should
+    worst_sample: np.ndarray = _floats("channels")  # since the score last was calm
+    worst_results: np.ndarray = _floats("tests")
+    worst_trends: np.ndarray = _floats("tests")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modeswarm_edge.judging.layout import Sizes, State, unpack
+from modeswarm_edge.judging.layout import State
 from modeswarm_edge.judging.recognise import PIECE_BAND, reaches, resolved, usual_square
 from modeswarm_edge.kernels.blocks import allocate
 from modeswarm_edge.protocol.baseline import Baseline, Norm, Rhythm
@@ -40,14 +40,16 @@ def build_state(model: FleetModel, baseline: Baseline, norms: list[Norm]) -> tup
     rows = {mode: row for row, mode in enumerate(ids)} | {NO_MODE: NO_MODE}
     piece_modes = np.array([rows[mode] for mode in model.modes.mode.tolist()])
     counted = np.flatnonzero(model.gains > 0)
-    block, state = allocate(unpack, Sizes(width, len(counted), len(piece_modes), len(norms), len(ids)))
+    sizes = {"counted": len(counted), "pieces": len(piece_modes), "norms": len(norms), "modes": len(ids)}
+    block, state = allocate(State, channels=width, tests=2 * width, sides=2, **sizes)
     state.stream["visit"] = NO_MODE
     state.stream["usual_square"] = usual_square(width)
     state.modes[:] = [_mode_record(mode, baseline, has_norms=bool(norms)) for mode in ids]
     state.counted[:] = counted
     state.gains[:] = model.gains[counted]
-    state.piece_centres[:] = model.modes.centres[:, counted].T
-    state.piece_reaches[:] = reaches(model).T
+    state.piece_centres[:] = model.modes.centres[:, counted]
+    state.piece_columns[:] = state.piece_centres.T
+    state.piece_reaches[:] = reaches(model)
     state.piece_margins[:] = _margins(model.modes.centres[:, counted], model.gains[counted], piece_modes)
     state.piece_modes[:] = piece_modes
     if (load := model.load) and len(set(runs := load.runs_at(model.modes.centres))) == 2:

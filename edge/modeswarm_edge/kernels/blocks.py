@@ -1,65 +1,91 @@
-"""A kernel's state is named arrays in one block of memory, so that a call passes one address.
+"""Lays a kernel's state out as named arrays in one block of memory, so that a call passes one address.
 
-A block starts with int64 words: a few sizes, and then the offset of each array. A kernel has one function, `unpack`,
-that lists its arrays. Python runs it to lay a block out and to look into it, and the kernel has it compiled.
+A layout is a NamedTuple whose defaults describe its arrays, and it may hold further layouts. Python gets NumPy's views
+of the arrays. A kernel gets the block's address, and finds each array through the block's header of int64 words.
 """
 
+import functools
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from modeswarm_edge.kernels.lanes import LANES
+
 T = TypeVar("T")
 
-SIZES = 8  # words before the offsets
-_HEADER_WORDS = 48
 _CACHE_LINE = 64  # bytes; the block and each array start on one
 
 
-class _Plan:
-    """Stands in for a block, to learn what it must hold."""
-
-    def __init__(self, sizes: Sequence[int]) -> None:
-        self.sizes = sizes
-        self.offsets = [8 * _HEADER_WORDS]
-
-
-def size(block: Any, index: int) -> int:
-    return block.sizes[index] if isinstance(block, _Plan) else int(block[index])
+class Field(NamedTuple):
+    kind: np.dtype
+    axes: tuple[str, ...]  # the names of its sizes
+    lane_axis: int | None  # which is padded to whole lanes
+    spare: float  # fills the padding
 
 
-def view(block: Any, index: int, shape: tuple[int, ...], kind: Any) -> Any:
-    """Array `index` of the block. In a kernel, the block is its address."""
-    if not isinstance(block, _Plan):
-        return np.ndarray(shape, kind, block, int(block[SIZES + index]))
-    assert index == len(block.offsets) - 1
-    block.offsets.append(block.offsets[-1] + round_up(np.dtype(kind).itemsize * math.prod(shape), _CACHE_LINE))
-    return None
+def array(kind: Any, *axes: str, lane_axis: int = -1, spare: float = 0) -> Any:
+    """Describe an array of a layout. Give a divisor a `spare` of 1, so that its spare lanes stay finite."""
+    kind = np.dtype(kind)
+    return Field(kind, axes, None if kind.names else lane_axis % len(axes), spare)
 
 
-def record(block: Any, index: int, kind: np.dtype) -> Any:
-    """A kernel gets the record itself. Python gets an array of one, whose fields can be written in place."""
-    return view(block, index, (1,), kind)
+def record(kind: np.dtype) -> Any:
+    """Describe one record. A kernel gets the record itself, and Python gets an array of one."""
+    return Field(kind, (), None, 0)
 
 
-def array_at(address: int, shape: tuple[int, ...], kind: Any) -> np.ndarray:
-    """An array whose address `address_of` gave."""
+def state_at(block: int, layout: type[T]) -> T:
+    """Return the state in the block that has this address."""
     raise NotImplementedError("only a kernel can call this")
 
 
-def allocate(unpack: Callable[[Any], T], sizes: Sequence[int]) -> tuple[np.ndarray, T]:
-    """A block of zeros, and Python's view of the arrays in it."""
-    unpack(plan := _Plan(sizes))
-    raw = np.zeros(plan.offsets[-1] + _CACHE_LINE, np.uint8)
-    block = raw[-raw.ctypes.data % _CACHE_LINE :][: plan.offsets[-1]].view(np.int64)
-    block[: len(sizes)] = sizes
-    block[:_HEADER_WORDS][SIZES : SIZES + len(plan.offsets)] = plan.offsets
-    return block, unpack(block)
+def array_at(address: int, shape: tuple[int, ...], kind: Any) -> np.ndarray:
+    """Return the array whose address `address_of` gave. It has no padding, so its spare lanes read as 0."""
+    raise NotImplementedError("only a kernel can call this")
+
+
+def _fields(layout: Any, path: str = "") -> Iterator[tuple[str, Field]]:
+    for name, part in layout._asdict().items():
+        yield from [(path + name, part)] if isinstance(part, Field) else _fields(part, f"{path}{name}.")
+
+
+@functools.cache
+def header(layout: Callable[[], Any]) -> list[tuple[str, str]]:
+    """List what each word of a block's header holds: each size, plain and padded, and then each array's offset."""
+    fields = dict(_fields(layout()))
+    sizes = dict.fromkeys(axis for field in fields.values() for axis in field.axes)
+    return [(what, name) for what, names in (("size", sizes), ("padded", sizes), ("offset", fields)) for name in names]
+
+
+def allocate(layout: Callable[[], T], **sizes: int) -> tuple[np.ndarray, T]:
+    """Return a new block of zeros, and Python's view of the arrays in it."""
+    padded = {name: round_up(size, LANES) for name, size in sizes.items()}
+    shapes, offsets, end = {}, {}, 8 * len(header(layout))
+    for path, field in _fields(layout()):
+        shapes[path] = [(padded if k == field.lane_axis else sizes)[axis] for k, axis in enumerate(field.axes)] or [1]
+        offsets[path] = round_up(end, _CACHE_LINE)
+        end = offsets[path] + field.kind.itemsize * math.prod(shapes[path])
+    end = round_up(end, _CACHE_LINE)
+    raw = np.zeros(end + _CACHE_LINE, np.uint8)
+    block = raw[-raw.ctypes.data % _CACHE_LINE :][:end].view(np.int64)
+    words = {"size": sizes, "padded": padded, "offset": offsets}
+    block[: len(header(layout))] = [words[what][name] for what, name in header(layout)]
+
+    def view(part: Any, path: str) -> Any:
+        if not isinstance(part, Field):
+            return part._make(view(each, f"{path}.{name}".lstrip(".")) for name, each in part._asdict().items())
+        whole = np.ndarray(shapes[path], part.kind, block, offsets[path])
+        if part.spare:
+            whole[:] = part.spare
+        return whole[tuple(slice(sizes[axis]) for axis in part.axes)]
+
+    return block, view(layout(), "")
 
 
 def address_of(array: np.ndarray, kind: Any, shape: tuple[int, ...], is_written: bool = False) -> int:
-    """A kernel checks nothing, so every array is checked here before its address is passed."""
+    """Check an array and return its address. A kernel checks nothing itself."""
     flags = array.flags
     is_laid_out = flags.c_contiguous and flags.aligned and (flags.writeable or not is_written)
     if array.dtype != kind or array.shape != shape or not is_laid_out:

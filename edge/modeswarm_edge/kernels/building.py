@@ -45,7 +45,7 @@ def kernels() -> list[Kernel]:
 
 
 def llvm_code(number: int) -> str:
-    """Of one kernel, with a plain C function of the kernel's name in front of numba's own."""
+    """Return one kernel's LLVM code, with a plain C function of the kernel's name in front of numba's own."""
     os.environ.update(NUMBA_OPT="0", NUMBA_LOOP_VECTORIZE="0", NUMBA_SLP_VECTORIZE="0", NUMBA_CPU_NAME="generic")
     from modeswarm_edge.kernels.jit import compile_kernel
 
@@ -65,6 +65,7 @@ define i64 @{function.__name__}({arguments}) {{
 
 
 def library(name: str, codes: list[str]) -> bytes:
+    """Optimise the kernels' code for one target, and return the linked library."""
     from llvmlite import binding as llvm
 
     llvm.initialize_all_targets()
@@ -74,7 +75,7 @@ def library(name: str, codes: list[str]) -> bytes:
         target.cpu, target.features, opt=3, reloc="pic", codemodel="small"
     )
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
-    tuning.slp_vectorization = True
+    tuning.loop_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = False  # `lanes` has seen to it
     exported = {kernel.function.__name__ for kernel in kernels()}
     with tempfile.TemporaryDirectory() as folder:
         objects = [Path(folder, f"{number}.o") for number in range(len(codes))]
@@ -94,7 +95,7 @@ def library(name: str, codes: list[str]) -> bytes:
 
 
 def build(targets: list[str]) -> None:
-    """Makes those of the libraries that are missing, and removes all that are stale or damaged."""
+    """Make the libraries that are missing, and remove all that are stale or damaged."""
     BUILT.mkdir(exist_ok=True)
     for path in BUILT.glob("*.so"):
         if path.name != library_name(path.name.partition(".")[0], path.read_bytes()):

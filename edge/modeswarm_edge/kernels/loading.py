@@ -30,21 +30,18 @@ _loading = threading.Lock()
 
 
 class Kernel:
-    """A function of int64 arguments that returns one. Arrays are passed by `blocks.address_of`.
-
-    It must only make its arrays and hand them on: numba takes them for temporary, and drops the function's own writes.
-    """
+    """Wraps a function that takes int64 arguments and returns one. Arrays are passed by `blocks.address_of`."""
 
     def __init__(self, function: Callable[..., int]) -> None:
         self.function = function
 
     def load(self) -> None:
-        """Call it before a stream starts: where numba must compile, that can take minutes on a Pi."""
+        """Load the kernel before a stream starts. Where numba must compile it, that can take minutes on a Pi."""
         assert callable(self.run)
 
     @functools.cached_property
     def run(self) -> Callable[..., int]:
-        """It releases the interpreter's lock."""
+        """Return the compiled function, which releases the interpreter's lock."""
         with _loading:
             library = fitting_library()
             if not library:
@@ -55,7 +52,7 @@ class Kernel:
         return built
 
     def bound(self, *arguments: int) -> Callable[[], int]:
-        """For a call that is made again and again: converting its arguments takes longer than a learner's step."""
+        """Return a call with its arguments converted once, as converting them takes longer than a learner's step."""
         library = fitting_library()
         if not library:
             return functools.partial(self.run, *arguments)
@@ -77,12 +74,15 @@ def source_digest() -> str:
 
 
 def library_name(target: str, content: bytes) -> str:
-    """It holds all that is checked before a library is loaded: loading a damaged one can crash the process."""
+    """Name a library by its source's digest and its own checksum, since loading a damaged one can crash the process."""
     return f"{target}.{source_digest()}.{zlib.crc32(content):08x}.so"
 
 
 def fitting_targets() -> list[str]:
-    """The best first. Python's own build tells the platform, as a 32-bit Raspberry Pi OS may run on a 64-bit Linux."""
+    """List the targets that run here, the best first.
+
+    Python's own build tells the platform, as a 32-bit Raspberry Pi OS may run on a 64-bit Linux.
+    """
     platform = EXTENSION_SUFFIXES[0] if sys.platform == "linux" else ""
     if "aarch64-linux" in platform:
         return ["aarch64"]

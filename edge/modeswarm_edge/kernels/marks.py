@@ -9,18 +9,12 @@ MARKED: dict[Callable[..., Any], dict[str, Any]] = {}  # each with its options f
 
 
 def compiled(function: F) -> F:
-    """A function that a kernel calls."""
+    """Mark a function that a kernel calls. It is written out in its callers."""
     MARKED[function] = {"forceinline": True}
     return function
 
 
 def seldom(function: F) -> F:
-    """One that few samples need. It is kept apart from its callers, which makes them smaller and quicker."""
+    """Mark a function that few samples need. It is kept apart from its callers, which makes them quicker."""
     MARKED[function] = {}
-    return function
-
-
-def expanded(function: F) -> F:
-    """One that is written out in its caller before the types are known, as a compiled one cannot return an array."""
-    MARKED[function] = {"inline": "always"}
     return function

@@ -1,1 +1,1 @@
-"""DSOS: `dsos` is the class, `step` is Algorithm 1, and the other modules are the parts that it calls."""
+"""Learns a stream's prototypes with DSOS, and summarises them for the host."""

@@ -1,4 +1,4 @@
-"""The learner as Python sees it."""
+"""Gives Python the learner, as the class `DSOS`."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from modeswarm_edge.kernels.blocks import address_of
 from modeswarm_edge.learner import stored
-from modeswarm_edge.learner.state import LANES, NOWHERE, State, allocate
+from modeswarm_edge.learner.state import NOWHERE, SLOTS_AT_ONCE, State, allocate
 from modeswarm_edge.learner.step import learn_rows
 
 _NEIGHBOUR_SLOTS = {"stream": 4, "paper": 64}
@@ -19,7 +19,7 @@ _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
 class DSOS:
-    """Dynamic self-organising swarm: a stream in, at most `capacity` weighted prototypes out.
+    """Summarises a stream as at most `capacity` weighted prototypes, with a dynamic self-organising swarm.
 
     Particles feed on the samples near them, link to those that share their food, and start anew where no particle
     covers a sample (Nguyen, Tran and Alahakoon, "Dynamic Self-Organising Swarm for Unsupervised Prototype
@@ -62,7 +62,7 @@ class DSOS:
         self._take_block(*allocate(n_features, capacity, _NEIGHBOUR_SLOTS[rules]))
         swarm = self._swarm
         swarm["capacity"] = capacity
-        swarm["extent"] = LANES
+        swarm["extent"] = SLOTS_AT_ONCE
         swarm["stream"] = rules == "stream"
         swarm["learns_scale"] = rules == "stream" and ranges is None
         swarm["lifetime"] = swarm["next_shrink"] = lifetime
@@ -71,10 +71,10 @@ class DSOS:
         swarm["nursery"] = -1
         swarm["fading"] = 0.5 ** (lifetime / half_life) if half_life else 1
         channels = self._state.channels
-        channels["origin"] = bounds[:, 0]
-        channels["gain"] = 1 / np.ptp(bounds, axis=1) / np.sqrt(n_features)
-        channels["least_change"] = channels["leap"] = np.inf
-        channels["changed_at"] = -np.inf
+        channels.origin[:] = bounds[:, 0]
+        channels.gain[:] = 1 / np.ptp(bounds, axis=1) / np.sqrt(n_features)
+        channels.least_change[:] = channels.leap[:] = np.inf
+        channels.changed_at[:] = -np.inf
         self._state.position[0] = NOWHERE
         self._state.lightness[:] = 1
         self._state.cost[:] = np.inf
@@ -102,17 +102,17 @@ class DSOS:
 
     @property
     def prototypes(self) -> np.ndarray:
-        """(n, n_features), in the input's units."""
+        """Return one row for each prototype, in the input's units."""
         return self._state.mean[self._alive]
 
     @property
     def weights(self) -> np.ndarray:
-        """(n,), in samples."""
+        """Return how many samples each prototype stands for."""
         return self._state.particles["weight"][self._alive]
 
     @property
     def edges(self) -> np.ndarray:
-        """(m, 2): each pair of neighbours once, as rows of `prototypes`."""
+        """Return each pair of neighbours once, as two row numbers of `prototypes`."""
         to = self._state.links["to"]
         p, k = np.nonzero(np.arange(to.shape[1]) < self._state.particles["degree"][:, None])
         pairs = np.c_[p, to[p, k]]
@@ -120,12 +120,12 @@ class DSOS:
 
     @property
     def samples(self) -> int:
-        """How many samples were learned."""
+        """Return how many samples were learned."""
         return int(self._swarm["samples"])
 
     @property
     def rejected(self) -> int:
-        """How many samples were skipped as not finite."""
+        """Return how many samples were skipped as not finite."""
         return int(self._swarm["rejected"])
 
     @property
@@ -141,7 +141,7 @@ class DSOS:
 
     def _take_block(self, block: np.ndarray, state: State) -> None:
         self._block, self._state = block, state
-        self._shape = state.channels.shape
+        self._shape = state.sample.shape
         self._swarm = state.swarm[0]
         self._sample = state.sample
         self._address = address_of(block, np.int64, block.shape, is_written=True)
@@ -159,7 +159,7 @@ class DSOS:
 
 
 def learn_timed(swarm: DSOS, samples: np.ndarray, elapsed: np.ndarray) -> None:
-    """`elapsed` gives, for each sample, the seconds that the one before it lasted."""
+    """Learn samples and their durations. `elapsed` gives, for each sample, the seconds that the one before lasted."""
     swarm._learn(samples, np.require(elapsed, float, ("C", "A")))
 
 

@@ -1,7 +1,8 @@
-"""Stream rules: removal is a merge, so every sample stays accounted for."""
+"""Merges and divides particles. Under the stream rules a removal is a merge, so every sample stays accounted for."""
 
 import numpy as np
 
+from modeswarm_edge.kernels.lanes import lanes, wide_lanes
 from modeswarm_edge.kernels.marks import compiled, seldom
 from modeswarm_edge.learner.hops import fade_hops, pass_hops
 from modeswarm_edge.learner.particles import create, energy, place, remove, set_weight
@@ -16,14 +17,15 @@ _HALVES = 0.6  # spreads from the middle; any farther, and there would be a vall
 
 @compiled
 def _cheapest_partner(s: State, p: int) -> int:
-    """By Ward's cost, which is left in `distance`."""
-    for c in range(len(s.channels)):
+    """Return the particle whose merge with this one has the least Ward's cost. The costs are left in `distance`."""
+    for c in lanes(len(s.sample)):
         s.probe[c] = s.position[c, p]
     scan(s)
     own = s.lightness[p]
-    for q in range(np.uint64(s.swarm.extent)):
-        s.distance[q] = s.distance[q] / (own + s.lightness[q])
-    for q in s.swarm.nursery:  # a newborn counts as heavy, or a grown particle would hide in it and never compete
+    for some in wide_lanes(s.swarm.extent):
+        s.distance[some] /= own + s.lightness[some]
+    for k in range(NURSERY):  # a newborn counts as heavy, or a grown particle would hide in it and never compete
+        q = s.swarm.nursery[k]
         if q >= 0:
             s.distance[q] *= (own + s.lightness[q]) / own
     s.distance[p] = np.inf
@@ -34,7 +36,7 @@ def _cheapest_partner(s: State, p: int) -> int:
 def _merge(s: State, p: int, into: int) -> None:
     total = s.particles[p].weight + s.particles[into].weight
     share = s.particles[p].weight / total
-    for c in range(len(s.channels)):
+    for c in lanes(len(s.sample)):
         gap = s.mean[p, c] - s.mean[into, c]
         s.mean[into, c] += share * gap
         s.variance[into, c] = (1 - share) * (s.variance[into, c] + share * gap * gap) + share * s.variance[p, c]
@@ -79,16 +81,16 @@ def divide(s: State, p: int) -> None:
     if weight < _DIVISIBLE or s.cost[p] == np.inf or s.swarm.size < s.swarm.capacity:
         return
     reach = spread = 1e-30
-    for c in range(len(s.channels)):
+    for c in range(len(s.sample)):
         gap = s.sample[c] - s.mean[p, c]
         reach += gap * gap / (s.variance[p, c] + 1e-300)
-        spread += s.variance[p, c] * s.channels[c].gain ** 2
+        spread += s.variance[p, c] * s.channels.gain[c] ** 2
     step = _HALVES / max(np.sqrt(reach), _HALVES)
     price = _WORTH * spread / s.lightness[p]
     q = make_room(s, price)
     if q >= 0 and s.particles[p].weight == weight:  # unless the merge took the winner itself
         create(s, q)
-        for c in range(len(s.channels)):
+        for c in range(len(s.sample)):
             offset = step * (s.sample[c] - s.mean[p, c])
             s.mean[q, c], s.mean[p, c] = s.mean[p, c] + offset, s.mean[p, c] - offset
             s.variance[q, c] = s.variance[p, c] = max(s.variance[p, c] - offset * offset, 0.0)
@@ -104,7 +106,7 @@ def divide(s: State, p: int) -> None:
 
 @compiled
 def nurse(s: State, p: int) -> None:
-    """Shield a newborn while the next few are born: time for a new mode to gather weight."""
+    """Shield a newborn while the next few are born, so that a new mode has time to gather weight."""
     s.cost[p] = 0
     room = min(NURSERY, s.swarm.capacity // 8)
     if room:
@@ -118,14 +120,14 @@ def nurse(s: State, p: int) -> None:
 
 @compiled
 def merge_starved(s: State) -> None:
-    """Lines 20 and 21, but a particle that is the only record of its region stays."""
+    """Merge each starved particle into a neighbour (lines 20 and 21), unless it is the only record of its region."""
     for p in range(s.swarm.extent):
         if s.particles[p].weight and s.particles[p].degree <= 2 and s.swarm.size > 2 and energy(s, p) == 0:
             for k in range(s.particles[p].degree):
                 q = s.links[p, k].to
                 spread = 0.0
-                for c in range(len(s.channels)):
-                    spread += min(s.variance[p, c], s.variance[q, c]) * s.channels[c].gain ** 2
+                for c in range(len(s.sample)):
+                    spread += min(s.variance[p, c], s.variance[q, c]) * s.channels.gain[c] ** 2
                 if 4 * squared_distance(s, p, q) < spread:
                     _merge(s, p, q)
                     break
@@ -133,7 +135,7 @@ def merge_starved(s: State) -> None:
 
 @compiled
 def fade(s: State) -> None:
-    """Forget by the half-life. A weight never reaches 0, which marks an empty slot."""
+    """Fade the weights by the half-life. A weight never reaches 0, which marks an empty slot."""
     fade_hops(s)
     for p in range(s.swarm.extent):
         if s.particles[p].weight:

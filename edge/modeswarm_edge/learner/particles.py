@@ -1,9 +1,12 @@
-"""One particle's life: birth, energy, movement and removal."""
+"""Creates, feeds, moves and removes single particles."""
+
+from typing import Any
 
 import numpy as np
 
+from modeswarm_edge.kernels.lanes import higher, lanes, lower
 from modeswarm_edge.kernels.marks import compiled
-from modeswarm_edge.learner.state import LANES, NOWHERE, State
+from modeswarm_edge.learner.state import NOWHERE, SLOTS_AT_ONCE, State
 from modeswarm_edge.learner.topology import isolate
 
 FARTHEST = 1e12  # positions are clamped here, well short of NOWHERE
@@ -12,8 +15,8 @@ _FULL_MASS = 256.0
 
 @compiled
 def energy(s: State, p: int) -> float:
-    """Eq. 2 costs nothing a sample: energy is the time left until the particle starves."""
-    return max(0.0, s.particles[p].starves_at - s.swarm.samples) * (1.0 / s.swarm.lifetime)
+    """Return a particle's energy. It is kept as the time left until it starves, so Eq. 2 costs nothing."""
+    return max(0.0, s.particles[p].starves_at - s.swarm.samples) * s.swarm.starving
 
 
 @compiled
@@ -22,19 +25,31 @@ def set_energy(s: State, p: int, value: float) -> None:
 
 
 @compiled
-def scaled(s: State, c: int, value: float) -> float:
-    return min(max((value - s.channels[c].origin) * s.channels[c].gain, -FARTHEST), FARTHEST)
+def eat(s: State, p: int, portion: float) -> float:
+    """Give a particle its portion of the sample, the less the farther it lies (Eq. 1), and return its energy."""
+    set_energy(s, p, energy(s, p) + max(0.0, 1 - np.sqrt(s.distance[p])) * portion)
+    return energy(s, p)
+
+
+@compiled
+def scaled(s: State, c: Any, values: Any) -> Any:
+    """Return the position of some channels' values."""
+    return lower(higher((values - s.channels.origin[c]) * s.channels.gain[c], -FARTHEST), FARTHEST)
 
 
 @compiled
 def place(s: State, p: int) -> None:
-    for c in range(len(s.channels)):
+    """Set a particle's position from its mean."""
+    for c in lanes(len(s.sample)):
         s.position[c, p] = scaled(s, c, s.mean[p, c])
 
 
 @compiled
 def set_weight(s: State, p: int, weight: float) -> None:
-    """Mass grows as weight does at first and later as its root, so that a new mode can compete with years of old."""
+    """Set a particle's weight and its mass.
+
+    Mass grows as weight does at first and later as its root, so that a new mode can compete with years of old ones.
+    """
     s.particles[p].weight = weight
     s.lightness[p] = np.sqrt(np.float32(1 + weight * (1 / _FULL_MASS))) / np.float32(weight)
 
@@ -49,8 +64,8 @@ def empty_slot(s: State) -> int:
 
 @compiled
 def create(s: State, p: int) -> None:
-    """Line 9: a particle at the sample, with energy 0.5, no neighbour and an infinite radius."""
-    for c in range(len(s.channels)):
+    """Start a particle at the sample, with energy 0.5, no neighbour and an infinite radius (line 9)."""
+    for c in lanes(len(s.sample)):
         s.mean[p, c], s.variance[p, c] = s.sample[c], 0
     place(s, p)
     set_weight(s, p, 1.0)
@@ -58,7 +73,7 @@ def create(s: State, p: int) -> None:
     s.particles[p].leaps = s.particles[p].seconds = 0
     s.particles[p].radius = np.inf
     s.swarm.size += 1
-    s.swarm.extent = max(s.swarm.extent, (p // LANES + 1) * LANES)
+    s.swarm.extent = max(s.swarm.extent, (p // SLOTS_AT_ONCE + 1) * SLOTS_AT_ONCE)
 
 
 @compiled
@@ -71,10 +86,10 @@ def remove(s: State, p: int) -> None:
 
 @compiled
 def move(s: State, p: int) -> None:
-    """Line 11, Eq. 6 and 7: the winner stays the mean of its samples. It keeps their variance too."""
+    """Move the winner so that it stays the mean of its samples (line 11, Eq. 6 and 7), and keep their variance."""
     set_weight(s, p, s.particles[p].weight + 1)
     rate, mean, variance, sample = 1 / s.particles[p].weight, s.mean[p], s.variance[p], s.sample
-    for c in range(len(sample)):
+    for c in lanes(len(sample)):
         gap = sample[c] - mean[c]
         mean[c] += rate * gap
         variance[c] = (1 - rate) * (variance[c] + rate * gap * gap)
@@ -83,7 +98,7 @@ def move(s: State, p: int) -> None:
 
 @compiled
 def attract(s: State, q: int, rate: float) -> None:
-    """Eq. 8: a neighbour of the winner takes a far smaller step."""
-    for c in range(len(s.channels)):
+    """Move a neighbour of the winner a little towards the sample (Eq. 8)."""
+    for c in lanes(len(s.sample)):
         s.mean[q, c] += rate * (s.sample[c] - s.mean[q, c])
     place(s, q)

@@ -1,9 +1,8 @@
-"""Stream rules: what each channel does from one sample to the next, and the scale that follows from it."""
-
-from typing import Any
+"""Notes what each channel does from one sample to the next, and sets the stream rules' scale from that."""
 
 import numpy as np
 
+from modeswarm_edge.kernels.lanes import bits, doubles, higher, is_any, lanes, lower, where
 from modeswarm_edge.kernels.marks import compiled, seldom
 from modeswarm_edge.learner.particles import place
 from modeswarm_edge.learner.state import State
@@ -26,51 +25,55 @@ _BITS_OF_ONE = 1023 * _BITS_AN_OCTAVE
 @compiled
 def watch(s: State) -> bool:
     """Note how each channel changed, and say whether the sample came by a leap."""
-    leapt, samples = False, s.swarm.samples
-    for c in range(len(s.channels)):
-        channel, value = s.channels[c], s.sample[c]
-        change = abs(value - channel.last)
-        channel.last = value
-        channel.unrest = _CALMING * channel.unrest + 1e-300  # never denormal, which is slow
-        if change > 0 and samples:
-            leapt |= change > max(channel.leap, _SUDDEN * channel.unrest)
-            channel.unrest = max(channel.unrest, change)
-            channel.changes += 1
-            channel.brief_changes += samples - channel.changed_at <= _BRIEF
-            channel.changed_at = samples
-            channel.least_change = min(channel.least_change, change)
-            channel.log_changes += (np.float64(change).view(np.int64) - _BITS_OF_ONE) * (1 / _BITS_AN_OCTAVE)
-            has_moved = abs(value - channel.anchor) > channel.reach  # as good as random, so nothing branches on it
-            weight = channel.reach * has_moved  # so that the small moves of the first samples fade
-            channel.anchor = value if has_moved else channel.anchor
-            channel.moves += weight * channel.reach
-            channel.sudden_moves += weight * min(change, channel.reach)
-            if channel.changes <= 4:  # a channel that has just woken cannot wait for its scale
-                s.swarm.next_rescale = 0
+    channels, samples, leapt = s.channels, s.swarm.samples, False
+    for c in lanes(len(s.sample)):
+        value = s.sample[c]
+        change = abs(value - channels.last[c]) * (samples > 0)
+        has_changed = change > 0
+        unrest = _CALMING * channels.unrest[c] + 1e-300  # never denormal, which is slow
+        leapt |= is_any(change > higher(channels.leap[c], _SUDDEN * unrest))
+        channels.last[c], channels.unrest[c] = value, higher(unrest, change)
+
+        is_brief = has_changed & (samples - channels.changed_at[c] <= _BRIEF)
+        channels.changes[c] += where(has_changed, 1.0, 0.0)
+        channels.brief_changes[c] += where(is_brief, 1.0, 0.0)
+        channels.changed_at[c] = where(has_changed, samples, channels.changed_at[c])
+        channels.least_change[c] = lower(channels.least_change[c], where(has_changed, change, np.inf))
+        channels.log_changes[c] += where(has_changed, doubles(bits(change) - _BITS_OF_ONE) / _BITS_AN_OCTAVE, 0.0)
+        if is_any(has_changed & (channels.changes[c] <= 4)):  # a channel that has just woken cannot wait for its scale
+            s.swarm.next_rescale = 0
+
+        reach = channels.reach[c]
+        has_moved = has_changed & (abs(value - channels.anchor[c]) > reach)
+        weight = where(has_moved, reach, 0.0)  # so that the small moves of the first samples fade
+        channels.anchor[c] = where(has_moved, value, channels.anchor[c])
+        channels.moves[c] += weight * reach
+        channels.sudden_moves[c] += weight * lower(change, reach)
     return leapt
 
 
 @compiled
-def typical_change(channel: Any) -> float:
-    """Among the samples that differ from the one before: a geometric mean, which no spike can move far."""
-    return 2.0 ** (channel["log_changes"] / channel["changes"]) if channel["changes"] else 0.0
+def typical_change(s: State, c: int) -> float:
+    """Return the geometric mean of a channel's changes, which no spike can move far. Repeated values are left out."""
+    changes = s.channels.changes[c]
+    return 2.0 ** (s.channels.log_changes[c] / changes) if changes else 0.0
 
 
 @compiled
-def step_size(channel: Any) -> float:
-    """The converter's step if the channel flickers across it; 0 if it dwells on its values, as a switch does."""
-    return channel["least_change"] if channel["brief_changes"] > _FLICKERING * channel["changes"] else 0.0
+def step_size(s: State, c: int) -> float:
+    """Return the converter's step if the channel flickers across it, or 0 if it dwells on its values like a switch."""
+    return s.channels.least_change[c] if s.channels.brief_changes[c] > _FLICKERING * s.channels.changes[c] else 0.0
 
 
 @compiled
-def suddenness(channel: Any) -> float:
-    """How much of a move is made by its last step: 1 for a switch or for noise, and near 0 for a drift."""
-    return channel["sudden_moves"] / channel["moves"] if channel["moves"] else 1.0
+def suddenness(s: State, c: int) -> float:
+    """Return how much of a move is made by its last step: 1 for a switch or for noise, and near 0 for a drift."""
+    return s.channels.sudden_moves[c] / s.channels.moves[c] if s.channels.moves[c] else 1.0
 
 
 @compiled
 def _moments(s: State, c: int, centre: float, radius: float) -> tuple[float, float, float]:
-    """Mean, spread and reach of a channel near a centre, without the samples that came by a leap."""
+    """Return a channel's mean, spread and reach near a centre, without the samples that came by a leap."""
     total = 1e-30
     offsets = squares = farthest = 0.0
     for p in range(s.swarm.extent):
@@ -87,7 +90,7 @@ def _moments(s: State, c: int, centre: float, radius: float) -> tuple[float, flo
 
 @compiled
 def _spread(s: State, c: int) -> tuple[float, float]:
-    """Mean and standard deviation of a channel. A few wild readings, such as 65535, must not set its scale."""
+    """Return a channel's mean and standard deviation, leaving out a few wild readings such as 65535."""
     mean, spread, farthest = _moments(s, c, s.mean[s.swarm.winner, c], np.inf)
     for _ in range(3):
         if farthest <= _WILD * spread:
@@ -101,25 +104,23 @@ def _spread(s: State, c: int) -> tuple[float, float]:
 
 @compiled
 def _unit(s: State, c: int, spread: float) -> float:
-    channel = s.channels[c]
-    jitter = typical_change(channel) * channel.changes / s.swarm.samples
-    unit = max(min(spread, JITTERS * jitter), spread / SHARPEST, jitter / JITTERS, 2 * step_size(channel))
-    return max(unit, spread * (1 - suddenness(channel) / _SUDDEN_ENOUGH), 1e-30)
+    jitter = typical_change(s, c) * s.channels.changes[c] / s.swarm.samples
+    unit = max(min(spread, JITTERS * jitter), spread / SHARPEST, jitter / JITTERS, 2 * step_size(s, c))
+    return max(unit, spread * (1 - suddenness(s, c) / _SUDDEN_ENOUGH), 1e-30)
 
 
 @seldom
 def rescale(s: State) -> None:
     """Set each channel's origin and gain anew, often at first and then once a lifetime."""
     s.swarm.next_rescale = s.swarm.samples + min(1 + s.swarm.samples // 4, s.swarm.lifetime)
-    for c in range(len(s.channels)):
-        channel = s.channels[c]
-        if channel.changes:
+    for c in range(len(s.sample)):
+        if s.channels.changes[c]:
             mean, spread = _spread(s, c)
-            channel.leap = _LEAP * typical_change(channel)
-            channel.reach = _MOVE * spread
+            s.channels.leap[c] = _LEAP * typical_change(s, c)
+            s.channels.reach[c] = _MOVE * spread
             if s.swarm.learns_scale:
-                channel.origin = mean
-                channel.gain = 1 / (_unit(s, c, spread) * SPAN * np.sqrt(len(s.channels)))
+                s.channels.origin[c] = mean
+                s.channels.gain[c] = 1 / (_unit(s, c, spread) * SPAN * np.sqrt(len(s.sample)))
     for p in range(s.swarm.extent):
         if s.particles[p].weight:
             place(s, p)

@@ -1,7 +1,10 @@
-"""Distances from one point to every particle, written so that LLVM vectorises them over the particles."""
+"""Measures the distances from one point to every particle, sixteen particles at a time."""
+
+from typing import Any
 
 import numpy as np
 
+from modeswarm_edge.kernels.lanes import bits, higher, lower, lowest, places, sum_of, where, wide, wide_lanes
 from modeswarm_edge.kernels.marks import compiled
 from modeswarm_edge.learner.state import State
 
@@ -9,68 +12,74 @@ _MOST = np.int32(np.iinfo(np.int32).max)
 
 
 @compiled
-def _four_channels(s: State, c: int, p: int, x0: float, x1: float, x2: float, x3: float) -> float:
-    d0, d1 = s.position[c, p] - x0, s.position[c + 1, p] - x1
-    d2, d3 = s.position[c + 2, p] - x2, s.position[c + 3, p] - x3
+def _four_of_probe(s: State, c: int) -> tuple:
+    return s.probe[c], s.probe[c + 1], s.probe[c + 2], s.probe[c + 3]
+
+
+@compiled
+def _four_channels(s: State, c: int, p: Any, x: tuple) -> Any:
+    d0, d1 = s.position[c, p] - x[0], s.position[c + 1, p] - x[1]
+    d2, d3 = s.position[c + 2, p] - x[2], s.position[c + 3, p] - x[3]
     return (d0 * d0 + d1 * d1) + (d2 * d2 + d3 * d3)
 
 
 @compiled
 def scan(s: State) -> None:
-    """Fill `distance` with squared distances from `probe`, four channels a pass."""
-    distance, probe = s.distance, s.probe
-    extent = np.uint64(s.swarm.extent)
-    x0, x1, x2, x3 = probe[0], probe[1], probe[2], probe[3]
-    for p in range(extent):
-        distance[p] = _four_channels(s, 0, p, x0, x1, x2, x3)
-    for quad in range(1, len(probe) // 4):
-        c = 4 * quad
-        x0, x1, x2, x3 = probe[c], probe[c + 1], probe[c + 2], probe[c + 3]
-        for p in range(extent):
-            distance[p] += _four_channels(s, c, p, x0, x1, x2, x3)
+    """Fill `distance` with the squared distances from `probe`. The first pass takes eight channels, the others four."""
+    first = 8 if len(s.probe) > 4 else 4
+    x, y = _four_of_probe(s, 0), _four_of_probe(s, first - 4)
+    for p in wide_lanes(s.swarm.extent):
+        total = _four_channels(s, 0, p, x)
+        s.distance[p] = total + _four_channels(s, 4, p, y) if first == 8 else total
+    for c in range(first, len(s.probe), 4):
+        x = _four_of_probe(s, c)
+        for p in wide_lanes(s.swarm.extent):
+            s.distance[p] += _four_channels(s, c, p, x)
 
 
 @compiled
-def _rank(value: float) -> np.int32:
-    """Floats that are not negative order as their bits do, and only a minimum of integers is vectorised."""
-    return np.float32(value).view(np.int32)
+def _first_of_lowest(ranks: Any, slots: Any) -> int:
+    return lowest(where(ranks == lowest(ranks), slots, _MOST))
 
 
 @compiled
 def least(values: np.ndarray, extent: int) -> int:
-    """The first of the least. Two passes in 32 bits are quicker than one that carries the index along."""
-    lowest = first = _MOST
-    for p in range(np.uint64(extent)):
-        lowest = min(lowest, _rank(values[p]))
-    for p in range(np.uint64(extent)):
-        is_higher = min(np.int32(_rank(values[p]) - lowest), np.int32(1))  # LLVM would not vectorise an `if`
-        first = min(first, np.int32(np.int32(is_higher << 30) + np.int32(p)))
-    return np.int64(first)  # type: ignore[return-value]
+    """Return the first slot that has the least value."""
+    best, slots = wide(_MOST), wide(np.int32(0))
+    for p in wide_lanes(extent):
+        rank = bits(values[p])
+        best, slots = lower(best, rank), where(rank < best, places(p), slots)
+    return np.int64(_first_of_lowest(best, slots))  # type: ignore[return-value]
 
 
 @compiled
-def two_nearest(s: State) -> tuple[int, int]:
-    """Lines 5 and 6."""
+def two_nearest(s: State) -> tuple[int, int, int]:
+    """Return the nearest particle, the next (lines 5 and 6), and how many are near enough to share the food (Eq. 1).
+
+    Each lane keeps its own nearest particle, and the distance of its next.
+    """
     scan(s)
-    p0 = least(s.distance, s.swarm.extent)
-    nearest, s.distance[p0] = s.distance[p0], np.inf
-    p1 = least(s.distance, s.swarm.extent)
-    s.distance[p0] = nearest
-    return p0, p1
-
-
-@compiled
-def count_within(s: State, reach: float) -> int:
-    limit, count = np.float32(reach * reach), np.int32(0)
-    for p in range(np.uint64(s.swarm.extent)):
-        count = np.int32(count + np.int32(s.distance[p] < limit))
-    return count  # type: ignore[return-value]
+    near = s.swarm.spread_factor * s.swarm.spread_factor
+    best = second = wide(_MOST)
+    slots = sharers = wide(np.int32(0))
+    for p in wide_lanes(s.swarm.extent):
+        rank = bits(s.distance[p])
+        sharers = where(s.distance[p] < near, sharers + 1, sharers)
+        slots = where(rank < best, places(p), slots)
+        best, second = lower(best, rank), lower(second, higher(best, rank))
+    p0 = _first_of_lowest(best, slots)
+    p1 = _first_of_lowest(where(slots == p0, second, best), where(slots == p0, -1, slots))
+    if p1 < 0:  # the next lies in the winner's lane too
+        nearest, s.distance[p0] = s.distance[p0], np.inf
+        p1 = least(s.distance, s.swarm.extent)
+        s.distance[p0] = nearest
+    return np.int64(p0), np.int64(p1), sum_of(sharers)  # type: ignore[return-value]
 
 
 @compiled
 def squared_distance(s: State, p: int, q: int) -> float:
     total = np.float32(0)
-    for c in range(len(s.channels)):
+    for c in range(len(s.sample)):
         gap = s.position[c, p] - s.position[c, q]
         total += gap * gap
     return total  # type: ignore[return-value]

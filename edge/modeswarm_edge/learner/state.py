@@ -1,16 +1,15 @@
-"""The learner's state: named arrays laid out in one block of memory."""
+"""Lays out the learner's state as named arrays in one block of memory."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from modeswarm_edge.kernels import blocks
-from modeswarm_edge.kernels.blocks import record, size, view
-from modeswarm_edge.kernels.marks import expanded
+from modeswarm_edge.kernels.blocks import array, record
 from modeswarm_edge.protocol.constants import MOST_RELATED
 
 NOWHERE = np.float32(1e18)  # where empty slots lie, so that the scan needs no test for them
-LANES = 32  # slots come in multiples of this, so that the scan has no scalar tail
+SLOTS_AT_ONCE = 32  # slots come in multiples of this, so that the scan has no scalar tail
 NURSERY = 8
 MOST_HOPPING = 256  # slots; the table of hops grows with their square
 STRETCHES = 12  # of equal length, into which the stream so far is cut
@@ -21,6 +20,7 @@ SWARM = np.dtype(
         ("stream", "i8"),  # 1 for the stream rules, 0 for the paper's
         ("learns_scale", "i8"),
         ("lifetime", "i8"),
+        ("starving", "f8"),  # 1 / lifetime: the energy that a sample takes from each particle
         ("spread_factor", "f8"),
         ("fading", "f8"),  # what a weight keeps over one lifetime
         ("samples", "i8"),
@@ -53,70 +53,59 @@ PARTICLE = np.dtype(
     ]
 )
 LINK = np.dtype([("to", "i4"), ("force", "f4")])
-CHANNEL = np.dtype(
-    [
-        ("origin", "f8"),
-        ("gain", "f8"),  # position = (value - origin) * gain
-        ("last", "f8"),
-        ("changed_at", "f8"),
-        ("changes", "f8"),
-        ("brief_changes", "f8"),  # those that came right after another
-        ("least_change", "f8"),
-        ("log_changes", "f8"),  # sum of the changes' rough log2
-        ("unrest", "f8"),  # the largest recent change, fading
-        ("leap", "f8"),  # a change this large is a leap
-        ("anchor", "f8"),  # where its last move ended
-        ("reach", "f8"),  # this far from the anchor, it has made a move
-        ("moves", "f8"),  # each weighted by the square of its reach
-        ("sudden_moves", "f8"),  # the part of them that their last step made
-        ("travel", "f8"),  # sum of the sizes of its changes in the steps that `comovement` sums
-    ]
-)
+
+
+def _each_channel() -> Any:
+    return array(np.float64, "channels")
+
+
+class Channels(NamedTuple):
+    origin: np.ndarray = _each_channel()
+    gain: np.ndarray = _each_channel()  # position = (value - origin) * gain
+    last: np.ndarray = _each_channel()
+    changed_at: np.ndarray = _each_channel()
+    changes: np.ndarray = _each_channel()
+    brief_changes: np.ndarray = _each_channel()  # those that came right after another
+    least_change: np.ndarray = _each_channel()
+    log_changes: np.ndarray = _each_channel()  # sum of the changes' rough log2
+    unrest: np.ndarray = _each_channel()  # the largest recent change, fading
+    leap: np.ndarray = _each_channel()  # a change this large is a leap
+    anchor: np.ndarray = _each_channel()  # where its last move ended
+    reach: np.ndarray = _each_channel()  # this far from the anchor, it has made a move
+    moves: np.ndarray = _each_channel()  # each weighted by the square of its reach
+    sudden_moves: np.ndarray = _each_channel()  # the part of them that their last step made
+    travel: np.ndarray = _each_channel()  # sum of the sizes of its changes in the steps that `comovement` sums
 
 
 class State(NamedTuple):
-    swarm: Any  # one SWARM record
-    channels: np.ndarray
-    particles: np.ndarray
-    links: np.ndarray  # (slots, neighbour slots)
-    mean: np.ndarray  # (slots, channels), float64 in the input's units: a step of 1/weight still counts after years
-    variance: np.ndarray
-    position: np.ndarray  # (channels padded to four, slots): the means, scaled, as the scan wants them
-    lightness: np.ndarray  # 1 / the mass that Ward's cost gives a particle
-    cost: np.ndarray  # of its cheapest merge, when last looked at
-    distance: np.ndarray  # squared, from the last scan
-    probe: np.ndarray  # the point to scan for
-    sample: np.ndarray
-    hops: np.ndarray  # (slots, slots): how often one particle won right after another; empty in a large swarm
-    stretches: np.ndarray  # (STRETCHES, channels): the sum of each one's samples
-    comovement: np.ndarray  # (channels, channels): sums of the products of changes; empty with many channels
-
-
-@expanded
-def unpack(block: Any) -> State:
-    n_channels, slots, neighbours = size(block, 0), size(block, 1), size(block, 2)
-    padded = (n_channels + 3) // 4 * 4
-    hopping = slots if slots <= MOST_HOPPING else 0
-    related = n_channels if n_channels <= MOST_RELATED else 0
-    return State(
-        record(block, 0, SWARM),
-        view(block, 1, (n_channels,), CHANNEL),
-        view(block, 2, (slots,), PARTICLE),
-        view(block, 3, (slots, neighbours), LINK),
-        view(block, 4, (slots, n_channels), np.float64),
-        view(block, 5, (slots, n_channels), np.float64),
-        view(block, 6, (padded, slots), np.float32),
-        view(block, 7, (slots,), np.float32),
-        view(block, 8, (slots,), np.float32),
-        view(block, 9, (slots,), np.float32),
-        view(block, 10, (padded,), np.float32),
-        view(block, 11, (n_channels,), np.float64),
-        view(block, 12, (hopping, hopping), np.float32),
-        view(block, 13, (STRETCHES, n_channels), np.float64),
-        view(block, 14, (related, related), np.float64),
-    )
+    swarm: Any = record(SWARM)
+    channels: Channels = Channels()
+    particles: np.ndarray = array(PARTICLE, "slots")
+    links: np.ndarray = array(LINK, "slots", "neighbours")
+    # In the input's units, and float64, so that a step of 1/weight still counts after years
+    mean: np.ndarray = array(np.float64, "slots", "channels")
+    variance: np.ndarray = array(np.float64, "slots", "channels")
+    position: np.ndarray = array(np.float32, "padded", "slots", lane_axis=0)  # the means, scaled for the scan
+    lightness: np.ndarray = array(np.float32, "slots")  # 1 / the mass that Ward's cost gives a particle
+    cost: np.ndarray = array(np.float32, "slots")  # of its cheapest merge, when last looked at
+    distance: np.ndarray = array(np.float32, "slots")  # squared, from the last scan
+    probe: np.ndarray = array(np.float32, "padded")  # the point to scan for
+    sample: np.ndarray = _each_channel()
+    hops: np.ndarray = array(np.float32, "hopping", "hopping")  # how often one particle won right after another
+    stretches: np.ndarray = array(np.float64, "stretches", "channels")  # the sum of each one's samples
+    comovement: np.ndarray = array(np.float64, "related", "related")  # sums of the products of changes
 
 
 def allocate(n_channels: int, capacity: int, neighbours: int) -> tuple[np.ndarray, State]:
-    """The block, and Python's view of the arrays in it."""
-    return blocks.allocate(unpack, (n_channels, blocks.round_up(capacity, LANES), neighbours))
+    """Return a new block, and Python's view of the arrays in it."""
+    slots = blocks.round_up(capacity, SLOTS_AT_ONCE)
+    return blocks.allocate(
+        State,
+        channels=n_channels,
+        padded=blocks.round_up(n_channels, 4),
+        slots=slots,
+        neighbours=neighbours,
+        hopping=slots if slots <= MOST_HOPPING else 0,
+        stretches=STRETCHES,
+        related=n_channels if n_channels <= MOST_RELATED else 0,
+    )

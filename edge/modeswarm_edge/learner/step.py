@@ -1,17 +1,18 @@
-"""Algorithm 1 of Nguyen, Tran and Alahakoon, under the printed rules or the stream rules."""
+"""Runs Algorithm 1 of Nguyen, Tran and Alahakoon, under the printed rules or the stream rules."""
 
 import numpy as np
 
-from modeswarm_edge.kernels.blocks import array_at
+from modeswarm_edge.kernels.blocks import array_at, state_at
+from modeswarm_edge.kernels.lanes import doubles, is_any, lanes
 from modeswarm_edge.kernels.loading import Kernel
 from modeswarm_edge.kernels.marks import compiled, seldom
 from modeswarm_edge.learner.habits import note_comovement, note_stretch
 from modeswarm_edge.learner.hops import count_hop
 from modeswarm_edge.learner.merging import divide, fade, make_room, merge_starved, nurse
-from modeswarm_edge.learner.particles import attract, create, empty_slot, energy, move, remove, scaled, set_energy
+from modeswarm_edge.learner.particles import attract, create, eat, empty_slot, energy, move, remove, scaled
 from modeswarm_edge.learner.scale import rescale, watch
-from modeswarm_edge.learner.scan import count_within, two_nearest
-from modeswarm_edge.learner.state import State, unpack
+from modeswarm_edge.learner.scan import two_nearest
+from modeswarm_edge.learner.state import State
 from modeswarm_edge.learner.topology import connect, disconnect, find_link, update_radius
 
 LARGEST = 1e30  # a sample beyond this counts as not finite
@@ -31,17 +32,17 @@ def step(s: State) -> None:
         leapt = watch(s)
         if swarm.samples >= swarm.next_rescale:
             rescale(s)
-    for c in range(len(s.channels)):
+    for c in lanes(len(s.sample)):
         s.probe[c] = scaled(s, c, s.sample[c])
 
-    p0, p1 = two_nearest(s)
+    p0, p1, sharers = two_nearest(s)
     paired = swarm.size >= 2
     if covered(s, p0, p1):
         move(s, p0)
         if paired and (not swarm.stream or within_coverage(s, p1)):
             connect(s, p0, p1)
-        feed(s, p0)
-        repel(s, p0, p1)
+        push = feed(s, p0, sharers)
+        repel(s, p0, p1, push)
         win(s, p0)
         if swarm.stream and swarm.samples % 128 == 0:
             divide(s, p0)
@@ -68,7 +69,7 @@ def win(s: State, p: int) -> None:
 
 @compiled
 def pass_time(s: State, seconds: float) -> None:
-    """The time until a sample belongs to the one before it. Samples from before any time was known take as long."""
+    """Give the time until a sample to the one before it. Samples from before any time was known get as much."""
     if not s.swarm.is_timed:
         s.swarm.is_timed = 1
         for p in range(s.swarm.extent):
@@ -78,13 +79,13 @@ def pass_time(s: State, seconds: float) -> None:
 
 @compiled
 def within_coverage(s: State, p: int) -> bool:
-    """Eq. 3. Under the stream rules a particle has a size, the running error, and coverage starts at its rim."""
+    """Say whether a particle covers the sample (Eq. 3). Under the stream rules, coverage starts at its rim."""
     return (np.sqrt(s.distance[p]) - s.swarm.error) * (energy(s, p) + _EPSILON) <= s.particles[p].radius
 
 
 @compiled
 def covered(s: State, p0: int, p1: int) -> bool:
-    """Line 8: does the sample go to the nearest particle, rather than start one?"""
+    """Say whether the sample goes to the nearest particle, rather than starting a new one (line 8)."""
     swarm = s.swarm
     if not swarm.stream:
         full = swarm.size == swarm.capacity
@@ -104,7 +105,7 @@ def covered(s: State, p0: int, p1: int) -> bool:
 
 @compiled
 def grow(s: State) -> int:
-    """Line 9. Only the stream rules get here at capacity."""
+    """Start a particle at the sample (line 9). Only the stream rules get here at capacity, and they make room."""
     p = make_room(s, np.inf) if s.swarm.size == s.swarm.capacity else empty_slot(s)
     create(s, p)
     if s.swarm.stream:
@@ -113,28 +114,23 @@ def grow(s: State) -> int:
 
 
 @compiled
-def feed(s: State, p0: int) -> None:
-    """Eq. 1 for the winner and its neighbours, and Eq. 8 for the neighbours."""
-    portion = 1 / (1 + count_within(s, s.swarm.spread_factor))
-    set_energy(s, p0, energy(s, p0) + max(0.0, 1 - np.sqrt(s.distance[p0])) * portion)
-    for k in range(s.particles[p0].degree):
+def feed(s: State, p0: int, sharers: int) -> float:
+    """Feed the winner and its neighbours (Eq. 1), and attract the neighbours (Eq. 8). Return how hard they repel."""
+    portion, degree = 1 / (1 + sharers), s.particles[p0].degree
+    total_energy, total_distance = eat(s, p0, portion), 1e-30
+    for k in range(degree):
         q = s.links[p0, k].to
-        set_energy(s, q, energy(s, q) + max(0.0, 1 - np.sqrt(s.distance[q])) * portion)
+        total_energy += eat(s, q, portion)
+        total_distance += np.sqrt(s.distance[q])
         if not s.swarm.stream or 1 <= s.particles[q].weight < _SETTLED:
             attract(s, q, (1 - energy(s, q)) / (100 * s.particles[q].weight))
+    return total_energy * degree / total_distance
 
 
 @compiled
-def repel(s: State, p0: int, p1: int) -> None:
-    """Lines 14 and 15, Eq. 4 and 5, for every edge of the winner but the one just reset."""
-    degree = s.particles[p0].degree
-    total_energy, total_distance = energy(s, p0), 1e-30
-    for k in range(degree):
-        q = s.links[p0, k].to
-        total_energy += energy(s, q)
-        total_distance += np.sqrt(s.distance[q])
-    push = total_energy * degree / total_distance
-    for k in range(degree - 1, -1, -1):
+def repel(s: State, p0: int, p1: int, push: float) -> None:
+    """Add to the force on each edge of the winner but the one just reset (lines 14 and 15, Eq. 4 and 5)."""
+    for k in range(s.particles[p0].degree - 1, -1, -1):
         q = s.links[p0, k].to
         if q != p1:
             force = s.links[p0, k].force + 1 + push * s.particles[q].degree * np.sqrt(s.distance[q])
@@ -146,7 +142,7 @@ def repel(s: State, p0: int, p1: int) -> None:
 
 @seldom
 def shrink(s: State) -> None:
-    """Lines 19 to 22."""
+    """Remove the particles that have starved, and set the force at which an edge breaks (lines 19 to 22)."""
     swarm = s.swarm
     swarm.next_shrink += swarm.lifetime
     if swarm.stream:
@@ -169,13 +165,14 @@ def shrink(s: State) -> None:
 
 
 @compiled
-def learn(s: State, singles: np.ndarray, doubles: np.ndarray, elapsed: np.ndarray) -> int:
-    """One of `singles` and `doubles` has the samples. Those that are not finite are skipped."""
-    for row in range(len(singles) + len(doubles)):
+def learn(s: State, singles: np.ndarray, others: np.ndarray, elapsed: np.ndarray) -> int:
+    """Learn the samples, which are in `singles` if they are float32 and otherwise in `others`."""
+    s.swarm.starving = 1 / s.swarm.lifetime
+    for row in range(len(singles) + len(others)):
         finite = True
-        for c in range(len(s.sample)):
-            s.sample[c] = singles[row, c] if len(singles) else doubles[row, c]
-            finite &= abs(s.sample[c]) <= LARGEST
+        for c in lanes(len(s.sample)):
+            s.sample[c] = doubles(singles[row, c]) if len(singles) else others[row, c]
+            finite &= not is_any(~(abs(s.sample[c]) <= LARGEST))
         if len(elapsed) and elapsed[row] > 0:
             pass_time(s, elapsed[row])
         if finite:
@@ -187,8 +184,8 @@ def learn(s: State, singles: np.ndarray, doubles: np.ndarray, elapsed: np.ndarra
 
 @Kernel
 def learn_rows(block: int, rows: int, count: int, is_single: int, elapsed: int) -> int:
-    """Learns `count` samples of float32 or float64. `elapsed` is 0 where there are no times."""
-    s = unpack(block)
+    """Learn `count` samples of float32 or float64. `elapsed` is 0 where there are no times."""
+    s = state_at(block, State)
     singles = array_at(rows, (count if is_single else 0, len(s.sample)), np.float32)
-    doubles = array_at(rows, (0 if is_single else count, len(s.sample)), np.float64)
-    return learn(s, singles, doubles, array_at(elapsed, (count if elapsed else 0,), np.float64))
+    others = array_at(rows, (0 if is_single else count, len(s.sample)), np.float64)
+    return learn(s, singles, others, array_at(elapsed, (count if elapsed else 0,), np.float64))

@@ -1,4 +1,4 @@
-"""The learner's state as checkpoints and pickles hold it.
+"""Stores the learner's state for checkpoints and pickles, and restores it.
 
 The stored names are declared here, apart from the arrays in `state`, so those can be renamed or laid out anew.
 Changing what is stored takes a new version and a step in `_MIGRATIONS`.
@@ -25,15 +25,16 @@ _PLAIN_ARRAYS = "mean variance position lightness cost hops stretches comovement
 
 
 def _views(state: State) -> dict[str, np.ndarray]:
-    """Where each stored array lies in the running state."""
+    """Return the view of each stored array in the running state."""
     views = {name: getattr(state, name) for name in _PLAIN_ARRAYS.split()}
     for table, fields in _RECORD_FIELDS.items():
-        views |= {f"{table}.{field}": getattr(state, table)[field] for field in fields.split()}
+        columns = state.channels._asdict() if table == "channels" else getattr(state, table)
+        views |= {f"{table}.{field}": columns[field] for field in fields.split()}
     return views
 
 
 def _from_version_1(arrays: Arrays) -> Arrays:
-    """Version 1 held whole records. Version 2 holds one plain array for each of their fields, and evidence of time."""
+    """Split version 1's records into one plain array for each field, and add the evidence of time as zeros."""
     plain = dict(arrays)
     for table in ("swarm", "channels", "particles", "links"):
         records = plain.pop(table)
@@ -55,7 +56,7 @@ def store(state: State) -> dict[str, np.ndarray]:
 
 
 def restore(arrays: Arrays) -> tuple[np.ndarray, State]:
-    """A new block of memory, and the view of it, filled from the arrays of any version."""
+    """Return a new block of memory, and the view of it, filled from the arrays of any version."""
     version = int(arrays.get("version", 1))
     if version > VERSION:
         raise ValueError(f"the learner's state has version {version}, and this release reads up to {VERSION}")

@@ -1,4 +1,4 @@
-"""The symmetric graph of neighbours (section III-D). Each end of an edge holds a link with the same force."""
+"""Keeps the graph of neighbours (section III-D). Each end of an edge holds a link with the same force."""
 
 import numpy as np
 
@@ -39,9 +39,9 @@ def isolate(s: State, p: int) -> None:
 def _reset_link(s: State, p: int, q: int) -> None:
     k = find_link(s, p, q)
     if k < 0:
-        if s.particles[p].degree == s.links.shape[1]:  # no slot left: the most repelled neighbour goes
+        if s.particles[p].degree == len(s.links[p]):  # no slot left: the most repelled neighbour goes
             worst = 0
-            for other in range(1, s.links.shape[1]):
+            for other in range(1, len(s.links[p])):
                 worst = other if s.links[p, other].force > s.links[p, worst].force else worst
             disconnect(s, p, worst)
         k = s.particles[p].degree
@@ -51,14 +51,14 @@ def _reset_link(s: State, p: int, q: int) -> None:
 
 @compiled
 def connect(s: State, p: int, q: int) -> None:
-    """Line 12."""
+    """Link two particles, or reset the force of their edge (line 12)."""
     _reset_link(s, p, q)
     _reset_link(s, q, p)
 
 
 @compiled
 def update_radius(s: State, p: int) -> None:
-    """Line 17: the distance to the farthest neighbour, infinite while there is none."""
+    """Set a particle's radius to the distance of its farthest neighbour, or to infinity if it has none (line 17)."""
     farthest = 0.0 if s.particles[p].degree else np.inf
     for k in range(s.particles[p].degree):
         farthest = max(farthest, squared_distance(s, p, s.links[p, k].to))
