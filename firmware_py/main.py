@@ -1,4 +1,4 @@
-"""An example for a Pico W: the chip's own temperature, and whatever is wired to pin 26."""
+"""Watches a Pico W's own temperature, and whatever is wired to pin 26. Change it to read your sensors."""
 
 from machine import ADC
 
@@ -10,7 +10,7 @@ chip, probe = ADC(4), ADC(26)
 
 
 def read() -> tuple:
-    """One number for each channel, or None if there is no reading now."""
+    """Return one number for each channel, or None if there is no reading now."""
     return chip.read_u16(), probe.read_u16()
 
 

@@ -1,4 +1,4 @@
-"""The board's loop: read, learn, publish, and now and then checkpoint."""
+"""Runs the board's loop, which reads the sensor, learns, publishes, and now and then saves a checkpoint."""
 
 import binascii
 import gc

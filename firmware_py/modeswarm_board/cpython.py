@@ -1,4 +1,4 @@
-"""Stand-ins for what MicroPython has built in, so that the same source runs under CPython."""
+"""Stands in for what MicroPython has built in, so that the same source runs under CPython."""
 
 import socket
 import ssl
@@ -32,7 +32,7 @@ def sleep_ms(duration: int) -> None:
 
 
 class Stream:
-    """A socket as MicroPython has it: reading and writing return None where they would block."""
+    """Wraps a socket so that, as on MicroPython, reading and writing return None where they would block."""
 
     def __init__(self, connection: socket.socket) -> None:
         self._connection, self.close = connection, connection.close

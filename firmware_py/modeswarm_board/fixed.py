@@ -1,4 +1,4 @@
-"""Arithmetic on whole numbers that stays within 31 bits."""
+"""Does arithmetic on whole numbers, and stays within 31 bits."""
 
 import sys
 
@@ -8,7 +8,7 @@ if sys.implementation.name != "micropython":
 
 @micropython.viper
 def log2(value: int) -> int:
-    """In sixteenths of an octave, straight between the powers of two. 0 counts as 1."""
+    """Return the logarithm in sixteenths of an octave, straight between the powers of two. 0 counts as 1."""
     octave = int(value > 0xFFFF) << 4  # a binary search without branches
     octave += int(value >> octave > 0xFF) << 3
     octave += int(value >> octave > 0xF) << 2
@@ -29,12 +29,12 @@ def root(value: int) -> int:
 
 @micropython.viper
 def part(value: int, share: int) -> int:
-    """`share` 4096ths of it, without overflow."""
+    """Return `share` 4096ths of a value, without overflow."""
     return (value >> 12) * share + (((value & 4095) * share + 2048) >> 12)
 
 
 @micropython.viper
 def hypotenuse(deviation: int, shift: int) -> int:
-    """Roughly: the mean deviation from a point that lies `shift` off the mean."""
+    """Estimate the mean deviation from a point that lies `shift` off the mean."""
     shift = shift if shift > 0 else 0 - shift
     return shift if shift >= 2 * deviation else deviation + (int(part(shift, shift // ((deviation >> 10) + 1))))

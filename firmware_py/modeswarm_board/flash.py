@@ -1,9 +1,10 @@
-"""The board's checkpoint. A rename is atomic on LittleFS, so a reset leaves the old file or the new one, whole."""
+"""Saves and loads the checkpoint. A rename is atomic on LittleFS, so a reset leaves the old file or the new one."""
 
 import binascii
 import os
 import struct
 
+from modeswarm_board import kernel
 from modeswarm_board.dsos import DSOS
 
 _HEAD = "<4sBIQI"  # magic, version, checksum of the channels as declared, state id, boot
@@ -29,8 +30,8 @@ def write(path: str, *parts: object) -> None:
 
 
 def _arrays(swarm: DSOS, version: int) -> tuple:
-    """What a checkpoint of this version holds. Version 1 has nothing of the samples' order."""
-    return (swarm._block, swarm._changes) + ((swarm._moves, swarm._hops) if version > 1 else ())
+    """Return the arrays that a checkpoint of this version holds. Version 1 has nothing of the samples' order."""
+    return (kernel.lasting_part(swarm._block), swarm._changes) + ((swarm._moves, swarm._hops) if version > 1 else ())
 
 
 def _checksum(head: bytes, arrays: tuple) -> bytes:

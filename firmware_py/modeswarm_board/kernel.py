@@ -1,7 +1,9 @@
-"""The stream rules in fixed point, with the gateway learner's steps and names. docs/boards.md has the differences.
+"""Runs the stream rules in fixed point, with the gateway learner's steps. docs/boards.md has the differences.
 
 The state is one array, and a particle is the offset of its record. This is one module because MicroPython folds a
 constant only in the module that defines it. Stored values stay in 0..2³⁰−1, which every port reads alike.
+
+A call takes as long as a dozen lines, so the functions that run at every sample are few, and call few others.
 
 Never index by one of a viper function's first three variables alone; write `s[i + 0]`. On ARM and RISC-V, MicroPython
 1.26.0 to 1.27.0 overwrite such a variable.
@@ -10,9 +12,9 @@ Never index by one of a viper function's first three variables alone; write `s[i
 import sys
 from array import array
 
-from modeswarm_board.changes import jitter, step_size, watch
+from modeswarm_board.changes import jitter, set_reach, step_size, watch
 from modeswarm_board.fixed import hypotenuse, log2, part, root
-from modeswarm_board.order import add_hops, pass_hops, set_reach
+from modeswarm_board.hops import add_hops, pass_hops
 
 if sys.implementation.name != "micropython":
     from modeswarm_board.cpython import const, micropython, ptr32
@@ -48,6 +50,10 @@ _TO = const(8)  # four neighbours
 _FORCE = const(12)
 _POSITION = const(16)  # for each channel, in 12 bits; then the means and the mean deviations, in 28
 
+# After the particles, from `s[_END]` on, lies what only speeds up the search. A checkpoint leaves it out.
+_LIMIT = const(0)  # the last scan passed over the particles whose bound is higher
+_LANDMARK = const(1)  # the position of a recent sample; then each slot's bound, its squared distance from there or 0
+
 _LARGE = const(0x3FFFFFFF)
 _WHOLE = const(1 << 24)
 _LIFETIME = const(1024)
@@ -57,7 +63,7 @@ _SETTLED = const(32)
 
 
 def words(width: int, capacity: int) -> int:
-    return _PROBE + 3 * width + capacity * (_POSITION + 3 * width)
+    return _PROBE + 3 * width + capacity * (_POSITION + 3 * width) + _LANDMARK + width + capacity + 1
 
 
 def allocate(width: int, capacity: int) -> array:
@@ -65,9 +71,14 @@ def allocate(width: int, capacity: int) -> array:
     s = array("i", range(words(width, capacity)))  # made from zero bytes, it would need twice the memory for a moment
     for at in range(len(s)):
         s[at] = 0
-    s[_WIDTH], s[_STRIDE], s[_FIRST], s[_END], s[_EMPTY] = width, stride, first, len(s), capacity
+    s[_WIDTH], s[_STRIDE], s[_FIRST], s[_END], s[_EMPTY] = width, stride, first, first + capacity * stride, capacity
     s[_REACH], s[_MAX_FORCE] = root(width * (8 * _UNIT) ** 2), _LARGE
     return s
+
+
+def lasting_part(s: array) -> memoryview:
+    """Return the part of the state that a checkpoint keeps."""
+    return memoryview(s)[: s[_END]]
 
 
 def samples(s: array) -> int:
@@ -75,7 +86,7 @@ def samples(s: array) -> int:
 
 
 def particles(s: array) -> list:
-    """For each: its weight, its share of leaps, whether it won last, and where its means and deviations start."""
+    """List each particle's weight, its share of leaps, whether it won last, and where its means start."""
     alive = (p for p in range(s[_FIRST], s[_END], s[_STRIDE]) if s[p + _RADIUS])
     return [
         (s[p + _WEIGHT_HIGH] * _WHOLE + s[p], s[p + _LEAPS] / _WHOLE, p == s[_WINNER], p + _POSITION + s[_WIDTH])
@@ -84,7 +95,7 @@ def particles(s: array) -> list:
 
 
 def slots(s: array) -> list:
-    """Of the particles, in the same order."""
+    """List the particles' slots, in the order of `particles`."""
     return [slot for slot, p in enumerate(range(s[_FIRST], s[_END], s[_STRIDE])) if s[p + _RADIUS]]
 
 
@@ -94,58 +105,49 @@ def slot_of(block: object, p: int) -> int:
     return (p - s[_FIRST]) // s[_STRIDE]
 
 
+def position_of(s: array, slot: int) -> int:
+    """Return where a slot's position starts in the state."""
+    return s[_FIRST] + slot * s[_STRIDE] + _POSITION
+
+
 @micropython.viper
-def squared_distance(block: object, slot: int, other_slot: int) -> int:
+def squared_distance(block: object, position: int, other: int) -> int:
     s = ptr32(block)
-    p = s[_FIRST] + slot * s[_STRIDE] + _POSITION
-    q = s[_FIRST] + other_slot * s[_STRIDE] + _POSITION
     total = 0
     for c in range(s[_WIDTH]):
-        gap = s[p + c] - s[q + c]
+        gap = s[position + c] - s[other + c]
         total += gap * gap
     return total
 
 
-@micropython.native
-def step(block: object, changes: object, moves: object, hops: object, sample: object):
-    leapt = watch(changes, moves, sample, block[_WIDTH])
-    if block[_CLOCK] >= block[_NEXT_RESCALE]:
-        rescale(block, changes, moves, sample)
-    learn(block, hops, sample, leapt)
-
-
 @micropython.viper
-def learn(block: object, hops: object, sample: object, leapt: int):
-    """Algorithm 1."""
+def step(block: object, changes: object, moves: object, hops: object, sample: object):
+    """Learn one sample by Algorithm 1."""
     s = ptr32(block)
+    leapt = int(watch(changes, moves, sample, s[_WIDTH]))
+    if s[_CLOCK] >= s[_NEXT_RESCALE]:
+        rescale(block, changes, moves, sample)
     scale(block, _PROBE, sample, 0)
     p0 = int(two_nearest(block, _PROBE))
-    if covered(block, p0):
-        p1 = s[_RUNNER_UP]
-        crown(block, hops, p0)
+    p1 = s[_RUNNER_UP]
+    take_roots(block, p0, p1)
+    coverers = int(cover(block, p0, p1))
+    winner = p0 if coverers else int(grow(block, hops, sample, leapt))
+    if s[_WINNER] and s[_WINNER] != winner:
+        add_hops(hops, (s[_WINNER] - s[_FIRST]) // s[_STRIDE], (winner - s[_FIRST]) // s[_STRIDE], 1)
+    s[_WINNER] = winner
+    if coverers:
         move(block, p0, sample, leapt)
-        if p1 and within_coverage(block, p1):
+        if coverers == 2:
             connect(block, p0, p1)
-            connect(block, p1, p0)
         repel(block, p0, p1, feed(block, p0))
         if s[_CLOCK] & 15 == 0:
             update_radius(block, p0)
         if s[_CLOCK] & 127 == 0:
             divide(block, hops, p0, sample)
-    else:
-        grow(block, hops, sample, leapt)
     s[_CLOCK] += 1  # Eq. 2: every particle's energy falls
     if s[_CLOCK] == _LIFETIME:
         shrink(block)
-
-
-@micropython.viper
-def crown(block: object, hops: object, p: int):
-    """Make it the winner, and count the hop from the last one."""
-    s = ptr32(block)
-    if s[_WINNER]:
-        add_hops(hops, slot_of(block, s[_WINNER]), slot_of(block, p), 1)
-    s[_WINNER] = p
 
 
 @micropython.viper
@@ -158,11 +160,13 @@ def scale(block: object, to: int, values: object, start: int):
     for c in range(s[_WIDTH]):
         position = (x[start + c] - s[origins + c]) // s[grains + c] + 2048
         s[to + c] = 0 if position < 0 else 4095 if position > 4095 else position
+    if to != _PROBE:  # a particle that has moved may lie anywhere
+        s[s[_END] + _LANDMARK + s[_WIDTH] + (to - s[_FIRST]) // s[_STRIDE]] = 0
 
 
 @micropython.viper
 def rescale(block: object, changes: object, moves: object, sample: object):
-    """A channel's unit is four jitters, but the settled particles must fit in the middle half of the positions."""
+    """Set each channel's unit to four jitters, or to more if the settled particles would not fit in half the range."""
     s = ptr32(block)
     width = s[_WIDTH]
     s[_NEXT_RESCALE] = s[_CLOCK] + (_LIFETIME >> 2 if s[_SHRINKS] else 1 + (s[_CLOCK] >> 2))
@@ -184,19 +188,53 @@ def rescale(block: object, changes: object, moves: object, sample: object):
     while p < s[_END]:
         scale(block, p + _POSITION, block, p + _POSITION + width)
         p += s[_STRIDE]
+    s[s[_END] + _LANDMARK] = 0  # far from most samples, so that the next one sets the bounds anew
 
 
 @micropython.viper
-def two_nearest(s: ptr32, probe: int) -> int:
-    """Lines 5 and 6. Returns the nearest, or 0; the next, and how many share the food, are left in the state."""
+def two_nearest(block: object, probe: int) -> int:
+    """Return the nearest particle, or 0 (lines 5 and 6). The next, and how many share the food, are left in the state.
+
+    A machine mostly stays where it is. While the probe is near the landmark, a particle far from that is passed over.
+    """
+    s = ptr32(block)
+    near = (s[_REACH] // 5) * (s[_REACH] // 5)
+    landmark = s[_END] + _LANDMARK
+    away = 0
+    for c in range(s[_WIDTH]):
+        gap = s[probe + c] - s[landmark + c]
+        away += gap * gap
+    if away < near // 6:
+        s[s[_END] + _LIMIT] = near + (near >> 2) + 5 * away + 1  # over (√near + √away)², whatever they are
+        p0 = int(scan(block, probe))
+        if s[_SHARERS] >= 2:
+            return p0
+    s[s[_END] + _LIMIT] = _LARGE
+    p0 = int(scan(block, probe))
+    if probe == _PROBE:
+        set_landmark(block)
+    return p0
+
+
+@micropython.viper
+def scan(s: ptr32, probe: int) -> int:
+    """Search the particles whose bound is within the limit, and return the nearest."""
     total = 0  # viper keeps the first three names in registers
+    limit = s[s[_END] + _LIMIT]
     start = probe
     end = probe + s[_WIDTH]
     near = (s[_REACH] // 5) * (s[_REACH] // 5)
     p0 = p1 = sharers = 0
     best = second = _LARGE
-    p = s[_FIRST]
-    while p < s[_END]:
+    bound = bounds = s[_END] + _LANDMARK + s[_WIDTH]
+    while True:
+        probe = bound
+        while s[probe + 0] > limit:  # the 0 after the last bound stops this
+            probe += 1
+        bound = probe + 1
+        p = s[_FIRST] + (probe - bounds) * s[_STRIDE]
+        if p == s[_END]:
+            break
         offset = p + _POSITION - start
         if s[p + _RADIUS] and offset:
             total = 0
@@ -214,40 +252,78 @@ def two_nearest(s: ptr32, probe: int) -> int:
                 if total < best:
                     p0 = p
                     best = total
-        p += s[_STRIDE]
     s[_RUNNER_UP] = p1
     s[_SHARERS] = sharers
     return p0
 
 
 @micropython.viper
-def within_coverage(block: object, p: int) -> bool:
-    """Eq. 3, from the particle's rim."""
+def set_landmark(block: object):
+    """Make the sample the landmark. Call it after a scan of every particle."""
     s = ptr32(block)
-    energy = s[p + _STARVES_AT] - 16 * s[_CLOCK]
-    return energy <= 0 or ((int(root(s[p + _DISTANCE])) - (s[_ERROR] >> 8)) * energy) // _FULL <= s[p + _RADIUS]
+    at = s[_END] + _LANDMARK
+    for c in range(s[_WIDTH]):
+        s[at + c] = s[_PROBE + c]
+    at += s[_WIDTH]
+    p = s[_FIRST]
+    while p < s[_END]:
+        s[at + 0] = s[p + _DISTANCE]
+        at += 1
+        p += s[_STRIDE]
 
 
 @micropython.viper
-def covered(block: object, p0: int) -> bool:
-    """Line 8, with coverage capped by the running error."""
+def take_roots(block: object, p0: int, p1: int):
+    """Turn the squared distances of the two nearest, and of the winner's neighbours, into plain ones."""
     s = ptr32(block)
-    if p0 == 0 or s[p0 + _DISTANCE] == 0:
-        return p0 != 0
-    distance = int(root(s[p0 + _DISTANCE])) << 8
-    cap = s[_ERROR] + (5 * s[_DEVIATION] >> 1)
-    most = 2 * cap if cap > 256 else s[_REACH] << 8
-    miss = (distance if distance < most else most) - s[_ERROR]
-    span = 1 + (s[_BIRTHS] >> 2) if s[_BIRTHS] < 1024 else 256
-    s[_ERROR] += miss // span
-    s[_DEVIATION] += ((miss if miss > 0 else 0 - miss) - s[_DEVIATION]) // span
-    warm = s[_BIRTHS] * s[_STRIDE] >= 2 * (s[_END] - s[_FIRST])
-    return warm and distance <= cap and bool(within_coverage(block, p0))
+    bounds = s[_END] + _LANDMARK + s[_WIDTH]
+    degree = s[p0 + _DEGREE] if p0 else 0
+    for k in range(degree + 2):
+        q = s[p0 + _TO + k] if k < degree else p0 if k == degree else p1
+        if q and (q != p1 or k > degree):
+            if s[bounds + (q - s[_FIRST]) // s[_STRIDE]] > s[s[_END] + _LIMIT]:
+                s[q + _DISTANCE] = int(squared_distance(block, _PROBE, q + _POSITION))
+            square = s[q + _DISTANCE]
+            even = int(square > 0x7FFF) << 4  # this is `root`, as a call takes longer than these lines
+            even += int(square >> even > 0x7F) << 3
+            even += int(square >> even > 7) << 2
+            even += int(square >> even > 1) << 1
+            s[q + _DISTANCE] = ((1 << (even >> 1)) + (square >> (even >> 1))) >> 1
+
+
+@micropython.viper
+def cover(block: object, p0: int, p1: int) -> int:
+    """Return 0 if the nearest particle does not cover the sample (line 8), 1 if it does, and 2 if the next does too.
+
+    Coverage (Eq. 3) starts at a particle's rim, and is capped by the running error.
+    """
+    s = ptr32(block)
+    if p0 == 0:
+        return 0
+    distance = s[p0 + _DISTANCE] << 8
+    if distance:
+        cap = s[_ERROR] + (5 * s[_DEVIATION] >> 1)
+        most = 2 * cap if cap > 256 else s[_REACH] << 8
+        miss = (distance if distance < most else most) - s[_ERROR]
+        span = 1 + (s[_BIRTHS] >> 2) if s[_BIRTHS] < 1024 else 256
+        s[_ERROR] += miss // span
+        s[_DEVIATION] += ((miss if miss > 0 else 0 - miss) - s[_DEVIATION]) // span
+        if distance > cap or s[_BIRTHS] * s[_STRIDE] < 2 * (s[_END] - s[_FIRST]):
+            return 0
+    for coverers in range(0 if distance else 1, 2):
+        p = p1 if coverers else p0
+        energy = s[p + _STARVES_AT] - 16 * s[_CLOCK]
+        if p == 0 or (energy > 0 and (s[p + _DISTANCE] - (s[_ERROR] >> 8)) * energy // _FULL > s[p + _RADIUS]):
+            return coverers
+    return 2
 
 
 @micropython.viper
 def move(block: object, p: int, sample: object, leapt: int):
-    """Line 11, Eq. 6 and 7. A step of 1/weight would vanish, so a heavy particle takes a larger one less often."""
+    """Move the winner towards the sample (line 11, Eq. 6 and 7).
+
+    A step of 1/weight would vanish, so a heavy particle takes a larger one less often.
+    """
     s = ptr32(block)
     x = ptr32(sample)
     s[p + _WEIGHT_HIGH] += (s[p + _WEIGHT] + 1) >> 24
@@ -269,14 +345,14 @@ def move(block: object, p: int, sample: object, leapt: int):
 
 @micropython.viper
 def feed(block: object, p0: int) -> int:
-    """Eq. 1 for the winner and its neighbours. Returns their energy, and leaves their distances as roots."""
+    """Feed the winner and its neighbours (Eq. 1), and return their energy."""
     s = ptr32(block)
     now = 16 * s[_CLOCK]
     degree = s[p0 + _DEGREE]
     total_energy = 0
     for k in range(degree + 1):
         q = s[p0 + _TO + k] if k < degree else p0
-        distance = s[q + _DISTANCE] = int(root(s[q + _DISTANCE]))
+        distance = s[q + _DISTANCE]
         energy = s[q + _STARVES_AT] - now if s[q + _STARVES_AT] > now else 0
         if distance < s[_REACH]:
             energy += (s[_REACH] - distance) * _FULL // (s[_REACH] * (1 + s[_SHARERS]))
@@ -287,7 +363,7 @@ def feed(block: object, p0: int) -> int:
 
 @micropython.viper
 def repel(block: object, p0: int, p1: int, energy: int):
-    """Lines 14 and 15, Eq. 4 and 5, for every edge of the winner but the one just reset."""
+    """Add to the force on each edge of the winner but the one just reset (lines 14 and 15, Eq. 4 and 5)."""
     s = ptr32(block)
     degree = s[p0 + _DEGREE]
     total_distance = 1
@@ -302,16 +378,10 @@ def repel(block: object, p0: int, p1: int, energy: int):
             if force > s[_MAX_FORCE]:
                 disconnect(block, p0, q)
             else:
-                s[p0 + _FORCE + k] = s[q + _FORCE + int(find_link(block, q, p0))] = force
-
-
-@micropython.viper
-def find_link(block: object, p: int, q: int) -> int:
-    s = ptr32(block)
-    k = 0
-    while k < s[p + _DEGREE] and s[p + _TO + k] != q:
-        k += 1
-    return k
+                back = q
+                while s[back + _TO] != p0:
+                    back += 1
+                s[p0 + _FORCE + k] = s[back + _FORCE] = force
 
 
 @micropython.viper
@@ -319,44 +389,50 @@ def disconnect(block: object, p: int, q: int):
     s = ptr32(block)
     for end in range(2):
         own = q if end else p
-        k = int(find_link(block, own, p + q - own))
+        k = 0
+        while s[own + _TO + k] != p + q - own:
+            k += 1
         last = s[own + _DEGREE] = s[own + _DEGREE] - 1
         s[own + _TO + k] = s[own + _TO + last]
         s[own + _FORCE + k] = s[own + _FORCE + last]
 
 
 @micropython.viper
-def connect(block: object, p: int, q: int):
-    """Line 12, at one end. With no slot left, the most repelled neighbour goes."""
+def connect(block: object, p0: int, p1: int):
+    """Link the two nearest, at both ends (line 12). With no slot left, the most repelled neighbour goes."""
     s = ptr32(block)
-    k = int(find_link(block, p, q))
-    if k == 4:
-        worst = 0
-        for other in range(4):
-            worst = other if s[p + _FORCE + other] > s[p + _FORCE + worst] else worst
-        disconnect(block, p, s[p + _TO + worst])
-        k = 3
-    if k == s[p + _DEGREE]:
-        s[p + _DEGREE] += 1
-    s[p + _TO + k] = q
-    s[p + _FORCE + k] = 0
+    for end in range(2):
+        p = p1 if end else p0
+        q = p0 + p1 - p
+        k = 0
+        while k < s[p + _DEGREE] and s[p + _TO + k] != q:
+            k += 1
+        if k == 4:
+            worst = 0
+            for other in range(1, 4):
+                worst = other if s[p + _FORCE + other] > s[p + _FORCE + worst] else worst
+            disconnect(block, p, s[p + _TO + worst])
+            k = 3
+        if k == s[p + _DEGREE]:
+            s[p + _DEGREE] += 1
+        s[p + _TO + k] = q
+        s[p + _FORCE + k] = 0
 
 
 @micropython.viper
 def update_radius(block: object, p: int):
-    """Line 17. A radius of 0 marks an empty slot."""
+    """Set a particle's radius to its farthest neighbour's distance (line 17). A radius of 0 marks an empty slot."""
     s = ptr32(block)
-    two_nearest(block, p + _POSITION)
     farthest = 1 if s[p + _DEGREE] else _LARGE
     for k in range(s[p + _DEGREE]):
-        distance = s[s[p + _TO + k] + _DISTANCE]
+        distance = int(squared_distance(block, p + _POSITION, s[p + _TO + k] + _POSITION))
         farthest = distance if distance > farthest else farthest
     s[p + _RADIUS] = int(root(farthest))
 
 
 @micropython.viper
-def grow(block: object, hops: object, sample: object, leapt: int):
-    """Line 9. The newborn is shielded while the next few are born."""
+def grow(block: object, hops: object, sample: object, leapt: int) -> int:
+    """Start a particle at the sample (line 9), and return it. It is shielded while the next few are born."""
     s = ptr32(block)
     p = s[_FIRST] if s[_EMPTY] else int(make_room(block, hops, _LARGE))
     while s[p + _RADIUS]:
@@ -371,9 +447,9 @@ def grow(block: object, hops: object, sample: object, leapt: int):
     if s[turn]:
         s[s[turn] + _COST] = 0
     s[turn] = p
-    crown(block, hops, p)
     s[p + _COST] = _LARGE
     s[_BIRTHS] = s[_BIRTHS] + 1 if s[_BIRTHS] < 0xFFFF else 0x8000
+    return p
 
 
 @micropython.viper
@@ -388,7 +464,7 @@ def create(block: object, p: int):
 
 @micropython.viper
 def log_mass(block: object, p: int) -> int:
-    """Mass grows as weight does at first, and later as its root."""
+    """Return the log of a particle's mass, which grows as its weight does at first and later as the root."""
     s = ptr32(block)
     log = int(log2(s[p + _WEIGHT_HIGH])) + 24 * 16 if s[p + _WEIGHT_HIGH] else int(log2(s[p + _WEIGHT]))
     return log if log < 8 * 16 else (log + 8 * 16) >> 1
@@ -396,7 +472,7 @@ def log_mass(block: object, p: int) -> int:
 
 @micropython.viper
 def ward(block: object, p: int, q: int) -> int:
-    """The log of Ward's cost, after a scan from p. A newborn counts as heavy."""
+    """Return the log of Ward's cost, after a scan from p. A newborn counts as heavy."""
     s = ptr32(block)
     own = int(log_mass(block, p))
     other = 1024 if s[q + _COST] == _LARGE else int(log_mass(block, q))
@@ -497,7 +573,7 @@ def divide(block: object, hops: object, p: int, sample: object):
 
 @micropython.viper
 def shrink(block: object):
-    """Lines 19 to 22. A starved particle stays until `make_room` finds it the cheapest."""
+    """Start a new lifetime (lines 19 to 22). A starved particle stays until `make_room` finds it the cheapest."""
     s = ptr32(block)
     s[_CLOCK] = s[_NEXT_RESCALE] = total = 0
     s[_SHRINKS] += 1

@@ -1,8 +1,8 @@
-"""Whether a size of learner fits in the board's heap."""
+"""Checks that a learner of some size fits in the board's heap."""
 
 import gc
 
-from modeswarm_board import kernel, order, wire
+from modeswarm_board import hops, kernel, wire
 
 _SPARE_BYTES = 24_000  # for sockets, files, the user's driver, and the holes that a heap gets
 _TLS_BYTES = 36_000
@@ -11,12 +11,12 @@ _BYTES_A_PROTOTYPE = 120  # of the lists from which a snapshot is made
 
 def _bytes_needed(channels: list, capacity: int, has_tls: bool) -> int:
     publishing = wire.snapshot_size(channels, capacity) + _BYTES_A_PROTOTYPE * capacity
-    learning = 4 * kernel.words(len(channels), capacity) + 2 * order.hop_entries(capacity)
+    learning = 4 * kernel.words(len(channels), capacity) + 2 * hops.entries(capacity)
     return learning + publishing + _SPARE_BYTES + _TLS_BYTES * has_tls
 
 
 def check_memory(channels: list, capacity: int, has_tls: bool) -> None:
-    """Otherwise the board would fail days later, when the swarm has filled."""
+    """Refuse a size that does not fit, since the board would otherwise fail days later, when the swarm has filled."""
     if not hasattr(gc, "mem_free"):
         return
     gc.collect()

@@ -1,4 +1,4 @@
-"""A small MQTT 3.1.1 publisher: retained QoS 1, a last will, pings and deadlines. No call waits for the network."""
+"""Publishes over MQTT 3.1.1, with retained QoS 1, a last will, pings and deadlines. No call waits for the network."""
 
 import errno
 import os
@@ -29,7 +29,7 @@ def _head(kind: int, size: int) -> bytes:
 
 
 class Publisher:
-    """Call `poll` often. Only a topic's newest message waits, and every topic is sent again after a reconnect.
+    """Sends each topic's newest message, and all of them again after a reconnect. Call `poll` often.
 
     `will` is (topic, text), `login` is (username, password), and `ca` the authority's certificate for mqtts://.
     """
@@ -58,12 +58,12 @@ class Publisher:
 
     @property
     def idle(self) -> bool:
-        """Has the broker acknowledged everything?"""
+        """Say whether the broker has acknowledged every message."""
         return bool(self._stream and not self._due and not self._awaited)
 
     @property
     def is_writing(self) -> bool:
-        """A payload must not be changed while it is half sent."""
+        """Say whether a message is half sent. Its payload must not be changed then."""
         return bool(self._stream and self._out)
 
     def send(self, topic: str, payload: bytes) -> None:

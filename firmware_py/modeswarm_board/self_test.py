@@ -3,16 +3,16 @@
 import binascii
 from array import array
 
-from modeswarm_board import changes, kernel, order
+from modeswarm_board import changes, hops, kernel
 
 _WIDTH, _CAPACITY, _SAMPLES = 3, 16, 1100  # enough to fill the swarm, merge, divide and shrink
-_CHECKSUM = 0xD7409964  # of the state after those samples, as CPython computes it
+_CHECKSUM = 0xFD44BEC4  # of the state after those samples, as CPython computes it
 
 
 def checksum() -> int:
-    """Learns a fixed stream of three modes."""
+    """Learn a fixed stream of three modes, and return the checksum of the state."""
     block, sample = kernel.allocate(_WIDTH, _CAPACITY), array("i", [0] * _WIDTH)
-    state = changes.allocate(_WIDTH), order.allocate_moves(_WIDTH), order.allocate_hops(_CAPACITY)
+    state = changes.allocate(_WIDTH), changes.allocate_moves(_WIDTH), hops.allocate(_CAPACITY)
     noise = 1
     for n in range(_SAMPLES):
         for c in range(_WIDTH):
@@ -26,6 +26,6 @@ def checksum() -> int:
 
 
 def check_arithmetic() -> None:
-    """A faulty code generator gives wrong modes, and no error."""
+    """Raise an error if the checksum is wrong, since a faulty code generator would give wrong modes in silence."""
     if checksum() != _CHECKSUM:
         raise RuntimeError("this MicroPython computes the learner wrongly; flash another release, 1.23 or later")

@@ -16,7 +16,7 @@ _RESTART_SECONDS = 10
 
 
 class Watchdog:
-    """A timer feeds the hardware's watchdog for as long as the loop calls `feed`."""
+    """Has a timer feed the hardware's watchdog for as long as the loop calls `feed`."""
 
     def __init__(self, is_wanted: bool) -> None:
         self._is_on = is_wanted and hasattr(machine, "WDT")
@@ -35,11 +35,11 @@ class Watchdog:
         self._hunger = 0
 
     def release(self) -> None:
-        """The run has ended on purpose, so the board must stay at its prompt."""
+        """Keep the board from restarting after a run that has ended on purpose."""
         self._is_watching = False
 
     def restart(self, error: Exception) -> None:
-        """Returns only if it cannot."""
+        """Restart the board after an error. It returns only if it cannot."""
         if self._is_on:
             print(f"modeswarm: {error!r}; restarting in {_RESTART_SECONDS} s")
             time.sleep(_RESTART_SECONDS)

@@ -12,7 +12,7 @@ _CURES = {
 
 
 class Wifi:
-    """`login` is (network, password). With no `time_server`, the clock is left alone."""
+    """Joins the network that `login` gives as (network, password). With no `time_server`, it leaves the clock alone."""
 
     def __init__(self, login: tuple, time_server: str) -> None:
         self._login = login
@@ -20,7 +20,7 @@ class Wifi:
         self._said = ""
 
     def tend(self) -> None:
-        """Call it now and then. It says each problem once."""
+        """Join the network again if it is lost, and report each problem once. Call it now and then."""
         try:
             problem = self._join() or self._set_clock()
         except Exception as error:  # ports raise OSError, RuntimeError and others, even from WLAN() itself

@@ -1,11 +1,11 @@
-"""The gateway's snapshot format, topics and serial frames, as docs/wire.md gives them."""
+"""Writes the gateway's snapshot format, topics and serial frames, as docs/wire.md gives them."""
 
 import binascii
 import heapq
 import math
 import struct
 
-from modeswarm_board import changes, kernel, order
+from modeswarm_board import changes, hops, kernel
 from modeswarm_board.dsos import DSOS
 from modeswarm_board.fixed import log2
 
@@ -29,7 +29,7 @@ def topic(where: str, kind: str) -> str:
 
 
 def print_frame(where: str, kind: str, message: memoryview) -> None:
-    """In pieces, since a heap that has long been in use has no room for a large text."""
+    """Print a message as one line, in pieces, since a heap that has long been in use has no room for a large text."""
     print(_MARKS[kind], where, end=" ")
     for start in range(0, len(message), _FRAME_PIECE):
         print(binascii.b2a_base64(message[start : start + _FRAME_PIECE]).decode().strip(), end="")
@@ -99,30 +99,31 @@ def encode_snapshot(swarm: DSOS, channels: list, stamp: tuple, buffer: bytearray
 
 
 def encode_evidence(swarm: DSOS, width: int, stamp: tuple) -> bytearray:
-    """A board samples at a steady rate, so it leaves the prototypes' seconds at 0."""
+    """Encode the evidence. A board samples at a steady rate, so the prototypes' seconds are left at 0."""
     slots = kernel.slots(swarm._block)
     telling, restlessness = _telling_hops(swarm, slots) if swarm._hops[0] else ([], 1)
     sizes = width, len(slots), len(telling)
     out = bytearray(struct.pack("<4sBQIIHHHB", b"MSEV", 1, *(stamp + sizes + (round(255 * restlessness),))))
-    out += bytes(round(255 * order.suddenness(swarm._moves, c)) for c in range(width))
+    out += bytes(round(255 * changes.suddenness(swarm._moves, c)) for c in range(width))
     out += bytes(4 * len(slots))
     for key in telling:
         p, q = key >> 8 & 255, key & 255
-        count = swarm._hops[order.place_of(slots[p], slots[q])]
+        count = swarm._hops[hops.place_of(slots[p], slots[q])]
         out += bytes((p, q, round(32 + 8 * math.log(count, 2))))
     out += struct.pack("<I", binascii.crc32(out))
     return out
 
 
 def _telling_hops(swarm: DSOS, slots: list) -> tuple:
-    """The long hops and the common ones, each as its merit and its two prototypes in one number; and restlessness."""
+    """Return the long and the common hops, each with its merit and its prototypes in one number, and restlessness."""
     weights = swarm.weights
+    positions = [kernel.position_of(swarm._block, slot) for slot in slots]
     telling: list = []
     hopped = shuffled = 0.0
     for p, slot in enumerate(slots):
         for q in range(p):
-            count = swarm._hops[order.place_of(slot, slots[q])]
-            squared = kernel.squared_distance(swarm._block, slot, slots[q])
+            count = swarm._hops[hops.place_of(slot, slots[q])]
+            squared = kernel.squared_distance(swarm._block, positions[p], positions[q])
             length = math.sqrt(squared)
             shuffled += 2.0 * weights[p] * weights[q] * length
             if count:

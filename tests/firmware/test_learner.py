@@ -110,3 +110,24 @@ def test_it_compiles_for(command, tmp_path, architecture):
     for source in (ROOT / "firmware_py").rglob("*.py"):
         done = command("mpy-cross", f"-march={architecture}", "-o", tmp_path / "out.mpy", source)
         assert done.returncode == 0, done.stderr
+
+
+def test_its_short_cuts_change_nothing(micropython):
+    """The second swarm gets floats, which take the slow way in, and has no bounds with which to pass over particles."""
+    program = """
+from modeswarm_board import DSOS, kernel
+quick, plain = (DSOS([(-2000, 3000)] * 3, 32) for _ in range(2))
+noise, bounds = 1, range(len(kernel.lasting_part(plain._block)), len(plain._block))
+for n in range(6000):
+    x = []
+    for c in range(3):
+        noise = noise * 75 % 65537
+        x.append((n // 150 + c) % 4 * 900 - 2050 + noise % (3000 if n % 700 < 9 else 200))
+    x[0] = x[0] if n % 1000 else (-1) ** (n // 1000) * 2**40
+    quick.learn_one(x)
+    for at in bounds:
+        plain._block[at] = 0
+    plain.learn_one([float(value) for value in x])
+print(len(quick.weights), quick.weights == plain.weights, quick.prototypes == plain.prototypes)
+"""
+    assert micropython("-c", program).split() == ["32", "True", "True"]
