@@ -1,4 +1,4 @@
-"""Runs on MicroPython: the board learner's speed, allocation and checksum, on a simulated stream of six modes.
+"""Measures the board learner's speed, allocation and checksum on MicroPython, on a simulated stream of six modes.
 
 Usage: MICROPYPATH=firmware_py micropython -X heapsize=192k tools/board_bench.py [SAMPLES]
 Under CPython it prints the checksum alone.
@@ -18,7 +18,7 @@ seed = 1
 
 
 def random() -> int:
-    """Lehmer's generator modulo 65537, so that every port draws the same numbers."""
+    """Draw a number from Lehmer's generator modulo 65537, which is the same on every port."""
     global seed
     seed = seed * 75 % 65537
     return seed
@@ -36,7 +36,7 @@ def learn(swarm: DSOS, batch: list) -> None:
 
 
 def float_scan(prototypes: array, x: list) -> tuple:
-    """What the learner is measured against: only the search for the two nearest, in plain floats."""
+    """Search for the two nearest in plain floats. The learner's whole step is measured against this."""
     best = second = 1e30
     for p in range(0, len(prototypes), CHANNELS):
         total = 0.0

@@ -1,4 +1,4 @@
-"""A board's main.py whose sensor is a CSV file, for MicroPython or CPython. tools/programs.py starts it.
+"""Runs a board whose sensor is a CSV file, on MicroPython or CPython. tools/programs.py starts it.
 
 Its argument is a JSON file: `recording`, `ca` as a path, `loop` to read the file for ever, and the settings of `run`.
 """

@@ -1,4 +1,4 @@
-"""The learner's speed beside its peers', in turn on one thread, on a simulated stream of six blobs.
+"""Times the learner beside its peers, in turn on one thread, on a simulated stream of six blobs.
 
 Usage: python tools/speed.py [peers] [recorded] [judging] [pipeline] [step] [scaling] [memory] [start]
 With no part named, all run.
@@ -38,7 +38,7 @@ CHANNELS, CAPACITY, ROUNDS = 8, 128, 5
 
 
 def blobs(rows: int, channels: int = CHANNELS, seed: int = 1, spread: float = 0.045) -> np.ndarray:
-    """Six blobs in the unit cube, in random order."""
+    """Draw rows from six blobs in the unit cube, in random order."""
     rng, middles = np.random.default_rng(seed), np.random.default_rng(0).uniform(0.15, 0.85, (6, channels))
     return (middles[rng.integers(0, 6, rows)] + spread * rng.standard_normal((rows, channels), "f4")).astype("f4")
 
@@ -122,7 +122,7 @@ def peers() -> Iterator[list]:
 
 
 def judging() -> Iterator[list]:
-    """By the model and the baseline of the same six modes, all accepted. The stream stays 1,000 samples in each."""
+    """Time the judge on a stream that stays 1,000 samples in each of six modes, all of which are accepted."""
     middles, rng = np.random.default_rng(0).uniform(0.15, 0.85, (6, CHANNELS)), np.random.default_rng(1)
     rows = rng.normal(middles[np.repeat(rng.integers(0, 6, 1000), 1000)], 0.045)
     plan = simulated.accepted(simulated.counted({"a": rows[:100_000]}), {})["a"]
@@ -148,7 +148,7 @@ def judging() -> Iterator[list]:
 
 
 def pipeline() -> Iterator[list]:
-    """The whole agent, from opening the file to the broker's echo of the last snapshot."""
+    """Time the whole agent, from opening the file to the broker's echo of the last snapshot."""
     rows, rates = blobs(1_000_000), []
     with tempfile.TemporaryDirectory() as scratch, Mosquitto(Path(scratch)) as broker:
         path = Path(scratch, "blobs.csv")
@@ -206,12 +206,12 @@ def memory() -> Iterator[list]:
 
 
 def start() -> Iterator[list]:
-    """A first run of the whole agent, on a new state folder, until the broker has its snapshot of 1,000 rows."""
+    """Measure the agent's first run on a new state folder, until the broker has its snapshot of 1,000 rows."""
     measure = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); "
     measure += "used = r.getrusage(r.RUSAGE_CHILDREN); print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1000)"
 
     def cost(*line: object) -> list[float]:
-        """In a small process, as a child's peak memory starts at its parent's."""
+        """Measure a command from a small process, as a child's peak memory starts at its parent's."""
         return list(map(float, subprocess.check_output([sys.executable, "-c", measure, *map(str, line)]).split()))
 
     with tempfile.TemporaryDirectory() as scratch, Mosquitto(Path(scratch)) as broker:
@@ -230,7 +230,7 @@ def start() -> Iterator[list]:
 
 
 def recorded() -> Iterator[list]:
-    """On river's Shuttle: 49,097 real readings of 9 channels, from NASA by way of the UCI repository."""
+    """Time the learner on river's Shuttle: 49,097 real readings of 9 channels, from NASA by way of UCI."""
     rows = np.array([list(x.values()) for x, _ in datasets.Shuttle()], float)
     rows = (rows - rows.mean(axis=0)) / rows.std(axis=0) / 6  # about the unit cube, which DBSTREAM's radius expects
     rate, peer = np.median([[ours(rows)[0], dbstream(rows)[0]] for _ in range(ROUNDS)], axis=0)
