@@ -84,7 +84,7 @@ def test_no_viper_function_indexes_by_a_variable_that_some_releases_overwrite():
 def test_a_learner_that_was_compiled_wrongly_does_not_start(tmp_path):
     (tmp_path / "modeswarm_board").mkdir()
     for source in (ROOT / "firmware_py/modeswarm_board").glob("*.py"):
-        first_channel_only = source.read_text().replace("probe += 1", "probe += 99")
+        first_channel_only = source.read_text().replace("while probe < end", "while probe == start")
         (tmp_path / "modeswarm_board" / source.name).write_text(first_channel_only)
     line = [find("micropython"), "-c", "import modeswarm_board"]
     done = subprocess.run(line, env={"MICROPYPATH": str(tmp_path)}, capture_output=True, text=True)
