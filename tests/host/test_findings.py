@@ -14,14 +14,38 @@ from simulated import counted
 
 
 def test_a_slow_drum_is_running_and_the_modes_have_telling_names():
-    log, _ = washer()
+    log, kinds = washer()
     found = analyse(log)
     modes = found.modes.to_pandas()
     assert list(modes["name"][modes["resting"]]) == ["Off"] and "Running, 2 kW" in list(modes["name"])
     [row] = found.running().to_pylist()
     runs = log["power_W"] > 20
-    assert (row["seconds"], row["starts"]) == (60 * runs.sum(), (runs & ~runs.shift(fill_value=False)).sum())
+    assert (row["seconds"], row["starts"]) == (60 * runs.sum(), len(kinds))
     assert row["resting_energy_kwh"] == pytest.approx(log["power_W"][~runs].sum() / 60_000, rel=1e-3)
+
+
+def test_a_drums_pauses_are_no_starts_unless_the_user_says_so(site):
+    log, kinds = washer()
+    log.iloc[::7] = 2.0
+    runs = log["power_W"] > 20
+    site.upload("washer.csv", log.to_csv())
+    site.settled()
+
+    def starts(**query):
+        return sum(row["starts"] for row in site.web.get("/api/running", params=query).json()["running"])
+
+    cycles = site.web.get("/api/cycles").json()["cycles"]
+    assert starts() == starts(by="hour") == len(cycles) == len(kinds)
+    assert starts(**{"from": cycles[3]["start"] + 600, "to": cycles[5]["start"] + 60}) == 2
+    site.web.put("/api/knowledge", json={"cycle_pause": 0, "cycle_seconds": 0}).raise_for_status()
+    assert starts() == (runs & ~runs.shift(fill_value=False)).sum()
+
+
+def test_each_start_counts_for_a_pump_that_starts_and_stops_all_day():
+    times = pd.date_range(START, periods=4 * 1440, freq="min", name="time")
+    runs = (times.hour >= 6) & (times.hour < 16) & (times.minute % 20 < 14)
+    found = analyse(pd.DataFrame({"kW": np.random.default_rng(0).normal(0.2 + 9 * runs, 0.05)}, times))
+    assert found.running()["starts"].to_pylist() == [len(found.cycles)] == [4 * 10 * 3]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -13,7 +13,7 @@ from modeswarm_host.fleet.group import Group
 from modeswarm_host.history.periods import Periods
 from modeswarm_host.history.totals import Counters
 from modeswarm_host.history.usage import usage
-from modeswarm_host.views.cycles import cycles_view
+from modeswarm_host.views.cycles import cycles_view, rules_of
 from modeswarm_host.views.group import GroupView
 
 _CYCLES_SECONDS = 7 * 86_400.0  # from which the pause is guessed
@@ -54,7 +54,7 @@ def today(group: Group, view: GroupView, device: str, hours: Hours, now: float) 
     midnight = local.replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
     stays = hours.stays(group, device, now - _CYCLES_SECONDS, now + 60)
     parts = list(usage(device, stays, Periods(np.array([midnight, now + 60]))))
-    cycles = cycles_view(view, {device: stays})
+    cycles = cycles_view(view, {device: stays}, rules_of(view, {device: stays}))
     ended = max((cycle.end for cycle in cycles.cycles if cycle.whole), default=None)
     reasons = (group.registry.reason_of(each) for each in group.open_alarms.get(device, []) if each.kind != QUIET_KIND)
     figures = {

@@ -8,7 +8,7 @@ import numpy as np
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_host.counting.loads import is_temperature, is_weather_channel, named_loads
 from modeswarm_host.findings.levels import Levels, median
-from modeswarm_host.history.running import RESTING, RUNNING
+from modeswarm_host.history.sides import RESTING, RUNNING
 
 FEWEST_PEERS = 2
 _FOLLOWS = 0.95  # the correlation of a channel at rest with itself while running, from which it may be the weather

@@ -8,7 +8,7 @@ import numpy as np
 from modeswarm_edge.protocol.stays import DAY
 from modeswarm_host.findings.causes import Peers, Roles
 from modeswarm_host.findings.levels import HOUR, Levels
-from modeswarm_host.history.running import RESTING, RUNNING
+from modeswarm_host.history.sides import RESTING, RUNNING
 
 _FEWEST_DAYS = 7  # before a change, and after it
 _RAMP_DAYS = 15, 30, 60, 120

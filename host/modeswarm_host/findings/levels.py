@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modeswarm_edge.protocol.stays import Stays
-from modeswarm_host.history.running import RESTING, RUNNING
+from modeswarm_host.history.sides import RESTING, RUNNING
 
 HOUR = 3600
 _LEAST_SHARE = 0.25  # of its usual time on a side, that a day needs for its level there to count

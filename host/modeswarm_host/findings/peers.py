@@ -7,7 +7,7 @@ import numpy as np
 
 from modeswarm_host.findings.causes import FEWEST_PEERS, Fleet, Roles
 from modeswarm_host.findings.levels import HOUR, median
-from modeswarm_host.history.running import RESTING, RUNNING
+from modeswarm_host.history.sides import RESTING, RUNNING
 
 _MOST_PEERS = 40  # that give the median
 _LATEST_HOURS = 400 * 24

@@ -1,16 +1,21 @@
 """A cycle runs from leaving rest until the machine has settled there again."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from modeswarm_edge.protocol.stays import Stays
-from modeswarm_host.history.running import RESTING, RUNNING, by_side
+from modeswarm_edge.protocol.stays import DAY, Stays
+from modeswarm_host.history.sides import RESTING, RUNNING, by_side
 from modeswarm_host.history.usage import without_channels
 
+GUESSED_FROM_SECONDS = 35 * DAY  # the latest of each device
+_GUESSED_FROM_DEVICES = 8
 _LONGEST_GUESSED_PAUSE = 1800.0
+_LONGEST_PROGRAMME = 6 * 3600.0  # what goes on for longer is a working day, whose stops are real ones
+_PAUSE_IN_A_DAY = 30.0
 _PAUSE_SHARE = 0.1  # of a usual rest
 _FRAGMENT_SHARE = 0.3  # of a usual cycle, below which a run is only a step of one
 _FRAGMENT_REACH = 2.0  # usual cycles
@@ -42,7 +47,8 @@ class CycleRules(NamedTuple):
     """Rests up to `pause` seconds are bridged. Beside a run shorter than `fragment`, so are those up to `reach`.
 
     What runs for less than `least_seconds` and uses less than `least_kwh` is a blip, and no cycle. Either may be
-    infinite. With `drops_blips_first`, a blip does not lengthen the cycle beside it either.
+    infinite. With `drops_blips_first`, a blip does not lengthen the cycle beside it either. `told_seconds` and
+    `told_kwh` are the user's own lower limits, and a cycle must reach both.
     """
 
     pause: float
@@ -51,10 +57,12 @@ class CycleRules(NamedTuple):
     least_seconds: float = 0.0
     least_kwh: float = 0.0
     drops_blips_first: bool = False
+    told_seconds: float | None = None
+    told_kwh: float | None = None
 
 
 class _Runs(NamedTuple):
-    """The first and the last stay of each."""
+    """Holds the places of the first and the last stay of each run."""
 
     firsts: np.ndarray
     lasts: np.ndarray
@@ -64,6 +72,9 @@ class _Runs(NamedTuple):
         return (
             _Runs(self.firsts[np.r_[True, is_apart]], self.lasts[np.r_[is_apart, True]]) if len(self.firsts) else self
         )
+
+    def only(self, chosen: np.ndarray) -> "_Runs":
+        return _Runs(self.firsts[chosen], self.lasts[chosen])
 
     def rests(self, stays: Stays) -> np.ndarray:
         return stays.start[self.firsts[1:]] - stays.end[self.lasts[:-1]]
@@ -76,6 +87,11 @@ class _Runs(NamedTuple):
         return sums[self.lasts + 1] - sums[self.firsts]
 
 
+def guessed_from(devices: Collection[str]) -> list[str]:
+    """Return the few devices from which the rules of a whole group are guessed."""
+    return sorted(devices)[:: max(1, math.ceil(len(devices) / _GUESSED_FROM_DEVICES))]
+
+
 def cycle_rules(
     histories: Sequence[Stays],
     resting: Collection[int],
@@ -83,13 +99,19 @@ def cycle_rules(
     least_seconds: float | None,
     least_kwh: float | None,
 ) -> CycleRules:
-    """Guess what the user has not given.
+    """Guess the rules that the user has not given, from the latest weeks of these histories.
 
     A rest is a pause if it is far shorter than the rests in which the machines spend most of their time. A run that
     is far shorter than most, such as a rinse before a soak, belongs to the cycle beside it.
     """
-    sides = [by_side(without_channels(stays), resting).whole() for stays in histories]
+    latest = (
+        without_channels(each).within(each.end.max() - GUESSED_FROM_SECONDS, np.inf) for each in histories if each
+    )
+    sides = [by_side(stays, resting).whole() for stays in latest]
     share_of_rest = _PAUSE_SHARE * _usual([each.longest[each.mode == RESTING] for each in sides])
+    bridged = CycleRules(min(share_of_rest, _LONGEST_GUESSED_PAUSE))
+    if _usual([_cycles(each, bridged).lengths(each) for each in sides]) > _LONGEST_PROGRAMME:
+        share_of_rest = min(share_of_rest, _PAUSE_IN_A_DAY)
     rules = CycleRules(float(f"{min(share_of_rest, _LONGEST_GUESSED_PAUSE):.2g}") if pause is None else pause)
     runs = [(each, _cycles(each, rules)) for each in sides]
     if least_seconds is None and least_kwh is None:
@@ -97,6 +119,8 @@ def cycle_rules(
         least_seconds = float(f"{min(least_seconds, _LONGEST_BLIP):.2g}")
         least_kwh = _BLIP_SHARE * _usual([own.totals(each.energy).clip(0) for each, own in runs]) or np.inf
         rules = rules._replace(least_seconds=least_seconds, least_kwh=least_kwh)
+    else:
+        rules = rules._replace(told_seconds=least_seconds, told_kwh=least_kwh)
     if pause is not None:
         return rules
     rules = rules._replace(drops_blips_first=True)
@@ -112,12 +136,11 @@ def _usual(amounts: Sequence[np.ndarray]) -> float:
 
 
 def _cycles(sides: Stays, rules: CycleRules) -> _Runs:
-    """Sums show no cycles."""
+    """Return the runs that are cycles. Stays that were summed have lost their order, and are left out."""
 
     def without_blips(runs: _Runs) -> _Runs:
         is_long = runs.totals(sides.seconds * (sides.mode == RUNNING)) >= rules.least_seconds
-        is_cycle = is_long | (runs.totals(sides.energy) >= rules.least_kwh)
-        return _Runs(runs.firsts[is_cycle], runs.lasts[is_cycle])
+        return runs.only(is_long | (runs.totals(sides.energy) >= rules.least_kwh))
 
     busy = np.flatnonzero((sides.mode == RUNNING) & ~sides.is_sum)
     runs = _Runs(busy, busy)
@@ -125,7 +148,17 @@ def _cycles(sides: Stays, rules: CycleRules) -> _Runs:
         runs = without_blips(runs.joined(runs.rests(sides) > min(rules.pause, _PAUSE_IN_A_BLIP)))
     runs = runs.joined(runs.rests(sides) > rules.pause + 1e-3)
     is_fragment = runs.lengths(sides) < rules.fragment
-    return without_blips(runs.joined((runs.rests(sides) >= rules.reach) | ~(is_fragment[1:] | is_fragment[:-1])))
+    runs = without_blips(runs.joined((runs.rests(sides) >= rules.reach) | ~(is_fragment[1:] | is_fragment[:-1])))
+    if rules.told_kwh and not np.isnan(sides.kilowatts).all():
+        runs = runs.only(runs.totals(sides.energy).round(6) >= rules.told_kwh)
+    return runs.only(runs.lengths(sides).round(3) >= (rules.told_seconds or 0))
+
+
+def with_cycle_starts(sides: Stays, rules: CycleRules) -> Stays:
+    """Return the stays with only those starts that begin a cycle. Summed stays show no cycles, and keep theirs."""
+    is_kept = sides.is_sum.copy()
+    is_kept[_cycles(sides, rules).firsts] = True
+    return sides._replace(starts=sides.starts * is_kept)
 
 
 def find_cycles(device: str, stays: Stays, resting: Collection[int], rules: CycleRules) -> list[Cycle]:

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_edge.protocol.stays import Stays, visit_seconds
+from modeswarm_edge.protocol.stays import Stays
+from modeswarm_host.history.cycles import CycleRules, with_cycle_starts
 from modeswarm_host.history.periods import Periods
+from modeswarm_host.history.sides import RESTING, RUNNING, by_side
 from modeswarm_host.history.usage import usage, without_channels
 
-RESTING, RUNNING = 0, 1
 _SUMMED = "seconds", "starts", "resting_seconds", "energy_kwh", "resting_energy_kwh", "cost", "resting_cost"
 
 
 @dataclass(frozen=True)
 class Running:
-    """The running time of one device in one period. `starts` are those from rest, and `share` is of the known time.
+    """The running time of one device in one period. `starts` are those of its cycles, and `share` is of the known time.
 
     `energy_kwh` and `cost` are of all the time, and the two figures of rest are a part of them.
     `planned_share` is the share of a shift's whole length.
@@ -39,27 +39,12 @@ class Running:
     planned_share: float | None = None
 
 
-def by_side(stays: Stays, resting: Collection[int]) -> Stays:
-    """Return the stays with RESTING and RUNNING for their modes. Only a change of side is then a start."""
-    sides = np.where(stays.mode == NO_MODE, NO_MODE, np.where(np.isin(stays.mode, list(resting)), RESTING, RUNNING))
-    starts, longest, rows = stays.starts.copy(), stays.longest.copy(), np.flatnonzero(sides != NO_MODE)
-    is_change = np.diff(sides[rows], prepend=NO_MODE) != 0
-    starts[rows] = is_change & (stays.starts[rows] > 0)
-    longest[rows] = visit_seconds(stays.seconds[rows], is_change, before=0.0)
-    if stays.is_sum.any():  # their order is lost, but each rest is followed by one run
-        of_rest, of_runs = (stays.starts * (stays.is_sum & (sides == side)) for side in (RESTING, RUNNING))
-        scaled = np.diff(np.round(np.cumsum(of_runs) * min(1, of_rest.sum() / max(1, of_runs.sum()))), prepend=0)
-        starts = np.where(stays.is_sum, of_rest + scaled.astype(int), starts)
-        longest = np.where(stays.is_sum, stays.longest, longest)
-    return stays._replace(mode=sides, starts=starts, longest=longest)
-
-
 def running(
-    device: str, stays: Stays, resting: Collection[int], periods: Periods, price: float | None
+    device: str, stays: Stays, resting: Collection[int], rules: CycleRules, periods: Periods, price: float | None
 ) -> list[Running]:
-    """The stays must begin before the periods do, or a run that goes on in another mode counts as a start."""
+    """Return the running time of each period. The stays must reach beyond the periods, so that no cycle is cut."""
     by_period: dict[float, dict] = {}
-    for each in usage(device, by_side(without_channels(stays), resting), periods, price):
+    for each in usage(device, with_cycle_starts(by_side(without_channels(stays), resting), rules), periods, price):
         by_period.setdefault(each.start, {})[each.mode] = each
     rows = []
     for _, own in sorted(by_period.items()):

@@ -14,6 +14,7 @@ from modeswarm_edge.rows.stopwatch import SILENT, Unknown
 from modeswarm_edge.rows.track import REPEATED
 from modeswarm_host.history.periods import Grouping, Periods, periods_of
 from modeswarm_host.replay.labels import Judged
+from modeswarm_host.views.cycles import rules_of
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.history import Axis, HistoryView, Span, history_view
 
@@ -51,7 +52,12 @@ def whole_history(group: GroupView, devices: Sequence[Judged], zone: tzinfo | No
     drawn = list(histories)[:_MOST_LANES]
     stripes = int(np.clip(_MOST_SEGMENTS // max(1, len(drawn)), 100, 3000))
     return history_view(
-        group, histories.items(), Span(float(start), float(max(end, start + 1e-3)), axis, zone), drawn, stripes
+        group,
+        histories.items(),
+        rules_of(group, histories),
+        Span(float(start), float(max(end, start + 1e-3)), axis, zone),
+        drawn,
+        stripes,
     )
 
 

@@ -24,6 +24,7 @@ from modeswarm_host.fleet.accepting import context_of
 from modeswarm_host.fleet.editing import accept_all, tell
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.planning import as_followed
+from modeswarm_host.history.cycles import CycleRules
 from modeswarm_host.history.periods import Grouping
 from modeswarm_host.history.running import Running, by_shift, running
 from modeswarm_host.history.usage import Usage, usage
@@ -38,7 +39,7 @@ from modeswarm_host.replay.recordings import Recording
 from modeswarm_host.replay.samples import only_within, samples_of
 from modeswarm_host.replay.worth import worth_of_recordings
 from modeswarm_host.views.alarms import AlarmsView, alarm_view
-from modeswarm_host.views.cycles import CyclesView, programmes_view
+from modeswarm_host.views.cycles import CyclesView, programmes_view, rules_of
 from modeswarm_host.views.findings import Finding, findings_view
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.incidents import IncidentsView, incident_view
@@ -100,8 +101,12 @@ class Results:
         return self.replay.group.registry.channels
 
     @cached_property
+    def _cycle_rules(self) -> CycleRules:
+        return rules_of(self.view, {each.device: each.stays for each in self.devices})
+
+    @cached_property
     def cycles(self) -> CyclesView:
-        return programmes_view(self.view, {each.device: each.stays for each in self.devices})
+        return programmes_view(self.view, {each.device: each.stays for each in self.devices}, self._cycle_rules)
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -114,15 +119,19 @@ class Results:
         return [row for each, periods in owns for row in usage(each.device, each.stays, periods, told.price)]
 
     def running(self, by: Grouping | None = None) -> list[Running]:
-        told, resting = self.view.knowledge, self.view.resting
+        told, resting, rules = self.view.knowledge, self.view.resting, self._cycle_rules
         owns = periods_of_devices(self.devices, by, self.zone, told.shifts)
-        return [row for each, periods in owns for row in running(each.device, each.stays, resting, periods, told.price)]
+        return [
+            row
+            for each, periods in owns
+            for row in running(each.device, each.stays, resting, rules, periods, told.price)
+        ]
 
     def shifts(self) -> list[Running]:
         """Return the running time of each device in each named shift, over all its turns."""
         told, resting, rows = self.view.knowledge, self.view.resting, []
         for each, periods in periods_of_devices(self.devices, "shift", self.zone, told.shifts):
-            rows += by_shift(running(each.device, each.stays, resting, periods, told.price), periods)
+            rows += by_shift(running(each.device, each.stays, resting, self._cycle_rules, periods, told.price), periods)
         return rows
 
 

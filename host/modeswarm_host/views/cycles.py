@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from modeswarm_edge.protocol.stays import Stays
-from modeswarm_host.history.cycles import Cycle, cycle_rules, find_cycles
+from modeswarm_host.history.cycles import Cycle, CycleRules, cycle_rules, find_cycles, guessed_from
 from modeswarm_host.history.programmes import Programme, with_programmes
 from modeswarm_host.views.group import GroupView
 
@@ -31,24 +31,22 @@ class CyclesView:
         return replace(self, cycles=cycles, programmes=[each for each in counted if each.cycles])
 
 
-def cycles_view(group: GroupView, histories: Mapping[str, Stays]) -> CyclesView:
+def rules_of(group: GroupView, histories: Mapping[str, Stays]) -> CycleRules:
+    """Return the rules that decide both the cycles and the starts of these devices."""
+    told, asked = group.knowledge, [histories[device] for device in guessed_from(histories)]
+    return cycle_rules(asked, group.resting, told.cycle_pause, told.cycle_seconds, told.cycle_kwh)
+
+
+def cycles_view(group: GroupView, histories: Mapping[str, Stays], rules: CycleRules) -> CyclesView:
     """Return the cycles, as yet without their programmes."""
     if not (resting := [mode for mode in group.modes if mode.resting]):
         return CyclesView([], None, 0.0)
-    told = group.knowledge
-    rules = cycle_rules(list(histories.values()), group.resting, told.cycle_pause, told.cycle_seconds, told.cycle_kwh)
-    cycles = [
-        cycle
-        for device, stays in histories.items()
-        for cycle in find_cycles(device, stays, group.resting, rules)
-        if cycle.seconds >= (told.cycle_seconds or 0)
-        and (cycle.energy_kwh is None or cycle.energy_kwh >= (told.cycle_kwh or -1e30))
-    ]
+    cycles = [each for device, stays in histories.items() for each in find_cycles(device, stays, group.resting, rules)]
     commonest = max(resting, key=lambda mode: mode.share)
     return CyclesView(cycles, commonest.id, rules.pause, rules.reach, rules.least_seconds)
 
 
-def programmes_view(group: GroupView, histories: Mapping[str, Stays]) -> CyclesView:
-    view = cycles_view(group, histories)
+def programmes_view(group: GroupView, histories: Mapping[str, Stays], rules: CycleRules) -> CyclesView:
+    view = cycles_view(group, histories, rules)
     cycles, programmes = with_programmes(view.cycles, histories, group.knowledge.programmes)
     return replace(view, cycles=cycles, programmes=programmes)

@@ -14,7 +14,7 @@ from modeswarm_host.findings.causes import Peers, roles_of
 from modeswarm_host.findings.changes import Shift, extra_energy, find_shifts
 from modeswarm_host.findings.levels import HOUR, Levels, levels_of
 from modeswarm_host.findings.peers import Absence, Comparison, Difference
-from modeswarm_host.history.running import RESTING, RUNNING
+from modeswarm_host.history.sides import RESTING, RUNNING
 from modeswarm_host.views.group import GroupView
 
 _SIDES = {RESTING: "at rest", RUNNING: "while running"}

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from modeswarm_edge.protocol.stays import Stays
+from modeswarm_host.history.cycles import CycleRules
 from modeswarm_host.history.periods import (
     SECONDS,
     Period,
@@ -89,6 +90,7 @@ class Span:
 def history_view(
     group: GroupView,
     histories: Iterable[tuple[str, Stays]],
+    rules: CycleRules,
     span: Span,
     drawn: Container[str],
     stripes: int,
@@ -122,7 +124,7 @@ def history_view(
         unknown = max(0.0, round(end - start - sum(each.seconds for each in own), 1))
         powerless = without_channels(stays).take(np.isnan(stays.kilowatts)).within(start, end).seconds.sum()
         timeline = segments(stays, start, end, stripes) if device in drawn else None
-        tops = _running_time(group, device, stays, span, turns)
+        tops = _running_time(group, device, stays, rules, span, turns)
         devices.append(DeviceHours(device, *tops, own, unknown, round(float(powerless), 1), timeline))
 
     hours = hours_of_week(grids[2][:-1], span.zone) if is_dated else None
@@ -144,12 +146,12 @@ def history_view(
 
 
 def _running_time(
-    group: GroupView, device: str, stays: Stays, span: Span, turns: Periods | None
+    group: GroupView, device: str, stays: Stays, rules: CycleRules, span: Span, turns: Periods | None
 ) -> tuple[Running | None, Running | None, list[Running]]:
     """A period that is not over is held against as much of the one before, and its later shifts are not yet planned."""
 
     def within(periods: Periods) -> list[Running]:
-        return running(device, stays, group.resting, periods, group.knowledge.price)
+        return running(device, stays, group.resting, rules, periods, group.knowledge.price)
 
     last = min(span.end, float(stays.end.max(initial=span.start + 1)))
     earlier_end = span.start if last == span.end else min(span.start, span.earlier_start + last - span.start)

@@ -10,15 +10,16 @@ from typing import Annotated, Literal
 import numpy as np
 from fastapi import APIRouter, Depends, Query, Response
 
-from modeswarm_edge.protocol.stays import Stays
+from modeswarm_edge.protocol.stays import DAY, Stays
 from modeswarm_host.core import incidents
 from modeswarm_host.core.state import HostState, Invalid
+from modeswarm_host.history.cycles import GUESSED_FROM_SECONDS, CycleRules, guessed_from
 from modeswarm_host.history.periods import Grouping, Period, edges_of, periods_of
 from modeswarm_host.history.running import Running, running
 from modeswarm_host.history.usage import Usage, usage_of, without_channels
 from modeswarm_host.runtime.host import Host
 from modeswarm_host.storage.alarms import Wanted
-from modeswarm_host.views.cycles import CyclesView, programmes_view
+from modeswarm_host.views.cycles import CyclesView, programmes_view, rules_of
 from modeswarm_host.views.devices import DeviceView
 from modeswarm_host.views.findings import Finding, FindingsView, findings_view
 from modeswarm_host.views.group import GroupView
@@ -106,6 +107,19 @@ def _histories(
         yield device.id, host.query(partial(read, device.id))
 
 
+def _cycle_rules(host: TheHost, group: TheGroup) -> CycleRules:
+    """Guess the rules from the group's latest weeks, so that they do not depend on the time or devices asked for."""
+
+    def read(device: str, state: HostState) -> Stays:
+        _, end = state.hours.extent(group.name, device, state.now) or (0.0, 0.0)
+        return state.hours.stays(state.existing(group.name), device, end - GUESSED_FROM_SECONDS, end)
+
+    return rules_of(group, {device: host.query(partial(read, device)) for device in guessed_from(group.devices)})
+
+
+TheRules = Annotated[CycleRules, Depends(_cycle_rules)]
+
+
 def _usage(
     host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime, by: Grouping | None = None
 ) -> UsageView:
@@ -152,14 +166,14 @@ class RunningView:
 
 
 def _running(
-    host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime, by: Grouping | None = None
+    host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime, rules: TheRules, by: Grouping | None = None
 ) -> list[Running]:
     devices, told, rows = wanted.of(group)[wanted.page], group.knowledge, []
     span = _span(host, group, devices, when, last=1e10, by=None)
     with as_invalid():
         periods = periods_of(span.start, span.end, by, span.zone, told.shifts)
-    for device, stays in _histories(host, group, devices, span.start - _WEEK, span.end):
-        rows += running(device, stays, group.resting, periods, told.price)
+    for device, stays in _histories(host, group, devices, span.start - DAY, span.end + DAY):
+        rows += running(device, stays, group.resting, rules, periods, told.price)
         if len(rows) > _MOST_ROWS:
             raise Invalid(f"that is over {_MOST_ROWS:,} rows; ask for a shorter time, longer periods or fewer devices")
     return rows
@@ -206,16 +220,17 @@ def _history(
     group: TheGroup,
     wanted: TheSelection,
     when: TheTime,
+    rules: TheRules,
     last: Last = _WEEK,
     by: Period | None = None,
 ) -> HistoryView:
     devices = wanted.of(group)[wanted.page][:_MOST_DEVICES]
     span = _span(host, group, devices, when, last, by)
     drawn = {each.id for each in devices[:_MOST_LANES]}
-    histories = _histories(host, group, devices, span.earlier_start, span.end, drawn)
+    histories = _histories(host, group, devices, span.earlier_start - DAY, span.end + DAY, drawn)
     host.query(lambda state: state.ask_for_journals(group.name, list(drawn)))
     with as_invalid():
-        return history_view(group, histories, span, drawn, _STRIPES)
+        return history_view(group, histories, rules, span, drawn, _STRIPES)
 
 
 @routes.get("/api/history", response_model=HistoryView)
@@ -244,12 +259,12 @@ def stays_csv(group: TheGroup, when: TheTime, histories: ChosenStays) -> Respons
     return download(group, "stays.csv", exports.stays_csv(group, histories.items(), when.as_text))
 
 
-def _cycles(host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime) -> CyclesView:
-    """They are found in a longer time, so that the edges of this one cut none, and do not move the guess."""
+def _cycles(host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime, rules: TheRules) -> CyclesView:
+    """Find the cycles in a longer time, so that the edges of this one cut none and do not change the programmes."""
     devices = wanted.of(group)[wanted.page][:_MOST_DEVICES]
     span = _span(host, group, devices, when, last=1e10, by=None)
     histories = _histories(host, group, devices, span.start - 5 * _WEEK, span.end + _WEEK)
-    view = programmes_view(group, {device: without_channels(stays) for device, stays in histories})
+    view = programmes_view(group, {device: without_channels(stays) for device, stays in histories}, rules)
     return view.within(span.start, span.end)
 
 

@@ -51,7 +51,7 @@ export async function cyclesCard({ fleet, extent, ask, query }) {
       h(
         "span.muted",
         {},
-        `A cycle ends once the machine has rested for ${duration(pause, axis)}.`,
+        `A cycle ends once the machine has rested for ${duration(pause, axis)}, and counts as one start.`,
         blip_seconds > 0 && ` A run of under ${duration(blip_seconds, axis)} with next to no energy is no cycle.`,
       ),
       data.isLive && h("button.quiet", { "data-act": "cycles", "data-pause": pause }, "Change…"),
