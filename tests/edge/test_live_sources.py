@@ -4,7 +4,7 @@ import json
 import socket
 import threading
 import time
-from itertools import pairwise
+from itertools import count, pairwise
 
 import numpy as np
 import pytest
@@ -103,6 +103,24 @@ def test_a_value_that_a_channel_has_rested_at_before_is_not_stuck():
         health.note(Block.untimed(rows), lines_read=n + 1, lines_refused=0, now=0)
         verdicts.append(health.diagnose(KNOWN, 0)[0])
     assert verdicts == ["ok", "stuck", "ok", "ok", "ok", "stuck"]
+
+
+@pytest.mark.parametrize(("interval", "burst", "limit"), [(1, 1, 60), (90, 1, 450), (3600, 1, 18_000), (600, 40, 3000)])
+def test_a_sensor_is_silent_only_after_five_of_its_own_intervals(interval, burst, limit):
+    health, now, lines = HealthMonitor(60, 0, is_new=False), 0.0, count(1)
+    for outage in (86_400, 0):
+        for _ in range(400):
+            now += interval
+            assert health.diagnose(KNOWN, now)[0] == "ok"
+            for _ in range(burst):
+                health.note(NO_ROWS, lines_read=next(lines), lines_refused=0, now=now)
+        now += outage
+        health.note(NO_ROWS, lines_read=next(lines), lines_refused=0, now=now)
+        assert [health.diagnose(KNOWN, now + limit + more)[0] for more in (-1, 1)] == ["ok", "silent"]
+
+
+def test_a_new_sensor_that_says_nothing_is_silent_within_a_minute():
+    assert HealthMonitor(60, 0).diagnose(KNOWN, 61)[0] == "silent"
 
 
 @pytest.mark.parametrize("junk", [0.3, 0.5, 0.7])

@@ -14,8 +14,10 @@ from modeswarm_edge.protocol.channels import Channel
 from modeswarm_host import analyse
 from modeswarm_host.counting.limits import read_limit
 from modeswarm_host.storage.alarms import Wanted
+from plant import Plant, true_log
 from programs import wait_for
 from simulated import journal
+from virtual import VirtualSite
 
 START = pd.Timestamp("2026-03-02T00:00Z")
 T0 = START.timestamp()
@@ -130,6 +132,19 @@ def test_a_baseline_is_tested_on_its_last_third(site, command, tmp_path):
     assert wait_for(lambda: site.fleet()["worth"]) == pytest.approx(worth, abs=0.005, rel=0.3)
 
 
+def test_a_live_machines_baseline_is_tested_on_its_gateway(broker, keep, tmp_path):
+    log = true_log(0, rows=1800)
+    log.iloc[1200:, 2] += 9
+    plant = keep(Plant(broker, tmp_path, log))
+    plant.feed(slice(0, len(log)))
+    plant.settled()
+    whole = [log.index[0].timestamp(), log.index[-1].timestamp()]
+    plant.web.put("/api/normal", json={"periods": [whole]}).raise_for_status()
+    worth = wait_for(lambda: plant.ask("fleet")["worth"])
+    assert worth["share_alarmed"] > 0.3 and worth["widening"] == 1
+    assert any("give a longer one" in each["text"] for each in plant.ask("fleet")["attention"])
+
+
 def test_normal_by_dates_can_be_undone_and_needs_dates(site):
     log = pump(9)
     log.iloc[6 * 720 + 200 : 6 * 720 + 300, 1] -= 9
@@ -144,6 +159,21 @@ def test_normal_by_dates_can_be_undone_and_needs_dates(site):
     assert after(site.web.put("/api/normal", json={"periods": [[T0, T0 + 5 * 86_400]]})) == (True, 1)
     assert after(site.web.put("/api/normal", json={"periods": [[T0, T0 + 9 * 86_400]]})) == (True, 0)
     assert [after(site.web.delete("/api/normal")) for _ in range(2)] == [(True, 1), (False, 0)]
+
+
+@pytest.mark.parametrize("has_uptime", [False, True])
+def test_a_slow_sensor_is_not_judged_only_when_it_is_overdue(tmp_path, has_uptime):
+    site = VirtualSite(tmp_path, source__silence=60, **{"source__time": ["uptime"]} if has_uptime else {})
+    for number, reading in enumerate(pump(1)[160:200].to_dict("records")):
+        site.now += 290
+        site.talk()
+        site.hear([reading | ({"uptime": 300 * number} if has_uptime else {})], seconds=10)
+    site.settle()
+    assert site.alarms() == [] and sum(site.totals().values()) > 30 * 300
+    site.now += 1500
+    site.settle()
+    assert [each.alarm.kind for each in site.alarms()] == ["unjudged"]
+    site.close()
 
 
 class Feed:

@@ -1,5 +1,6 @@
 """Tells a silent sensor from a stuck one and from one whose lines are refused. Offline is the broker's last will."""
 
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,33 @@ _REFUSING_FROM = 0.5  # share of the lines
 _REFUSING_UNTIL = 0.2
 _LONGEST_CALM_SECONDS = 3600.0
 _DROPS_SHOW_SECONDS = 600.0
+_SILENT_INTERVALS = 5
+_FIRST_PATIENCE = 65  # times `silence`, so that by default an hourly sensor can show its pace
+
+
+class Pace:
+    """Learns how long a sensor is usually silent between two readings, or between two bursts of them."""
+
+    def __init__(self, least_silence: float) -> None:
+        self._least_silence = least_silence
+        self._heard_at: float | None = None
+        self._span = 0.0  # seconds since the last entry in `_gaps`
+        self._longest = 0.0  # gap in that span
+        self._gaps: deque[float] = deque(maxlen=5)  # the longest of each span of `least_silence` or more
+
+    def note(self, now: float) -> None:
+        gap, self._heard_at = 0.0 if self._heard_at is None else now - self._heard_at, now
+        self._span, self._longest = self._span + gap, max(self._longest, gap)
+        if self._span >= self._least_silence:
+            self._gaps.append(self._longest)
+            self._span = self._longest = 0.0
+
+    @property
+    def longest_silence(self) -> float:
+        """Return the seconds after which the sensor is overdue. A single outage does not lengthen them."""
+        if not self._gaps:
+            return _FIRST_PATIENCE * self._least_silence
+        return max(self._least_silence, _SILENT_INTERVALS * sorted(self._gaps)[-2 if len(self._gaps) > 2 else -1])
 
 
 class _Stillness:
@@ -46,8 +74,10 @@ class _Stillness:
 
 
 class HealthMonitor:
-    def __init__(self, silence_seconds: float, now: float) -> None:
-        self._silence_seconds = silence_seconds
+    def __init__(self, silence_seconds: float, now: float, is_new: bool = True) -> None:
+        """Start to watch a sensor. One that `is_new` has never sent a line, and may be wired wrongly."""
+        self._pace = Pace(silence_seconds)
+        self._first_wait = silence_seconds if is_new else np.inf
         self._heard_at = now
         self._usual_interval = 0.0
         self._lines_read = 0
@@ -76,7 +106,8 @@ class HealthMonitor:
         self._lines_refused = lines_refused
         if lines:
             self._usual_interval += 0.2 * (now - self._heard_at - self._usual_interval)
-            self._heard_at = now
+            self._heard_at, self._first_wait = now, np.inf
+            self._pace.note(now)
             self._refused_share += (1 - 0.9**lines) * (refused / lines - self._refused_share)
             self._note_refusing(now)
         rows = block.only_usable().rows
@@ -103,14 +134,15 @@ class HealthMonitor:
                 self._calm_seconds = min(4 * self._calm_seconds, _LONGEST_CALM_SECONDS) if is_relapse else 1.0
             self._refusing_until = now + max(self._calm_seconds, 2 * self._usual_interval)
 
-    def paused(self, now: float, seconds: float = _PAUSE_SECONDS) -> bool:
-        return now - self._heard_at > max(seconds, 5 * self._usual_interval)
+    def paused(self, now: float) -> bool:
+        return now - self._heard_at > max(_PAUSE_SECONDS, _SILENT_INTERVALS * self._usual_interval)
 
     def diagnose(self, channels: Sequence[Channel], now: float, problem: str = "") -> tuple[Health, str]:
         """Return the health, and what it is about. `problem` is what the source knows of its silence."""
-        if self.paused(now, _PAUSE_SECONDS if problem else self._silence_seconds):
+        silence = min(self._first_wait, self._pace.longest_silence)
+        if now - self._heard_at > silence or (problem and self.paused(now)):
             return Health.SILENT, problem or "no line from the sensor"
-        if self._unusable_since is not None and self._heard_at - self._unusable_since > self._silence_seconds:
+        if self._unusable_since is not None and self._heard_at - self._unusable_since > silence:
             return (
                 Health.REFUSING,
                 problem or "a channel has no value, so nothing is learned; the gateway's log names it",

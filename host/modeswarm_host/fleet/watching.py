@@ -27,7 +27,8 @@ def watch_readings(group: "Group", device: str, now: float) -> None:
 def watch_health(group: "Group", device: str, now: float) -> None:
     """A machine whose readings cannot be judged may be failing unseen."""
     status, why = group.devices[device].status, ""
-    if status.online and status.health in (Health.SILENT, Health.STUCK, Health.REFUSING):
+    has_yet_to_begin = status.health == Health.SILENT and not group.channels_of(device)
+    if status.online and not has_yet_to_begin and status.health in (Health.SILENT, Health.STUCK, Health.REFUSING):
         why = status.detail or status.health
     elif status.online and not group.can_judge(device):
         why = "its channels are not the group's"
