@@ -351,7 +351,8 @@ def test_each_file_is_offered_its_group_and_its_machine_and_a_device_is_moved(si
     log = compressor(8)
     site.upload("unit 2026-02.csv", log[:400].to_csv(), device="Unit A", timezone="UTC")
     site.settled()
-    files = {"unit 2026-03.csv": log[400:], "washer.csv": washer()[0][:3000], "wrong.csv": log[:9]}
+    files = {"unit 2026-03.csv": log[400:], "wrong.csv": log[:9]}
+    files |= {f"{place}_washer_07.csv": washer()[0][:1500] for place in ("north", "south")}
     for name, table in files.items():
         table.to_csv(tmp_path / name)
     page.goto(site.url)
@@ -362,7 +363,8 @@ def test_each_file_is_offered_its_group_and_its_machine_and_a_device_is_moved(si
     expect(page.locator("dialog")).to_be_hidden()
     assert [each["id"] for group in ("default", "washer") for each in site.settled(group)["devices"]] == [
         "Unit A",
-        "washer",
+        "north_washer_07",
+        "south_washer_07",
     ]
 
     page.locator(".roster").get_by_role("link", name="Unit A").click()
@@ -373,6 +375,21 @@ def test_each_file_is_offered_its_group_and_its_machine_and_a_device_is_moved(si
     expect(page.locator("#device h1")).to_have_text("B")
     expect(page.locator(".roster")).to_contain_text(f"{log['power_kW'].sum() / 4:,.0f} kWh")
     assert site.fleet(group="default")["devices"] == []
+
+
+def test_a_move_to_rest_is_listed_and_the_last_one_is_warned_of(site, page):
+    site.upload("unit.csv", compressor(3).to_csv())
+    [running] = [mode["name"] for mode in site.settled()["modes"] if not mode["resting"]]
+    page.goto(site.url)
+    open_tab(page, "Modes")
+    page.get_by_role("button", name="Move to rest").click()
+    expect(page.locator("dialog")).to_contain_text("there are no running hours")
+    page.get_by_role("button", name="Move it").click()
+    expect(page.locator("#edits")).to_contain_text("was moved to rest")
+    assert "never_runs" in [each["kind"] for each in site.fleet()["attention"]]
+    page.get_by_role("button", name=f"Undo: {running} was moved to rest").click()
+    expect(page.get_by_role("button", name="Move to rest")).to_be_visible()
+    assert not any(mode["moved"] for mode in site.fleet()["modes"])
 
 
 def test_a_new_zone_may_read_the_files_again(site, page):

@@ -126,3 +126,20 @@ def test_the_questions_reach_each_state_and_then_settle(command, tmp_path):
 def test_a_machine_that_is_more_often_in_one_mode_is_not_unlike_its_peers():
     pumps = {f"p{n}": pd.read_csv(io.StringIO(simulated_recording(n, START.timestamp()))) for n in range(3)}
     assert [(each["kind"], each["device"]) for each in analyse(pumps).findings.to_pylist()] == [("change", "p1")]
+
+
+def test_no_card_is_described_by_a_channel_that_is_called_unused(site):
+    log = compressor(4)[["power_kW"]].assign(copy=lambda log: 100.0 * (log["power_kW"] > 20))
+    site.upload("unit.csv", log.to_csv())
+    site.settled()
+    for rules, unused in (([], ["copy"]), ([{"name": "On", "when": "copy > 50"}], [])):
+        site.web.put("/api/knowledge", json={"ignored_channels": ["copy"], "rules": rules}).raise_for_status()
+        fleet = site.settled()
+        assert fleet["count"]["channels_without_say"] == unused
+        assert any("copy" in mode["description"] for mode in fleet["modes"]) == bool(rules)
+
+
+def test_a_finding_does_not_take_a_unit_for_a_channels_name():
+    log = compressor(60).rename(columns={"power_kW": "kW"})[["kW"]]
+    log.iloc[40 * 96 :] *= 1.2
+    assert "the power is at" in analyse(log).findings["summary"][0].as_py()

@@ -43,7 +43,8 @@ def edit_mode(
         [each.alarm for each in state.database.alarms.latest(group, Wanted(), _MOST_FAULTS)] if was_accepted else []
     )
     if resting is not None:
-        edited.registry.modes[mode].told_rests = resting
+        is_moved_back = resting == (mode in edited.registry.resting_unless_moved)
+        edited.registry.modes[mode].told_rests = None if is_moved_back else resting
     editing.edit_mode(edited, mode, name=name, accepted=accepted, now=state.now, faults=faults)
     if accepted:
         find_rhythms(edited, state.hours, state.now)

@@ -167,11 +167,15 @@ class ModeRegistry:
         return {mode.id for mode in self.modes.values() if mode.is_accepted}
 
     @property
+    def resting_unless_moved(self) -> set[int]:
+        """The ids of the modes that the settings name as resting, or else of those that seem to rest."""
+        named = {mode.id for mode in self.current if any(map(mode.is_called, self.settings.knowledge.resting_names))}
+        return named or {mode.id for mode in self.modes.values() if mode.seems_to_rest}
+
+    @property
     def resting(self) -> frozenset[int]:
         """The ids of the modes in which the machines rest. What the user has said comes before the guess."""
-        named = {mode.id for mode in self.current if any(map(mode.is_called, self.settings.knowledge.resting_names))}
-        guessed = named or {mode.id for mode in self.modes.values() if mode.seems_to_rest}
-        modes = self.modes.values()
+        guessed, modes = self.resting_unless_moved, self.modes.values()
         return frozenset(m.id for m in modes if (m.id in guessed if m.told_rests is None else m.told_rests))
 
     def title_of(self, mode_id: int) -> str:

@@ -23,7 +23,7 @@ _PROBLEMS = {
 @dataclass(frozen=True)
 class Concern:
     """`kind` is host, rival, refused, unfamiliar, mismatch, channels, odd, twin, setback, health, old_gateway,
-    offline, new_mode, no_baseline, unsure, short_baseline, empty_rule, lost_limit, recordings or wear.
+    offline, new_mode, no_baseline, unsure, short_baseline, empty_rule, lost_limit, never_runs, recordings or wear.
 
     One of the kind channels has those that the device has `lost`, and those that it has `gained`.
     """
@@ -141,6 +141,9 @@ def _mode_concerns(group: Group) -> Iterator[Concern]:
     for mode in group.registry.current:
         if mode.rule_name and not shares.get(mode.id):
             yield Concern("empty_rule", f"The rule of {mode.title} holds for none of the readings so far", mode=mode.id)
+    resting = group.registry.resting
+    if all(mode.id in resting for mode in group.shown_modes) and resting != group.registry.resting_unless_moved:
+        yield Concern("never_runs", "Every mode has been moved to rest, so there are no running hours")
     in_force = limits_of(group.registry)
     for limit in group.registry.settings.knowledge.limits:
         if limit not in in_force:

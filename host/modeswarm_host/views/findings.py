@@ -16,6 +16,7 @@ from modeswarm_host.findings.levels import HOUR, Levels, levels_of
 from modeswarm_host.findings.peers import Absence, Comparison, Difference
 from modeswarm_host.history.sides import RESTING, RUNNING
 from modeswarm_host.views.group import GroupView
+from modeswarm_host.views.wording import subject_of
 
 _SIDES = {RESTING: "at rest", RUNNING: "while running"}
 _NAMED_CHANNELS = 3
@@ -109,7 +110,7 @@ def _change(
     row = int(np.searchsorted(levels.hours, first.day * 24))
     start = float(HOUR * levels.hours[row])
     parts = [
-        f"{channels[each.place].name} {'has drifted to' if each.ramp_days else 'is at'} "
+        f"{subject_of(channels[each.place])} {'has drifted to' if each.ramp_days else 'is at'} "
         f"{_figure(each.actual, each.expected, channels[each.place])}, "
         f"{'up' if each.actual > each.expected else 'down'} from {_figure(each.expected, each.actual)}"
         for each in [shift for shift in shifts if shift.side == first.side][:_NAMED_CHANNELS]
@@ -155,7 +156,7 @@ def _unlike(
         is_ratio = each.expected > 0 and 0 <= each.actual < 3 * each.expected and "°" not in shown_unit(channel)
         amount = f"{abs(each.actual / each.expected - 1):.0%} " if is_ratio else ""
         figures = f"{_figure(each.actual, each.expected, channel)} against {_figure(each.expected, each.actual)}"
-        parts.append(f"{channel.name} is {amount}{'higher' if is_higher else 'lower'} ({figures})")
+        parts.append(f"{subject_of(channel)} is {amount}{'higher' if is_higher else 'lower'} ({figures})")
     return Finding(
         "unlike_peers",
         device,

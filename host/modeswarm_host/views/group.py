@@ -185,7 +185,7 @@ class GroupView:
 
     @property
     def timezone(self) -> str:
-        return self.knowledge.timezone or get_localzone_name() or "UTC"
+        return (self.knowledge.timezone or get_localzone_name() or "UTC").replace("Etc/UTC", "UTC")
 
     @cached_property
     def resting(self) -> frozenset[int]:

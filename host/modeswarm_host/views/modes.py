@@ -1,6 +1,7 @@
 """The count and the modes."""
 
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -52,7 +53,7 @@ class ModeView:
     `devices` have been in it; `devices_now` are.
 
     `place` is a point well inside it, which the centre of a curved mode is not. `accepted_share` is how much of it,
-    as it is now, lies within what was accepted.
+    as it is now, lies within what was accepted. It is `moved` if the user has moved it to rest, or to running.
     """
 
     id: int
@@ -69,6 +70,7 @@ class ModeView:
     accepted_share: float
     by_rule: bool
     resting: bool = False
+    moved: bool = False
 
 
 def channel_views(group: Group) -> list[ChannelView]:
@@ -101,11 +103,19 @@ def count_view(group: Group) -> CountView | None:
         min_share=settings.min_share,
         has_coarser=count.unedited_modes > 1,
         has_finer=count.has_finer,
-        channels_without_say=[
-            channel.name for channel, says in zip(group.result.channels, count.pooled.has_say, strict=True) if not says
-        ],
+        channels_without_say=_unused_channels(group),
         runs_where=rest_account(group.registry),
     )
+
+
+def _unused_channels(group: Group) -> list[str]:
+    """Return the names of the channels that neither the count nor a rule uses to tell the modes apart."""
+    if not group.result:
+        return []
+    count, is_used = group.result.count, group.result.count.pooled.has_say.copy()
+    for _, condition in count.edited.rules:
+        is_used[[*condition.begins.places, *(condition.until.places if condition.until else ())]] = True
+    return [channel.name for channel, used in zip(group.result.channels, is_used, strict=True) if not used]
 
 
 def current_modes(group: Group) -> list[ModeView]:
@@ -118,12 +128,14 @@ def current_modes(group: Group) -> list[ModeView]:
     present = Counter(record.mode for record in group.devices.values())
     totals = group.shares.of_group(len(group.registry.channels))
     shapes = [_shape_of_rows(mode, totals) for mode in modes]
-    descriptions = describe(group.registry.channels, shapes)
+    descriptions = describe(group.registry.channels, shapes, _unused_channels(group))
     shares, resting = group.shares.of_modes, group.registry.resting
+    moved = resting ^ group.registry.resting_unless_moved
     return [
         _mode_view(
             mode,
-            mode.id in resting,
+            resting,
+            moved,
             shape,
             _rules_of(group, mode) or description,
             share=shares.get(mode.id, 0.0),
@@ -157,12 +169,13 @@ def _rules_of(group: Group, mode: Mode) -> str:
 def past_modes(group: Group) -> list[ModeView]:
     """Return the modes that are no longer found, but that may return."""
     past, resting = (mode for mode in group.registry.modes.values() if not mode.is_current), group.registry.resting
-    return [_mode_view(mode, mode.id in resting, mode.shown_shape) for mode in past]
+    return [_mode_view(mode, resting, (), mode.shown_shape) for mode in past]
 
 
 def _mode_view(
     mode: Mode,
-    resting: bool,
+    resting: Container[int],
+    moved: Container[int],
     shape: Shape,
     description: str = "",
     share: float = 0.0,
@@ -186,5 +199,6 @@ def _mode_view(
         place=dict(zip(names, outline.centres[outline.shares.argmax()].tolist(), strict=True)),
         accepted_share=1.0 if mode.inherits_acceptance else accepted_share,
         by_rule=bool(mode.rule_name),
-        resting=resting,
+        resting=mode.id in resting,
+        moved=mode.id in moved,
     )

@@ -1,24 +1,33 @@
 """Says what tells each mode from the others, as a rule in physical units: "fan under 5 %, flow 17 to 35 m³/h"."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import count
 
 import numpy as np
 
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.units import energy_unit, kilowatts_in, shown_unit
 from modeswarm_host.fleet.shapes import Shape
 
 _MOST_CONDITIONS = 3
 _APART = 1.5  # of two modes' spreads together, for one limit to part them
 
 
-def describe(channels: Sequence[Channel], shapes: Sequence[Shape]) -> list[str]:
-    """No two are alike."""
+def subject_of(channel: Channel) -> str:
+    """Return the channel's name for a sentence. One that is named after its unit gives "the power", or the like."""
+    if channel.name.casefold() != shown_unit(channel).casefold():
+        return channel.name
+    return "the energy" if energy_unit(channel) else "the power" if kilowatts_in(channel) else "the reading"
+
+
+def describe(channels: Sequence[Channel], shapes: Sequence[Shape], unused: Container[str] = ()) -> list[str]:
+    """Return a different description for each mode. None of them names an `unused` channel."""
     if len(shapes) < 2:
         return ["the only mode"] * len(shapes)
-    centres = np.array([shape.centre for shape in shapes])
-    spreads = np.array([shape.spread for shape in shapes]) + 0.01 * np.ptp(centres, axis=0) + 1e-300
+    places = [place for place, each in enumerate(channels) if each.name not in unused] or list(range(len(channels)))
+    channels, centres = [channels[place] for place in places], np.array([shape.centre[places] for shape in shapes])
+    spreads = np.array([shape.spread[places] for shape in shapes]) + 0.01 * np.ptp(centres, axis=0) + 1e-300
     descriptions = [", ".join(_conditions(channels, centres, spreads, own)) for own in range(len(shapes))]
     uses = Counter(descriptions)
     return [

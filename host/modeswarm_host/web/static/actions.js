@@ -89,7 +89,15 @@ const ACTIONS = {
     askForService(fleet, device, Number(start ?? Date.now() / 1000)),
   dismiss: ({ kind = "", device = "", start }, fleet) =>
     tell(fleet, { dismissed: [...fleet.knowledge.dismissed, { kind, device, start: start ? Number(start) : null }] }),
-  side: ({ mode }, fleet) => editMode(Number(mode), { resting: !currentMode(fleet, mode).resting }),
+  side({ mode }, fleet) {
+    const { id, name, resting } = currentMode(fleet, mode);
+    const move = () => editMode(id, { resting: !resting });
+    if (fleet.modes.some((other) => other.id !== id && other.resting === resting)) return move();
+    const warning = resting
+      ? `${name} is the only mode at rest. Without it, all the time counts as running hours, and there are no cycles.`
+      : `${name} is the only running mode. Without it, there are no running hours, starts or cycles.`;
+    ask(resting ? "Move to running" : "Move to rest", h("p", {}, warning), move, "Move it");
+  },
   answer: ({ name }, fleet) => answerQuestion(fleet, name),
   skip: skipQuestion,
   shifts: (_, fleet) => askForShifts(fleet),

@@ -1,5 +1,5 @@
 // The list of incidents, each with its worst reading and a plot of the readings around that alarm.
-import { smallPlot } from "./chart.js";
+import { placeOn, smallPlot, timeAxis } from "./chart.js";
 import { data } from "./data.js";
 import { deviceLink } from "./devices.js";
 import { h } from "./dom.js";
@@ -22,16 +22,21 @@ const KINDS = {
 
 /**
  * @param {Blame} blame
- * @param {number[]} seconds
+ * @param {Alarm} alarm
+ * @param {Axis} axis
  */
-function plot({ name, expected, tolerance, readings }, seconds) {
+function plot({ name, expected, tolerance, readings }, { start: at, excerpt_seconds }, axis) {
+  const [x, began] = [excerpt_seconds.map((seconds) => placeOn(axis)(at + seconds)), placeOn(axis)(at)];
   const band = { type: "rect", xref: "paper", x0: 0, x1: 1, y0: expected - tolerance, y1: expected + tolerance };
-  const start = { type: "line", yref: "paper", x0: 0, x1: 0, y0: 0, y1: 1 };
+  const start = { type: "line", yref: "paper", x0: began, x1: began, y0: 0, y1: 1 };
   const shapes = [
     { ...band, fillcolor: "--good", opacity: 0.2, line: { width: 0 } },
     { ...start, line: { color: "--alarm", width: 1, dash: "dot" } },
   ];
-  return h(".excerpt", {}, smallPlot(name, { x: seconds, y: readings }, { shapes }));
+  const time = timeAxis({ start: at + excerpt_seconds[0], end: at + Math.max(0, ...excerpt_seconds) }, axis);
+  const unit = { dates: {}, seconds: { ticksuffix: " s" }, rows: { tickprefix: "row " } }[axis];
+  const xaxis = { ...time, ...unit, nticks: 4, tickangle: 0, ticks: "outside", ticklen: 3, fixedrange: true };
+  return h(".excerpt", {}, smallPlot(name, { x, y: readings, hoverinfo: "x+y" }, { shapes, xaxis }, 125));
 }
 
 /** @param {Incident} incident */
@@ -78,9 +83,7 @@ function incidentItem(fleet, incident, byId, axis, isPlotted) {
     alarms.length > 1 && `${counted(alarms.length, "alarm")}, ${duration(seconds, axis)} in all`,
     data.isLive && !incident.live && "found afterwards, so nobody was told",
   ];
-  const plots = worst?.channels
-    .filter((blame) => blame.readings.length > 1)
-    .map((blame) => plot(blame, worst.excerpt_seconds));
+  const plots = worst?.channels.filter((blame) => blame.readings.length > 1).map((blame) => plot(blame, worst, axis));
   return h(
     end == null && !acknowledged && incident.kind !== "wear"
       ? "li.alarm.urgent"

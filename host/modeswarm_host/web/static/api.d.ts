@@ -147,6 +147,7 @@ interface Mode {
   accepted_share: number;
   by_rule: boolean;
   resting: boolean;
+  moved: boolean;
 }
 
 interface Device {

@@ -32,6 +32,7 @@ const TAGS = {
   short_baseline: "false alarms",
   lost_limit: "limit",
   unsure: "modes",
+  never_runs: "modes",
 };
 
 /** @param {Context} context */
@@ -119,7 +120,7 @@ export async function attentionCard({ fleet, view, extent, ask }) {
     const { kind, device, text } = concern;
     const tab = ["unfamiliar", "incident", "short_baseline"].includes(kind)
       ? "alarms"
-      : ["unsure", "new_mode"].includes(kind) && "modes";
+      : ["unsure", "new_mode", "never_runs"].includes(kind) && "modes";
     return h(
       URGENT.includes(kind) ? "li.urgent" : "li",
       {},

@@ -168,9 +168,10 @@ export function boxesTrace(name, colour, boxes, axis) {
  * @param {string} name
  * @param {object} trace
  * @param {object} [layout]
+ * @param {number} [height]
  */
-export const smallPlot = (name, trace, layout) =>
-  chart(name, 90, [{ mode: "lines", line: { color: "--ink", width: 1 }, hoverinfo: "y", ...trace }], {
+export const smallPlot = (name, trace, layout, height = 90) =>
+  chart(name, height, [{ mode: "lines", line: { color: "--ink", width: 1 }, hoverinfo: "y", ...trace }], {
     margin: { l: 30, r: 4, t: 16, b: 4 },
     title: { text: plain(name), font: { size: 11 }, x: 0, xref: "paper" },
     xaxis: { visible: false, fixedrange: true },

@@ -39,6 +39,12 @@ export function editsOf(fleet) {
     })),
     ...each("merges", (places) => `${namesAt(fleet, places)} were merged`),
     ...each("splits", (place) => `${namesAt(fleet, [place])} was split`),
+    ...fleet.modes
+      .filter((mode) => mode.moved)
+      .map(({ id, name, resting }) => ({
+        text: `${name} was moved to ${resting ? "rest" : "running"}`,
+        undo: () => data.change("PATCH", `modes/${id}`, { group: fleet.group }, { resting: !resting }),
+      })),
     ...each("ignored_channels", (name) => `${name} is ignored`),
     ...each("counted_channels", (name) => `${name} is used to find the modes`),
     ...Object.entries(knowledge.renamed_channels).map(([name, old], n, all) => ({

@@ -1,5 +1,5 @@
 // Numbers, times and channels as text.
-import { periodOf, toWall } from "./zone.js";
+import { periodOf, startOf, toWall } from "./zone.js";
 
 /** @param {number} share */
 export function percent(share) {
@@ -50,7 +50,7 @@ export function clock(seconds) {
 export const day = (seconds) => toWall(seconds).toLocaleDateString([], { dateStyle: "medium", timeZone: "UTC" });
 
 /**
- * "March 2026" for a whole month, and so on.
+ * Returns a stretch of time as briefly as it can be told, such as "March 2026" for a whole month.
  * @param {{start: number, end: number}} time
  * @param {Axis} axis
  */
@@ -59,8 +59,14 @@ export function stretch({ start, end }, axis) {
   if (period === "year") return String(toWall(start).getUTCFullYear());
   if (period === "month")
     return toWall(start).toLocaleDateString([], { month: "long", year: "numeric", timeZone: "UTC" });
-  if (period) return period === "day" ? day(start) : `${day(start)} to ${day(end - 1)}`;
-  return `${moment(start, axis)} to ${moment(end, axis)}`;
+  if (period === "day") return day(start);
+  if (axis !== "dates" || end - start < 600) return `${moment(start, axis)} to ${moment(end, axis)}`;
+  const isWholeDays = [start, end].every((at) => startOf("day", at) === at);
+  if (isWholeDays || end - start >= 7 * 86_400) return `${day(start)} to ${day(end - 1)}`;
+  const [from, to] = [start, end].map((at) =>
+    toWall(at).toLocaleTimeString([], { timeStyle: "short", timeZone: "UTC" }),
+  );
+  return `${day(start)}, ${from} to ${day(end) === day(start) ? "" : `${day(end)}, `}${to}`;
 }
 
 /** @param {number} kilowattHours */

@@ -65,7 +65,7 @@ export const exportLinks = (context) => [
 export function cover({ fleet, extent }) {
   const facts = [
     stretch(extent, extent.axis ?? "rows"),
-    extent.axis === "dates" && fleet.timezone,
+    extent.axis === "dates" && `times in ${fleet.timezone}`,
     counted(fleet.totals.devices, "device"),
   ];
   return [h("h1", {}, fleet.group), h("p.muted", {}, facts.filter(Boolean).join(" · "))];

@@ -11,6 +11,7 @@ import { inZone } from "./zone.js";
 
 const PLOTTED_FILES = 3;
 const TYPING_MS = 500;
+const EMPTY_WORDS = /^(.|data|export|logs?|logger|readings|recordings?|copy|final|new)$/i; // of a file's name
 
 export function listenForRecordings() {
   const chooser = control("files");
@@ -86,6 +87,39 @@ function account({ rows, start, end, devices, roles, balance, warnings, notices,
   ];
 }
 
+/**
+ * Returns a name for a group of like files: the words that their names share, or else their first channels.
+ * @param {Entry[]} alike
+ * @param {string[]} taken
+ */
+function groupName(alike, taken) {
+  const [first, ...others] = alike.map(({ file }) => file.name.replace(/(\.[a-z]\w*)+$/i, "").split(/\P{L}+/u));
+  const shared = first.filter((word) => word && !EMPTY_WORDS.test(word) && others.every((own) => own.includes(word)));
+  const base = (shared.join(" ") || alike[0].used.slice(0, 2).join(" and ")).slice(0, 60);
+  let name = base;
+  for (let number = 2; taken.includes(name); number += 1) name = `${base} ${number}`;
+  return name;
+}
+
+/** Returns the names of the groups that the host has. */
+const knownGroups = () => shown.context?.fleet.groups ?? [];
+
+/**
+ * Where the files go to several groups, names each new one after all its files, unless the user has named it.
+ * @param {Entry[]} entries
+ */
+function nameNewGroups(entries) {
+  const groupOf = (/** @type {Entry} */ entry) => entry.input("group").value;
+  const groups = [...new Set(entries.map(groupOf))].map((name) => entries.filter((each) => groupOf(each) === name));
+  for (const own of groups.length > 1 ? groups : []) {
+    const alike = own.filter((each) => own.find(({ used }) => used.length)?.isLike(each));
+    const isSettled = knownGroups().includes(groupOf(own[0])) || own.some((each) => each.typed.has("group"));
+    if (isSettled || !alike.length) continue;
+    const name = groupName(alike, [...knownGroups(), ...entries.filter((each) => !own.includes(each)).map(groupOf)]);
+    for (const entry of own) entry.input("group").value = name;
+  }
+}
+
 /** One file of the list, with its own fields. */
 class Entry {
   result = h(".fields", {});
@@ -140,6 +174,10 @@ class Entry {
   /** @param {string} name */
   input = (name) => /** @type {HTMLInputElement} */ (this.element.querySelector(`[name=${name}]`));
 
+  /** @param {Entry} other */
+  isLike = ({ used }) =>
+    2 * used.filter((name) => this.used.includes(name)).length > Math.max(used.length, this.used.length);
+
   /** @param {string} zone of the files that have none of their own */
   query(zone) {
     /** @param {string} name */
@@ -178,15 +216,12 @@ class Entry {
    */
   offerPlace({ channels, fitting_group, fitting_device, may_be_context, is_of_another_kind }, earlier) {
     this.used = channels;
-    /** @param {Entry} other */
-    const isAlike = ({ used }) =>
-      2 * used.filter((name) => channels.includes(name)).length > Math.max(used.length, channels.length);
     const own = this.input("group").value;
     const isTaken =
       is_of_another_kind || earlier.some((other) => other.used.length && other.input("group").value === own);
-    const alike = earlier.find(isAlike)?.input("group").value;
-    const group =
-      fitting_group || alike || (isTaken && !may_be_context ? this.file.name.replace(/(\.\w+)+$/, "") : own);
+    const alike = earlier.find(this.isLike)?.input("group").value;
+    const taken = [...knownGroups(), ...earlier.map((other) => other.input("group").value)];
+    const group = fitting_group || alike || (isTaken && !may_be_context ? groupName([this], taken) : own);
     const offers = Object.entries({ group, device: group === own && fitting_device }).filter(
       ([name, value]) => value && !this.typed.has(name) && this.input(name).value !== value,
     );
@@ -287,7 +322,9 @@ function askToAdd(files) {
     for (const [n, entry] of entries.entries()) {
       if (entry.isStale && !entry.isAdded && !signal.aborted) await entry.preview(zone(), entries.slice(0, n), signal);
     }
-    if (!signal.aborted) button.disabled = !entries.length;
+    if (signal.aborted) return;
+    nameNewGroups(entries);
+    button.disabled = !entries.length;
   }
 
   for (const entry of entries) {
