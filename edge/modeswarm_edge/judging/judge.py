@@ -257,6 +257,10 @@ class Judge:
         if self._worst_mode != NO_MODE and state.modes["is_unaccepted"][stream["worst_mode"]]:
             alarm.kind = "mode"
             alarm.mode = self._worst_mode
+        alarm.rule = ""
+        if alarm.kind != "mode" and len(self._channels) >= kernel.FEWEST_ZEROS and not state.worst_sample.any():
+            alarm.kind, alarm.channels = "reading", []
+            alarm.rule = "every channel reads 0, as when a logger has no readings"
 
     def _excerpt(self, alarm: Alarm) -> Excerpt | None:
         if not self._keeps_excerpts:

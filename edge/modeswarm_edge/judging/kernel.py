@@ -17,6 +17,8 @@ STAY = 2
 STARTS = 4
 WEAR = 8
 
+FEWEST_ZEROS = 3  # channels, for a sample that is 0 in all of them to be taken for a logger's failure
+
 _LOUDEST = 2.0  # score of one sample, so that a spike is soon forgotten
 _CLEAR_AT = 0.5  # score
 _RAISE_AT = 1.0  # sum of the scores' excess over 1
@@ -262,6 +264,11 @@ def note_worst(s: State, mode: int) -> None:
     for c in range(len(s.sample)):
         if s.is_watched[c] and s.unrest[c] > 1 and s.away[c]:
             loudness = max(loudness, abs(s.results[c]))
+    zeros = 0
+    for c in range(len(s.sample)):
+        zeros += s.sample[c] == 0
+    if zeros == len(s.sample) >= FEWEST_ZEROS:  # any other sample that is out of range says more
+        loudness = min(loudness, 1.0)
     if loudness > stream.worst_loudness:
         stream.worst_loudness, stream.worst_norm, stream.worst_mode = loudness, stream.norm, mode
         for c in range(len(s.sample)):

@@ -30,7 +30,7 @@ def reason(alarm: Alarm, mode: str, units: Mapping[str, str], is_timed: bool = T
             return f"slow drift: {readings} in {mode}"
         case "relation":
             return f"{readings} from the other channels in {mode}"
-    return f"{readings} in {mode}" if readings else "readings unlike any accepted mode"
+    return f"{readings} in {mode}" if readings else alarm.rule or "readings unlike any accepted mode"
 
 
 def duration(seconds: float) -> str:

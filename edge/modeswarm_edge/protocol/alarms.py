@@ -38,7 +38,7 @@ class Alarm(Struct, omit_defaults=True):
     spread: list[Value] = []
     lacking: list[str] = []  # the model's channels that the device did not have, and which those two leave out
     excerpt: Excerpt | None = None
-    rule: Annotated[str, Meta(max_length=2000)] = ""  # the limit that was passed, or why nothing was judged
+    rule: Annotated[str, Meta(max_length=2000)] = ""  # the limit that was passed, or why nothing was judged or blamed
     has_settled: bool = False  # it ended because the judge took a small lasting shift for the new level
 
     @property
