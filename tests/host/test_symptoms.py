@@ -11,7 +11,9 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.alarms import Alarm, Blame
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.stays import Stays
 from modeswarm_host import analyse
+from modeswarm_host.alarms.rhythm import rhythm_of
 from modeswarm_host.counting.limits import read_limit
 from modeswarm_host.storage.alarms import Wanted
 from plant import Plant, true_log
@@ -110,6 +112,35 @@ def test_an_outage_in_the_sun_blames_the_power(days):
     assert incident["summary"].startswith("ac_kW up to") and "lower" in incident["summary"]
 
 
+@pytest.mark.parametrize("has_outage", [False, True])
+def test_a_baseline_that_hides_outages_is_warned_of(caplog, has_outage):
+    good = inverter(12, 0)
+    good.loc[has_outage & (good.index.day % 4 == 0) & (good.index.hour > 8), "ac_kW"] = 0
+    incidents_in(inverter(1, 1), good)
+    assert ("An outage will often raise no alarm" in caplog.text) == has_outage
+
+
+def test_a_loggers_rows_of_zeros_blame_no_channel_and_head_no_other_fault():
+    log = pump(3, seed=1)
+    log.iloc[300:310] = log.iloc[1800:1810] = 0
+    log.iloc[1700:1800, 2] -= 0.5
+    assert sorted(each["summary"][:12] for each in incidents_in(log, pump(6))) == ["bar up to 20", "every channe"]
+
+
+def test_a_cold_spell_beyond_those_of_the_baseline_is_no_fault_of_a_bearing():
+    def with_bearing(log, cold):
+        warmth = (30.0 * (log["kW"] > 6)).ewm(span=20).mean()
+        return log.assign(bearing_c=18 + warmth + 2 * np.sin(np.arange(len(log)) / 300) - cold)
+
+    assert incidents_in(with_bearing(pump(3, seed=1), cold=4), with_bearing(pump(12), cold=0)) == []
+
+
+def test_a_mode_that_often_wavered_may_waver_several_times_in_a_row():
+    starts = np.cumsum(np.tile([9000.0, 120, 9000, 9000], 10))
+    stays = Stays.of(starts, starts + 60, np.ones(40), np.empty((40, 0)))
+    assert rhythm_of(1, False, [stays]).shortest_cycle == 120 / 3
+
+
 def test_check_fails_where_most_rows_cannot_be_read(command, tmp_path):
     pump(4).to_csv(tmp_path / "good.csv")
     later = pump(2, seed=1).astype(object)
@@ -129,7 +160,9 @@ def test_a_baseline_is_tested_on_its_last_third(site, command, tmp_path):
     site.upload("pump.csv", log.to_csv())
     site.settled()
     site.web.put("/api/normal", json={"periods": [[T0, T0 + 9 * 86_400]]}).raise_for_status()
-    assert wait_for(lambda: site.fleet()["worth"]) == pytest.approx(worth, abs=0.005, rel=0.3)
+    on_host = wait_for(lambda: site.fleet()["worth"])
+    assert on_host.pop("hides_stops") == worth.pop("hides_stops") == ""
+    assert on_host == pytest.approx(worth, abs=0.005, rel=0.3)
 
 
 def test_a_live_machines_baseline_is_tested_on_its_gateway(broker, keep, tmp_path):

@@ -45,6 +45,8 @@ class NormMaker:
         self._wander = np.median(wanders, axis=0) if wanders else np.zeros(width)
         suddenness = np.median([each.suddenness for each in evidence], axis=0) if evidence else np.ones(width)
         self._smoothness = np.maximum(1 - suddenness / parameters.sudden, 0)
+        # A channel that moves smoothly, as a temperature does, meets weather that no baseline has seen.
+        self._wander = np.maximum(self._wander, parameters.least_wander * self._smoothness)
         self._relations = np.mean(relations, axis=0) if relations else np.eye(width)
         self._noise = noise_variance(np.median([summary.jitters for summary in asked], axis=0))
         usual_record = float(np.median([summary.weights.sum() for summary in asked]))

@@ -13,6 +13,7 @@ class Parameters:
     finest: float = 0.02  # of a channel's spread over all the modes: no norm is thinner
     wander_margin: float = 0.03  # of its reading, by which a channel that wanders is widened
     drift_margin: float = 3.0  # and spreads, if it also moves smoothly, as the weather does
+    least_wander: float = 0.1  # that such a channel is taken to have
     sudden: float = 0.3  # the suddenness from which a channel does not move smoothly
     wander_speed: float = 5.0  # times as fast as it wandered in the baseline, a channel is followed
     wear_speed: float = 0.3  # scales in the length of the baseline, by which any channel is followed

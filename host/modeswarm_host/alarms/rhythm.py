@@ -31,7 +31,10 @@ def rhythm_of(mode: int, rests: bool, histories: Sequence[Stays], parameters: Pa
 
 
 def _quickest_cycle(own: Stays) -> float:
-    """Within a sum, the starts are taken as evenly spaced."""
+    """Return the shortest time from start to start that the mode kept up for several cycles.
+
+    Within a sum, the starts are taken as evenly spaced.
+    """
     started = own.take(own.starts > 0)
     is_sum = started.starts > 1
     of_sums = (started.end - started.start)[is_sum] / started.starts[is_sum]

@@ -14,6 +14,7 @@ from modeswarm_host.alarms.parameters import DEFAULTS
 from modeswarm_host.alarms.worth import Worth
 from modeswarm_host.fleet.accepting import accept_only
 from modeswarm_host.fleet.modes import Mode
+from modeswarm_host.fleet.outages import context_that_hides_stops
 
 EARLIER_SHARE = 2 / 3
 _WEEK = 7 * 86_400
@@ -53,9 +54,11 @@ def worth_of(
         rate = round(sum(each.alarms for each in tallies) * _WEEK / seconds, 2) if is_timed and seconds else None
         return Worth(round(sum(each.alarmed for each in tallies) / samples, 4), rate, widening)
 
-    plain = tried(1.0)
-    if not plain or plain.passes:
-        return plain
-    # Wider ranges miss small faults, so they are only worth it where they end the false alarms.
-    wider = (tried(1 + DEFAULTS.widening_step * steps) for steps in (1, 2, 4))
-    return next((each for each in wider if each and each.passes), plain)
+    if not (worth := tried(1.0)):
+        return None
+    if not worth.passes:
+        # Wider ranges miss small faults, so they are only worth it where they end the false alarms.
+        wider = (tried(1 + DEFAULTS.widening_step * steps) for steps in (1, 2, 4))
+        worth = next((each for each in wider if each and each.passes), worth)
+    widened = replace(plan.baseline, sensitivity=1 / worth.widening)
+    return replace(worth, hides_stops=context_that_hides_stops(plan.model, widened))

@@ -194,7 +194,7 @@ def check(job: Job, good: Sequence[Recording], later: Sequence[Recording]) -> Re
         mode.rhythm = rhythm_of(mode.id, mode.id in group.registry.resting, [each.stays for each in good_devices])
     group.registry.worth = worth_of_recordings(group, good_blocks, job.settings, good_devices)
     figures = _baseline_figures(good_devices, len(channels), group.registry.worth)
-    if figures.worth and not figures.worth.passes:
+    if figures.worth and figures.worth.needs_attention:
         log.warning("%s", figures.worth.sentence)
     for name in (channels[place].name for place in context_of(group.registry)):
         if name.casefold() not in map(str.casefold, group.registry.settings.knowledge.context_channels):

@@ -149,7 +149,7 @@ def _mode_concerns(group: Group) -> Iterator[Concern]:
         if limit not in in_force:
             yield Concern("lost_limit", f'The limit "{limit}" is not watched: there is no such mode or channel')
     if any(mode.baseline for mode in group.registry.comparable):
-        if (worth := group.registry.worth) and not worth.passes:
+        if (worth := group.registry.worth) and worth.needs_attention:
             yield Concern("short_baseline", worth.sentence.removesuffix("."))
         for mode in group.shown_modes:
             if not mode.is_accepted:
