@@ -46,7 +46,7 @@ class Pace:
 
 
 class _Stillness:
-    """How long each channel has kept its value, and how often it used to change."""
+    """Tracks how long each channel has kept its value, and how often it used to change."""
 
     def __init__(self, first_row: np.ndarray) -> None:
         self._samples = 0
@@ -91,15 +91,15 @@ class HealthMonitor:
         self._unusable_since: float | None = None  # rows have come since then, and none was whole
 
     def forget_readings(self) -> None:
-        """The next rows may have other channels."""
+        """Forget how long the channels have been still, as the next rows may have other channels."""
         self._stillness = None
 
     def restart_totals(self) -> None:
-        """A source that is opened again counts its lines from 0."""
+        """Reset the totals of lines, as a source that is opened again counts from 0."""
         self._lines_read = self._lines_refused = self._lines_dropped = 0
 
     def note(self, block: Block, *, lines_read: int, lines_refused: int, now: float) -> None:
-        """The counts of lines are running totals."""
+        """Take note of a block of rows. The counts of lines are running totals."""
         refused = lines_refused - self._lines_refused
         lines = lines_read - self._lines_read + refused
         self._lines_read = lines_read

@@ -1,4 +1,4 @@
-"""The life of an incident, for the host and for `check`.
+"""Follows the life of an incident, for the host and for `check`.
 
 An incident is one device's alarms of one cause, however often the machine stops meanwhile. It is `in_alarm`, then
 `waiting` until the machine has run well for long enough, and then `closed`. A small lasting shift is `settled`.
@@ -27,7 +27,7 @@ _ALIKE = 0.3  # of its distance from what was expected, within which a reading i
 
 
 class Member(NamedTuple):
-    """An alarm, with what is stored beside it. One that was raised live never leaves its `incident`."""
+    """Holds an alarm, with what is stored beside it. One that was raised live never leaves its `incident`."""
 
     number: int
     alarm: Alarm
@@ -38,7 +38,7 @@ class Member(NamedTuple):
 
 
 class Circumstances(NamedTuple):
-    """What decides whether one device's incidents go on."""
+    """Holds what decides whether one device's incidents go on."""
 
     stays: Stays
     channels: Sequence[str]  # of the stays' means
@@ -50,7 +50,7 @@ class Circumstances(NamedTuple):
 
 @dataclass(eq=False)
 class Incident:
-    """It is stored field for field. `id` is the number of the alarm that began it."""
+    """Holds one device's alarms of one cause, and is stored field for field. `id` is the number of its first alarm."""
 
     id: int
     device: str
@@ -74,7 +74,7 @@ class Incident:
 
     @property
     def is_acknowledged(self) -> bool:
-        """An incident that has since got far worse asks for attention again."""
+        """Tell whether the user has acknowledged the incident, and it has not got far worse since."""
         return self.worst.severity < _WORSE_THAN_SEEN * self.seen_severity
 
     @property
@@ -83,7 +83,7 @@ class Incident:
 
     @property
     def severity(self) -> float:
-        """How far off it was, and then how long. A limit is the user's own, and slow wear is no alarm."""
+        """Rate the incident by how far off it was, and then how long. A limit weighs more, and slow wear less."""
         weight = {"limit": 10.0, "unjudged": 3.0, QUIET_KIND: 0.1}.get(self.worst.kind, 1.0)
         return round(weight * self.worst.severity * (1 + math.log10(1 + self.seconds / 60)), 2)
 
@@ -98,12 +98,12 @@ def causes_of(alarm: Alarm) -> list[tuple]:
 
 
 def _onset(alarm: Alarm) -> float:
-    """A stay that is too long went wrong when it began, and not when its limit passed."""
+    """Return when an alarm's fault began. For a stay that is too long, that is the start of the stay."""
     return alarm.start - alarm.limit if alarm.kind == "stay" else alarm.start
 
 
 class _Life:
-    """One incident, while its alarms are gone through in order."""
+    """Builds up one incident, while its alarms are gone through in order."""
 
     def __init__(self, incident: Incident, first: Alarm) -> None:
         self.incident = incident
@@ -126,7 +126,7 @@ class _Life:
         self.is_acknowledged |= member.is_acknowledged
 
     def last_through(self, alarm: Alarm, latest: float) -> None:
-        """`latest` stands for the end of an alarm that is open."""
+        """Count the alarm's time as the incident's. `latest` stands for the end of an alarm that is open."""
         end = max(latest, alarm.start) if alarm.end is None else alarm.end
         self.incident.seconds += end - _onset(alarm)
         self.incident.last_in_alarm = max(self.incident.last_in_alarm, end)

@@ -23,12 +23,15 @@ _LARGEST_BAND = 1000.0
 
 
 def is_too_short(samples: float, width: int) -> bool:
-    """Whether these are too few samples for a baseline to be trusted."""
+    """Tell whether these are too few samples for a baseline to be trusted."""
     return samples < max(300, 20 * width)
 
 
 class NormMaker:
-    """`labels` has the mode of each prototype of each device; those below 0 are of none."""
+    """Makes the norms of the modes.
+
+    `labels` has the mode of each prototype of each device; those below 0 are of none.
+    """
 
     def __init__(self, summaries: Sequence[Summary], labels: np.ndarray, parameters: Parameters = DEFAULTS) -> None:
         self._parameters = parameters
@@ -82,7 +85,7 @@ class NormMaker:
         return mean, shares @ ((self._points[members] - mean) ** 2 + self._variances[members])
 
     def _covariance(self, members: np.ndarray, offsets: np.ndarray, mode_variance: np.ndarray) -> np.ndarray:
-        """Between the prototypes it is known. Within them, the channels are taken to relate as their changes do."""
+        """Estimate a norm's covariance. Within a prototype, the channels are taken to relate as their changes do."""
         samples = self._weights[members].sum()
         shares = self._weights[members] / samples
         within = np.sqrt(shares @ self._variances[members])

@@ -1,4 +1,4 @@
-"""The thresholds that shape a baseline. tools/alarms_bench.py moves each; docs/alarms.md has the result."""
+"""Holds the thresholds that shape a baseline. tools/alarms_bench.py moves each; docs/alarms.md has the result."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""A mode's limits in time, from its past stays."""
+"""Finds a mode's limits in time, from its past stays."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""How many false alarms to expect of a baseline."""
+"""Says how many false alarms to expect of a baseline."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ _PASSING_SHARE = 0.02
 
 @dataclass(frozen=True)
 class Worth:
-    """The result of testing a baseline on the last third of its own good time, which it had not seen.
+    """Holds the result of testing a baseline on the last third of its own good time, which it had not seen.
 
     The normal ranges are `widening` times as wide as usual. `alarms_a_week` is for one machine, and null without times.
     `hides_stops` names a channel of context that decides when the machines run, if they may stop against it unnoticed.

@@ -1,4 +1,4 @@
-"""What `modeswarm check` prints and writes."""
+"""Prints and writes the results of `modeswarm check`."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -27,7 +27,7 @@ _REPORTED_ALARMS = 200  # that keep their plots
 
 
 def run_check(request: Request, job: Job, good: list[Recording], later: list[Recording]) -> bool:
-    """Returns whether there is any alarm."""
+    """Check the later recordings, print the results, and return whether there is any alarm."""
     results = check(job, good, later)
     devices, checked = results.devices, results.checked
     assert checked
@@ -90,7 +90,7 @@ def _lines(checked: Checked, devices: list[Judged], zone: tzinfo | None) -> Iter
 def _write_report(
     path: Path, title: str, view: GroupView, devices: list[Judged], checked: Checked, zone: tzinfo | None
 ) -> None:
-    """Its modes are the baseline's, and its devices the later recordings."""
+    """Write a report with the baseline's modes, and with the later recordings as its devices."""
     alarms = checked.alarms
     history = whole_history(view, devices, zone)
     view = replace(view, devices={each.device: _device_view(each) for each in devices}, concerns=[])

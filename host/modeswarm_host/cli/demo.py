@@ -1,4 +1,4 @@
-"""A simulated pump fleet. Each pump is a real agent, fed through a socket as a serial server would feed it."""
+"""Runs a simulated pump fleet. Each pump is a real agent, fed through a socket as a serial server would feed it."""
 
 import logging
 import random
@@ -34,7 +34,7 @@ _LEARNED = 1200  # samples a pump, by when each has been in three modes
 
 
 def _stream(pump: int, faulty: threading.Event) -> Iterator[np.ndarray]:
-    """A pump goes round three of the modes, briskly at first, and ramps between them."""
+    """Yield the readings of a pump that goes round three of the modes, briskly at first, and ramps between them."""
     rng, centres = np.random.default_rng(pump), np.array(list(MODES.values()))
     calibration = rng.normal(0, 0.3, len(NOISE)) * NOISE
     level = centres[pump % len(MODES)]

@@ -1,4 +1,4 @@
-"""What a user can change in a group. Each runs on the thread that owns the state, and ends with a commit."""
+"""Applies the user's changes to a group. Each runs on the thread that owns the state, and ends with a commit."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -149,7 +149,7 @@ def choose_normal(
     summaries: Mapping[str, Summary],
     is_undo: bool,
 ) -> None:
-    """`summaries` are what the devices have learned from that time alone."""
+    """Accept only the readings of these periods. `summaries` are what the devices have learned from that time alone."""
     edited = state.existing(group)
     if not summaries or not (model := edited.model()):
         raise Invalid(

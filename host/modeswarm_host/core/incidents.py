@@ -1,4 +1,4 @@
-"""A group's stored alarms and incidents, as views. Each runs on the thread that owns the state."""
+"""Lists a group's stored alarms and incidents, as views. Each runs on the thread that owns the state."""
 
 from dataclasses import replace
 
@@ -23,7 +23,7 @@ def alarms(state: HostState, name: str, wanted: Wanted, most: int) -> AlarmsView
 
 
 def incidents(state: HostState, name: str, wanted: Wanted, most: int) -> IncidentsView:
-    """Return those that reach into the wanted time."""
+    """Return the incidents that reach into the wanted time."""
     table = state.database.incidents
     views = [incident_view(each, state.groups[name].registry) for each in table.listed(name, wanted, most)]
     return IncidentsView(views, *table.count(name, wanted))

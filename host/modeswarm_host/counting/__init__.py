@@ -1,4 +1,4 @@
-"""PLDC. It does no I/O and reads no clock. docs/counting.md follows the same steps:
+"""Finds the modes with PLDC. It does no I/O and reads no clock. docs/counting.md follows the same steps:
 
 `screening` sets wrong readings aside, and `pooling` puts the rest on one scale, with the say that `channels` gives.
 `rest` tells rest from running, by one of the `loads`. `density` and `lips` find candidates, which `valley` and `tree`

@@ -27,7 +27,10 @@ class Question(NamedTuple):
 def pick_questions(
     values: np.ndarray, seconds: np.ndarray, marked: Mapping[str, np.ndarray], count: Count, most: int
 ) -> list[Question]:
-    """`values` are the readings at some moments, and `seconds` the time that each stands for."""
+    """Return the moments to ask about, the most useful first.
+
+    `values` are the readings at some moments, and `seconds` the time that each stands for.
+    """
     points, modes = _placed(values, count)
     shares = seconds / seconds.sum()
     weights = shares / np.sqrt(np.bincount(modes, shares)[modes])

@@ -1,4 +1,4 @@
-"""The kinds of value that a user may give, with their bounds. pydantic checks them, and is loaded only when it must."""
+"""Declares the kinds of value that a user may give, with their bounds. pydantic checks them, and is loaded late."""
 
 import unicodedata
 from collections.abc import Callable
@@ -30,7 +30,10 @@ class Checked:
 
 
 def _one_line(text: str) -> str:
-    """A pasted tab or line break becomes a space. Joiners and direction marks are part of many scripts, and stay."""
+    """Return the text as one line.
+
+    A pasted tab or line break becomes a space. Joiners and direction marks are part of many scripts, and stay.
+    """
     line = " ".join(text.split())
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in line):
         raise Refusal("it holds a control character; type it again without")

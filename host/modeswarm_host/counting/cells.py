@@ -9,7 +9,7 @@ from scipy import sparse
 def moments(
     cell: np.ndarray, points: np.ndarray, variances: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Mean, variance and weight of the samples in each cell."""
+    """Return the mean, variance and weight of the samples in each cell."""
     totals = np.bincount(cell, weights)
     average = sparse.csr_array((weights / totals[cell], (cell, np.arange(len(cell)))))
     means = average @ points

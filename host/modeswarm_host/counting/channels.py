@@ -1,4 +1,4 @@
-"""Which channels have a say in the count. The others only drift or follow, as weather and temperatures do."""
+"""Chooses the channels that are used to find the modes. The others only drift or follow, as the weather does."""
 
 from collections.abc import Sequence
 

@@ -48,7 +48,7 @@ class Count:
 
     @property
     def labels(self) -> np.ndarray:
-        """Of the pooled points: 0 for the heaviest mode, OUTLIER for none."""
+        """Return the mode of each pooled point: 0 for the heaviest mode, and OUTLIER for none."""
         return self.edited.labels
 
     @property
@@ -57,17 +57,17 @@ class Count:
 
     @property
     def of_prototypes(self) -> np.ndarray:
-        """The label of each prototype of each device."""
+        """Return the label of each prototype of each device."""
         return np.r_[self.labels, OUTLIER][self.pooled.point_of]
 
     @property
     def unsure(self) -> bool:
-        """What the user has shaped is not."""
+        """Tell whether the count is in doubt. A count that the user has edited never is."""
         return self.confidence < _SURE and not self.is_edited
 
 
 class _Reading(NamedTuple):
-    """One way to read one swarm's tree."""
+    """Holds one way to read one swarm's tree."""
 
     chance: float
     swarm: "_Swarm"
@@ -80,7 +80,7 @@ class _Reading(NamedTuple):
 
 
 class _Swarm:
-    """The tree that one run of LIPS gives."""
+    """Holds the tree that one run of LIPS gives."""
 
     def __init__(
         self, pooled: PooledPrototypes, settings: CountSettings, parameters: Parameters, rng: np.random.Generator
@@ -104,7 +104,7 @@ class _Swarm:
         return np.where(admitted[clusters], clusters, OUTLIER)[self._tree.cell]
 
     def readings(self, rest: Rest | None) -> list[_Reading]:
-        """The thresholds are not known exactly, so the tree is read with all of them looser and stricter too."""
+        """Read the tree with its thresholds as they are, looser and stricter, since they are not known exactly."""
         parameters = self._parameters
         readings = []
         for sigmas in _SIGMAS:
@@ -131,7 +131,10 @@ def count_modes(
     seed: int = 0,
     parameters: Parameters = DEFAULTS,
 ) -> Count:
-    """`channels` are those that the user's knowledge refers to. `previous` is the last count at level 0."""
+    """Find the modes of these devices.
+
+    `channels` are those that the user's knowledge refers to. `previous` is the last count at level 0.
+    """
     knowledge, rng = settings.knowledge, np.random.default_rng(seed)
     channels = channels or [Channel("")] * len(summaries[0].jitters)
     counted = {name.casefold() for name in knowledge.counted_channels}
@@ -183,7 +186,7 @@ def count_modes(
 
 
 def _with_say(pooled: PooledPrototypes, rest: Rest) -> PooledPrototypes:
-    """The channels of the load are used to find the modes, even if they only drift."""
+    """Return the prototypes with the load's channels among those that find the modes, even if they only drift."""
     return replace(pooled, has_say=pooled.has_say | np.not_equal(rest.load.weights, 0))
 
 
@@ -194,7 +197,7 @@ def _vote(
     parameters: Parameters,
     rng: np.random.Generator,
 ) -> tuple[list[_Reading], dict[int, float]]:
-    """A doubtful tree depends on its swarm, so several are asked. Returns their readings, and the counts by chance."""
+    """Return the readings of several swarms, and the chance of each count. A doubtful tree depends on its swarm."""
     readings: list[_Reading] = []
     for asked in range(1, parameters.swarms + 1):
         readings += _Swarm(pooled, settings, parameters, rng).readings(rest)

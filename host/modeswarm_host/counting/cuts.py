@@ -1,4 +1,4 @@
-"""Other ways to read the fleet: where a mode could be cut in two, on one channel, in the engineer's own units."""
+"""Finds where a mode could be split in two, on one channel and in the engineer's own units."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,10 @@ _LEAST_SHARE = 0.02  # of its mode, on each side
 
 @dataclass(frozen=True)
 class Cut:
-    """`when` is the rule for the smaller side. `share` is that side's, of all the time."""
+    """Describes one way to split a mode.
+
+    `when` is the rule for the smaller side. `share` is that side's, of all the time.
+    """
 
     label: int
     channel: str

@@ -1,4 +1,4 @@
-"""The local-density fitness, and the candidate centres that LIPS finds on it."""
+"""Computes the local-density fitness, and the candidate centres that LIPS finds on it."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -12,7 +12,7 @@ _HEAVY_SAMPLES = 8  # from which a prototype's own spread can be trusted
 
 
 def find_candidates(pooled: PooledPrototypes, parameters: Parameters, rng: np.random.Generator) -> np.ndarray:
-    """Too many peaks, on purpose: the kernel is narrow, and the valleys between the peaks decide later."""
+    """Find the peaks of the density. They are too many on purpose, as the valleys between them decide later."""
     points = pooled.points
     chosen = _spread_out(points, np.sqrt(pooled.weights), parameters, rng)
     distances = cdist(points[chosen], points)
@@ -55,7 +55,7 @@ def _local_scales(
 
 
 def _spread_out(points: np.ndarray, weights: np.ndarray, parameters: Parameters, rng: np.random.Generator) -> list[int]:
-    """Weighted k-means++ seeding, which ends early when every point is taken."""
+    """Choose points that lie far apart, by weighted k-means++ seeding. It ends early when every point is taken."""
     chosen: list[int] = []
     nearest = np.full(len(points), np.inf)
     odds = weights

@@ -1,4 +1,4 @@
-"""PLDC on any array, as a scikit-learn clusterer."""
+"""Offers PLDC for any array, as a scikit-learn clusterer."""
 
 from numbers import Integral, Real
 from typing import Any, Self
@@ -21,7 +21,7 @@ _EVIDENCE = 4  # samples that the average row counts as, at most, since its spre
 
 
 class PLDC(ClusterMixin, BaseEstimator):
-    """PSO-based local density clustering, which finds the number of clusters by itself.
+    """Clusters by PSO-based local density, and finds the number of clusters by itself.
 
     A particle swarm (LIPS) finds the peaks of the local density, and peaks with no valley between them are merged.
     The frame is that of Ling, Wu, Zhou and Zheng, Neurocomputing, 2016; the formulas are our reconstruction.
@@ -95,7 +95,7 @@ def _checked_weights(given: ArrayLike | None, rows: int) -> np.ndarray:
 
 
 def _summary(points: np.ndarray, weights: np.ndarray) -> Summary:
-    """Rows know nothing of time, so what a device would have measured is estimated from the rows themselves."""
+    """Summarise the rows as a device would. They have no times, so their noise is estimated from their places."""
     ranks = np.argsort(points, axis=0)
     ordered, mass = np.take_along_axis(points, ranks, axis=0), np.cumsum(weights[ranks], axis=0) / weights.sum()
     low, high = (np.take_along_axis(ordered, (mass >= q).argmax(axis=0)[None], axis=0)[0] for q in (0.005, 0.995))
@@ -114,7 +114,7 @@ def _summary(points: np.ndarray, weights: np.ndarray) -> Summary:
 
 
 def _spreads(points: np.ndarray, weights: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """A heavy row is a prototype, whose samples lie around it; taken as one spot, each would be a mode."""
+    """Estimate how far each row's samples lie around it. Taken as one spot, each heavy row would be a mode."""
     if len(points) > _MANY:
         return np.zeros_like(points)
     distances, neighbours = NearestNeighbors(n_neighbors=8).fit(points / np.where(scale, scale, 1)).kneighbors()

@@ -12,7 +12,7 @@ _MARGIN_WORTH = 0.25  # of a threshold's gain, that a wide gap around it adds
 
 
 class Feature(NamedTuple):
-    """A channel, or the difference of two."""
+    """Stands for a channel, or the difference of two."""
 
     text: str
     weights: np.ndarray  # of the channels

@@ -32,7 +32,7 @@ def numbered(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class States:
-    """Groups of pooled points, the heaviest first."""
+    """Holds groups of pooled points, the heaviest first."""
 
     labels: np.ndarray  # of the points
     means: np.ndarray
@@ -74,7 +74,7 @@ class States:
 
     @cached_property
     def has_device(self) -> np.ndarray:
-        """(states, devices): it spends time there, and does not only pass through."""
+        """Return, for each state and device, whether the device spends time there and does not only pass through."""
         return self.device_shares > _PASSING * self.device_shares.max(axis=1, keepdims=True)
 
     def visits(self, chosen: np.ndarray, devices: np.ndarray) -> float:
@@ -85,7 +85,7 @@ class States:
         return crossings / 2 / max(1, np.count_nonzero(np.bincount(self.hops.devices[asked])))
 
     def differences(self, least: float = 0.0) -> np.ndarray:
-        """(states, states, channels): from 0 where two states overlap, to 1 where they lie clearly apart.
+        """Return, for each two states and each channel, a figure from 0 where they overlap to 1 where they lie apart.
 
         A gap counts for little until it passes the share `least` of the channel's range.
         """
@@ -94,14 +94,14 @@ class States:
         return gaps / (gaps + noise + 1e-30)
 
     def extents(self) -> np.ndarray:
-        """(states, states): in how many channels two states differ, against the most in which common states do."""
+        """Return in how many channels each two states differ, against the most in which common states do."""
         differences = self.differences(least=_PASSING).sum(axis=2)
         pair_weights = np.outer(self.weights, self.weights) * (1 - np.eye(len(self)))
         return differences / (np.quantile(differences, 0.8, weights=pair_weights, method="inverted_cdf") + 1e-30)
 
 
 class _Sides(NamedTuple):
-    """The load of each state."""
+    """Holds the load of each state."""
 
     loads: np.ndarray
     spreads: np.ndarray
@@ -118,7 +118,7 @@ class _Sides(NamedTuple):
 
     @property
     def are_same(self) -> np.ndarray:
-        """(states, states): whether two states both rest, or both run."""
+        """Return, for each two states, whether both rest or both run."""
         return self.is_running[:, None] == self.is_running
 
 
@@ -155,7 +155,7 @@ def coarser_levels(pooled: PooledPrototypes, labels: np.ndarray, rest: Rest | No
 def _same_load(
     pooled: PooledPrototypes, states: States, sides: _Sides, rest: Rest, parameters: Parameters
 ) -> Pair | None:
-    """A machine that rests with the same load is in one mode, wherever it stands.
+    """Find two resting states that have the same load. They are one mode, wherever the machine stands.
 
     So are two near loads that no other channel tells apart, unless a device holds both steadily and often, as a pump
     with two speeds does.
@@ -176,8 +176,9 @@ def _same_load(
 
 
 def _variant(states: States, sides: _Sides, parameters: Parameters) -> Pair | None:
-    """A state that differs from its like in few channels is a mode only if it is a regular step of their cycle.
+    """Find a state that is only a variant of another.
 
+    A state that differs from its like in few channels is a mode only if it is a regular step of their cycle.
     A damper that is open on some days is too seldom for that, and a valve that chatters too often.
     """
     if not len(states.hops.counts):
@@ -203,7 +204,7 @@ def _variant(states: States, sides: _Sides, parameters: Parameters) -> Pair | No
 def _same_at_another_size(
     pooled: PooledPrototypes, states: States, sides: _Sides, sizes_differ: bool, parameters: Parameters
 ) -> Pair | None:
-    """Two states of different devices that lie in the same direction from the state in which all of them are off."""
+    """Find two states of different devices that lie in the same direction from the state in which all are off."""
     tolerance = parameters.size_tolerance
     from_zero = states.means + pooled.origin / pooled.unit
     off = int(np.linalg.norm(from_zero, axis=1).argmin())

@@ -21,7 +21,7 @@ _DRAWS = 50  # rows that stand for the samples of one point
 
 
 class Edited(NamedTuple):
-    """The modes as the user has them. A label is 0 for the heaviest mode, and OUTLIER for none."""
+    """Holds the modes as the user has them. A label is 0 for the heaviest mode, and OUTLIER for none."""
 
     labels: np.ndarray  # of the pooled points
     modes: int  # a rule's mode may have no point
@@ -39,7 +39,10 @@ def apply_knowledge(
     labels: np.ndarray,
     finer_levels: Sequence[np.ndarray],
 ) -> Edited:
-    """What names a lost channel is passed over. `finer_levels` begin with the next finer one."""
+    """Apply the user's splits, merges and rules, but none that names a lost channel.
+
+    `finer_levels` begin with the next finer one.
+    """
     conditions = []
     for rule in settings.knowledge.rules:
         with suppress(Refusal):
@@ -130,7 +133,7 @@ class _Steps:
         return numbered(np.where(counted == OUTLIER, OUTLIER, parts), self._pooled.weights)
 
     def _split(self, members: np.ndarray) -> None:
-        """As the mode was before its last merge; as the next level that parts it; or across its longest reach."""
+        """Split a mode as it was before its last merge, or else as a finer level does, or across its longest reach."""
         labels, pooled = self.labels, self._pooled
         for before in reversed(self._before_merges):
             if len(parts := np.unique(before[members])) > 1:

@@ -23,7 +23,7 @@ class Limit(NamedTuple):
 
 
 def read_limit(text: str, channels: Sequence[Channel]) -> Limit:
-    """Raises Refusal if it cannot be read."""
+    """Parse a limit, or raise Refusal if it cannot be read."""
     with suppress(Refusal):
         return Limit("", *_condition_and_mode(text, channels))
     name, colon, rest = text.partition(":")
@@ -40,7 +40,10 @@ def _condition_and_mode(text: str, channels: Sequence[Channel]) -> tuple[Conditi
 
 
 def _condition(text: str, channels: Sequence[Channel]) -> Condition:
-    """A number may have the unit of a channel that the condition names. Another unit is refused, and not converted."""
+    """Parse a limit's condition.
+
+    A number may have the unit of a channel that the condition names. Another unit is refused, and not converted.
+    """
     names, written = [channel.name for channel in channels], []
     with suppress(Refusal):
         return parse_condition(text, names)

@@ -1,4 +1,4 @@
-"""LIPS, the locally informed particle swarm of Qu, Suganthan and Das: many optima in one run."""
+"""Finds many optima in one run with LIPS, the locally informed particle swarm of Qu, Suganthan and Das."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Which channels may tell whether a machine runs, by their units and their names."""
+"""Picks the channels that may tell whether a machine runs, by their units and their names."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Every threshold that shapes the count. tools/counting.py moves each one; docs/counting.md has the result."""
+"""Holds every threshold that shapes the count. tools/counting.py moves each one; docs/counting.md has the result."""
 
 from dataclasses import dataclass
 

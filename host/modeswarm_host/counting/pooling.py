@@ -18,7 +18,7 @@ _ROUNDING = 2e-4  # of an offset from the median; a snapshot resolves nothing fi
 
 
 class Hops(NamedTuple):
-    """One entry for each pair of points between which a device's stream has passed."""
+    """Holds one entry for each pair of points between which a device's stream has passed."""
 
     devices: np.ndarray
     ends: np.ndarray  # (m, 2)
@@ -27,7 +27,10 @@ class Hops(NamedTuple):
 
 @dataclass(frozen=True)
 class PooledPrototypes:
-    """Points, variances, jitters and spreads are in each channel's `unit`, from `origin`."""
+    """Holds all the devices' prototypes on a common scale.
+
+    Points, variances, jitters and spreads are in each channel's `unit`, from `origin`.
+    """
 
     points: np.ndarray
     variances: np.ndarray
@@ -50,7 +53,7 @@ class PooledPrototypes:
         return self.origin + self.points * self.unit
 
     def with_say(self) -> "PooledPrototypes":
-        """Return only the channels that have a say. Where none has, one constant channel stands in."""
+        """Return only the channels that are used to find the modes. Where none is, one constant channel stands in."""
         if not self.has_say.any():
             flat = np.zeros((len(self.points), 1))
             return replace(self._of_channels([0]), points=flat, variances=flat, sample_variances=flat, spreads=flat[0])
@@ -75,7 +78,7 @@ class PooledPrototypes:
 def pool(
     summaries: Sequence[Summary], kept: np.ndarray, may_have_say: np.ndarray, parameters: Parameters
 ) -> PooledPrototypes:
-    """`kept` has a flag for each prototype of each device."""
+    """Pool the devices' prototypes. `kept` has a flag for each prototype of each device."""
     sizes = [len(summary.weights) for summary in summaries]
     totals = np.array([summary.weights.sum() for summary in summaries])
     devices = np.repeat(np.arange(len(summaries)), sizes)[kept]
@@ -144,7 +147,10 @@ def _cells(points: np.ndarray) -> np.ndarray:
 
 
 def _with_transitions(point_of: np.ndarray, prototypes: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """A fleeting prototype among the modes is a step on the way between two, so its hops go to the nearest point."""
+    """Give the hops of fleeting prototypes to their neighbours.
+
+    A fleeting prototype among the modes is a step on the way between two, so its hops go to the nearest point.
+    """
     margin = 0.1 * np.ptp(points, axis=0) + 1
     is_among = ((prototypes > points.min(axis=0) - margin) & (prototypes < points.max(axis=0) + margin)).all(axis=1)
     passing = (point_of < 0) & is_among

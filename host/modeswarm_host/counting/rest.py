@@ -54,7 +54,10 @@ def find_rest(
     power: np.ndarray | None,
     parameters: Parameters,
 ) -> Rest | None:
-    """Return None if the machines never rest, or no channel tells. `power` has the weights that give the energy."""
+    """Find the load that tells rest from running, or None if there is none.
+
+    `power` has the weights that give the energy.
+    """
     if not pooled.has_times and not len(pooled.hops.counts):  # resting is a matter of time
         return None
     usable = usable & (pooled.spreads > 0)
@@ -70,7 +73,7 @@ def find_rest(
 def doubtful_rest(
     pooled: PooledPrototypes, channels: Sequence[Channel], usable: np.ndarray, parameters: Parameters
 ) -> Rest | None:
-    """Before the machines are said to have one mode, try what is too weak a sign otherwise."""
+    """Find a rest by signs that are otherwise too weak, before the machines are said to have one mode."""
     if not pooled.has_times and not len(pooled.hops.counts):
         return None
     usable = usable & (pooled.spreads > 0)
@@ -82,7 +85,7 @@ def doubtful_rest(
 def _rest_by_values(
     pooled: PooledPrototypes, channels: Sequence[Channel], usable: np.ndarray, related: float, parameters: Parameters
 ) -> Rest | None:
-    """Where no name tells, a load is a channel that is never negative, rests near zero, and moves the others."""
+    """Find a load by its values: a channel that is never negative, rests near zero, and moves the others."""
     points, shares, found = pooled.physical_points, pooled.weights / pooled.weights.sum(), {}
     for c in np.flatnonzero(usable & pooled.has_say & list(map(may_be_load, channels))).tolist():
         ends = parameters.rare_share, 1 - parameters.rare_share
@@ -106,7 +109,10 @@ def _rest_by_values(
 def _rest_by_difference(
     pooled: PooledPrototypes, channels: Sequence[Channel], usable: np.ndarray, parameters: Parameters
 ) -> Rest | None:
-    """A pump or a burner sets two temperatures apart. The machine is taken to run on the rarer side of the valley."""
+    """Find a rest by the difference of two temperatures.
+
+    A pump or a burner sets two temperatures apart. The machine is taken to run on the rarer side of the valley.
+    """
     found, weights = [], pooled.weights / pooled.weights.sum()
     for signs in temperature_differences(channels, usable):
         values = pooled.physical_points @ signs
@@ -126,7 +132,7 @@ def _rest_by_difference(
 
 
 def _rest_by(weights: np.ndarray, pooled: PooledPrototypes, parameters: Parameters) -> Rest | None:
-    """Each device has its own limit. The fleet's is the one that moves the least of their running times."""
+    """Find each device's limit on this load, and take the one that moves the least of their running times."""
     load = Load(tuple(weights.tolist()), 0.0)
     loads = load.of(pooled.physical_points)
     order = np.argsort(loads, kind="stable")

@@ -15,7 +15,10 @@ class Screening(NamedTuple):
 
 
 def weighted_by_time(summary: Summary) -> Summary:
-    """A sensor that reports on change sends one sample for a long rest, which must not pass for a stray reading."""
+    """Weigh the prototypes by their time.
+
+    A sensor that reports on change sends one sample for a long rest, which must not pass for a stray reading.
+    """
     if not summary.evidence or not summary.evidence.seconds.any():
         return summary
     by_time = summary.evidence.seconds * (summary.weights.sum() / summary.evidence.seconds.sum())
@@ -50,7 +53,7 @@ def screen(summaries: Sequence[Summary], parameters: Parameters) -> Screening:
 
 
 def _strays(summary: Summary, parameters: Parameters) -> np.ndarray:
-    """Prototypes that the stream leaps to and leaves at once, in a stream that otherwise stays where it is."""
+    """Find the prototypes that the stream leaps to and leaves at once, in a stream that otherwise stays where it is."""
     is_fleeting = summary.leaps > 0.5
     leap_share = summary.leaps @ summary.weights / summary.weights.sum()
     if leap_share <= parameters.stray_share:
@@ -74,6 +77,6 @@ def _middle_and_reach(summary: Summary, parameters: Parameters) -> tuple[np.ndar
 
 
 def _blur(summary: Summary, chosen: np.ndarray, reach: np.ndarray) -> float:
-    """How wide these prototypes are, against the range of the usual readings, on the channel where they are widest."""
+    """Return how wide these prototypes are, against the range of the usual readings, on their widest channel."""
     weights = summary.weights[chosen]
     return float((weights @ summary.spreads[chosen] / reach).max() / weights.sum()) if chosen.any() else 0.0

@@ -1,4 +1,4 @@
-"""What the user asks of the count, and knows of the machines."""
+"""Holds what the user asks of the count, and knows of the machines."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -42,13 +42,13 @@ def _place_of(name: str, channels: Sequence[str]) -> int:
 
 @dataclass(frozen=True)
 class Rule:
-    """The samples for which `when` holds, such as "kW < 5 and rpm < 100", are the mode of this name."""
+    """Gives this name to the samples for which `when` holds, such as "kW < 5 and rpm < 100"."""
 
     name: GivenName
     when: Annotated[str, MaxLen(2000)]
 
     def condition(self, channels: Sequence[str]) -> Condition:
-        """Raises Refusal if it cannot be read, or names no channel."""
+        """Parse the rule's condition, or raise Refusal if it cannot be read or names no channel."""
         return parse_condition(self.when, channels)
 
     def holds_at(self, place: Place) -> bool:
@@ -59,14 +59,14 @@ class Rule:
 
 @dataclass(frozen=True)
 class TaughtRule(Rule):
-    """It was made from the examples, and is made anew when they change."""
+    """Marks a rule that was made from the examples, and is made anew when they change."""
 
     is_taught: bool = True  # marks it in JSON
 
 
 @dataclass(frozen=True)
 class Example:
-    """A stretch that the user has marked. Its ends are included, and are row numbers where there are no times."""
+    """Holds a stretch that the user has marked. Its ends are included, and are row numbers where there are no times."""
 
     device: DeviceName
     mode: GivenName
@@ -76,7 +76,7 @@ class Example:
 
 @dataclass(frozen=True)
 class ProgrammeName:
-    """The user's name for a kind of cycle, with the figures that the programme had then."""
+    """Holds the user's name for a kind of cycle, with the figures that the programme had then."""
 
     name: GivenName
     seconds: Annotated[float, Interval(ge=0, le=1e10)]
@@ -86,7 +86,7 @@ class ProgrammeName:
 
 @dataclass(frozen=True)
 class Dismissed:
-    """A finding that the user does not want to see. `start` is that of a change."""
+    """Names a finding that the user does not want to see. `start` is that of a change."""
 
     kind: Name
     device: DeviceName
@@ -95,7 +95,7 @@ class Dismissed:
 
 @dataclass(frozen=True)
 class Step:
-    """A split, which has one place, or a merge."""
+    """Holds a split, which has one place, or a merge."""
 
     places: tuple[Place, ...]
     rule_names: tuple[str, ...]  # for each place, the rule in whose mode it lay when the user chose it; or ""
@@ -108,7 +108,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Knowledge:
-    """All that the user knows of a group. A mode is given by a place in it: a value for each of some channels."""
+    """Holds all that the user knows of a group. A mode is given by a place in it: a value for each of some channels."""
 
     ignored_channels: ChannelNames = ()
     sizes_differ: bool = False
@@ -152,7 +152,7 @@ class Knowledge:
 
     @property
     def waiting_marks(self) -> list[str]:
-        """A sentence for each marked mode that has no rule yet."""
+        """Return a sentence for each marked mode that has no rule yet."""
         ruled = {rule.name.casefold() for rule in self.rules}
         names = dict.fromkeys(each.mode for each in self.examples if each.mode.casefold() not in ruled)
         return [
@@ -201,7 +201,7 @@ class Knowledge:
         )
 
     def check(self, known: Sequence[Channel]) -> None:
-        """Raises Refusal if it names a channel that is not among these, or has a rule that cannot be read."""
+        """Raise Refusal if the knowledge names a channel that is not among these, or has a rule that cannot be read."""
         power_weights(known, self.energy)
         weekly_turns(self.shifts)
         channels = list(dict.fromkeys(channel.name for channel in known))
@@ -233,12 +233,15 @@ class CountSettings:
 
     @property
     def steps(self) -> tuple[Step, ...]:
-        """Where their order is not known, as in a config, the splits come first, and no place is a rule's."""
+        """Return the splits and merges in their order.
+
+        Where their order is not known, as in a config, the splits come first, and no place is a rule's.
+        """
         return tuple(self._steps_of(self.knowledge, rules=()))
 
     @property
     def shaping(self) -> tuple:
-        """All of these settings that can move a sample to another mode."""
+        """Return those of the settings that can move a sample to another mode."""
         knowledge = self.knowledge
         channels = knowledge.ignored_channels, knowledge.context_channels, knowledge.counted_channels
         edits = knowledge.merges, knowledge.splits, [rule.when for rule in knowledge.rules], knowledge.renamed_channels

@@ -1,4 +1,4 @@
-"""A group's weekly calendar of named shifts, such as "Night: Mon-Fri 22:00-06:00"."""
+"""Reads a group's weekly calendar of named shifts, such as "Night: Mon-Fri 22:00-06:00"."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _WEEK = 7 * MINUTES_A_DAY
 
 
 class Turn(NamedTuple):
-    """One shift on one day, in minutes of the wall clock from the start of Monday."""
+    """Holds one shift on one day, in minutes of the wall clock from the start of Monday."""
 
     start: int
     end: int
@@ -23,7 +23,10 @@ class Turn(NamedTuple):
 
 
 def weekly_turns(shifts: Sequence[str]) -> list[Turn]:
-    """Return them in the order of time. Raises Refusal for a shift that cannot be read, and for two that overlap."""
+    """Return the shifts' turns in the order of time.
+
+    Raise Refusal for one that cannot be read, or for two that overlap.
+    """
     turns = sorted(turn for text in shifts for turn in _turns_of(text))
     next_week = [turn._replace(start=turn.start + _WEEK) for turn in turns[:1]]
     for one, other in pairwise([*turns, *next_week]):
@@ -34,7 +37,7 @@ def weekly_turns(shifts: Sequence[str]) -> list[Turn]:
 
 
 def _turns_of(text: str) -> list[Turn]:
-    """A shift that ends at or before its start ends on the next day."""
+    """Read the turns of one shift. A shift that ends at or before its start ends on the next day."""
     refusal = Refusal(f'"{text}" is no shift; write one such as "Early: Mon-Fri 06:00-14:00"')
     if not (match := _SHIFT.fullmatch(text.strip())):
         raise refusal

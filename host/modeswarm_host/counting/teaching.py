@@ -1,4 +1,4 @@
-"""Makes rules from the stretches that the user has marked. What nobody marked is fenced off, and stays the count's."""
+"""Makes rules from the stretches that the user has marked. What nobody marked keeps the mode that was found."""
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
@@ -24,7 +24,10 @@ _BESIDE = 0.2  # of the samples that are like the examples: with more right besi
 
 
 def taught_rules(examples: Mapping[str, np.ndarray], channels: Sequence[Channel], count: Count) -> list[Rule]:
-    """`examples` has the marked rows, by the name of their mode. One that nothing tells apart yet gets no rule."""
+    """Make a rule for each marked mode.
+
+    `examples` has the marked rows, by the name of their mode. One that nothing tells apart yet gets no rule.
+    """
     pooled = count.pooled
     marked = [rows[:: 1 + len(rows) // _MOST_ROWS] for rows in examples.values()]
     features = _features(channels, pooled, np.vstack(marked))
@@ -35,7 +38,7 @@ def taught_rules(examples: Mapping[str, np.ndarray], channels: Sequence[Channel]
 
 
 def stand_ins(pooled: PooledPrototypes, members: np.ndarray) -> np.ndarray:
-    """Rows that are spread as the samples of these points are."""
+    """Draw rows that are spread as the samples of these points are."""
     rng, weights = np.random.default_rng(0), pooled.weights * members
     points = rng.choice(len(weights), _STAND_INS, p=weights / weights.sum())
     blur = np.sqrt(pooled.variances[points]) * rng.uniform(-1, 1, (_STAND_INS, len(pooled.unit)))

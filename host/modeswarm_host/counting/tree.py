@@ -22,7 +22,7 @@ class Tree:
 
 
 class _Forest:
-    """The clusters so far. A node is a cell, or the merge of two nodes."""
+    """Holds the clusters so far. A node is a cell, or the merge of two nodes."""
 
     def __init__(self, pooled: PooledPrototypes, cell: np.ndarray, parameters: Parameters) -> None:
         count = cell.max() + 1
@@ -44,7 +44,10 @@ class _Forest:
         return float(((self._cluster(self.cells[a]).mean - self._cluster(self.cells[b]).mean) ** 2).sum())
 
     def separation(self, a: int, b: int) -> float:
-        """A heavy cluster would drown a light one, so only its part that faces the other is tested."""
+        """Measure the valley between two clusters.
+
+        A heavy cluster would drown a light one, so only its part that faces the other is tested.
+        """
         ours, theirs = self.cells[a], self.cells[b]
         our_edge, their_edge = divmod(int(self._cell_distances[np.ix_(ours, theirs)].argmin()), len(theirs))
         border = (self._centres[ours[our_edge]] + self._centres[theirs[their_edge]]) / 2
@@ -75,7 +78,10 @@ class _Forest:
 
 
 class _Pair(NamedTuple):
-    """Pairs merge in this order: those not yet measured, the nearest first; then the least separated."""
+    """Holds two clusters that may merge.
+
+    Pairs merge in this order: those not yet measured, the nearest first; then the least separated.
+    """
 
     separation: float  # 0 until it is measured
     distance: float

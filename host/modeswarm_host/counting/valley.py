@@ -1,4 +1,4 @@
-"""Is there a valley between two clusters? Judged on the line that best parts them, so it works in any dimension.
+"""Measures the valley between two clusters on the line that best parts them, which works in any dimension.
 
 A separation of 1 is where a valley begins to count. docs/counting.md gives the reason for each rule.
 """
@@ -29,11 +29,14 @@ class Cluster:
 
     @cached_property
     def axes(self) -> np.ndarray:
-        """Variances along the principal axes, the largest first."""
+        """Return the variances along the principal axes, the largest first."""
         return np.linalg.eigvalsh(self.covariance)[::-1]
 
     def is_band(self, piece: "Cluster", parameters: Parameters) -> bool:
-        """Far longer than it is thick. A bend fattens the whole, so the thickness is that of a piece."""
+        """Tell whether it is far longer than it is thick.
+
+        A bend fattens the whole, so the thickness is that of a piece.
+        """
         return len(self.axes) > 1 and self.axes[0] > parameters.band_ratio * piece.axes[1]
 
 
@@ -42,7 +45,7 @@ class Valley(NamedTuple):
     visits: float  # independent samples on the thinner side
 
     def proven(self, share: float, parameters: Parameters) -> float:
-        """Deep enough to matter, and deeper than counting noise would make it.
+        """Return a figure over 1 if the valley is deep enough to matter, and deeper than counting noise would make it.
 
         Noise has more places to make a small lump than a large one, so a small share must show more sigmas.
         """
@@ -94,7 +97,10 @@ def measure(pooled: PooledPrototypes, a: Cluster, b: Cluster, parameters: Parame
 def separation(
     pooled: PooledPrototypes, whole: tuple[Cluster, Cluster], nearby: tuple[Cluster, Cluster], parameters: Parameters
 ) -> float:
-    """`nearby` are the parts that face each other: they join an arc's two halves, and part two linked rings."""
+    """Measure how clearly a valley parts two clusters.
+
+    `nearby` are the parts that face each other: they join an arc's two halves, and part two linked rings.
+    """
     share = min(side.weight for side in whole) / pooled.weights.sum()
     valley = measure(pooled, *whole, parameters)
     overall = max(valley.proven(share, parameters), valley.depth / parameters.empty_depth)

@@ -1,4 +1,4 @@
-"""What may explain a channel's level on a day: the weather, the machine's load, and what its peers did."""
+"""Gathers what may explain a channel's level on a day: the weather, the machine's load, and what its peers did."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -18,7 +18,7 @@ Fleet = dict[str, dict[int, Levels]]  # by device and side
 
 
 class Roles(NamedTuple):
-    """Each has a flag for each channel."""
+    """Says which channels have each role, with a flag for each channel."""
 
     is_context: np.ndarray
     is_load: np.ndarray
@@ -27,7 +27,10 @@ class Roles(NamedTuple):
 
 
 def roles_of(channels: Sequence[Channel], context: Collection[str], power: np.ndarray | None, fleet: Fleet) -> Roles:
-    """Context is what the user has named, what sounds like the weather, and what no machine's running moves."""
+    """Give the channels their roles.
+
+    Context is what the user has named, what sounds like the weather, and what no machine's running moves.
+    """
     keys = {name.casefold() for name in context}
     is_context = np.array([each.key in keys or is_weather_channel(each) for each in channels])
     untouched = [_is_untouched(sides)[:-1] for sides in list(fleet.values())[:_MOST_PEERS] if len(sides) == 2]
@@ -38,7 +41,7 @@ def roles_of(channels: Sequence[Channel], context: Collection[str], power: np.nd
 
 
 def _is_untouched(sides: dict[int, Levels]) -> np.ndarray:
-    """Whether each channel reads alike in the last hour of a rest and the first of the run, and still moves slowly."""
+    """Tell whether each channel reads alike just before a start and just after it, and yet moves slowly."""
     rest, run = sides[RESTING], sides[RUNNING]
     _, of_rest, of_run = np.intersect1d(rest.hours + 2, run.hours, return_indices=True)
     _, one, other = np.intersect1d(rest.days, run.days, return_indices=True)
@@ -55,7 +58,7 @@ def _is_untouched(sides: dict[int, Levels]) -> np.ndarray:
 
 
 class Peers:
-    """The fleet's median on each day, for one side."""
+    """Holds the fleet's median on each day, for one side."""
 
     def __init__(self, fleet: Fleet, side: int) -> None:
         owns = {device: sides[side] for device, sides in fleet.items() if side in sides and len(sides[side].days)}

@@ -22,7 +22,7 @@ _SAME_TIME = 7  # days within which the changes of several channels are one find
 
 
 class Shift(NamedTuple):
-    """One channel's change on one side. `ramp_days` is 0 for a step."""
+    """Describes one channel's change on one side. `ramp_days` is 0 for a step."""
 
     side: int
     place: int
@@ -35,7 +35,7 @@ class Shift(NamedTuple):
 
 
 class _Shapes:
-    """Every step and every drift that these days can show, each rising from 0 to 1."""
+    """Holds every step and every drift that these days can show, each rising from 0 to 1."""
 
     def __init__(self, days: np.ndarray) -> None:
         inner = days[_FEWEST_DAYS : len(days) - _FEWEST_DAYS + 1]
@@ -100,7 +100,7 @@ def _of_side(device: str, sides: dict[int, Levels], side: int, roles: Roles, pee
 
 
 def _usable(columns: list[np.ndarray], days: np.ndarray) -> list[np.ndarray]:
-    """Return those that vary and are mostly known, with their gaps filled and on one scale."""
+    """Return the causes that vary and are mostly known, with their gaps filled and on one scale."""
     known = [(column, ~np.isnan(column)) for column in columns if np.isnan(column).mean() < 0.3]
     filled = [np.interp(days, days[is_known], column[is_known]) for column, is_known in known]
     return [(column - column.mean()) / column.std() for column in filled if column.std() > 1e-9 * np.abs(column).max()]

@@ -1,4 +1,4 @@
-"""A device's readings by hour and by day, at rest and while running."""
+"""Averages a device's readings by hour and by day, at rest and while running."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -13,7 +13,10 @@ _LEAST_SHARE = 0.25  # of its usual time on a side, that a day needs for its lev
 
 
 class Levels(NamedTuple):
-    """Of one device on one side. The last column of `hourly` and `daily` is the power in kW, or NaN."""
+    """Holds one device's mean readings at rest or while running.
+
+    The last column of `hourly` and `daily` is the power in kW, or NaN.
+    """
 
     hours: np.ndarray  # since 1970
     seconds: np.ndarray  # of each hour that it spent on this side
@@ -29,7 +32,7 @@ class Levels(NamedTuple):
 
 
 def levels_of(stays: Stays, resting: Collection[int]) -> dict[int, Levels]:
-    """Return them by side. Stays that were only estimated, or that lie in no mode, say nothing."""
+    """Return the levels at rest and while running. Stays that were only estimated, or lie in no mode, are left out."""
     stays = stays.take((stays.mode >= 0) & ~stays.is_estimate)
     rests = np.isin(stays.mode, list(resting))
     sides = {RESTING: stays.take(rests), RUNNING: stays.take(~rests)}

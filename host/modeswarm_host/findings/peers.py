@@ -22,7 +22,7 @@ _FAR_MORE = 3.0  # times the peers' share of the time
 
 
 class Difference(NamedTuple):
-    """One device's mean in one channel, beside that of its peers."""
+    """Holds one device's mean in one channel, beside that of its peers."""
 
     side: int
     place: int
@@ -60,7 +60,10 @@ class Comparison:
             self._medians[side] = median(table, axis=2, fewest=FEWEST_PEERS + 1)
 
     def differences(self, changed_at: Mapping[tuple[str, int], float]) -> dict[str, list[Difference]]:
-        """`changed_at` is by device and channel. Only the time before a change counts, as that has its own finding."""
+        """Return how each device differs from its peers.
+
+        `changed_at` is by device and channel. Only the time before a change counts, as that has its own finding.
+        """
         found: dict[str, list[Difference]] = {}
         means = {side: self._means(side, changed_at) for side in (RUNNING, RESTING)}
         if not any(means.values()):
@@ -97,7 +100,7 @@ class Comparison:
     def _is_only_other_work(
         self, device: str, side: int, place: int, offset: float, changed_at: Mapping[tuple[str, int], float]
     ) -> bool:
-        """Whether a machine that works by its own schedule differs only because it is more often in some modes."""
+        """Tell whether a machine that works by its own schedule differs only because it is more often in some modes."""
         own = self._fleet[device][side]
         values, is_recent = own.hourly[:, place], own.hours >= self._first
         theirs = self._medians[side][(own.hours - self._first).clip(0), place]
@@ -134,7 +137,7 @@ class Comparison:
         return means
 
     def absences(self, seconds: Mapping[str, Mapping[int, float]]) -> Iterator[tuple[str, Absence]]:
-        """`seconds` are each device's, by mode."""
+        """Find the devices that are far more in one mode than their peers. `seconds` are each device's, by mode."""
         if len(self._fleet) <= FEWEST_PEERS:
             return
         outages = {device: self._outage(device) for device in self._fleet}

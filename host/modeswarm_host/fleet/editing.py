@@ -1,4 +1,4 @@
-"""What the user's word does to a group's modes: their names, their acceptance, and the rules."""
+"""Applies the user's edits to a group's modes: their names, their acceptance, and the rules."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -27,7 +27,10 @@ def edit_mode(
     now: float = 0.0,
     faults: Sequence[Alarm] = (),
 ) -> None:
-    """`faults` are the group's past alarms, whose readings are not accepted."""
+    """Rename a mode, or change whether it is accepted.
+
+    `faults` are the group's past alarms, whose readings are not accepted.
+    """
     mode = group.registry.modes[mode_id]
     if name is not None:
         _rename(group, mode, name.strip())
@@ -62,7 +65,7 @@ def set_own_norms(group: Group, mode_id: int, by_device: Mapping[str, list[Norm]
 
 
 def tell(group: Group, knowledge: Knowledge) -> None:
-    """Raises Refusal if the knowledge cannot be obeyed."""
+    """Give the group the user's knowledge, or raise Refusal if it cannot be obeyed."""
     renamed = group.registry.settings.renamed_rules(knowledge)
     is_read_anew = knowledge.told != group.registry.settings.knowledge.told
     settings, earlier = group.registry.settings.told(knowledge), group.registry.settings.steps
@@ -87,7 +90,7 @@ def _with_titles(group: Group, step: Step) -> Step:
 
 
 def judge_after_edit(group: Group, now: float) -> None:
-    """What the user's change of the baseline makes unfamiliar is the user's own doing, and no event."""
+    """Judge the devices again after a change of the baseline. An alarm that only the change causes is no event."""
     group.judge_latest_samples()
     group.changes.all_views = True
     for device, record in group.devices.items():

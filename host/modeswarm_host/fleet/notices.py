@@ -1,4 +1,4 @@
-"""What is told to people who are not looking at the page."""
+"""Words what is told to people who are not looking at the page."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime

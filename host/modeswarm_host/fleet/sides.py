@@ -19,7 +19,7 @@ _SAME_LEVEL = 1.25  # times, within which a mode keeps the figure in its first n
 
 
 def guess_sides(registry: ModeRegistry, result: CountResult, ids: Sequence[int]) -> None:
-    """`ids` are the modes of the result's labels."""
+    """Guess whether each mode rests or runs. `ids` are the modes of the result's labels."""
     count, modes = result.count, [registry.modes[each] for each in ids]
     centres = np.array([shape.centre for shape in result.shapes])
     if count.rest:
@@ -67,7 +67,10 @@ def rest_account(registry: ModeRegistry) -> str:
 
 
 def give_first_names(registry: ModeRegistry, result: CountResult) -> None:
-    """A name stays once the user has accepted its mode or used it, and while the mode's load is about the same."""
+    """Name the modes that the user has not named.
+
+    A name stays once the user has accepted its mode or used it, and while the mode's load is about the same.
+    """
     modes, rest = [mode for mode in registry.current if not (mode.name or mode.rule_name)], result.count.rest
     knowledge = registry.settings.knowledge
     used = " ".join([*knowledge.resting_names, *knowledge.limits]).casefold()

@@ -1,4 +1,4 @@
-"""The alarms that the host raises itself: for a device without a journal, and for one that cannot be judged."""
+"""Keeps the alarms that the host raises itself: for a device without a journal, and for one that cannot be judged."""
 
 from typing import TYPE_CHECKING
 
@@ -25,7 +25,7 @@ def watch_readings(group: "Group", device: str, now: float) -> None:
 
 
 def watch_health(group: "Group", device: str, now: float) -> None:
-    """A machine whose readings cannot be judged may be failing unseen."""
+    """Raise or end the alarm of a device whose readings cannot be judged, as it may be failing unseen."""
     status, why = group.devices[device].status, ""
     has_yet_to_begin = status.health == Health.SILENT and not group.channels_of(device)
     if status.online and not has_yet_to_begin and status.health in (Health.SILENT, Health.STUCK, Health.REFUSING):

@@ -28,7 +28,7 @@ def worth_of(
     judge_later: Callable[[dict[str, Plan]], Iterable[Tally]],
     is_timed: bool = True,
 ) -> Worth | None:
-    """Return None if the good time is too short for the test.
+    """Test the baseline, and widen it where that helps. Return None if the good time is too short for the test.
 
     `modes` are the accepted ones. `judge_later` judges each device's last third by the plan that it is given.
     """

@@ -1,4 +1,4 @@
-"""A cycle runs from leaving rest until the machine has settled there again."""
+"""Finds cycles. A cycle runs from leaving rest until the machine has settled there again."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -26,7 +26,9 @@ _PAUSE_IN_A_BLIP = 120.0
 
 @dataclass(frozen=True)
 class Cycle:
-    """`seconds` run from its start to its end, pauses included. `modes` has the seconds in each mode.
+    """Describes one cycle.
+
+    `seconds` run from its start to its end, pauses included. `modes` has the seconds in each mode.
 
     It is not `whole` if the history ends before the machine has settled. `programme` is the id of its kind, and
     `unlike` says how it differs from the others of that kind.
@@ -44,7 +46,9 @@ class Cycle:
 
 
 class CycleRules(NamedTuple):
-    """Rests up to `pause` seconds are bridged. Beside a run shorter than `fragment`, so are those up to `reach`.
+    """Says which runs make a cycle.
+
+    Rests up to `pause` seconds are bridged. Beside a run shorter than `fragment`, so are those up to `reach`.
 
     What runs for less than `least_seconds` and uses less than `least_kwh` is a blip, and no cycle. Either may be
     infinite. With `drops_blips_first`, a blip does not lengthen the cycle beside it either. `told_seconds` and
@@ -68,7 +72,7 @@ class _Runs(NamedTuple):
     lasts: np.ndarray
 
     def joined(self, is_apart: np.ndarray) -> "_Runs":
-        """`is_apart` has a flag for each run but the first."""
+        """Join each run to the one before, unless it `is_apart`. That has a flag for each run but the first."""
         return (
             _Runs(self.firsts[np.r_[True, is_apart]], self.lasts[np.r_[is_apart, True]]) if len(self.firsts) else self
         )

@@ -1,4 +1,4 @@
-"""The kinds of cycle. PLDC counts them, from each cycle's length, its energy and its course through the modes."""
+"""Sorts cycles into programmes with PLDC, by their length, their energy and their course through the modes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ _UNLIKE_SHARE = 0.3
 
 @dataclass(frozen=True)
 class Programme:
-    """`seconds` and `energy_kwh` are those of its usual cycle.
+    """Describes one kind of cycle. `seconds` and `energy_kwh` are those of its usual cycle.
 
     `middle` tells apart two that differ only in their order: the share of the energy that the first half uses.
     """
@@ -45,7 +45,7 @@ class Programme:
 def with_programmes(
     cycles: list[Cycle], histories: Mapping[str, Stays], names: Sequence[ProgrammeName]
 ) -> tuple[list[Cycle], list[Programme]]:
-    """Return the cycles with their programmes, and those from the shortest to the longest."""
+    """Return the cycles with their programmes, and the programmes from the shortest to the longest."""
     if not cycles:
         return [], []
     lengths = np.array([each.seconds for each in cycles])
@@ -90,7 +90,7 @@ def _courses(cycles: list[Cycle], histories: Mapping[str, Stays]) -> tuple[np.nd
 
 
 def _kinds(points: np.ndarray, is_whole: np.ndarray) -> np.ndarray:
-    """Two cycles of one kind lie about 1 apart in each column."""
+    """Return the kind of each cycle. Two cycles of one kind lie about 1 apart in each column."""
     counted = points[is_whole][:: 1 + is_whole.sum() // _MOST_COUNTED]
     if len(counted) < 2 * _FEWEST or (np.ptp(counted, axis=0) < 3).all():
         return np.zeros(len(points), int)
@@ -102,7 +102,7 @@ def _kinds(points: np.ndarray, is_whole: np.ndarray) -> np.ndarray:
 
 
 def _named(programmes: list[Programme], names: Sequence[ProgrammeName]) -> list[Programme]:
-    """A name goes to the programme that is most like the one which it was given to."""
+    """Give each of the user's names to the programme that is most like the one which it was given to."""
 
     def place_of(each: Programme | ProgrammeName) -> list[float]:
         return [np.log(each.seconds + 1e-9), np.log(max(each.energy_kwh or 0, 1e-9)), 2 * each.middle]

@@ -1,4 +1,4 @@
-"""Running hours, starts and energy. They come from the top of the tree of modes, so a finer count changes none."""
+"""Sums running hours, starts and energy. They come from the top of the tree of modes, so finer modes change none."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +17,9 @@ _SUMMED = "seconds", "starts", "resting_seconds", "energy_kwh", "resting_energy_
 
 @dataclass(frozen=True)
 class Running:
-    """The running time of one device in one period. `starts` are those of its cycles, and `share` is of the known time.
+    """Holds the running time of one device in one period.
+
+    `starts` are those of its cycles, and `share` is of the known time.
 
     `energy_kwh` and `cost` are of all the time, and the two figures of rest are a part of them.
     `planned_share` is the share of a shift's whole length.

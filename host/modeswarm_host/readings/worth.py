@@ -23,7 +23,7 @@ _PAUSE_SECONDS = 3.0  # modes are accepted one by one
 
 
 def try_baseline_soon(host: Host, uploads: Uploads, name: str) -> None:
-    """Nothing is done if another edit follows, as that asks for its own test."""
+    """Test the baseline in a few seconds, unless another edit follows and asks for its own test."""
     judging = host.query(lambda state: state.existing(name).judging)
     timer = threading.Timer(_PAUSE_SECONDS, _try_unless_edited, [host, uploads, name, judging])
     timer.daemon = True

@@ -1,4 +1,4 @@
-"""Alarms, with their reasons."""
+"""Presents alarms, with their reasons."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,7 +8,10 @@ from modeswarm_edge.protocol.alarms import QUIET_KIND, Alarm
 
 @dataclass(frozen=True)
 class BlameView:
-    """`tolerance` is the band around `expected`. `readings` go with the alarm's `excerpt_seconds`."""
+    """Describes one channel that an alarm blames.
+
+    `tolerance` is the band around `expected`. `readings` go with the alarm's `excerpt_seconds`.
+    """
 
     name: str
     value: float
@@ -19,7 +22,9 @@ class BlameView:
 
 @dataclass(frozen=True)
 class AlarmView:
-    """`kind` is reading, relation, mode, stay, starts, limit, unjudged or wear. `end` is null while it lasts.
+    """Describes one alarm.
+
+    `kind` is reading, relation, mode, stay, starts, limit, unjudged or wear. `end` is null while it lasts.
 
     It is `normal` if the user has called it so, and `live` if it was raised as the readings came, and not found
     afterwards.
@@ -42,7 +47,7 @@ class AlarmView:
 
 @dataclass(frozen=True)
 class AlarmsView:
-    """`notices` are of slow wear, which raises no alarm.
+    """Lists alarms. `notices` are of slow wear, which raises no alarm.
 
     `withdrawn` were found in past readings, and the present settings no longer raise them.
     They are kept for their notes.

@@ -1,4 +1,4 @@
-"""What needs attention, in words."""
+"""Says what needs attention, in words."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -22,8 +22,10 @@ _PROBLEMS = {
 
 @dataclass(frozen=True)
 class Concern:
-    """`kind` is host, rival, refused, unfamiliar, mismatch, channels, odd, twin, setback, health, old_gateway,
-    offline, new_mode, no_baseline, unsure, short_baseline, empty_rule, lost_limit, never_runs, recordings or wear.
+    """Describes one thing that needs attention.
+
+    `kind` is host, rival, refused, unfamiliar, mismatch, channels, odd, twin, setback, health, old_gateway, offline,
+    new_mode, no_baseline, unsure, short_baseline, empty_rule, lost_limit, never_runs, recordings or wear.
 
     One of the kind channels has those that the device has `lost`, and those that it has `gained`.
     """

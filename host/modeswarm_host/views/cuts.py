@@ -1,4 +1,4 @@
-"""Other readings of the fleet, which the user can take."""
+"""Presents the places at which the user could split a mode."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,10 @@ from modeswarm_host.views.group import GroupView
 
 @dataclass(frozen=True)
 class CutView:
-    """Where a mode could be cut in two. `when` is the rule that does it, and `share` of all time would go to that."""
+    """Says where a mode could be cut in two.
+
+    `when` is the rule that does it, and `share` of all time would go to that.
+    """
 
     mode: int
     channel: str

@@ -1,4 +1,4 @@
-"""Cycles and their programmes, with what was guessed to find them."""
+"""Presents cycles and their programmes, with what was guessed to find them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,7 +11,9 @@ from modeswarm_host.views.group import GroupView
 
 @dataclass(frozen=True)
 class CyclesView:
-    """Rests up to `pause` seconds are bridged. `resting_mode` is the commonest of the modes that rest.
+    """Lists cycles and programmes.
+
+    Rests up to `pause` seconds are bridged. `resting_mode` is the commonest of the modes that rest.
 
     Up to `fragment_pause`, a very short run joins the cycle beside it. One that runs for under `blip_seconds`, with
     next to no energy, is no cycle. Each of these two is 0 where the user's own setting stands in for it.

@@ -1,4 +1,4 @@
-"""A device."""
+"""Presents one device's present state."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,9 @@ from modeswarm_host.history.totals import Counters
 
 @dataclass(frozen=True, slots=True)
 class DeviceView:
-    """`mode` is null for none. `shares` maps mode ids to shares of its time. Times are Unix seconds.
+    """Describes one device.
+
+    `mode` is null for none. `shares` maps mode ids to shares of its time. Times are Unix seconds.
 
     `status_since` is when the host heard that it went online or offline. `notices` say what its hours rest on.
     `version` is its gateway's, and `unjudged` says why its readings cannot be judged now.

@@ -1,4 +1,4 @@
-"""Findings in words, with what they cost."""
+"""Puts the findings into words, with what they cost."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +33,7 @@ class FoundChannel:
 
 @dataclass(frozen=True)
 class Finding:
-    """A lasting `change` of one device since `start`, or a device that is `unlike_peers`.
+    """Describes a lasting `change` of one device since `start`, or a device that is `unlike_peers`.
 
     `extra_kwh` and `extra_cost` are those so far, and are negative where energy was saved or not made.
     `end` is that of a change which another has followed. `clarity` is how many times its usual scatter it is off.
@@ -57,7 +57,7 @@ class FindingsView:
 
 
 def findings_view(group: GroupView, histories: Iterable[tuple[str, Stays]]) -> list[Finding]:
-    """Return the weightiest first: by their energy, and then by how clear they are."""
+    """Return the findings, the weightiest first: by their energy, and then by how clear they are."""
     fleet, seconds = {}, {}
     for device, stays in histories:
         if sides := levels_of(stays, group.resting):
@@ -93,7 +93,7 @@ def findings_view(group: GroupView, histories: Iterable[tuple[str, Stays]]) -> l
 
 
 def _is_known(finding: Finding, group: GroupView) -> bool:
-    """Whether the user has dismissed it, or has said that the machine was serviced then."""
+    """Tell whether the user has dismissed it, or has said that the machine was serviced then."""
     told = [(each.kind, each.device, each.start) for each in group.knowledge.dismissed]
     told += [("change", device, time) for device, time in group.knowledge.services]
     return any(
@@ -138,7 +138,7 @@ def _change(
 
 
 def _longest_usual_stop(levels: Levels) -> float:
-    """A weekend is no news."""
+    """Return the length of a stop that is still usual for the machine, such as a weekend."""
     stops = np.sort(np.diff(levels.hours))
     return 1.2 * HOUR * float(stops[-min(len(stops), max(2, len(levels.days) // 20))])
 

@@ -1,4 +1,4 @@
-"""A group at one moment. It never changes once it is made, so any thread may read it."""
+"""Presents a group at one moment. It never changes once it is made, so any thread may read it."""
 
 import heapq
 import re
@@ -41,7 +41,7 @@ _MOST_PRESSING = 1000  # devices that get series of their own in /metrics
 
 @dataclass(frozen=True)
 class Totals:
-    """`selected` is how many devices pass the request's filters."""
+    """Counts a group's devices and samples. `selected` is how many devices pass the request's filters."""
 
     devices: int
     selected: int
@@ -51,7 +51,9 @@ class Totals:
 
 @dataclass(frozen=True)
 class FleetView:
-    """`attention` holds the 50 most pressing concerns. `join` is the command that adds a device.
+    """Holds the answer of /api/fleet.
+
+    `attention` holds the 50 most pressing concerns. `join` is the command that adds a device.
 
     While `pending`, the figures are still being worked out after an upload or an edit. `model` is the number
     of the edit that they are for, or 0. `reworked` is the share of that work which the gateways have done.
@@ -117,7 +119,7 @@ class GroupView:
 
     @staticmethod
     def of(group: Group, last: "GroupView | None" = None, changed: Collection[str] = ()) -> "GroupView":
-        """With the `last` view, only the `changed` devices are looked at."""
+        """Make the group's view. With the `last` view, only the `changed` devices are looked at."""
         devices = dict(last.devices) if last else {}
         of_devices = dict(last.device_concerns) if last else {}
         has_new = False
@@ -174,7 +176,7 @@ class GroupView:
 
     @cached_property
     def reworked(self) -> float | None:
-        """The share of their archives that the gateways have gone through since the last edit; None once all have."""
+        """Return the share of their archives that the gateways have reworked since an edit, or None once all have."""
         shares = [each.reworked for each in self.devices.values() if each.online and each.archive_bytes is not None]
         is_done = all(share is None for share in shares)
         return None if is_done else round(sum(1 if share is None else share for share in shares) / len(shares), 3)
@@ -189,7 +191,7 @@ class GroupView:
 
     @cached_property
     def resting(self) -> frozenset[int]:
-        """The ids of the modes in which the machines rest."""
+        """Return the ids of the modes in which the machines rest."""
         return frozenset(mode.id for mode in (*self.modes, *self.past_modes) if mode.resting)
 
     @cached_property
@@ -206,7 +208,7 @@ class GroupView:
 
     @cached_property
     def most_pressing(self) -> list[DeviceView]:
-        """Of the devices that still run: those in alarm first, and then those that are not online."""
+        """Return the devices that still run: those in alarm first, and then those that are not online."""
         running = (device for device in self.devices.values() if device.health != Health.FINISHED)
         return heapq.nsmallest(_MOST_PRESSING, running, key=lambda each: (not each.unfamiliar, bool(each.online)))
 
@@ -271,5 +273,5 @@ class GroupView:
 
 @lru_cache(maxsize=1 << 18)
 def _natural_order(name: str) -> str:
-    """pump2 comes before pump10."""
+    """Return a key by which pump2 comes before pump10."""
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name)

@@ -1,4 +1,4 @@
-"""The hours of a group's devices over some time: what the page's timeline, charts and tables show."""
+"""Presents the hours of a group's devices over some time: what the page's timeline, charts and tables show."""
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
@@ -31,7 +31,10 @@ _LONGEST_PATTERN = 400 * 86_400  # of the time, which the hours of the week are 
 
 @dataclass(frozen=True)
 class DeviceHours:
-    """`earlier` is the running time of the time before. Each of `shifts` sums up all the turns of one name."""
+    """Holds one device's hours.
+
+    `earlier` is the running time of the time before. Each of `shifts` sums up all the turns of one name.
+    """
 
     device: str
     running: Running | None
@@ -45,8 +48,11 @@ class DeviceHours:
 
 @dataclass(frozen=True)
 class ModeHours:
-    """`earlier_seconds` are from the view's `earlier_start` to its start. `by_period` goes with the view's `edges`, and
-    `by_hour_of_week` begins on Monday."""
+    """Holds one mode's hours.
+
+    `earlier_seconds` are from the view's `earlier_start` to its start. `by_period` goes with the view's `edges`, and
+    `by_hour_of_week` begins on Monday.
+    """
 
     mode: int
     seconds: float
@@ -59,7 +65,7 @@ class ModeHours:
 
 @dataclass(frozen=True)
 class HistoryView:
-    """`transitions` are triples: a mode, the one that followed it, and how often."""
+    """Holds a group's hours in one time. `transitions` are triples: a mode, the one that followed it, and how often."""
 
     axis: Axis
     start: float
@@ -95,7 +101,7 @@ def history_view(
     drawn: Container[str],
     stripes: int,
 ) -> HistoryView:
-    """Only the devices in `drawn` get a timeline, of at most twice `stripes` segments."""
+    """Sum the devices' hours. Only the devices in `drawn` get a timeline, of at most twice `stripes` segments."""
     start, end = span.start, span.end
     is_dated = span.axis == "dates"
     can_be_drawn = span.by and end - start <= _MOST_BARS_ASKED * SECONDS[span.by]
@@ -148,7 +154,10 @@ def history_view(
 def _running_time(
     group: GroupView, device: str, stays: Stays, rules: CycleRules, span: Span, turns: Periods | None
 ) -> tuple[Running | None, Running | None, list[Running]]:
-    """A period that is not over is held against as much of the one before, and its later shifts are not yet planned."""
+    """Return the running time of the span, of the time before, and of each shift.
+
+    A period that is not over is held against as much of the one before, and its later shifts are not yet planned.
+    """
 
     def within(periods: Periods) -> list[Running]:
         return running(device, stays, group.resting, rules, periods, group.knowledge.price)

@@ -1,4 +1,4 @@
-"""The whole host at one moment. It never changes once it is made, so any thread may read it."""
+"""Presents the whole host at one moment. It never changes once it is made, so any thread may read it."""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,4 @@
-"""Incidents, in words."""
+"""Puts incidents into words."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,9 @@ _CLOSINGS: dict[Closing, str] = {
 
 @dataclass(frozen=True)
 class IncidentView:
-    """The alarms of one device and one cause. `end` is null while it is open, and `outlook` says what would close it.
+    """Describes the alarms of one device and one cause.
+
+    `end` is null while it is open, and `outlook` says what would close it.
 
     `summary` is a few words, and `reason` quotes the worst reading, whose alarm is `worst`. It is `settled` if a small
     lasting shift was taken for the new level. `seconds` are those in alarm. It is `live` if any of its alarms was
@@ -52,7 +54,7 @@ class IncidentView:
 
 @dataclass(frozen=True)
 class IncidentsView:
-    """`total` and `open` count them all, also where the list is cut short."""
+    """Lists incidents. `total` and `open` count them all, also where the list is cut short."""
 
     incidents: list[IncidentView]
     total: int

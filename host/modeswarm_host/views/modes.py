@@ -1,4 +1,4 @@
-"""The count and the modes."""
+"""Presents the modes, and how sure their number is."""
 
 from collections import Counter
 from collections.abc import Container
@@ -27,7 +27,9 @@ class ChannelView:
 
 @dataclass(frozen=True)
 class CountView:
-    """`plausible` maps counts to their chances. `level`, `fixed` and `min_share` are what the user asked for.
+    """Describes the number of modes.
+
+    `plausible` maps counts to their chances. `level`, `fixed` and `min_share` are what the user asked for.
 
     `channels_without_say` only drift or follow the others, or are ignored; the modes are not told apart by them.
     Where the user's splits, merges or rules have `edited` the modes, `confidence` is in the count before them.
@@ -49,8 +51,10 @@ class CountView:
 
 @dataclass(frozen=True)
 class ModeView:
-    """`centre` and `spread` are the mean and the standard deviation of its rows, by channel.
-    `devices` have been in it; `devices_now` are.
+    """Describes one mode.
+
+    `centre` and `spread` are the mean and the standard deviation of its rows, by channel. `devices` have been in it;
+    `devices_now` are.
 
     `place` is a point well inside it, which the centre of a curved mode is not. `accepted_share` is how much of it,
     as it is now, lies within what was accepted. It is `moved` if the user has moved it to rest, or to running.
@@ -147,7 +151,10 @@ def current_modes(group: Group) -> list[ModeView]:
 
 
 def _shape_of_rows(mode: Mode, totals: Totals) -> Shape:
-    """Where no history has rows of the mode, as with boards, its prototypes stand in."""
+    """Return the mode's shape with the means and spreads of its rows.
+
+    Where no history has rows of the mode, as with boards, its prototypes stand in.
+    """
     shape, (means, spreads) = mode.shown_shape, totals.moments(mode.id)
     is_known = ~np.isnan(means)
     return replace(
@@ -156,7 +163,10 @@ def _shape_of_rows(mode: Mode, totals: Totals) -> Shape:
 
 
 def _rules_of(group: Group, mode: Mode) -> str:
-    """A merge may have added other rules to a rule's mode, or counted modes."""
+    """Return the conditions that describe a rule's mode.
+
+    A merge may have added other rules to a rule's mode, or counted modes.
+    """
     if not mode.rule_name:
         return ""
     settings = group.registry.settings

@@ -1,4 +1,4 @@
-"""The parts of a device's history."""
+"""Presents the parts of a device's history."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,9 @@ from modeswarm_host.fleet.recordings import Part
 
 @dataclass(frozen=True)
 class PartView:
-    """An uploaded file, or the live feed, whose id is "live". `start` and `end` are null where there are no dates.
+    """Describes an uploaded file, or the live feed, whose id is "live".
+
+    `start` and `end` are null where there are no dates.
 
     `unknown` has the longest stretches of unknown time: the start, the end and the cause of each.
     `shared_with` are the group's other devices that have a part in the same file. `balance` has that file's books.
@@ -33,7 +35,10 @@ class PartsView:
 
 
 def part_views(device: str, parts: Sequence[Part], owners: Mapping[str, Sequence[str]]) -> list[PartView]:
-    """Return the views of a device's recordings. `owners` are the devices that have a part in each file."""
+    """Describe a device's parts.
+
+    Return the views of a device's recordings. `owners` are the devices that have a part in each file.
+    """
     return [
         PartView(
             device,

@@ -1,4 +1,4 @@
-"""The prototypes of a whole group, and of one device."""
+"""Presents the prototypes of a whole group, and of one device."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ from modeswarm_host.views.timeline import Lane
 
 @dataclass(frozen=True)
 class MapView:
-    """Pooled prototypes in physical units. A point's principal components are `axes @ (point - origin)`."""
+    """Holds the pooled prototypes in physical units. A point's principal components are `axes @ (point - origin)`."""
 
     points: list[list[float]]
     weights: list[float]
@@ -26,7 +26,10 @@ class MapView:
 
 @dataclass(frozen=True)
 class DeviceDetail:
-    """`prototypes` and `weights` are empty unless the device is pooled, and follow the group's channels."""
+    """Describes one device in full.
+
+    `prototypes` and `weights` are empty unless the device is pooled, and follow the group's channels.
+    """
 
     device: DeviceView
     channels: list[ChannelView]

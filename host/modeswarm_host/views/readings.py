@@ -1,4 +1,4 @@
-"""A device's readings over time, and a channel's trend within a mode."""
+"""Presents a device's readings over time, and a channel's trend within a mode."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -23,8 +23,10 @@ _ADVICE = (
 
 @dataclass(frozen=True)
 class ReadingsView:
-    """`channels` has the values by name, at these `times`. If they are `thinned`, each channel keeps its extremes.
-    A value is null where the device did not have the channel.
+    """Holds a device's readings for a plot.
+
+    `channels` has the values by name, at these `times`. If they are `thinned`, each channel keeps its extremes. A value
+    is null where the device did not have the channel.
 
     `modes` has the start, the end and the mode of each stay, or of the mode that most of a short while was in.
     """
@@ -42,7 +44,7 @@ class ReadingsView:
 
 @dataclass(frozen=True)
 class TrendView:
-    """For each device, the channel's mean in the mode on each day; null where it was not in the mode."""
+    """Holds, for each device, the channel's mean in the mode on each day; null where it was not in the mode."""
 
     channel: str
     mode: int
@@ -61,7 +63,7 @@ def readings_view(
     formulas: Sequence[str],
     rows: int,
 ) -> ReadingsView:
-    """`formulas` are further channels. Raises Refusal for one that cannot be read."""
+    """Return the readings with `formulas` as further channels, or raise Refusal for one that cannot be read."""
     names = [channel.name for channel in readings.channels]
     readings = readings.between(*span)
     derived = [parse_formula(text, names).on(readings.values) for text in formulas]

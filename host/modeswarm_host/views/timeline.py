@@ -1,4 +1,4 @@
-"""Devices' modes over time, and a group's events."""
+"""Presents the devices' modes over time, and a group's events."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,10 @@ SHOWN_STAYS = 300
 
 @dataclass(frozen=True)
 class Lane:
-    """A device is in `modes[i]` from `starts[i]` to the next start or the `end`. -1 is no mode, null unknown."""
+    """Holds one device's modes over time.
+
+    A device is in `modes[i]` from `starts[i]` to the next start or the `end`. -1 is no mode, null unknown.
+    """
 
     device: str
     starts: list[float]
@@ -22,7 +25,10 @@ class Lane:
 
 @dataclass(frozen=True)
 class EventView:
-    """A mode `appeared`, `vanished`, `split` from or `merged` into the `other`; or a device turned `unfamiliar`."""
+    """Describes one event.
+
+    A mode `appeared`, `vanished`, `split` from or `merged` into the `other`; or a device turned `unfamiliar`.
+    """
 
     at: float
     kind: str
@@ -39,7 +45,10 @@ class TimelineView:
 
 
 def lane_of(device: str, stays: Stays, present_mode: int | None, now: float) -> Lane:
-    """After the last stay comes the mode that the device is in now. A sum shows as its longest mode."""
+    """Return a device's lane.
+
+    After the last stay comes the mode that the device is in now. A sum shows as its longest mode.
+    """
     stays = without_channels(stays).whole()
     changes: dict[float, int | None] = {}
     end = None

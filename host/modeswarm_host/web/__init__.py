@@ -1,1 +1,1 @@
-"""The web side: `api` has the routes, `guard` who may use them, `exports` the CSV and metrics, `page` the HTML."""
+"""Serves the web side: `api` has the routes, `guard` who may use them, `exports` the CSV files, `page` the HTML."""

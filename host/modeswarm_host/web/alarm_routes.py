@@ -1,4 +1,4 @@
-"""The routes of alarms and notices."""
+"""Serves the routes of alarms and notices."""
 
 import time
 from collections.abc import Sequence
@@ -50,13 +50,13 @@ TheWanted = Annotated[Wanted, Depends(_wanted)]
 
 @routes.get("/api/alarms", response_model=AlarmsView)
 def alarms(host: TheHost, group: TheGroup, wanted: TheWanted, limit: Limit = 500) -> Response:
-    """The open ones first, and then the newest."""
+    """List the alarms: the open ones first, and then the newest."""
     return as_json(host.query(lambda state: stored.alarms(state, group.name, wanted, limit)))
 
 
 @routes.get("/api/alarms.csv", response_class=Response)
 def alarms_csv(host: TheHost, group: TheGroup, wanted: TheWanted, when: TheTime, selection: TheSelection) -> Response:
-    """One row an alarm."""
+    """Export the alarms, one to a row."""
     view = host.query(lambda state: stored.alarms(state, group.name, wanted, _MOST_EXPORTED))
     devices = {each.id for each in selection.of(group)[selection.page]}
     view = AlarmsView.of(each for each in view.alarms if each.device in devices)
@@ -71,20 +71,20 @@ def edit_alarm(host: TheHost, group: TheGroup, alarm: Number, edit: AlarmEdit) -
 
 @routes.get("/api/incidents", response_model=IncidentsView)
 def incidents(host: TheHost, group: TheGroup, wanted: TheWanted, limit: Limit = 500) -> Response:
-    """The alarms, grouped by device and cause: the open incidents first, and then the worst."""
+    """List the incidents, which are the alarms of one device and cause: the open ones first, and then the worst."""
     return as_json(host.query(lambda state: stored.incidents(state, group.name, wanted, limit)))
 
 
 @routes.get("/api/incidents.csv", response_class=Response)
 def incidents_csv(host: TheHost, group: TheGroup, wanted: TheWanted, when: TheTime) -> Response:
-    """One row an incident."""
+    """Export the incidents, one to a row."""
     view = host.query(lambda state: stored.incidents(state, group.name, wanted, _MOST_EXPORTED))
     return download(group, "incidents.csv", exports.incidents_csv(view, when.as_text))
 
 
 @routes.patch("/api/incidents/{incident}", status_code=204)
 def edit_incident(host: TheHost, group: TheGroup, incident: Number, edit: AlarmEdit) -> None:
-    """The same as for an alarm, with all of its alarms."""
+    """Acknowledge an incident, note something on it, or call the readings of all its alarms normal."""
 
     def apply(state: HostState) -> None:
         found = state.database.incidents.find(group.name, incident)

@@ -1,4 +1,7 @@
-"""The web application. Its routes read the host's finished view, and send it commands. docs/host.md lists them."""
+"""Builds the web application.
+
+Its routes read the host's finished view, and send it commands. docs/host.md lists them.
+"""
 
 import zlib
 
@@ -68,14 +71,17 @@ def plotly(request: Request) -> Response:
 
 @routes.get("/metrics", response_class=Response)
 def metrics(host: TheHost) -> Response:
-    """For Prometheus."""
+    """Give the host's figures in the format of Prometheus."""
     collector = Metrics(host.view, broker_connected=host.link.connected)
     return Response(generate_latest(collector), media_type=CONTENT_TYPE_LATEST)
 
 
 @routes.get("/health")
 def health(host: TheHost, response: Response) -> dict[str, bool]:
-    """200 while the broker is reached, the database is written and every thread runs, else 503. It needs no token."""
+    """Answer 200 while the broker is reached, the database is written and every thread runs, else 503.
+
+    It needs no token.
+    """
     healthy = host.healthy
     response.status_code = 200 if healthy else 503
     return {"ok": healthy}

@@ -1,4 +1,4 @@
-"""What the routes share: the group and the devices that a request names, and the forms of an answer."""
+"""Holds what the routes share: the group and the devices that a request names, and the forms of an answer."""
 
 import re
 from collections.abc import Iterator
@@ -44,12 +44,12 @@ def as_invalid() -> Iterator[None]:
 
 
 def as_json(view: object) -> Response:
-    """Ten times quicker than FastAPI's own encoder, which tells with 10,000 devices."""
+    """Encode an answer, ten times quicker than FastAPI's own encoder does."""
     return Response(msgspec.json.encode(view), media_type="application/json", headers={"Cache-Control": "no-store"})
 
 
 def download(group: GroupView, name: str, content: bytes, media_type: str = "text/csv") -> Response:
-    """The file is named after the group too."""
+    """Answer with a file, whose name includes the group's."""
     prefix = "" if group.name == "default" else re.sub(r"[^A-Za-z0-9_-]+", "_", group.name) + "-"
     headers = {"Content-Disposition": f'attachment; filename="{prefix}{name}"'}
     return Response(content, media_type=media_type, headers=headers)

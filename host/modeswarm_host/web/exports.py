@@ -1,4 +1,4 @@
-"""The fleet for spreadsheets."""
+"""Writes the fleet's tables as CSV files."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import fields as fields_of
@@ -33,7 +33,10 @@ def modes_csv(group: GroupView) -> bytes:
 
 
 def devices_csv(group: GroupView, devices: list[DeviceView]) -> bytes:
-    """The columns with the modes' names come last, where they move none of the first release's."""
+    """Write one row for each device.
+
+    The columns with the modes' names come last, where they move none of the first release's.
+    """
     fields = ["id", "samples", "pooled", "online", "health", "mode", "unfamiliar"]
     modes = sorted(group.mode_ids)
     header: list[object] = [*fields, *(f"share in mode {mode}" for mode in modes)]

@@ -1,4 +1,4 @@
-"""The routes of the modes and the devices."""
+"""Serves the routes of the modes and the devices."""
 
 import shlex
 from typing import Annotated
@@ -31,7 +31,7 @@ routes = APIRouter()
 
 @routes.get("/api/fleet", response_model=FleetView)
 def fleet(services: TheServices, host: TheHost, group: TheGroup, wanted: TheSelection) -> Response:
-    """The count, the modes, the devices, and what needs attention."""
+    """Give the number of modes, the modes, the devices, and what needs attention."""
     link_problem = host.link.problem
     problems = *host.threads.failures, *services.notifier.problems, host.copier.problem
     of_threads = [Concern("host", text) for text in problems if text]
@@ -57,20 +57,20 @@ def forget_group(services: TheServices, group: str) -> None:
 
 @routes.get("/api/map", response_model=MapView)
 def group_map(group: TheGroup) -> Response:
-    """The pooled prototypes, 2,000 at most."""
+    """Give the pooled prototypes, 2,000 at most."""
     return as_json(prototype_map(group))
 
 
 @routes.get("/api/timeline", response_model=TimelineView)
 def timeline(host: TheHost, group: TheGroup, wanted: TheSelection) -> Response:
-    """The last 300 stays of up to 100 devices, and the last 200 events. Times are Unix seconds."""
+    """Give the last 300 stays of up to 100 devices, and the last 200 events. Times are Unix seconds."""
     names = [device.id for device in wanted.of(group)[wanted.page][:_MOST_LANES]]
     return as_json(host.query(lambda state: listing.timeline(state, group.name, names)))
 
 
 @routes.get("/api/device", response_model=DeviceDetail)
 def device(host: TheHost, group: TheGroup, name: TheDevice) -> Response:
-    """One device, with its prototypes and the parts of its history."""
+    """Give one device, with its prototypes and the parts of its history."""
     lane = host.query(lambda state: listing.lane(state, group.name, name))
     return as_json(device_detail(group, name, lane, host.query(lambda state: listing.parts(state, group.name, [name]))))
 
@@ -96,7 +96,7 @@ def retire(host: TheHost, group: TheGroup, name: TheDevice, edit: RetiredEdit) -
 
 @routes.get("/api/cuts", response_model=CutsView)
 def cuts(group: TheGroup) -> Response:
-    """Where the modes could be cut in two, the likeliest first."""
+    """List where the modes could be split in two, the likeliest first."""
     return as_json(CutsView(cut_views(group)))
 
 
@@ -123,7 +123,7 @@ def tell_knowledge(host: TheHost, group: TheGroup, edit: KnowledgeEdit) -> None:
 
 @routes.patch("/api/knowledge", status_code=204)
 def change_knowledge(host: TheHost, group: TheGroup, change: KnowledgeChange) -> None:
-    """The same for a form that may have been open for a while."""
+    """Change the settings from a form that may have been open for a while, and keep what others changed meanwhile."""
     host.command(lambda state: edits.tell_knowledge(state, group.name, change.applied_to))
 
 
@@ -135,11 +135,11 @@ def take_over(host: TheHost, group: TheGroup, choice: Takeover) -> None:
 
 @routes.get("/api/modes.csv", response_class=Response)
 def modes_csv(group: TheGroup) -> Response:
-    """One row a mode."""
+    """Export the modes, one to a row."""
     return download(group, "modes.csv", exports.modes_csv(group))
 
 
 @routes.get("/api/devices.csv", response_class=Response)
 def devices_csv(group: TheGroup, wanted: TheSelection) -> Response:
-    """One row a device."""
+    """Export the devices, one to a row."""
     return download(group, "devices.csv", exports.devices_csv(group, wanted.of(group)))

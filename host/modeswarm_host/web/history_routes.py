@@ -1,4 +1,4 @@
-"""The routes of hours and timelines. The owner's thread is asked in short turns."""
+"""Serves the routes of hours and timelines. The owner's thread is asked in short turns."""
 
 import time
 from collections.abc import Container, Iterator, Sequence
@@ -44,7 +44,9 @@ Last = Annotated[float, Query(gt=0, le=1e10, description="Without from: so many 
 
 @dataclass(frozen=True)
 class UsageView:
-    """`start` and `end` of a row are those of its period. Unknown time is in no row.
+    """Holds the hours by device, mode and period.
+
+    `start` and `end` of a row are those of its period. Unknown time is in no row.
 
     While `pending`, the figures are still being worked out after an upload or an edit.
     """
@@ -59,7 +61,10 @@ class UsageView:
 def _span(
     host: Host, group: GroupView, devices: Sequence[DeviceView], when: When, last: float, by: Period | None
 ) -> Span:
-    """An end that is not given is that of the history, or the present while a device is online."""
+    """Return the time that was asked for.
+
+    An end that is not given is that of the history, or the present while a device is online.
+    """
     if when.start is not None and when.end:
         return Span(max(0, min(when.start, when.end - 1)), when.end, zone=when.zone, by=by)
     known = _extents(host, group, devices) or [(time.time() - 60, time.time())]
@@ -72,7 +77,10 @@ def _span(
 
 @dataclass(frozen=True)
 class ExtentView:
-    """`axis` is null if no reading has a date. While it `is_growing`, the `end` is the present."""
+    """Holds the time that a history spans.
+
+    `axis` is null if no reading has a date. While it `is_growing`, the `end` is the present.
+    """
 
     start: float
     end: float
@@ -82,7 +90,7 @@ class ExtentView:
 
 @routes.get("/api/extent", response_model=ExtentView)
 def extent(host: TheHost, group: TheGroup, wanted: TheSelection) -> Response:
-    """The time that the history of these devices spans."""
+    """Give the time that the history of these devices spans."""
     devices, now = wanted.of(group), time.time()
     known = _extents(host, group, devices[:: 1 + len(devices) // _MOST_DEVICES])
     start, end = min((each for each, _ in known), default=now - 60), max((each for _, each in known), default=now)
@@ -150,13 +158,13 @@ def _usage(
 
 @routes.get("/api/usage", response_model=UsageView)
 def usage_json(view: Annotated[UsageView, Depends(_usage)]) -> Response:
-    """Seconds and starts by device, mode and period."""
+    """Give the seconds and starts by device, mode and period."""
     return as_json(view)
 
 
 @routes.get("/api/usage.csv", response_class=Response)
 def usage_csv(group: TheGroup, when: TheTime, view: Annotated[UsageView, Depends(_usage)]) -> Response:
-    """The same, one row a line."""
+    """Export the seconds and starts by device, mode and period."""
     return download(group, "usage.csv", exports.usage_csv(group, view.usage, when.as_text))
 
 
@@ -181,18 +189,18 @@ def _running(
 
 @routes.get("/api/running", response_model=RunningView)
 def running_json(rows: Annotated[list[Running], Depends(_running)]) -> Response:
-    """Running hours, starts and energy by device and period, whatever the modes are."""
+    """Give the running hours, starts and energy by device and period, whatever the modes are."""
     return as_json(RunningView(rows))
 
 
 @routes.get("/api/running.csv", response_class=Response)
 def running_csv(group: TheGroup, when: TheTime, rows: Annotated[list[Running], Depends(_running)]) -> Response:
-    """The same, one row a line."""
+    """Export the running hours, starts and energy by device and period."""
     return download(group, "running.csv", exports.running_csv(rows, when.as_text))
 
 
 def _findings(host: TheHost, group: TheGroup, wanted: TheSelection) -> list[Finding]:
-    """They are found in the last two years of all the devices, since the others are the peers of those asked for."""
+    """Find the findings in the last two years of all the devices, since the others are the peers of those asked for."""
     asked = {each.id: each for each in wanted.of(group)[:_MOST_DEVICES]}
     devices = list((asked | dict(islice(group.devices.items(), _MOST_PEERS))).values())
     span = _span(host, group, devices, When(None, None, None), last=104 * _WEEK, by=None)
@@ -205,13 +213,13 @@ TheFindings = Annotated[list[Finding], Depends(_findings)]
 
 @routes.get("/api/findings", response_model=FindingsView)
 def findings(found: TheFindings) -> Response:
-    """What has changed, and which machines are unlike their peers. The weightiest come first."""
+    """List what has changed, and which machines are unlike their peers. The weightiest come first."""
     return as_json(FindingsView(found))
 
 
 @routes.get("/api/findings.csv", response_class=Response)
 def findings_csv(group: TheGroup, when: TheTime, found: TheFindings) -> Response:
-    """The same, one row a line."""
+    """Export the findings, one to a row."""
     return download(group, "findings.csv", exports.findings_csv(group, found, when.as_text))
 
 
@@ -235,7 +243,7 @@ def _history(
 
 @routes.get("/api/history", response_model=HistoryView)
 def history(view: Annotated[HistoryView, Depends(_history)]) -> Response:
-    """What the page draws: the hours of up to 500 devices, and the timelines of the first 25."""
+    """Give what the page draws: the hours of up to 500 devices, and the timelines of the first 25."""
     return as_json(view)
 
 
@@ -255,7 +263,7 @@ ChosenStays = Annotated[dict[str, Stays], Depends(_chosen_stays)]
 
 @routes.get("/api/stays.csv", response_class=Response)
 def stays_csv(group: TheGroup, when: TheTime, histories: ChosenStays) -> Response:
-    """One row a stay, cut to this time."""
+    """Export the stays, one to a row and cut to this time."""
     return download(group, "stays.csv", exports.stays_csv(group, histories.items(), when.as_text))
 
 
@@ -270,13 +278,13 @@ def _cycles(host: TheHost, group: TheGroup, wanted: TheSelection, when: TheTime,
 
 @routes.get("/api/cycles", response_model=CyclesView)
 def cycles(view: Annotated[CyclesView, Depends(_cycles)]) -> Response:
-    """The cycles that start in this time."""
+    """List the cycles that start in this time."""
     return as_json(view)
 
 
 @routes.get("/api/cycles.csv", response_class=Response)
 def cycles_csv(group: TheGroup, when: TheTime, view: Annotated[CyclesView, Depends(_cycles)]) -> Response:
-    """The same, one row a line."""
+    """Export the cycles that start in this time, one to a row."""
     return download(group, "cycles.csv", exports.cycles_csv(group, view, when.as_text))
 
 
@@ -298,7 +306,10 @@ def trend(
     mode: int,
     device: Annotated[str, Query(description="This one comes first.")] = "",
 ) -> Response:
-    """A channel's mean within one mode, for up to 100 devices. It is by day, or by hour in a time of up to two days."""
+    """Give a channel's mean within one mode, for up to 100 devices.
+
+    It is by day, or by hour in a time of up to two days.
+    """
     devices = sorted(group.devices.values(), key=lambda each: each.id != device)[:_MOST_PEERS]
     return as_json(
         _trend(host, group, devices, _span(host, group, devices, when, 2 * 365 * 86_400, None), channel, mode)
@@ -316,7 +327,7 @@ def report(
     cycles_of_time: Annotated[CyclesView, Depends(_cycles)],
     rank: Annotated[int | None, Query(description="The mode by which the devices are ranked.")] = None,
 ) -> Response:
-    """The modes, the hours, the incidents and the trends of this time, as one HTML file."""
+    """Give the modes, the hours, the incidents and the trends of this time, as one HTML file."""
     devices = [group.devices[each.device] for each in view.devices]
     ids = {each.id for each in devices}
     asked = Wanted(wanted.search.strip(), wanted.device, view.start, view.end)

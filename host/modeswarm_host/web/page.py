@@ -1,4 +1,4 @@
-"""The dashboard's files, and the same page with its data in one file."""
+"""Provides the dashboard's files, and the same page with its data in one file."""
 
 import base64
 import gzip
@@ -72,7 +72,7 @@ def report_page(
 
 
 def _with_shares_of(history: HistoryView, group: GroupView, devices: list[DeviceView]) -> GroupView:
-    """A report is of one time, so its shares are too."""
+    """Return the group with the modes' shares of the report's own time."""
     shares = {own.device: {each.mode: each.share for each in own.usage if each.mode >= 0} for own in history.devices}
     seconds = {each.mode: each.seconds for each in history.modes}
     known = sum(seconds.values())
@@ -84,6 +84,9 @@ def _with_shares_of(history: HistoryView, group: GroupView, devices: list[Device
 
 
 def _as_data_url(module: Path) -> str:
-    """A data URL has no folder, so its imports go by their bare names, through the import map."""
+    """Pack a script as a data URL.
+
+    A data URL has no folder, so its imports go by their bare names, through the import map.
+    """
     source = module.read_bytes().replace(b'from "./', b'from "')
     return f"data:text/javascript;base64,{base64.b64encode(source).decode()}"

@@ -1,4 +1,4 @@
-"""The routes by which readings are seen, and modes are taught on them."""
+"""Serves the routes by which readings are seen, and modes are taught on them."""
 
 import time
 from dataclasses import replace
@@ -36,7 +36,7 @@ def readings(
     ] = None,
     rows: Annotated[int, Query(ge=10, le=100_000, description="More than so many are thinned.")] = 2000,
 ) -> Response:
-    """A device's channels over time, with its modes. For a recording without dates, the times are its rows."""
+    """Give a device's channels over time, with its modes. For a recording without dates, the times are its rows."""
     found = finder.find(name, when.start or 0, when.end or 1e11)
     times = found.readings.times
     start = when.start if when.start is not None else float(times.min()) if len(times) else time.time() - 60
@@ -47,13 +47,13 @@ def readings(
 
 @routes.get("/api/questions", response_model=QuestionsView)
 def questions(finder: TheFinder, group: TheGroup) -> Response:
-    """The moments whose modes would teach the most. Answer one by adding it to the examples."""
+    """List the moments whose modes would teach the most. Answer one by adding it to the examples."""
     return as_json(find_questions(group, finder.moments(asked_devices(group))))
 
 
 @routes.post("/api/rules/trial", response_model=TrialView)
 def trial(finder: TheFinder, group: TheGroup, edit: RulesTrial, device: str = "") -> Response:
-    """The hours that these rules would give, in place of the present ones. Nothing is changed."""
+    """Give the hours that these rules would give, in place of the present ones. Nothing is changed."""
     with as_invalid():
         return as_json(try_rules(finder, group, edit.rules, [device]))
 

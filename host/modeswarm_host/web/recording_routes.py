@@ -1,4 +1,4 @@
-"""The routes by which recordings are added to a device's history, listed and removed."""
+"""Serves the routes by which recordings are added to a device's history, listed and removed."""
 
 import time
 from collections.abc import Iterator
@@ -45,7 +45,7 @@ async def upload(
     context: Annotated[bool, Query(description="It is no machine, but context for all, as the weather is.")] = False,
     options: Annotated[str, Query(description="Further settings of a config's [source], as a JSON object.")] = "{}",
 ) -> Response:
-    """The body is the file. It adds to the history of a device of the group; both are made if they are new."""
+    """Add the file in the body to the history of a device of the group. Both are made if they are new."""
     uploads = services.uploads
     device = device.strip() or Path(name.removesuffix(".gz")).stem
     if services.served and group not in services.served:
@@ -108,7 +108,7 @@ def add_simulated(services: TheServices, group: str) -> None:
 def parts(
     host: TheHost, group: TheGroup, device: Annotated[str, Query(alias="id", description="Only this one's.")] = ""
 ) -> Response:
-    """The parts of the history of each device that has recordings: its files, and its live feed."""
+    """List the parts of the history of each device that has recordings: its files, and its live feed."""
     devices = [device] if device else list(group.parts)
     return as_json(PartsView(host.query(lambda state: listing.parts(state, group.name, devices))))
 

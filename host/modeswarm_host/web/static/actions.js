@@ -248,7 +248,7 @@ const ACTIONS = {
 const shelve = (seconds) => change("PUT", "device/shelf", { seconds }, { id: route().device });
 
 /**
- * An action may return a sentence for the user.
+ * Runs an action, and shows its error or the sentence that it returns.
  * @param {() => unknown} action
  */
 async function attempt(action) {

@@ -28,7 +28,7 @@ async function followAddress() {
 }
 
 /**
- * A control names its key of the address in `data-route`.
+ * Puts a control's value into the address, under the key that it names in `data-route`.
  * @param {Event} event
  */
 function followControl({ target, type }) {

@@ -43,7 +43,7 @@ const fieldRow = (name, role, unit) =>
   );
 
 /**
- * A meter's channel is how fast its columns rise, and the user speaks of the columns.
+ * Returns the file's columns, which the user speaks of. A meter's channel is how fast its columns rise.
  * @param {Fleet} fleet
  * @returns {Map<string, [string, string]>} the role and the unit of each column
  */

@@ -13,7 +13,7 @@ const LAYOUT = {
 };
 const CONFIG = { displayModeBar: false, responsive: true, showTips: false };
 
-/** A report has the library packed within it. */
+/** Returns the address of the chart library. A report has it packed within. */
 async function scriptAddress() {
   const packed = document.getElementById("plotly")?.textContent;
   if (!packed) return "plotly.min.js";
@@ -75,7 +75,7 @@ class Chart extends HTMLElement {
     this.draw();
   }
 
-  /** Each drawing waits for the one before, so the last figure is the one that stays. */
+  /** Draws the figure after any earlier drawing, so the last figure is the one that stays. */
   draw() {
     this.drawing = this.drawing.catch(() => {}).then(() => this.#drawNow());
   }
@@ -121,7 +121,7 @@ export function chart(label, height, traces, layout, listeners = {}) {
 }
 
 /**
- * Plotly reads some markup in its texts, and a user's names must stay text.
+ * Escapes a user's text, since Plotly reads some markup.
  * @param {string} text
  */
 export const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll("%{", "%&#123;");

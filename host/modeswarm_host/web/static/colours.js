@@ -30,7 +30,7 @@ export const findMode = (fleet, id) => [...fleet.modes, ...fleet.past_modes].fin
 export const nameOf = (fleet, id) => findMode(fleet, id)?.name ?? (id && id > 0 ? `Mode ${id}` : "No mode");
 
 /**
- * The style of an element of the class "painted".
+ * Returns the style of an element of the class "painted".
  * @param {Mode} [mode]
  */
 export const paint = (mode) =>

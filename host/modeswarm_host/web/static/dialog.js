@@ -58,7 +58,7 @@ export const checkbox = (name, value, checked, label) =>
 export const field = (label, attributes) => h("label", {}, label, h("input", attributes));
 
 /**
- * In the plant's zone.
+ * Returns a field for a time in the plant's zone.
  * @param {string} label
  * @param {string} name
  * @param {number} [seconds]

@@ -4,7 +4,7 @@
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /**
- * An input or a select.
+ * Returns the input or the select that has this id.
  * @param {string} id
  */
 export const control = (id) => /** @type {HTMLInputElement} */ (byId(id));
@@ -21,7 +21,7 @@ function nodesOf(child) {
 }
 
 /**
- * A new element, such as h("span.badge", {}, "ok").
+ * Returns a new element, such as h("span.badge", {}, "ok").
  * @param {string} selector
  * @param {object} attributes
  * @param {...Child} children
@@ -90,7 +90,7 @@ export const picker = (key, label, options, chosen) =>
   );
 
 /**
- * A table whose first column names the rows, and whose others hold numbers.
+ * Returns a table whose first column names the rows, and whose others hold numbers.
  * @param {Child[]} headings
  * @param {Child[][]} rows
  */

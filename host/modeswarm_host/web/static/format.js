@@ -25,7 +25,7 @@ export const withRole = (channel) => `${withUnit(channel)}${channel.role === "re
 const magnitude = (value) => Math.floor(Math.log10(Math.abs(value)));
 
 /**
- * As many digits as the spread warrants.
+ * Writes a mean and its spread with as many digits as the spread warrants.
  * @param {number} centre
  * @param {number} spread
  * @param {number} reach of the channel, over all the modes
@@ -97,7 +97,7 @@ export function duration(seconds, axis) {
 }
 
 /**
- * Never in days, so that the figures of a table compare.
+ * Writes a duration, but never in days, so that the figures of a table compare.
  * @param {number} seconds
  * @param {Axis} axis
  */

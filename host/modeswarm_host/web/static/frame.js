@@ -33,7 +33,7 @@ export const tabs = (context) =>
   });
 
 /**
- * A download has the machines and the time that the page shows.
+ * Returns the address of a download that has the machines and the time that the page shows.
  * @param {string} path
  * @param {Context} context
  * @param {object} [more]

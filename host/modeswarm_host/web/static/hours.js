@@ -58,7 +58,7 @@ export async function hoursCards(context) {
 }
 
 /**
- * The mode that uses most energy; or else the second commonest, since the commonest is mostly the rest.
+ * Returns the mode that uses most energy, or else the second commonest, since the commonest is mostly the rest.
  * @param {Hours} history
  * @param {ModeHours[]} present
  */

@@ -11,7 +11,7 @@ const WHOLLY_ACCEPTED = 0.9; // of a mode; the rest is its rim
 /** @typedef {Channel & {low: number, reach: number, overlap: number}} Scale */
 
 /**
- * The range that a channel's bars share, and how much of it the modes' own spreads take.
+ * Returns the range that a channel's bars share, and how much of it the modes' own spreads take.
  * @param {Channel} channel
  * @param {Mode[]} modes
  * @returns {Scale}
@@ -26,7 +26,7 @@ function scaleOf(channel, modes) {
 }
 
 /**
- * Those that best tell the modes apart come first.
+ * Returns the channels, with those first that best tell the modes apart.
  * @param {Fleet} fleet
  */
 export const tellingChannels = (fleet) =>

@@ -99,7 +99,7 @@ async function showSection(id, context, turn) {
 }
 
 /**
- * Whether the step that was asked for has come, or else the last one that there is in its direction.
+ * Tells whether the step that was asked for has come, or else the last one that there is in its direction.
  * @param {Fleet} fleet
  */
 function hasLevel({ count }) {

@@ -17,7 +17,7 @@ const MOVES = {
 };
 
 /**
- * Recordings open on their whole span, and running machines on this week.
+ * Returns the chosen period. Recordings open on their whole span, and running machines on this week.
  * @param {Route} route
  * @param {Extent} extent
  */
@@ -42,7 +42,7 @@ export function timeOf(route, extent) {
 }
 
 /**
- * Incidents are of all time until the user chooses one.
+ * Tells whether the incidents of all time are shown, as they are until the user chooses a time.
  * @param {Context} context
  */
 export const isAllTime = ({ route, view }) => view === "alarms" && !route.from && (route.period ?? "all") === "all";

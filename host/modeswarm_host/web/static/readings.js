@@ -119,7 +119,7 @@ function thresholdTool({ fleet, route }, readings, names, level) {
 const trial = { key: "", text: "" };
 
 /**
- * The line moves at once, and its hours follow with the next poll.
+ * Returns the hours that a threshold would take. The line moves at once, and they follow with the next poll.
  * @param {Fleet} fleet
  * @param {string} when
  * @param {Axis} axis

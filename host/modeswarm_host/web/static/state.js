@@ -3,7 +3,7 @@ import { byId, fill } from "./dom.js";
 import { withoutFlags } from "./words.js";
 
 /**
- * What the user has chosen, beside the address. `level` is a step finer or coarser that the host has yet to take.
+ * Holds the user's choices that are not in the address. `level` is a step that the host has yet to take.
  * @type {{showsEveryChannel: boolean, level?: number}}
  */
 export const choices = { showsEveryChannel: false };

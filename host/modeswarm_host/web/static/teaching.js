@@ -112,7 +112,7 @@ export function askForExample(fleet, example, axis, onTaught) {
 }
 
 /**
- * A new rule comes first, so that it is obeyed wherever it holds.
+ * Returns the rules with the new one first, so that it is obeyed wherever it holds.
  * @param {Fleet} fleet
  * @param {FormData} form
  */

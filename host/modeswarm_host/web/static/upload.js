@@ -120,7 +120,7 @@ function nameNewGroups(entries) {
   }
 }
 
-/** One file of the list, with its own fields. */
+/** Holds one file of the list, with its own fields. */
 class Entry {
   result = h(".fields", {});
   channels = h(".row", {});
@@ -279,7 +279,7 @@ function askToAdd(files) {
   let previews = new AbortController();
 
   /**
-   * A file that fails says why, and the others go on.
+   * Adds the files. One that fails says why, and the others go on.
    * @param {FormData} _
    * @param {AbortSignal} cancelled
    */
@@ -309,7 +309,7 @@ function askToAdd(files) {
   form.classList.add("wide");
 
   /**
-   * Nothing can be added until each file has said what it would do, such as replace another.
+   * Previews these files. Nothing can be added until each has said what it would do, such as replace another.
    * @param {Entry[]} changed
    */
   async function showPreviews(changed, delay = TYPING_MS) {

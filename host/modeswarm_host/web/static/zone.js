@@ -48,7 +48,7 @@ export const fromWall = (milliseconds) =>
   milliseconds / 1000 - offsetAt(milliseconds / 1000 - offsetAt(milliseconds / 1000));
 
 /**
- * As a field or a plot takes it, such as 2026-03-02T08:00:00.000.
+ * Writes a time as a field or a plot takes it, such as 2026-03-02T08:00:00.000.
  * @param {number} seconds
  */
 export const wallText = (seconds) => toWall(seconds).toISOString().slice(0, -1);
@@ -60,7 +60,7 @@ export const fromWallText = (text) =>
 /** @typedef {"day" | "week" | "month" | "year"} Period */
 
 /**
- * The start of the period that holds this time, or of one so many periods later.
+ * Returns the start of the period that holds this time, or of one so many periods later.
  * @param {Period} period
  * @param {number} seconds
  * @param {number} [later]
@@ -78,7 +78,7 @@ export function startOf(period, seconds, later = 0) {
 }
 
 /**
- * The period that this time is exactly one of.
+ * Returns the period that this time is exactly one of.
  * @param {{start: number, end: number}} time
  */
 export const periodOf = ({ start, end }) =>
