@@ -1,7 +1,9 @@
 """Plain sickness alarms and plain health does not; and the life of an incident. The machines are simulated."""
 
 import json
+import threading
 import time
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -11,10 +13,10 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.alarms import Alarm, Blame
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.stays import Stays
 from modeswarm_host import analyse
-from modeswarm_host.alarms.rhythm import rhythm_of
+from modeswarm_host.cli.demo import PUMPS, _stream
 from modeswarm_host.counting.limits import read_limit
+from modeswarm_host.pumps import UNITS
 from modeswarm_host.storage.alarms import Wanted
 from plant import Plant, true_log
 from programs import wait_for
@@ -135,10 +137,17 @@ def test_a_cold_spell_beyond_those_of_the_baseline_is_no_fault_of_a_bearing():
     assert incidents_in(with_bearing(pump(3, seed=1), cold=4), with_bearing(pump(12), cold=0)) == []
 
 
-def test_a_mode_that_often_wavered_may_waver_several_times_in_a_row():
-    starts = np.cumsum(np.tile([9000.0, 120, 9000, 9000], 10))
-    stays = Stays.of(starts, starts + 60, np.ones(40), np.empty((40, 0)))
-    assert rhythm_of(1, False, [stays]).shortest_cycle == 120 / 3
+def test_the_demos_ramps_raise_nothing_and_its_steady_fault_is_one_incident():
+    good, later = {}, {}
+    for number in range(PUMPS):
+        faulty = threading.Event()
+        stream = _stream(number, faulty)
+        rows = list(islice(stream, 4500))
+        if number == 4:
+            faulty.set()
+        log = pd.DataFrame([*rows, *islice(stream, 1500)], pd.date_range(START, periods=6000, freq="s"), list(UNITS))
+        good[f"pump{number}"], later[f"pump{number}"] = log[:1250], log[1250:]
+    assert [(each["device"], len(each["alarms"])) for each in incidents_in(later, good)] == [("pump4", 1)]
 
 
 def test_check_fails_where_most_rows_cannot_be_read(command, tmp_path):

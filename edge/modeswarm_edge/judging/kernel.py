@@ -346,8 +346,13 @@ def follow_drift(s: State) -> None:
     stream = s.stream
     norm = stream.norm
     since = stream.samples - s.visited_at[norm]
+    is_alarming = bool(stream.raised & READINGS) or stream.score > 1
+    # After an absence one sample may move the norm far, so that must not be a sample of the ramp that leads to it.
+    for c in range(0 if is_alarming or since == 1 else len(s.residuals)):
+        if s.is_watched[c] and abs(s.results[c]) > 1:
+            return
     s.visited_at[norm] = stream.samples
-    if stream.raised & READINGS or stream.score > 1:
+    if is_alarming:
         return
     wear = 0.0
     for c in lanes(len(s.residuals)):
