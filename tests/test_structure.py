@@ -74,6 +74,7 @@ HOST_RULES = {
         | {
             "contextlib",
             "datetime",
+            "modeswarm_edge.features.windows.Samples",
             "modeswarm_edge.judging",
             "modeswarm_edge.rows.zones",
             "msgspec",
