@@ -80,7 +80,7 @@ def test_a_home_folder_is_opened_to_the_service_only_through_its_owners_group(co
 def test_doctor_waits_for_the_running_agent(site, broker, agent, command, tmp_path):
     line = "modeswarm-edge", "doctor", "--arrival", "--broker", broker.url, "--id", "pump1", "--seconds"
     assert "has not reached the broker" in command(*line, 0.5).stdout
-    agent(
+    running = agent(
         dated_csv(tmp_path / "a.csv", stream(centres(2, 2), 200), ["a", "b"], 1.8e9),
         broker.url,
         "--id",
@@ -88,6 +88,9 @@ def test_doctor_waits_for_the_running_agent(site, broker, agent, command, tmp_pa
         "--follow",
     )
     assert command(*line, 40).returncode == 0
+    running.kill()
+    agent("/dev/ttyUSB-absent", broker.url)
+    assert "FAIL  agent" in command(*line, 2).stdout
 
 
 @pytest.mark.parametrize(

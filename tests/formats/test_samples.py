@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from modeswarm_edge import config
+from modeswarm_edge.agent.guessing import GUESSES
 from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.agent.stored_journal import decode_journal
 from modeswarm_edge.agent.upgrading import plan_of_messages, upgrade
@@ -243,3 +244,8 @@ def test_readings():
 
 def test_ask():
     assert decode_ask((V1 / "ask.json").read_bytes()) == Ask(1, 7, START, START + 1)
+
+
+def test_device_guesses():
+    guesses = GUESSES.decode((V1 / "device-guesses").read_bytes())
+    assert guesses == {"mqtt://broker/sensors/+": (True, "several send the same fields")}

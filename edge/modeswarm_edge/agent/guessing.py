@@ -6,10 +6,15 @@ import msgspec
 
 from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.agent.systemd import Watchdog
+from modeswarm_edge.errors import Refusal
+from modeswarm_edge.protocol.envelope import Format, NewerVersion, from_msgpack
 from modeswarm_edge.sources.clock import steady_time
 from modeswarm_edge.sources.transport import Guess, Transport
 
-_FILE = "device-guesses"  # JSON, by address
+_FILE = "device-guesses"
+GUESSES = Format(
+    "device guesses", b"MSDG", decoders={1: lambda body: from_msgpack(body, dict[str, Guess])}
+)  # by address
 
 
 def decide_devices(transport: Transport, address: str, folder: StateFolder, stop: threading.Event) -> bool:
@@ -26,13 +31,15 @@ def decide_devices(transport: Transport, address: str, folder: StateFolder, stop
         if not guess or stop.is_set():
             return False
         guesses[address] = guess
-        folder.save_message(_FILE, msgspec.json.encode(guesses))
+        folder.save_message(_FILE, GUESSES.seal(msgspec.msgpack.encode(guesses)))
     transport.decide_devices(guesses[address])
     return True
 
 
 def _stored_guesses(folder: StateFolder) -> dict[str, Guess]:
     try:
-        return msgspec.json.decode(folder.load_message(_FILE) or b"{}", type=dict[str, Guess])
-    except msgspec.DecodeError:
+        return GUESSES.decode(folder.load_message(_FILE) or b"")
+    except NewerVersion:
+        raise
+    except Refusal:  # there are none yet, or they are damaged
         return {}

@@ -23,6 +23,7 @@ from modeswarm_edge.sources.wording import duration
 
 _EARLIEST_TIME = 1_767_225_600  # 2026-01-01, which is before any release
 _CLOCK_SECONDS = 60.0
+_STEADY_SECONDS = 4.0  # within which an agent reports that its source has a problem
 _SET_CLOCK = "`timedatectl set-ntp true` sets it. The hours take the host's time, but TLS and dated sources need this"
 
 
@@ -76,7 +77,8 @@ def await_arrival(settings: config.Config, seconds: float) -> Iterator[Finding]:
     with Link(
         _beside_the_agent(settings), [own, gateway, snapshot], receive=lambda m: heard.update({m.topic: m.payload})
     ):
-        has_arrived = _wait_until(is_reading, seconds)
+        # An agent that has run before says "ok" at first, even if it cannot open its source.
+        has_arrived = _wait_until(is_reading, seconds) and not _wait_until(lambda: not is_reading(), _STEADY_SECONDS)
     trouble = (
         "; ".join(each.detail or "it runs, but has had no readings" for each in online())
         or "it has not reached the broker"
