@@ -1,11 +1,13 @@
 """The count, from simulated streams through the learner and the wire format."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from modeswarm_edge.agent import device
 from modeswarm_edge.judging.judge import assign
 from modeswarm_edge.protocol.snapshot import decode_snapshot
+from modeswarm_host import analyse
 from modeswarm_host.counting.count import count_modes
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.views.group import GroupView
@@ -160,3 +162,13 @@ def test_overlapping_modes_leave_another_count_plausible():
     found = count(fleet(np.array([[0, 0], [3.4, 0.0]]), dwell=1500))
     assert set(found.plausible) >= {1, 2}
     assert found.confidence < 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("share", [0.05, 0.1, 0.17])
+def test_a_machine_that_seldom_idles_rests_then(share, seed):
+    rng = np.random.default_rng(seed)
+    levels = np.searchsorted([share, 0.4], np.arange(1200) % 600 / 600, "right")
+    log = pd.DataFrame({"kW": rng.normal(np.array([0.2, 5, 11])[levels], 0.05)})
+    modes = analyse(log.set_axis(pd.date_range("2026-01-01", periods=1200, freq="5s", tz="UTC"))).modes.to_pandas()
+    assert modes["share"][modes["resting"]].sum() == pytest.approx(share, abs=0.002)

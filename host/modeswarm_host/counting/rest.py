@@ -182,16 +182,25 @@ def _split(
     running = 1 - below[last]
     # Below it, what is short beside the running time is a step of the work, as a washer's slow drum is.
     is_minor = (below[last] - below <= parameters.work_steps * running) & (loads[1:] > negligible)
-    grid = np.linspace(levels[is_minor.argmax()], levels[last + 1], 60)
-    everywhere = np.r_[grid, np.linspace(levels[0], grid[0], 20)]
+    # Where no rest lies beneath those steps, they are the rest, however short it is.
+    for lowest in (int(is_minor.argmax()), int(np.searchsorted(below, below[last] / 2))):
+        if (valley := _first_valley(levels, weights, levels[lowest], levels[last + 1], running)) is not None:
+            limit = float(np.clip(floor * np.sinh(valley), loads[0], np.nextafter(loads[last + 1], 0)))
+            at_rest, at_work = (np.average(loads, weights=weights * side) for side in (loads <= limit, loads > limit))
+            if at_work > parameters.load_ratio * at_rest and weights @ (loads <= limit) >= parameters.min_share:
+                return _Split(limit, float(negligible))
+    return None
+
+
+def _first_valley(levels: np.ndarray, weights: np.ndarray, low: float, high: float, running: float) -> float | None:
+    """Return the first empty place between two levels, or None unless the load piles up beneath it."""
+    grid = np.linspace(low, high, 60)
+    everywhere = np.r_[grid, np.linspace(levels[0], low, 20)]
     density, of_rest = np.split(np.exp(-0.5 * ((everywhere[:, None] - levels) / _BLUR) ** 2) @ weights, [len(grid)])
     is_empty = np.r_[density <= max(2 * density.min(), _EMPTY * running), False]
     first = int(is_empty.argmax())
     place = first + int(density[first : first + is_empty[first:].argmin()].argmin())
-    limit = float(np.clip(floor * np.sinh(grid[place]), loads[0], np.nextafter(loads[last + 1], 0)))
-    at_rest, at_work = (np.average(loads, weights=weights * side) for side in (loads <= limit, loads > limit))
-    is_clear = at_work > parameters.load_ratio * at_rest and of_rest.max() > _PILE * density[place]
-    return _Split(limit, float(negligible)) if is_clear else None
+    return float(grid[place]) if of_rest.max() > _PILE * density[place] else None
 
 
 def _explained(rest: Rest, pooled: PooledPrototypes) -> np.ndarray:
