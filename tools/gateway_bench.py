@@ -1,6 +1,6 @@
 """A gateway's traffic, its memory with many devices, and its work on a year of readings, on simulated streams.
 
-Usage: python tools/gateway_bench.py [traffic] [devices] [year]. With no part named, all run.
+Usage: python tools/gateway_bench.py [traffic] [devices] [year] [past]. With no part named, all run.
 """
 
 import functools
@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -24,10 +24,21 @@ import simulated
 from modeswarm_edge import config
 from modeswarm_edge.agent.feed import Feed
 from modeswarm_edge.agent.gateway import Gateway
+from modeswarm_edge.agent.historian import Cursor, Historian
 from modeswarm_edge.agent.state_folder import StateFolder
+from modeswarm_edge.archive.archive import Archive
+from modeswarm_edge.archive.chunks import Head
+from modeswarm_edge.features.windows import Samples
+from modeswarm_edge.judging.judge import Judge, _empty_judgement
 from modeswarm_edge.mqtt.link import Message
 from modeswarm_edge.parsing.table import Table
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.plan import Plan
+from modeswarm_edge.protocol.snapshot import decode_snapshot
 from modeswarm_host.core import edits
+from modeswarm_host.fleet import editing
+from modeswarm_host.fleet.group import Group
+from modeswarm_host.fleet.planning import as_followed
 from programs import Mosquitto, Process, Serve, wait_for
 from simulation.machines import Server, Wire
 from simulation.network import Broker, VirtualLink
@@ -159,8 +170,54 @@ def year(folder: Path, count: int = 365 * 1440) -> Iterator[list]:
             yield ["the gateway's peak memory", f"{agent.memory('VmHWM') / 1e6:.0f} MB"]
 
 
+def past(folder: Path, count: int = 500_000) -> Iterator[list]:
+    """Time a pass from the archive on the disk to packed days, in turn with the judge's kernel on the same samples."""
+    yield ["a row every", "rows a stay", "archive to days, ns a sample", "the judge's kernel", "ratio"]
+    for pace, shortest in ((1, 300), (60, 5)):
+        archive, plan = archived(folder / str(pace), count, pace, shortest)
+        chunks = [chunk.samples for chunk in archive.read(0, count)]
+        rounds = [(seconds_of(take_pass, archive, plan), seconds_of(run_kernel, chunks, plan)) for _ in range(7)]
+        whole, kernel = 1e9 * np.median(rounds, axis=0) / count
+        yield [f"{pace} s", f"{shortest} to {5 * shortest}", round(whole), round(kernel), f"{whole / kernel:.2f}"]
+
+
+def archived(folder: Path, count: int, pace: int, shortest: int) -> tuple[Archive, Plan]:
+    """Return an archive of a simulated machine, and a plan in which all its modes are accepted."""
+    rng, channels = np.random.default_rng(0), tuple(map(Channel, simulated.names(CHANNELS)))
+    modes = np.repeat(np.arange(count // shortest) % 6, rng.integers(shortest, 5 * shortest, count // shortest))[:count]
+    rows, archive, group = rng.normal(MIDDLES[modes]).round(2), Archive(folder), Group("default")
+    archive.add(Head(channels), Samples(rows, START + pace * np.arange(count), np.full(count, pace)))
+    archive.write(segment_bytes=1 << 30)
+    group.receive("pump", decode_snapshot(payload := simulated.message(rows)), payload, START)
+    group.finish_count(group.start_count().run(), START)
+    editing.accept_all(group)
+    return archive, as_followed(group.plan(), None)
+
+
+def take_pass(archive: Archive, plan: Plan) -> None:
+    historian = Historian(archive, "pump", Cursor(), Cursor(), offset_of=lambda _: 0.0, is_private=True)
+    historian.begin_pass(plan.judging)
+    while not historian.is_caught_up:
+        historian.cursor = historian.take_turn(plan).cursor
+
+
+def run_kernel(chunks: list[Samples], plan: Plan) -> None:
+    judge = Judge(plan.model, plan.baseline)
+    for samples in chunks:
+        done, count = 0, len(samples.times)
+        judgement = _empty_judgement(judge._state, judge._rules.push(samples))
+        while done < count:
+            done += judge._run(samples, judgement, done, count)
+
+
+def seconds_of(work: Callable, *given) -> float:
+    began = time.process_time()
+    work(*given)
+    return time.process_time() - began
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (traffic, devices, year)}
+    parts = {part.__name__: part for part in (traffic, devices, year, past)}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     for name in sys.argv[1:] or parts:

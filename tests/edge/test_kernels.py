@@ -1,6 +1,7 @@
 """The compiled kernels: none needs a compiler, none is loaded stale or damaged, and all give the same bits."""
 
 import ast
+import inspect
 import os
 import re
 import shutil
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import threading
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +17,7 @@ import pytest
 from modeswarm_edge import DSOS
 from modeswarm_edge.kernels import loading
 from modeswarm_edge.kernels.blocks import address_of
-from modeswarm_edge.kernels.building import TARGETS
+from modeswarm_edge.kernels.building import TARGETS, kernels
 from programs import ROOT, find
 from simulated import centres, stream, write_csv
 
@@ -142,7 +144,7 @@ def test_numbas_cache_never_serves_an_old_kernel_and_is_not_needed(package, tmp_
 
 def test_the_digest_covers_all_that_the_kernels_import():
     covered = {path for pattern in loading.SOURCES for path in loading.PACKAGE.glob(pattern)}
-    waiting, seen = [loading.PACKAGE / "learner/step.py", loading.PACKAGE / "judging/kernel.py"], set()
+    waiting, seen = [Path(inspect.getfile(kernel.function)) for kernel in kernels()], set()
     while waiting:
         seen.add(path := waiting.pop())
         modules = [node.module for node in ast.parse(path.read_text()).body if isinstance(node, ast.ImportFrom)]

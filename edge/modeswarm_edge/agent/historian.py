@@ -8,12 +8,14 @@ import copy
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 import numpy as np
 from msgspec.structs import replace as replace_fields
 
 from modeswarm_edge.archive.archive import Archive
 from modeswarm_edge.archive.chunks import Chunk, Head, Timing
+from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging.engine import Engine
 from modeswarm_edge.judging.judge import JudgeMemory
 from modeswarm_edge.judging.stays import StayCutter
@@ -122,26 +124,19 @@ class Historian:
         finds_alarms = cursor.position < cursor.judged_live_from
         until = cursor.judged_live_from if finds_alarms else self._archive.end
         engine = self._engine or self._new_engine(plan, cursor.memory)
-        stays, values = _open_stays(cursor), 0
-        for head, samples in self._dated(cursor.position, until):
+        stays = _open_stays(cursor)
+        for period, (head, samples) in self._runs(self._read_turn(turn, until), cursor.period):
             if cursor.head and head.source != cursor.head.source:
                 turn.days += _days_of(cursor, plan, stays, is_over=True, is_latest=False)
                 stays, cursor.skips_until = [], None
-            if (period := self._period_of(samples.elapsed, cursor.period)) != cursor.period:
+            if period != cursor.period:
                 turn.days += _days_of(cursor, plan, stays, is_over=False, is_latest=False)
                 stays, cursor.period = _open_stays(cursor), period
             if head.timing != Timing.TRACE:
                 judgement, alarms = engine.push(samples, head.channels)
                 self._open_alarms += alarms if finds_alarms else []
                 stays += [cursor.cutter.push(samples, judgement.modes)] if head.timing != Timing.NONE else []
-            turn.lost.append((cursor.position, head.first))
-            cursor.head, cursor.position = replace_fields(head, extremes=b""), head.first + head.count
-            values += samples.values.size + _VALUES_A_CHUNK
-            if values >= TURN_VALUES:
-                break
-        else:
-            turn.lost.append((cursor.position, until))
-            cursor.position = max(until, cursor.position)
+            cursor.head = replace_fields(head, extremes=b"")
         is_latest = cursor.position >= self._archive.end
         cursor.is_closed = is_latest and self._is_source_over
         turn.days += _days_of(cursor, plan, stays, is_over=False, is_latest=is_latest and not cursor.is_closed)
@@ -155,10 +150,31 @@ class Historian:
         self._open_alarms = [alarm for alarm in self._open_alarms if alarm.end is None]
         return turn
 
+    def _read_turn(self, turn: Turn, until: int) -> Iterator[Chunk]:
+        """Yield a turn's chunks, and move its cursor's position past them."""
+        cursor, values = turn.cursor, 0
+        for chunk in self._dated(cursor.position, until):
+            turn.lost.append((cursor.position, chunk.head.first))
+            cursor.position = chunk.head.first + chunk.head.count
+            yield chunk
+            if (values := values + chunk.samples.values.size + _VALUES_A_CHUNK) >= TURN_VALUES:
+                return
+        turn.lost.append((cursor.position, until))
+        cursor.position = max(until, cursor.position)
+
+    def _runs(self, chunks: Iterator[Chunk], period: float) -> Iterator[tuple[float, Chunk]]:
+        """Join the chunks that are alike, since each call costs time. Yield each run with its pooling period."""
+        kinds = ((period := self._period_of(chunk.samples.elapsed, period), chunk) for chunk in chunks)
+        for (own_period, *_), alike in groupby(
+            kinds, lambda each: (each[0], each[1].head.source, each[1].head.timing, each[1].head.channels)
+        ):
+            heads, samples = zip(*(chunk for _, chunk in alike), strict=True)
+            yield own_period, Chunk(heads[-1], Samples(*map(np.concatenate, zip(*samples, strict=True))))
+
     def _period_of(self, elapsed: np.ndarray, before: float) -> float:
         if not self._is_private:
             return QUARTER
-        period = pooling_period(float(np.median(elapsed)))
+        period = pooling_period(float(np.sort(elapsed)[len(elapsed) // 2]))
         return period if len(elapsed) >= _SAMPLES_FOR_A_PACE else max(period, before)
 
     def _new_engine(self, plan: Plan, memory: JudgeMemory) -> Engine:

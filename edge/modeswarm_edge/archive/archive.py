@@ -4,8 +4,10 @@ A position counts the samples since the archive began. A segment is a file of ch
 """
 
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from modeswarm_edge.archive.chunks import Chunk, Filed, Head, append, chunks_in,
 from modeswarm_edge.features.windows import Samples
 
 CHUNK_BYTES = 1 << 18  # before it is packed
+_HEADS_AT_ONCE = 16  # that are read before the file is closed again
 _DECIMALS = 6  # of a time
 
 
@@ -51,6 +54,8 @@ class Archive:
         self.folder = folder
         self.waiting_bytes = 0
         self._waiting: list[_Waiting] = []
+        # The segment, position and offset at which the chunks that were listed last end. They spare a pass the search.
+        self._landmarks: deque[tuple[int, int, int]] = deque(maxlen=_HEADS_AT_ONCE + 1)
         paths = sorted(folder.glob("[0-9a-f]" * 12))
         self._sizes = {int(path.name, 16): path.stat().st_size for path in paths}  # by the segment's first position
         self.end = max(self._sizes, default=0)  # the position of the next sample
@@ -96,25 +101,21 @@ class Archive:
         Samples may be added, written and evicted between two chunks.
         """
         while since < self.end:
-            firsts, before = list(self._sizes), since
-            for first in firsts[max(0, bisect_right(firsts, since) - 1) :]:
-                for filed in list(chunks_in(self._path(first))):
-                    if filed.head.first + filed.head.count > since:
-                        since = filed.head.first + filed.head.count
-                        yield filed
-            if since == before:
-                if not (chunk := next(self.waiting(since), None)):
-                    return
-                since = chunk.head.first + chunk.head.count
-                yield chunk
+            if not (chunks := list(islice(self._filed(since), _HEADS_AT_ONCE)) or list(islice(self.waiting(since), 1))):
+                return
+            since = chunks[-1].head.first + chunks[-1].head.count
+            yield from chunks
 
     def read(self, since: int, until: int) -> Iterator[Chunk]:
         """Yield the samples between two positions, leaving out those that are evicted or damaged."""
         for head, samples in readable(self.listed(since)):
             if head.first >= until:
                 return
-            rows = slice(max(0, since - head.first), until - head.first)
-            yield describe(replace(head, first=head.first + rows.start), samples.take(rows))
+            if since <= head.first and head.first + head.count <= until:
+                yield Chunk(head, samples)
+            else:
+                rows = slice(max(0, since - head.first), until - head.first)
+                yield describe(replace(head, first=head.first + rows.start), samples.take(rows))
             if (since := head.first + head.count) >= until:
                 return
 
@@ -140,6 +141,18 @@ class Archive:
         first = next(iter(self._sizes))
         self._path(first).unlink(missing_ok=True)
         del self._sizes[first]
+
+    def _filed(self, since: int) -> Iterator[Filed]:
+        """Yield the chunks on the disk that end after this position."""
+        firsts = list(self._sizes)
+        for first in firsts[max(0, bisect_right(firsts, since) - 1) :]:
+            known = (
+                offset for own, position, offset in reversed(self._landmarks) if own == first and position <= since
+            )
+            for filed in chunks_in(self._path(first), next(known, 0)):
+                if (end := filed.head.first + filed.head.count) > since:
+                    self._landmarks.append((first, end, filed.offset + filed.size))
+                    yield filed
 
     def _path(self, first: int) -> Path:
         return self.folder / f"{first:012x}"

@@ -79,8 +79,8 @@ class Filed(NamedTuple):
             columns = unpack_columns(packed, 2 + len(self.head.channels), self.head.count)
         except Corrupt as error:
             raise Refusal(f"{self.path} is damaged: {error}") from error
-        times, stored = columns[0], columns[1]
-        elapsed = np.where(stored == _UNTIL_NEXT, np.diff(times, prepend=np.nan), stored)
+        times, elapsed = columns[0].copy(), columns[1].copy()
+        np.subtract(times[1:], times[:-1], out=elapsed[1:], where=elapsed[1:] == _UNTIL_NEXT)
         return Chunk(self.head, Samples(np.ascontiguousarray(columns[2:].T), times, elapsed))
 
 
@@ -102,10 +102,14 @@ def encode_chunk(chunk: Chunk, compresses: bool = True) -> bytes:
     return _LENGTHS.pack(len(sealed), len(packed)) + sealed + packed
 
 
-def chunks_in(path: Path) -> Iterator[Filed]:
-    """Yield the file's chunks, up to the first that is cut short or has a damaged head. A missing file has none."""
+def chunks_in(path: Path, offset: int = 0) -> Iterator[Filed]:
+    """Yield the file's chunks from this offset, up to the first that is cut short or has a damaged head.
+
+    A missing file has none.
+    """
     with suppress(FileNotFoundError, struct.error), path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
+        file.seek(offset)
         while True:
             head_size, body_size = _LENGTHS.unpack(file.read(_LENGTHS.size))
             if file.tell() + head_size + body_size > size:

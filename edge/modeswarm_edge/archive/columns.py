@@ -8,6 +8,8 @@ import zlib
 
 import numpy as np
 
+from modeswarm_edge.archive.kernel import add_up_steps
+from modeswarm_edge.kernels.blocks import address_of
 from modeswarm_edge.protocol.envelope import Corrupt
 from modeswarm_edge.protocol.fields import FieldReader
 
@@ -39,19 +41,17 @@ def unpack_columns(packed: bytes, width: int, count: int) -> np.ndarray:
     decimals = fields.array("u1", width)
     is_whole = decimals != _AS_FLOATS
     whole = int(is_whole.sum())
-    firsts, is_used = fields.array("<i8", whole), np.unpackbits(fields.array("u1", whole)).reshape(whole, 8) > 0
-    folded = np.zeros((whole, count), "<u8")
-    planes = fields.array("u1", int(is_used.sum()), count)
-    folded.view("u1").reshape(whole, count, 8).transpose(0, 2, 1)[is_used] = planes
-    steps = (folded >> 1).view("<i8") ^ -(folded & 1).view("<i8")
+    firsts, is_used = fields.array("<i8", whole).astype(np.int64), fields.array("u1", whole)
+    planes = fields.array("u1", int(np.unpackbits(is_used).sum()), count)
     floats = fields.array("<f8", width - whole, count)
     fields.finish()
     if not whole:
         return floats
-    columns = np.empty((width, count))
-    columns[is_whole] = (firsts[:, None] + np.cumsum(steps, axis=1)) / 10.0 ** decimals[is_whole, None]
-    columns[~is_whole] = floats
-    return columns
+    rows, scales = np.empty((count, width)), np.where(is_whole, 10.0**decimals, 0)
+    rows[:, ~is_whole] = floats.T
+    given = (address_of(each, each.dtype, each.shape) for each in (is_used, planes, firsts, scales))
+    add_up_steps.run(width, count, *given, address_of(rows, np.float64, (count, width), is_written=True))
+    return rows.T
 
 
 def _decimals_of(columns: np.ndarray) -> np.ndarray:

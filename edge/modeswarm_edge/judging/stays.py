@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from modeswarm_edge.features.windows import Samples
+from modeswarm_edge.judging.summing import weighted_sums
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.stays import QUARTER, TOUCH, Stays, lacks_others, visit_seconds
 
@@ -53,14 +54,15 @@ class StayCutter:
         rows, begins, ends = _at_quarters(begins, ends)
         if not len(begins):
             return Stays.empty(values.shape[1])
-        modes, values, seconds = modes[rows], values[rows], ends - begins
-        is_other = (modes[1:] != modes[:-1]) | (begins[1:] != ends[:-1]) | (begins[1:] % QUARTER == 0)
-        firsts = np.flatnonzero(np.r_[True, is_other | lacks_others(values)])
-        totals = np.add.reduceat(seconds, firsts)
-        weighted = values * seconds[:, None]
-        means = np.add.reduceat(weighted, firsts) / totals[:, None]
-        weighted *= values
-        variances = np.add.reduceat(weighted, firsts) / totals[:, None] - means**2
+        modes, seconds, quarters = modes[rows], ends - begins, np.floor(begins / QUARTER)
+        is_other = (modes[1:] != modes[:-1]) | (begins[1:] != ends[:-1]) | (quarters[1:] != quarters[:-1])
+        if np.isnan(values.sum()):
+            is_other |= lacks_others(values[rows])
+        is_first = np.r_[True, is_other]
+        firsts, stays = np.flatnonzero(is_first), np.cumsum(is_first, dtype=np.int64) - 1
+        sums = weighted_sums(np.ascontiguousarray(values, float), np.ascontiguousarray(rows, np.int64), seconds, stays)
+        means, squares = sums / np.add.reduceat(seconds, firsts)[:, None]
+        variances = squares - means**2
         spreads = np.sqrt(np.where(variances > 1e-13 * means**2, variances, 0))  # less is the rounding of a constant
         start, end, mode = begins[firsts], ends[np.r_[firsts[1:], len(ends)] - 1], modes[firsts]
         starts, longest = self._visits(mode, end - start)
@@ -90,14 +92,14 @@ def _never_falling(times: np.ndarray) -> np.ndarray:
     return times[order[np.maximum.accumulate(laps * len(times) + np.argsort(order)) % len(times)]]
 
 
-def _at_quarters(begins: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray | slice, np.ndarray, np.ndarray]:
+def _at_quarters(begins: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Cut each sample at the first and the last quarter within it. Return each part's sample, beginning and end.
 
     The quarters between those two all have the same readings, so they can be shared out by time.
     """
     first_edges = (np.floor(begins / QUARTER) + 1) * QUARTER
     if (ends <= first_edges).all() and (ends > begins).all():
-        return slice(None), begins, ends
+        return np.arange(len(begins)), begins, ends
     first_edges = np.minimum(first_edges, ends)
     edges = np.c_[begins, first_edges, np.maximum(np.floor(ends / QUARTER) * QUARTER, first_edges), ends]
     rows, parts = np.nonzero(edges[:, 1:] > edges[:, :-1])

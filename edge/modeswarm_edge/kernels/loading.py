@@ -23,7 +23,15 @@ log = logging.getLogger(__name__)
 PACKAGE = Path(__file__).parent.parent
 BUILT = PACKAGE / "kernels/built"
 # All that is compiled, and all that it takes a constant from. tests/edge/test_kernels.py holds this to the imports.
-SOURCES = "kernels/*.py", "learner/*.py", "judging/kernel.py", "judging/layout.py", "protocol/constants.py"
+SOURCES = (
+    "kernels/*.py",
+    "learner/*.py",
+    "archive/kernel.py",
+    "judging/kernel.py",
+    "judging/layout.py",
+    "judging/summing.py",
+    "protocol/constants.py",
+)
 
 _WIDER_X86 = {"x86_64_avx512": {"X86_V4", "AVX512_SKX"}, "x86_64_avx2": {"X86_V3", "AVX2"}}  # with NumPy's names
 _loading = threading.Lock()

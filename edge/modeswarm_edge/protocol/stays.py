@@ -207,7 +207,7 @@ def pack_stays(stays: Stays) -> bytes:
     rows["flags"] = _IS_SUM * stays.is_sum | _IS_ESTIMATE * stays.is_estimate
     rows["means"] = stays.means.clip(-1e36, 1e36)
     rows["spreads"] = (np.ascontiguousarray(stays.spreads.clip(0, 1e36), "<f4").view("<u4") + 0x8000) >> 16
-    return zlib.compress(rows.tobytes())
+    return zlib.compress(rows.tobytes(), level=3)  # the default takes a third longer, to save 1%
 
 
 def unpack_stays(parts: Sequence[bytes], width: int, most_bytes: int = 0) -> Stays:
