@@ -20,7 +20,7 @@ _SILENT_INTERVALS = 5
 _FIRST_PATIENCE = 65  # times `silence`, so that by default an hourly sensor can show its pace
 
 
-class Pace:
+class Patience:
     """Learns how long a sensor is usually silent between two readings, or between two bursts of them."""
 
     def __init__(self, least_silence: float) -> None:
@@ -76,7 +76,7 @@ class _Stillness:
 class HealthMonitor:
     def __init__(self, silence_seconds: float, now: float, is_new: bool = True) -> None:
         """Start to watch a sensor. One that `is_new` has never sent a line, and may be wired wrongly."""
-        self._pace = Pace(silence_seconds)
+        self._patience = Patience(silence_seconds)
         self._first_wait = silence_seconds if is_new else np.inf
         self._heard_at = now
         self._usual_interval = 0.0
@@ -107,7 +107,7 @@ class HealthMonitor:
         if lines:
             self._usual_interval += 0.2 * (now - self._heard_at - self._usual_interval)
             self._heard_at, self._first_wait = now, np.inf
-            self._pace.note(now)
+            self._patience.note(now)
             self._refused_share += (1 - 0.9**lines) * (refused / lines - self._refused_share)
             self._note_refusing(now)
         rows = block.only_usable().rows
@@ -139,7 +139,7 @@ class HealthMonitor:
 
     def diagnose(self, channels: Sequence[Channel], now: float, problem: str = "") -> tuple[Health, str]:
         """Return the health, and what it is about. `problem` is what the source knows of its silence."""
-        silence = min(self._first_wait, self._pace.longest_silence)
+        silence = min(self._first_wait, self._patience.longest_silence)
         if now - self._heard_at > silence or (problem and self.paused(now)):
             return Health.SILENT, problem or "no line from the sensor"
         if self._unusable_since is not None and self._heard_at - self._unusable_since > silence:

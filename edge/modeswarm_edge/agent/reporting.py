@@ -9,7 +9,7 @@ from modeswarm_edge import config
 from modeswarm_edge.agent.answering import Answerer, Steps
 from modeswarm_edge.agent.courier import Courier, Slots
 from modeswarm_edge.agent.following import Following
-from modeswarm_edge.agent.health import Pace
+from modeswarm_edge.agent.health import Patience
 from modeswarm_edge.agent.recorder import Recorder
 from modeswarm_edge.agent.state_folder import StateFolder
 from modeswarm_edge.agent.upgrading import upgrade
@@ -63,7 +63,7 @@ class Reporter:
         self._is_urgent = False  # to save
         self._saved_at = -np.inf
         self._seen_at = -np.inf
-        self._pace = Pace(settings.source.silence)
+        self._patience = Patience(settings.source.silence)
         if plan:
             self._follow(plan, now)
 
@@ -173,9 +173,9 @@ class Reporter:
         count = len(samples.times)
         seconds = now - self._seen_at
         self._seen_at = now
-        if seconds > self._pace.longest_silence:
+        if seconds > self._patience.longest_silence:
             seconds = 1.0
-        self._pace.note(now)
+        self._patience.note(now)
         times = np.linspace(now - seconds, now, count + 1)[1:]
         return Samples(
             samples.values, times, np.full(count, seconds / count) if source.transport.is_live else samples.elapsed
