@@ -5,6 +5,8 @@ STATIC = host/modeswarm_host/web/static
 
 # The tests start hundreds of processes, and without a cache each would compile the project anew.
 unexport PYTHONDONTWRITEBYTECODE
+# OpenBLAS's idle threads spin, on cores that the other tests need.
+export OPENBLAS_NUM_THREADS = 1
 
 .PHONY: demo test test-slow lint bench kernels wheel
 

@@ -1,5 +1,6 @@
 """How long each row lasted. All of a device's span is either that, or unknown time with a cause."""
 
+import statistics
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -108,7 +109,7 @@ class Stopwatch:
             return float(self._length)
         if self._has_meter or (self.pace.reports_on_change and not is_amount):
             return 0.0
-        return float(min(self._recent[-1], np.median(self._recent))) if len(self._recent) else 0.0
+        return float(min(self._recent[-1], statistics.median(self._recent))) if len(self._recent) else 0.0
 
     def _usual_before(self, intervals: np.ndarray, is_gap: np.ndarray) -> np.ndarray | float:
         """Return the pace at each interval: the log's usual one, unless the logger has taken up a slower one."""

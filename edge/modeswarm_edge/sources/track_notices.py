@@ -82,8 +82,7 @@ def power_of(source: Source) -> Power:
 def _of_compared_meters(source: Source, track: Track) -> Iterator[Notice]:
     """Hold the energy against that of a meter which is no channel."""
     assert source.schema
-    compared, weights = source.schema.compared, power_of(source).weights
-    if not compared or weights is None:
+    if not (compared := source.schema.compared) or (weights := power_of(source).weights) is None:
         return
     rises = np.array([meter.used for meter in track.meters.by_place.values()][-len(compared) :])
     if (meter_weights := power_weights([each.channel for each in compared]).weights) is None:
