@@ -1,7 +1,8 @@
 """Compiles a kernel with numba, and without numba's runtime, so that it cannot allocate."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
@@ -26,7 +27,20 @@ def compile_kernel(function: Callable[..., int], cache_key: str | None) -> Any:
     # numba looks only at the function's own file to tell whether its cache is current. It names the cache after
     # the function, so a name that depends on all the kernel's files makes every edit and upgrade compile afresh.
     function.__qualname__ = f"{function.__name__}_{cache_key}"
+    with _light_optimising():
+        try:
+            return njit(signature, cache=True, nogil=True, **_OPTIONS)(function)
+        except RuntimeError:  # there is no folder for the cache
+            return njit(signature, nogil=True, **_OPTIONS)(function)
+
+
+@contextmanager
+def _light_optimising() -> Iterator[None]:
+    """Compile in a fifth of the time. The kernels are vectorised by hand, so they run as fast."""
+    config: Any = numba.config
+    before = config.OPT, config.LOOP_VECTORIZE
+    config.OPT, config.LOOP_VECTORIZE = type(config.OPT)(1), 0
     try:
-        return njit(signature, cache=True, nogil=True, **_OPTIONS)(function)
-    except RuntimeError:  # there is no folder for the cache
-        return njit(signature, nogil=True, **_OPTIONS)(function)
+        yield
+    finally:
+        config.OPT, config.LOOP_VECTORIZE = before
