@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from modeswarm_edge import config
-from modeswarm_edge.agent.health import HealthMonitor
+from modeswarm_edge.agent.health import HealthMonitor, Patience
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.rows.block import NO_ROWS, Block
 from modeswarm_edge.sources import probing, sampling
@@ -98,7 +98,7 @@ def test_the_fleets_password_is_not_offered_to_the_sensors_broker(monkeypatch, f
 
 
 def test_a_value_that_a_channel_has_rested_at_before_is_not_stuck():
-    health, running, verdicts = HealthMonitor(60, 0), np.random.default_rng(0).normal(9, 1, (2000, 1)), []
+    health, running, verdicts = HealthMonitor(Patience(60), 0), np.random.default_rng(0).normal(9, 1, (2000, 1)), []
     for n, rows in enumerate([running, np.zeros((500, 1)), running, np.zeros((500, 1)), running, np.ones((900, 1))]):
         health.note(Block.untimed(rows), lines_read=n + 1, lines_refused=0, now=0)
         verdicts.append(health.diagnose(KNOWN, 0)[0])
@@ -107,7 +107,7 @@ def test_a_value_that_a_channel_has_rested_at_before_is_not_stuck():
 
 @pytest.mark.parametrize(("interval", "burst", "limit"), [(1, 1, 60), (90, 1, 450), (3600, 1, 18_000), (600, 40, 3000)])
 def test_a_sensor_is_silent_only_after_five_of_its_own_intervals(interval, burst, limit):
-    health, now, lines = HealthMonitor(60, 0, is_new=False), 0.0, count(1)
+    health, now, lines = HealthMonitor(Patience(60), 0, is_new=False), 0.0, count(1)
     for outage in (86_400, 0):
         for _ in range(400):
             now += interval
@@ -120,12 +120,12 @@ def test_a_sensor_is_silent_only_after_five_of_its_own_intervals(interval, burst
 
 
 def test_a_new_sensor_that_says_nothing_is_silent_within_a_minute():
-    assert HealthMonitor(60, 0).diagnose(KNOWN, 61)[0] == "silent"
+    assert HealthMonitor(Patience(60), 0).diagnose(KNOWN, 61)[0] == "silent"
 
 
 @pytest.mark.parametrize("junk", [0.3, 0.5, 0.7])
 def test_the_health_does_not_flap_when_many_lines_are_junk(junk):
-    health, rng, refused, verdicts = HealthMonitor(60, 0), np.random.default_rng(0), 0, []
+    health, rng, refused, verdicts = HealthMonitor(Patience(60), 0), np.random.default_rng(0), 0, []
     for line in range(1, 6000):  # ten minutes
         refused += rng.random() < junk
         health.note(NO_ROWS, lines_read=line - refused, lines_refused=refused, now=line / 10)

@@ -78,3 +78,15 @@ def test_a_feed_names_the_channel_that_had_no_value(tmp_path):
     [(_, end, cause)] = listing.parts(site.host.state, "default", ["pump"])[0].unknown
     assert (end, cause) == (log["time"][260].timestamp(), "kW had no value")
     site.close()
+
+
+def test_a_sensor_that_is_dead_after_a_restart_is_soon_reported(tmp_path):
+    site = VirtualSite(tmp_path, source__silence=60)
+    site.hear(({"kW": n % 7} for n in range(40)), seconds=10)
+    site.settle()
+    site.gateway.close(site.now)
+    site.boot()
+    site.now += 70
+    site.talk(turns=3)
+    assert site.host.group.devices["pump"].status.health == "silent"
+    site.close()

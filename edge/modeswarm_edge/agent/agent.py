@@ -44,7 +44,7 @@ class Agent:
         self._checkpoint = folder.load()  # until then
         self._source: Source | None = None
         self._track = ""  # its name among the source's devices
-        self._health = HealthMonitor(settings.source.silence, now, is_new=not self._checkpoint)
+        self._health = HealthMonitor(self.reporter.patience, now, is_new=not self._checkpoint)
         self._pacer = Pacer(settings.publish, now)
         self._earlier_stamp: Stamp | None = None  # of a snapshot that the broker or the host has
         self._has_unsaved_state = False
@@ -78,7 +78,8 @@ class Agent:
     def join_source(self, settings: config.Config, now: float) -> None:
         """Take up a device that has only been working on its past, and has now shown up in a source."""
         self.settings = settings
-        self._health = HealthMonitor(settings.source.silence, now, is_new=not self._checkpoint)
+        self.reporter.patience.least_silence = settings.source.silence
+        self._health = HealthMonitor(self.reporter.patience, now, is_new=not self._checkpoint)
         self.uplink.wake()
 
     def listen_to(self, source: Source, track: str = "") -> None:

@@ -23,26 +23,26 @@ _FIRST_PATIENCE = 65  # times `silence`, so that by default an hourly sensor can
 class Patience:
     """Learns how long a sensor is usually silent between two readings, or between two bursts of them."""
 
-    def __init__(self, least_silence: float) -> None:
-        self._least_silence = least_silence
+    def __init__(self, least_silence: float, gaps: Sequence[float] = ()) -> None:
+        self.least_silence = least_silence
         self._heard_at: float | None = None
-        self._span = 0.0  # seconds since the last entry in `_gaps`
+        self._span = 0.0  # seconds since the last entry in `gaps`
         self._longest = 0.0  # gap in that span
-        self._gaps: deque[float] = deque(maxlen=5)  # the longest of each span of `least_silence` or more
+        self.gaps = deque(gaps, maxlen=5)  # the longest of each span of `least_silence` or more
 
     def note(self, now: float) -> None:
         gap, self._heard_at = 0.0 if self._heard_at is None else now - self._heard_at, now
         self._span, self._longest = self._span + gap, max(self._longest, gap)
-        if self._span >= self._least_silence:
-            self._gaps.append(self._longest)
+        if self._span >= self.least_silence:
+            self.gaps.append(self._longest)
             self._span = self._longest = 0.0
 
     @property
     def longest_silence(self) -> float:
         """Return the seconds after which the sensor is overdue. A single outage does not lengthen them."""
-        if not self._gaps:
-            return _FIRST_PATIENCE * self._least_silence
-        return max(self._least_silence, _SILENT_INTERVALS * sorted(self._gaps)[-2 if len(self._gaps) > 2 else -1])
+        if not self.gaps:
+            return _FIRST_PATIENCE * self.least_silence
+        return max(self.least_silence, _SILENT_INTERVALS * sorted(self.gaps)[-2 if len(self.gaps) > 2 else -1])
 
 
 class _Stillness:
@@ -74,10 +74,10 @@ class _Stillness:
 
 
 class HealthMonitor:
-    def __init__(self, silence_seconds: float, now: float, is_new: bool = True) -> None:
+    def __init__(self, patience: Patience, now: float, is_new: bool = True) -> None:
         """Start to watch a sensor. One that `is_new` has never sent a line, and may be wired wrongly."""
-        self._patience = Patience(silence_seconds)
-        self._first_wait = silence_seconds if is_new else np.inf
+        self._patience = patience
+        self._first_wait = patience.least_silence if is_new else np.inf
         self._heard_at = now
         self._usual_interval = 0.0
         self._lines_read = 0

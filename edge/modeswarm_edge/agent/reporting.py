@@ -63,7 +63,7 @@ class Reporter:
         self._is_urgent = False  # to save
         self._saved_at = -np.inf
         self._seen_at = -np.inf
-        self._patience = Patience(settings.source.silence)
+        self.patience = Patience(settings.source.silence, stored.silences)  # the agent's health monitor feeds it
         if plan:
             self._follow(plan, now)
 
@@ -142,7 +142,8 @@ class Reporter:
             if message != self._saved_messages[kind] and self._folder.save_message(kind, message):
                 self._saved_messages[kind] = message
         if not self._is_saved or self._is_urgent:
-            self._is_saved = self._folder.save_journal(replace(self.courier.to_keep(), memory=self.watch.remember()))
+            kept = replace(self.courier.to_keep(), memory=self.watch.remember(), silences=list(self.patience.gaps))
+            self._is_saved = self._folder.save_journal(kept)
         self._is_urgent = False
         self._saved_at = now
 
@@ -173,9 +174,8 @@ class Reporter:
         count = len(samples.times)
         seconds = now - self._seen_at
         self._seen_at = now
-        if seconds > self._patience.longest_silence:
+        if seconds > self.patience.longest_silence:
             seconds = 1.0
-        self._patience.note(now)
         times = np.linspace(now - seconds, now, count + 1)[1:]
         return Samples(
             samples.values, times, np.full(count, seconds / count) if source.transport.is_live else samples.elapsed

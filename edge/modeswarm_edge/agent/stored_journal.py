@@ -23,6 +23,7 @@ class StoredJournal(Struct):
     latest: float = 0.0  # the date of the latest sample that was timed by its arrival
     stays: list[StayV1] = []  # that 0.3.0 had not delivered
     stay_channels: list[tuple[str, str]] | None = None  # of those; None until the folder has been upgraded
+    silences: list[float] = []  # the sensor's usual ones, in seconds
 
 
 class _Version2(Struct):

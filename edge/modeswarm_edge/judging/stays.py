@@ -54,7 +54,7 @@ class StayCutter:
         rows, begins, ends = _at_quarters(begins, ends)
         if not len(begins):
             return Stays.empty(values.shape[1])
-        modes, seconds, quarters = modes[rows], ends - begins, np.floor(begins / QUARTER)
+        modes, seconds, quarters = modes[rows], (ends - begins).astype(float, copy=False), np.floor(begins / QUARTER)
         is_other = (modes[1:] != modes[:-1]) | (begins[1:] != ends[:-1]) | (quarters[1:] != quarters[:-1])
         if np.isnan(values.sum()):
             is_other |= lacks_others(values[rows])
