@@ -101,7 +101,8 @@ class Archive:
         Samples may be added, written and evicted between two chunks.
         """
         while since < self.end:
-            if not (chunks := list(islice(self._filed(since), _HEADS_AT_ONCE)) or list(islice(self.waiting(since), 1))):
+            filed: list[Filed | Chunk] = list(islice(self._filed(since), _HEADS_AT_ONCE))
+            if not (chunks := filed or list(islice(self.waiting(since), 1))):
                 return
             since = chunks[-1].head.first + chunks[-1].head.count
             yield from chunks

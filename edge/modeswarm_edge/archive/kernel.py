@@ -15,7 +15,7 @@ def add_up(is_used: np.ndarray, planes: np.ndarray, firsts: np.ndarray, scales: 
         if scales[column]:
             number, plane = firsts[whole], first_plane
             for row in range(len(rows)):
-                folded, used, plane, shift = 0, np.int64(is_used[whole]), first_plane, 0
+                folded, used, plane, shift = np.int64(0), np.int64(is_used[whole]), first_plane, 0
                 while used:
                     if used & 0x80:
                         folded |= np.int64(planes[plane, row]) << shift

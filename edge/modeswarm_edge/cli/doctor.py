@@ -37,7 +37,10 @@ class Finding(NamedTuple):
 
 
 def examine(settings: config.Config, seconds: float) -> Iterator[Finding]:
-    """`seconds` is how long each answer may take. Nothing that it sends is retained, or makes a device."""
+    """Check the sources, the broker and the host, and give each so many seconds to answer.
+
+    Nothing that it sends is retained, or makes a device.
+    """
     try:
         planned = each_source(settings)
     except Refusal as error:
@@ -88,7 +91,9 @@ def await_arrival(settings: config.Config, seconds: float) -> Iterator[Finding]:
 
 
 def _beside_the_agent(settings: config.Config) -> config.Broker:
-    """With the running agent's client id, the two would evict each other."""
+    """Return the broker's settings under another client id, since with the running agent's the two would evict each
+    other.
+    """
     own_id = settings.broker.client_id
     return msgspec.structs.replace(settings.broker, client_id=own_id and f"{own_id}-doctor")
 

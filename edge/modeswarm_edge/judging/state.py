@@ -17,7 +17,10 @@ _ROUNDING = 1e-9  # that a distance made of products may have
 
 
 def all_norms(model: FleetModel, baseline: Baseline) -> list[Norm]:
-    """A mode that the model has as accepted, and the baseline has not, is judged by the model's pieces."""
+    """Return the norms of all the accepted modes.
+
+    A mode that the model has as accepted, and the baseline has not, is judged by the model's pieces.
+    """
     pieces = model.baseline
     if not len(pieces.mode):
         return []

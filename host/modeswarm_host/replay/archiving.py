@@ -249,7 +249,10 @@ def _joined(blocks: Iterator[Block]) -> Iterator[Block]:
 
 
 def _in_time_order(files: tuple[Path, ...], settings: config.Source) -> list[Path]:
-    """Names such as 31-03-2026 do not sort as their days do. Files without dates stay in their names' order."""
+    """Sort the files by their first time.
+
+    Names such as 31-03-2026 do not sort as their days do. Files without dates stay in their names' order.
+    """
 
     def start_of(path: Path) -> float:
         try:

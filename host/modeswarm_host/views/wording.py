@@ -59,7 +59,7 @@ def _conditions(channels: Sequence[Channel], centres: np.ndarray, spreads: np.nd
 
 def _limits(channel: Channel, centres: np.ndarray, spreads: np.ndarray, own: int, others: np.ndarray) -> str:
     def limit(side: int) -> str | None:
-        """Between this mode and the nearest of the others on that side."""
+        """Return the limit between this mode and the nearest of the others on that side."""
         beyond = np.flatnonzero(others & (side * (centres - centres[own]) > 0))
         if not len(beyond):
             return None
