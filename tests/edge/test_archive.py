@@ -1,5 +1,7 @@
 """The archive gives back exactly what it was given, within its budget, whenever the power goes."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 
@@ -89,3 +91,16 @@ def test_samples_wait_while_the_disk_is_full(tmp_path, caplog):
     expected = np.vstack([samples(first).values for first in range(4)])
     assert np.array_equal(content(Store(tmp_path, None).archive_in(tmp_path)), expected)
     assert caplog.text.count("free some space") == 1
+
+
+def test_what_is_read_after_a_failed_write_hides_no_later_sample(tmp_path):
+    archive, head = Archive(tmp_path), Head((Channel("kW"),))
+    for first in (0, 10, 20):
+        times = np.arange(first, first + 10.0)
+        archive.add(head, Samples(times[:, None], times, np.ones(10)))
+        if first == 10:
+            with patch("os.fsync", side_effect=OSError), pytest.raises(OSError):
+                archive.write(segment_bytes=10_000)
+        else:
+            archive.write(segment_bytes=10_000)
+        assert [time for _, samples in archive.read(first, archive.end) for time in samples.times] == times.tolist()

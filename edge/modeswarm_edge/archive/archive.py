@@ -130,6 +130,7 @@ class Archive:
             first, size = self._waiting[0].head.first, 0
         else:
             size = self._sizes[first]
+        self._landmarks.clear()  # one may lie in what a failed write has left, which this one replaces
         append(self._path(first), size, content)
         self._sizes[first], self._is_appendable = size + len(content), True
         self._waiting, self.waiting_bytes = [], 0
