@@ -38,6 +38,11 @@ def pytest_runtest_makereport(call):
     return report
 
 
+def pytest_collection_modifyitems(items):
+    """Begin with the releases' tests. At the end, all the workers would wait for one release to be installed."""
+    items.sort(key=lambda item: item.path.parent.name != "release")
+
+
 @pytest.fixture(autouse=True)
 def own_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state-home"))

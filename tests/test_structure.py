@@ -32,10 +32,10 @@ EDGE_RULES = {
     "kernels": ("", ANYTHING | PURE | {"llvmlite", "numba"}),
     "learner": ("kernels", PURE | {"threading"}),
     "parsing": ("config", PARSING),
-    "rows": ("config parsing", PARSING | {"zoneinfo"}),
+    "rows": ("config parsing", PARSING | {"statistics", "zoneinfo"}),
     "features": ("config", PURE),
     "judging": ("features kernels", PURE | {"zlib"}),
-    "archive": ("features", ANYTHING | PURE | {"msgspec"}),
+    "archive": ("features kernels", ANYTHING | PURE | {"msgspec"}),
     "mqtt": ("config", ANYTHING | PURE | {"paho"}),
     "sources": ("config mqtt parsing rows", ANYTHING | PURE | {"chardet", "msgspec", "serial"}),
     "agent": (
@@ -108,7 +108,8 @@ RULES = {
     for package, rules in ((EDGE, EDGE_RULES), (HOST, HOST_RULES))
     for folder, (own, others) in rules.items()
 }
-RULES[f"{EDGE}/kernels"] |= {"modeswarm_edge.judging.kernel", "modeswarm_edge.learner.step"}  # what `building` builds
+BUILT = "archive.kernel", "judging.kernel", "judging.summing", "learner.step"
+RULES[f"{EDGE}/kernels"] |= {f"modeswarm_edge.{name}" for name in BUILT}
 RULES["edge"] = ANYTHING | GATEWAY | {"llvmlite", "pyarrow"}
 RULES["firmware_py"] = ANYTHING - {"__future__", "dataclasses", "enum"} | {
     "modeswarm_board",

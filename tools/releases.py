@@ -28,6 +28,8 @@ def install(commit, folder):
         raise Absent(f"needs the commit {commit}; use a clone with its history")
     (folder / "source").mkdir(exist_ok=True)
     subprocess.run(["tar", "-x", "-C", folder / "source"], input=archive.stdout, check=True)
+    if (hook := folder / "source/hatch_build.py").exists():  # the kernels of the other processors would take a minute
+        hook.write_text(hook.read_text().replace('["--this-machine"] * is_checkout', '["--this-machine"]'))
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation", "--no-index"]
     subprocess.run([*pip, "--upgrade", "--target", folder / "site", folder / "source"], check=True)
     compile_learner = "import modeswarm_edge as edge; edge.DSOS(1).learn_one([0]); print(edge.__file__)"

@@ -180,7 +180,7 @@ def test_a_mode_is_taught_on_the_plot_and_undone(site, page, tmp_path):
     page.goto(f"{site.url}/#device=pump")
     expect(page.locator("#plot .infolayer .legend")).to_contain_text("Running, flow 70")
     expect(page.locator("#plot")).to_contain_text(MARKUP)
-    expect(page.locator("#timeline h2")).to_contain_text("5:00:00 PM")  # in Tokyo
+    expect(page.locator("#timeline h2")).to_contain_text("5:00 PM to 5:50 PM")  # in Tokyo
     expect(page.locator("#trend .scatterlayer .trace")).to_have_count(1)
 
     choose_tool(page, "Teach a mode")
@@ -402,7 +402,7 @@ def test_a_new_zone_may_read_the_files_again(site, page):
     page.get_by_role("button", name="Save").click()
     expect(page.locator("dialog")).to_be_hidden()
     open_tab(page, "Overview")
-    expect(page.locator("#timeline h2")).to_contain_text("Mar 2, 2026, 12:00:00 AM")
+    expect(page.locator("#timeline h2")).to_contain_text("Mar 2, 2026 to Mar 4, 2026")
     assert site.settled() and site.web.get("/api/extent").json()["start"] == 1_772_409_600 - 9 * 3600
 
 
