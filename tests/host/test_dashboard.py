@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from machines import SHIFTS, compressor, washer
 from plant import Plant, true_log
-from programs import chromium
+from programs import ROOT, chromium
 from simulated import centres, dated_csv, fleet, stream, write_csv
 
 THREE = centres(3, 3)
@@ -426,3 +426,14 @@ def test_a_device_from_the_second_page_has_its_hours_and_no_figure_is_cut_off(si
     page.set_viewport_size({"width": 718, "height": 1000})  # A4, within its margins
     page.emulate_media(media="print")
     assert page.evaluate(widest) <= 718
+
+
+def test_a_select_that_gains_an_option_keeps_its_choice(keep):
+    page = keep(chromium())
+    page.add_script_tag(content=(ROOT / "host/modeswarm_host/web/static/dom.js").read_text().replace("export ", ""))
+    draw = """([all, one]) => {
+        fill(document.body, picker("mode", "Mode", [...all].map((each) => [each, each]), one));
+        return document.querySelector("select").value;
+    }"""
+    steps = [["ab"], ["abc"], ["abcd", "b"], ["abcde", "a"], ["abcdef", "a"]]
+    assert [page.evaluate(draw, step) for step in steps] == ["a", "a", "b", "a", "a"]

@@ -45,6 +45,8 @@ export function h(selector, attributes, ...children) {
 export function fill(parent, ...children) {
   const wanted = [...h("", {}, children).childNodes];
   for (const [place, fresh] of wanted.entries()) {
+    // An option that has left its select may have become the selected one on the way.
+    if (fresh instanceof HTMLOptionElement) fresh.selected = fresh.defaultSelected;
     const old = parent.childNodes[place];
     if (!old) parent.append(fresh);
     else update(old, fresh);
