@@ -138,6 +138,7 @@ class Site:
 
     def settled(self, group="default"):
         """The fleet, once nothing is being worked out any more."""
+        self.host.query(lambda _: None)  # waits for the step that the host is in, such as taking a backup
         return wait_for(lambda: (fleet := self.fleet(group=group)).get("pending") is False and fleet)
 
     def upload(self, name, content, group="default", **query):

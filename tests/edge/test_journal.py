@@ -84,6 +84,7 @@ def test_one_that_switches_faster_still_has_exact_quarters(site):
     assert (first.is_sum.all(), first.seconds.tolist(), first.starts.tolist()) == (True, [450, 450], [1800, 1800])
 
 
+@pytest.mark.slow
 def test_a_long_outage_and_a_restart_lose_no_stay(site):
     site.is_cut_off = True
     site.hear(pump(80), talks_every=1200)
@@ -113,6 +114,7 @@ def test_an_edit_sends_only_the_days_that_it_changes(site):
     assert site.broker.bytes["journal"] - sent < sent / 5
 
 
+@pytest.mark.slow
 def test_a_rule_that_waits_holds_across_midnight_a_restart_and_an_edit(site):
     """The rows between its two conditions stay in its mode."""
     wave = [{"flow": 40.0 + n % 3, "kW": kw + n % 2 / 10} for n, kw in enumerate([30] + [20] * 1500 + [10] + [20] * 50)]
@@ -127,6 +129,7 @@ def test_a_rule_that_waits_holds_across_midnight_a_restart_and_an_edit(site):
         assert site.totals().get("Hot") == (pytest.approx(1500 * 60) if "Hot" in told else None)
 
 
+@pytest.mark.slow
 def test_a_host_that_was_restored_gets_its_days_again(site):
     database, copy = site.host.folder / backups.DATABASE, site.folder / "copy"
     backups.copy_database(database, copy)
@@ -273,6 +276,7 @@ def test_a_power_cut_just_after_an_edit_skips_no_later_row(site):
     assert site.totals("starts") == {"Off": 25, "On": 25}
 
 
+@pytest.mark.slow
 def test_choosing_the_power_keeps_the_energy_of_a_past_without_that_channel(start):
     site = start()
     site.hear(pump(20))

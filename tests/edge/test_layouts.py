@@ -234,6 +234,7 @@ def test_what_was_learned_keeps_its_channels_under_any_rules(tmp_path):
     assert (source.channels, source.schema.ignored["state"]) == (learned, NEW)
 
 
+@pytest.mark.slow
 def test_the_scorecards_exports(shared, scorecard, monkeypatch):
     monkeypatch.setenv("PATH", find("modeswarm-edge").rpartition("/")[0])
     faults = import_module("exports").faults(shared / "data/exports")

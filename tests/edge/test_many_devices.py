@@ -40,6 +40,7 @@ def write_plant(path, rows):
     path.write_text("time,machine,flow,amps\n" + "".join(texts))
 
 
+@pytest.mark.slow
 def test_a_field_parts_a_file_and_each_device_resumes_at_its_own_line(site, broker, tmp_path):
     flags = {"source__address": str(tmp_path / "plant.csv"), "source__device_by": "machine"}
     settings = config.load(id="hall", state=str(tmp_path / "state"), broker__url=broker.url, **flags)

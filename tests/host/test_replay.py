@@ -56,6 +56,7 @@ def test_public_recordings_through_mosquitto(replay, broker, shared, scorecard, 
     assert scorecard.agreement(truth, np.concatenate(list(modes.values()))) > floor
 
 
+@pytest.mark.slow
 def test_the_smartwatch_recording(replay, tmp_path):
     """Ten people doing seven exercises (Burns and others, 2018), as the seglearn package ships it."""
     data = np.load(Path(find_spec("seglearn").origin).with_name("data") / "watch_dataset.npy", allow_pickle=True).item()

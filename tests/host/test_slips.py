@@ -167,6 +167,7 @@ def test_a_cloned_card_is_shown_but_a_restart_is_not():
     assert (kinds, GroupView.of(group).concerns) == ([[], [], [], ["twin"]], [])
 
 
+@pytest.mark.slow
 def test_a_short_simulation_of_every_fault():
     outcome = simulate(faults=60, seed=0)
     assert outcome.errors == []
