@@ -48,6 +48,7 @@ BELOW_CLI = {
     f"modeswarm_edge.{name}" for name in (*EDGE_RULES, "config", "csv_text", "errors", "locking") if name != "cli"
 }
 WITH_IO = ANYTHING | BELOW_CLI | {"msgspec", "numpy"}
+DISTANCES = "modeswarm_edge.kernels.distances"
 HOST_RULES = {
     "counting": (
         "",
@@ -55,6 +56,7 @@ HOST_RULES = {
         | {
             "annotated_types",
             "contextlib",
+            DISTANCES,
             "modeswarm_edge.rows.zones",
             "msgspec",
             "pydantic_core",
@@ -65,7 +67,7 @@ HOST_RULES = {
             "unicodedata",
         },
     ),
-    "history": ("counting", PURE | {"contextlib", "datetime", "modeswarm_edge.judging", "scipy", "zlib"}),
+    "history": ("counting", PURE | {"contextlib", "datetime", "modeswarm_edge.judging", DISTANCES, "zlib"}),
     "findings": ("counting history", PURE),
     "alarms": ("counting history", PURE),
     "fleet": (
@@ -74,6 +76,7 @@ HOST_RULES = {
         | {
             "contextlib",
             "datetime",
+            DISTANCES,
             "modeswarm_edge.features.windows.Samples",
             "modeswarm_edge.judging",
             "modeswarm_edge.rows.zones",

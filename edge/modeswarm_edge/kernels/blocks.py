@@ -46,6 +46,11 @@ def array_at(address: int, shape: tuple[int, ...], kind: Any) -> np.ndarray:
     raise NotImplementedError("only a kernel can call this")
 
 
+def padded_array_at(address: int, shape: tuple[int, ...], kind: Any) -> np.ndarray:
+    """Return such an array whose rows are whole lanes long. Only this kind can be written a slice at a time."""
+    raise NotImplementedError("only a kernel can call this")
+
+
 def _fields(layout: Any, path: str = "") -> Iterator[tuple[str, Field]]:
     for name, part in layout._asdict().items():
         yield from [(path + name, part)] if isinstance(part, Field) else _fields(part, f"{path}{name}.")

@@ -41,9 +41,10 @@ def kernels() -> list[Kernel]:
     from modeswarm_edge.archive.kernel import add_up_steps
     from modeswarm_edge.judging.kernel import judge_rows
     from modeswarm_edge.judging.summing import sum_pieces
+    from modeswarm_edge.kernels.distances import measure_pairs
     from modeswarm_edge.learner.step import learn_rows
 
-    return [learn_rows, judge_rows, add_up_steps, sum_pieces]
+    return [learn_rows, judge_rows, add_up_steps, sum_pieces, measure_pairs]
 
 
 def llvm_code(number: int) -> str:

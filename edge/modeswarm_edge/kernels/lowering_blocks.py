@@ -93,6 +93,7 @@ def _item_type(array: Any, index: Any) -> Any:
 
 type_callable(blocks.state_at)(lambda _: lambda block, layout: Block(layout.instance_class))
 type_callable(blocks.array_at)(lambda _: lambda address, shape, kind: Array(kind.dtype, len(shape), is_padded=False))
+type_callable(blocks.padded_array_at)(lambda _: lambda address, shape, kind: Array(kind.dtype, len(shape), True))
 type_callable(len)(lambda _: lambda array: types.int64 if isinstance(array, Array) else None)
 type_callable(operator.getitem)(lambda _: _item_type)
 type_callable(operator.setitem)(lambda _: lambda array, index, value: types.none if isinstance(array, Array) else None)
@@ -104,6 +105,7 @@ def _state_at(_context: Any, builder: Any, _signature: Any, arguments: Any) -> A
 
 
 @lower_builtin(blocks.array_at, types.Integer, types.BaseTuple, types.Any)
+@lower_builtin(blocks.padded_array_at, types.Integer, types.BaseTuple, types.Any)
 def _array_at(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
     lengths = [length for length in cgutils.unpack_tuple(builder, arguments[1]) for _ in range(2)]
     return cgutils.make_anonymous_struct(builder, [builder.inttoptr(arguments[0], _BYTE.as_pointer()), *lengths])

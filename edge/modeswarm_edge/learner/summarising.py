@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from modeswarm_edge.kernels.distances import distances
 from modeswarm_edge.learner import habits, scale
 from modeswarm_edge.learner.dsos import DSOS
 from modeswarm_edge.learner.state import State
@@ -64,7 +65,7 @@ def _evidence(swarm: DSOS, summary: Summary) -> Evidence:
     if not len(p):
         return no_hops
     positions = state.position.T[alive].astype(float)
-    lengths = np.linalg.norm(positions[:, None] - positions, axis=2)
+    lengths = distances(positions, positions)
     # The long hops and the common ones say most; the rest are noise within a mode.
     telling = np.argsort(-hops[p, q] * lengths[p, q] ** 2, kind="stable")[: HOPS_A_PROTOTYPE * len(hops)]
     shares = hops.sum(axis=0) / hops.sum()

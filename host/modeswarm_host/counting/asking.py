@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
+from modeswarm_edge.kernels.distances import distances
 from modeswarm_host.counting.count import Count
 
 MOST_MOMENTS = 1000
@@ -34,11 +34,11 @@ def pick_questions(
     points, modes = _placed(values, count)
     shares = seconds / seconds.sum()
     weights = shares / np.sqrt(np.bincount(modes, shares)[modes])
-    between = cdist(points, points)
+    between = distances(points, points)
     nearest, doubts = np.full(len(points), between.max() + 1), np.ones(len(points))
     if marked:
         owns = (_placed(rows[:: 1 + len(rows) // _MOST_MARKED], count)[0] for rows in marked.values())
-        nearest, *others = np.sort([cdist(points, own).min(axis=1) for own in owns], axis=0)
+        nearest, *others = np.sort([distances(points, own).min(axis=1) for own in owns], axis=0)
         doubts = (nearest / (np.minimum(others[0] if others else np.inf, 2 * _MODES_APART) + 1e-9)).clip(max=1)
     questions: list[Question] = []
     while len(questions) < most and (gains := (nearest - between).clip(0) @ (weights * (_SURE + doubts))).any():
@@ -53,10 +53,10 @@ def _placed(rows: np.ndarray, count: Count) -> tuple[np.ndarray, np.ndarray]:
     """Return where the rows lie, on a scale on which two modes are well apart; and the mode of each."""
     pooled, inside = count.pooled, count.edited.counted >= 0
     scaled = (rows - pooled.origin) / pooled.unit
-    distances = cdist(scaled * pooled.has_say, pooled.points[inside] * pooled.has_say)
+    gaps = distances(scaled * pooled.has_say, pooled.points[inside] * pooled.has_say)
     if count.rest:
-        distances[count.rest.load.runs_at(rows)[:, None] != count.rest.is_running[inside]] = np.inf
-    modes = count.edited.counted[inside][distances.argmin(axis=1)]
+        gaps[count.rest.load.runs_at(rows)[:, None] != count.rest.is_running[inside]] = np.inf
+    modes = count.edited.counted[inside][gaps.argmin(axis=1)]
     gains = np.where(pooled.has_say, 1, _DRIFTING) * (pooled.spreads > 0)
     gains = gains / (np.linalg.norm(gains) * pooled.spreads + 1e-30)
     return np.c_[scaled * gains, _MODES_APART / np.sqrt(2) * np.eye(count.edited.counted.max() + 1)[modes]], modes

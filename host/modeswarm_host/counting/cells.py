@@ -3,7 +3,6 @@
 import heapq
 
 import numpy as np
-from scipy import sparse
 
 
 def moments(
@@ -11,9 +10,15 @@ def moments(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the mean, variance and weight of the samples in each cell."""
     totals = np.bincount(cell, weights)
-    average = sparse.csr_array((weights / totals[cell], (cell, np.arange(len(cell)))))
-    means = average @ points
-    return means, average @ (variances + (points - means[cell]) ** 2), totals
+    shares = (weights / totals[cell])[:, None]
+    means = sums(cell, shares * points)
+    return means, sums(cell, shares * (variances + (points - means[cell]) ** 2)), totals
+
+
+def sums(cell: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return the sum of the rows in each cell."""
+    width = rows.shape[1]
+    return np.bincount((cell[:, None] * width + np.arange(width)).ravel(), rows.ravel()).reshape(-1, width)
 
 
 def bisect(points: np.ndarray, most: int) -> np.ndarray:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from modeswarm_edge.protocol.channels import Channel
@@ -90,8 +89,7 @@ class _Swarm:
         self._parameters = parameters
         self._tree = tree = grow(pooled, find_candidates(pooled, parameters, rng), parameters)
         self._cell_weights = np.bincount(tree.cell, pooled.weights)
-        in_cell = sparse.csr_array((np.ones(len(tree.cell)), (tree.cell, np.arange(len(tree.cell)))))
-        self._cell_device_shares = in_cell @ pooled.device_shares
+        self._cell_device_shares = pooled.device_shares.summed(tree.cell, len(self._cell_weights))
 
     def states(self, tree_level: int) -> np.ndarray:
         """Return the clusters that are large enough. This is PLDC's penalty on too many: each must pay in samples."""

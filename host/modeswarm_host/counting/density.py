@@ -1,8 +1,8 @@
 """Computes the local-density fitness, and the candidate centres that LIPS finds on it."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
+from modeswarm_edge.kernels.distances import distances, squared_distances
 from modeswarm_host.counting.lips import lips
 from modeswarm_host.counting.parameters import Parameters
 from modeswarm_host.counting.pooling import PooledPrototypes
@@ -15,13 +15,13 @@ def find_candidates(pooled: PooledPrototypes, parameters: Parameters, rng: np.ra
     """Find the peaks of the density. They are too many on purpose, as the valleys between them decide later."""
     points = pooled.points
     chosen = _spread_out(points, np.sqrt(pooled.weights), parameters, rng)
-    distances = cdist(points[chosen], points)
-    scales = _local_scales(pooled, chosen, distances, parameters)
-    widths = parameters.kernel_width * scales[distances.argmin(axis=0)]
+    from_chosen = distances(points[chosen], points)
+    scales = _local_scales(pooled, chosen, from_chosen, parameters)
+    widths = parameters.kernel_width * scales[from_chosen.argmin(axis=0)]
     heights = pooled.weights / widths ** min(points.shape[1], 2)  # a higher power would let the tightest clump rule
 
     def fitness(at: np.ndarray) -> np.ndarray:
-        exponent = cdist(at, points, "sqeuclidean") * (-0.5 / widths**2)
+        exponent = squared_distances(at, points) * (-0.5 / widths**2)
         return np.exp(np.maximum(exponent, -50, out=exponent), out=exponent) @ heights
 
     peaks, densities = lips(
@@ -32,7 +32,7 @@ def find_candidates(pooled: PooledPrototypes, parameters: Parameters, rng: np.ra
         rng=rng,
         reach=parameters.particle_reach * scales,
     )
-    are_distinct = cdist(peaks, peaks) > parameters.same_peak * np.minimum.outer(scales, scales)
+    are_distinct = distances(peaks, peaks) > parameters.same_peak * np.minimum.outer(scales, scales)
     kept: list[int] = []
     for peak in np.argsort(-densities, kind="stable"):
         if are_distinct[peak, kept].all():
@@ -43,11 +43,11 @@ def find_candidates(pooled: PooledPrototypes, parameters: Parameters, rng: np.ra
 
 
 def _local_scales(
-    pooled: PooledPrototypes, chosen: list[int], distances: np.ndarray, parameters: Parameters
+    pooled: PooledPrototypes, chosen: list[int], from_chosen: np.ndarray, parameters: Parameters
 ) -> np.ndarray:
     """Return how far apart the points lie around each chosen one."""
     rank = min(parameters.neighbour, len(pooled.points) - 1)
-    to_neighbour = np.partition(distances, rank, axis=1)[:, rank]
+    to_neighbour = np.partition(from_chosen, rank, axis=1)[:, rank]
     # A very steady mode may be a single prototype, whose neighbours are other modes.
     radii = np.sqrt(pooled.variances[chosen].sum(axis=1))
     own = np.where(pooled.weights[chosen] >= _HEAVY_SAMPLES, parameters.sharp_radii * radii, np.inf)
@@ -61,6 +61,6 @@ def _spread_out(points: np.ndarray, weights: np.ndarray, parameters: Parameters,
     odds = weights
     while len(chosen) < parameters.particles and odds.sum() > 0:
         chosen.append(int(np.searchsorted(np.cumsum(odds), rng.random() * odds.sum()).clip(max=len(points) - 1)))
-        nearest = np.minimum(nearest, cdist(points[chosen[-1:]], points, "sqeuclidean")[0])
+        nearest = np.minimum(nearest, squared_distances(points, points[chosen[-1:]])[:, 0])
         odds = weights * nearest
     return chosen

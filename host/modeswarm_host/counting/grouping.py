@@ -6,10 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.spatial.distance import cdist
 
-from modeswarm_host.counting.cells import moments
+from modeswarm_edge.kernels.distances import distances
+from modeswarm_host.counting.cells import moments, sums
 from modeswarm_host.counting.parameters import Parameters
 from modeswarm_host.counting.pooling import Hops, PooledPrototypes
 from modeswarm_host.counting.rest import Rest
@@ -43,34 +42,28 @@ class States:
 
     @staticmethod
     def of(pooled: PooledPrototypes, labels: np.ndarray) -> "States":
-        points = States(
-            np.arange(len(labels)), pooled.points, pooled.variances, pooled.weights, pooled.device_shares, pooled.hops
+        labels = numbered(labels, pooled.weights)
+        inside = labels != OUTLIER
+        return States(
+            labels,
+            *moments(labels[inside], pooled.points[inside], pooled.variances[inside], pooled.weights[inside]),
+            pooled.device_shares.summed(labels, labels.max() + 1),
+            _hops_between(labels, pooled.hops),
         )
-        return points.regrouped(labels)
 
     def __len__(self) -> int:
         return len(self.weights)
 
-    def regrouped(self, groups: np.ndarray) -> "States":
-        groups = numbered(groups, self.weights)
-        inside = np.flatnonzero(groups != OUTLIER)
-        membership = sparse.csr_array(
-            (np.ones(len(inside)), (groups[inside], inside)), shape=(groups.max() + 1, len(self))
-        )
-        device_shares = membership @ self.device_shares
-        ends = np.r_[groups, OUTLIER][self.hops.ends]
-        leaves = ends[:, 0] != ends[:, 1]
-        return States(
-            np.r_[groups, OUTLIER][self.labels],
-            *moments(groups[inside], self.means[inside], self.variances[inside], self.weights[inside]),
-            device_shares=device_shares.toarray() if sparse.issparse(device_shares) else device_shares,
-            hops=Hops(self.hops.devices[leaves], ends[leaves], self.hops.counts[leaves]),
-        )
-
     def merged(self, pair: Pair) -> "States":
         groups = np.arange(len(self))
         groups[pair[1]] = pair[0]
-        return self.regrouped(groups)
+        groups = numbered(groups, self.weights)
+        return States(
+            np.r_[groups, OUTLIER][self.labels],
+            *moments(groups, self.means, self.variances, self.weights),
+            sums(groups, self.device_shares),
+            _hops_between(groups, self.hops),
+        )
 
     @cached_property
     def has_device(self) -> np.ndarray:
@@ -98,6 +91,13 @@ class States:
         differences = self.differences(least=_PASSING).sum(axis=2)
         pair_weights = np.outer(self.weights, self.weights) * (1 - np.eye(len(self)))
         return differences / (np.quantile(differences, 0.8, weights=pair_weights, method="inverted_cdf") + 1e-30)
+
+
+def _hops_between(groups: np.ndarray, hops: Hops) -> Hops:
+    """Return the hops that leave a group, with the groups for their ends."""
+    ends = np.r_[groups, OUTLIER][hops.ends]
+    leaves = ends[:, 0] != ends[:, 1]
+    return Hops(hops.devices[leaves], ends[leaves], hops.counts[leaves])
 
 
 class _Sides(NamedTuple):
@@ -146,9 +146,9 @@ def coarser_levels(pooled: PooledPrototypes, labels: np.ndarray, rest: Rest | No
     """Yield the levels down to one mode. The nearest two join each time, and rest joins running last."""
     states = States.of(pooled, labels)
     while len(states) > 1:
-        distances = cdist(states.means, states.means)
-        distances += distances.max() * ~_Sides.of(pooled, states, rest).are_same + np.diag(np.full(len(states), np.inf))
-        states = states.merged(divmod(int(distances.argmin()), len(states)))
+        gaps = distances(states.means, states.means)
+        gaps += gaps.max() * ~_Sides.of(pooled, states, rest).are_same + np.diag(np.full(len(states), np.inf))
+        states = states.merged(divmod(int(gaps.argmin()), len(states)))
         yield states.labels
 
 
@@ -210,7 +210,7 @@ def _same_at_another_size(
     off = int(np.linalg.norm(from_zero, axis=1).argmin())
     loads = states.means - states.means[off]
     sizes = np.linalg.norm(loads, axis=1) + 1e-30
-    angles = cdist(loads / sizes[:, None], loads / sizes[:, None])
+    angles = distances(loads / sizes[:, None], loads / sizes[:, None])
     ratios = np.abs(np.log(sizes[:, None] / sizes))
 
     may_pair = np.arange(len(states)) != off

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.spatial.distance import cdist
+
+from modeswarm_edge.kernels.distances import squared_distances
 
 _CONSTRICTION = 0.729843788
 _ACCELERATION = 4.1
@@ -25,7 +26,7 @@ def lips(
     best, best_fitness = start.copy(), fitness(start)
     for step in range(steps):
         size = min(2 + 4 * step // steps, len(start))
-        nearest = np.argpartition(cdist(best, best, "sqeuclidean"), size - 1, axis=1)[:, :size]
+        nearest = np.argpartition(squared_distances(best, best), size - 1, axis=1)[:, :size]
         pull = rng.uniform(0, _ACCELERATION / size, (len(start), size, start.shape[1]))
         velocity = _CONSTRICTION * (velocity + (pull * (best[nearest] - position[:, None])).sum(axis=1))
         target = position + velocity

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.spatial import KDTree
 
+from modeswarm_edge.kernels.distances import nearest_of
 from modeswarm_edge.protocol.summary import Summary
 from modeswarm_host.counting.cells import bisect, moments
 from modeswarm_host.counting.parameters import Parameters
@@ -25,6 +24,27 @@ class Hops(NamedTuple):
     counts: np.ndarray
 
 
+class DeviceShares(NamedTuple):
+    """Holds one entry for each prototype: its point, its device, and its share of that device's samples."""
+
+    points: np.ndarray
+    devices: np.ndarray
+    shares: np.ndarray
+    device_count: int
+
+    def summed(self, labels: np.ndarray, count: int) -> np.ndarray:
+        """Return each device's share in each of `count` groups of points. A point labelled -1 is in none."""
+        places = (labels[self.points] + 1) * self.device_count + self.devices
+        return np.bincount(places, self.shares, (count + 1) * self.device_count).reshape(count + 1, -1)[1:]
+
+    def of_some(self, most: int) -> "DeviceShares":
+        """Return the shares of at most so many devices, taken at even steps."""
+        step = 1 + self.device_count // most
+        taken = self.devices % step == 0
+        count = len(range(0, self.device_count, step))
+        return DeviceShares(self.points[taken], self.devices[taken] // step, self.shares[taken], count)
+
+
 @dataclass(frozen=True)
 class PooledPrototypes:
     """Holds all the devices' prototypes on a common scale.
@@ -36,7 +56,7 @@ class PooledPrototypes:
     variances: np.ndarray
     sample_variances: np.ndarray  # the same, without the blur that the count adds
     weights: np.ndarray
-    device_shares: sparse.csr_array  # (points, devices): the share of each device's samples
+    device_shares: DeviceShares
     hops: Hops
     has_times: bool
     jitters: np.ndarray  # infinite where samples count as independent
@@ -120,7 +140,7 @@ def pool(
         variances=variances,
         sample_variances=sample_variances,
         weights=weights,
-        device_shares=sparse.csr_array((shares, (cells, devices)), shape=(len(points), len(summaries))),
+        device_shares=DeviceShares(cells, devices, shares, len(summaries)),
         hops=_pool_hops(summaries, np.split(stations, np.cumsum(sizes)[:-1]), parameters),
         has_times=any(summary.evidence and summary.evidence.seconds.any() for summary in summaries),
         jitters=jitters / unit,
@@ -155,7 +175,7 @@ def _with_transitions(point_of: np.ndarray, prototypes: np.ndarray, points: np.n
     is_among = ((prototypes > points.min(axis=0) - margin) & (prototypes < points.max(axis=0) + margin)).all(axis=1)
     passing = (point_of < 0) & is_among
     stations = point_of.copy()
-    stations[passing] = KDTree(points).query(prototypes[passing])[1]
+    stations[passing] = nearest_of(prototypes[passing], points)
     return stations
 
 

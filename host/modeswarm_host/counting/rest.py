@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
+from modeswarm_edge.kernels.distances import nearest_of
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.model import Load
 from modeswarm_host.counting.fences import round_between
@@ -120,7 +120,8 @@ def _rest_by_difference(
         if high > low:
             blurs = (pooled.sample_variances * pooled.unit**2) @ signs**2 / 2 + (0.03 * (high - low)) ** 2
             for place, depth in zip(*valleys_along(values, blurs, weights, low, high), strict=True):
-                above = (pooled.device_shares.T @ (values > place)) / pooled.device_shares.sum(axis=0).clip(1e-30)
+                below, above = pooled.device_shares.summed((values > place).astype(int), 2)
+                above = above / (below + above).clip(1e-30)
                 limit = round_between(place - 0.02 * (high - low), place + 0.02 * (high - low))
                 sign = 1 if above.mean() < 0.5 else -1
                 merit = depth * np.minimum(above, 1 - above).mean()  # each device both rests and runs
@@ -138,7 +139,7 @@ def _rest_by(weights: np.ndarray, pooled: PooledPrototypes, parameters: Paramete
     order = np.argsort(loads, kind="stable")
     ordered, spreads = loads[order], np.sqrt(pooled.sample_variances[order] * pooled.unit**2 @ weights**2)
     step = float((pooled.steps * weights).max())
-    shares = pooled.device_shares[:, :: 1 + pooled.device_shares.shape[1] // _DEVICES_ASKED].toarray()[order].T
+    shares = pooled.device_shares.of_some(_DEVICES_ASKED).summed(np.argsort(order), len(order)).T
     splits = [(own, _split(ordered[own > 0], spreads[own > 0], own[own > 0], step, parameters)) for own in shares]
     moved, owners = np.zeros(len(ordered)), [(own, split) for own, split in splits if split]
     if not owners:  # some devices may rest while the others run
@@ -224,7 +225,7 @@ def part_by_rest(pooled: PooledPrototypes, states: np.ndarray, rest: Rest, param
         is_state = (weights > wholes / 2) | (weights > parameters.minor_share * pooled.weights[is_own].sum())
         is_kept = is_own & np.isin(parts, labels[is_state])
         if is_kept.any():
-            nearest = cdist(pooled.points[is_own & ~is_kept], pooled.points[is_kept]).argmin(axis=1)
+            nearest = nearest_of(pooled.points[is_own & ~is_kept], pooled.points[is_kept])
             parts[is_own & ~is_kept] = parts[is_kept][nearest]
         else:
             parts[is_own] = 2 * (states.max() + 1) + rest.is_running[is_own]

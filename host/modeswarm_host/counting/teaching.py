@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
+from modeswarm_edge.kernels.distances import nearest_of
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.conditions import quoted
 from modeswarm_host.counting.count import Count
@@ -55,7 +55,7 @@ def _classes(
     """
     points, gains = pooled.physical_points, pooled.has_say / pooled.unit
     inside = np.flatnonzero(states >= 0)
-    homes = [states[inside[cdist(rows * gains, points[inside] * gains).argmin(axis=1)]] for rows in marked]
+    homes = [states[inside[nearest_of(rows * gains, points[inside] * gains)]] for rows in marked]
     meant = np.zeros((len(marked), len(states)), bool)  # for each mode, the points that its examples stand for
     unmarked = []
     for state in np.unique(states[inside]).tolist():

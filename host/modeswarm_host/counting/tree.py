@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
+from modeswarm_edge.kernels.distances import distances, nearest_of
 from modeswarm_host.counting.parameters import Parameters
 from modeswarm_host.counting.pooling import PooledPrototypes
 from modeswarm_host.counting.valley import Cluster, separation
@@ -32,7 +32,7 @@ class _Forest:
         self._leaves = [Cluster(pooled, np.flatnonzero(cell == c)) for c in range(count)]
         self._centres = np.array([leaf.mean for leaf in self._leaves])
         self._weights = np.array([leaf.weight for leaf in self._leaves])
-        self._cell_distances = cdist(self._centres, self._centres)
+        self._cell_distances = distances(self._centres, self._centres)
         self._clusters = {frozenset([c]): leaf for c, leaf in enumerate(self._leaves)}
         self._gaps = np.full((2 * count, 2 * count), np.inf)  # between the nodes' nearest cells
         self._gaps[:count, :count] = self._cell_distances + np.diag(np.full(count, np.inf))
@@ -90,8 +90,7 @@ class _Pair(NamedTuple):
 
 
 def grow(pooled: PooledPrototypes, candidates: np.ndarray, parameters: Parameters) -> Tree:
-    nearest_candidates = cdist(pooled.points, candidates, "sqeuclidean").argmin(axis=1)
-    _, cell = np.unique(nearest_candidates, return_inverse=True)
+    _, cell = np.unique(nearest_of(pooled.points, candidates), return_inverse=True)
     forest = _Forest(pooled, cell, parameters)
     count = len(forest.cells)
     levels = [np.arange(count)]

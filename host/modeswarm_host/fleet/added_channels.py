@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
-from scipy.linalg import block_diag
 
 from modeswarm_edge.protocol.alarms import Alarm
 from modeswarm_edge.protocol.baseline import Baseline, Norm, decode_baseline, encode_baseline
@@ -74,7 +73,10 @@ class Widening:
         return Outline(self._centres(outline.centres), spreads, outline.shares)
 
     def _norm(self, norm: Norm) -> Norm:
-        ones = np.ones(len(self._open))
+        ones, correlation = np.ones(len(self._open)), norm.correlation
+        if correlation is not None:
+            correlation = np.pad(correlation, (0, len(ones)))
+            np.fill_diagonal(correlation[-len(ones) :, -len(ones) :], 1)
         return norm._replace(
             centre=self._centre(norm.centre),
             scale=np.r_[norm.scale, self._open],
@@ -82,7 +84,7 @@ class Widening:
             relation_band=np.r_[norm.relation_band, ones],
             tracking=np.r_[norm.tracking, 0 * ones],
             wanders=np.r_[norm.wanders, ones > 0],
-            correlation=None if norm.correlation is None else block_diag(norm.correlation, np.diag(ones)),
+            correlation=correlation,
         )
 
     def _lesson(self, alarm: Alarm) -> Alarm:

@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from modeswarm_edge.judging.recognise import unfamiliarity
+from modeswarm_edge.kernels.distances import nearest_of
 from modeswarm_edge.protocol.channels import Channel, places_of, renamed, shared_places, widened
 from modeswarm_edge.protocol.evidence import EvidenceMessage, decode_evidence
 from modeswarm_edge.protocol.snapshot import Snapshot, Stamp, decode_snapshot
@@ -92,7 +92,7 @@ def filled(points: np.ndarray, donors: np.ndarray) -> np.ndarray:
     nearest = np.zeros(len(points), int)
     for known in np.unique(is_known, axis=0):
         rows = (is_known == known).all(axis=1)
-        nearest[rows] = cdist((points[rows] / scale)[:, known], (donors / scale)[:, known]).argmin(axis=1)
+        nearest[rows] = nearest_of((points[rows] / scale)[:, known], (donors / scale)[:, known])
     return np.where(is_known, points, donors[nearest])
 
 

@@ -1,8 +1,8 @@
 """Which of a new count's shapes are modes that are already known?"""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
+from modeswarm_edge.kernels.distances import distances
 from modeswarm_host.fleet.shapes import Outline, Shape
 
 _LEAST_OVERLAP = 0.3  # how much of one shape must lie in the other, for them to be the same mode
@@ -49,6 +49,6 @@ class Likeness:
         new = np.array([shape.centre for shape in self._new])
         known = np.array([shape.centre for shape in self._known])
         scale = np.ptp(new, axis=0) + 4 * np.mean([shape.spread for shape in self._new], axis=0) + 1e-300
-        distances = cdist(new / scale, known / scale)
-        to_next_new = np.sort(distances, axis=0)[1]
-        return distances < _FARTHEST_MOVE * np.minimum(to_next_new, np.sort(cdist(new / scale, new / scale))[:, 1:2])
+        moves = distances(new / scale, known / scale)
+        to_next_new = np.sort(moves, axis=0)[1]
+        return moves < _FARTHEST_MOVE * np.minimum(to_next_new, np.sort(distances(new / scale, new / scale))[:, 1:2])

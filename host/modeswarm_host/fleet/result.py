@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.model import Load, Pieces
@@ -87,7 +86,8 @@ def count_group(
     weights = durations(summaries)
 
     inside = labels != OUTLIER
-    by_device = sparse.csr_array((weights[inside], (owners[inside], labels[inside])), shape=(len(sizes), count.modes))
+    by_device = np.zeros((len(sizes), count.modes))
+    np.add.at(by_device, (owners[inside], labels[inside]), weights[inside])
 
     def shapes_of(point_labels: np.ndarray) -> list[Shape]:
         own = np.r_[point_labels, OUTLIER][count.pooled.point_of]
@@ -108,7 +108,7 @@ def count_group(
         unmerged_outlines=_unmerged_outlines(count, counted_shapes, room=most_prototypes(channels)),
         rule_sources={label: _source_of(shapes[label], counted_shapes) for label in count.edited.rule_names},
         device_rows={device: row for row, device in enumerate(devices)},
-        shares=by_device.toarray() / np.bincount(owners, weights)[:, None],
+        shares=by_device / np.bincount(owners, weights)[:, None],
         seconds=np.bincount(owners, weights),
         latest_labels=latest_labels,
         latest_places=places,

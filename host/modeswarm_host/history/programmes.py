@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
+from modeswarm_edge.kernels.distances import nearest_of
 from modeswarm_edge.protocol.stays import Stays
 from modeswarm_edge.protocol.summary import Summary
 from modeswarm_host.counting.count import count_modes
@@ -98,7 +98,7 @@ def _kinds(points: np.ndarray, is_whole: np.ndarray) -> np.ndarray:
     summary = Summary(counted, np.full(counted.shape, 0.5), weights, 0 * weights, none + 1, none, current=0)
     settings = CountSettings(min_share=max(0.02, (_FEWEST - 0.5) / len(counted)))
     labels = count_modes([summary], settings, parameters=_QUICK).of_prototypes
-    return labels[labels >= 0][cdist(points, counted[labels >= 0]).argmin(axis=1)]
+    return labels[labels >= 0][nearest_of(points, counted[labels >= 0])]
 
 
 def _named(programmes: list[Programme], names: Sequence[ProgrammeName]) -> list[Programme]:
@@ -108,7 +108,7 @@ def _named(programmes: list[Programme], names: Sequence[ProgrammeName]) -> list[
         return [np.log(each.seconds + 1e-9), np.log(max(each.energy_kwh or 0, 1e-9)), 2 * each.middle]
 
     for name in names:
-        distances = cdist([place_of(name)], list(map(place_of, programmes)))[0]
+        distances = np.linalg.norm(np.subtract(list(map(place_of, programmes)), place_of(name)), axis=1)
         if distances.min() < _NAME_REACH:
             programmes[distances.argmin()] = replace(programmes[distances.argmin()], name=name.name)
     return programmes
