@@ -111,7 +111,7 @@ RULES = {
     for package, rules in ((EDGE, EDGE_RULES), (HOST, HOST_RULES))
     for folder, (own, others) in rules.items()
 }
-BUILT = "archive.kernel", "judging.kernel", "judging.summing", "learner.step"
+BUILT = "archive.kernel", "judging.kernel", "judging.cutting", "learner.step"
 RULES[f"{EDGE}/kernels"] |= {f"modeswarm_edge.{name}" for name in BUILT}
 RULES["edge"] = ANYTHING | GATEWAY | {"llvmlite", "pyarrow"}
 RULES["firmware_py"] = ANYTHING - {"__future__", "dataclasses", "enum"} | {

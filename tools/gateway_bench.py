@@ -175,7 +175,7 @@ def past(folder: Path, count: int = 500_000) -> Iterator[list]:
     yield ["a row every", "rows a stay", "archive to days, ns a sample", "the judge's kernel", "ratio"]
     for pace, shortest in ((1, 300), (60, 5)):
         archive, plan = archived(folder / str(pace), count, pace, shortest)
-        chunks = [chunk.samples for chunk in archive.read(0, count)]
+        chunks = [Samples(*map(np.ascontiguousarray, chunk.samples)) for chunk in archive.read(0, count)]
         rounds = [(seconds_of(take_pass, archive, plan), seconds_of(run_kernel, chunks, plan)) for _ in range(7)]
         whole, kernel = 1e9 * np.median(rounds, axis=0) / count
         yield [f"{pace} s", f"{shortest} to {5 * shortest}", round(whole), round(kernel), f"{whole / kernel:.2f}"]

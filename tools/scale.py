@@ -22,10 +22,11 @@ import simulated
 from modeswarm_edge.judging.judge import assign
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.alarms import Alarm, Blame
+from modeswarm_edge.protocol.constants import QUARTER
 from modeswarm_edge.protocol.evidence import encode_evidence
 from modeswarm_edge.protocol.journal import Day, by_day
 from modeswarm_edge.protocol.snapshot import Snapshot, encode_snapshot
-from modeswarm_edge.protocol.stays import QUARTER, Stays
+from modeswarm_edge.protocol.stays import Stays
 from modeswarm_host.core.hours import Hours
 from modeswarm_host.storage.database import Database
 from modeswarm_host.storage.history import RECORDED

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from modeswarm_edge.agent import journal
-from modeswarm_edge.protocol.stays import QUARTER
+from modeswarm_edge.protocol.constants import QUARTER
 from modeswarm_host.core import edits
 from modeswarm_host.storage import backups
 from modeswarm_host.storage.alarms import Origin

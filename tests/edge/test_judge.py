@@ -11,7 +11,8 @@ from modeswarm_edge.judging.judge import Judge, assign
 from modeswarm_edge.judging.reasons import reason
 from modeswarm_edge.judging.stays import StayCutter
 from modeswarm_edge.protocol.baseline import Baseline
-from modeswarm_edge.protocol.stays import QUARTER, Stays
+from modeswarm_edge.protocol.constants import QUARTER
+from modeswarm_edge.protocol.stays import Stays
 from modeswarm_host.counting.settings import CountSettings, Knowledge
 from simulated import accepted, counted, messages, stream
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modeswarm_edge.protocol.stays import QUARTER
+from modeswarm_edge.protocol.constants import QUARTER
 from modeswarm_host.storage.alarms import Wanted
 from simulation.machines import GROUP, SPLIT, STEP, Plant
 from simulation.world import World

@@ -22,10 +22,11 @@ from modeswarm_edge.judging.stays import StayCutter
 from modeswarm_edge.judging.thinning import pooled, pooling_period, thinned
 from modeswarm_edge.protocol.alarms import Alarm
 from modeswarm_edge.protocol.channels import renamed, with_units_of
+from modeswarm_edge.protocol.constants import QUARTER
 from modeswarm_edge.protocol.energy import weights_of_past
 from modeswarm_edge.protocol.journal import Day, by_day
 from modeswarm_edge.protocol.plan import Plan
-from modeswarm_edge.protocol.stays import QUARTER, Stays, pack_stays, unpack_stays
+from modeswarm_edge.protocol.stays import Stays, pack_stays, unpack_stays
 
 TURN_VALUES = 500_000  # that are judged in one go, which keeps a turn short and small
 _VALUES_A_CHUNK = 1000  # take as long as a chunk does, however short it is

@@ -81,7 +81,7 @@ class Filed(NamedTuple):
             raise Refusal(f"{self.path} is damaged: {error}") from error
         times, elapsed = columns[0].copy(), columns[1].copy()
         np.subtract(times[1:], times[:-1], out=elapsed[1:], where=elapsed[1:] == _UNTIL_NEXT)
-        return Chunk(self.head, Samples(np.ascontiguousarray(columns[2:].T), times, elapsed))
+        return Chunk(self.head, Samples(columns[2:].T, times, elapsed))
 
 
 def describe(head: Head, samples: Samples) -> Chunk:

@@ -154,4 +154,4 @@ class Engine:
 
 
 def unjudged(count: int) -> Judgement:
-    return Judgement(np.full(count, NO_MODE), np.zeros(count), np.zeros(count, bool))
+    return Judgement(np.full(count, NO_MODE, np.int32), np.zeros(count), np.zeros(count, bool))

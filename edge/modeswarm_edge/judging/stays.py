@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from modeswarm_edge.features.windows import Samples
-from modeswarm_edge.judging.summing import weighted_sums
+from modeswarm_edge.judging.cutting import Pieces, pieces_of
 from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_edge.protocol.stays import QUARTER, TOUCH, Stays, lacks_others, visit_seconds
+from modeswarm_edge.protocol.stays import TOUCH, Stays, visit_seconds
 
 STEP_BACK = (
     60.0  # seconds; a clock that goes back by more begins a new lap, and one that goes back by less stands still
@@ -33,38 +33,31 @@ class StayCutter:
         if not len(times):
             return Stays.empty(values.shape[1])
         if self.time is None:
-            elapsed = elapsed[1:]
+            first, others, elapsed = values[0], values[1:], elapsed[1:]
         else:
-            times, modes, values = np.r_[self.time, times], np.r_[self.mode, modes], np.vstack([self.values, values])
+            first, others = np.array(self.values, float), values
+            times, modes = np.concatenate([[self.time], times]), np.concatenate([[self.mode], modes])
         times = _never_falling(times.round(6))
         self.time, self.mode, self.values = float(times[-1]), int(modes[-1]), values[-1].tolist()
-        begins, intervals = times[:-1], np.diff(times)
-        is_followed = (intervals >= 0) & (intervals <= elapsed + TOUCH)
-        return self._cut(begins, np.where(is_followed, times[1:], (begins + elapsed).round(6)), modes[:-1], values[:-1])
+        begins, ends, intervals = times[:-1], times[1:], np.diff(times)
+        if not (is_followed := (intervals >= 0) & (intervals <= elapsed + TOUCH)).all():
+            ends = np.where(is_followed, ends, (begins + elapsed).round(6))
+        return self._stays_of(pieces_of(begins, ends, modes[:-1], first, others))
 
     def finish(self, seconds: float) -> Stays:
         """Return the stay of the last sample of a source, which lasts so long."""
         time, self.time = self.time, None
         if time is None or not seconds:
             return Stays.empty(len(self.values))
-        end = round(time + seconds, 6)
-        return self._cut(np.array([time]), np.array([end]), np.array([self.mode]), np.array([self.values], float))
+        ends, values = np.array([round(time + seconds, 6)]), np.array([self.values], float)
+        return self._stays_of(pieces_of(np.array([time]), ends, np.array([self.mode]), values[0], values[1:]))
 
-    def _cut(self, begins: np.ndarray, ends: np.ndarray, modes: np.ndarray, values: np.ndarray) -> Stays:
-        rows, begins, ends = _at_quarters(begins, ends)
-        if not len(begins):
-            return Stays.empty(values.shape[1])
-        modes, seconds, quarters = modes[rows], (ends - begins).astype(float, copy=False), np.floor(begins / QUARTER)
-        is_other = (modes[1:] != modes[:-1]) | (begins[1:] != ends[:-1]) | (quarters[1:] != quarters[:-1])
-        if np.isnan(values.sum()):
-            is_other |= lacks_others(values[rows])
-        is_first = np.r_[True, is_other]
-        firsts, stays = np.flatnonzero(is_first), np.cumsum(is_first, dtype=np.int64) - 1
-        sums = weighted_sums(np.ascontiguousarray(values, float), np.ascontiguousarray(rows, np.int64), seconds, stays)
-        means, squares = sums / np.add.reduceat(seconds, firsts)[:, None]
-        variances = squares - means**2
+    def _stays_of(self, pieces: Pieces) -> Stays:
+        start, end, mode, means, mean_squares = pieces
+        if not len(start):
+            return Stays.empty(means.shape[1])
+        variances = mean_squares - means**2
         spreads = np.sqrt(np.where(variances > 1e-13 * means**2, variances, 0))  # less is the rounding of a constant
-        start, end, mode = begins[firsts], ends[np.r_[firsts[1:], len(ends)] - 1], modes[firsts]
         starts, longest = self._visits(mode, end - start)
         return Stays.of(start, end, mode, means, starts=starts, longest=longest, spreads=spreads)
 
@@ -90,17 +83,3 @@ def _never_falling(times: np.ndarray) -> np.ndarray:
     order = np.argsort(times, kind="stable")
     laps = np.r_[0, np.cumsum(steps < -STEP_BACK)]
     return times[order[np.maximum.accumulate(laps * len(times) + np.argsort(order)) % len(times)]]
-
-
-def _at_quarters(begins: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Cut each sample at the first and the last quarter within it. Return each part's sample, beginning and end.
-
-    The quarters between those two all have the same readings, so they can be shared out by time.
-    """
-    first_edges = (np.floor(begins / QUARTER) + 1) * QUARTER
-    if (ends <= first_edges).all() and (ends > begins).all():
-        return np.arange(len(begins)), begins, ends
-    first_edges = np.minimum(first_edges, ends)
-    edges = np.c_[begins, first_edges, np.maximum(np.floor(ends / QUARTER) * QUARTER, first_edges), ends]
-    rows, parts = np.nonzero(edges[:, 1:] > edges[:, :-1])
-    return rows, edges[rows, parts], edges[rows, parts + 1]

@@ -7,7 +7,8 @@ import zlib
 
 import numpy as np
 
-from modeswarm_edge.protocol.stays import QUARTER, Stays, lacks_others
+from modeswarm_edge.protocol.constants import QUARTER
+from modeswarm_edge.protocol.stays import Stays, lacks_others
 
 MOST_WITH_OWN_MEANS = 30  # stays in a quarter; more have the means of their mode in that quarter, which compress
 MOST_SINGLE = 900  # more are summed by mode

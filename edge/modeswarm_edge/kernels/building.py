@@ -39,12 +39,12 @@ TARGETS = {
 
 def kernels() -> list[Kernel]:
     from modeswarm_edge.archive.kernel import add_up_steps
+    from modeswarm_edge.judging.cutting import cut_samples
     from modeswarm_edge.judging.kernel import judge_rows
-    from modeswarm_edge.judging.summing import sum_pieces
     from modeswarm_edge.kernels.distances import measure_pairs
     from modeswarm_edge.learner.step import learn_rows
 
-    return [learn_rows, judge_rows, add_up_steps, sum_pieces, measure_pairs]
+    return [learn_rows, judge_rows, add_up_steps, cut_samples, measure_pairs]
 
 
 def llvm_code(number: int) -> str:

@@ -29,7 +29,7 @@ SOURCES = (
     "archive/kernel.py",
     "judging/kernel.py",
     "judging/layout.py",
-    "judging/summing.py",
+    "judging/cutting.py",
     "protocol/constants.py",
 )
 

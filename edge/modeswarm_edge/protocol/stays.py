@@ -14,7 +14,6 @@ from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.envelope import Corrupt
 from modeswarm_edge.protocol.fields import require
 
-QUARTER = 900.0
 DAY = 86_400.0
 TOUCH = 1e-3  # seconds; two rows that lie closer than this have no unknown time between them
 _MICROSECONDS = 1e6

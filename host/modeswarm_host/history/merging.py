@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_edge.protocol.stays import QUARTER, TOUCH, Stays, visit_seconds
+from modeswarm_edge.protocol.constants import NO_MODE, QUARTER
+from modeswarm_edge.protocol.stays import TOUCH, Stays, visit_seconds
 
 
 def uncovered(stays: Stays, spans: np.ndarray) -> tuple[Stays, np.ndarray]:

@@ -13,9 +13,9 @@ from modeswarm_edge.judging.judge import Judgement
 from modeswarm_edge.judging.stays import StayCutter
 from modeswarm_edge.protocol.alarms import Alarm
 from modeswarm_edge.protocol.channels import Channel, renamed, shared_places
-from modeswarm_edge.protocol.constants import NO_MODE
+from modeswarm_edge.protocol.constants import NO_MODE, QUARTER
 from modeswarm_edge.protocol.plan import Plan
-from modeswarm_edge.protocol.stays import QUARTER, Stays
+from modeswarm_edge.protocol.stays import Stays
 from modeswarm_edge.rows.block import Clock
 from modeswarm_edge.rows.stopwatch import Unknown
 from modeswarm_host.history.interpretation import Interpretation
@@ -143,34 +143,44 @@ class _Follower:
 
 class _RowKeeper:
     def __init__(self) -> None:
-        self.judgements: list[Judgement] = []
+        self.judgements: list[Judgement] = [unjudged(0)]
         self._file_numbers: dict[str, int] = {}  # by address
         self._notes: list[tuple[np.ndarray, ...]] = []
+        self._positions: list[np.ndarray] = []  # of the rows in their files
 
     def note(self, each: DeviceBlock) -> None:
         block, origin = each.block, each.origin
         number = self._file_numbers.setdefault(origin.address, len(self._file_numbers))
         lines = np.zeros_like(block.lines) if origin.is_long else block.lines  # a long table's rows stay in time order
-        self._notes.append((block.times, block.usable, np.full(len(lines), each.is_repeat), number * 2**40 + lines))
+        self._notes.append((block.times, block.usable, np.full(len(lines), each.is_repeat)))
+        self._positions.append(number * 2**40 + lines)
 
     def labels(self, window: int) -> RowLabels:
-        """Return each row's label.
+        times, usable, is_repeat = map(np.concatenate, zip(*self._notes, strict=True))
+        verdicts = Judgement(*map(np.concatenate, zip(*self.judgements, strict=True)))
+        if window > 1 or len(verdicts.modes) != len(times):
+            verdicts = _of_each_row(verdicts, times, usable, is_repeat, window)
+        order = slice(None) if _is_sorted(self._positions) else np.argsort(np.hstack(self._positions), kind="stable")
+        return RowLabels(times[order], *(each[order] for each in verdicts))
 
-        Rows after the last whole window have its verdict. An unusable row has no mode, but an alarm goes on.
-        """
-        times, usable, is_repeat, positions = map(np.concatenate, zip(*self._notes, strict=True))
-        modes, scores, is_alarmed = map(np.concatenate, zip(unjudged(1), *self.judgements, strict=True))
-        is_judged = usable & ~is_repeat
-        judged_so_far = np.cumsum(is_judged)
-        # A repeated moment has the verdict of the row that counted for it.
-        if is_repeat.any():
-            judged_so_far[is_repeat] = np.searchsorted(times[is_judged], times[is_repeat], "right")
-        order = slice(None) if (positions[1:] >= positions[:-1]).all() else np.argsort(positions, kind="stable")
-        samples = judged_so_far[order] if window == 1 else (judged_so_far[order] + window - 1) // window
-        np.minimum(samples, len(modes) - 1, out=samples)
-        return RowLabels(
-            times=times[order],
-            modes=np.where(usable[order], modes[samples], NO_MODE),
-            scores=scores[samples],
-            is_alarmed=is_alarmed[samples],
-        )
+
+def _of_each_row(
+    verdicts: Judgement, times: np.ndarray, usable: np.ndarray, is_repeat: np.ndarray, window: int
+) -> Judgement:
+    """Give each row the verdict of its sample.
+
+    Rows after the last whole window have its verdict. An unusable row has no mode, but an alarm goes on.
+    """
+    modes, scores, is_alarmed = map(np.concatenate, zip(unjudged(1), verdicts, strict=True))
+    is_judged = usable & ~is_repeat
+    judged_so_far = np.cumsum(is_judged)
+    # A repeated moment has the verdict of the row that counted for it.
+    judged_so_far[is_repeat] = np.searchsorted(times[is_judged], times[is_repeat], "right")
+    samples = np.minimum((judged_so_far + window - 1) // window, len(modes) - 1)
+    return Judgement(np.where(usable, modes[samples], NO_MODE), scores[samples], is_alarmed[samples])
+
+
+def _is_sorted(parts: list[np.ndarray]) -> bool:
+    """Tell whether the numbers never fall, without making one array of them."""
+    ends = np.concatenate([edge for part in parts for edge in (part[:1], part[-1:])])
+    return all((each[1:] >= each[:-1]).all() for each in (ends, *parts))

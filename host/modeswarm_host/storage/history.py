@@ -13,8 +13,9 @@ import msgspec
 import numpy as np
 
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.constants import QUARTER
 from modeswarm_edge.protocol.journal import Day
-from modeswarm_edge.protocol.stays import DAY, QUARTER, TOUCH, Stays, digest_of, pack_stays, unpack_stays
+from modeswarm_edge.protocol.stays import DAY, TOUCH, Stays, digest_of, pack_stays, unpack_stays
 from modeswarm_host.history.interpretation import Interpretation
 from modeswarm_host.history.merging import laid_over, merged
 from modeswarm_host.history.totals import Totals
