@@ -64,24 +64,31 @@ def header(layout: Callable[[], Any]) -> list[tuple[str, str]]:
     return [(what, name) for what, names in (("size", sizes), ("padded", sizes), ("offset", fields)) for name in names]
 
 
+@functools.lru_cache(maxsize=32)  # a fleet's devices all have the same sizes
+def _arrange(layout: Callable[[], Any], **sizes: int) -> tuple[list[int], dict[str, tuple[list[int], int]], int]:
+    """Return a block's header, the padded shape and the offset of each array, and the block's length in bytes."""
+    padded = {name: round_up(size, LANES) for name, size in sizes.items()}
+    places, end = {}, 8 * len(header(layout))
+    for path, field in _fields(layout()):
+        shape = [(padded if k == field.lane_axis else sizes)[axis] for k, axis in enumerate(field.axes)] or [1]
+        places[path] = shape, (offset := round_up(end, _CACHE_LINE))
+        end = offset + field.kind.itemsize * math.prod(shape)
+    words = {"size": sizes, "padded": padded, "offset": {path: offset for path, (_, offset) in places.items()}}
+    return [words[what][name] for what, name in header(layout)], places, round_up(end, _CACHE_LINE)
+
+
 def allocate(layout: Callable[[], T], **sizes: int) -> tuple[np.ndarray, T]:
     """Return a new block of zeros, and Python's view of the arrays in it."""
-    padded = {name: round_up(size, LANES) for name, size in sizes.items()}
-    shapes, offsets, end = {}, {}, 8 * len(header(layout))
-    for path, field in _fields(layout()):
-        shapes[path] = [(padded if k == field.lane_axis else sizes)[axis] for k, axis in enumerate(field.axes)] or [1]
-        offsets[path] = round_up(end, _CACHE_LINE)
-        end = offsets[path] + field.kind.itemsize * math.prod(shapes[path])
-    end = round_up(end, _CACHE_LINE)
-    raw = np.zeros(end + _CACHE_LINE, np.uint8)
-    block = raw[-raw.ctypes.data % _CACHE_LINE :][:end].view(np.int64)
-    words = {"size": sizes, "padded": padded, "offset": offsets}
-    block[: len(header(layout))] = [words[what][name] for what, name in header(layout)]
+    words, places, length = _arrange(layout, **sizes)
+    raw = np.zeros(length + _CACHE_LINE, np.uint8)
+    block = raw[-raw.ctypes.data % _CACHE_LINE :][:length].view(np.int64)
+    block[: len(words)] = words
 
     def view(part: Any, path: str) -> Any:
         if not isinstance(part, Field):
             return part._make(view(each, f"{path}.{name}".lstrip(".")) for name, each in part._asdict().items())
-        whole = np.ndarray(shapes[path], part.kind, block, offsets[path])
+        shape, offset = places[path]
+        whole = np.ndarray(shape, part.kind, block, offset)
         if part.spare:
             whole[:] = part.spare
         return whole[tuple(slice(sizes[axis]) for axis in part.axes)]

@@ -86,15 +86,16 @@ def spelling_of(column: Column) -> str | None:
 def _search(columns: list[Column], forced: bool) -> TimeField | None:
     """Return the best time among the columns. One with a date comes first, and then the one that changes most."""
     columns = [column for column in columns if len(column.cells)]
-    spelt: dict[str | None, str] = {}
-    for column in sorted(filter(spelling_of, columns), key=_rank):
-        spelt.setdefault(spelling_of(column), column.name)
+    spelt: dict[str, str] = {}
+    spellings = {column: spelling for column in columns if (spelling := spelling_of(column))}
+    for column in sorted(spellings, key=_rank):
+        spelt.setdefault(spellings[column], column.name)
     if "both" in spelt:
         return TimeField((spelt["both"],), "date")
     columns.sort(key=_rank)
     if "date" in spelt and "clock" in spelt:
         clock = next(column for column in columns if column.name == spelt["clock"])
-        dates = (column for column in columns if spelling_of(column) == "date")
+        dates = (column for column in columns if spellings.get(column) == "date")
         date = min(dates, key=lambda column: abs(column.place + 0.5 - clock.place))  # the one beside it
         return TimeField((date.name, clock.name), "date")
     numeric = [column for column in columns if column.is_numeric and column.name != spelt.get("date")]

@@ -44,7 +44,7 @@ def _with_arrow(lines: PackedLines, delimiter: str, kinds: Sequence[Kind]) -> li
             types[str(place)] = pyarrow.float64() if kind is float else pyarrow.string()
     table = csv.read_csv(
         pyarrow.BufferReader(lines.content),
-        csv.ReadOptions(use_threads=False, column_names=list(types)),
+        csv.ReadOptions(column_names=list(types)),
         csv.ParseOptions(delimiter=delimiter),
         csv.ConvertOptions(column_types=types, null_values=[], check_utf8=False),
     )

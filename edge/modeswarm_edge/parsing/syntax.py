@@ -53,7 +53,7 @@ def find_syntax(sample: Sequence[Lines], settings: config.Source) -> Syntax:
         texts = [text if len(text) <= LONGEST_LINE else "" for text, _ in head]
         if table := find_table(texts, settings):
             body = Syntax(table.format, table.delimiter, table.columns, fewest_cells=table.fewest_cells)
-            if sum(_has_reading(DelimitedParser(body).parse(line)) for line in tried) >= keyed_score:
+            if not keyed or sum(_has_reading(DelimitedParser(body).parse(line)) for line in tried) >= keyed_score:
                 return table
     if not keyed and len(filled) == 1 and re.search(r"\w[,;\t|] ?\W?\w", filled[0][0]):
         raise NoReadings("it has only a header, and no rows; export it again, perhaps for other dates")

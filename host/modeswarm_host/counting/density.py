@@ -60,7 +60,7 @@ def _spread_out(points: np.ndarray, weights: np.ndarray, parameters: Parameters,
     nearest = np.full(len(points), np.inf)
     odds = weights
     while len(chosen) < parameters.particles and odds.sum() > 0:
-        chosen.append(int(np.searchsorted(np.cumsum(odds), rng.random() * odds.sum()).clip(max=len(points) - 1)))
-        nearest = np.minimum(nearest, squared_distances(points, points[chosen[-1:]])[:, 0])
+        chosen.append(min(int(odds.cumsum().searchsorted(rng.random() * odds.sum())), len(points) - 1))
+        nearest = np.minimum(nearest, squared_distances(points[chosen[-1:]], points)[0])
         odds = weights * nearest
     return chosen

@@ -26,6 +26,13 @@ class Cluster:
         self.mean = shares @ pooled.points[members]
         self.offsets = pooled.points[members] - self.mean
         self.covariance = (self.offsets.T * shares) @ self.offsets + np.diag(shares @ self.variances)
+        self._valleys: dict[Cluster, Valley] = {}
+
+    def valley_to(self, other: "Cluster", pooled: PooledPrototypes, parameters: Parameters) -> "Valley":
+        """Measure the valley once. As a tree grows, the same two parts often face each other again."""
+        if other not in self._valleys:
+            self._valleys[other] = measure(pooled, self, other, parameters)
+        return self._valleys[other]
 
     @cached_property
     def axes(self) -> np.ndarray:
@@ -102,11 +109,11 @@ def separation(
     `nearby` are the parts that face each other: they join an arc's two halves, and part two linked rings.
     """
     share = min(side.weight for side in whole) / pooled.weights.sum()
-    valley = measure(pooled, *whole, parameters)
+    valley = whole[0].valley_to(whole[1], pooled, parameters)
     overall = max(valley.proven(share, parameters), valley.depth / parameters.empty_depth)
     if nearby == whole or len(pooled.spreads) == 1:  # arcs and rings need two channels
         return overall
-    close = measure(pooled, *nearby, parameters)
+    close = nearby[0].valley_to(nearby[1], pooled, parameters)
     locally = close.proven(share, parameters)
     is_band = (side.is_band(piece, parameters) for side, piece in zip(whole, nearby, strict=True))
     if close.depth < parameters.flat_depth and any(is_band):
