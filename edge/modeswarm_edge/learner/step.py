@@ -20,6 +20,8 @@ _EPSILON = 1e-5
 _DEVIATIONS = 2.5  # the stream rules' cap on coverage, above the running error
 _ERROR_RATE = 1 / 256
 _SETTLED = 32  # stream rules: a neighbour this heavy would move by under 0.03% of the way, so it stays
+_LONG_STREAM = 65_536  # samples
+_UPKEEP_EVERY = 7  # samples; it is prime, so that it seldom keeps step with a machine's own cycle
 
 
 @compiled
@@ -39,10 +41,12 @@ def step(s: State) -> None:
     paired = swarm.size >= 2
     if covered(s, p0, p1):
         move(s, p0)
-        if paired and (not swarm.stream or within_coverage(s, p1)):
-            connect(s, p0, p1)
-        push = feed(s, p0, sharers)
-        repel(s, p0, p1, push)
+        helpings = upkeep_due(s, p0)
+        if helpings:
+            if paired and (not swarm.stream or within_coverage(s, p1)):
+                connect(s, p0, p1)
+            push = feed(s, p0, helpings / (1 + sharers))
+            repel(s, p0, p1, push)
         win(s, p0)
         if swarm.stream and swarm.samples % 128 == 0:
             divide(s, p0)
@@ -58,6 +62,17 @@ def step(s: State) -> None:
     swarm.samples += 1  # Eq. 2: every particle's energy falls
     if swarm.samples >= swarm.next_shrink:
         shrink(s)
+
+
+@compiled
+def upkeep_due(s: State, p0: int) -> int:
+    """Return for how many samples this one feeds the winner and tends its edges.
+
+    Once a stream is long, the graph around a settled winner hardly changes, and one sample stands in for several.
+    """
+    if not s.swarm.stream or s.swarm.samples < _LONG_STREAM or s.particles[p0].weight < _SETTLED:
+        return 1
+    return 0 if s.swarm.samples % _UPKEEP_EVERY else _UPKEEP_EVERY
 
 
 @compiled
@@ -114,9 +129,9 @@ def grow(s: State) -> int:
 
 
 @compiled
-def feed(s: State, p0: int, sharers: int) -> float:
+def feed(s: State, p0: int, portion: float) -> float:
     """Feed the winner and its neighbours (Eq. 1), and attract the neighbours (Eq. 8). Return how hard they repel."""
-    portion, degree = 1 / (1 + sharers), s.particles[p0].degree
+    degree = s.particles[p0].degree
     total_energy, total_distance = eat(s, p0, portion), 1e-30
     for k in range(degree):
         q = s.links[p0, k].to
