@@ -1,6 +1,7 @@
 """`modeswarm replay`, on real recordings and on simulated ones."""
 
 import json
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,10 +14,12 @@ from modeswarm_edge import config
 from modeswarm_edge.parsing.plain_rows import read_columns
 from modeswarm_edge.parsing.states import state_code
 from modeswarm_edge.parsing.table import PackedLines
+from modeswarm_edge.protocol.snapshot import Stamp, encode_snapshot
 from modeswarm_edge.rows.block import Clock
 from modeswarm_host import analyse
 from modeswarm_host.cli.files import write_labels
 from modeswarm_host.replay.labels import RowLabels
+from modeswarm_host.replay.pipeline import learn
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import find_recordings
 from programs import free_port, listening
@@ -152,13 +155,16 @@ def test_many_files_read_in_other_processes_give_what_each_gives_alone(tmp_path)
     odd |= {word: [f"{line[:21]}{n},{(word, 'on')[n // 9 % 2]}" for n, line in enumerate(lines)] for word in words}
     for name, own in odd.items():
         (tmp_path / f"{name}.csv").write_text("\n".join([header, *own, ""]))
-    recordings, found = find_recordings([tmp_path], one_device=False), []
+    recordings, found, snapshots = find_recordings([tmp_path], one_device=False), [], []
     for is_parallel in (True, False):
         with RecordingReader(config.Source()) as reader:
             if is_parallel:
-                reader.read_ahead(recordings)
+                reader.read_ahead(recordings, learns_by=config.Config())
             found.append([(d, b.times.tolist(), b.rows.tolist(), o) for d, b, o, *_ in reader.read(recordings)])
-    assert (len(found[0]), found[0]) == (20, found[1])
+            learned = learn(reader.read(recordings), config.Config(), reader.learned).values()
+            snapshots.append([encode_snapshot(replace(each, stamp=Stamp(0, 0, 0))) for each in learned])
+            assert len(reader.learned) == 19 * is_parallel  # one is read again, as its state's code was taken
+    assert (len(found[0]), found[0], snapshots[0]) == (20, found[1], snapshots[1])
 
 
 def test_both_bulk_readers_agree():

@@ -14,10 +14,12 @@ from modeswarm_edge.rows.zones import as_text
 from modeswarm_edge.sources.wording import counted, printable
 from modeswarm_host.cli import files
 from modeswarm_host.cli.replaying import Request
-from modeswarm_host.replay.hours import axis_of, whole_history
+from modeswarm_host.replay.checking import Checked, check
+from modeswarm_host.replay.hours import axis_of
 from modeswarm_host.replay.labels import Judged
 from modeswarm_host.replay.recordings import Recording
-from modeswarm_host.replay.results import Checked, Job, check
+from modeswarm_host.replay.results import Job
+from modeswarm_host.replay.timelines import whole_history
 from modeswarm_host.views.alarms import AlarmView
 from modeswarm_host.views.devices import DeviceView
 from modeswarm_host.views.group import GroupView

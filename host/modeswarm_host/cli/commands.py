@@ -60,7 +60,7 @@ def _reading_ahead(
     # Once glibc has seen so large a block freed, it keeps the memory of smaller ones, and need not fault it in again.
     bytes(_KEPT_BYTES)
     with RecordingReader(settings.source, context_files or []) as reader:
-        reader.read_ahead(recordings)
+        reader.read_ahead(recordings, learns_by=settings)
         yield reader
 
 

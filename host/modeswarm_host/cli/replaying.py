@@ -16,7 +16,6 @@ from modeswarm_host.counting.settings import CountSettings, Knowledge
 from modeswarm_host.counting.shifts import weekly_turns
 from modeswarm_host.history.periods import Grouping
 from modeswarm_host.replay.examples import read_examples, read_moment
-from modeswarm_host.replay.hours import whole_history
 from modeswarm_host.replay.labels import Judged
 from modeswarm_host.replay.questions import QuestionsView
 from modeswarm_host.replay.reading import RecordingReader
@@ -86,6 +85,7 @@ def knowledge_of(
 def run_replay(request: Request, job: Job, recordings: list[Recording]) -> None:
     results = find_modes(job, recordings)
     if request.report:
+        from modeswarm_host.replay.timelines import whole_history
         from modeswarm_host.web.page import report_page
 
         view, history = results.view, whole_history(results.view, results.devices, results.zone)

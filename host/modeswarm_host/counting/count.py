@@ -12,7 +12,7 @@ from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.summary import Summary
 from modeswarm_host.counting.channels import switching_channels
 from modeswarm_host.counting.density import find_candidates
-from modeswarm_host.counting.grouping import OUTLIER, coarser_levels, group_states, numbered
+from modeswarm_host.counting.grouping import OUTLIER, States, coarser_levels, group_states, numbered
 from modeswarm_host.counting.knowledge import Edited, apply_knowledge
 from modeswarm_host.counting.parameters import DEFAULTS, Parameters
 from modeswarm_host.counting.pooling import PooledPrototypes, pool
@@ -104,7 +104,7 @@ class _Swarm:
     def readings(self, rest: Rest | None) -> list[_Reading]:
         """Read the tree with its thresholds as they are, looser and stricter, since they are not known exactly."""
         parameters = self._parameters
-        readings = []
+        readings, known = [], dict[bytes, States]()  # most thresholds give the same states
         for sigmas in _SIGMAS:
             factor = np.exp(sigmas * parameters.doubt)
             moved = replace(
@@ -113,8 +113,9 @@ class _Swarm:
                 load_ratio=parameters.load_ratio**factor,
             )
             tree_level = int(np.searchsorted(self._tree.heights, factor))
-            states = self.states(tree_level)
-            states = part_by_rest(self._pooled, states, rest, moved) if rest else states
+            labels = self.states(tree_level)
+            labels = part_by_rest(self._pooled, labels, rest, moved) if rest else labels
+            states = known[labels.tobytes()] = known.get(labels.tobytes()) or States.of(self._pooled, labels)
             levels = group_states(self._pooled, states, rest, self._settings.knowledge.sizes_differ, moved)
             readings.append(_Reading(math.exp(-(sigmas**2) / 2), self, tree_level, levels))
         return readings

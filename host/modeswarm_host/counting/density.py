@@ -61,6 +61,7 @@ def _spread_out(points: np.ndarray, weights: np.ndarray, parameters: Parameters,
     odds = weights
     while len(chosen) < parameters.particles and odds.sum() > 0:
         chosen.append(min(int(odds.cumsum().searchsorted(rng.random() * odds.sum())), len(points) - 1))
-        nearest = np.minimum(nearest, squared_distances(points[chosen[-1:]], points)[0])
+        offsets = points - points[chosen[-1]]
+        nearest = np.minimum(nearest, np.einsum("pc,pc->p", offsets, offsets))
         odds = weights * nearest
     return chosen

@@ -86,6 +86,7 @@ class States:
         noise = 2 * (self.variances[:, None] + self.variances) + (least * np.ptp(self.means, axis=0)) ** 2
         return gaps / (gaps + noise + 1e-30)
 
+    @cached_property
     def extents(self) -> np.ndarray:
         """Return in how many channels each two states differ, against the most in which common states do."""
         differences = self.differences(least=_PASSING).sum(axis=2)
@@ -123,10 +124,9 @@ class _Sides(NamedTuple):
 
 
 def group_states(
-    pooled: PooledPrototypes, labels: np.ndarray, rest: Rest | None, sizes_differ: bool, parameters: Parameters
+    pooled: PooledPrototypes, states: States, rest: Rest | None, sizes_differ: bool, parameters: Parameters
 ) -> list[np.ndarray]:
     """Return the levels from the states to the modes. A state that rests never joins one that runs."""
-    states = States.of(pooled, labels)
     levels = [states.labels]
     while len(states) > 2:
         sides = _Sides.of(pooled, states, rest)
@@ -183,7 +183,7 @@ def _variant(states: States, sides: _Sides, parameters: Parameters) -> Pair | No
     """
     if not len(states.hops.counts):
         return None
-    extents, gaps = states.extents(), np.abs(sides.loads[:, None] - sides.loads)
+    extents, gaps = states.extents, np.abs(sides.loads[:, None] - sides.loads)
     has_other_load = gaps > 2 * np.hypot(sides.spreads[:, None], sides.spreads) + _PASSING * np.ptp(sides.loads)
     for state in reversed(range(1, len(states))):
         nearest = int(extents[state, :state].argmin())

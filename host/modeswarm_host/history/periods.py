@@ -9,6 +9,7 @@ import numpy as np
 from modeswarm_edge.errors import Refusal
 from modeswarm_host.counting.shifts import weekly_turns
 
+Axis = Literal["dates", "seconds", "rows"]  # what a history's times are
 Period = Literal["hour", "day", "week", "month"]
 Grouping = Literal[Period, "shift"]
 SECONDS = {"hour": 3600, "day": 86_400, "week": 7 * 86_400, "month": 28 * 86_400}  # a month at its shortest

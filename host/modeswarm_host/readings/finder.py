@@ -25,11 +25,11 @@ from modeswarm_host.counting.settings import Example
 from modeswarm_host.fleet.kept import KeptSnapshot, on_channels, together
 from modeswarm_host.history.interpretation import Interpretation
 from modeswarm_host.history.merging import uncovered
+from modeswarm_host.history.periods import Axis
 from modeswarm_host.readings.uploads import Uploads
 from modeswarm_host.replay.samples import DeviceSamples
 from modeswarm_host.runtime.host import Host
 from modeswarm_host.views.group import GroupView
-from modeswarm_host.views.history import Axis
 from modeswarm_host.views.readings import ReadingsSource
 
 AT_ONCE = 20  # devices that are asked

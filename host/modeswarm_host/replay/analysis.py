@@ -18,11 +18,12 @@ from modeswarm_edge.protocol import topics
 from modeswarm_host.counting.settings import CountSettings, Example
 from modeswarm_host.history.periods import Grouping
 from modeswarm_host.replay import frames, tables
+from modeswarm_host.replay.checking import check
 from modeswarm_host.replay.examples import COLUMNS, examples_of, read_examples
 from modeswarm_host.replay.labels import Judged
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import Recording, find_recordings
-from modeswarm_host.replay.results import Job, Results, check, find_modes, read_knowledge
+from modeswarm_host.replay.results import Job, Results, find_modes, read_knowledge
 from modeswarm_host.scratch import scratch_folder
 
 

@@ -8,7 +8,7 @@ blocks as they are in memory, which is ten times as quick to read.
 import hashlib
 import logging
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -42,6 +42,9 @@ _VALUES_A_BLOCK = 1 << 18  # small blocks are joined up to this
 _ACCOUNTS = Channel("usable"), Channel("line")
 
 
+Listener = Callable[[Block, tuple[Channel, ...]], None]
+
+
 class DamagedArchive(Refusal):
     pass
 
@@ -49,6 +52,7 @@ class DamagedArchive(Refusal):
 class Destination(NamedTuple):
     folder: Path
     compresses: bool  # which is worth it only for an archive that is kept
+    listener: Listener | None = None  # gets each block too
 
 
 class Origin(NamedTuple):
@@ -125,12 +129,17 @@ class ArchivedFile:
 
 
 def archive_recording(
-    recording: Recording, settings: config.Source, expected: tuple[Channel, ...], state_codes: StateCodes, folder: Path
+    recording: Recording,
+    settings: config.Source,
+    expected: tuple[Channel, ...],
+    state_codes: StateCodes,
+    folder: Path,
+    listener: Listener | None = None,
 ) -> tuple[list[ArchivedFile], StateCodes]:
     """Archive the recording's files in the order of time. It keeps the `expected` channels, if it has them."""
     files = []
     for number, each in enumerate(_in_time_order(recording.files, settings)):
-        destination = Destination(folder.with_name(f"{folder.name}-{number}"), compresses=False)
+        destination = Destination(folder.with_name(f"{folder.name}-{number}"), compresses=False, listener=listener)
         files += archive_file(each, settings, expected, state_codes, destination)[0]
         # A device's later files keep the channels of its first, even on a day when a state never changes.
         first = next((each.origin for each in files if each.origin and not each.refusal), None)
@@ -159,7 +168,7 @@ def archive_file(
     used = [largest]
     for name in others:
         source = Source(f"{path} ({name})", settings, memory, transport=workbook.of_sheet(name), told=told)
-        sheet = _archive_source(source, path, destination)
+        sheet = _archive_source(source, path, destination._replace(listener=None))
         if _adds_to(files, sheet):
             files[0].name, sheet.name = largest, name
             files.append(sheet)
@@ -203,6 +212,8 @@ def _archive_source(source: Source, path: Path, destination: Destination) -> Arc
                     chunks.write(encode_chunk(describe(Head((*source.channels, *_ACCOUNTS)), samples)))
                 else:
                     pickle.dump(block, chunks, protocol=5)
+            if destination.listener:
+                destination.listener(block, source.channels)
     except Refusal as error:
         file.refusal = str(error)
         return file

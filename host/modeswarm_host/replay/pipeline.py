@@ -4,12 +4,11 @@ import logging
 import shlex
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from modeswarm_edge import config
-from modeswarm_edge.agent.device import Device
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.evidence import encode_evidence
@@ -19,6 +18,7 @@ from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.context import is_weather, named_among
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.ingest.messages import Received, decode
+from modeswarm_host.replay.learning import Learning
 from modeswarm_host.replay.merging import DeviceBlock
 from modeswarm_host.replay.reading import RecordingReader
 from modeswarm_host.replay.recordings import Recording
@@ -47,7 +47,7 @@ def replay(
     messages = {}
     knowledge = count_settings.knowledge
     blocks = only_within(reader.read(recordings), knowledge.normal_periods, knowledge.exceptions)
-    snapshots = learn(blocks, settings)
+    snapshots = learn(blocks, settings, None if knowledge.normal_periods or knowledge.exceptions else reader.learned)
     for device in _weather_among(snapshots):
         del snapshots[device]
         reader.left_out.add(device)
@@ -90,22 +90,23 @@ def _weather_among(snapshots: dict[str, Snapshot]) -> list[str]:
     return [name for name in stations if machines and keys.isdisjoint(c.key for c in snapshots[name].channels)]
 
 
-def learn(blocks: Iterable[DeviceBlock], settings: config.Config) -> dict[str, Snapshot]:
-    """Learn each device's blocks, and return the snapshot that it would publish."""
+def learn(
+    blocks: Iterable[DeviceBlock], settings: config.Config, learned: Mapping[str, Snapshot] | None = None
+) -> dict[str, Snapshot]:
+    """Return the snapshot that each device would publish. Those in `learned` need not be learned again."""
     snapshots = {}
     usable = (each for each in blocks if not each.is_repeat and each.block.usable.any())
     for name, own in groupby(usable, key=lambda each: each.device):
-        device = None
-        for each in own:
-            device = device or Device(each.origin.channels, settings)
-            device.learn(each.block.only_usable(), each.origin.channels)
-        assert device
-        if settings.learner.window > 1 and device.samples < _FEWEST_WINDOWS * settings.learner.window:
-            log.warning("%r has under %d whole windows; try a smaller --window", name, _FEWEST_WINDOWS)
-        device.finish()
-        if not device.swarm.samples:
+        if not (snapshot := learned.get(name) if learned else None):
+            learning = Learning(settings)
+            for each in own:
+                learning.take(each.block, each.origin.channels)
+            snapshot = learning.finish()
+        if not snapshot:
             raise Refusal(f"no row of {name!r} has all of its channels; leave some out with --drop")
-        snapshots[name] = device.snapshot()
+        if settings.learner.window > 1 and snapshot.samples < _FEWEST_WINDOWS * settings.learner.window:
+            log.warning("%r has under %d whole windows; try a smaller --window", name, _FEWEST_WINDOWS)
+        snapshots[name] = snapshot
     return snapshots
 
 

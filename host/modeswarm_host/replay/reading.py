@@ -9,16 +9,19 @@ from contextlib import ExitStack
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.kernels.loading import fitting_library
 from modeswarm_edge.parsing.readings import StateCodes
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.snapshot import Snapshot
 from modeswarm_edge.rows.balance import Balance
 from modeswarm_edge.sources.notices import Announcement, Announcer
 from modeswarm_host.replay.archiving import ArchivedFile, Stream, archive_recording
 from modeswarm_host.replay.joining import Given, clash, fits, joined_stream, named_by_itself
+from modeswarm_host.replay.learning import Learning
 from modeswarm_host.replay.merging import DeviceBlock
 from modeswarm_host.replay.recordings import Recording
 from modeswarm_host.scratch import scratch_folder
@@ -31,6 +34,12 @@ _MOST_PROCESSES = 32
 _Job = tuple[Recording, tuple[Channel, ...]]  # with the channels that it keeps
 
 
+class _ReadAhead(NamedTuple):
+    files: list[ArchivedFile]
+    state_codes: StateCodes
+    snapshot: Snapshot | None = None
+
+
 class RecordingReader:
     """Reads recordings, as a context manager. It skips a file that cannot be read, and keeps the reason."""
 
@@ -41,11 +50,12 @@ class RecordingReader:
         self.channels: dict[str, tuple[Channel, ...]] = {}  # by device
         self.streams: dict[str, dict[str, Stream]] = {}  # by device and file
         self.refusals: dict[Path, Refusal] = {}
+        self.learned: dict[str, Snapshot] = {}  # by device, of those that were learned as they were read
         self.refused_lines: dict[Path, int] = {}
         self._settings = settings
         self._state_codes: StateCodes = {}  # shared, so that all devices give a word the same code
         self._announcer = Announcer()
-        self._started: dict[_Job, Future[tuple[list[ArchivedFile], StateCodes]]] = {}
+        self._started: dict[_Job, Future[_ReadAhead]] = {}
         self._archived: dict[_Job, list[ArchivedFile]] = {}
         self._cleanup = ExitStack()
         folder = self._cleanup.enter_context(scratch_folder())
@@ -57,8 +67,10 @@ class RecordingReader:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def read_ahead(self, recordings: Sequence[Recording], like_earlier: bool = False) -> None:
-        """Read the files in other processes, while this one loads the learner and learns."""
+    def read_ahead(
+        self, recordings: Sequence[Recording], like_earlier: bool = False, learns_by: config.Config | None = None
+    ) -> None:
+        """Read the files in other processes. With `learns_by`, those also learn each file that is a whole device."""
         files = [path for recording in recordings for path in recording.files]
         if len(files) < _FEWEST_FILES and sum(path.stat().st_size for path in files) < _FEWEST_BYTES:
             return
@@ -69,7 +81,8 @@ class RecordingReader:
         for recording in recordings:
             expected = self._expected(recording, self.channels) if like_earlier else ()
             job = recording, self._settings, expected, copy.deepcopy(self._state_codes), next(self._free_paths)
-            self._started[recording, expected] = pool.submit(archive_recording, *job)
+            is_whole_device = len(recording.files) == 1 and not (self._settings.device_by or self._context_files)
+            self._started[recording, expected] = pool.submit(_read_ahead, job, learns_by if is_whole_device else None)
 
     def read(self, recordings: Iterable[Recording], like_earlier: bool = False) -> Iterator[DeviceBlock]:
         """Yield the recordings' blocks, one device after another.
@@ -114,11 +127,13 @@ class RecordingReader:
     def _archive(self, recording: Recording, expected: tuple[Channel, ...]) -> list[ArchivedFile]:
         job = recording, expected
         if job not in self._archived:
-            files, codes = self._started.pop(job).result() if job in self._started else ([], {})
+            files, codes, snapshot = self._started.pop(job).result() if job in self._started else ([], {}, None)
             if not files or not self._adopt_codes(codes):
                 files, _ = archive_recording(
                     recording, self._settings, expected, self._state_codes, next(self._free_paths)
                 )
+            elif snapshot:
+                self.learned[recording.name] = snapshot
             self._archived[job] = files
         return self._archived[job]
 
@@ -152,6 +167,19 @@ class RecordingReader:
                 self._announcer.say([Announcement(logging.WARNING, text, text)])
             earlier.append((file, key))
             self.streams.setdefault(device, {})[file.origin.address] = file.streams[key]
+
+
+def _read_ahead(
+    job: tuple[Recording, config.Source, tuple[Channel, ...], StateCodes, Path], learns_by: config.Config | None
+) -> _ReadAhead:
+    """Archive a recording, and learn its rows as they come."""
+    if not (learns_by and fitting_library()):  # without one, each process would load a compiler
+        return _ReadAhead(*archive_recording(*job))
+    learning = Learning(learns_by)
+    files, codes = archive_recording(*job, listener=learning.take)
+    if files[0].refusal:  # it may be the learner's, so the file is read again without that
+        return _ReadAhead([], {})
+    return _ReadAhead(files, codes, learning.finish() if len(files) == 1 else None)
 
 
 def _mismatch(earlier: Given, file: ArchivedFile, key: str, device: str) -> Refusal | None:

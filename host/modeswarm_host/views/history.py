@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from datetime import tzinfo
-from typing import Literal
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from modeswarm_edge.protocol.stays import Stays
 from modeswarm_host.history.cycles import CycleRules
 from modeswarm_host.history.periods import (
     SECONDS,
+    Axis,
     Period,
     Periods,
     edges_of,
@@ -23,7 +23,6 @@ from modeswarm_host.history.running import Running, by_shift, running
 from modeswarm_host.history.usage import Segment, Usage, seconds_by_mode, segments, transitions, usage, without_channels
 from modeswarm_host.views.group import GroupView
 
-Axis = Literal["dates", "seconds", "rows"]
 _MOST_BARS = 75
 _MOST_BARS_ASKED = 800  # with more, longer periods are taken
 _LONGEST_PATTERN = 400 * 86_400  # of the time, which the hours of the week are taken from

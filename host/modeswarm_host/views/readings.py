@@ -9,8 +9,8 @@ import numpy as np
 from modeswarm_edge.protocol.conditions import parse_formula
 from modeswarm_edge.protocol.readings import Readings
 from modeswarm_edge.protocol.stays import Stays
+from modeswarm_host.history.periods import Axis
 from modeswarm_host.history.usage import seconds_by_mode, shared_out, without_channels
-from modeswarm_host.views.history import Axis
 
 ReadingsSource = Literal["recordings", "gateway", "means"]
 _MOST_SPANS = 1500
