@@ -45,7 +45,7 @@ def _with_arrow(lines: PackedLines, delimiter: str, kinds: Sequence[Kind]) -> li
     table = csv.read_csv(
         pyarrow.BufferReader(lines.content),
         csv.ReadOptions(column_names=list(types)),
-        csv.ParseOptions(delimiter=delimiter),
+        csv.ParseOptions(delimiter=delimiter, quote_char=b'"' in lines.content and '"'),
         csv.ConvertOptions(column_types=types, null_values=[], check_utf8=False),
     )
 
