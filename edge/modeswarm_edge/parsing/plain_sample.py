@@ -14,19 +14,24 @@ from modeswarm_edge.parsing.schema import Syntax
 from modeswarm_edge.parsing.syntax import find_syntax
 from modeswarm_edge.parsing.table import Lines, PackedLines, Table
 
-_FIRST_LINES = 24  # that show the syntax, if all the others then fit it
+_FIRST_LINES = 12  # that show the syntax, if most of them are rows and all the others then fit it
+_FEWEST_LINES = 200
 _FRACTION = re.compile(r"-?\d{1,10}\.\d*[1-9]\d*")  # is a measurement, whose spelling says nothing; 007 may be an id
 
 
 def plain_sample(sample: Sequence[Lines], settings: config.Source) -> tuple[Table, Syntax] | None:
     """Return the sample's cells and their syntax, if it has a header and then only whole rows with decimal points."""
     names_labels = settings.where or settings.device_by or settings.tag or settings.time_fields or settings.quality
-    if not sample or len(sample[0].texts) < 8 * _FIRST_LINES or names_labels or settings.decimal == ",":
+    if not sample or len(sample[0].texts) < _FEWEST_LINES or names_labels or settings.decimal == ",":
         return None
     first = replace(sample[0], texts=sample[0].texts[:_FIRST_LINES])
     try:
         syntax = find_syntax([first], settings)
-        if not syntax.has_header or syntax.fewest_cells != len(syntax.columns):
+        if (
+            not syntax.has_header
+            or 2 * syntax.preamble_lines >= _FIRST_LINES
+            or syntax.fewest_cells != len(syntax.columns)
+        ):
             return None
         rows = (split(text, syntax.delimiter) for text in first.texts[syntax.preamble_lines :])
         cells = (pair for row in rows for pair in zip(syntax.columns, row, strict=True))

@@ -87,7 +87,7 @@ class _Runs(NamedTuple):
         return stays.end[self.lasts] - stays.start[self.firsts]
 
     def totals(self, amounts: np.ndarray) -> np.ndarray:
-        sums = np.r_[0, np.cumsum(np.nan_to_num(amounts))]
+        sums = np.append(0, np.nancumsum(amounts))
         return sums[self.lasts + 1] - sums[self.firsts]
 
 
