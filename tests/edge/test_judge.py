@@ -99,6 +99,24 @@ def test_nor_do_they_to_the_stays(seed, interval):
     assert found[0].whole().starts.tolist() == [1, 1, 0, 1, 1]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_each_quarters_seconds_and_sums_are_those_of_the_samples(seed):
+    rng, cutter = np.random.default_rng(seed), StayCutter()
+    lengths, gaps = rng.choice([1, 7, 450, 900, 3100], 80), rng.choice([0, 0, 0, 40], 80)
+    times, modes = np.r_[0, np.cumsum(lengths + gaps)[:-1]], rng.integers(0, 2, 20).repeat(4)
+    values = np.where(rng.random((80, 11)) < 0.02, np.nan, rng.normal(size=(80, 11)))
+    pushed = cutter.push(Samples(values, times.astype(float), np.r_[0.0, lengths[:-1]]), modes)
+    stays = Stays.joined([pushed, cutter.finish(float(lengths[-1]))]).cut_at(QUARTER)
+    seconds = np.concatenate([time + np.arange(length) for time, length in zip(times, lengths, strict=True)])
+    plain, found = (np.zeros((seconds[-1] // 900 + 1, 2, 12)) for _ in range(2))
+    np.add.at(
+        plain, (seconds // 900, modes.repeat(lengths)), np.c_[np.ones(80), np.nan_to_num(values)].repeat(lengths, 0)
+    )
+    amounts = np.c_[stays.seconds, np.nan_to_num(stays.means) * stays.seconds[:, None]]
+    np.add.at(found, ((stays.start // 900).astype(int), stays.mode), amounts)
+    assert np.allclose(found, plain)
+
+
 def related(count, seed):
     """Flow and amps follow one load."""
     rng = np.random.default_rng(seed)

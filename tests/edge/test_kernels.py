@@ -13,11 +13,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 from modeswarm_edge import DSOS
 from modeswarm_edge.kernels import loading
 from modeswarm_edge.kernels.blocks import address_of
 from modeswarm_edge.kernels.building import TARGETS, kernels
+from modeswarm_edge.kernels.distances import distances, nearest_of
 from programs import ROOT, find
 from simulated import centres, stream, write_csv
 
@@ -158,6 +160,14 @@ def test_no_library_can_allocate():
     needed = set(re.findall(r" U (\w+)", listed))
     arithmetic_of_arm = {"__aeabi_l2d", "__aeabi_ul2d", "__aeabi_ldivmod"}
     assert {"log1p"} < needed <= {"exp2", "floor", "fmod", "log1p", "memset", *arithmetic_of_arm}
+
+
+@pytest.mark.parametrize("count, others, width", [(0, 3, 2), (1, 1, 1), (5, 16, 8), (40, 17, 9), (3000, 700, 3)])
+def test_distances_are_those_of_scipy(count, others, width):
+    rng = np.random.default_rng(count)
+    points, others = rng.normal(1e6, size=(width, count)).T, rng.normal(1e6, size=(others, width))
+    assert np.allclose(distances(points, others), cdist(points, others), rtol=1e-12, atol=0)
+    assert np.array_equal(nearest_of(points, others), cdist(points, others).argmin(axis=1))
 
 
 def test_only_the_address_of_a_fitting_array_is_passed():

@@ -59,9 +59,9 @@ def _evidence(swarm: DSOS, summary: Summary) -> Evidence:
     )
     if not len(state.hops):
         return no_hops
-    hops = state.hops[np.ix_(alive, alive)].astype(float)
+    hops = state.hops[alive][:, alive].astype(float)
     hops += hops.T.copy()
-    p, q = np.nonzero(np.triu(hops, 1))
+    p, q = np.divmod(np.flatnonzero(np.triu(hops > 0, 1)), len(hops))
     if not len(p):
         return no_hops
     positions = state.position.T[alive].astype(float)

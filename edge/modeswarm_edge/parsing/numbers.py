@@ -133,7 +133,7 @@ def find_decimal(columns: Iterable[Iterable[object]], delimiter: str | None) -> 
     doubtful: dict[str, str] = {}  # a cell such as 1,234 for each mark
     comma_may_group = False
     for column in columns:
-        cells = {cell for cell in column if isinstance(cell, str)}
+        cells = dict.fromkeys(cell for cell in column if isinstance(cell, str))
         for cell in cells:
             marks = [mark for mark in votes if mark in cell]
             readings = {mark: quantity(cell, mark) for mark in votes} if marks else {}

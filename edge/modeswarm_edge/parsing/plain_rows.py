@@ -14,6 +14,7 @@ Kind = type | None  # float, datetime, str, or None for a column that is not nee
 
 _HAS_ARROW = bool(find_spec("pyarrow"))
 _FEWEST_FOR_ARROW = 2000  # lines; a live source never has so many at once, and is spared its memory
+_FEWEST_FOR_THREADS = 2_000_000  # bytes
 # Without its seconds, a time and a zone may be an interval, as 08:00-08:15 is.
 _ISO_TIME = re.compile(r'"?\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?(Z|[+-]\d\d:?\d\d)?)?"?')
 
@@ -44,7 +45,7 @@ def _with_arrow(lines: PackedLines, delimiter: str, kinds: Sequence[Kind]) -> li
             types[str(place)] = pyarrow.float64() if kind is float else pyarrow.string()
     table = csv.read_csv(
         pyarrow.BufferReader(lines.content),
-        csv.ReadOptions(column_names=list(types)),
+        csv.ReadOptions(use_threads=len(lines.content) > _FEWEST_FOR_THREADS, column_names=list(types)),
         csv.ParseOptions(delimiter=delimiter, quote_char=b'"' in lines.content and '"'),
         csv.ConvertOptions(column_types=types, null_values=[], check_utf8=False),
     )

@@ -35,7 +35,7 @@ LARGEST_ROW_GROUP_BYTES = 2_000_000_000  # of a Parquet file, unpacked
 _FREE_CELLS = 10_000_000  # of a Parquet file; a larger one may have so many for each of its bytes:
 _MOST_CELLS_A_BYTE = 100
 _CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^>]*?\s)?r\s*=\s*["']([A-Za-z]{1,3})(\d{1,7})["'][^>/]*>""")
-_NO_CONTROLS = dict.fromkeys([*range(1, 9), *range(14, 27), *range(28, 32)])
+_CONTROLS = bytes([*range(1, 9), *range(14, 27), *range(28, 32)])
 _CELLS_A_BATCH = 1 << 18
 _DAY_ZERO = datetime(1899, 12, 31)  # of a workbook
 
@@ -59,8 +59,8 @@ def open_document(path: Path, settings: config.Source) -> Transport | None:
 
 def _is_binary(head: str) -> bool:
     """Tell whether the file has more control characters than boot noise or a power cut would leave in a text."""
-    written = head.replace("\0", "")
-    return len(written) - len(written.translate(_NO_CONTROLS)) > 0.02 * len(written) + 2
+    written = head.encode("ascii", "replace").replace(b"\0", b"")  # a byte for each character
+    return len(written) - len(written.translate(None, _CONTROLS)) > 0.02 * len(written) + 2
 
 
 def _is_json_document(head: str) -> bool:

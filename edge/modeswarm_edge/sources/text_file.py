@@ -17,7 +17,7 @@ from modeswarm_edge.sources.text import CHUNK_BYTES, LineSplitter, encoding_of, 
 from modeswarm_edge.sources.transport import Transport
 
 _WRITING_SECONDS = 60  # a file that was changed this recently may still be being written
-_LEAST_CHUNK_BYTES, _LARGEST_CHUNK_BYTES = 1 << 20, 1 << 22  # of a file that is read once
+_LARGEST_CHUNK_BYTES = 1 << 22
 _FREE_BYTES = 20_000_000  # that any gzip file may unpack to
 _MOST_PACKED = 200
 _NUMBER_AT_END = re.compile(r"(?<![\d.])[\d.]{0,40}$")
@@ -51,8 +51,8 @@ class TextFile(Transport):
     def batches(self) -> Generator[Lines, None, None]:
         fingerprint = None
         with open_bytes(self._path) as file:
-            chunk = file.read(self._next_size(0))
-            self._encoding = self._encoding or encoding_of(chunk[:CHUNK_BYTES])
+            chunk = file.read(CHUNK_BYTES)
+            self._encoding = self._encoding or encoding_of(chunk)
             splitter = LineSplitter(self._encoding, joins_quoted_lines=True)
             recent: list[str] = []
             while chunk:
@@ -73,7 +73,7 @@ class TextFile(Transport):
 
         Large pieces are faster, but an agent keeps to small ones, to take short turns.
         """
-        return CHUNK_BYTES if self._may_grow else min(max(_LEAST_CHUNK_BYTES, position // 4), _LARGEST_CHUNK_BYTES)
+        return CHUNK_BYTES if self._may_grow else min(max(CHUNK_BYTES, position // 4), _LARGEST_CHUNK_BYTES)
 
     def recognises(self, fingerprints: Sequence[Fingerprint]) -> set[Fingerprint]:
         return recognised(self.batches(), fingerprints)
