@@ -66,6 +66,16 @@ def test_six_modes_in_turn_each_keep_a_sixth():
     assert np.bincount(nearest, swarm.weights) / 600_000 == pytest.approx([1 / 6] * 6, abs=0.002)
 
 
+def test_a_brief_mode_late_in_a_long_stream_gets_prototypes_of_its_own():
+    *early, late = simulated.centres(4, 8)
+    swarm = DSOS(8)
+    swarm.learn_many(simulated.stream(np.array([*early, *early]), 50_000))
+    swarm.learn_many(simulated.stream(np.array([late]), 300, seed=1))
+    swarm.learn_many(simulated.stream(np.array(early), 20_000, seed=2))
+    is_late = np.linalg.norm(swarm.prototypes - late, axis=1) < 4
+    assert swarm.weights[is_late].sum() == pytest.approx(300, abs=3)
+
+
 @RULES
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, 1e300])
 def test_a_sample_that_is_not_finite_changes_nothing(rules, bad):

@@ -1,6 +1,8 @@
 """`modeswarm replay`, on real recordings and on simulated ones."""
 
 import json
+import subprocess
+import sys
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -165,6 +167,13 @@ def test_many_files_read_in_other_processes_give_what_each_gives_alone(tmp_path)
             snapshots.append([encode_snapshot(replace(each, stamp=Stamp(0, 0, 0))) for each in learned])
             assert len(reader.learned) == 19 * is_parallel  # one is read again, as its state's code was taken
     assert (len(found[0]), found[0], snapshots[0]) == (20, found[1], snapshots[1])
+
+
+def test_a_small_file_needs_none_of_the_libraries_that_are_slow_to_load(tmp_path):
+    path = dated_csv(tmp_path / "a.csv", stream(centres(3, 2), 100), ["flow", "amps"], 1.8e9)
+    line = [sys.executable, "-X", "importtime", "-m", "modeswarm_host", "replay", path]
+    loaded = subprocess.run(line, capture_output=True, text=True, check=True).stderr.split()
+    assert "numpy" in loaded and {"scipy", "pandas", "pyarrow", "pydantic", "paho"}.isdisjoint(loaded)
 
 
 def test_both_bulk_readers_agree():
