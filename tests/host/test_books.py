@@ -77,6 +77,95 @@ def test_the_books_balance_in_any_layout(command, tmp_path, seed):
     assert sum(row["energy_kwh"] for row in replayed["usage"]) == pytest.approx(energy, rel=1e-4), has
 
 
+def quarter_hours(days=5):
+    times = pd.date_range("2026-03-10", periods=96 * days, freq="15min")
+    used = np.random.default_rng(0).normal(np.where(np.arange(len(times)) % 41 < 15, 3, 0.1), 0.01).round(3)
+    return pd.DataFrame(
+        {"Day": times.strftime("%d.%m.%Y"), "Clock": times.strftime("%H:%M"), "Used (kWh)": used}
+    ), times
+
+
+def assert_each_day_is_right(path, log):
+    usage = analyse(path, timezone="UTC").usage(by="day").to_pandas().groupby("start")[["seconds", "energy_kwh"]].sum()
+    assert usage["energy_kwh"].tolist() == pytest.approx(log.groupby("Day")["Used (kWh)"].sum().tolist(), rel=1e-5)
+    assert (usage["seconds"] == 86_400).all()
+
+
+@pytest.mark.parametrize("separator, decimal", [(",", "."), (";", ",")])
+@pytest.mark.parametrize(
+    "clock",
+    [
+        lambda times: times.strftime("%H.%M"),
+        lambda times: times.strftime("%H%M"),
+        lambda times: times.strftime("%H%M%S"),
+        lambda times: 100 * times.hour + times.minute,
+        lambda times: times.hour + times.minute / 100,
+        lambda times: times.hour + times.minute / 60,
+        lambda times: 60 * times.hour + times.minute,
+        lambda times: 4 * times.hour + times.minute // 15 + 1,
+        lambda times: times.strftime("%H時%M分"),
+        lambda times: "",
+    ],
+    ids=["HH.MM", "HHMM", "HHMMSS", "15", "0.15", "0.25", "minutes", "period", "Japanese", "none"],
+)
+def test_a_time_of_day_beside_its_date(tmp_path, clock, separator, decimal):
+    log, times = quarter_hours()
+    log.assign(Clock=clock(times)).to_csv(tmp_path / "log.csv", index=False, sep=separator, decimal=decimal)
+    assert_each_day_is_right(tmp_path / "log.csv", log)
+
+
+def test_a_date_that_stands_once_holds_through_a_long_file(tmp_path):
+    log, _ = quarter_hours(days=400)
+    log.assign(Day=log["Day"].mask(log["Day"].duplicated())).to_csv(tmp_path / "log.csv", index=False)
+    log["Day"] = pd.to_datetime(log["Day"], dayfirst=True)
+    assert_each_day_is_right(tmp_path / "log.csv", log)
+
+
+def test_a_days_running_total_is_no_time_of_day(command, tmp_path):
+    log, _ = quarter_hours()
+    log.assign(Clock=log.groupby("Day")["Used (kWh)"].cumsum().round(3)).to_csv(tmp_path / "log.csv", index=False)
+    assert 'time = ["Day"]' in command("modeswarm-edge", "probe", tmp_path / "log.csv").stdout
+
+
+@pytest.mark.parametrize("label", ["Summe", "Total (kWh)", "合計", ""])
+@pytest.mark.parametrize("where", ["end", "start", "each day"])
+def test_totals_are_told_by_their_values(tmp_path, label, where):
+    log, _ = quarter_hours()
+    total = f"{label},,{log['Used (kWh)'].sum():.2f}\n"
+    days = [day.to_csv(index=False, header=False) for _, day in log.groupby("Day")]
+    if where == "each day":
+        days = [
+            f"{day}{label},,{used:.2f}\n"
+            for day, used in zip(days, log.groupby("Day")["Used (kWh)"].sum(), strict=True)
+        ]
+    rows = [total, *days] if where == "start" else [*days, total, "Mittelwert,,1.16\n"]
+    (tmp_path / "log.csv").write_text("".join(["Day,Clock,Used (kWh)\n", *rows]), "utf-8")
+    assert_each_day_is_right(tmp_path / "log.csv", log)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        lambda used, _: {"Used (kW·h)": used},
+        lambda used, _: {"Used kW-hr": used},
+        lambda used, _: {"Mains (kWhs)": used},
+        lambda used, _: {"Energy [W h]": 1000 * used},
+        lambda used, _: {"Расход, кВт*ч": used},
+        lambda used, _: {"P, кВт": 4 * used},
+        lambda used, _: {"Kind": "kWh", "Määrä": used},
+        lambda used, _: {"Read Value": 4 * used, "Read Type": "Active Import Interval (kW)"},
+        lambda used, _: {"KW_R": used, "KW_Y": 2 * used, "KW_B": used},
+        lambda used, _: {"A相有功功率(kW)": used, "B相有功功率(kW)": 2 * used, "C相有功功率(kW)": used},
+        lambda used, is_day: {"Peak kWh": used.where(is_day), "Off-peak kWh": used.mask(is_day)},
+    ],
+)
+def test_ways_to_give_the_energy(tmp_path, columns):
+    log, times = quarter_hours()
+    table = log[["Day", "Clock"]].assign(**columns(log["Used (kWh)"], times.hour >= 7))
+    table.to_csv(tmp_path / "log.csv", index=False, encoding="utf-8-sig")
+    assert_each_day_is_right(tmp_path / "log.csv", log)
+
+
 def kilowatt_hours(found):
     return found.usage().to_pandas()["energy_kwh"].sum()
 

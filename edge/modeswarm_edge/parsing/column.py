@@ -26,6 +26,7 @@ class Column:
     ) -> None:
         self.name = name
         self.place = place
+        self.all_cells = cells  # one for each row
         self._decimal = decimal
         plain = plain_numbers(cells, decimal)
         self._is_plain = plain is not None

@@ -23,6 +23,7 @@ from modeswarm_edge.parsing.table import (
     is_comment,
     table_of,
 )
+from modeswarm_edge.parsing.tally import SUMS_UP
 
 TOTALS = re.compile(r'^"?(?:(?:grand |sub)?totals?|sum|average|avg|mean|min|max):?"?(?:[,;|\t]|$)', re.I | re.M)
 _LINES_AHEAD = 100  # that show whether a line's width recurs
@@ -177,7 +178,7 @@ class DelimitedParser:
             self._columns += added * (not is_remark)
             self.new_columns.update(added[:10])
         if self._syntax.has_totals and TOTALS.match(cells[0]):
-            raise Refusal("sums up other lines")
+            raise Refusal(SUMS_UP)
         return dict(zip(self._columns, cells, strict=False))
 
     def _is_header(self, cells: list[str]) -> bool:

@@ -13,19 +13,26 @@ from modeswarm_edge.parsing.choose_channels import Chooser, Situation, Spelling,
 from modeswarm_edge.parsing.column import Column
 from modeswarm_edge.parsing.ends import find_end
 from modeswarm_edge.parsing.find_time import find_time
+from modeswarm_edge.parsing.moments import DAY
 from modeswarm_edge.parsing.numbers import find_decimal, joined_texts
 from modeswarm_edge.parsing.plain_sample import plain_sample
 from modeswarm_edge.parsing.readings import rows_where
 from modeswarm_edge.parsing.schema import ChannelField, LongTable, Schema, Syntax, TimeField
 from modeswarm_edge.parsing.syntax import NoReadings, find_syntax, parser_for
 from modeswarm_edge.parsing.table import Lines, Table, concatenate, rows_by_text, texts_of
-from modeswarm_edge.parsing.time_faults import checked_dates
+from modeswarm_edge.parsing.time_faults import EARLIEST_LOG, checked_dates
 from modeswarm_edge.protocol.units import kilowatts_in
 
 _SHUFFLED = 0.1  # of the steps go against the others; a few are only a clock that was set
 _LEAST_WHOLE = 0.2  # of the rows must have every channel, since only those are learned
 _FEW_DOWNLOADS = 3
 _LONGEST_SETTING = 7200  # seconds by which a clock is set back; a longer step back is another download
+
+
+_SHARED_DAYS = (
+    "its rows have only dates, so those of one date share that day evenly; "
+    "if a column has the time of day, name both with --time"
+)
 
 
 class _Order(NamedTuple):
@@ -106,6 +113,10 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
     keys = [name for name in (device_by, long and long.tag) if name]
     steps = _steps_in_time(table, times, keys)
     order = _Order() if situation.is_live else _find_order(steps, times, time, long)
+    interval = _usual_interval(steps)
+    if time and times is not None and not (situation.is_live or long) and (rows_a_day := _rows_a_day(times, steps)):
+        time, order, interval = replace(time, shares_days=True), order._replace(needs_sorting=True), DAY / rows_a_day
+        doubts += (_SHARED_DAYS,)
     if times is not None and (order.newest_first or order.needs_sorting):  # so that counters and totals rise
         devices = np.unique(texts_of(table.column(device_by or "")), return_inverse=True)[1]
         rows = np.lexsort((times, devices))
@@ -136,7 +147,7 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
     situation = situation._replace(
         units=field_units | dict(situation.units),
         is_timed=bool(time or settings.rate or situation.is_live),
-        interval=1 / settings.rate if settings.rate and not time else _usual_interval(steps),
+        interval=1 / settings.rate if settings.rate and not time else interval,
     )
     chooser = Chooser(columns, spelling, settings, situation)
     channels, ignored, compared = chooser.choose(reasons, fields_may_come)
@@ -220,6 +231,17 @@ def _steps_in_time(table: Table, times: np.ndarray | None, keys: list[str]) -> n
     for key in keys:
         groups = [rows[part] for rows in groups for part in rows_by_text(table.column(key)[rows]).values()]
     return np.concatenate([np.diff(times[rows]) for rows in groups])
+
+
+def _rows_a_day(times: np.ndarray, steps: np.ndarray) -> int:
+    """Return how many rows usually share a date, if all the times are bare dates and most are shared. Else return 0."""
+    if (
+        not np.nanmin(times, initial=np.inf) > EARLIEST_LOG
+        or (times % DAY > 0).any()
+        or 2 * (steps == 0).sum() < len(steps) - 1
+    ):
+        return 0
+    return round(float(np.median(np.diff(np.flatnonzero(np.r_[True, steps != 0, True]))))) * int(len(steps) > 1)
 
 
 def _usual_interval(steps: np.ndarray) -> float | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from modeswarm_edge.config import DateOrder, TimeFormat
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.column import Column
+from modeswarm_edge.parsing.day_clock import DayClock, find_day_clock
 from modeswarm_edge.parsing.moments import DAY_OF_YEAR, MODEM_STAMP, NUMERIC_DATE, read_moment
 from modeswarm_edge.parsing.schema import TimeField
 from modeswarm_edge.parsing.table import texts_of
@@ -20,6 +22,7 @@ from modeswarm_edge.parsing.times import ZEROS, unix_seconds
 UNIX_YEARS = (6e8, 4.2e9)  # seconds: 1989 to 2103
 SPREADSHEET_YEARS = (32_000, 73_000)  # days: 1987 to 2099
 _CELLS_TRIED = 20
+_NEAR = 3  # columns around a date, among which its time of day is looked for
 _PART_NAMES = (
     "years?|yyyy|yy|yr",
     "months?|mm|mo|mon",
@@ -63,7 +66,18 @@ def find_time(columns: dict[str, Column], pinned: Sequence[str] | None, settings
     is_from_modem = "," in first and MODEM_STAMP.fullmatch(first)
     given = settings.date_order or ("year-first" if is_from_modem else None)
     order, doubts = _find_date_order(columns[time.fields[0]], given)
-    return FoundTime(replace(time, date_order=order), doubts)
+    clock = _day_clock(*(columns[name] for name in time.fields)) if len(time.fields) == 2 else None
+    return FoundTime(replace(time, date_order=order, day_clock=clock), doubts)
+
+
+def _day_clock(date: Column, column: Column) -> DayClock | None:
+    if spelling_of(column) or _has_hours(column):  # those are read as text
+        return None
+    return find_day_clock(date.all_cells, column.all_cells, names.is_time(column.name) or names.is_hour(column.name))
+
+
+def _has_hours(column: Column) -> bool:
+    return column.is_numeric and names.is_hour(column.name) and bool(np.isin(column.values, range(26)).all())
 
 
 def spelling_of(column: Column) -> str | None:
@@ -105,9 +119,12 @@ def _search(columns: list[Column], forced: bool) -> TimeField | None:
             return TimeField((column.name,), format_name)
     if parts := calendar_parts(sorted(numeric, key=lambda column: column.place)):
         return TimeField(parts, "parts")
-    hours = [c.name for c in numeric if names.is_hour(c.name) and np.isin(c.values, range(26)).all()]
-    if "date" in spelt and hours:
-        return TimeField((spelt["date"], hours[0]), "date")
+    for date in (column for column in columns if column.name == spelt.get("date")):
+        beside = sorted(
+            (each for each in columns if each is not date), key=lambda each: abs(each.place - date.place - 0.5)
+        )
+        for column in chain(filter(_has_hours, numeric), (each for each in beside[:_NEAR] if _day_clock(date, each))):
+            return TimeField((date.name, column.name), "date")
     if "clock" in spelt:
         return TimeField((spelt["clock"],), "clock")
     for column in numeric:

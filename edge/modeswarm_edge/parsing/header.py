@@ -14,6 +14,7 @@ from modeswarm_edge.parsing.numbers import UNIT, is_gap, is_number
 from modeswarm_edge.parsing.schema import Syntax
 from modeswarm_edge.parsing.states import is_switch_word, switch_pair
 from modeswarm_edge.parsing.table import is_blank, is_comment
+from modeswarm_edge.protocol.units import spelt_unit
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _UNIT_CELL = re.compile(rf"[\[(].*[\])]|{UNIT}|-|", re.I)
@@ -63,7 +64,7 @@ def find_table(lines: list[str], settings: config.Source) -> Syntax | None:
         has_header=header is not None,
         preamble_lines=start,
         units=_units(rows[header + 1 : start]) if header is not None else (),
-        unit=_unit_in_titles(lines[: header or 0]),
+        unit=_unit_in_titles(lines[: header or 0], rows[: header or 0]),
         fewest_cells=min(filled, max((place + 1 for place, cell in enumerate(header_cells) if cell), default=filled)),
         has_totals=not TOTALS.match(body[0][0]),
     )
@@ -209,9 +210,12 @@ def _units(rows: list[Row]) -> tuple[str, ...]:
     return max(found, key=lambda units: sum(map(bool, units)), default=())
 
 
-def _unit_in_titles(lines: list[str]) -> str:
-    match = _UNIT_OF_ALL.search("\n".join(lines))
-    return match[1] if match else ""
+def _unit_in_titles(lines: list[str], rows: list[Row]) -> str:
+    """Return the unit that the titles name as that of all, or else the one unit of power or energy in their cells."""
+    if match := _UNIT_OF_ALL.search("\n".join(lines)):
+        return match[1]
+    units = {spelt_unit(cell) for row in rows for cell in row} - {""}
+    return units.pop() if len(units) == 1 else ""
 
 
 def _refuse_halved_numbers(body: list[Row]) -> None:

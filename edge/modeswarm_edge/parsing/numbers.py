@@ -127,6 +127,9 @@ def numbers_of(cells: np.ndarray, decimal: str | None) -> np.ndarray:
     return values
 
 
+_PADDED_TIME = re.compile(r"0\d\.[0-5]\d")  # such as 08.15, whose point says nothing of the numbers
+
+
 def find_decimal(columns: Iterable[Iterable[object]], delimiter: str | None) -> str | None:
     """Return the decimal mark that the unambiguous cells use; None if no cell has one."""
     votes = {".": 0, ",": 0}
@@ -134,6 +137,8 @@ def find_decimal(columns: Iterable[Iterable[object]], delimiter: str | None) -> 
     comma_may_group = False
     for column in columns:
         cells = dict.fromkeys(cell for cell in column if isinstance(cell, str))
+        if any(map(_PADDED_TIME.fullmatch, cells)):
+            continue
         for cell in cells:
             marks = [mark for mark in votes if mark in cell]
             readings = {mark: quantity(cell, mark) for mark in votes} if marks else {}

@@ -11,8 +11,9 @@ from modeswarm_edge.parsing import quality
 from modeswarm_edge.parsing.numbers import Quantity, find_decimal, is_failure, is_gap, plain_numbers, quantity
 from modeswarm_edge.parsing.schema import ChannelField, LongTable, Schema
 from modeswarm_edge.parsing.states import SWITCH_WORDS, plain_word, state_code
+from modeswarm_edge.parsing.summaries import Summaries
 from modeswarm_edge.parsing.table import Table, rows_by_text, texts_of
-from modeswarm_edge.parsing.tally import NO_READING, Tally
+from modeswarm_edge.parsing.tally import NO_READING, SUMS_UP, Tally
 from modeswarm_edge.parsing.times import read_lengths, read_times
 
 StateCodes = dict[str, dict[str, float]]  # by channel key, then by word
@@ -58,6 +59,8 @@ class CellReader:
         self._tally = tally
         self._decimal = schema.decimal
         self._state_codes = state_codes
+        self._latest_date = ""
+        self._summaries = Summaries(len(schema.fields))
         self._place_of_tag = {each.field.casefold(): place for place, each in enumerate(schema.fields)}
 
     def read(self, table: Table) -> dict[str, Readings]:
@@ -69,9 +72,12 @@ class CellReader:
             has_reading = np.isfinite(values[:, 1])
         else:
             values, has_reading = self._wide_values(table, wanted, is_bad)
+        times, utc_offsets, lengths = self._times(table)
+        is_summary = self._summary_rows(table, times, values, has_reading)
+        values[is_summary], has_reading[is_summary] = np.nan, False
+        self._note_unreadable_times(table, wanted & ~is_summary & np.isnan(times))
         self._tally.lines_seen += len(table)
         self._tally.lines_read += int(has_reading.sum())
-        times, utc_offsets, lengths = self._times(table, wanted)
         readings = Readings(table.lines, times, utc_offsets, values, lengths, has_reading.astype(int))
         if not self._schema.device_by:
             return {"": readings}
@@ -181,16 +187,30 @@ class CellReader:
             return state_code(word, self._state_codes.setdefault(field.channel.key, {}))
         return SWITCH_WORDS.get(word)
 
-    def _times(self, table: Table, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _times(self, table: Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the rows' times, their offsets from UTC, and their lengths."""
         time, unknown = self._schema.time, np.full(len(table), np.nan)
         if not time:
             return unknown, unknown, unknown
-        seconds, utc_offsets = read_times(table, time, self._decimal)
-        if (unreadable := wanted & np.isnan(seconds)).any():
-            example = table.column(time.fields[0])[unreadable][0]
-            self._tally.unreadable.add(time.fields[0], int(unreadable.sum()), example)
+        seconds, utc_offsets = read_times(table, time, self._decimal, self._latest_date)
+        if len(time.fields) > 1:
+            dates = texts_of(table.column(time.fields[0])[~np.isnan(seconds)]).tolist()
+            self._latest_date = next(filter(None, reversed(dates)), self._latest_date)
         return seconds, utc_offsets, read_lengths(table, time, seconds, self._decimal) if time.end_fields else unknown
+
+    def _summary_rows(self, table: Table, times: np.ndarray, values: np.ndarray, has_reading: np.ndarray) -> np.ndarray:
+        is_summary, time = np.zeros(len(table), bool), self._schema.time
+        if time and time.is_dated and self._schema.syntax.has_header and not self._schema.long:
+            is_dated, is_labelled = ~np.isnan(times) | ~has_reading, np.zeros(len(table), bool)
+            labels = texts_of(table.take(~is_dated).column(time.fields[0])).tolist()
+            is_labelled[~is_dated] = [text[:1].isalpha() and not is_gap(text) for text in labels]
+            is_summary = self._summaries.among(values, is_dated, is_labelled)
+            self._tally.refused.add(SUMS_UP, int(is_summary.sum()))
+        return is_summary
+
+    def _note_unreadable_times(self, table: Table, rows: np.ndarray) -> None:
+        if (time := self._schema.time) and rows.any():
+            self._tally.unreadable.add(time.fields[0], int(rows.sum()), table.column(time.fields[0])[rows][0])
 
 
 def _unit_factors(units: np.ndarray, field: ChannelField) -> np.ndarray:

@@ -7,6 +7,7 @@ from datetime import datetime
 import numpy as np
 
 from modeswarm_edge.config import DateOrder, TimeFormat
+from modeswarm_edge.parsing.day_clock import DayClock
 from modeswarm_edge.protocol.channels import Channel
 
 LINE_FORMATS = ("delimited", "JSON", "line protocol", "SHDR", "name:value")
@@ -37,6 +38,8 @@ class TimeField:
     end_fields: tuple[str, ...] = ()  # that say until when each row lasts
     believed: tuple[float, float] = (-np.inf, np.inf)  # on the wall clock; a date beyond these is wrong
     is_swapped: bool = False  # a spreadsheet has swapped the day and the month of each date that it could read
+    day_clock: DayClock | None = None  # where the second field is a plain number
+    shares_days: bool = False  # several rows have each date, and nothing gives their times of day
 
     @property
     def is_dated(self) -> bool:

@@ -3,6 +3,7 @@
 from collections import Counter
 
 NO_READING = "no reading"
+SUMS_UP = "sums up other lines"
 _MOST_KINDS = 100
 
 

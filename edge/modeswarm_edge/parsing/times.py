@@ -16,6 +16,8 @@ SECONDS_IN = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 36
 _SPREADSHEET_EPOCH = 25_569  # the day of 1970-01-01
 _LATEST = 8e9  # Unix seconds; a time past the year 2200 is a corrupt one
 
+_MOST_BLANK_LINES = 10
+
 _ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?"
 _ISO_WITH_ZONE = re.compile(rf"{_ISO}(Z|[+-]\d\d:?\d\d|)")
 ZEROS = str.maketrans("123456789", "0" * 9)
@@ -29,13 +31,19 @@ class WallTimes(NamedTuple):
     utc_offsets: np.ndarray  # where the time names its zone
 
 
-def read_times(table: Table, time: TimeField, decimal: str | None) -> WallTimes:
+def read_times(table: Table, time: TimeField, decimal: str | None, date_before: str = "") -> WallTimes:
+    """Return the rows' times. `date_before` is the latest date above the table, where a date stands only once."""
     unzoned = np.full(len(table), np.nan)
     stamps = table.columns.get(time.fields[0], unzoned)
     is_read = stamps.dtype == STAMP and time.is_one_stamp
     columns = [] if is_read else [table.column(name) for name in time.fields]
+    if time.format == "date" and len(columns) > 1:
+        columns[0] = _carried_down(columns[0], texts_of(columns[1]) != "", table.lines, date_before)
     if is_read:
         times = WallTimes(stamps["wall"].view(np.int64) / 1e6, stamps["utc_offset"].copy())
+    elif time.day_clock:
+        days = _read_texts(columns[:1], time)
+        times = days._replace(seconds=days.seconds + time.day_clock.seconds(columns[1]))
     elif time.format in ("date", "clock"):
         times = _read_texts(columns, time)
     elif time.format == "parts":
@@ -72,6 +80,13 @@ def read_lengths(table: Table, time: TimeField, starts: np.ndarray, decimal: str
 def unix_seconds(values: np.ndarray) -> np.ndarray:
     """Convert Unix times to seconds. Their size tells whether they are in s, ms, µs or ns."""
     return values / 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], values)
+
+
+def _carried_down(cells: np.ndarray, has_clock: np.ndarray, lines: np.ndarray, before: str) -> np.ndarray:
+    """Give a time of day without a date the date above it. That is not known where a sample has skipped lines."""
+    dates = np.append(before, texts_of(cells))
+    is_given = (dates[1:] != "") | (np.diff(lines, prepend=lines[:1]) > _MOST_BLANK_LINES)
+    return np.where(has_clock, dates[np.maximum.accumulate(np.arange(1, len(dates)) * is_given)], dates[1:])
 
 
 def _read_texts(columns: list[np.ndarray], time: TimeField) -> WallTimes:

@@ -10,7 +10,7 @@ from modeswarm_edge.parsing.numbers import split_prefix
 from modeswarm_edge.parsing.schema import Syntax
 from modeswarm_edge.parsing.table import texts_of
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.units import shown_unit
+from modeswarm_edge.protocol.units import shown_unit, spelt_unit, unit_in_name
 
 _LONGEST_UNIT = 16
 
@@ -23,7 +23,7 @@ def units_of_columns(syntax: Syntax, columns: Mapping[str, Column]) -> tuple[dic
     units = {name: unit for name, unit in zip(syntax.columns, syntax.units, strict=False) if unit}
     unit_fields: dict[str, str] = {}
     numeric = [name for name, column in columns.items() if column.is_numeric]
-    of_units = [name for name, column in columns.items() if names.is_unit(name) and not column.is_numeric]
+    of_units = [name for name, column in columns.items() if gives_units(column)]
     following = dict(zip(columns, list(columns)[1:], strict=False))
     beside = {name: following[name] for name in numeric if following.get(name) in of_units}
     is_plain = not any(shown_unit(Channel(name)) for name in numeric)
@@ -35,9 +35,22 @@ def units_of_columns(syntax: Syntax, columns: Mapping[str, Column]) -> tuple[dic
     return units or dict.fromkeys(numeric if is_plain and syntax.unit else (), syntax.unit), unit_fields
 
 
+def gives_units(column: Column) -> bool:
+    """Tell whether the column is named as one of units, or has only a unit of power or energy in each cell."""
+    return not column.is_numeric and (
+        names.is_unit(column.name) or (0 < len(column.texts) <= 3 and all(map(_unit_of_cell, column.texts)))
+    )
+
+
+def _unit_of_cell(text: str) -> str:
+    """Return the unit of a cell such as "kWh" or "Active Import Interval (kW)". A lone W may be a word or a code."""
+    return unit_in_name(text) if len(text) > 1 and (spelt_unit(text) or text.endswith((")", "]"))) else ""
+
+
 def unit_in(cells: np.ndarray) -> tuple[str, bool]:
     """Return the unit that these cells name, and whether its prefix changes among them."""
-    texts = sorted({text for text in texts_of(cells).tolist() if 0 < len(text) <= _LONGEST_UNIT})
+    named = (_unit_of_cell(text) or text for text in set(texts_of(cells).tolist()))
+    texts = sorted({text for text in named if 0 < len(text) <= _LONGEST_UNIT})
     bases = {split.base if (split := split_prefix(text)) else text for text in texts}
     if len(texts) > 1 and len(bases) == 1:
         return bases.pop(), True

@@ -28,7 +28,7 @@ _GIVEN_OUT = _words(
 _HEAT = _words("heat heating thermal cooling cold th wärme")
 _TAKEN_IN = _words("import imported electric electrical electricity el elec input grid offtake forward bezug")
 _TOTAL = _words("total tot sum all sys system overall gesamt")
-_PHASE = re.compile(r"(l|p|ph|phase|leg)[123]|[abc]|[rst]|ph|phase|leg")
+_PHASE = re.compile(r"(l|p|ph|phase|leg)[123]|[abc]|[rsty]|ph|phase|leg")
 _TARIFF = re.compile(
     r"(t|tarif+|rate)[1-9]?|ht|nt|hp|hc|day|night|(off|on|mid)?peak|off|on|mid|shoulder|low|high|normal|tag|nacht|dal"
 )
@@ -122,7 +122,9 @@ def power_or_guess(channels: Sequence[Channel], choice: str) -> Power:
 def _telling_words(channel: Channel) -> list[str]:
     """Return the words of its name but the unit. The codes 1.8.x and 2.8.x of a utility's meter are spelt out."""
     name = re.sub(r"\b([12])[._]8[._](\d)", _spelt_code, channel.name)
-    words = [word.lower() for word in words_of(re.sub(r"(?i)\bto[ _-]grid", "export", name)) if not spelt_unit(word)]
+    name = re.sub(r"(?i)(?<![a-z])(off|on|mid)[ _-](?=peak)", r"\1", re.sub(r"(?i)\bto[ _-]grid", "export", name))
+    name = re.sub(r"(?<=[A-Z])(?=[\u4e00-\u9fff])", " ", name)  # Chinese has no spaces, and A相 is phase A
+    words = [word.lower() for word in words_of(name) if not spelt_unit(word)]
     return [part for word in words for part in ([word] if _marks_a_part(word) else re.findall(r"\d+|\D+", word))]
 
 

@@ -9,12 +9,12 @@ RATE = ".rate"  # ends the name of a meter's channel, which is how fast its tota
 
 _KILOWATTS = {"W": 1e-3, "kW": 1.0, "MW": 1e3}
 _SPELLINGS = {
-    "W": "[wW]|(?i:watts?)",
-    "kW": "(?i:kw|kilowatts?)",
-    "MW": "MW|(?i:megawatts?)",  # mW is not MW
-    "Wh": "(?i:wh|watthours?)",
-    "kWh": "(?i:kwhr?|kilowatthours?)",
-    "MWh": "MW[hH]",
+    "W": "[wW]|(?i:watts?)|Вт",
+    "kW": "(?i:kw|kilowatts?|квт)",
+    "MW": "MW|(?i:megawatts?)|МВт",  # mW is not MW
+    "Wh": "(?i:wh(rs?)?|w(att)?hours?|втч)",
+    "kWh": "(?i:kwhr?s?|k(w|ilowatt)hours?|квтч)",
+    "MWh": "MW[hH]r?s?|МВтч",
 }
 _SECONDS = {"h": 3600, "min": 60, "s": 1}
 _PER_INTERVAL = re.compile(r"([kM]?W)h/([\d.]+)(h|min|s)")
@@ -25,6 +25,7 @@ _BRACKETS = re.compile(r"[(\[]([^)\]]*)[)\]]")
 _OTHER_UNIT = re.compile(r"(?i)%|°.*|[km]?(v|va|var|varh|hz|pa|bar)|rpm")
 _OTHER_QUANTITY = {"current", "voltage", "volt", "volts", "amps", "temp", "temperature", "winding", "phase", "i", "u"}
 _OF_POWER = {"power", "active", "real", "load", "demand", "consumption", "leistung"}
+_TIMES_HOURS = re.compile(r"(?<![^\W_])((?i:(?:kilo)?watt|[km]?w|[км]?вт))[ _.*×·⋅•-](h|ч|(?i:hrs?|hours?))(?![^\W_])")
 _FEATURE = re.compile(r"\.(spread|peak|crest|kurtosis|band\d)$")
 
 
@@ -32,12 +33,13 @@ def words_of(name: str) -> list[str]:
     """Return the words of a channel's name, with their letter case. "TotalkWh_L1" has Total, kWh and L1."""
     bare = name.removesuffix(".mean").removesuffix(RATE)
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])(?<!kilo)|(?<=[a-z]{2})(?=kW)|(?<=[Ww][Hh])(?=\d)", " ", bare)
-    joined = re.sub(r"(?i)((?:kilo)?watt)[ _-](hours?)", r"\1\2", spaced)
+    joined = _TIMES_HOURS.sub(r"\1\2", spaced)
     return re.findall(r"[^\W_]+", re.sub(r"(?i)(?<![a-z])k[ _](?=wh?\b)", "k", joined))
 
 
 def spelt_unit(word: str) -> str:
     """Return W, kW, MW, Wh, kWh or MWh, if the word is one of them."""
+    word = _TIMES_HOURS.sub(r"\1\2", word)
     return next((unit for unit, spelling in _SPELLINGS.items() if re.fullmatch(spelling, word)), "")
 
 

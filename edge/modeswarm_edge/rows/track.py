@@ -144,6 +144,11 @@ class Track:
             has_reading = ~np.isnan(readings.values).all(axis=1)
             is_repeat = (downloads != downloads[last_of_moment]) & has_reading & has_reading[last_of_moment]
             self._leave_out(readings, is_repeat, REPEATED)
+        if self._schema.time and self._schema.time.shares_days:
+            times, rows = readings.times.copy(), np.flatnonzero(readings.counts)
+            first, end = (np.searchsorted(times[rows], times[rows], side) for side in ("left", "right"))
+            times[rows] += DAY * (np.arange(len(rows)) - first) / (end - first)
+            readings = readings._replace(times=np.maximum.accumulate(times))
         return readings
 
     def _on_one_clock(self, readings: Readings, arrival: float) -> Readings:

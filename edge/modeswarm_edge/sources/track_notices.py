@@ -48,7 +48,8 @@ def of_time(source: Source, track: Track) -> Iterator[Notice]:
             "stuck", f"the clock stands still for {counted(watch.stuck_rows, 'row')}, so their hours are unknown"
         )
     if watch.steps_back:
-        text = f"the time steps back {counted(watch.steps_back, 'time')}; each counts as one usual interval"
+        text = f"the time steps back {counted(watch.steps_back, 'time')}"
+        text += "; a recording counts the repeated time twice, and a gateway's history keeps it once"
         yield Notice("steps back", f"{text}. If that is daylight saving, give --timezone")
 
 
