@@ -68,7 +68,7 @@ HOST_RULES = {
         },
     ),
     "history": ("counting", PURE | {"contextlib", "datetime", "modeswarm_edge.judging", DISTANCES, "zlib"}),
-    "findings": ("counting history", PURE),
+    "findings": ("counting history", PURE | {DISTANCES}),
     "alarms": ("counting history", PURE),
     "fleet": (
         "alarms counting history",
