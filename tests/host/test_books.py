@@ -166,6 +166,78 @@ def test_ways_to_give_the_energy(tmp_path, columns):
     assert_each_day_is_right(tmp_path / "log.csv", log)
 
 
+def written(tmp_path, times, **columns):
+    pd.DataFrame({"time": times, **columns}).to_csv(tmp_path / "log.csv", index=False)
+    return analyse(tmp_path / "log.csv", timezone="UTC")
+
+
+@pytest.mark.parametrize(
+    "upset",
+    [
+        lambda totals: totals.mask(totals.index == 200, -1),
+        lambda totals: totals.mask(totals.index == 200, -9999),
+        lambda totals: totals.mask(totals.index % 30 == 9, 0),
+        lambda totals: totals.mask(totals.index == 0, 0),
+        lambda totals: totals.mask(totals.index == totals.index[-1], totals + 400),
+        lambda totals: totals.mask(totals.index > 320, totals - totals[320] + 120),
+    ],
+    ids=["-1", "-9999", "many zeros", "first", "last", "a used meter"],
+)
+def test_a_meter_with_bad_readings_is_still_a_meter(tmp_path, upset):
+    log, times = quarter_hours()
+    totals = 950 + log["Used (kWh)"].cumsum().round(3)
+    found = written(tmp_path, times, **{"Reading (kWh)": upset(totals)})
+    assert kilowatt_hours(found) == pytest.approx(totals.iloc[-1] - totals[0], abs=3.1)  # of the one lost step
+
+
+def test_a_total_that_starts_again_after_a_few_rises(tmp_path):
+    times = pd.date_range("2026-03-10", periods=24 * 20, freq="h")
+    used = pd.Series(
+        np.random.default_rng(0).normal(6, 0.1, len(times)).round(2) * ((times.hour > 8) & (times.hour < 15))
+    )
+    found = written(tmp_path, times, **{"Today (kWh)": used.groupby(times.date).cumsum().round(2)})
+    assert kilowatt_hours(found) == pytest.approx(used.sum())
+
+
+@pytest.mark.parametrize("names", [("Punta", "Llano", "Valle"), ("1.8.1", "1.8.2", "1.8.3"), ("F1", "F2", "F3")])
+@pytest.mark.parametrize("form", ["meters", "zeros", "blanks"])
+def test_tariffs_are_told_by_their_hours(tmp_path, names, form):
+    log, times = quarter_hours()
+    used, columns = log["Used (kWh)"], {}
+    for band, name in enumerate(names):
+        own = used.where(times.hour // 8 == band, np.nan if form == "blanks" else 0)
+        columns[f"{name} (kWh)"] = (500 + own.cumsum() - own).round(3) if form == "meters" else own
+    expected = used.sum() - (form == "meters") * used.iloc[-1]
+    assert kilowatt_hours(written(tmp_path, times, **columns)) == pytest.approx(expected)
+
+
+def test_a_meter_counts_where_the_power_begins_late(tmp_path):
+    log, times = quarter_hours()
+    used = log["Used (kWh)"]
+    columns = {"Power (kW)": 4 * used.where(used.index > 200), "Meter (kWh)": (900 + used.cumsum() - used).round(3)}
+    assert kilowatt_hours(written(tmp_path, times, **columns)) == pytest.approx(used[:-1].sum())
+
+
+@pytest.mark.parametrize("name", ["Laufzeit [min]", "Spegnimento"])
+def test_a_list_of_runs_has_no_time_between_them(tmp_path, name):
+    rng = np.random.default_rng(0)
+    minutes, pauses, kilowatts = *rng.integers(20, 200, (2, 60)), rng.normal(5, 0.05, 60).round(2)
+    ends = pd.Timestamp("2026-03-10") + pd.to_timedelta(np.cumsum(minutes + pauses), "min")
+    columns = {name: minutes if "min" in name else ends, "kW": kilowatts}
+    found = written(tmp_path, ends - pd.to_timedelta(minutes, "min"), **columns)
+    assert kilowatt_hours(found) == pytest.approx(kilowatts @ minutes / 60)
+
+
+@pytest.mark.parametrize("hours_on, busy_minutes, all_is_work", [(10, 20, False), (2, 20, True), (10, 1, True)])
+def test_a_small_load_is_a_standby_where_it_lasts_all_day(tmp_path, hours_on, busy_minutes, all_is_work):
+    times = pd.date_range("2026-03-10", periods=1440 * 10, freq="min")
+    is_on = times.hour < hours_on
+    is_busy = is_on & (times.minute < busy_minutes)
+    watts = np.select([is_busy, is_on], [2000, 60], 2) * np.random.default_rng(0).normal(1, 0.02, len(times))
+    seconds = written(tmp_path, times, **{"Power (W)": watts.round(1)}).running().to_pandas()["seconds"].sum()
+    assert seconds == pytest.approx(60 * (is_on if all_is_work else is_busy).sum(), rel=0.02)
+
+
 def kilowatt_hours(found):
     return found.usage().to_pandas()["energy_kwh"].sum()
 

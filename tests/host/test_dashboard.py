@@ -76,7 +76,7 @@ def test_from_no_devices_to_named_modes(site, page, broker):
     open_tab(page, "Overview")
     page.locator(".roster").get_by_role("link", name="pump3").click()
     expect(page.locator("#device")).to_contain_text("600")
-    page.get_by_role("button", name="Forget this device").click()
+    page.get_by_role("button", name="Forget this machine").click()
     page.get_by_role("button", name="Forget", exact=True).click()
     expect(page.locator(".roster tbody tr")).to_have_count(3)
 
@@ -102,6 +102,37 @@ def test_names_stay_text_and_fit_a_phone_in_the_dark(site, page):
     expect(page.locator("#device h1")).to_have_text(MARKUP)
 
 
+def test_a_dialog_saves_only_to_the_group_that_it_was_opened_for(site, page):
+    for group in ("fans", "pumps"):
+        site.learn({f"{group}1": stream(THREE, 400)}, group=group)
+        page.goto(f"{site.url}/#view=modes&group={group}")
+        expect(page).to_have_title(re.compile(f"{group} · 3 modes"))
+    page.get_by_role("button", name="Rename Mode 2").click()
+    page.go_back()
+    expect(page).to_have_title(re.compile("fans"))
+    page.locator("dialog input").fill("Idle")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("dialog")).to_contain_text("Go back to save this")
+    page.go_forward()
+    expect(page).to_have_title(re.compile("pumps"))
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator(".mode h3", has_text="Idle")).to_have_count(1)
+    assert "Idle" not in site.web.get("/api/fleet", params={"group": "fans"}).text
+
+
+def test_like_machines_workbooks_are_shown_joined_and_offered_one_group(site, page, tmp_path):
+    times = pd.date_range("2026-03-01", periods=600, freq="min")
+    for number in (1, 2):
+        with pd.ExcelWriter(tmp_path / f"chiller{number}.xlsx") as book:
+            for name, values in zip(("volts", "kW"), stream(centres(2, 2), 300, seed=number).T, strict=True):
+                pd.DataFrame({"time": times, f"CH{number}_{name}": values}).to_excel(book, sheet_name=name, index=False)
+    page.goto(site.url)
+    page.locator("#files").set_input_files(sorted(tmp_path.glob("*.xlsx")))
+    expect(page.locator("dialog .files")).to_contain_text("The energy is that of CH2_kW")
+    expect(page.locator("dialog .files")).to_contain_text("The sheets volts, kW are joined")
+    assert len({each.input_value() for each in page.locator("dialog [name=group]").all()}) == 1
+
+
 def test_a_report_is_the_same_picture_in_one_file(command, page, tmp_path):
     for name, rows in fleet(THREE).items():
         write_csv(tmp_path / "fleet" / f"{name}.csv", rows, [MARKUP, "b", "c"])
@@ -110,7 +141,7 @@ def test_a_report_is_the_same_picture_in_one_file(command, page, tmp_path):
     expect(page.locator("#count h1")).to_have_text("3 operating modes")
     expect(page.locator("#map .legendtext")).to_have_count(3)
     expect(page.locator(".mode th").first).to_have_text(MARKUP)
-    page.get_by_label("Find a device").fill("pump2")
+    page.get_by_label("Find a machine").fill("pump2")
     expect(page.locator("#timeline .ytick")).to_have_text(["pump2"])
     expect(page.locator("#timeline .legendtext")).to_have_count(2)
 
@@ -219,7 +250,7 @@ def test_a_bad_file_stops_no_other_and_months_step_by_the_calendar(site, page, t
     page.goto(site.url)
     page.locator("#files").set_input_files([tmp_path / "bad.csv", tmp_path / "press.csv"])
     expect(page.locator("dialog .js-line")).to_be_visible()
-    page.get_by_label("Time zone of times").fill("Asia/Tokyo")
+    page.get_by_label("Time zone of the logger").fill("Asia/Tokyo")
     page.get_by_role("button", name="Add", exact=True).click()
     expect(page.locator("dialog")).to_contain_text("1 of 2 files added")
     page.get_by_role("button", name="Cancel").click()
@@ -277,7 +308,7 @@ def test_a_meter_is_named_under_channels_and_the_weather_is_added_as_context(sit
     page.get_by_label("context for all").check()
     page.get_by_role("button", name="Add", exact=True).click()
     page.locator(".roster").get_by_role("link", name="press").click()
-    expect(page.locator("#device")).to_contain_text("weather: context")
+    expect(page.locator("#device")).to_contain_text("weather (used as the context)")
 
 
 def add_compressors(site, count, days=70, leaking=None):
@@ -314,7 +345,7 @@ def test_a_finding_opens_on_its_plot_and_is_dismissed_and_a_question_is_answered
     page.get_by_role("link", name="Show the plot").click()
     expect(page.locator("#findings .legendtext")).to_have_text(["unit1", "unit0", "before", "after"])
     page.get_by_role("button", name="Dismiss").click()
-    expect(page.locator("#findings")).to_contain_text("No lasting change")
+    expect(page.locator("#findings")).to_contain_text("You have dismissed 1 finding")
 
     open_tab(page, "Modes")
     question = page.locator("#question")

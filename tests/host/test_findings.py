@@ -61,6 +61,20 @@ def test_uniform_noise_is_one_mode(seed):
     assert len(counted({f"d{n}": rng.uniform(9, 11, (6000, 2)) for n in range(2)}).mode_ids) == 1
 
 
+@pytest.mark.parametrize("end", [1_798_700_000, 1_798_733_000])
+def test_a_days_mix_of_modes_does_not_blur_a_step(tmp_path, end):
+    for pump in range(3):
+        (tmp_path / f"pump{pump}.csv").write_text(simulated_recording(pump, end))
+    found = analyse(tmp_path, timezone="UTC")
+    [finding], stays = found.findings.to_pylist(), found.stays.to_pandas()
+    [channel] = finding["channels"]
+    assert "is at" in finding["summary"] and abs(finding["start"] - (end - 7 * 86_400)) < 86_400
+    own = stays[(stays["device"] == "pump1") & (stays["mode"] == finding["mode"])]
+    pressures, is_later = own["means"].map(lambda means: means[channel["name"]]), own["start"] > finding["start"]
+    levels = [pressures[~is_later].median(), pressures[is_later].median()]
+    assert [channel["expected"], channel["actual"]] == pytest.approx(levels, abs=0.25)
+
+
 def test_hours_by_shift_are_those_of_the_rows(site):
     log = compressor(35)
     local = log.index.tz_convert("Europe/Berlin")  # its clocks go forward meanwhile

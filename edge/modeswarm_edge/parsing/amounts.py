@@ -1,12 +1,12 @@
 """Finds the fields that give amounts in place of a load: running totals, and the energy of each row's interval."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.schema import ChannelField
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.energy import plausible_parts, power_weights
+from modeswarm_edge.protocol.energy import Parts, plausible_parts, power_weights
 from modeswarm_edge.protocol.roles import SUM
 from modeswarm_edge.protocol.units import RATE, energy_unit, interval_of, kilowatts_in, per_interval, shown_unit
 
@@ -55,11 +55,22 @@ def is_energy_of_row(channel: Channel) -> bool:
     return bool(energy_unit(channel)) and not names.is_no_flow(channel.name)
 
 
-def added_up(fields: Sequence[ChannelField], known: Sequence[Channel]) -> tuple[ChannelField, ...]:
-    """Make one channel of a meter's phases or tariffs. Apart, a machine would have other modes by night than by day."""
+def added_up(
+    fields: Sequence[ChannelField], known: Sequence[Channel], tariffs: Collection[str]
+) -> tuple[ChannelField, ...]:
+    """Make one channel of a meter's phases or tariffs. Apart, a machine would have other modes by night than by day.
+
+    `tariffs` are the fields whose values show them to be such.
+    """
     channels = [each.channel for each in fields]
     amounts = [place for place, each in enumerate(fields) if each.is_meter or interval_of(each.channel.unit)]
-    for parts in plausible_parts(channels, [place for place in amounts if kilowatts_in(channels[place])])[:1]:
+    found = plausible_parts(channels, [place for place in amounts if kilowatts_in(channels[place])])
+    shown = [place for place in amounts if fields[place].field in tariffs]
+    for parts in (
+        found[:1]
+        if len(shown) < 2 or not found or not {*found[0].places} <= {*shown}
+        else [Parts(shown, are_tariffs=True)]
+    ):
         first, *others = own = [fields[place] for place in parts.places]
         name = SUM.join(each.channel.name.removesuffix(RATE) for each in own) + RATE * first.is_meter
         is_one = (first.is_meter or parts.are_tariffs) and len({each.channel.unit for each in own}) == 1

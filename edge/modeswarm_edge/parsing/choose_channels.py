@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing import roles
@@ -12,13 +14,16 @@ from modeswarm_edge.parsing.column import Column
 from modeswarm_edge.parsing.numbers import split_prefix
 from modeswarm_edge.parsing.schema import ChannelField
 from modeswarm_edge.parsing.syntax import NoReadings
+from modeswarm_edge.parsing.tariffs import are_tariffs
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.energy import is_taken_in
 from modeswarm_edge.protocol.roles import Told, fields_of
 from modeswarm_edge.protocol.units import energy_unit, is_meter, kilowatts_in
 
 T = TypeVar("T")
 
 _LONGEST_NAME = 100
+_MOST_LINES = 0.9
 _MOST_COMPARED = 8  # meters
 NEW = (
     "is not among the channels learned so far; give it a role, or pick with --channel, and learning then starts afresh"
@@ -37,6 +42,7 @@ class Situation(NamedTuple):
     interval: float | None = None  # the usual one between its rows
     steady: Sequence[Channel] = ()  # the known channels that were in nearly every row, so one that is missing has gone
     told: Told = Told()
+    times: np.ndarray | None = None  # of the sample's rows, where they are dates
 
 
 class Spelling:
@@ -109,7 +115,10 @@ class Chooser:
         meters += [name for name, role in self._roles.items() if role == "meter" and not reasons[name]]
         if meters and not situation.is_timed:
             raise Refusal("a meter's load needs times; name their column with --time, or give --rate")
-        meters = meters or self._found_meters(reasons, totals)
+        tariffs = self._tariffs([name for name, why in reasons.items() if not why or why == roles.TOTAL], totals)
+        if not meters:
+            meters = self._found_meters(reasons, totals)
+            meters = tariffs if meters and {*meters} <= {*tariffs} else meters
         reasons |= dict.fromkeys(meters, "")
         for last_resort in (roles.RADIO, roles.RISES, roles.TOTAL):  # they are better than nothing
             if all(reasons.values()):
@@ -125,7 +134,7 @@ class Chooser:
         unused = (as_meter(self._field(name)) for name in totals if reasons[name] and name not in self._roles)
         compared = [each for each in unused if kilowatts_in(each.channel) and situation.is_timed]
         return Chosen(
-            added_up(fields, situation.known),
+            added_up(fields, situation.known, tariffs),
             {name: why for name, why in reasons.items() if why},
             () if situation.is_live else tuple(compared[:_MOST_COMPARED]),
         )
@@ -179,9 +188,29 @@ class Chooser:
             return []
         free = {self._named(name): name for name in totals if reasons[name] == roles.TOTAL}
         moving = [channel for channel, name in free.items() if self._columns[name].rises]
-        others = [self._named(name) for name, why in reasons.items() if not why]
+        others = [self._named(name) for name, why in reasons.items() if not why and not self._is_brief_power(name)]
         found = find_meters(list(free), moving, others, situation.is_live)
         return [name for channel, name in free.items() if channel.name in found]
+
+    def _is_brief_power(self, field: str) -> bool:
+        """Tell whether it is a power that begins late or ends early, so that a meter knows more of the energy."""
+        column = self._columns.get(field)
+        return bool(column and kilowatts_in(self._named(field)) and column.covered_share < _MOST_LINES)
+
+    def _tariffs(self, fields: list[str], totals: list[str]) -> list[str]:
+        """Return those that were added up before, or else all the amounts of energy if they take turns by the clock."""
+        for channel in self._situation.known:
+            if len(parts := learned_fields([channel], self._settings)) > 1:
+                return [self._spelling.of(name, may_come=True) for name in parts]
+        columns = [self._columns[name] for name in fields if name in self._columns]
+        columns = [each for each in columns if energy_unit(own := self._named(each.name)) and is_taken_in(own)]
+        amounts = [each.all_steps if each.name in totals else each.all_values for each in columns]
+        times = self._situation.times
+        return (
+            [each.name for each in columns]
+            if len(columns) > 1 and times is not None and are_tariffs(amounts, times)
+            else []
+        )
 
     def _named(self, field: str) -> Channel:
         return self._field(field).channel

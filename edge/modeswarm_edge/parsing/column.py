@@ -27,6 +27,7 @@ class Column:
         self.name = name
         self.place = place
         self.all_cells = cells  # one for each row
+        self._all_lines = lines
         self._decimal = decimal
         plain = plain_numbers(cells, decimal)
         self._is_plain = plain is not None
@@ -39,6 +40,7 @@ class Column:
         others = np.isnan(numbers)
         self.cells = cells if self.present.all() else cells[self.present]
         self.is_label = len(self.cells) > 0 and isinstance(self.cells[0], Tag)
+        self.all_values = np.where(self.present, numbers, np.nan)  # likewise
         self.values = numbers[self.present & ~others]
         self._others = cells[self.present & others]
         self._steps = np.diff(self.values)
@@ -101,6 +103,27 @@ class Column:
         is_slip = ((later >= here) | (before <= after)) & (np.minimum(before, later) > 0)
         is_reset = (after < here / 2) & ~is_slip
         return Setbacks(int(is_reset.sum()), int(is_slip.sum()), int((~is_reset & ~is_slip).sum()))
+
+    @property
+    def all_steps(self) -> np.ndarray:
+        """Return how much it rises from each row to the next line; NaN where the sample lacks that line."""
+        return np.r_[np.where(np.abs(np.diff(self._all_lines)) == 1, np.diff(self.all_values), np.nan), np.nan]
+
+    @property
+    def covered_share(self) -> float:
+        """Return the share of the lines that lie between its first number and its last."""
+        return float((np.ptp(self._lines) + 1) / (np.ptp(self._all_lines) + 1)) if len(self._lines) else 0.0
+
+    @property
+    def only_creeps(self) -> bool:
+        """Tell whether it has come a long way in small steps, most of them upwards, and is far from zero."""
+        if self.rises < 20 or self.rises < 1.5 * self.falls:
+            return False
+        step, (first, last) = (
+            np.quantile(np.abs(self._steps), 0.9),
+            np.median([self.values[:5], self.values[-5:]], axis=1),
+        )
+        return bool(last - first > 20 * step and first > 100 * step)
 
     @property
     def unit(self) -> str:

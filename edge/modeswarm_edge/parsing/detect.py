@@ -120,7 +120,7 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
     if times is not None and (order.newest_first or order.needs_sorting):  # so that counters and totals rise
         devices = np.unique(texts_of(table.column(device_by or "")), return_inverse=True)[1]
         rows = np.lexsort((times, devices))
-        table = table.take(rows)
+        table, times = table.take(rows), times[rows]
         columns = _columns_of(table, decimal, settings)
     field_units, unit_fields = units.units_of_columns(syntax, columns)
     if long:
@@ -146,6 +146,7 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
         reasons |= {name: "is seldom sent" for name, column in columns.items() if len(column.cells) == 1}
     situation = situation._replace(
         units=field_units | dict(situation.units),
+        times=times if time and time.is_dated and not long else None,
         is_timed=bool(time or settings.rate or situation.is_live),
         interval=1 / settings.rate if settings.rate and not time else interval,
     )

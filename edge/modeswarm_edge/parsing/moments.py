@@ -36,6 +36,7 @@ DAY_OF_YEAR = re.compile(r"((?:19|20)\d\d)-([0-3]\d\d)")  # ISO's 2026-060
 # A GSM modem writes the year first, and its zone in quarters of an hour.
 MODEM_STAMP = re.compile(r"(\d\d/[01]\d/[0-3]\d)[, ](\d\d:\d\d:\d\d)([+-][0-5]?\d)")
 _DATE_SHAPE = re.compile(r"\d{1,4}([./-])\d{1,2}\1\d{1,4}\.?|(?=.*[a-zA-Z]{3})\D*\d{1,4}\D+\d{1,4}\D*")
+_REGISTER = re.compile(r"\d\.\d\.\d|\d+\.\d+\.0")  # of a utility's meter, such as 1.8.0
 # What dateutil does not know, and how it knows it
 _RESPELLINGS = [
     (re.compile(pattern, re.I), replacement)
@@ -140,7 +141,9 @@ def _read_day(text: str, date_order: DateOrder | None) -> float | None:
         year, day = map(int, ordinal.groups())
         start, end = (datetime(each, 1, 1, tzinfo=UTC).timestamp() for each in (year, year + 1))
         return start + (day - 1) * DAY if 0 < day * DAY <= end - start else None
-    if not _DATE_SHAPE.fullmatch(text) or quantity(text):  # dateutil would make a date of nearly anything
+    if (
+        not _DATE_SHAPE.fullmatch(text) or quantity(text) or _REGISTER.fullmatch(text)
+    ):  # dateutil would make a date of nearly anything
         return None
     with suppress(ValueError, ArithmeticError):
         date = _parsed(text, date_order)

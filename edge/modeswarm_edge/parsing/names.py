@@ -56,6 +56,7 @@ is_value = _whole(r"((sensor|tag|var|numeric|float|double) )?(value|val|v|readin
 is_unit = _whole(r"u|(units?|uom|unit of measure(ment)?|einheit)( \d+)?")
 is_end = _any_word(r"end|until|till|to|stop|bis|ende")
 is_duration = _whole(r"(.* )?(duration|dauer)( \w+)?")
+has_time_unit = re.compile(r"(?i)[(\[](min\w*|h|hrs?|hours?|s|sec\w*)[)\]]$").search
 is_state = _any_word(r"state|status|mode|phase|step")
 is_remark = _any_word(r"notes?|comments?|remarks?|description|message|msg|source|name|operator|user|version|week|day")
 is_quality = _any_word(r"quality|qual|q|qc|status|statuscode|flag|valid")

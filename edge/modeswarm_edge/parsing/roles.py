@@ -18,6 +18,8 @@ TOTAL = "is a running total"
 RADIO = "describes the radio link"
 
 _RISES_OF_A_TOTAL = 50  # that make a total of a column whose name and unit say nothing
+_RISES_OF_A_METER = 20  # of a column in kWh, after which it may start again often, or run backwards for a while
+_FEW_FAILURES = 0.02  # of a total's readings, which may be codes such as -1
 _NO_AMOUNT = re.compile(r"(?i)%.*|°.*|deg.*|[cfk]|[km]?(v|a|hz|pa|bar)|psi|rpm|nm|mm|.*/[hs]")  # units
 _MOST_WORDS = 12  # that a state shows in a sample; more is free text
 _METER_NUMBER = 1e8  # a constant whole number this large names something
@@ -85,11 +87,16 @@ def _goes_round(column: Column) -> bool:
 def is_total(column: Column, unit: str = "") -> bool:
     """Tell whether the column never falls, except at resets. With a name or a unit of energy, fewer rows prove it."""
     unit = shown_unit(Channel(column.name, unit or column.unit))
-    if column.values.min() < 0 or _NO_AMOUNT.fullmatch(unit) or (column.counts_rows and column.is_whole and not unit):
+    is_signed = np.mean(column.values < 0) > _FEW_FAILURES
+    if is_signed or _NO_AMOUNT.fullmatch(unit) or (column.counts_rows and column.is_whole and not unit):
         return False
     is_energy = bool(energy_unit(Channel("", unit)))
     (resets, slips, others), rises = column.setbacks, column.rises
     says_total = names.is_total(column.name) and not names.is_power(column.name)
+    if is_energy and rises >= _RISES_OF_A_METER:  # the energy of each row's interval falls as often as it rises
+        starts_again = 2.5 * (resets + slips + others) <= rises and others <= (rises + 10) // 20
+        if starts_again or column.only_creeps:
+            return True
     if says_total or is_energy or names.may_be_total(column.name):
         # An hourly reading of a day's yield falls every night, and a meter that stands has no rise at all.
         is_shown = rises >= 5 or (not column.falls if is_energy else says_total)

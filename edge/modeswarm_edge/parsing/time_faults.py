@@ -18,7 +18,7 @@ _FEW = 0.2  # of the rows
 EARLIEST_LOG = 6.3e8  # 1990; an earlier date is that of a clock which was never set
 _SWAPPED = (
     "a spreadsheet seems to have swapped the days and the months where it could, so they are swapped back; "
-    "--date-order year-first takes them as they stand"
+    "give --date-order year-first to take them as they stand"
 )
 
 

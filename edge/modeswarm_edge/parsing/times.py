@@ -63,13 +63,14 @@ def read_times(table: Table, time: TimeField, decimal: str | None, date_before: 
 def read_lengths(table: Table, time: TimeField, starts: np.ndarray, decimal: str | None) -> np.ndarray:
     """Return the seconds for which each row says that it lasts, or NaN. `starts` are on the wall clock."""
     last = time.end_fields[-1]
-    if time.format != "date" and not names.is_duration(last):
+    is_duration = names.is_duration(last) or (names.has_time_unit(last) and not names.is_end(last))
+    if time.format != "date" and not is_duration:
         lengths = read_times(table, replace(time, fields=time.end_fields), decimal).seconds - starts
         return np.where(lengths >= 0, lengths, np.nan)
     texts = map(" ".join, zip(*(texts_of(table.column(name)).tolist() for name in time.end_fields), strict=True))
     moments = [read_moment(text, time.date_order) or Moment(None, None) for text in texts]
     days, clocks = np.array([moment[:2] for moment in moments], float).reshape(-1, 2).T
-    if names.is_duration(last):
+    if is_duration:
         seconds = numbers_of(table.column(last), decimal) * SECONDS_IN[names.elapsed_unit(last)]
         lengths = np.where(np.isnan(clocks), seconds, clocks)
     else:

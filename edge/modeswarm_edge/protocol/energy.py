@@ -22,12 +22,18 @@ _NO_READING = _words(
     "theoretical expected available std stddev stdev"
 )
 _GIVEN_OUT = _words(
-    "export exported feed feedin injection injected returned return reverse generation generated production produced "
-    "yield solar pv output out sold einspeisung teruglevering"
+    "export exported feed feedin returned return reverse generation generated production produced "
+    "yield solar pv output out sold"
 )
-_HEAT = _words("heat heating thermal cooling cold th wärme")
+_HEAT = _words("heat heating thermal cooling cold th")
 _TAKEN_IN = _words("import imported electric electrical electricity el elec input grid offtake forward bezug")
 _TOTAL = _words("total tot sum all sys system overall gesamt")
+_MEANINGS = {  # by the stems of the words that have them
+    "export": "expor|espor|injec|injet|inyec|immess|einspeis|eingespeist|terugl|"
+    "erzeug|produz|producc|produkti|vertid|oddan",
+    "heat": "(wärme|waerme|warmte|värme|varme|lämpö)(?!p[uo]mp)|chaleur|calor|termic|térmic|thermi|ciepł|kälte",
+    "electric": "strom|sähkö|elektr|électr|eléctr|elettr",
+}
 _PHASE = re.compile(r"(l|p|ph|phase|leg)[123]|[abc]|[rsty]|ph|phase|leg")
 _TARIFF = re.compile(
     r"(t|tarif+|rate)[1-9]?|ht|nt|hp|hc|day|night|(off|on|mid)?peak|off|on|mid|shoulder|low|high|normal|tag|nacht|dal"
@@ -105,6 +111,11 @@ def plausible_parts(channels: Sequence[Channel], candidates: Sequence[int]) -> l
     return [each for each in found if demerits(each) == demerits(found[0])]
 
 
+def is_taken_in(channel: Channel) -> bool:
+    """Tell whether nothing in its name speaks of export, heat or a limit."""
+    return (_GIVEN_OUT | _HEAT | _NO_READING).isdisjoint(_telling_words(channel))
+
+
 def weights_of_past(channels: Sequence[Channel], choice: str) -> np.ndarray:
     """Return the weights of stored channels. If the chosen one is not among them, they keep their own energy."""
     weights = power_or_guess(channels, choice).weights
@@ -125,7 +136,15 @@ def _telling_words(channel: Channel) -> list[str]:
     name = re.sub(r"(?i)(?<![a-z])(off|on|mid)[ _-](?=peak)", r"\1", re.sub(r"(?i)\bto[ _-]grid", "export", name))
     name = re.sub(r"(?<=[A-Z])(?=[\u4e00-\u9fff])", " ", name)  # Chinese has no spaces, and A相 is phase A
     words = [word.lower() for word in words_of(name) if not spelt_unit(word)]
+    words = [part for word in words for part in _in_plain_words(word)]
     return [part for word in words for part in ([word] if _marks_a_part(word) else re.findall(r"\d+|\D+", word))]
+
+
+def _in_plain_words(word: str) -> list[str]:
+    """Return a symbol such as Psum as its two parts, and a word of another language beside its meaning."""
+    if symbol := re.fullmatch(r"([pe])([abc]|sum|tot|total)", word):
+        return list(symbol.groups())
+    return [word, *(meaning for meaning, stems in _MEANINGS.items() if re.match(stems, word))]
 
 
 def _spelt_code(code: re.Match[str]) -> str:

@@ -12,6 +12,7 @@ _AROUND = 3  # rows on each side, which can outvote as many wrong dates in a row
 _MOSTLY_ALIKE = 0.8  # of an overlap's rows
 _CODES = [-99_999, -32_768, -32_767, -9999.9, -9999, -7999, -6999, -999.9, -999, -200, -127, -99.9, -99]
 _CODES += [999.9, 3276.7, 6553.5, 6999, 7999, 9999, 9999.9, 32_767, 65_535, 99_999, 2**31 - 1, 2**32 - 1]
+_CODES += [sign * nines for sign in (1, -1) for nines in (999.99, 9999.99, 99_999.9, 999_999, 9_999_999, 99_999_999)]
 _WILD_FACTOR = 1000.0  # times the largest usual reading
 _LEAST_WILD = 1e6
 _OVERFLOWS = [32_767, 32_768, 65_535, 3276.7, 3276.8, 6553.5]  # of 16 bits, which are wild at ten times the usual

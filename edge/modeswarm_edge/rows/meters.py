@@ -45,7 +45,7 @@ class Meter:
         numbers, times, totals = held[believed].T
         seconds = np.diff(times)
         seconds = np.where(seconds > 0, seconds, np.abs(np.median(np.diff(held[:, 1]))))  # the clock has stepped back
-        steps, is_reset, is_jump = self._steps(totals, seconds)
+        steps, is_reset, is_jump = self._steps(totals, seconds, flush)
         ticks = np.rint(steps / _FINEST_STEP).clip(max=1e15).astype(np.int64)
         self._resolution = int(np.gcd.reduce(ticks, initial=self._resolution))
         clock, used = np.r_[0, np.cumsum(seconds)], np.r_[0, np.cumsum(steps)]
@@ -66,7 +66,9 @@ class Meter:
         self._held = held[len(held) if flush else believed[last] :]
         return numbers[corners].astype(int), loads
 
-    def _steps(self, totals: np.ndarray, seconds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _steps(
+        self, totals: np.ndarray, seconds: np.ndarray, is_last: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return what was used between each two readings, and which of them are resets and jumps."""
         is_reset = totals[1:] < totals[:-1] / 2
         steps = np.where(is_reset, totals[1:], np.diff(totals)).clip(0)
@@ -77,7 +79,11 @@ class Meter:
         if (loads > 0).sum() >= _FEWEST_STEPS or self.used:
             usual = max(self._highest_load, np.sort(np.r_[0, 0, 0, loads])[-3])
             outweighs_the_rest = steps > 2 * (self.used + steps.sum() - steps)
-            is_jump = (loads > _JUMP * usual) & (outweighs_the_rest | (loads > 10 * _JUMP * usual)) & (usual > 0)
+            is_at_an_end = np.zeros(len(steps), bool)  # where no second reading bears the total out
+            is_at_an_end[-1:], is_at_an_end[:1] = is_last, not self.used
+            is_jump = (loads > _JUMP * usual) & (outweighs_the_rest | is_at_an_end | (loads > 10 * _JUMP * usual))
+            is_jump |= is_reset & (loads > _JUMP / 10 * usual)  # another meter, which was not new
+            is_jump &= usual > 0
         return steps * ~is_jump, is_reset, is_jump
 
 

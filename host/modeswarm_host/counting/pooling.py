@@ -58,7 +58,7 @@ class PooledPrototypes:
     weights: np.ndarray
     device_shares: DeviceShares
     hops: Hops
-    has_times: bool
+    seconds: float  # of a device, on average; 0 without times
     jitters: np.ndarray  # infinite where samples count as independent
     spreads: np.ndarray
     has_say: np.ndarray  # for each channel
@@ -142,7 +142,7 @@ def pool(
         weights=weights,
         device_shares=DeviceShares(cells, devices, shares, len(summaries)),
         hops=_pool_hops(summaries, np.split(stations, np.cumsum(sizes)[:-1]), parameters),
-        has_times=any(summary.evidence and summary.evidence.seconds.any() for summary in summaries),
+        seconds=sum(float(each.evidence.seconds.sum()) for each in summaries if each.evidence) / len(summaries),
         jitters=jitters / unit,
         spreads=spread / unit * varies,
         has_say=has_say,

@@ -58,7 +58,7 @@ def find_rest(
 
     `power` has the weights that give the energy.
     """
-    if not pooled.has_times and not len(pooled.hops.counts):  # resting is a matter of time
+    if not pooled.seconds and not len(pooled.hops.counts):  # resting is a matter of time
         return None
     usable = usable & (pooled.spreads > 0)
     kinds = list(named_loads(channels, usable))
@@ -74,7 +74,7 @@ def doubtful_rest(
     pooled: PooledPrototypes, channels: Sequence[Channel], usable: np.ndarray, parameters: Parameters
 ) -> Rest | None:
     """Find a rest by signs that are otherwise too weak, before the machines are said to have one mode."""
-    if not pooled.has_times and not len(pooled.hops.counts):
+    if not pooled.seconds and not len(pooled.hops.counts):
         return None
     usable = usable & (pooled.spreads > 0)
     rest = _rest_by_difference(pooled, channels, usable, parameters)
@@ -151,6 +151,12 @@ def _rest_by(weights: np.ndarray, pooled: PooledPrototypes, parameters: Paramete
         moved += np.abs(np.cumsum(own) - own @ (ordered <= split.limit)) / (own @ (ordered > split.limit))
     limits = np.array([split.limit for _, split in owners])
     limit = limits[moved[np.searchsorted(ordered, limits, "right") - 1].argmin()]
+    if _stays_on_for_hours(pooled, loads > limit, parameters):
+        on = [each[ordered > limit] for each in (ordered, spreads, pooled.weights[order])]
+        higher = _split(on[0], on[1], on[2], step, replace(parameters, load_ratio=1 / parameters.minor_share))
+        # Every machine must do most of its work above the standby. Otherwise it is a small one, or has brief peaks.
+        if higher and all(own @ (ordered * (ordered > higher.limit)) > own @ ordered / 2 for own, _ in owners):
+            limit = higher.limit
     below, above = ordered[ordered <= limit][-1], ordered[ordered > limit][0]
     limit = round_between(max(below, 0.7 * limit), min(above, 1.3 * limit))
     negligible = float(np.median([split.negligible for _, split in owners]))
@@ -158,6 +164,13 @@ def _rest_by(weights: np.ndarray, pooled: PooledPrototypes, parameters: Paramete
     lowest = np.quantile(loads, 0.1, weights=resting, method="inverted_cdf")
     lumped = resting @ (loads > max(negligible, parameters.load_ratio * lowest))
     return Rest(load._replace(limit=limit), negligible, loads, float(running / (running + lumped)))
+
+
+def _stays_on_for_hours(pooled: PooledPrototypes, is_on: np.ndarray, parameters: Parameters) -> bool:
+    """Tell whether the machines are on for longer than any programme lasts. A small load is then a standby."""
+    hops, share = pooled.hops, pooled.weights @ is_on / pooled.weights.sum()
+    starts = hops.counts @ (is_on[hops.ends[:, 0]] != is_on[hops.ends[:, 1]]) / 2 / max(1, len(np.unique(hops.devices)))
+    return bool(starts and share * pooled.seconds / starts > parameters.longest_programme)
 
 
 def _split(

@@ -9,11 +9,17 @@ import numpy as np
 from modeswarm_edge import config
 from modeswarm_edge.parsing.schema import Schema
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.energy import power_weights
 from modeswarm_edge.protocol.readings import Readings
-from modeswarm_edge.protocol.roles import Told
+from modeswarm_edge.protocol.roles import Told, role_of
+from modeswarm_edge.protocol.units import shown_unit
 from modeswarm_edge.rows.block import Block
+from modeswarm_edge.sources.documents import Workbook
 from modeswarm_edge.sources.probing import describe, read_until, report_of
 from modeswarm_edge.sources.source import Source
+from modeswarm_host.replay.archiving import Destination, archive_file
+from modeswarm_host.replay.joining import joined_stream
+from modeswarm_host.scratch import scratch_folder
 
 _PLOTTED_ROWS = 400
 _PLOTTED_CHANNELS = 4
@@ -37,16 +43,42 @@ def survey(file: Path, settings: config.Source, told: Told) -> Survey:
             plotted.append(_thinned(block.rows[:, :_PLOTTED_CHANNELS]))
     assert source.schema
     report, columns = report_of(source), _thinned(np.vstack(plotted)).T if plotted else np.empty((0, 0))
+    channels, text = source.channels, describe(report, source).partition("\n\nTo pin")[0]
+    if (
+        isinstance(source.transport, Workbook)
+        and source.transport.remarks
+        and (joined := _sheets(file, settings, told))
+    ):
+        channels, notice = joined
+        power = power_weights(channels)
+        weights = np.zeros(len(channels)) if power.weights is None else power.weights
+        roles = (role_of(each, bool(weight), False, told.roles) for each, weight in zip(channels, weights, strict=True))
+        report["channels"] = [
+            {"name": each.name, "unit": shown_unit(each), "role": role}
+            for each, role in zip(channels, roles, strict=True)
+        ]
+        report["energy"], report["notices"] = power.account, [notice]
     return Survey(
         source.schema,
-        source.channels,
+        channels,
         report,
-        text=describe(report, source).partition("\n\nTo pin")[0],
+        text=text,
         balance=source.balance.sentences,
         is_dated=source.clock.is_unix,
         plot={str(name): each[~np.isnan(each)].tolist() for name, each in zip(source.channels, columns, strict=False)},
         devices=[name for name in source.tracks if name],
     )
+
+
+def _sheets(file: Path, settings: config.Source, told: Told) -> tuple[tuple[Channel, ...], str] | None:
+    """Return the channels of a workbook whose sheets will be joined, and a sentence that says so."""
+    with scratch_folder() as folder:
+        sheets, _ = archive_file(file, settings, (), {}, Destination(folder, compresses=False), told)
+        if len(sheets) < 2:
+            return None
+        channels = next(joined_stream("", [(each, "") for each in sheets])).origin.channels
+    names = ", ".join(each.name for each in sheets)
+    return channels, f"The sheets {names} are joined on time. The rows and the plot here are those of the first."
 
 
 def _thinned(rows: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 import { askForChannels } from "./channels.js";
 import { findMode, nameOf } from "./colours.js";
 import { data } from "./data.js";
-import { ask, checkbox, field } from "./dialog.js";
+import { ask as askAnywhere, checkbox, field } from "./dialog.js";
 import { byId, h } from "./dom.js";
 import { editsOf } from "./edits.js";
 import {
@@ -26,7 +26,8 @@ import { announceChange, choices, shown, tellProblem } from "./state.js";
 import { askForRule, askToSplit } from "./teaching.js";
 
 const SIMULATED_GROUP = "simulated pumps";
-const SHELVES = { "1 hour": 3600, "8 hours": 8 * 3600, "1 day": 86_400, "1 week": 7 * 86_400 };
+const DAY = 86_400;
+const SHELVES = { "1 hour": 3600, "8 hours": 8 * 3600, "1 day": DAY, "1 week": 7 * DAY };
 /**
  * @param {string} method
  * @param {string} path
@@ -35,6 +36,22 @@ const SHELVES = { "1 hour": 3600, "8 hours": 8 * 3600, "1 day": 86_400, "1 week"
  */
 const change = (method, path, body, query) =>
   data.change(method, path, { group: shown.context?.fleet.group, ...query }, body);
+
+/**
+ * Opens a dialog that saves only to the group and the machine for which it was opened. Back works behind a dialog.
+ * @type {typeof askAnywhere}
+ */
+function ask(title, fields, save, verb) {
+  const place = () => JSON.stringify([shown.context?.fleet.group, route().device]);
+  const openedAt = place();
+  /** @type {typeof save} */
+  function saveHere(form, cancelled) {
+    if (place() !== openedAt)
+      throw new Error("The page has moved on to another group or machine. Go back to save this.");
+    return save(form, cancelled);
+  }
+  return askAnywhere(title, fields, saveHere, verb);
+}
 
 /**
  * @param {number} id
@@ -86,7 +103,7 @@ const ACTIONS = {
   chooseNormal: (_, fleet) => askForNormal(fleet),
   undoNormal: () => change("DELETE", "normal"),
   serviced: ({ device = route().device ?? "", start }, fleet) =>
-    askForService(fleet, device, Number(start ?? Date.now() / 1000)),
+    askForService(fleet, device, start ? Number(start) + DAY : Date.now() / 1000), // a finding knows only its day
   dismiss: ({ kind = "", device = "", start }, fleet) =>
     tell(fleet, { dismissed: [...fleet.knowledge.dismissed, { kind, device, start: start ? Number(start) : null }] }),
   side({ mode }, fleet) {
@@ -176,7 +193,7 @@ const ACTIONS = {
       h("p", {}, "Its alarms are still listed, but nobody is told."),
       h("select", { name: "seconds", "aria-label": "For" }, lengths),
     ];
-    ask("Shelve this device", fields, (form) => shelve(Number(form.get("seconds"))), "Shelve");
+    ask("Shelve this machine", fields, (form) => shelve(Number(form.get("seconds"))), "Shelve");
   },
   unshelve: () => shelve(0),
   alarmSettings: (_, fleet) => askForAlarmSettings(fleet),
@@ -234,10 +251,10 @@ const ACTIONS = {
       go({ device: "" });
       tellProblem(`${id} is forgotten.`);
     }
-    ask("Forget this device", fields, forget, "Forget");
+    ask("Forget this machine", fields, forget, "Forget");
   },
   async forgetGroup(_, { group }) {
-    if (!confirm(`Forget the group ${group}, with its devices, its modes and its history?`)) return;
+    if (!confirm(`Forget the group ${group}, with its machines, its modes and its history?`)) return;
     await change("DELETE", "fleet");
     goToGroup();
     return `The group ${group} is forgotten.`;

@@ -40,7 +40,7 @@ function plot({ name, expected, tolerance, readings }, { start: at, excerpt_seco
 }
 
 /** @param {Incident} incident */
-function buttons({ id, closed_by, kind, device, channels, start, last_in_alarm, acknowledged, note }) {
+function buttons({ id, state, closed_by, kind, device, channels, start, last_in_alarm, acknowledged, note }) {
   const length = Math.max(60, last_in_alarm - start);
   const href = linkTo({
     device,
@@ -60,6 +60,8 @@ function buttons({ id, closed_by, kind, device, channels, start, last_in_alarm, 
     !["limit", "unjudged"].includes(kind) &&
       closed_by !== "normal" &&
       h("button.quiet", { "data-act": "normal", "data-incident": id }, "This is normal"),
+    state === "settled" &&
+      h("button.quiet", { "data-act": "serviced", "data-device": device, "data-start": start }, "It was a service…"),
     h("a", { href }, "See the readings"),
   );
 }
@@ -170,6 +172,9 @@ export async function incidentsCard(context) {
       incidents.map((incident, n) => incidentItem(fleet, incident, byId, axis, n < PLOTTED)),
     ),
     incidents.length < total && h("p.muted", {}, `The first ${incidents.length} are listed. The CSV has them all.`),
-    withdrawn.length > 0 && [h("h3", {}, "No longer raised, and kept for your notes"), h("ul.alarms", {}, withdrawn)],
+    withdrawn.length > 0 && [
+      h("h3", {}, "Earlier alarms that you have noted, and that your edits have since removed"),
+      h("ul.alarms", {}, withdrawn),
+    ],
   ];
 }

@@ -44,7 +44,7 @@ function latestMode(fleet, device) {
   const isPast = (device.online === false || device.unjudged) && h("span.muted", {}, "(last)");
   const mode = h("span.now", {}, swatch(findMode(fleet, device.mode)), nameOf(fleet, device.mode), isPast);
   const shelf = device.shelved_until && h("span.badge.off", {}, `shelved until ${clock(device.shelved_until)}`);
-  return [mode, device.unfamiliar && !device.online && h("span.badge.alarm", {}, "in alarm"), shelf];
+  return [mode, device.unfamiliar && device.online == null && h("span.badge.alarm", {}, "in alarm"), shelf];
 }
 
 /** @param {Context} context */
@@ -82,9 +82,9 @@ export async function machinesCard(context) {
       view === "device" ? "Running time " : "Machines ",
       extent.axis && h("span.muted", {}, stretch(history, axis)),
     ),
-    rows.length ? h(".roster", {}, figuresTable(headings, rows)) : h("p.muted", {}, "No device matches."),
+    rows.length ? h(".roster", {}, figuresTable(headings, rows)) : h("p.muted", {}, "No machine matches."),
     history.devices.some((each) => each.earlier) &&
-      h("p.muted", {}, `A change is against as much of ${before} as has passed of this time.`),
+      h("p.muted", {}, `The percentages compare with the same length of time at the start of ${before}.`),
     pager(fleet, page.offset ?? 0),
   ];
 }
@@ -138,10 +138,10 @@ export async function devicePage({ fleet, ask }) {
       { "data-act": "retire", "data-retired": String(!device.retired) },
       device.retired ? "Bring back" : "Retire",
     ),
-    h("button", { "data-act": "forget" }, "Forget this device"),
+    h("button", { "data-act": "forget" }, "Forget this machine"),
   ];
   return [
-    h("p", {}, h("a", { href: linkTo({ device: "" }) }, "← All devices")),
+    h("p", {}, h("a", { href: linkTo({ device: "" }) }, "← All machines")),
     h(".row", {}, h("h1", {}, device.id), controls),
     concerns.map((concern) => h("p.concern", {}, `It ${withoutFlags(concern.text)}. `, renamedButton(concern))),
     h(
@@ -187,7 +187,7 @@ function basisOfHours(device, parts) {
       h(
         "details",
         {},
-        h("summary", {}, "What its hours rest on"),
+        h("summary", {}, "How its files were read, and which time is unknown"),
         h(
           "ul.list",
           { tabindex: 0 },

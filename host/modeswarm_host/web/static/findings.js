@@ -1,7 +1,7 @@
 // What has changed, and which machine is unlike its peers. Each finding opens on its plot.
 import { data } from "./data.js";
 import { h } from "./dom.js";
-import { energy, money } from "./format.js";
+import { counted, energy, money } from "./format.js";
 import { linkTo } from "./route.js";
 import { trendChart } from "./trend.js";
 import { wallText } from "./zone.js";
@@ -83,13 +83,18 @@ export async function findingsCard(context) {
   if (!findings || (!findings.length && view === "device")) return null;
   const items = await Promise.all(findings.map((each) => item(context, each)));
   const [first, others] = data.isLive ? [items.slice(0, AT_FIRST), items.slice(AT_FIRST)] : [items, []];
+  const dismissed = context.fleet.knowledge.dismissed.length;
+  const undo = h("a", { href: linkTo({ view: "modes", device: "" }) }, "Your edits");
   const none =
     extent.end - extent.start < 21 * 86_400
       ? "There are none so far. A lasting change shows once there are three weeks of readings."
       : "No lasting change was found, and no machine is unlike its peers.";
   return [
     h("h2", {}, "Findings ", h("span.muted", {}, items.length > 1 && "the most important first")),
-    items.length ? h("ul.alarms", {}, first) : h("p.muted", {}, none),
+    items.length ? h("ul.alarms", {}, first) : h("p.muted", {}, dismissed ? "No finding is left." : none),
+    data.isLive &&
+      dismissed > 0 &&
+      h("p.muted", {}, `You have dismissed ${counted(dismissed, "finding")}. `, undo, " can undo that."),
     others.length > 0 && h("details", {}, h("summary", {}, `${others.length} more`), h("ul.alarms", {}, others)),
   ];
 }

@@ -19,7 +19,8 @@ export const counted = (number, noun) => `${grouped(number)} ${noun}${number ===
 export const withUnit = (channel) => (channel.unit ? `${channel.name} (${channel.unit})` : channel.name);
 
 /** @param {Channel} channel */
-export const withRole = (channel) => `${withUnit(channel)}${channel.role === "reading" ? "" : `: ${channel.role}`}`;
+export const withRole = (channel) =>
+  `${withUnit(channel)}${channel.role === "reading" ? "" : ` (used as the ${channel.role})`}`;
 
 /** @param {number} value */
 const magnitude = (value) => Math.floor(Math.log10(Math.abs(value)));

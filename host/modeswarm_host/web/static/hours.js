@@ -253,7 +253,7 @@ function rankingCard(fleet, { devices, modes, axis }, chosen) {
       h("a", { href: linkTo({ rank: mode }), "aria-current": mode === chosen.mode && "true" }, nameOf(fleet, mode)),
     );
   return card(
-    [h("h2", {}, `Devices by their time in ${nameOf(fleet, chosen.mode)}`), h("nav", {}, others)],
+    [h("h2", {}, `Machines by their time in ${nameOf(fleet, chosen.mode)}`), h("nav", {}, others)],
     figuresTable(headings, rows),
   );
 }
@@ -303,7 +303,7 @@ function transitionsCard(fleet, { transitions }) {
     rows.length > 0 &&
     card(
       h("h2", {}, "Which mode follows which"),
-      figuresTable(["", "Times", "Share of the changes from the first"], rows),
+      figuresTable(["", "Times", "Share of the times that the first mode ended"], rows),
     )
   );
 }

@@ -51,7 +51,10 @@ export function askForKnowledge(fleet) {
     (name) => !ignored_channels.includes(name),
   );
   const fields = [
-    fieldset("Rules that are modes; empty one to remove it", [...typedRules, { name: "", when: "" }].map(ruleFields)),
+    fieldset(
+      "Modes that you have defined by a rule; empty one to remove it",
+      [...typedRules, { name: "", when: "" }].map(ruleFields),
+    ),
     h("p.muted", {}, "Such as: 10 < kW < 45 or supply - return > 5; kW > 10 until kW < 8; kW > 10 for 2 min"),
     fieldset(
       "Channels to ignore in finding the modes",
@@ -237,6 +240,7 @@ export function askForNormal({ group, knowledge }) {
 export function askForService(fleet, device, at) {
   const fields = [
     h("p", {}, "Its incidents close, and its next readings in each mode become its own normal levels."),
+    h("p.muted", {}, "So give a time at which the service was over."),
     timeField("Serviced at", "at", at),
   ];
   ask("The machine was serviced", fields, (form) =>

@@ -24,7 +24,7 @@ const possibleAxes = (fleet, map) => [
   })),
   ...(fleet.channels.length > 2 ? map.axes : []).map((axis, i) => ({
     key: `component ${i}`,
-    label: `All channels, main direction ${i + 1}`,
+    label: `A mix of all channels that sets the modes apart (${i + 1})`,
     title: `Principal component ${i + 1} (${percent(map.explained[i])})`,
     of: (/** @type {number[]} */ point) => point.reduce((sum, value, c) => sum + axis[c] * (value - map.origin[c]), 0),
   })),

@@ -111,7 +111,7 @@ function hasLevel({ count }) {
 function showFailure(error) {
   const [status, { device }] = [error instanceof RequestError ? error.status : 0, route()];
   if (status === 404) {
-    tellProblem(`That ${device ? "device" : "group"} is gone; it may have been forgotten.`);
+    tellProblem(`That ${device ? "machine" : "group"} is gone; it may have been forgotten.`);
     if (device) go({ device: "" });
     else goToGroup();
   } else if (status === 401) {

@@ -76,7 +76,7 @@ export function choiceBar(context) {
     return h("a", { href: linkTo({ period, from, to, by: "" }), "aria-current": period === current && "true" }, label);
   });
   const modes = [["", "Any mode"], ...fleet.modes.map((mode) => [String(mode.id), mode.name])];
-  const search = { type: "search", placeholder: "Find a device", "aria-label": "Find a device" };
+  const search = { type: "search", placeholder: "Find a machine", "aria-label": "Find a machine" };
   return [
     h(
       ".row",
@@ -94,7 +94,7 @@ export function choiceBar(context) {
         ".row.push",
         {},
         h("input", { ...search, "data-route": "search", value: route.search }),
-        view !== "alarms" && picker("mode", "Only devices that have been in this mode", modes, route.mode),
+        view !== "alarms" && picker("mode", "Only machines that have been in this mode", modes, route.mode),
       ),
   ];
 }

@@ -19,7 +19,7 @@ export function settingsCard({ fleet }) {
     ["energy", "Energy…", fleet.energy],
     ["knowledge", "Rules for modes…", rules.map(({ name }) => name).join(", ") || "There are none."],
     ["alarmSettings", "Limits and sensitivity…", [...limits, `sensitivity ${sensitivity}`].join("; ")],
-    ["forgetGroup", "Forget this group", "This deletes its devices, its modes and its history from the host."],
+    ["forgetGroup", "Forget this group", "This deletes its machines, its modes and its history from the host."],
   ];
   const rows = settings.map(([act, label, value]) => [h("button", { "data-act": act }, label), h("p", {}, value)]);
   return [h("h2", {}, `Settings of ${fleet.group}`), h(".settings", {}, rows)];

@@ -85,6 +85,12 @@ export async function timelineCard(context) {
   return [
     h("h2", {}, "Timeline ", h("span.muted", {}, stretch(history, axis))),
     chart(label, 90 + LANE_PIXELS * drawn.length, [...modes, hints], layout, data.isLive ? { stretch: showTime } : {}),
-    h("p.muted", {}, "Point at a stay for its length, or drag across to zoom. Blank time is unknown.", others),
+    h(
+      "p.muted",
+      {},
+      h("span.hint", {}, "Point at a bar for its length, or drag across to zoom. "),
+      "Blank time is unknown.",
+      others,
+    ),
   ];
 }

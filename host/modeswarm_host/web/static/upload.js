@@ -48,7 +48,11 @@ function choice(label, name, others) {
 /** @param {string} list the id of the file's columns */
 const guessFields = (list) => [
   field("This file's own time zone", { name: "timezone" }),
-  choice(LABELS["date-order"], "date_order", { "day-first": "Day first", "month-first": "Month first" }),
+  choice(LABELS["date-order"], "date_order", {
+    "day-first": "Day first",
+    "month-first": "Month first",
+    "year-first": "Year first",
+  }),
   field(LABELS.time, { name: "time", list }),
   field(LABELS["device-by"], { name: "device_by", list }),
   choice(LABELS.decimal, "decimal", { ".": "Point", ",": "Comma" }),
@@ -130,6 +134,7 @@ class Entry {
   typed = new Set(route().device ? ["device", "group"] : []);
   /** @type {string[]} */
   used = [];
+  tags = ""; // its channels without their numbers, by which like machines may differ
 
   /**
    * @param {File} file
@@ -175,7 +180,8 @@ class Entry {
   input = (name) => /** @type {HTMLInputElement} */ (this.element.querySelector(`[name=${name}]`));
 
   /** @param {Entry} other */
-  isLike = ({ used }) =>
+  isLike = ({ used, tags }) =>
+    (tags !== "" && tags === this.tags) ||
     2 * used.filter((name) => this.used.includes(name)).length > Math.max(used.length, this.used.length);
 
   /** @param {string} zone of the files that have none of their own */
@@ -214,8 +220,12 @@ class Entry {
    * @param {Preview} preview
    * @param {Entry[]} earlier files of the list
    */
-  offerPlace({ channels, fitting_group, fitting_device, may_be_context, is_of_another_kind }, earlier) {
+  offerPlace({ channels, roles, fitting_group, fitting_device, may_be_context, is_of_another_kind }, earlier) {
     this.used = channels;
+    this.tags = roles
+      .map(({ name }) => name.replace(/\d+/g, "#"))
+      .sort()
+      .join();
     const own = this.input("group").value;
     const isTaken =
       is_of_another_kind || earlier.some((other) => other.used.length && other.input("group").value === own);

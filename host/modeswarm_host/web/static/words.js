@@ -2,7 +2,7 @@
 
 /** @type {Record<string, string>} */
 export const LABELS = {
-  timezone: "Time zone of times that name none",
+  timezone: "Time zone of the logger's clock",
   "date-order": "Dates",
   time: "The column with the time",
   "device-by": "The column that names the machine",
