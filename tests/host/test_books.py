@@ -211,6 +211,31 @@ def test_tariffs_are_told_by_their_hours(tmp_path, names, form):
     assert kilowatt_hours(written(tmp_path, times, **columns)) == pytest.approx(expected)
 
 
+def test_what_only_looks_like_tariffs_a_meter_or_a_list_of_runs(tmp_path):
+    _, times = quarter_hours()
+    net = 0.4 - np.sin((times.hour + times.minute / 60 - 6) * np.pi / 12).to_numpy().clip(0) * 2
+    solar = {"A+ (kWh)": net.clip(0).round(3), "A- (kWh)": (-net).clip(0).round(3)}
+    assert kilowatt_hours(written(tmp_path, times, **solar)) == pytest.approx(solar["A+ (kWh)"].sum())
+
+    rng, days = np.random.default_rng(0), pd.date_range("2026-01-05", periods=140)
+    for daily in (1000 + 2 * np.arange(140), np.tile([300, 350, 400, 450, 500, 30, 31], 20)):
+        used = rng.normal(daily, 2).round(1)
+        assert kilowatt_hours(written(tmp_path, days, **{"Used (kWh)": used})) == pytest.approx(used.sum())
+
+    minutes, kilowatts = rng.integers(20, 200, 80), rng.normal(np.arange(80) % 2 * 10 + 0.2, 0.02).round(2)
+    changes = {"kW": kilowatts, "Cycle time (s)": rng.integers(150, 200, 80)}
+    found = written(tmp_path, days[0] + pd.to_timedelta(np.cumsum(minutes), "min"), **changes)
+    assert kilowatt_hours(found) == pytest.approx(kilowatts[:-1] @ minutes[1:] / 60)
+
+
+@pytest.mark.parametrize(("title", "factor"), [("Meter;Unité\n17;kW", 1), ("Rated power;15;kW", 0)])
+def test_a_unit_in_the_title_counts_only_under_its_label(tmp_path, title, factor):
+    log, times = quarter_hours()
+    rows = pd.DataFrame({"Time": times, "Valeur": 4 * log["Used (kWh)"], "T": 20}).to_csv(index=False, sep=";")
+    (tmp_path / "log.csv").write_text(f"{title}\n\n{rows}", "utf-8")
+    assert kilowatt_hours(analyse(tmp_path / "log.csv")) == pytest.approx(factor * log["Used (kWh)"].sum())
+
+
 def test_a_meter_counts_where_the_power_begins_late(tmp_path):
     log, times = quarter_hours()
     used = log["Used (kWh)"]

@@ -115,9 +115,17 @@ class Column:
         return float((np.ptp(self._lines) + 1) / (np.ptp(self._all_lines) + 1)) if len(self._lines) else 0.0
 
     @property
+    def standstills(self) -> int:
+        """Count the rows in which it keeps a value above zero."""
+        return int(((self._steps == 0) & (self.values[1:] > 0)).sum())
+
+    @property
     def only_creeps(self) -> bool:
         """Tell whether it has come a long way in small steps, most of them upwards, and is far from zero."""
         if self.rises < 20 or self.rises < 1.5 * self.falls:
+            return False
+        is_fall = np.pad((self._steps < 0) & (self.values[1:] > self.values[:-1] / 2), 1)
+        if (is_fall[1:-1] & ~is_fall[2:] & ~is_fall[:-2]).sum() > self.rises / 20:  # noise falls for one row at a time
             return False
         step, (first, last) = (
             np.quantile(np.abs(self._steps), 0.9),

@@ -47,7 +47,9 @@ def find_day_clock(dates: np.ndarray, cells: np.ndarray, is_named: bool) -> DayC
     begins_anew = np.mean(between * step < 0) >= 0.5 if len(between) else is_told
     if np.mean(within * step > 0) < _MOSTLY or not begins_anew:
         return None
-    clocks = [*_counting_periods(numbers, abs(step)), *(DayClock(scale, has_digits=True) for scale in _SCALES)]
+    scales = _SCALES[:1] if (numbers % 1 > 0).any() else _SCALES
+    clocks = [*_counting_periods(numbers, abs(step)), *(DayClock(scale, has_digits=True) for scale in scales)]
+    clocks += [DayClock(unit) for unit in (3600.0, 60.0) if np.nanmax(numbers) * unit <= DAY]
     usable = [clock for clock in clocks if np.mean(np.isnan(clock.seconds(cells))) <= 1 - _MOSTLY]
     for clock in usable:
         seconds = clock.seconds(cells)

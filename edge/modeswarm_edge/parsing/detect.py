@@ -88,7 +88,7 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
     if time:
         time, times, faults = checked_dates(table, time, decimal, settings.date_order, situation.is_live)
         time = replace(
-            time, end_fields=find_end(table, time, times, [free[n] for n in free if n not in picked], decimal)
+            time, end_fields=find_end(table, time, times, [free[n] for n in free if n not in picked], decimal, settings)
         )
         doubts += faults
     if settings.quality is None:

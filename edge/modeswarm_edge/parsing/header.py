@@ -22,6 +22,7 @@ _NUMBER_AND_UNIT = re.compile(rf"[-+]?[\d.]+ (?:{UNIT})", re.I)
 _UNIT_OF_ALL = re.compile(
     rf"\b(?:units?(?: of measure\w*)?|uom|einheit|(?:values|data|werte) (?:are )?in)[^\w\n]+({UNIT})(?!\w)", re.I
 )
+_UNIT_LABEL = re.compile("unit|einheit|unidad|eenheid|enhet", re.I)
 _BOOT_TEXT = re.compile(r"0x|[\x00-\x08\ufffd]")
 _LINES_TRIED = 100
 _RUN = 4  # readings in a row, which no preamble has
@@ -211,11 +212,11 @@ def _units(rows: list[Row]) -> tuple[str, ...]:
 
 
 def _unit_in_titles(lines: list[str], rows: list[Row]) -> str:
-    """Return the unit that the titles name as that of all, or else the one unit of power or energy in their cells."""
+    """Return the unit that the titles name as that of all, or else one of power or energy below such a word."""
     if match := _UNIT_OF_ALL.search("\n".join(lines)):
         return match[1]
-    units = {spelt_unit(cell) for row in rows for cell in row} - {""}
-    return units.pop() if len(units) == 1 else ""
+    pairs = (pair for above, below in pairwise(rows) for pair in zip(above, below, strict=False))
+    return next((unit for label, cell in pairs if _UNIT_LABEL.match(label) and (unit := spelt_unit(cell))), "")
 
 
 def _refuse_halved_numbers(body: list[Row]) -> None:

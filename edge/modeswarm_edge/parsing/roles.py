@@ -94,7 +94,7 @@ def is_total(column: Column, unit: str = "") -> bool:
     (resets, slips, others), rises = column.setbacks, column.rises
     says_total = names.is_total(column.name) and not names.is_power(column.name)
     if is_energy and rises >= _RISES_OF_A_METER:  # the energy of each row's interval falls as often as it rises
-        starts_again = 2.5 * (resets + slips + others) <= rises and others <= (rises + 10) // 20
+        starts_again = resets <= min(rises / 2.5, column.standstills) and slips + others <= (rises + 10) // 20
         if starts_again or column.only_creeps:
             return True
     if says_total or is_energy or names.may_be_total(column.name):

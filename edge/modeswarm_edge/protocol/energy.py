@@ -23,7 +23,7 @@ _NO_READING = _words(
 )
 _GIVEN_OUT = _words(
     "export exported feed feedin returned return reverse generation generated production produced "
-    "yield solar pv output out sold"
+    "yield solar pv output out sold surplus discharge"
 )
 _HEAT = _words("heat heating thermal cooling cold th")
 _TAKEN_IN = _words("import imported electric electrical electricity el elec input grid offtake forward bezug")

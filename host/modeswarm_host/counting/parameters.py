@@ -56,6 +56,7 @@ class Parameters:
     load_floor: float = 0.003  # or this share of its top
     load_ratio: float = 3.0  # below which two levels are one mode, unless something else tells them apart
     work_steps: float = 0.25  # of the running time, up to which low loads are steps of the work, and no rest
+    standby_ratio: float = 15.0  # of the working load to a standby that lies above Off, at the least
     longest_programme: float = 5 * 3600.0  # seconds, of a machine such as a washer, whose small loads are work
     minor_share: float = 0.1  # of a state, a device's time or a channel's range: less is only a side of it
 

@@ -153,7 +153,7 @@ def _rest_by(weights: np.ndarray, pooled: PooledPrototypes, parameters: Paramete
     limit = limits[moved[np.searchsorted(ordered, limits, "right") - 1].argmin()]
     if _stays_on_for_hours(pooled, loads > limit, parameters):
         on = [each[ordered > limit] for each in (ordered, spreads, pooled.weights[order])]
-        higher = _split(on[0], on[1], on[2], step, replace(parameters, load_ratio=1 / parameters.minor_share))
+        higher = _split(on[0], on[1], on[2], step, replace(parameters, load_ratio=parameters.standby_ratio))
         # Every machine must do most of its work above the standby. Otherwise it is a small one, or has brief peaks.
         if higher and all(own @ (ordered * (ordered > higher.limit)) > own @ ordered / 2 for own, _ in owners):
             limit = higher.limit

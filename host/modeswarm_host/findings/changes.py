@@ -132,8 +132,9 @@ def _of_channel(shapes: _Shapes, days: np.ndarray, causes: np.ndarray, values: n
     ):
         until = int(starts[starts > start].min(initial=days[-1] + 1))
         later = values[(days >= start) & (days < until)]
-        actual = float(np.median(later[-_FEWEST_DAYS:] if length else later[: 4 * _FEWEST_DAYS]))
-        shifts.append(Shift(0, 0, start, length, until, actual - float(size), actual, float(abs(size) / sigma)))
+        later = later[-_FEWEST_DAYS:] if length else later[: 4 * _FEWEST_DAYS]
+        expected, actual = float(later.mean() - size), float(np.median(later))  # the size was fitted to the means
+        shifts.append(Shift(0, 0, start, length, until, expected, actual, float(abs(size) / sigma)))
     return shifts
 
 
