@@ -209,6 +209,8 @@ def test_tariffs_are_told_by_their_hours(tmp_path, names, form):
         columns[f"{name} (kWh)"] = (500 + own.cumsum() - own).round(3) if form == "meters" else own
     expected = used.sum() - (form == "meters") * used.iloc[-1]
     assert kilowatt_hours(written(tmp_path, times, **columns)) == pytest.approx(expected)
+    picked = analyse(tmp_path / "log.csv", channels=f"{names[0]} (kWh)")
+    assert kilowatt_hours(picked) == pytest.approx(used[times.hour < 8].sum())
 
 
 def test_what_only_looks_like_tariffs_a_meter_or_a_list_of_runs(tmp_path):

@@ -66,11 +66,9 @@ def added_up(
     amounts = [place for place, each in enumerate(fields) if each.is_meter or interval_of(each.channel.unit)]
     found = plausible_parts(channels, [place for place in amounts if kilowatts_in(channels[place])])
     shown = [place for place in amounts if fields[place].field in tariffs]
-    for parts in (
-        found[:1]
-        if len(shown) < 2 or not found or not {*found[0].places} <= {*shown}
-        else [Parts(shown, are_tariffs=True)]
-    ):
+    if found and len(shown) > 1 and {*found[0].places} <= {*shown}:
+        found = [Parts(shown, are_tariffs=True)]
+    for parts in found[:1]:
         first, *others = own = [fields[place] for place in parts.places]
         name = SUM.join(each.channel.name.removesuffix(RATE) for each in own) + RATE * first.is_meter
         is_one = (first.is_meter or parts.are_tariffs) and len({each.channel.unit for each in own}) == 1

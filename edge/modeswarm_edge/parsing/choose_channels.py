@@ -23,7 +23,7 @@ from modeswarm_edge.protocol.units import energy_unit, is_meter, kilowatts_in
 T = TypeVar("T")
 
 _LONGEST_NAME = 100
-_MOST_LINES = 0.9
+_MOST_LINES = 0.9  # that a power must cover, to give the energy in place of a meter
 _MOST_COMPARED = 8  # meters
 NEW = (
     "is not among the channels learned so far; give it a role, or pick with --channel, and learning then starts afresh"
@@ -118,7 +118,7 @@ class Chooser:
         tariffs = self._tariffs([name for name, why in reasons.items() if not why or why == roles.TOTAL], totals)
         if not meters:
             meters = self._found_meters(reasons, totals)
-            meters = tariffs if meters and {*meters} <= {*tariffs} else meters
+            meters = tariffs if meters and {*meters} <= {*tariffs} and not settings.channels else meters
         reasons |= dict.fromkeys(meters, "")
         for last_resort in (roles.RADIO, roles.RISES, roles.TOTAL):  # they are better than nothing
             if all(reasons.values()):
@@ -206,11 +206,9 @@ class Chooser:
         columns = [each for each in columns if energy_unit(own := self._named(each.name)) and is_taken_in(own)]
         amounts = [each.all_steps if each.name in totals else each.all_values for each in columns]
         times = self._situation.times
-        return (
-            [each.name for each in columns]
-            if len(columns) > 1 and times is not None and are_tariffs(amounts, times)
-            else []
-        )
+        if len(columns) < 2 or times is None or not are_tariffs(amounts, times):
+            return []
+        return [each.name for each in columns]
 
     def _named(self, field: str) -> Channel:
         return self._field(field).channel

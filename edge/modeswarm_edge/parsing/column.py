@@ -40,7 +40,7 @@ class Column:
         others = np.isnan(numbers)
         self.cells = cells if self.present.all() else cells[self.present]
         self.is_label = len(self.cells) > 0 and isinstance(self.cells[0], Tag)
-        self.all_values = np.where(self.present, numbers, np.nan)  # likewise
+        self.all_values = np.where(self.present, numbers, np.nan)  # one for each row
         self.values = numbers[self.present & ~others]
         self._others = cells[self.present & others]
         self._steps = np.diff(self.values)
@@ -127,10 +127,8 @@ class Column:
         is_fall = np.pad((self._steps < 0) & (self.values[1:] > self.values[:-1] / 2), 1)
         if (is_fall[1:-1] & ~is_fall[2:] & ~is_fall[:-2]).sum() > self.rises / 20:  # noise falls for one row at a time
             return False
-        step, (first, last) = (
-            np.quantile(np.abs(self._steps), 0.9),
-            np.median([self.values[:5], self.values[-5:]], axis=1),
-        )
+        step = np.quantile(np.abs(self._steps), 0.9)
+        first, last = np.median(self.values[:5]), np.median(self.values[-5:])
         return bool(last - first > 20 * step and first > 100 * step)
 
     @property

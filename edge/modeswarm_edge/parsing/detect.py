@@ -236,13 +236,11 @@ def _steps_in_time(table: Table, times: np.ndarray | None, keys: list[str]) -> n
 
 def _rows_a_day(times: np.ndarray, steps: np.ndarray) -> int:
     """Return how many rows usually share a date, if all the times are bare dates and most are shared. Else return 0."""
-    if (
-        not np.nanmin(times, initial=np.inf) > EARLIEST_LOG
-        or (times % DAY > 0).any()
-        or 2 * (steps == 0).sum() < len(steps) - 1
-    ):
+    are_bare_dates = np.nanmin(times, initial=np.inf) > EARLIEST_LOG and not (times % DAY > 0).any()
+    if not are_bare_dates or len(steps) < 2 or 2 * (steps == 0).sum() < len(steps) - 1:
         return 0
-    return round(float(np.median(np.diff(np.flatnonzero(np.r_[True, steps != 0, True]))))) * int(len(steps) > 1)
+    firsts = np.flatnonzero(np.r_[True, steps != 0, True])
+    return round(float(np.median(np.diff(firsts))))
 
 
 def _usual_interval(steps: np.ndarray) -> float | None:

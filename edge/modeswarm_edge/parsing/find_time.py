@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -76,6 +75,13 @@ def _day_clock(date: Column, column: Column) -> DayClock | None:
     return find_day_clock(date.all_cells, column.all_cells, names.is_time(column.name) or names.is_hour(column.name))
 
 
+def _clocks_beside(name: str, columns: list[Column]) -> list[Column]:
+    """Return the columns near the date of this name that give the time of day as a number, the nearest first."""
+    date = next(each for each in columns if each.name == name)
+    others = sorted(set(columns) - {date}, key=lambda each: abs(each.place - date.place - 0.25))
+    return [each for each in others[:_NEAR] if _day_clock(date, each)]
+
+
 def _has_hours(column: Column) -> bool:
     return column.is_numeric and names.is_hour(column.name) and bool(np.isin(column.values, range(26)).all())
 
@@ -119,12 +125,8 @@ def _search(columns: list[Column], forced: bool) -> TimeField | None:
             return TimeField((column.name,), format_name)
     if parts := calendar_parts(sorted(numeric, key=lambda column: column.place)):
         return TimeField(parts, "parts")
-    for date in (column for column in columns if column.name == spelt.get("date")):
-        beside = sorted(
-            (each for each in columns if each is not date), key=lambda each: abs(each.place - date.place - 0.5)
-        )
-        for column in chain(filter(_has_hours, numeric), (each for each in beside[:_NEAR] if _day_clock(date, each))):
-            return TimeField((date.name, column.name), "date")
+    if "date" in spelt and (clocks := [*filter(_has_hours, numeric)] or _clocks_beside(spelt["date"], columns)):
+        return TimeField((spelt["date"], clocks[0].name), "date")
     if "clock" in spelt:
         return TimeField((spelt["clock"],), "clock")
     for column in numeric:

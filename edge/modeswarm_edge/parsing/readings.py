@@ -202,8 +202,9 @@ class CellReader:
         is_summary, time = np.zeros(len(table), bool), self._schema.time
         if time and time.is_dated and self._schema.syntax.has_header and not self._schema.long:
             is_dated, is_labelled = ~np.isnan(times) | ~has_reading, np.zeros(len(table), bool)
-            labels = texts_of(table.take(~is_dated).column(time.fields[0])).tolist()
-            is_labelled[~is_dated] = [text[:1].isalpha() and not is_gap(text) for text in labels]
+            if not is_dated.all():
+                labels = texts_of(table.column(time.fields[0])[~is_dated]).tolist()
+                is_labelled[~is_dated] = [text[:1].isalpha() and not is_gap(text) for text in labels]
             is_summary = self._summaries.among(values, is_dated, is_labelled)
             self._tally.refused.add(SUMS_UP, int(is_summary.sum()))
         return is_summary
