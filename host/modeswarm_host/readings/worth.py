@@ -34,7 +34,7 @@ def _try_unless_edited(host: Host, uploads: Uploads, name: str, judging: int) ->
     try:
         if host.healthy and host.query(lambda state: state.existing(name).judging) == judging:
             try_baseline(host, uploads, name)
-    except (Refusal, NotFound) as error:
+    except (Refusal, NotFound, TimeoutError) as error:  # the host may have stopped meanwhile
         log.warning("the baseline of group %r could not be tested: %s", name, error)
 
 
