@@ -152,8 +152,8 @@ def _rest_by(weights: np.ndarray, pooled: PooledPrototypes, parameters: Paramete
     limits = np.array([split.limit for _, split in owners])
     limit = limits[moved[np.searchsorted(ordered, limits, "right") - 1].argmin()]
     if _stays_on_for_hours(pooled, loads > limit, parameters):
-        on = [each[ordered > limit] for each in (ordered, spreads, pooled.weights[order])]
-        higher = _split(on[0], on[1], on[2], step, replace(parameters, load_ratio=parameters.standby_ratio))
+        is_on, stricter = ordered > limit, replace(parameters, load_ratio=parameters.standby_ratio)
+        higher = _split(ordered[is_on], spreads[is_on], pooled.weights[order][is_on], step, stricter)
         # Every machine must do most of its work above the standby. Otherwise it is a small one, or has brief peaks.
         if higher and all(own @ (ordered * (ordered > higher.limit)) > own @ ordered / 2 for own, _ in owners):
             limit = higher.limit

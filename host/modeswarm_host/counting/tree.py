@@ -2,6 +2,7 @@
 
 import heapq
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from modeswarm_edge.kernels.distances import distances, nearest_of
 from modeswarm_host.counting.parameters import Parameters
 from modeswarm_host.counting.pooling import PooledPrototypes
-from modeswarm_host.counting.valley import Cluster, separation
+from modeswarm_host.counting.valley import Cluster, measure, separation
 
 _NEIGHBOURS = 4
 
@@ -29,6 +30,8 @@ class _Forest:
         self.cells = {c: [c] for c in range(count)}  # of each node that is not yet merged
         self._parameters = parameters
         self._pooled = pooled
+        # As the tree grows, the same two parts often face each other again.
+        self._valley_between = cache(lambda a, b: measure(pooled, a, b, parameters))
         self._leaves = [Cluster(pooled, np.flatnonzero(cell == c)) for c in range(count)]
         self._centres = np.array([leaf.mean for leaf in self._leaves])
         self._weights = np.array([leaf.weight for leaf in self._leaves])
@@ -62,7 +65,7 @@ class _Forest:
         parameters = self._parameters
         whole = facing(ours, parameters.whole_part), facing(theirs, parameters.whole_part)
         nearby = facing(ours, parameters.nearby_part), facing(theirs, parameters.nearby_part)
-        return separation(self._pooled, whole, nearby, parameters)
+        return separation(self._pooled, whole, nearby, self._valley_between, parameters)
 
     def merge(self, a: int, b: int, new: int) -> None:
         self.cells[new] = self.cells.pop(a) + self.cells.pop(b)

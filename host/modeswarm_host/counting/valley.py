@@ -3,6 +3,7 @@
 A separation of 1 is where a valley begins to count. docs/counting.md gives the reason for each rule.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -26,13 +27,6 @@ class Cluster:
         self.mean = shares @ pooled.points[members]
         self.offsets = pooled.points[members] - self.mean
         self.covariance = (self.offsets.T * shares) @ self.offsets + np.diag(shares @ self.variances)
-        self._valleys: dict[Cluster, Valley] = {}
-
-    def valley_to(self, other: "Cluster", pooled: PooledPrototypes, parameters: Parameters) -> "Valley":
-        """Measure the valley once. As a tree grows, the same two parts often face each other again."""
-        if other not in self._valleys:
-            self._valleys[other] = measure(pooled, self, other, parameters)
-        return self._valleys[other]
 
     @cached_property
     def axes(self) -> np.ndarray:
@@ -102,18 +96,22 @@ def measure(pooled: PooledPrototypes, a: Cluster, b: Cluster, parameters: Parame
 
 
 def separation(
-    pooled: PooledPrototypes, whole: tuple[Cluster, Cluster], nearby: tuple[Cluster, Cluster], parameters: Parameters
+    pooled: PooledPrototypes,
+    whole: tuple[Cluster, Cluster],
+    nearby: tuple[Cluster, Cluster],
+    valley_between: Callable[[Cluster, Cluster], Valley],
+    parameters: Parameters,
 ) -> float:
     """Measure how clearly a valley parts two clusters.
 
     `nearby` are the parts that face each other: they join an arc's two halves, and part two linked rings.
     """
     share = min(side.weight for side in whole) / pooled.weights.sum()
-    valley = whole[0].valley_to(whole[1], pooled, parameters)
+    valley = valley_between(*whole)
     overall = max(valley.proven(share, parameters), valley.depth / parameters.empty_depth)
     if nearby == whole or len(pooled.spreads) == 1:  # arcs and rings need two channels
         return overall
-    close = nearby[0].valley_to(nearby[1], pooled, parameters)
+    close = valley_between(*nearby)
     locally = close.proven(share, parameters)
     is_band = (side.is_band(piece, parameters) for side, piece in zip(whole, nearby, strict=True))
     if close.depth < parameters.flat_depth and any(is_band):

@@ -9,7 +9,7 @@ import numpy as np
 from modeswarm_edge import config
 from modeswarm_edge.parsing.schema import Schema
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.energy import power_weights
+from modeswarm_edge.protocol.energy import power_weights, weights_of_past
 from modeswarm_edge.protocol.readings import Readings
 from modeswarm_edge.protocol.roles import Told, role_of
 from modeswarm_edge.protocol.units import shown_unit
@@ -50,14 +50,13 @@ def survey(file: Path, settings: config.Source, told: Told) -> Survey:
         and (joined := _sheets(file, settings, told))
     ):
         channels, notice = joined
-        power = power_weights(channels)
-        weights = np.zeros(len(channels)) if power.weights is None else power.weights
+        weights = weights_of_past(channels, choice="")
         roles = (role_of(each, bool(weight), False, told.roles) for each, weight in zip(channels, weights, strict=True))
         report["channels"] = [
             {"name": each.name, "unit": shown_unit(each), "role": role}
             for each, role in zip(channels, roles, strict=True)
         ]
-        report["energy"], report["notices"] = power.account, [notice]
+        report["energy"], report["notices"] = power_weights(channels).account, [notice]
     return Survey(
         source.schema,
         channels,
