@@ -10,7 +10,7 @@ SHIFTS = ["Early: Mon-Fri 06:00-14:00", "Night: Mon-Thu 22:00-06:00"]
 def compressor(days=90, seed=0, waste=1.0):
     """The season moves its bearing by far more than a fault would."""
     times, rng = pd.date_range(START, periods=96 * days, freq="15min", name="time"), np.random.default_rng(seed)
-    runs, day = (times.hour >= 5) & (times.hour < 18) & (times.dayofweek < 6), np.arange(len(times)) / 96
+    runs, day = (times.hour >= 5) & (times.hour < 18) & (times.day_of_week < 6), np.arange(len(times)) / 96
     outdoor = 2 + day / 5 + 3 * np.sin(day)
     values = {"power_kW": 3 + 50 * waste * runs, "bar": 0.4 + 7 * runs, "bearing_c": 15 + outdoor + 30 * runs}
     return (pd.DataFrame(values, times) + rng.normal(0, [0.3, 0.05, 0.5], (len(times), 3))).assign(outdoor_c=outdoor)

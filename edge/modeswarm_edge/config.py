@@ -13,7 +13,7 @@ from modeswarm_edge.protocol.roles import Role
 
 Positive = Annotated[float, Meta(gt=0, le=1e15)]
 DateOrder = Literal["day-first", "month-first", "year-first"]
-TimeFormat = Literal["date", "clock", "parts", "unix", "spreadsheet", "ns", "us", "ms", "s", "min", "h"]
+TimeFormat = Literal["date", "month", "clock", "parts", "unix", "spreadsheet", "ns", "us", "ms", "s", "min", "h"]
 PASSWORD_VARIABLE = "MODESWARM_PASSWORD"
 SOURCE_PASSWORD_VARIABLE = "MODESWARM_SOURCE_PASSWORD"
 TOKEN_VARIABLE = "MODESWARM_TOKEN"  # of the dashboard

@@ -89,7 +89,7 @@ def test_all_its_devices_are_offline_once_it_dies(site, broker, keep, tmp_path):
         return [device["online"] for device in site.fleet()["devices"] if device["samples"]]
 
     wait_for(lambda: online() == [True, True])
-    assert wait_for(lambda: site.fleet()["channels"]) == [{"name": "ENERGY.Power", "unit": "", "role": "reading"}]
+    assert wait_for(lambda: site.fleet()["channels"]) == [{"name": "ENERGY.Power", "unit": "", "role": "load"}]
     running.kill()
     wait_for(lambda: online() == [False, False])
     assert site.fleet()["devices"][0]["detail"] == 'its gateway "hall" is offline'

@@ -200,7 +200,7 @@ def test_a_receivers_stream_is_one_sensor_at_a_time(shared):
     path = shared / "data/messy/rtl_433.jsonl"
     with pytest.raises(Refusal, match="--where model=inFactory-TH --where id=211"):
         probe(path)
-    assert probe(path, source__where={"model": "inFactory-TH", "id": 211})["rows"] == 42
+    assert probe(path, source__where={"model": "inFactory-TH", "id": 211})["rows"] == 21  # each is sent twice
 
 
 def test_probe_reads_standard_input_and_says_why(command):

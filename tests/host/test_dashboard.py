@@ -129,7 +129,7 @@ def test_like_machines_workbooks_are_shown_joined_and_offered_one_group(site, pa
     page.goto(site.url)
     page.locator("#files").set_input_files(sorted(tmp_path.glob("*.xlsx")))
     expect(page.locator("dialog .files")).to_contain_text("The energy is that of CH2_kW")
-    expect(page.locator("dialog .files")).to_contain_text("The sheets volts, kW are joined")
+    expect(page.locator("dialog .files")).to_contain_text("the sheets volts, kW are joined")
     assert len({each.input_value() for each in page.locator("dialog [name=group]").all()}) == 1
 
 

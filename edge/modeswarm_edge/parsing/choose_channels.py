@@ -14,7 +14,7 @@ from modeswarm_edge.parsing.column import Column
 from modeswarm_edge.parsing.numbers import split_prefix
 from modeswarm_edge.parsing.schema import ChannelField
 from modeswarm_edge.parsing.syntax import NoReadings
-from modeswarm_edge.parsing.tariffs import are_tariffs
+from modeswarm_edge.parsing.tariffs import are_tariffs, follow_each_other
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.energy import is_taken_in
 from modeswarm_edge.protocol.roles import Told, fields_of
@@ -23,7 +23,7 @@ from modeswarm_edge.protocol.units import energy_unit, is_meter, kilowatts_in
 T = TypeVar("T")
 
 _LONGEST_NAME = 100
-_MOST_LINES = 0.9  # that a power must cover, to give the energy in place of a meter
+_MOST_LINES = 0.98  # that a power must cover, to give the energy in place of a meter
 _MOST_COMPARED = 8  # meters
 NEW = (
     "is not among the channels learned so far; give it a role, or pick with --channel, and learning then starts afresh"
@@ -193,12 +193,12 @@ class Chooser:
         return [name for channel, name in free.items() if channel.name in found]
 
     def _is_brief_power(self, field: str) -> bool:
-        """Tell whether it is a power that begins late or ends early, so that a meter knows more of the energy."""
+        """Tell whether it is a power with long blanks, so that a meter knows more of the energy."""
         column = self._columns.get(field)
         return bool(column and kilowatts_in(self._named(field)) and column.covered_share < _MOST_LINES)
 
     def _tariffs(self, fields: list[str], totals: list[str]) -> list[str]:
-        """Return those that were added up before, or else all the amounts of energy if they take turns by the clock."""
+        """Return those that were added up before, or else all the amounts of energy if only one counts at a time."""
         for channel in self._situation.known:
             if len(parts := learned_fields([channel], self._settings)) > 1:
                 return [self._spelling.of(name, may_come=True) for name in parts]
@@ -206,9 +206,10 @@ class Chooser:
         columns = [each for each in columns if energy_unit(own := self._named(each.name)) and is_taken_in(own)]
         amounts = [each.all_steps if each.name in totals else each.all_values for each in columns]
         times = self._situation.times
-        if len(columns) < 2 or times is None or not are_tariffs(amounts, times):
+        if len(columns) < 2 or times is None:
             return []
-        return [each.name for each in columns]
+        is_one = are_tariffs(amounts, times) or follow_each_other([each.all_values for each in columns])
+        return [each.name for each in columns] if is_one else []
 
     def _named(self, field: str) -> Channel:
         return self._field(field).channel

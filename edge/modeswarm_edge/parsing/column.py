@@ -10,6 +10,7 @@ from modeswarm_edge.parsing.numbers import is_gap, numbers_of, plain_numbers, qu
 from modeswarm_edge.parsing.table import Tag, texts_of
 
 _MOSTLY = 0.9  # of the steps: a clock may be set, and a counter may start again
+_LONG_BLANK = 20  # rows
 
 
 class Setbacks(NamedTuple):
@@ -51,9 +52,12 @@ class Column:
         """Count the cells that are no numbers, by their text in small letters."""
         return Counter(map(str.casefold, texts_of(self._others).tolist()))
 
-    @property
+    @cached_property
     def is_numeric(self) -> bool:
-        return not self.is_label and 0 < len(self.cells) <= 2 * len(self.values)
+        """Tell whether it has mostly numbers, or many different ones beside a few words such as "No Data"."""
+        if self.is_label or not len(self.values):
+            return False
+        return len(self.cells) <= 2 * len(self.values) or (len(self.texts) <= 3 and len(np.unique(self.values)) > 20)
 
     @cached_property
     def distinct(self) -> int:
@@ -111,8 +115,9 @@ class Column:
 
     @property
     def covered_share(self) -> float:
-        """Return the share of the lines that lie between its first number and its last."""
-        return float((np.ptp(self._lines) + 1) / (np.ptp(self._all_lines) + 1)) if len(self._lines) else 0.0
+        """Return the share of the rows that lie in no long run without a number."""
+        blanks = np.diff(np.flatnonzero(np.r_[True, ~np.isnan(self.all_values), True])) - 1
+        return 1 - float(blanks[blanks >= _LONG_BLANK].sum() / len(self.all_values))
 
     @property
     def standstills(self) -> int:

@@ -11,22 +11,24 @@ from modeswarm_edge import config
 from modeswarm_edge.parsing import names, quality, series, units
 from modeswarm_edge.parsing.choose_channels import Chooser, Situation, Spelling, learned_fields
 from modeswarm_edge.parsing.column import Column
-from modeswarm_edge.parsing.ends import find_end
+from modeswarm_edge.parsing.ends import with_end
 from modeswarm_edge.parsing.find_time import find_time
 from modeswarm_edge.parsing.moments import DAY
-from modeswarm_edge.parsing.numbers import find_decimal, joined_texts
+from modeswarm_edge.parsing.numbers import find_decimal, joined_texts, proves_point
 from modeswarm_edge.parsing.plain_sample import plain_sample
 from modeswarm_edge.parsing.readings import rows_where
 from modeswarm_edge.parsing.schema import ChannelField, LongTable, Schema, Syntax, TimeField
 from modeswarm_edge.parsing.syntax import NoReadings, find_syntax, parser_for
 from modeswarm_edge.parsing.table import Lines, Table, concatenate, rows_by_text, texts_of
-from modeswarm_edge.parsing.time_faults import EARLIEST_LOG, checked_dates
+from modeswarm_edge.parsing.time_faults import EARLIEST_LOG, LONGEST_SETTING, checked_dates
+from modeswarm_edge.parsing.watts import fields_in_watts
 from modeswarm_edge.protocol.units import kilowatts_in
 
 _SHUFFLED = 0.1  # of the steps go against the others; a few are only a clock that was set
 _LEAST_WHOLE = 0.2  # of the rows must have every channel, since only those are learned
 _FEW_DOWNLOADS = 3
-_LONGEST_SETTING = 7200  # seconds by which a clock is set back; a longer step back is another download
+_FEW_TIES = 0.02  # of the steps, that may be none without a coarse clock, as in the hour that comes twice
+_MOST_TIES = 0.7  # beyond which rows of one time are too many to be copies
 
 
 _SHARED_DAYS = (
@@ -62,7 +64,9 @@ def _detect_in(syntax: Syntax, sample: Sequence[Lines], settings: config.Source,
     return detect_table(concatenate([table.without_refused() for table in tables]), syntax, settings, situation)
 
 
-def detect_table(table: Table, syntax: Syntax, settings: config.Source, situation: Situation) -> Schema:
+def detect_table(
+    table: Table, syntax: Syntax, settings: config.Source, situation: Situation, direction: str | None = None
+) -> Schema:
     fields_may_come = situation.is_partial or (situation.is_live and not syntax.columns)
     spelling = Spelling(list(table.columns), others_may_come=fields_may_come and bool(situation.known))
     where = {spelling.of(name): str(value).casefold() for name, value in settings.where.items()}
@@ -84,12 +88,11 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
 
     pinned_time = None if settings.time_fields is None else [spelling.of(name) for name in settings.time_fields]
     time, doubts = find_time(free if pinned_time is None else columns, pinned_time, settings)
+    doubts += _doubts_of_point(table, syntax) if decimal == "." and not settings.decimal else ()
     times = None
     if time:
         time, times, faults = checked_dates(table, time, decimal, settings.date_order, situation.is_live)
-        time = replace(
-            time, end_fields=find_end(table, time, times, [free[n] for n in free if n not in picked], decimal, settings)
-        )
+        time = with_end(table, time, times, [free[name] for name in free if name not in picked], decimal, settings)
         doubts += faults
     if settings.quality is None:
         qualities = tuple(name for name, column in free.items() if name not in picked and quality.is_quality(column))
@@ -98,6 +101,7 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
     reasons = dict.fromkeys(time.fields if time else (), "is the time") | dict.fromkeys(qualities, "is the quality")
     reasons = dict.fromkeys(time.end_fields if time else (), "is the end of each row") | reasons
     reasons |= {device_by: "names the device"} if device_by else {}
+    reasons |= {direction: "tells import from export"} if direction else {}
     free = {name: column for name, column in free.items() if name not in reasons}
 
     long = _pinned_long_table(settings, spelling) or (None if picked else series.find_long_table(table, free, times))
@@ -106,6 +110,8 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
         try:
             sender = _find_sender(table, free, times, long, settings, picked)
         except series.MixedDevices as error:
+            if field := series.find_direction(free):
+                return _without_export(table, field, syntax, settings, situation)
             if not resumes:
                 raise
             doubts += (str(error),)
@@ -114,9 +120,12 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
     steps = _steps_in_time(table, times, keys)
     order = _Order() if situation.is_live else _find_order(steps, times, time, long)
     interval = _usual_interval(steps)
-    if time and times is not None and not (situation.is_live or long) and (rows_a_day := _rows_a_day(times, steps)):
-        time, order, interval = replace(time, shares_days=True), order._replace(needs_sorting=True), DAY / rows_a_day
-        doubts += (_SHARED_DAYS,)
+    compared_fields = [long.tag, long.value] if long else [name for name, each in free.items() if not each.counts_rows]
+    if time and times is not None and _is_coarse(table, times, steps, compared_fields):
+        time = replace(time, is_coarse=True)
+        if not (situation.is_live or long) and (rows_a_day := _rows_a_day(times, steps)):
+            time, order = replace(time, shares_days=True), order._replace(needs_sorting=True)
+            interval, doubts = DAY / rows_a_day, (*doubts, _SHARED_DAYS)
     if times is not None and (order.newest_first or order.needs_sorting):  # so that counters and totals rise
         devices = np.unique(texts_of(table.column(device_by or "")), return_inverse=True)[1]
         rows = np.lexsort((times, devices))
@@ -127,7 +136,9 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
         reasons = dict.fromkeys(columns, "describes the readings of a long table") | reasons
         del reasons[long.tag], reasons[long.value]
         tagged = {tag: rows for tag, rows in rows_by_text(table.column(long.tag)).items() if tag}
-        unit_field = next((name for name, c in columns.items() if names.is_unit(name) and not c.is_numeric), "")
+        unit_field = next(
+            (name for name, column in columns.items() if name != long.tag and units.has_units(column)), ""
+        )
         found = {tag: units.unit_in(table.column(unit_field)[rows]) for tag, rows in tagged.items()}
         field_units = {tag: unit for tag, (unit, _) in found.items()}
         unit_fields = {tag: unit_field for tag, (_, changes) in found.items() if changes}
@@ -144,6 +155,11 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
         reasons = _lacking_fields(table, device_by, {n: c for n, c in columns.items() if n not in reasons}) | reasons
     if syntax.format == "name:value" and len(table) >= 5:  # boot text has pairs too, but not again and again
         reasons |= {name: "is seldom sent" for name, column in columns.items() if len(column.cells) == 1}
+    told = {name.casefold() for name in (*settings.units, *situation.told.units)}
+    for name in fields_in_watts(columns, field_units | dict(situation.units), situation.known):
+        if name.casefold() not in told:
+            field_units[name] = "W"
+            doubts += (f"{name} is taken to be in W, as it fits the voltage times the current; --unit overrules that",)
     situation = situation._replace(
         units=field_units | dict(situation.units),
         times=times if time and time.is_dated and not long else None,
@@ -169,6 +185,7 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
         long=long,
         quality=qualities,
         where=where,
+        direction=direction,
         device_by=device_by,
         sender=sender,
         newest_first=order.newest_first,
@@ -177,6 +194,15 @@ def detect_table(table: Table, syntax: Syntax, settings: config.Source, situatio
         compared=() if long else compared,
         doubts=doubts,
     )
+
+
+def _without_export(table: Table, field: str, syntax: Syntax, settings: config.Source, situation: Situation) -> Schema:
+    """Detect the schema of a meter whose rows are labelled as import or export, and perhaps by their tariff."""
+    is_export = series.is_export_row(table.column(field))
+    schema = detect_table(table.take(~is_export), syntax, settings, situation, direction=field)
+    labels = " or ".join(map(repr, list(rows_by_text(table.column(field)[is_export]))[:5]))
+    doubt = f"the rows whose {field} is {labels} are export, and are left out; --where picks other rows"
+    return replace(schema, doubts=(*schema.doubts, doubt))
 
 
 def _columns_of(table: Table, decimal: str | None, settings: config.Source) -> dict[str, Column]:
@@ -192,10 +218,22 @@ def _find_decimal(table: Table, syntax: Syntax) -> str | None:
     columns = [cells for cells in table.columns.values() if cells.dtype == object]
     if syntax.delimiter and len(columns) < len(table.columns):  # some were read as numbers already
         return "."
-    if not any("," in joined_texts(cells) for cells in columns):
-        # Nothing can speak against the point, so one cell that has it is enough.
-        return next(filter(None, (find_decimal([cells[:: max(1, len(cells) // 20)]], None) for cells in columns)), None)
-    return find_decimal(columns, syntax.delimiter)
+    has_no_comma = not any("," in joined_texts(cells) for cells in columns)
+    if has_no_comma and any(proves_point(cell) for cells in columns for cell in cells[:: max(1, len(cells) // 20)]):
+        return "."  # nothing can speak against it, so one cell is enough
+    return find_decimal((cells for cells in columns if _has_mark(cells)), syntax.delimiter)
+
+
+def _has_mark(cells: np.ndarray) -> bool:
+    return "." in (texts := joined_texts(cells)) or "," in texts
+
+
+def _doubts_of_point(table: Table, syntax: Syntax) -> tuple[str, ...]:
+    """Return a doubt where each point may group thousands, in a file whose semicolons speak of a decimal comma."""
+    cells = (cell for column in table.columns.values() for cell in column.tolist())
+    if syntax.delimiter != ";" or any(isinstance(cell, float) or proves_point(cell) for cell in cells):
+        return ()
+    return ('each point is read as a decimal one, but has three digits after it; for thousands, give --decimal ","',)
 
 
 def _pinned_long_table(settings: config.Source, spelling: Spelling) -> LongTable | None:
@@ -234,6 +272,15 @@ def _steps_in_time(table: Table, times: np.ndarray | None, keys: list[str]) -> n
     return np.concatenate([np.diff(times[rows]) for rows in groups])
 
 
+def _is_coarse(table: Table, times: np.ndarray, steps: np.ndarray, fields: list[str]) -> bool:
+    """Tell whether rows of one time are a habit of the clock. Otherwise a row that is written twice counts once."""
+    ties, tied = int((steps == 0).sum()), np.flatnonzero(np.diff(times) == 0)
+    if ties < _FEW_TIES * len(steps) or not ties:
+        return False
+    is_copy = [texts_of(cells[tied]) == texts_of(cells[tied + 1]) for cells in map(table.column, fields)]
+    return ties > _MOST_TIES * len(steps) or np.all(is_copy, axis=0).sum() < 0.9 * ties
+
+
 def _rows_a_day(times: np.ndarray, steps: np.ndarray) -> int:
     """Return how many rows usually share a date, if all the times are bare dates and most are shared. Else return 0."""
     are_bare_dates = np.nanmin(times, initial=np.inf) > EARLIEST_LOG and not (times % DAY > 0).any()
@@ -256,7 +303,7 @@ def _find_order(steps: np.ndarray, times: np.ndarray | None, time: TimeField | N
     shuffled = min(forwards, backwards) > max(2, _SHUFFLED * (forwards + backwards))
     direction = -1 if newest_first else 1
     one_tag_after_another = long is not None and bool((np.diff(times) * direction < 0).any())
-    has_downloads = time.is_dated and bool((steps * direction < -_LONGEST_SETTING).any())
+    has_downloads = time.is_dated and bool((steps * direction < -LONGEST_SETTING).any())
     has_many_series = has_downloads and _lasting_steps_back(times * direction) > _FEW_DOWNLOADS
     needs_sorting = shuffled or one_tag_after_another or has_downloads
     return _Order(newest_first and not shuffled, needs_sorting, shuffled or has_many_series)
@@ -265,7 +312,7 @@ def _find_order(steps: np.ndarray, times: np.ndarray | None, time: TimeField | N
 def _lasting_steps_back(times: np.ndarray) -> int:
     """Count the places at which another series begins. After a few wrong dates, the time goes on where it was."""
     middles = np.median(sliding_window_view(np.pad(times[~np.isnan(times)], 3, "edge"), 7), axis=1)
-    is_back = np.diff(middles) < -_LONGEST_SETTING
+    is_back = np.diff(middles) < -LONGEST_SETTING
     return int((is_back[1:] & ~is_back[:-1]).sum())
 
 

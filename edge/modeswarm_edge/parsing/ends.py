@@ -9,6 +9,7 @@ from modeswarm_edge import config
 from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.column import Column
 from modeswarm_edge.parsing.find_time import dated_format, spelling_of
+from modeswarm_edge.parsing.moments import DAY
 from modeswarm_edge.parsing.schema import TimeField
 from modeswarm_edge.parsing.states import is_switch_word
 from modeswarm_edge.parsing.table import Table
@@ -20,7 +21,23 @@ _FEWEST_RUNS = 5
 _SHORTEST_RUN = 120.0  # seconds; a time that lags by less may be that of the row's arrival
 
 
-def find_end(
+def with_end(
+    table: Table,
+    time: TimeField,
+    times: np.ndarray,
+    columns: Sequence[Column],
+    decimal: str | None,
+    settings: config.Source,
+) -> TimeField:
+    """Add the end of each row to the time, if the table gives one. `times` are the starts."""
+    time = replace(time, end_fields=_end_fields(table, time, times, columns, decimal, settings))
+    if not time.end_fields or (times % DAY > 0).any() or len(times) < 2:
+        return time
+    ends = times + read_lengths(table, time, times, decimal)
+    return replace(time, ends_with_day=bool(np.isin(ends + DAY, times).sum() > np.isin(ends, times).sum()))
+
+
+def _end_fields(
     table: Table,
     time: TimeField,
     times: np.ndarray,
@@ -28,7 +45,7 @@ def find_end(
     decimal: str | None,
     settings: config.Source,
 ) -> tuple[str, ...]:
-    """Return the fields of the end, spelt as the time is, or the field of the duration. `times` are the starts."""
+    """Return the fields of the end, spelt as the time is, or the field of the duration."""
     others = [column for column in columns if column.name not in time.fields and len(column.cells)]
     spelt = {column.name: spelling_of(column) for column in others}
     dates, clocks = ([name for name in spelt if spelt[name] == kind] for kind in ("date", "clock"))

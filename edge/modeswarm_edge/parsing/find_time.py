@@ -14,6 +14,7 @@ from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.column import Column
 from modeswarm_edge.parsing.day_clock import DayClock, find_day_clock
 from modeswarm_edge.parsing.moments import DAY_OF_YEAR, MODEM_STAMP, NUMERIC_DATE, read_moment
+from modeswarm_edge.parsing.months import has_months
 from modeswarm_edge.parsing.schema import TimeField
 from modeswarm_edge.parsing.table import texts_of
 from modeswarm_edge.parsing.times import ZEROS, unix_seconds
@@ -129,6 +130,8 @@ def _search(columns: list[Column], forced: bool) -> TimeField | None:
         return TimeField((spelt["date"], clocks[0].name), "date")
     if "clock" in spelt:
         return TimeField((spelt["clock"],), "clock")
+    if "date" not in spelt and (month := next(filter(has_months, columns), None)):
+        return TimeField((month.name,), "month")
     for column in numeric:
         if forced or is_elapsed(column):
             return TimeField((column.name,), names.elapsed_unit(column.name))

@@ -134,7 +134,7 @@ def find_decimal(columns: Iterable[Iterable[object]], delimiter: str | None) -> 
     """Return the decimal mark that the unambiguous cells use; None if no cell has one."""
     votes = {".": 0, ",": 0}
     doubtful: dict[str, str] = {}  # a cell such as 1,234 for each mark
-    comma_may_group = False
+    may_group = {".": False, ",": False}
     for column in columns:
         cells = dict.fromkeys(cell for cell in column if isinstance(cell, str))
         if any(map(_PADDED_TIME.fullmatch, cells)):
@@ -146,12 +146,21 @@ def find_decimal(columns: Iterable[Iterable[object]], delimiter: str | None) -> 
                 doubtful[marks[0]] = cell
             elif marks and readings[last := max(marks, key=cell.rfind)]:
                 votes[last] += 1
+            elif marks == ["."] and readings[","]:  # 1.000.000
+                votes[","] += 1
         # 850 beside 1,450: a column with three decimals would hardly hold whole hundreds
-        comma_may_group |= "," in "".join(cells) and any(re.fullmatch(r"-?\d{3}", cell) for cell in cells)
+        if any(re.fullmatch(r"-?\d{3}", cell) for cell in cells):
+            may_group = {mark: may_group[mark] or mark in "".join(cells) for mark in votes}
     if any(votes.values()):
         return "," if votes[","] > votes["."] else "."
-    if "," not in doubtful:
-        return "." if doubtful else None
-    if delimiter == ";" and not comma_may_group:
-        return ","
-    raise Refusal(f'"{doubtful[","]}" may have a decimal or a thousands comma; say which with --decimal "," or "."')
+    if not doubtful:
+        return None
+    mark, name = (",", "comma") if "," in doubtful else (".", "point")
+    if (delimiter == ";" and not may_group[mark]) or (delimiter != ";" and mark == "."):
+        return mark
+    raise Refusal(f'"{doubtful[mark]}" may have a decimal or a thousands {name}; say which with --decimal "," or "."')
+
+
+def proves_point(cell: object) -> bool:
+    """Tell whether the cell has a point that cannot group thousands."""
+    return isinstance(cell, str) and "." in cell and bool(quantity(cell, ".")) and not quantity(cell, ",")

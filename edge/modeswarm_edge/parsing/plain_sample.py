@@ -10,6 +10,7 @@ from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.delimited import DelimitedParser, split
+from modeswarm_edge.parsing.numbers import proves_point
 from modeswarm_edge.parsing.schema import Syntax
 from modeswarm_edge.parsing.syntax import find_syntax
 from modeswarm_edge.parsing.table import Lines, PackedLines, Table
@@ -34,7 +35,9 @@ def plain_sample(sample: Sequence[Lines], settings: config.Source) -> tuple[Tabl
         ):
             return None
         rows = (split(text, syntax.delimiter) for text in first.texts[syntax.preamble_lines :])
-        cells = (pair for row in rows for pair in zip(syntax.columns, row, strict=True))
+        cells = [pair for row in rows for pair in zip(syntax.columns, row, strict=True)]
+        if syntax.delimiter != "," and not any(proves_point(cell) for _, cell in cells):
+            return None
         types = {name: float for name, cell in cells if _FRACTION.fullmatch(cell) and not names.is_time(name)}
         lines = PackedLines(b"".join(PackedLines.of(each.texts).content for each in sample))[syntax.preamble_lines :]
         if b"," in lines.content and (syntax.delimiter != "," or b'"' in lines.content):

@@ -10,6 +10,7 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing import quality
 from modeswarm_edge.parsing.numbers import Quantity, find_decimal, is_failure, is_gap, plain_numbers, quantity
 from modeswarm_edge.parsing.schema import ChannelField, LongTable, Schema
+from modeswarm_edge.parsing.series import is_export_row
 from modeswarm_edge.parsing.states import SWITCH_WORDS, plain_word, state_code
 from modeswarm_edge.parsing.summaries import Summaries
 from modeswarm_edge.parsing.table import Table, rows_by_text, texts_of
@@ -93,6 +94,10 @@ class CellReader:
         is_chosen = rows_where(table, self._schema.where)
         self._tally.passed_over.add("is left out by --where", int((wanted & ~is_chosen).sum()))
         wanted &= is_chosen
+        if self._schema.direction:
+            is_export = wanted & is_export_row(table.column(self._schema.direction))
+            self._tally.passed_over.add("is export", int(is_export.sum()))
+            wanted &= ~is_export
         for name, sender in self._schema.sender.items():
             texts = texts_of(table.column(name))
             foreign = wanted & (texts != sender) & (texts != "")
@@ -196,7 +201,8 @@ class CellReader:
         if len(time.fields) > 1:
             dates = texts_of(table.column(time.fields[0])[~np.isnan(seconds)]).tolist()
             self._latest_date = next(filter(None, reversed(dates)), self._latest_date)
-        return seconds, utc_offsets, read_lengths(table, time, seconds, self._decimal) if time.end_fields else unknown
+        has_ends = time.end_fields or time.format == "month"
+        return seconds, utc_offsets, read_lengths(table, time, seconds, self._decimal) if has_ends else unknown
 
     def _summary_rows(self, table: Table, times: np.ndarray, values: np.ndarray, has_reading: np.ndarray) -> np.ndarray:
         is_summary, time = np.zeros(len(table), bool), self._schema.time

@@ -49,7 +49,7 @@ def is_state(column: Column, is_live: bool) -> bool:
         return True
     if names.is_id(column.name) or names.is_remark(column.name) or names.is_unit(column.name):
         return False
-    if max(map(len, words)) > LONGEST_STATE or any(word[0].isdigit() for word in words):
+    if max(map(len, words)) > LONGEST_STATE or any(re.match(r"\W*\d", word) for word in words):
         return False
     if len(words) == 1:
         return is_live and names.is_state(column.name)

@@ -36,15 +36,17 @@ class TimeField:
     date_order: DateOrder | None = None  # for dates such as 01/02/2026
     timezone: str | None = None  # for times that name none; None is this machine's
     end_fields: tuple[str, ...] = ()  # that say until when each row lasts
+    ends_with_day: bool = False  # the end is a date, and the row lasts through that day
     believed: tuple[float, float] = (-np.inf, np.inf)  # on the wall clock; a date beyond these is wrong
     is_swapped: bool = False  # a spreadsheet has swapped the day and the month of each date that it could read
     day_clock: DayClock | None = None  # where the second field is a plain number
+    is_coarse: bool = False  # rows of one time are readings of their own, also where they are alike
     shares_days: bool = False  # several rows have each date, and nothing gives their times of day
 
     @property
     def is_dated(self) -> bool:
         """Tell whether the times are dates, and not seconds from some start."""
-        return self.format in ("date", "parts", "unix", "spreadsheet")
+        return self.format in ("date", "month", "parts", "unix", "spreadsheet")
 
     @property
     def is_one_stamp(self) -> bool:
@@ -85,6 +87,7 @@ class Schema:
     long: LongTable | None = None
     quality: tuple[str, ...] = ()
     where: dict[str, str] = field(default_factory=dict)
+    direction: str | None = None  # the field whose label marks the rows of export, which are left out
     device_by: str | None = None
     sender: dict[str, str] = field(default_factory=dict)  # who sent the sample, if it says; other senders are refused
     newest_first: bool = False
@@ -101,7 +104,7 @@ class Schema:
     @property
     def field_types(self) -> dict[str, type]:
         """Return the fields that a parser may give as `float` or as `datetime`, in place of their text."""
-        if self.long:
+        if self.long or self.decimal == ",":  # a parser would read 1.000 as 1
             return {}
         types: dict[str, type] = {each.field: float for each in self.fields if not each.is_state}
         if self.time and self.time.is_one_stamp and not self.time.end_fields:  # an end may need the wall clock
@@ -111,7 +114,7 @@ class Schema:
     @property
     def used_fields(self) -> list[str]:
         values = [self.long.tag, self.long.value] if self.long else [each.field for each in self.fields]
-        keys = [*self.where, *self.sender, *([self.device_by] if self.device_by else [])]
+        keys = [*self.where, *self.sender, *filter(None, [self.device_by, self.direction])]
         keys += [each.unit_field for each in self.fields if each.unit_field]
         times = (*self.time.fields, *self.time.end_fields) if self.time else ()
         return list(dict.fromkeys([*values, *keys, *self.quality, *times]))

@@ -12,6 +12,11 @@ from modeswarm_edge.parsing.find_time import spelling_of
 from modeswarm_edge.parsing.schema import LongTable
 from modeswarm_edge.parsing.states import is_switch_word
 from modeswarm_edge.parsing.table import Table, rows_by_text, texts_of
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.energy import is_export
+
+_MOST_REGISTERS = 8
+_SHORTEST_SHIFT = 4 * 3600  # seconds; labels that take such slow turns are shifts, and no devices that are polled
 
 
 class MixedDevices(Refusal):
@@ -68,6 +73,22 @@ def find_sender(table: Table, columns: dict[str, Column], times: np.ndarray | No
     return sender
 
 
+def find_direction(columns: dict[str, Column]) -> str | None:
+    """Return the field that labels some of a meter's rows as export, if there is one."""
+    for column in columns.values():
+        may_be_it = _is_key(column) and not names.is_device(column.name) and 1 < len(column.texts) <= _MOST_REGISTERS
+        if may_be_it and 0 < is_export_row(column.cells).mean() < 1:
+            return column.name
+    return None
+
+
+def is_export_row(labels: np.ndarray) -> np.ndarray:
+    is_one = np.zeros(len(labels), bool)
+    for label, rows in rows_by_text(labels).items():
+        is_one[rows] = is_export(Channel(label))
+    return is_one
+
+
 def _is_key(column: Column) -> bool:
     """Tell whether the column holds a label that recurs."""
     is_label = not column.is_numeric or (column.is_whole and column.values.min() >= 0)
@@ -80,7 +101,9 @@ def _parts_into_series(table: Table, key: Column, times: np.ndarray | None) -> b
         return False
     groups = list(rows_by_text(table.column(key.name)).values())
     turns = sum(int((np.diff(rows) > 1).sum()) + 1 for rows in groups)
-    if turns >= 0.9 * len(table) and 5 * key.distinct <= len(table) and np.ptp([len(rows) for rows in groups]) <= 2:
+    is_even = 5 * key.distinct <= len(table) and np.ptp([len(rows) for rows in groups]) <= 2
+    is_slow = times is not None and np.mean(np.abs(np.diff(times)) >= _SHORTEST_SHIFT) >= 0.9
+    if turns >= 0.9 * len(table) and is_even and not is_slow:
         return True
     if times is None:
         return False

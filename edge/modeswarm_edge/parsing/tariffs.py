@@ -1,6 +1,7 @@
-"""Tells a meter's tariffs by their values, whatever they are called."""
+"""Tells by their values that several columns are one meter's, whatever they are called."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,6 +19,13 @@ def are_tariffs(columns: Sequence[np.ndarray], times: np.ndarray) -> bool:
     if rows.sum() < _FEWEST_ROWS or not is_used.any(axis=0).all() or np.mean(is_used.sum(axis=1) == 1) < _MOSTLY:
         return False
     return _go_by_the_clock(is_used, (times[rows] // 3600).astype(int)) and _load_goes_on(amounts)
+
+
+def follow_each_other(columns: Sequence[np.ndarray]) -> bool:
+    """Tell whether each column ends where the next begins, as when a meter is replaced."""
+    rows = (np.flatnonzero(~np.isnan(column)) for column in columns)
+    spans = sorted((own[0], own[-1]) for own in rows if len(own))
+    return len(spans) > 1 and all(end <= start for (_, end), (start, _) in pairwise(spans))
 
 
 def _go_by_the_clock(is_used: np.ndarray, hours: np.ndarray) -> bool:

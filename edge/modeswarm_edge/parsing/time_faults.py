@@ -16,6 +16,7 @@ _SHORT_MONTH = 27 * DAY
 _FAR_YEARS = 5  # from the rest, at which a few rows at a file's start or end are taken to be wrong
 _FEW = 0.2  # of the rows
 EARLIEST_LOG = 6.3e8  # 1990; an earlier date is that of a clock which was never set
+LONGEST_SETTING = 7200  # seconds by which a clock is set back; a longer step back is another download
 _SWAPPED = (
     "a spreadsheet seems to have swapped the days and the months where it could, so they are swapped back; "
     "give --date-order year-first to take them as they stand"

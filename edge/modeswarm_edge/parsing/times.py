@@ -8,6 +8,7 @@ import numpy as np
 
 from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.moments import DAY, Moment, read_moment, utc_offset
+from modeswarm_edge.parsing.months import months_of, start_seconds
 from modeswarm_edge.parsing.numbers import numbers_of
 from modeswarm_edge.parsing.schema import TimeField
 from modeswarm_edge.parsing.table import STAMP, Table, texts_of
@@ -46,6 +47,8 @@ def read_times(table: Table, time: TimeField, decimal: str | None, date_before: 
         times = days._replace(seconds=days.seconds + time.day_clock.seconds(columns[1]))
     elif time.format in ("date", "clock"):
         times = _read_texts(columns, time)
+    elif time.format == "month":
+        times = WallTimes(start_seconds(months_of(columns[0])), unzoned)
     elif time.format == "parts":
         times = WallTimes(_from_parts([numbers_of(cells, decimal) for cells in columns]), unzoned)
     elif time.format == "unix":
@@ -62,6 +65,8 @@ def read_times(table: Table, time: TimeField, decimal: str | None, date_before: 
 
 def read_lengths(table: Table, time: TimeField, starts: np.ndarray, decimal: str | None) -> np.ndarray:
     """Return the seconds for which each row says that it lasts, or NaN. `starts` are on the wall clock."""
+    if time.format == "month":
+        return start_seconds(months_of(table.column(time.fields[0])) + np.timedelta64(1, "M")) - starts
     last = time.end_fields[-1]
     is_duration = names.is_duration(last) or (names.has_time_unit(last) and not names.is_end(last))
     if time.format != "date" and not is_duration:
@@ -75,6 +80,7 @@ def read_lengths(table: Table, time: TimeField, starts: np.ndarray, decimal: str
         lengths = np.where(np.isnan(clocks), seconds, clocks)
     else:
         lengths = np.where(np.isnan(days), (clocks - starts) % DAY, days + np.nan_to_num(clocks) - starts)
+        lengths += DAY * time.ends_with_day
     return np.where(lengths >= 0, lengths, np.nan)
 
 

@@ -42,6 +42,13 @@ def gives_units(column: Column) -> bool:
     return not column.is_numeric and (names.is_unit(column.name) or has_only_units)
 
 
+def has_units(column: Column) -> bool:
+    """Tell whether a long table's column has the units of its tags, by its name or by one of power or energy in it."""
+    return not column.is_numeric and (
+        names.is_unit(column.name) or any(len(t) > 1 and spelt_unit(t) for t in column.texts)
+    )
+
+
 def _unit_of_cell(text: str) -> str:
     """Return the unit of a cell such as "kWh" or "Active Import Interval (kW)". A lone W may be a word or a code."""
     return unit_in_name(text) if len(text) > 1 and (spelt_unit(text) or text.endswith((")", "]"))) else ""

@@ -21,10 +21,8 @@ _NO_READING = _words(
     "limit max maximum min minimum setpoint set sp rated nominal target capacity forecast reactive apparent "
     "theoretical expected available std stddev stdev"
 )
-_GIVEN_OUT = _words(
-    "export exported feed feedin returned return reverse generation generated production produced "
-    "yield solar pv output out sold surplus discharge"
-)
+_EXPORT = _words("export exported feedin returned generation generated sold")
+_GIVEN_OUT = _EXPORT | _words("feed return reverse production produced yield solar pv output out surplus discharge")
 _HEAT = _words("heat heating thermal cooling cold th")
 _TAKEN_IN = _words("import imported electric electrical electricity el elec input grid offtake forward bezug")
 _TOTAL = _words("total tot sum all sys system overall gesamt")
@@ -44,14 +42,28 @@ class Power(NamedTuple):
     weights: np.ndarray | None  # turn a row into kW
     account: str  # which channels those are, or why there are none
     others: tuple[tuple[str, np.ndarray], ...] = ()  # choices that are plausible too, each with its weights
+    of_parts: np.ndarray | None = None  # the weights of the phases or tariffs, where `weights` are those of their total
+
+    def kilowatts(self, rows: np.ndarray) -> np.ndarray:
+        """Return each row's power, from the parts that it has; NaN if it has none."""
+        kilowatts = np.full(len(rows), np.nan)
+        for weights in (each for each in (self.of_parts, self.weights) if each is not None):
+            own = rows[:, weights != 0]
+            kilowatts = np.where(np.isnan(own).all(axis=1), kilowatts, np.nan_to_num(own) @ weights[weights != 0])
+        return kilowatts
 
     def told(self, sums: np.ndarray, cure: str) -> str:
         """Return the account, with the kWh of each plausible choice. `sums` are each channel's readings times hours."""
         if self.weights is None or not self.others:
             return self.account
-        own, sums = self.weights, np.nan_to_num(sums)
-        figures = ", and ".join(f"{choice} gives {as_kwh(sums @ weights)}" for choice, weights in self.others)
-        return f"{self.account} That is {as_kwh(sums @ own)}, but {figures}. Which is the energy used? {cure}"
+        sums = np.nan_to_num(sums)
+        own = sums @ self.weights
+        others = ((choice, sums @ weights) for choice, weights in self.others)
+        figures = ", and ".join(
+            f"{choice} gives {as_kwh(kwh)}" for choice, kwh in others if abs(kwh - own) > abs(own) / 200
+        )
+        question = f" That is {as_kwh(own)}, but {figures}. Which is the energy used? {cure}"
+        return self.account + question * bool(figures)
 
 
 def as_kwh(energy: float) -> str:
@@ -64,6 +76,7 @@ class Parts(NamedTuple):
     places: list[int]
     are_tariffs: bool = False
     is_doubtful: bool = False  # they are only numbered, and so may be different things
+    summed: Sequence[int] = ()  # the places of the parts, where `places` has only their total
 
 
 def power_weights(channels: Sequence[Channel], choice: str = "") -> Power:
@@ -77,14 +90,18 @@ def power_weights(channels: Sequence[Channel], choice: str = "") -> Power:
     if not (ranked := plausible_parts(channels, np.flatnonzero(factors).tolist())):
         return Power(None, "There is no energy, as no channel is a reading in W, kW or MW, or an amount in kWh.")
     best, *others = (each.places for each in ranked)
+    every = sorted(place for each in ranked for place in each.places)
+    may_add_up = len(ranked) == 2 and len({(factors[place], is_meter(channels[place])) for place in every}) == 1
     others = [*([place] for place in best if ranked[0].is_doubtful), *others][:_MOST_OTHERS]
+    others += [every] if may_add_up else []
 
     def described(places: list[int]) -> tuple[str, np.ndarray]:
         text = " + ".join(channels[place].name for place in places)
         return text, np.where(np.isin(np.arange(len(channels)), places), factors, 0)
 
     text, weights = described(best)
-    return Power(weights, f"The energy is that of {text}.", tuple(map(described, others)))
+    of_parts = described([*ranked[0].summed])[1] if ranked[0].summed else None
+    return Power(weights, f"The energy is that of {text}.", tuple(map(described, others)), of_parts)
 
 
 def plausible_parts(channels: Sequence[Channel], candidates: Sequence[int]) -> list[Parts]:
@@ -114,6 +131,10 @@ def plausible_parts(channels: Sequence[Channel], candidates: Sequence[int]) -> l
 def is_taken_in(channel: Channel) -> bool:
     """Tell whether nothing in its name speaks of export, heat or a limit."""
     return (_GIVEN_OUT | _HEAT | _NO_READING).isdisjoint(_telling_words(channel))
+
+
+def is_export(channel: Channel) -> bool:
+    return not _EXPORT.isdisjoint(_telling_words(channel))
 
 
 def weights_of_past(channels: Sequence[Channel], choice: str) -> np.ndarray:
@@ -170,7 +191,8 @@ def _parts_among(places: list[int], words: dict[int, list[str]]) -> Parts:
     shared = set.intersection(*(set(words[place]) for place in places))
     marks = {place: {word for word in words[place] if _marks_a_part(word)} - shared for place in places}
     if wholes := [place for place in places if not marks[place]]:
-        return Parts([max(wholes, key=lambda place: not _TOTAL.isdisjoint(words[place]))])
+        whole = max(wholes, key=lambda place: not _TOTAL.isdisjoint(words[place]))
+        return Parts([whole], summed=[place for place in places if marks[place]])
     telling = [word for place in places for word in words[place] if not word.isdigit()]
     are_tariffs = all(any(map(_TARIFF.fullmatch, words[place])) for place in places)
     return Parts(places, are_tariffs, is_doubtful=not any(map(_marks_a_part, telling)))

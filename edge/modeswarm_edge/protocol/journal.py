@@ -18,6 +18,8 @@ from modeswarm_edge.protocol.stays import DAY, Stays, check_stays, digest_of, pa
 
 Checksum = Annotated[int, Meta(ge=0, lt=2**32)]
 Counter = Annotated[int, Meta(ge=0, lt=2**53)]
+ROUND = "+"  # sources whose names are the same up to this sign are rounds of one clock, and all their time counts
+
 Name = Annotated[str, Meta(max_length=100)]
 
 UnknownTime = tuple[Time, Time, Annotated[str, Meta(max_length=400)]]  # a stretch's start, its end and its cause

@@ -26,6 +26,7 @@ _OTHER_UNIT = re.compile(r"(?i)%|°.*|[km]?(v|va|var|varh|hz|pa|bar)|rpm")
 _OTHER_QUANTITY = {"current", "voltage", "volt", "volts", "amps", "temp", "temperature", "winding", "phase", "i", "u"}
 _OF_POWER = {"power", "active", "real", "load", "demand", "consumption", "leistung"}
 _TIMES_HOURS = re.compile(r"(?<![^\W_])((?i:(?:kilo)?watt|[km]?w|[км]?вт))[ _.*×·⋅•-](h|ч|(?i:hrs?|hours?))(?![^\W_])")
+_OF_PLUGS = re.compile(r"(^|\.)(ENERGY\.Power(\.\d)?|apower)(\.mean)?$")  # Tasmota and Shelly send these in watts
 _FEATURE = re.compile(r"\.(spread|peak|crest|kurtosis|band\d)$")
 
 
@@ -48,6 +49,8 @@ def unit_in_name(name: str) -> str:
     """Return the unit of power or energy that stands anywhere in the name. A ratio such as W/m² has none."""
     if _RATIO.search(name) or any(_OTHER_UNIT.fullmatch(each.strip()) for each in _BRACKETS.findall(name)):
         return ""
+    if _OF_PLUGS.search(name):
+        return "W"
     words = words_of(name)
     units = [spelt_unit(word) for word in words if word not in "Ww"]
     if any(units):

@@ -7,9 +7,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from modeswarm_edge.parsing.moments import DAY
 from modeswarm_edge.parsing.time_faults import EARLIEST_LOG
+from modeswarm_edge.rows.pace import SILENCE
 
 _AROUND = 3  # rows on each side, which can outvote as many wrong dates in a row
 _MOSTLY_ALIKE = 0.8  # of an overlap's rows
+_ROWS_TO_BE_LATE_BY = 500
 _CODES = [-99_999, -32_768, -32_767, -9999.9, -9999, -7999, -6999, -999.9, -999, -200, -127, -99.9, -99]
 _CODES += [999.9, 3276.7, 6553.5, 6999, 7999, 9999, 9999.9, 32_767, 65_535, 99_999, 2**31 - 1, 2**32 - 1]
 _CODES += [sign * nines for sign in (1, -1) for nines in (999.99, 9999.99, 99_999.9, 999_999, 9_999_999, 99_999_999)]
@@ -88,6 +90,48 @@ class Repeats:
         if len(self._earlier) > 100 or len(times) > self._kept // 100:
             self._earlier = [np.vstack(self._earlier)[-self._kept :]]
         return is_repeat
+
+
+class LateRows:
+    """Finds the rows that come after later ones. Each lies in a hole, unlike the rows of a clock that is set back."""
+
+    def __init__(self) -> None:
+        self._on_time = np.empty(0)  # the latest times that were behind no other
+
+    def among(self, times: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
+        """Return the order that puts them in their places, if there are any; and which come too late for that.
+
+        A row comes too late if its time has been counted with the rows of an earlier call.
+        """
+        end = self._on_time[-1] if len(self._on_time) else -np.inf
+        reached = np.fmax.accumulate(np.r_[end, times])[1:]
+        behind, on_time = np.flatnonzero(times < reached), np.r_[self._on_time, reached]
+        self._on_time, is_late = on_time[-_ROWS_TO_BE_LATE_BY:].copy(), np.zeros(len(times), bool)
+        if not len(behind) or len(on_time := np.unique(on_time[on_time > -np.inf])) < 3:
+            return None, is_late
+        usual, places = np.median(np.diff(on_time)), np.searchsorted(on_time, times[behind]).clip(1)
+        before, after = times[behind] - on_time[places - 1], on_time[places] - times[behind]
+        is_in_hole, run = np.minimum(before, after) > 0.6 * usual, np.cumsum(np.diff(behind, prepend=-2) > 1)
+        is_late[behind] = is_in_hole & (2 * np.bincount(run, is_in_hole) > np.bincount(run))[run]
+        order = np.argsort(np.where(is_late, times, reached), kind="stable") if is_late.any() else None
+        is_late[behind] &= (times[behind] < end) & (before + after <= SILENCE * usual)
+        return order, is_late
+
+
+class Copies:
+    """Finds the rows that only repeat the one before them, with its time and all its values."""
+
+    def __init__(self) -> None:
+        self._time, self._row = np.nan, np.empty(0)
+
+    def among(self, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        is_copy = np.diff(times, prepend=self._time) == 0
+        if len(tied := np.flatnonzero(is_copy)):
+            before = np.where((tied == 0)[:, None], self._row if is_copy[0] else np.nan, rows[tied - 1])
+            is_copy[tied] = np.isclose(rows[tied], before, rtol=0, atol=0, equal_nan=True).all(axis=1)
+        if len(times):
+            self._time, self._row = times[-1], rows[-1].copy()
+        return is_copy
 
 
 def _are_alike(one: np.ndarray, other: np.ndarray) -> np.ndarray:

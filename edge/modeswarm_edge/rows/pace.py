@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-_SILENCE = 5.0  # usual intervals; a few lost readings are no gap
+SILENCE = 5.0  # usual intervals; a few lost readings are no gap
 _LONGEST_HOLD = 30.0  # times a habitual silence, for which a sensor that reports on change is believed
 _LONGEST_REST = 10.0  # the same for one that falls silent only at some levels
 _QUICKEST_SWITCH = 60.0  # seconds; quicker rows that are only roughly even are a poll with jitter
@@ -33,18 +33,18 @@ def find_pace(times: np.ndarray, rows: np.ndarray, on_change: bool | None = None
     usual, long = np.quantile(moves, [0.5, 0.9], method="lower").tolist()
     is_regular = np.mean(np.abs(moves - usual) < usual / 4) >= 0.6
     is_polled = is_regular and (np.mean(np.abs(moves - usual) < usual / 50) >= 0.6 or usual < _QUICKEST_SWITCH)
-    pace = Pace(usual, _SILENCE * (usual if is_regular else long))
+    pace = Pace(usual, SILENCE * (usual if is_regular else long))
     if on_change:
         pace = Pace(usual, np.inf, reports_on_change=True)
     elif on_change is None and not is_polled and _only_switches(rows):
         pace = Pace(usual, _LONGEST_HOLD * _habitual(moves), reports_on_change=True)
     limits = np.full(len(intervals), pace.longest_interval)
     if (intervals > limits).sum() >= _EVEN_RUN:
-        limits = np.maximum(limits, _SILENCE * _even_paces(intervals))
+        limits = np.maximum(limits, SILENCE * _even_paces(intervals))
     if on_change is None and (rests := _rests(rows[:-1], is_silence=intervals > limits)).any():
         is_heartbeat = np.mean((rows[1:][rests] == rows[:-1][rests]).all(axis=1)) > 0.5  # it repeats itself
         silences = intervals[rests]
-        limits[rests] = _SILENCE * np.median(silences) if is_heartbeat else _LONGEST_REST * _habitual(silences)
+        limits[rests] = SILENCE * np.median(silences) if is_heartbeat else _LONGEST_REST * _habitual(silences)
         pace = pace._replace(reports_on_change=True)
     return pace, limits
 

@@ -15,7 +15,7 @@ from modeswarm_edge.protocol.units import interval_of
 from modeswarm_edge.rows.balance import Balance, by_cause
 from modeswarm_edge.rows.block import Block, Clock
 from modeswarm_edge.rows.booking import Booking
-from modeswarm_edge.rows.faults import Calendar, CodeFilter, FreezeWatch, Repeats, SpikeFilter
+from modeswarm_edge.rows.faults import Calendar, CodeFilter, Copies, FreezeWatch, LateRows, Repeats, SpikeFilter
 from modeswarm_edge.rows.figures import ChannelFigures
 from modeswarm_edge.rows.holding import Holder
 from modeswarm_edge.rows.joining import Metronome, TagJoiner
@@ -26,17 +26,29 @@ from modeswarm_edge.rows.zones import DayCounter, WallClock, find_zone
 MOST_SORTED_VALUES = 50_000_000  # of a file that is not in time order, and so is held whole
 FROZEN = "the readings were frozen"
 REPEATED = "repeats another row's time"
-_VALUES_A_BLOCK = 1 << 19
+LATE = "came after later rows"
 _HISTORY_ROWS = 20_000
 _SHORT_HISTORY_ROWS = 500  # where a gateway may follow hundreds of devices
 
 
 class Track:
+    """Turns one device's readings into blocks.
+
+    Each guess rests on the rows up to the end of its block. So a file's blocks have a fixed number of rows, and its
+    figures do not depend on its format or on who reads it.
+    """
+
     def __init__(
-        self, schema: Schema, settings: config.Source, clock: Clock, last_values: np.ndarray, is_one_of_many: bool
+        self,
+        schema: Schema,
+        settings: config.Source,
+        clock: Clock,
+        last_values: np.ndarray,
+        is_live: bool,
+        is_one_of_many: bool,
     ) -> None:
         width, fields, time = len(schema.channels), schema.fields, schema.time
-        kept_rows = (_SHORT_HISTORY_ROWS if is_one_of_many else _HISTORY_ROWS) * 8 // max(8, width)
+        kept_rows = (_SHORT_HISTORY_ROWS if is_live and is_one_of_many else _HISTORY_ROWS) * 8 // max(8, width)
         has_meter = any(each.is_meter for each in schema.channels)
         self._schema = schema
         self._clock = clock
@@ -45,6 +57,8 @@ class Track:
         self._day_counter = DayCounter() if time and time.format == "clock" else None
         self._joiner = TagJoiner(len(fields)) if schema.long else None
         self._repeats = Repeats(len(fields), kept_rows) if clock == Clock.DATED and not schema.needs_sorting else None
+        self._copies = Copies() if time and not time.is_coarse else None
+        self._late_rows = LateRows()
         self._metronome = Metronome(width, settings.period) if settings.period else None
         longest_hold = settings.gap or (DAY if settings.period else None)
         self._holder = Holder(last_values, longest_hold, is_sparse=bool(schema.long or settings.period))
@@ -53,8 +67,10 @@ class Track:
         self._freeze_watch = None if settings.keep_frozen or settings.period or has_meter else FreezeWatch(width)
         self._keeps_codes = settings.keep_codes
         self._break: Break | None = None  # since the last usable row
-        self._unsorted: list[Readings] = []
-        self._unsorted_values = 0
+        self._is_live = is_live
+        self._rows_a_block = kept_rows
+        self._waiting: list[Readings] = []  # for their block to fill, or to be sorted
+        self._waiting_rows = 0
         self._rows_seen = 0
         self.last_time = np.nan
         self.lines_read = 0
@@ -100,26 +116,26 @@ class Track:
         if self._schema.newest_first or self._schema.needs_sorting:
             self._keep_for_sorting(readings)
         else:
-            yield self._block(self._on_one_clock(readings, arrival), arrival, flush=not len(readings.lines))
+            for own in [readings] if self._is_live else self._whole_blocks(readings):
+                yield self._block(self._on_one_clock(own, arrival), arrival, flush=not len(own.lines))
 
     def pass_time(self, now: float) -> Iterator[Block]:
         """Yield the rows that a live source's silence completes."""
-        if not (self._schema.newest_first or self._schema.needs_sorting):
+        if self._is_live:
             yield self._block(self._no_readings(), now, flush=True)
 
     def finish(self, arrival: float) -> Iterator[Block]:
         """Yield the rows that had to wait for the end."""
         nothing = self._no_readings()
-        readings = Readings.joined([nothing, *self._unsorted])
-        self._unsorted = []
+        readings = Readings.joined([nothing, *self._waiting])
+        self._waiting = []
         if self._schema.newest_first:
             readings = readings.take(slice(None, None, -1))
         readings = self._on_one_clock(readings, arrival)
         if self._schema.needs_sorting:
             readings = self._sorted(readings)
-        step = max(1, _VALUES_A_BLOCK // len(self._schema.channels))
-        for start in range(0, len(readings.lines), step):
-            yield self._block(readings.take(slice(start, start + step)), arrival, flush=False)
+        for start in range(0, len(readings.lines), self._rows_a_block):
+            yield self._block(readings.take(slice(start, start + self._rows_a_block)), arrival, flush=False)
         yield self._block(nothing, arrival, flush=True, is_last=True)
 
     def _no_readings(self) -> Readings:
@@ -127,10 +143,20 @@ class Track:
             np.empty(0, int), np.empty(0), np.empty((0, 2 if self._joiner else len(self._schema.fields)))
         )
 
+    def _whole_blocks(self, readings: Readings) -> Iterator[Readings]:
+        """Yield the blocks that these readings fill, and let the rest wait."""
+        while len(readings.lines) >= (room := self._rows_a_block - self._waiting_rows):
+            head, readings = readings.take(slice(room)), readings.take(slice(room, None))
+            block = Readings.joined([*self._waiting, head]) if self._waiting else head
+            self._waiting, self._waiting_rows = [], 0
+            yield block
+        self._waiting.append(readings)
+        self._waiting_rows += len(readings.lines)
+
     def _keep_for_sorting(self, readings: Readings) -> None:
-        self._unsorted.append(readings)
-        self._unsorted_values += readings.values.size
-        if self._unsorted_values > MOST_SORTED_VALUES:
+        self._waiting.append(readings)
+        self._waiting_rows += len(readings.lines)
+        if self._waiting_rows * readings.values.shape[1] > MOST_SORTED_VALUES:
             cause = f"it is not in time order, and has over {MOST_SORTED_VALUES:,} values"
             raise Refusal(f"{cause}; sort it with the oldest row first, or cut it into several files")
 
@@ -171,10 +197,13 @@ class Track:
         return times
 
     def _leave_out(self, readings: Readings, rows: np.ndarray, cause: str) -> None:
-        self.left_out[cause] += int(readings.counts[rows].sum())
-        readings.values[rows], readings.counts[rows] = np.nan, 0
+        if rows.any():
+            self.left_out[cause] += int(readings.counts[rows].sum())
+            readings.values[rows], readings.counts[rows] = np.nan, 0
 
     def _block(self, readings: Readings, arrival: float, flush: bool, is_last: bool = False) -> Block:
+        if self._clock == Clock.DATED:
+            readings = self._in_order(readings)
         if self._joiner:
             readings = self._joiner.push(readings, by_time=self._clock in (Clock.DATED, Clock.ELAPSED), flush=flush)
         if self._clock == Clock.RATE:
@@ -190,6 +219,17 @@ class Track:
             block = self._booking.push(block, ends_silence, self.last_seconds if is_last else None)
         self.figures.note_used(block.only_usable(), self.last_seconds if is_last else 0.0)
         return block
+
+    def _in_order(self, readings: Readings) -> Readings:
+        """Put late rows in their places, and leave out the copies of a row."""
+        order, is_too_late = self._late_rows.among(readings.times)
+        self._leave_out(readings, is_too_late, LATE)
+        readings = readings if order is None else readings.take(order)
+        if self._copies:
+            rows, is_copy = _as_index(readings.counts > 0), np.zeros(len(readings.lines), bool)
+            is_copy[rows] = self._copies.among(readings.times[rows], readings.values[rows])
+            self._leave_out(readings, is_copy, REPEATED)
+        return readings
 
     def _without_faults(self, readings: Readings) -> Readings:
         """Turn each code for no value and each overflow into VOID, and leave repeated rows out."""

@@ -275,8 +275,8 @@ class Source:
         if not memory:
             return False
         last_values = np.array([memory.last_values.get(channel.key, np.nan) for channel in self.read_channels])
-        is_one_of_many = self._is_one_of_many and self.transport.is_live
-        track = self.tracks[device] = Track(schema, self.settings, self.clock, last_values, is_one_of_many)
+        track = Track(schema, self.settings, self.clock, last_values, self.transport.is_live, self._is_one_of_many)
+        self.tracks[device] = track
         is_unordered = schema.newest_first or schema.needs_sorting
         by_time = is_unordered or (isinstance(self.transport, Document) and self.clock == Clock.DATED)
         self.progress[device] = Progress(self.address, self._recognises, memory.bookmarks, by_time, track.has_amounts)

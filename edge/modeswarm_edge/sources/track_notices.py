@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from modeswarm_edge.protocol.energy import Power, as_kwh, power_or_guess, power_weights
+from modeswarm_edge.protocol.energy import Power, as_kwh, is_taken_in, power_or_guess, power_weights
 from modeswarm_edge.protocol.roles import energy_choice
 from modeswarm_edge.rows.block import Clock
 from modeswarm_edge.rows.stopwatch import SILENT
-from modeswarm_edge.rows.track import FROZEN, REPEATED, Track
+from modeswarm_edge.rows.track import FROZEN, LATE, REPEATED, Track
 from modeswarm_edge.sources.source import Source
 from modeswarm_edge.sources.wording import Notice, counted, duration, printable
 
@@ -35,12 +35,14 @@ def of_time(source: Source, track: Track) -> Iterator[Notice]:
         yield Notice("frozen", "the latest readings are frozen, and do not count; if they are real, give --keep-frozen")
     if count := track.left_out[REPEATED]:
         yield Notice("repeats", f"a time comes twice in {counted(count, 'row')}, and counts once")
+    if count := track.left_out[LATE]:
+        yield Notice("late rows", f"{counted(count, 'row')} {LATE}, so the reading before each lasts in its place")
     for channel, count in zip(source.read_channels, track.figures.lacking_rows.tolist(), strict=True):
         if count:
             text = f"{printable(channel.name)} had no value in {counted(count, 'row')}, which go by the other channels"
             yield Notice(f"dead {channel.name}", f"{text}; if it is gone for good, use --drop")
     yield from _of_values(source, track)
-    yield from _of_compared_meters(source, track)
+    yield from _of_energy(source, track)
     if count := track.calendar.wrong_dates:
         yield Notice("wrong dates", f"{counted(count, 'date')} far from those of the rows around, so taken to be wrong")
     if watch.stuck_rows and source.clock in (Clock.DATED, Clock.ELAPSED):
@@ -49,8 +51,7 @@ def of_time(source: Source, track: Track) -> Iterator[Notice]:
         )
     if watch.steps_back:
         text = f"the time steps back {counted(watch.steps_back, 'time')}"
-        text += "; a recording counts the repeated time twice, and a gateway's history keeps it once"
-        yield Notice("steps back", f"{text}. If that is daylight saving, give --timezone")
+        yield Notice("steps back", f"{text}, and both rounds count; if that is daylight saving, give --timezone")
 
 
 def _of_values(source: Source, track: Track) -> Iterator[Notice]:
@@ -80,16 +81,27 @@ def power_of(source: Source) -> Power:
     return power_or_guess(source.read_channels, energy_choice("", source.told.roles | source.settings.roles))
 
 
-def _of_compared_meters(source: Source, track: Track) -> Iterator[Notice]:
-    """Hold the energy against that of a meter which is no channel."""
+def _of_energy(source: Source, track: Track) -> Iterator[Notice]:
+    """Tell of an energy that is negative, and hold it against that of a meter which is no channel."""
     assert source.schema
-    if not (compared := source.schema.compared) or (weights := power_of(source).weights) is None:
+    if (weights := power_of(source).weights) is None:
+        return
+    own, compared = track.figures.hour_sums @ weights, source.schema.compared
+    if own < 0:
+        cause = "as for a generator, or where a current clamp is put on the wrong way round"
+        yield Notice("negative", f"the energy is negative ({as_kwh(own)}), {cause}")
+    if not compared:
         return
     rises = np.array([meter.used for meter in track.meters.by_place.values()][-len(compared) :])
     if (meter_weights := power_weights([each.channel for each in compared]).weights) is None:
         return
-    own, metered = track.figures.hour_sums @ weights, rises @ meter_weights
-    names = [each.field for each, weight in zip(compared, meter_weights, strict=True) if weight]
+    meters, metered = (
+        [each for each, weight in zip(compared, meter_weights, strict=True) if weight],
+        rises @ meter_weights,
+    )
+    if is_taken_in(meters[0].channel) != is_taken_in(source.read_channels[int(weights.argmax())]):
+        return
+    names = [each.field for each in meters]
     text = f"the energy is {as_kwh(own)}, and the meter {printable(' + '.join(names))} rose by {as_kwh(metered)}"
     flags = " ".join(f"--meter {shlex.quote(name)}" for name in names)
     agrees = abs(own - metered) <= _AGREEMENT * abs(own)

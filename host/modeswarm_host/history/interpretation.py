@@ -11,9 +11,10 @@ from modeswarm_edge.judging.judge import assign
 from modeswarm_edge.judging.narrowing import is_readable, narrowed_model
 from modeswarm_edge.protocol.channels import Channel, renamed, shared_places, widened, with_units_of
 from modeswarm_edge.protocol.constants import NO_MODE
-from modeswarm_edge.protocol.energy import weights_of_past
+from modeswarm_edge.protocol.energy import power_or_guess
 from modeswarm_edge.protocol.model import FleetModel
 from modeswarm_edge.protocol.stays import Stays
+from modeswarm_edge.protocol.version import VERSION
 
 # By an earlier edit: those of its modes all of whose samples are now in one mode, and that mode.
 Heirs = dict[int, dict[int, int]]
@@ -31,7 +32,8 @@ class Interpretation:
     @cached_property
     def key(self) -> int:
         """A checksum of all that the figures depend on, beside the stays. It is never 0."""
-        return 1 + zlib.crc32(repr((self.channels, sorted(self.aliases.items()), self.energy, self.edit)).encode())
+        terms = VERSION, self.channels, sorted(self.aliases.items()), self.energy, self.edit
+        return 1 + zlib.crc32(repr(terms).encode())
 
     def read(self, channels: tuple[Channel, ...], stays: Stays) -> Stays:
         """Return stays of these channels in the present terms.
@@ -39,8 +41,8 @@ class Interpretation:
         The power is found among their own channels, so a past with other channels keeps its energy.
         """
         own = with_units_of(renamed(channels, self.aliases), self.channels)
-        if own and (weights := weights_of_past(own, self.energy)).any():
-            stays = stays._replace(kilowatts=stays.means[:, weights != 0] @ weights[weights != 0])
+        if own and (power := power_or_guess(own, self.energy)).weights is not None:
+            stays = stays._replace(kilowatts=power.kilowatts(stays.means))
         places = shared_places(self.channels, own)
         if own != self.channels:
             means, spreads = (widened(each, places, len(self.channels)) for each in (stays.means, stays.spreads))

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +17,8 @@ from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.version import VERSION
 from modeswarm_host.fleet.recordings import Part, Reading
 from modeswarm_host.readings.contained import contained
-from modeswarm_host.replay.archiving import ArchivedFile, Destination, archive_file
+from modeswarm_host.replay.archived import ArchivedFile
+from modeswarm_host.replay.archiving import Destination, archive_file
 from modeswarm_host.replay.recordings import undated_stem
 
 _INDEX = "index"  # is written last, so an archive that has one is whole
@@ -48,7 +50,21 @@ class Archives:
             self._state_codes = msgspec.json.decode((folder / "state-codes.json").read_bytes(), type=StateCodes)
 
     def of(self, part: Part, expected: tuple[Channel, ...] = ()) -> list[ArchivedFile]:
-        """Return the part's file, or its sheets. `expected` are the channels that it keeps, if it has them."""
+        """Return the part's file, or its sheets. `expected` are the channels that it keeps, if it has them.
+
+        Where each sheet is a machine's, a part that names none has the largest.
+        """
+        files = self._whole(part, expected)
+        if own := [file for file in files if part.key in file.streams]:
+            return own
+        first, streams = files[0], list(files[0].streams.values())
+        return [replace(first, streams={"": streams[0]}) if streams and not part.key else first]
+
+    def devices_in(self, part: Part) -> list[str]:
+        """Return the devices that the part's file tells apart, by a field or by its sheets."""
+        return list(dict.fromkeys(key for file in self._whole(part, ()) for key in file.streams))
+
+    def _whole(self, part: Part, expected: tuple[Channel, ...]) -> list[ArchivedFile]:
         options = hashlib.sha256(repr((part.reading, expected, part.name)).encode()).hexdigest()[:16]
         folder = self._folder / part.id / options
         if not _has(files := self._opened.get(folder), part.key):
@@ -95,5 +111,4 @@ def _has(files: list[ArchivedFile] | None, key: str) -> bool:
     """Whether the archive is there, with the rows of this device if the file has any."""
     if not files or files[0].refusal:
         return False
-    stream = files[0].streams.get(key)
-    return not stream or (files[0].folder / stream.file).exists()
+    return all((file.folder / file.streams[key].file).exists() for file in files if key in file.streams)

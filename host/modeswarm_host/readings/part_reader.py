@@ -9,7 +9,7 @@ from modeswarm_edge.protocol.journal import longest_stretches
 from modeswarm_edge.rows.block import Clock
 from modeswarm_host.fleet.recordings import Part
 from modeswarm_host.readings.archives import Archives
-from modeswarm_host.replay.archiving import ArchivedFile
+from modeswarm_host.replay.archived import ArchivedFile
 from modeswarm_host.replay.joining import clash, fits, joined_stream, named_by_itself
 from modeswarm_host.replay.merging import DeviceBlock
 

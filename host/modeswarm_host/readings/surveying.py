@@ -1,5 +1,6 @@
 """Reads a file without keeping it, for the form that adds it."""
 
+import logging
 import threading
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from modeswarm_edge.protocol.energy import power_weights, weights_of_past
 from modeswarm_edge.protocol.readings import Readings
 from modeswarm_edge.protocol.roles import Told, role_of
 from modeswarm_edge.protocol.units import shown_unit
+from modeswarm_edge.rows.balance import Balance
 from modeswarm_edge.rows.block import Block
 from modeswarm_edge.sources.documents import Workbook
 from modeswarm_edge.sources.probing import describe, read_until, report_of
@@ -43,41 +45,49 @@ def survey(file: Path, settings: config.Source, told: Told) -> Survey:
             plotted.append(_thinned(block.rows[:, :_PLOTTED_CHANNELS]))
     assert source.schema
     report, columns = report_of(source), _thinned(np.vstack(plotted)).T if plotted else np.empty((0, 0))
-    channels, text = source.channels, describe(report, source).partition("\n\nTo pin")[0]
-    if (
-        isinstance(source.transport, Workbook)
-        and source.transport.remarks
-        and (joined := _sheets(file, settings, told))
-    ):
-        channels, notice = joined
-        weights = weights_of_past(channels, choice="")
-        roles = (role_of(each, bool(weight), False, told.roles) for each, weight in zip(channels, weights, strict=True))
-        report["channels"] = [
-            {"name": each.name, "unit": shown_unit(each), "role": role}
-            for each, role in zip(channels, roles, strict=True)
-        ]
-        report["energy"], report["notices"] = power_weights(channels).account, [notice]
-    return Survey(
+    found = Survey(
         source.schema,
-        channels,
+        source.channels,
         report,
-        text=text,
+        text=describe(report, source).partition("\n\nTo pin")[0],
         balance=source.balance.sentences,
         is_dated=source.clock.is_unix,
         plot={str(name): each[~np.isnan(each)].tolist() for name, each in zip(source.channels, columns, strict=False)},
         devices=[name for name in source.tracks if name],
     )
+    has_more_sheets = isinstance(source.transport, Workbook) and source.transport.remarks
+    return _with_all_sheets(found, file, settings, told) if has_more_sheets else found
 
 
-def _sheets(file: Path, settings: config.Source, told: Told) -> tuple[tuple[Channel, ...], str] | None:
-    """Return the channels of a workbook whose sheets will be joined, and a sentence that says so."""
+def _with_all_sheets(of_largest: Survey, file: Path, settings: config.Source, told: Told) -> Survey:
+    """Add what the other sheets of a workbook bring, if any of them will be read. The plot stays the largest's."""
     with scratch_folder() as folder:
         sheets, _ = archive_file(file, settings, (), {}, Destination(folder, compresses=False), told)
         if len(sheets) < 2:
-            return None
-        channels = next(joined_stream("", [(each, "") for each in sheets])).origin.channels
-    names = ", ".join(each.name for each in sheets)
-    return channels, f"The sheets {names} are joined on time. The rows and the plot here are those of the first."
+            return of_largest
+        devices = [key for sheet in sheets for key in sheet.streams if key]
+        channels = of_largest.channels
+        if not devices:
+            channels = next(joined_stream("", [(each, "") for each in sheets])).origin.channels
+    weights = weights_of_past(channels, choice="")
+    roles = (role_of(each, bool(weight), False, told.roles) for each, weight in zip(channels, weights, strict=True))
+    streams = [stream for sheet in sheets for stream in sheet.streams.values()]
+    warnings = ((sheet, each.text) for sheet in sheets for each in sheet.announcements if each.level > logging.INFO)
+    notices = [text.removeprefix(str(sheet.path)).lstrip(": ") for sheet, text in warnings]
+    balance = Balance.added(sheet.balance for sheet in sheets).sentences[: None if devices else 1]
+    report = of_largest.report | {
+        "channels": [
+            {"name": each.name, "unit": shown_unit(each), "role": role}
+            for each, role in zip(channels, roles, strict=True)
+        ],
+        "energy": power_weights(channels).account,
+        "notices": notices,
+        "rows": sum(stream.usable_rows for stream in streams),
+        "start": min(stream.start for stream in streams),
+        "end": max(stream.end for stream in streams),
+    }
+    text = "\n".join([*balance, *notices])
+    return of_largest._replace(channels=channels, report=report, text=text, balance=balance, devices=devices)
 
 
 def _thinned(rows: np.ndarray) -> np.ndarray:

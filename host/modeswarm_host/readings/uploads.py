@@ -32,7 +32,7 @@ from modeswarm_host.fleet.recordings import JudgedBy, Part, Reading
 from modeswarm_host.history.totals import Totals
 from modeswarm_host.readings.archives import Archives, settings_of
 from modeswarm_host.readings.part_reader import PartReader
-from modeswarm_host.replay.archiving import DamagedArchive
+from modeswarm_host.replay.archived import DamagedArchive
 from modeswarm_host.replay.joining import named_by_itself
 from modeswarm_host.replay.labels import judge_blocks
 from modeswarm_host.replay.pipeline import learn
@@ -178,7 +178,7 @@ class Uploads:
         file = upload_files.store(self.folder, upload.file, digest)
         new = Part(digest, upload.name, file, upload.reading, added_at=time.time())
         try:
-            keys = list(self._archives.of(new)[0].streams) if "device_by" in upload.reading.options else []
+            keys = self._archives.devices_in(new)
             if len(keys) > _MOST_IN_A_FILE:
                 raise Refusal(f"it has {len(keys)} devices, and a file may have {_MOST_IN_A_FILE}; use a gateway")
             by_device = {key or upload.device: replace(new, key=key) for key in keys or [""]}

@@ -11,121 +11,40 @@ import pickle
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from modeswarm_edge import config
-from modeswarm_edge.archive.chunks import Head, chunks_in, describe, encode_chunk
+from modeswarm_edge.archive.chunks import Head, describe, encode_chunk
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.features.windows import Samples
-from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.readings import StateCodes
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.roles import Told
-from modeswarm_edge.rows.balance import Balance
 from modeswarm_edge.rows.block import Block, Clock
-from modeswarm_edge.rows.pace import Pace
-from modeswarm_edge.rows.stopwatch import Unknown
 from modeswarm_edge.sources.addresses import naming
 from modeswarm_edge.sources.documents import Workbook
 from modeswarm_edge.sources.notices import Announcement, announcements
 from modeswarm_edge.sources.source import Source, SourceMemory
 from modeswarm_edge.sources.track_notices import of_time
-from modeswarm_edge.sources.wording import printable
+from modeswarm_host.replay.archived import ACCOUNTS, ArchivedFile, Origin, Stream
 from modeswarm_host.replay.recordings import Recording
+from modeswarm_host.replay.sheets import arranged
 
-_VALUES_A_BLOCK = 1 << 18  # small blocks are joined up to this
-_ACCOUNTS = Channel("usable"), Channel("line")
+_VALUES_A_BLOCK = 1 << 17  # small blocks are joined up to this
 
 
 Listener = Callable[[Block, tuple[Channel, ...]], None]
-
-
-class DamagedArchive(Refusal):
-    pass
 
 
 class Destination(NamedTuple):
     folder: Path
     compresses: bool  # which is worth it only for an archive that is kept
     listener: Listener | None = None  # gets each block too
-
-
-class Origin(NamedTuple):
-    """Describes the file that some blocks come from."""
-
-    address: str
-    channels: tuple[Channel, ...]
-    clock: Clock
-    is_long: bool  # its rows are made of several lines
-
-
-@dataclass
-class Stream:
-    """Describes one device's rows in one file."""
-
-    file: str  # of its chunks, in the archive's folder
-    chunks: int = 0
-    usable_rows: int = 0
-    start: float = np.inf  # of those rows
-    end: float = -np.inf
-    last_seconds: float = 0.0  # for which its last row lasts
-    pace: Pace = field(default_factory=Pace)
-    unknown: list[Unknown] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)  # what its hours rest on
-
-    def overlaps(self, other: "Stream") -> bool:
-        return self.start < other.end and other.start < self.end
-
-
-@dataclass
-class ArchivedFile:
-    path: Path
-    folder: Path  # of its archive
-    origin: Origin | None = None
-    streams: dict[str, Stream] = field(default_factory=dict)  # under "", unless a field parts it into devices
-    refused_lines: int = 0
-    balance: Balance = field(default_factory=Balance)
-    name: str = ""  # of the file as the user knows it, or of its sheet
-    is_context: bool = False  # it is every device's, and gives them no rows of its own
-    announcements: list[Announcement] = field(default_factory=list)
-    refusal: str = ""  # why it cannot be read
-    is_compressed: bool = True
-
-    @property
-    def is_dated(self) -> bool:
-        return bool(self.origin and self.origin.clock.is_unix and not self.refusal)
-
-    @property
-    def keys(self) -> frozenset[str]:
-        """Return the keys of its channels."""
-        return frozenset(channel.key for channel in (self.origin.channels if self.origin else ()))
-
-    @property
-    def is_nameless(self) -> bool:
-        """Tell whether its one channel has a name that says nothing, such as "value"."""
-        return len(self.keys) == 1 and all(names.is_value(key) or names.is_unnamed(key) for key in self.keys)
-
-    def blocks(self, device: str) -> Iterator[Block]:
-        stream = self.streams[device]
-        if not self.is_compressed:
-            with (self.folder / stream.file).open("rb") as file:
-                yield from (pickle.load(file) for _ in range(stream.chunks))
-            return
-        filed = list(chunks_in(self.folder / stream.file))
-        try:
-            if len(filed) != stream.chunks:
-                raise Refusal(f"{self.folder / stream.file} is cut short")
-            for each in filed:
-                values, times, elapsed = each.read().samples
-                rows, (usable, lines) = values[:, : -len(_ACCOUNTS)], values[:, -len(_ACCOUNTS) :].T
-                yield Block(times, np.ascontiguousarray(rows), elapsed, usable > 0, lines.astype(int), device)
-        except Refusal as error:
-            raise DamagedArchive(str(error)) from error
 
 
 def archive_recording(
@@ -165,31 +84,17 @@ def archive_file(
     if not isinstance(workbook, Workbook) or settings.sheet or settings.device_by or files[0].refusal:
         return files, state_codes
     largest, *others = workbook.sheets
-    used = [largest]
+    memory = memory if files[0].is_nameless else replace(memory, channels=source.channels)
+    sheets = {largest: files[0]}
     for name in others:
         source = Source(f"{path} ({name})", settings, memory, transport=workbook.of_sheet(name), told=told)
-        sheet = _archive_source(source, path, destination._replace(listener=None))
-        if _adds_to(files, sheet):
-            files[0].name, sheet.name = largest, name
-            files.append(sheet)
-            used.append(name)
-    if len(used) > 1:
-        text = f"{path}: the sheets {', '.join(map(printable, used))} are joined on time; --sheet picks one"
+        sheets[name] = _archive_source(source, path, destination._replace(listener=None))
+    files, arrangement = arranged(sheets)
+    if arrangement:
+        text = f"{path}: {arrangement}"
         kept = [each for each in files[0].announcements if each.key.removeprefix(f"{path} ") not in workbook.remarks]
         files[0].announcements = [*kept, Announcement(logging.WARNING, text, text)]
     return files, state_codes
-
-
-def _adds_to(sheets: list[ArchivedFile], sheet: ArchivedFile) -> bool:
-    """Tell whether the sheet adds other channels of the same time, or more time. A short summary adds neither."""
-    if not all(each.is_dated for each in (*sheets, sheet)):
-        return False
-    own = sheet.streams[""]
-    same_time = [each for each in sheets if each.streams[""].overlaps(own)]
-    if not same_time:
-        return any(each.keys == sheet.keys for each in sheets)
-    is_summary = own.usable_rows < sheets[0].streams[""].usable_rows / 20
-    return not is_summary and (sheet.is_nameless or all(each.keys.isdisjoint(sheet.keys) for each in same_time))
 
 
 def _archive_source(source: Source, path: Path, destination: Destination) -> ArchivedFile:
@@ -209,7 +114,7 @@ def _archive_source(source: Source, path: Path, destination: Destination) -> Arc
             with (file.folder / stream.file).open("ab") as chunks:
                 if file.is_compressed:
                     samples = Samples(np.c_[block.rows, block.usable, block.lines], block.times, block.elapsed)
-                    chunks.write(encode_chunk(describe(Head((*source.channels, *_ACCOUNTS)), samples)))
+                    chunks.write(encode_chunk(describe(Head((*source.channels, *ACCOUNTS)), samples)))
                 else:
                     pickle.dump(block, chunks, protocol=5)
             if destination.listener:

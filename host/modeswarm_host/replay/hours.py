@@ -51,7 +51,8 @@ def balance_of(files: Iterable[Balance], devices: Sequence[Judged]) -> Balance:
     parts.append(Balance(rows_used=-repeated, left_out={REPEATED: repeated}))
     for each in (each for each in devices if each.stays and each.clock != Clock.NONE):
         stays, unknown = each.stays, by_cause({cause: end - start} for start, end, cause in each.unknown)
-        known, span = float(stays.seconds.sum()), float(stays.end.max() - stays.start[0])
+        ends = [stays.start[0], stays.end.max(), *(time for stretch in each.unknown for time in stretch[:2])]
+        known, span = float(stays.seconds.sum()), float(np.ptp(ends))
         twice = round(known - float(np.diff(stays.spans).sum()), 2)
         parts.append(Balance(0, 0, {}, span, known, unknown, max(0.0, twice)))
     return Balance.added(parts)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.protocol.channels import order_of
+from modeswarm_edge.protocol.channels import order_of, shared_places
 from modeswarm_edge.protocol.stays import TOUCH
 from modeswarm_edge.rows.block import Block
 from modeswarm_edge.rows.track import MOST_SORTED_VALUES
-from modeswarm_host.replay.archiving import ArchivedFile, Origin
+from modeswarm_host.replay.archived import ArchivedFile, Origin
 from modeswarm_host.replay.merging import DeviceBlock, disagreement, one_stream
 from modeswarm_host.replay.recordings import undated_stem
 
@@ -48,13 +48,27 @@ def fits(earlier: Given, file: ArchivedFile, key: str) -> bool:
     return is_new and any(each.streams[own].overlaps(file.streams[key]) for each, own in earlier)
 
 
+def goes_on(earlier: Given, file: ArchivedFile, key: str) -> bool:
+    """Tell whether the file has most of the channels of some earlier ones, for another time than theirs."""
+    if not (file.origin and file.is_dated):
+        return False
+    alike = [(each, own) for each, own in earlier if each.keys & file.keys]
+    if not alike or any(each.streams[own].overlaps_mostly(file.streams[key]) for each, own in alike):
+        return False
+    first = alike[0][0]
+    assert first.origin
+    return 2 * len(shared_places(first.origin.channels, file.origin.channels)) > min(len(first.keys), len(file.keys))
+
+
 def joined_stream(device: str, given: Given) -> Iterator[DeviceBlock]:
     """Yield a row for each time at which any sensor has one. A sensor that is unknown then has no value in it."""
     own = named_by_files([each for each in given if not each[0].is_context])
     context = [(file, key) for file, key in given if file.is_context and fits(own, file, key)]
     by_channels: dict[frozenset[str], list[tuple[ArchivedFile, str]]] = {}
     for file, key in (*own, *context):
-        by_channels.setdefault(file.keys, []).append((file, key))
+        by_channels.setdefault(next((keys for keys in by_channels if keys & file.keys), file.keys), []).append(
+            (file, key)
+        )
     if len(by_channels) == 1:
         yield from one_stream(device, own)
         return

@@ -21,7 +21,7 @@ from modeswarm_edge.rows.stopwatch import Unknown
 from modeswarm_host.history.interpretation import Interpretation
 from modeswarm_host.history.merging import uncovered
 from modeswarm_host.history.totals import Totals
-from modeswarm_host.replay.archiving import Origin
+from modeswarm_host.replay.archived import Origin
 from modeswarm_host.replay.merging import DeviceBlock
 from modeswarm_host.replay.samples import Sampler
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from modeswarm_edge.features.windows import without_ties
-from modeswarm_edge.protocol.channels import order_of
+from modeswarm_edge.protocol.channels import order_of, shared_places, widened
 from modeswarm_edge.rows.block import Block
 from modeswarm_edge.rows.pace import Pace
-from modeswarm_host.replay.archiving import ArchivedFile, Origin, Stream
+from modeswarm_host.replay.archived import ArchivedFile, Origin, Stream
 
 _GAP = 2.0  # times as long as a row is known to have lasted: the next one comes after a gap
 
@@ -30,28 +30,29 @@ class _File(NamedTuple):
     archived: ArchivedFile
     key: str  # of the device among its streams
     origin: Origin
-    order: list[int] | None  # of the device's channels among its own, unless they are the same
+    places: dict[int, int] | None  # of the device's channels among its own, unless they are the same
 
     @property
     def stream(self) -> Stream:
         return self.archived.streams[self.key]
 
     def blocks(self) -> Iterator[Block]:
+        width = len(self.origin.channels)
         for block in self.archived.blocks(self.key):
-            yield block._replace(rows=block.rows[:, self.order]) if self.order else block
+            yield block._replace(rows=widened(block.rows, self.places, width)) if self.places else block
 
 
 def one_stream(device: str, given: Sequence[tuple[ArchivedFile, str]]) -> Iterator[DeviceBlock]:
     """Yield the files' blocks in the order of time, and then those of the files without dates.
 
-    Each file comes with the device's key among its streams.
+    Each file comes with the device's key among its streams. The channels are those of the first.
     """
     files: list[_File] = []
     for archived, key in given:
         assert archived.origin
         channels = files[0].origin.channels if files else archived.origin.channels
-        order = None if channels == archived.origin.channels else order_of(channels, archived.origin.channels)
-        files.append(_File(archived, key, archived.origin._replace(channels=channels), order))
+        places = None if channels == archived.origin.channels else shared_places(channels, archived.origin.channels)
+        files.append(_File(archived, key, archived.origin._replace(channels=channels), places))
     dated = [file for file in files if file.origin.clock.is_unix and file.stream.usable_rows]
     others = [file for file in files if not (file.origin.clock.is_unix and file.stream.usable_rows)]
     if len(dated) > 1:
@@ -159,8 +160,7 @@ def disagreement(first: tuple[ArchivedFile, str], second: tuple[ArchivedFile, st
     _, own_rows, their_rows = np.intersect1d(ours.times, theirs.times, return_indices=True)
     order = order_of(one.origin.channels, other.origin.channels) or slice(None)
     is_same = np.isclose(ours.rows[own_rows], theirs.rows[their_rows][:, order], rtol=0.02, equal_nan=True).all(axis=1)
-    shares_much = end - start > 0.5 * min(a.end - a.start, b.end - b.start)
-    if is_same.mean() > 0.5 if len(is_same) else not shares_much:
+    if is_same.mean() > 0.5 if len(is_same) else not a.overlaps_mostly(b):
         return ""
     cure = "if they are different sensors, give their columns different names, or make each a device"
     return f"have other readings for the same time, and only one counts; {cure}"

@@ -15,12 +15,14 @@ from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.kernels.loading import fitting_library
 from modeswarm_edge.parsing.readings import StateCodes
-from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.channels import Channel, shared_places
 from modeswarm_edge.protocol.snapshot import Snapshot
 from modeswarm_edge.rows.balance import Balance
 from modeswarm_edge.sources.notices import Announcement, Announcer
-from modeswarm_host.replay.archiving import ArchivedFile, Stream, archive_recording
-from modeswarm_host.replay.joining import Given, clash, fits, joined_stream, named_by_itself
+from modeswarm_edge.sources.wording import printable
+from modeswarm_host.replay.archived import ArchivedFile, Stream
+from modeswarm_host.replay.archiving import archive_recording
+from modeswarm_host.replay.joining import Given, clash, fits, goes_on, joined_stream, named_by_itself
 from modeswarm_host.replay.learning import Learning
 from modeswarm_host.replay.merging import DeviceBlock
 from modeswarm_host.replay.recordings import Recording
@@ -162,9 +164,7 @@ class RecordingReader:
             if device not in files_of:
                 self.channels[device] = file.origin.channels
             earlier = files_of.setdefault(device, [])
-            if doubt := earlier and clash(earlier[-1], (file, key)):
-                text = f"{earlier[-1][0].path} and {file.path} {doubt}"
-                self._announcer.say([Announcement(logging.WARNING, text, text)])
+            self._announcer.say(Announcement(logging.WARNING, text, text) for text in _doubts(earlier, file, key))
             earlier.append((file, key))
             self.streams.setdefault(device, {})[file.origin.address] = file.streams[key]
 
@@ -182,8 +182,23 @@ def _read_ahead(
     return _ReadAhead(files, codes, learning.finish() if len(files) == 1 else None)
 
 
+def _doubts(earlier: Given, file: ArchivedFile, key: str) -> Iterator[str]:
+    """Yield what the user should know of a file that is added to a device's earlier ones."""
+    if doubt := earlier and clash(earlier[-1], (file, key)):
+        yield f"{earlier[-1][0].path} and {file.path} {doubt}"
+    first = next((each.origin for each, _ in earlier if each.keys & file.keys), None)
+    if first and file.origin:
+        shared = shared_places(first.channels, file.origin.channels)
+        for place, channel in enumerate(first.channels):
+            if place not in shared:
+                yield f"{file.origin.address} has no {printable(str(channel))}, so its rows go by the other channels"
+        for place, channel in enumerate(file.origin.channels):
+            if place not in shared.values():
+                yield f"{file.origin.address}: left out {printable(str(channel))}, which {first.address} does not have"
+
+
 def _mismatch(earlier: Given, file: ArchivedFile, key: str, device: str) -> Refusal | None:
-    if not fits(earlier, file, key):
+    if not (fits(earlier, file, key) or goes_on(earlier, file, key)):
         return Refusal(f"{file.path} has other channels than the earlier files of {device!r}")
     if file.is_dated != earlier[0][0].is_dated:
         return Refusal(f"only some files of {device!r} have dates, so {file.path} has no place in time among them")

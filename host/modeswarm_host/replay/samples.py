@@ -12,7 +12,7 @@ from modeswarm_edge.protocol.channels import renamed, shared_places, widened
 from modeswarm_edge.protocol.model import FleetModel
 from modeswarm_edge.protocol.questions import Stretch, is_within
 from modeswarm_edge.rows.block import Clock
-from modeswarm_host.replay.archiving import Origin
+from modeswarm_host.replay.archived import Origin
 from modeswarm_host.replay.merging import DeviceBlock
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.constants import QUARTER
-from modeswarm_edge.protocol.journal import Day
+from modeswarm_edge.protocol.journal import ROUND, Day
 from modeswarm_edge.protocol.stays import DAY, TOUCH, Stays, digest_of, pack_stays, unpack_stays
 from modeswarm_host.history.interpretation import Interpretation
 from modeswarm_host.history.merging import laid_over, merged
@@ -101,7 +101,7 @@ class History:
             (*key, first if before is None else before, end / DAY),
         )
         sources = []
-        for _, own in groupby(sorted(rows, key=lambda row: row[:2]), key=lambda row: row[0]):
+        for _, own in groupby(sorted(rows, key=lambda row: row[:2]), key=lambda row: row[0].partition(ROUND)[0]):
             parts = []
             for text, alike in groupby(own, key=lambda row: row[1]):
                 channels = _decode_channels(text)

@@ -1,0 +1,217 @@
+"""One log gives the same figures however it is saved, split or read. The logs are simulated."""
+
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from modeswarm_host import analyse
+from virtual import VirtualSite
+
+
+def press(start="2026-01-01", rows=1500, seed=0):
+    times, rng = pd.date_range(start, periods=rows, freq="15min", name="time"), np.random.default_rng(seed)
+    runs = (times.hour > 7) & (times.hour < 17)
+    return pd.DataFrame({"kW": rng.normal(1 + 9 * runs, 0.1), "flow": rng.normal(5 * runs, 0.1)}, times).round(2)
+
+
+def figures(path, **options):
+    """Return each device's seconds and kWh."""
+    usage = analyse(path, timezone="UTC", **options).usage().to_pandas()
+    return {device: [own["seconds"].sum(), own["energy_kwh"].sum()] for device, own in usage.groupby("device")}
+
+
+def plain(*logs):
+    return pytest.approx([900 * sum(map(len, logs)), sum(log["kW"].sum() for log in logs) / 4], rel=1e-6)
+
+
+def workbook(**sheets):
+    with pd.ExcelWriter(content := io.BytesIO(), engine="openpyxl") as writer:
+        for name, log in sheets.items():
+            log.to_excel(writer, sheet_name=name)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("every", [1, 7, 200])
+@pytest.mark.parametrize("pace", ["15min", "D"])
+@pytest.mark.parametrize("layout", ["wide", "numbered", "long", "newest first"])
+def test_a_row_that_is_written_twice_counts_once(tmp_path, every, pace, layout):
+    log = press(rows=400).rename(columns={"kW": "kWh"})
+    log.index = pd.date_range("2025-01-13", periods=len(log), freq=pace, name="time")
+    rows = log.stack().rename_axis(["time", "tag"]).rename("value") if layout == "long" else log
+    rows = rows.iloc[np.sort(np.r_[: len(rows), : len(rows) : every])].reset_index()
+    rows[:: -1 if layout == "newest first" else 1].to_csv(tmp_path / "log.csv", index=layout == "numbered")
+    assert figures(tmp_path / "log.csv")["log"][1] == pytest.approx(log["kWh"].sum())
+
+
+def test_like_rows_of_a_coarse_clock_all_count(tmp_path):
+    log = press(rows=960)["kW"].round().rename("kWh")
+    log.set_axis(log.index.normalize()).to_csv(tmp_path / "log.csv")
+    assert figures(tmp_path / "log.csv")["log"] == pytest.approx([10 * 86_400, log.sum()])
+
+
+@pytest.mark.parametrize("lacks", [0, 1])
+@pytest.mark.parametrize("as_sheets", [False, True])
+def test_a_month_that_lacks_a_column_still_counts(tmp_path, lacks, as_sheets):
+    months = [press(), press("2026-02-01", rows=1200)]
+    months[lacks] = months[lacks][["kW"]]
+    if as_sheets:
+        (tmp_path / "press.xlsx").write_bytes(workbook(January=months[0], February=months[1]))
+    for number, month in enumerate([] if as_sheets else months):
+        month.to_csv(tmp_path / f"{number}.csv")
+    assert list(figures(tmp_path, one_device=True).values()) == [plain(*months)]
+
+
+def test_a_sheet_for_each_machine(site, tmp_path):
+    logs = {"Press 1": press(), "Press 2": press(rows=1400, seed=1)}
+    (path := tmp_path / "presses.xlsx").write_bytes(workbook(**logs))
+    assert figures(path) == {name: plain(log) for name, log in logs.items()}
+    site.upload(path.name, path.read_bytes(), timezone="UTC").raise_for_status()
+    site.settled()
+    usage = pd.DataFrame(site.web.get("/api/usage").json()["usage"]).groupby("device")[["seconds", "energy_kwh"]].sum()
+    assert {name: list(row) for name, row in usage.iterrows()} == {name: plain(log) for name, log in logs.items()}
+
+
+def test_a_copy_of_a_sheet_is_no_second_machine(tmp_path):
+    (path := tmp_path / "press.xlsx").write_bytes(workbook(Raw=press(), Checked=press()[:1000]))
+    assert figures(path) == {"press": plain(press())}
+
+
+def test_the_hours_of_a_log_that_reports_on_change_do_not_depend_on_its_format(tmp_path):
+    rng, rows = np.random.default_rng(0), 45_000
+    runs = np.arange(rows) % 30 > 0
+    seconds = np.where(runs, rng.integers(5, 30, rows), rng.lognormal(7, 1.3, rows).round() + 1)
+    times = pd.Timestamp("2026-01-01") + pd.to_timedelta(seconds.cumsum() - seconds, "s")
+    log = pd.DataFrame({"time": times, "Power (W)": (runs * rng.normal(90, 4, rows)).round(1)})
+    log.to_csv(tmp_path / "plain.csv", index=False)
+    log.to_csv(tmp_path / "quoted.csv", index=False, quoting=1, lineterminator="\r\n")
+    log.to_parquet(tmp_path / "typed.parquet")
+    found = figures(tmp_path)
+    assert found["quoted"] == found["typed"] == found["plain"]
+    site = VirtualSite(tmp_path, source__address=str(tmp_path / "quoted.csv"), source__timezone="UTC")
+    site.read_file()
+    assert [site.stays().seconds.sum(), site.stays().energy.sum()] == pytest.approx(found["plain"], rel=1e-6)
+    site.close()
+
+
+@pytest.mark.parametrize("restart_at", [None, 400, 420, 450])
+def test_a_gateway_counts_both_rounds_of_an_hour_that_comes_twice(tmp_path, restart_at):
+    times = pd.date_range("2025-10-25 20:00", periods=700, freq="min", tz="Europe/Berlin").tz_localize(None)
+    kilowatts = np.random.default_rng(0).normal(1 + 8 * (np.arange(700) // 70 % 2), 0.1).round(2)
+    site = VirtualSite(tmp_path, source__address=str(tmp_path / "log.csv"), source__timezone="UTC")
+    for rows in filter(None, (restart_at, 700)):
+        pd.DataFrame({"time": times, "kW": kilowatts})[:rows].to_csv(tmp_path / "log.csv", index=False)
+        site.read_file()
+    for rules in ({}, {"On": "kW > 5"}):
+        site.tell(rules)
+        stays = site.stays()
+        assert [stays.seconds.sum(), stays.energy.sum()] == pytest.approx([700 * 60, kilowatts.sum() / 60], rel=1e-6)
+    site.close()
+
+
+@pytest.mark.parametrize(
+    ("power", "current", "scale", "is_found"),
+    [
+        ("ENERGY.Power", "other", 1, True),
+        ("apower", "other", 1, True),
+        ("power", "current", 1, True),
+        ("power", "current", 1e-3, False),
+        ("power", "other", 1, False),
+    ],
+)
+def test_a_plugs_power_is_in_watts(tmp_path, power, current, scale, is_found):
+    log = press()
+    volts = np.random.default_rng(0).normal(230, 1, len(log)).round()
+    columns = {power: 100 * scale * log["kW"], "voltage": volts, current: (100 * log["kW"] / volts / 0.9).round(3)}
+    pd.DataFrame(columns).to_csv(tmp_path / "plug.csv")
+    assert figures(tmp_path / "plug.csv")["plug"][1] == pytest.approx(is_found * log["kW"].sum() / 40)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_that_come_late_are_put_in_their_places(tmp_path, seed):
+    log, rng = press(), np.random.default_rng(seed)
+    log.index = pd.date_range("2026-01-01", periods=len(log), freq="min", name="time")
+    delays = np.where(np.arange(len(log)) % 40 == 20, rng.uniform(1, 9, len(log)), 0)
+    log.iloc[np.argsort(np.arange(len(log)) + delays)].to_csv(tmp_path / "log.csv")
+    assert figures(tmp_path / "log.csv")["log"] == pytest.approx([60 * len(log), log["kW"].sum() / 60])
+
+
+@pytest.mark.parametrize("start", [990_000, 5000])
+@pytest.mark.parametrize("rows", [150, 1500])
+def test_points_that_group_thousands(tmp_path, command, caplog, start, rows):
+    log = press(rows=rows)
+    totals = start + (100 * log["kW"]).round().cumsum().astype(int)
+    totals.map("{:,}".format).str.replace(",", ".").rename("Stand [kWh]").to_csv(tmp_path / "log.csv", sep=";")
+    used = pytest.approx(totals.iloc[-1] - totals.iloc[0])
+    told = command("modeswarm", "replay", tmp_path / "log.csv", "--json", "--decimal", ",")
+    assert sum(row["energy_kwh"] for row in json.loads(told.stdout)["usage"]) == used
+    assert figures(tmp_path / "log.csv")["log"][1] == used or (start == 5000 and "--decimal" in caplog.text)
+
+
+def with_blanks(column, rows):
+    return column.mask(np.isin(np.arange(len(column)), rows))
+
+
+@pytest.mark.parametrize("case", ["a late phase", "a blank total", "a blank power", "a new meter", "no data"])
+def test_the_energy_comes_from_what_each_row_has(tmp_path, case):
+    kilowatts, blank = press()["kW"], range(400, 700)
+    phases, total = {f"L{n} (kW)": kilowatts / 4 * (1 + (n == 1)) for n in (1, 2, 3)}, (kilowatts / 4).cumsum()
+    total, expected = total - kilowatts / 4, total.iloc[-1]
+    if case == "a late phase":
+        columns, expected = phases | {"L3 (kW)": with_blanks(kilowatts / 4, range(500))}, expected - total.iloc[500] / 4
+    elif case == "a blank total":
+        columns = phases | {"Total (kW)": with_blanks(kilowatts, blank)}
+    elif case == "a blank power":
+        columns, expected = {"P (kW)": with_blanks(kilowatts, blank), "E (kWh)": 500 + total}, total.iloc[-1]
+    elif case == "a new meter":
+        columns = {"Old (kWh)": 8000 + total[:901], "New (kWh)": total[900:] - total.iloc[900]}
+        expected = total.iloc[-1]
+    else:
+        columns = {"kW": kilowatts, "flow": with_blanks(press()["flow"], range(900)).astype(object).fillna("No Data")}
+    pd.DataFrame(columns).to_csv(tmp_path / "log.csv")
+    found = analyse(tmp_path / "log.csv", timezone="UTC")
+    assert found.usage().to_pandas()["energy_kwh"].sum() == pytest.approx(expected, rel=1e-4)
+    assert len(found.modes) == 2
+
+
+@pytest.mark.parametrize("spelling", ["%b-%y", "%Y-%m", "%B %Y", "%m/%Y", "bills"])
+def test_a_row_for_each_month(tmp_path, spelling):
+    starts = pd.date_range("2024-01-01", periods=24, freq="MS")
+    used = np.random.default_rng(0).integers(1000, 2000, 24)
+    if spelling == "bills":
+        columns = {"From": starts.date, "To": (starts + pd.offsets.MonthEnd()).date}
+    else:
+        columns = {"Period": starts.strftime(spelling)}
+    pd.DataFrame(columns | {"Used (kWh)": used}).to_csv(tmp_path / "log.csv", index=False)
+    usage = analyse(tmp_path / "log.csv", timezone="UTC").usage(by="month").to_pandas().groupby("start")
+    assert usage["energy_kwh"].sum().tolist() == pytest.approx(used.tolist())
+    assert usage["seconds"].sum().tolist() == (86_400 * starts.days_in_month).tolist()
+
+
+def test_days_without_a_year_are_no_months(tmp_path, command):
+    days = pd.date_range("2026-01-01", periods=150).strftime("%b-%d")
+    press(rows=150).set_axis(days.rename("Day")).to_csv(tmp_path / "log.csv")
+    assert "no times" in command("modeswarm-edge", "probe", tmp_path / "log.csv").stdout
+
+
+@pytest.mark.parametrize("labels", [("Import", "Export"), ("Afname Dag", "Injectie Dag")])
+def test_rows_of_export_among_those_of_import(tmp_path, labels):
+    used = press()["kW"] / 4
+    rows = pd.concat({labels[0]: used, labels[1]: used[::-1].set_axis(used.index) / 3}, names=["Register"])
+    rows.rename("Volume").swaplevel().sort_index().to_frame().assign(Eenheid="kWh").to_csv(tmp_path / "log.csv")
+    assert figures(tmp_path / "log.csv")["log"] == plain(press())
+
+
+def test_a_historians_units_are_found_by_their_values(tmp_path):
+    rows = press().rename(columns={"kW": "JI100", "flow": "FI100"}).stack().rename_axis(["time", "TagName"])
+    rows.rename("Value").to_frame().assign(EU=["kW", "m3/h"] * 1500).to_csv(tmp_path / "log.csv")
+    assert figures(tmp_path / "log.csv")["log"] == plain(press())
+
+
+def test_shifts_that_take_turns_are_no_devices(tmp_path):
+    times = pd.date_range("2026-01-01 06:00", periods=90, freq="8h", name="time")
+    log = pd.DataFrame({"Crew": list("ABC") * 30, "kWh": np.random.default_rng(0).integers(200, 400, 90)}, times)
+    log.to_csv(tmp_path / "log.csv")
+    assert figures(tmp_path / "log.csv")["log"] == pytest.approx([30 * 86_400, log["kWh"].sum()])
