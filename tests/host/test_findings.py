@@ -78,8 +78,12 @@ def test_a_days_mix_of_modes_does_not_blur_a_step(tmp_path, end):
 def test_hours_by_shift_are_those_of_the_rows(site):
     log = compressor(35)
     local = log.index.tz_convert("Europe/Berlin")  # its clocks go forward meanwhile
-    is_night = ((local.hour >= 22) & (local.dayofweek < 4)) | ((local.hour < 6) & local.dayofweek.isin([1, 2, 3, 4]))
-    shift = np.select([(local.dayofweek < 5) & (local.hour >= 6) & (local.hour < 14), is_night], ["Early", "Night"], "")
+    is_night = ((local.hour >= 22) & (local.day_of_week < 4)) | (
+        (local.hour < 6) & local.day_of_week.isin([1, 2, 3, 4])
+    )
+    shift = np.select(
+        [(local.day_of_week < 5) & (local.hour >= 6) & (local.hour < 14), is_night], ["Early", "Night"], ""
+    )
     plain = pd.DataFrame({"seconds": 900 * (log["power_kW"] > 20), "energy_kwh": log["power_kW"] / 4})
     site.upload("unit.csv", log.to_csv())
     site.settled()
@@ -157,3 +161,102 @@ def test_a_finding_does_not_take_a_unit_for_a_channels_name():
     log = compressor(60).rename(columns={"power_kW": "kW"})[["kW"]]
     log.iloc[40 * 96 :] *= 1.2
     assert "the power is at" in analyse(log).findings["summary"][0].as_py()
+
+
+def test_shared_outages_and_a_machine_left_running_cost_their_energy(tmp_path):
+    logs, expected = {f"unit{n}": compressor(days=42, seed=n) for n in range(9)}, {}
+    day, hour = logs["unit0"].index.day_of_year, logs["unit0"].index.hour
+    for name, is_odd, sign in [*((f"unit{n}", day % 4 == 0, -1) for n in range(3)), ("unit3", hour >= 18, 1)]:
+        rows = is_odd & ((logs[name]["power_kW"] > 20) == (sign < 0))
+        logs[name].loc[rows, ["power_kW", "bar", "bearing_c"]] += sign * np.array([50, 7, 30])
+        expected[name] = sign * 50 * rows.sum() / 4
+    for name, log in logs.items():
+        log.to_csv(tmp_path / f"{name}.csv")
+    findings = analyse(tmp_path, timezone="UTC").findings.to_pylist()
+    assert len(findings) == 4 and all(("runs in" in each["summary"]) == (each["extra_kwh"] > 0) for each in findings)
+    assert {each["device"]: each["extra_kwh"] for each in findings} == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_machines_with_schedules_of_their_own_have_no_outages(tmp_path, seed):
+    rng, times = np.random.default_rng(seed), pd.date_range(START, periods=24 * 40, freq="h", name="time")
+    for number, duty in enumerate([0.98, *rng.uniform(0.5, 0.8, 7)]):
+        kilowatts = rng.normal(1 + 20 * (rng.random(len(times) // 4) < duty).repeat(4), 0.1)
+        pd.DataFrame({"kW": kilowatts}, times).to_csv(tmp_path / f"lathe{number}.csv")
+    assert not analyse(tmp_path, timezone="UTC").findings.to_pylist()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_quiet_wash_is_no_standby(seed):
+    rng, watts = np.random.default_rng(seed), np.ones(2880 * 40)
+    for first in range(1000, len(watts), 1440):
+        steps = [(80, 20), (2000, 30), (80, 100), (2000, 24), (30, 50)]
+        wash = np.concatenate([np.full(round(rows * rng.uniform(0.94, 1.06)), level) for level, rows in steps])
+        watts[first : first + len(wash)] = wash
+    times = pd.date_range(START, periods=len(watts), freq="30s", name="time")
+    found = analyse(pd.DataFrame({"power_W": (watts * rng.normal(1, 0.02, len(watts))).round(3)}, times))
+    assert len(found.cycles) == 80 and found.running()["seconds"].to_pylist() == [30 * (watts > 1).sum()]
+
+
+def pump(rng, days=100, waste=1.0, heat=0.0):
+    """Its demand wanders. From its 60th day it takes `waste` times the power, and its bearing is `heat` warmer."""
+    times = pd.date_range(START, periods=96 * days, freq="15min", name="time")
+    runs, is_later = (times.hour >= 6) & (times.hour < 18), times >= START + pd.Timedelta(days=60)
+    load = runs * (0.8 + rng.normal(0, 0.04, days).repeat(96) + rng.normal(0, 0.02, len(times)))
+    healthy = 0.3 + 4 * runs + 14 * load
+    power = healthy * np.where(runs & is_later, waste, 1)
+    columns = {"power_kW": power, "current_A": 1.7 * power, "flow": 100 * load}
+    log = pd.DataFrame(columns | {"bearing_c": 20 + 30 * load + heat * runs * is_later}, times)
+    return log * rng.normal(1, 0.01, log.shape), (power - healthy).sum() / 4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_channels_that_moved_are_named_and_no_others(seed):
+    log, extra = pump(np.random.default_rng(seed), waste=1.08, heat=6)
+    [finding] = analyse(log).findings.to_pylist()
+    assert {each["name"] for each in finding["channels"]} == {"power_kW", "current_A", "bearing_c"}
+    assert finding["extra_kwh"] == pytest.approx(extra, rel=0.1)
+
+
+def test_what_all_the_peers_did_is_no_finding():
+    rng = np.random.default_rng(0)
+    assert not analyse({f"pump{n}": pump(rng, waste=1.1)[0] for n in range(5)}).findings.to_pylist()
+
+
+def test_a_repair_saves_nothing_and_a_drift_that_bends_is_one_finding():
+    log = compressor(150)
+    day, runs = np.arange(len(log)) / 96, log["power_kW"] > 20
+    wasted = 6 * runs * (day >= 40) * (day < 80)
+    fault, repair = analyse(log.assign(power_kW=log["power_kW"] + wasted)).findings.to_pylist()
+    assert (fault["extra_kwh"], repair["extra_kwh"]) == (pytest.approx(wasted.sum() / 4, rel=0.03), 0)
+    assert " was at " in fault["summary"] and " is back at " in repair["summary"]
+    [drift] = analyse(log.assign(bar=log["bar"] + 2 * runs * ((day - 60).clip(0) / 90) ** 2)).findings.to_pylist()
+    [channel] = drift["channels"]
+    assert drift["end"] is None and [channel["expected"], channel["actual"]] == pytest.approx([7.4, 9.25], abs=0.1)
+
+
+def test_a_machine_that_is_left_running_is_found_with_its_plot_and_a_holiday_is_not(site):
+    log = compressor()
+    is_later, rests = log.index >= START + pd.Timedelta(days=56), log["power_kW"] < 20
+    holiday, idling = log.copy(), log.copy()
+    holiday.loc[is_later & ~rests & (log.index < START + pd.Timedelta(days=70)), log.columns[:3]] -= [50, 7, 30]
+    assert not analyse(holiday).findings.to_pylist()
+    idling.loc[is_later & rests, log.columns[:3]] += [50, 7, 30]
+    site.upload("unit.csv", idling.to_csv())
+    site.settled()
+    [finding] = site.web.get("/api/findings").json()["findings"]
+    assert finding["summary"] == "unit: since 27 April 2026 the running time is at 24 h a day, up from 11."
+    assert finding["extra_kwh"] == pytest.approx(50 * (is_later & rests).sum() / 4, rel=0.03)
+    trend = site.web.get("/api/trend", params={"channel": finding["channels"][0]["name"], "mode": finding["mode"]})
+    plain = (idling["power_kW"] > 20).resample("D").sum() / 4
+    assert trend.json()["devices"]["unit"] == pytest.approx(plain.tolist())
+    assert site.web.get("/api/report").status_code == 200
+
+
+def test_a_fridge_that_runs_longer_than_its_peers():
+    rng, times = np.random.default_rng(0), pd.date_range(START, periods=288 * 20, freq="5min", name="time")
+    runs = {f"fridge{n}": (np.arange(len(times)) + 5 * n) % (10 + 10 * n) < (1 + n) * (3, 5)[n == 2] for n in range(5)}
+    fridges = {name: pd.DataFrame({"power_W": rng.normal(2 + 120 * own, 0.2)}, times) for name, own in runs.items()}
+    [finding] = analyse(fridges).findings.to_pylist()
+    longer = runs["fridge2"].sum() - np.median([own.sum() for own in runs.values()])
+    assert (finding["device"], finding["extra_kwh"]) == ("fridge2", pytest.approx(0.12 * longer / 12, rel=0.01))

@@ -10,12 +10,14 @@ from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.units import shown_unit, words_of
 
 # The kinds of load, the most trusted first. Each has the words of its names, and then its units.
+_POWER = "power|watts?|leistung|[km]?w|kva", "[km]?w|kva"
+_CURRENT = "current|amps?|amperes?|strom", "m?a"
 _KINDS = [
     ("run|running|on", ""),
-    ("power|watts?|leistung|[km]?w|kva", "[km]?w|kva"),
-    ("current|amps?|amperes?|strom", "m?a"),
+    _POWER,
+    _CURRENT,
     (r"speed|\w{0,2}rpm|fan|drehzahl|velocity", "rpm|1/min"),
-    (r"flow|flowrate|durchfluss", "(m3|m³|l)/(h|min|s)|gpm|cfm"),
+    ("(air|gas|mass|steam|water)?flow(rate)?|durchfluss", "(m3|m³|l)/(h|min|s)|gpm|cfm"),
     (r"\w{0,2}load|torque|duty|modulation|pwm|frequency|vibration|rate", "nm|mm/s"),
 ]
 _NO_LOAD = re.compile(r"set|setpoint|sp|limit|target|factor|pf|reactive|wind|position|level|voltage|hours|soc|co2")
@@ -51,18 +53,21 @@ def may_be_load(channel: Channel) -> bool:
     )
 
 
+def is_electric(channel: Channel) -> bool:
+    return may_be_load(channel) and any(_is_of_kind(channel, *kind) for kind in (_POWER, _CURRENT))
+
+
+def _is_of_kind(channel: Channel, words: str, units: str) -> bool:
+    is_named_so = any(re.fullmatch(words, word) for word in _words(channel))
+    return is_named_so or bool(units and re.fullmatch(units, shown_unit(channel).lower()))
+
+
 def named_loads(channels: Sequence[Channel], usable: np.ndarray) -> Iterator[list[np.ndarray]]:
     """Yield, for each kind of load that is there, the weights of each of its channels and those of their sum."""
     own = np.eye(len(channels))
     candidates = [(place, each) for place, each in enumerate(channels) if usable[place] and may_be_load(each)]
-    for words, units in _KINDS:
-        places = [
-            place
-            for place, channel in candidates
-            if any(re.fullmatch(words, word) for word in _words(channel))
-            or (units and re.fullmatch(units, shown_unit(channel).lower()))
-        ]
-        if places:
+    for kind in _KINDS:
+        if places := [place for place, channel in candidates if _is_of_kind(channel, *kind)]:
             yield [*own[places], *([own[places].sum(axis=0)] if len(places) > 1 else [])]
 
 

@@ -58,6 +58,7 @@ class PooledPrototypes:
     weights: np.ndarray
     device_shares: DeviceShares
     hops: Hops
+    leaps: np.ndarray  # how often a device has come to each point by a leap, on average
     seconds: float  # of a device, on average; 0 without times
     jitters: np.ndarray  # infinite where samples count as independent
     spreads: np.ndarray
@@ -142,6 +143,7 @@ def pool(
         weights=weights,
         device_shares=DeviceShares(cells, devices, shares, len(summaries)),
         hops=_pool_hops(summaries, np.split(stations, np.cumsum(sizes)[:-1]), parameters),
+        leaps=np.bincount(cells, leaps * shares * totals[devices]) / len(summaries),
         seconds=sum(float(each.evidence.seconds.sum()) for each in summaries if each.evidence) / len(summaries),
         jitters=jitters / unit,
         spreads=spread / unit * varies,

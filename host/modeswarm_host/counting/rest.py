@@ -151,12 +151,11 @@ def _rest_by(weights: np.ndarray, pooled: PooledPrototypes, parameters: Paramete
         moved += np.abs(np.cumsum(own) - own @ (ordered <= split.limit)) / (own @ (ordered > split.limit))
     limits = np.array([split.limit for _, split in owners])
     limit = limits[moved[np.searchsorted(ordered, limits, "right") - 1].argmin()]
-    if _stays_on_for_hours(pooled, loads > limit, parameters):
-        is_on, stricter = ordered > limit, replace(parameters, load_ratio=parameters.standby_ratio)
-        higher = _split(ordered[is_on], spreads[is_on], pooled.weights[order][is_on], step, stricter)
-        # Every machine must do most of its work above the standby. Otherwise it is a small one, or has brief peaks.
-        if higher and all(own @ (ordered * (ordered > higher.limit)) > own @ ordered / 2 for own, _ in owners):
-            limit = higher.limit
+    is_on, stricter = ordered > limit, replace(parameters, load_ratio=parameters.standby_ratio)
+    higher = _split(ordered[is_on], spreads[is_on], pooled.weights[order][is_on], step, stricter)
+    # Every machine must do most of its work above the standby. Otherwise it is a small one, or has brief peaks.
+    if higher and all(own @ (ordered * (ordered > higher.limit)) > own @ ordered / 2 for own, _ in owners):
+        limit = higher.limit if _stays_on_for_hours(pooled, loads > limit, loads > higher.limit, parameters) else limit
     below, above = ordered[ordered <= limit][-1], ordered[ordered > limit][0]
     limit = round_between(max(below, 0.7 * limit), min(above, 1.3 * limit))
     negligible = float(np.median([split.negligible for _, split in owners]))
@@ -166,10 +165,22 @@ def _rest_by(weights: np.ndarray, pooled: PooledPrototypes, parameters: Paramete
     return Rest(load._replace(limit=limit), negligible, loads, float(running / (running + lumped)))
 
 
-def _stays_on_for_hours(pooled: PooledPrototypes, is_on: np.ndarray, parameters: Parameters) -> bool:
-    """Tell whether the machines are on for longer than any programme lasts. A small load is then a standby."""
+def _stays_on_for_hours(
+    pooled: PooledPrototypes, is_on: np.ndarray, is_busy: np.ndarray, parameters: Parameters
+) -> bool:
+    """Tell whether the machines are on for longer than any programme lasts. A small load is then a standby.
+
+    A device sends only its longer hops, so the leaps to the small load that do not come from the work count too.
+    """
     hops, share = pooled.hops, pooled.weights @ is_on / pooled.weights.sum()
-    starts = hops.counts @ (is_on[hops.ends[:, 0]] != is_on[hops.ends[:, 1]]) / 2 / max(1, len(np.unique(hops.devices)))
+
+    def entries(is_in: np.ndarray) -> float:
+        return (
+            hops.counts @ (is_in[hops.ends[:, 0]] != is_in[hops.ends[:, 1]]) / 2 / max(1, len(np.unique(hops.devices)))
+        )
+
+    from_off = pooled.leaps @ (is_on & ~is_busy) - max(pooled.leaps @ is_busy, entries(is_busy))
+    starts = max(entries(is_on), from_off)
     return bool(starts and share * pooled.seconds / starts > parameters.longest_programme)
 
 

@@ -7,10 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from modeswarm_edge.kernels.distances import nearest_of
+from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.stays import Stays
 from modeswarm_host.history.sides import RESTING, RUNNING
 
 HOUR = 3600
+# Findings and trends name these two figures of a day as they name channels.
+RUNNING_TIME, RESTING_POWER = Channel("the running time", "h a day"), Channel("the mean power at rest", "kW")
+_WHOLE_DAY = 20 * HOUR
 _WEEK = 7 * 24 * HOUR
 _FEWEST_WEEKS = 3
 _MOST_WEEKS = 0.7
@@ -36,7 +40,44 @@ class Levels(NamedTuple):
         """Return the commonest of the modes that read as `daily` does."""
         later = (self.hours >= since // HOUR) & ~np.isin(self.modes, self.shifted_modes)
         later = later if later.any() else self.hours >= since // HOUR
-        return int(np.bincount(self.modes[later], self.seconds[later], minlength=1).argmax())
+        later = later if later.any() else self.hours >= 0
+        return int(np.bincount(self.modes[later], self.seconds[later]).argmax())
+
+    def within(self, first_day: int, until: int) -> "Levels":
+        """Return it with the hours of these days alone."""
+        rows = slice(*np.searchsorted(self.hours, [24 * first_day, 24 * until]))
+        return self._replace(**{name: getattr(self, name)[rows] for name in ("hours", "seconds", "hourly", "modes")})
+
+    @property
+    def mean_kilowatts(self) -> float:
+        """Return the mean power, or 0 if there is none."""
+        weights = self.seconds * ~np.isnan(self.hourly[:, -1])
+        return float(weights @ np.nan_to_num(self.hourly[:, -1]) / max(weights.sum(), 1))
+
+
+class WholeDays(NamedTuple):
+    """Holds one device's figures for the days of which most is known, at rest and while running together."""
+
+    days: np.ndarray
+    running_hours: np.ndarray  # of 24
+    resting_kilowatts: np.ndarray  # the mean, or NaN
+    kwh: np.ndarray
+    means: np.ndarray  # of each channel
+
+
+def whole_days(sides: dict[int, Levels]) -> WholeDays:
+    hours, seconds, hourly = (np.concatenate([own[field] for own in sides.values()]) for field in range(3))
+    is_running = np.concatenate([np.full(len(own.hours), side == RUNNING) for side, own in sides.items()])
+    days, day_of = np.unique(hours // 24, return_inverse=True)
+
+    def mean_of(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        totals = np.bincount(day_of, weights * ~np.isnan(values))
+        return np.bincount(day_of, weights * np.nan_to_num(values)) / np.where(totals > 0, totals, np.nan)
+
+    means = np.column_stack([mean_of(column, seconds) for column in hourly.T])
+    figures = 24 * mean_of(1.0 * is_running, seconds), mean_of(hourly[:, -1], seconds * ~is_running)
+    is_whole = np.bincount(day_of, seconds) >= _WHOLE_DAY
+    return WholeDays(*(each[is_whole] for each in (days, *figures, 24 * np.nan_to_num(means[:, -1]), means[:, :-1])))
 
 
 def levels_of(stays: Stays, resting: Collection[int]) -> dict[int, Levels]:

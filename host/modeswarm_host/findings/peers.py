@@ -1,6 +1,6 @@
 """Finds the machines that differ from their like: on the same side, in the same hours."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +17,6 @@ _GROSS = 0.15  # of the peers' level, from which half as many sigmas are enough
 _SIGMAS = 4.0  # of the spread among the devices
 _MATERIAL = 0.05  # of the peers' level,
 _LEAST = 0.02  # and of the channel's largest level on either side
-_MOST_RUN = 0.8  # of the peers, while a device that rests has an outage
-_FAR_MORE = 3.0  # times the peers' share of the time
 
 
 class Difference(NamedTuple):
@@ -32,31 +30,25 @@ class Difference(NamedTuple):
     hours: float  # in which it was on that side
 
 
-class Absence(NamedTuple):
-    """A device is far more in one mode than its peers. For an outage, the shares are of the time that they ran."""
-
-    mode: int
-    is_outage: bool
-    expected: float
-    actual: float
-    lost_kwh: float
+def compared_hours(fleet: Fleet) -> tuple[int, int]:
+    """Return the first and the last hour in which the devices are compared."""
+    hours = [own.hours for sides in fleet.values() for own in sides.values()]
+    last = max(each[-1] for each in hours)
+    return max(last - _LATEST_HOURS, min(each[0] for each in hours)), last
 
 
 class Comparison:
     def __init__(self, fleet: Fleet, roles: Roles) -> None:
         self._fleet, self._roles = fleet, roles
-        self._last = max(own.hours[-1] for sides in fleet.values() for own in sides.values())
-        self._first = max(self._last - _LATEST_HOURS, min(own.hours[0] for s in fleet.values() for own in s.values()))
-        self._medians, self._present = {}, {}  # by side, for each hour
+        self._first, last = compared_hours(fleet)
+        self._medians = {}  # by side, for each hour
         peers = list(fleet)[:: 1 + len(fleet) // _MOST_PEERS]
         for side in (RESTING, RUNNING):
-            table = np.full((self._last + 1 - self._first, len(roles.is_load) + 1, len(peers)), np.nan, np.float32)
-            self._present[side] = np.zeros(len(table))
+            table = np.full((last + 1 - self._first, len(roles.is_load) + 1, len(peers)), np.nan, np.float32)
             for column, device in enumerate(peers):
                 if own := fleet[device].get(side):
                     rows = own.hours >= self._first
                     table[own.hours[rows] - self._first, :, column] = own.hourly[rows]
-                    self._present[side][own.hours[rows] - self._first] += own.seconds[rows]
             self._medians[side] = median(table, axis=2, fewest=FEWEST_PEERS + 1)
 
     def differences(self, changed_at: Mapping[tuple[str, int], float]) -> dict[str, list[Difference]]:
@@ -135,34 +127,3 @@ class Comparison:
                     [(np.nan_to_num(each) * weights).sum(axis=0) / totals for each in (values, theirs)]
                 )
         return means
-
-    def absences(self, seconds: Mapping[str, Mapping[int, float]]) -> Iterator[tuple[str, Absence]]:
-        """Find the devices that are far more in one mode than their peers. `seconds` are each device's, by mode."""
-        if len(self._fleet) <= FEWEST_PEERS:
-            return
-        outages = {device: self._outage(device) for device in self._fleet}
-        modes = sorted({mode for own in seconds.values() for mode in own if mode >= 0})
-        table = np.array([[seconds[device].get(mode, 0.0) for mode in modes] for device in outages])
-        shares = table / (table.sum(axis=1, keepdims=True) + 1e-9)
-        usual, usual_shares = float(np.median([share for share, _ in outages.values()])), np.median(shares, axis=0)
-        for (device, (share, lost)), own in zip(outages.items(), shares, strict=True):
-            if share > max(_MATERIAL, _FAR_MORE * usual):
-                yield device, Absence(self._fleet[device][RESTING].commonest_mode(), True, usual, share, lost)
-            elif (is_far := own > _FAR_MORE * usual_shares + 2 * _MATERIAL).any():
-                m = int((own * is_far).argmax())
-                if (shares[:, m] > own[m] / _FAR_MORE).mean() <= 1 / 3:
-                    yield device, Absence(modes[m], False, float(usual_shares[m]), float(own[m]), 0.0)
-
-    def _outage(self, device: str) -> tuple[float, float]:
-        """Return the share of the others' running hours in which the device rests, and the kWh of those hours."""
-        own = np.zeros((2, len(self._present[RUNNING])))
-        for side, levels in self._fleet[device].items():
-            rows = levels.hours >= self._first
-            own[side, levels.hours[rows] - self._first] = levels.seconds[rows]
-        resting, running = ((self._present[side] - own[side]).clip(0) for side in (RESTING, RUNNING))
-        is_due = running > _MOST_RUN * (resting + running)
-        missed = own[RESTING] * is_due
-        lost = (
-            missed @ np.nan_to_num(self._medians[RUNNING][:, -1] - np.nan_to_num(self._medians[RESTING][:, -1])) / HOUR
-        )
-        return float(missed.sum() / max(own.sum(axis=0) @ is_due, _FEWEST_HOURS * HOUR)), float(lost)

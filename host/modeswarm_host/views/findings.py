@@ -10,10 +10,11 @@ import numpy as np
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.stays import DAY, Stays
 from modeswarm_edge.protocol.units import shown_unit
-from modeswarm_host.findings.causes import Peers, roles_of
-from modeswarm_host.findings.changes import Shift, extra_energy, find_shifts
-from modeswarm_host.findings.levels import HOUR, Levels, levels_of
-from modeswarm_host.findings.peers import Absence, Comparison, Difference
+from modeswarm_host.findings.causes import Fleet, Peers, roles_of
+from modeswarm_host.findings.changes import Shift, find_shifts
+from modeswarm_host.findings.habits import Habit, in_one_mode, out_of_step, running_longer, running_share
+from modeswarm_host.findings.levels import HOUR, RUNNING_TIME, Levels, levels_of
+from modeswarm_host.findings.peers import Comparison, Difference
 from modeswarm_host.history.sides import RESTING, RUNNING
 from modeswarm_host.views.group import GroupView
 from modeswarm_host.views.wording import subject_of
@@ -66,21 +67,20 @@ def findings_view(group: GroupView, histories: Iterable[tuple[str, Stays]]) -> l
         return []
     channels = [Channel(each.name, each.unit) for each in group.channels]
     roles = roles_of(channels, group.knowledge.context_channels, group.power.weights, fleet)
-    peers, found, changed_at = {side: Peers(fleet, side) for side in _SIDES}, [], dict[tuple[str, int], float]()
+    peers, found, changed_at = Peers(fleet, roles), [], dict[tuple[str, int], float]()
     for device, sides in fleet.items():
         for shifts in find_shifts(device, sides, roles, peers):
-            found.append(_change(group, channels, device, shifts, sides))
-            for each in shifts:
-                changed_at[device, each.place] = min(each.day * DAY, changed_at.get((device, each.place), np.inf))
+            found.append(_change(group, device, shifts, sides))
+            for place, day in ((each.place, each.change.day) for each in shifts if each.place is not None):
+                changed_at[device, place] = min(day * DAY, changed_at.get((device, place), np.inf))
     if len(fleet) > 2:
-        comparison = Comparison(fleet, roles)
-        for device, differences in comparison.differences(changed_at).items():
+        has_changed_use = {each.device for each in found if each.channels[0].name == RUNNING_TIME.name}
+        for device, differences in Comparison(fleet, roles).differences(changed_at).items():
             found.append(_unlike(group, channels, device, differences, fleet[device]))
-        explained = {each.device for each in found}  # a fault may have become a mode of its own
-        absences = comparison.absences(seconds)
-        found += [
-            _absent(group, device, each) for device, each in absences if each.is_outage or device not in explained
-        ]
+        found += [_habit(group, fleet, *each) for each in out_of_step(fleet) if each[0] not in has_changed_use]
+        for device, habit in (*running_longer(fleet), *in_one_mode(seconds)):
+            if all(each.device != device for each in found):  # a fault may have become a mode of its own
+                found.append(_habit(group, fleet, device, habit))
     price = group.knowledge.price
     priced = (
         replace(each, extra_cost=round(price * each.extra_kwh, 2))
@@ -102,39 +102,47 @@ def _is_known(finding: Finding, group: GroupView) -> bool:
     )
 
 
-def _change(
-    group: GroupView, channels: Sequence[Channel], device: str, shifts: list[Shift], sides: dict[int, Levels]
-) -> Finding:
-    first, weights = shifts[0], group.power.weights
-    levels = sides[first.side]
-    row = int(np.searchsorted(levels.hours, first.day * 24))
-    start = float(HOUR * levels.hours[row])
-    parts = [
-        f"{subject_of(channels[each.place])} {'has drifted to' if each.ramp_days else 'is at'} "
-        f"{_figure(each.actual, each.expected, channels[each.place])}, "
-        f"{'up' if each.actual > each.expected else 'down'} from {_figure(each.expected, each.actual)}"
-        for each in [shift for shift in shifts if shift.side == first.side][:_NAMED_CHANNELS]
-    ]
-    end = None if first.until > levels.days[-1] else float(first.until * DAY)
+def _change(group: GroupView, device: str, shifts: list[Shift], sides: dict[int, Levels]) -> Finding:
+    first, levels = shifts[0], sides[shifts[0].side]
+    day, ramp_days, until = first.change[:3]
+    row = int(np.searchsorted(levels.hours, day * 24))
+    start = float(HOUR * levels.hours[row] if first.place is not None else day * DAY)
+    end = None if until > first.change.days[-1] else float(until * DAY)
+    named = [each for each in shifts if each.side == first.side and (each.place is None) == (first.place is None)]
+    parts = [_moved(each, is_over=end is not None) for each in named[:_NAMED_CHANNELS]]
     when = f"since {_date(start)}" if end is None else f"from {_date(start)} to {_date(end)}"
-    summary = f"{device}, {_SIDES[first.side]}: {when} {_listed(parts)}."
+    whose = device if first.place is None else f"{device}, {_SIDES[first.side]}"
+    summary = f"{whose}: {when} {_listed(parts)}."
     stop = HOUR * np.diff(levels.hours[max(0, row - 24) : row + 24]).max(initial=0)
-    if first.side == RUNNING and not first.ramp_days and stop >= max(_LONG_STOP, _longest_usual_stop(levels)):
+    is_step_of_level = first.side == RUNNING and first.place is not None and not ramp_days
+    if is_step_of_level and stop >= max(_LONG_STOP, _longest_usual_stop(levels)):
         summary += f" It followed a stop of {stop // DAY:.0f} days."
-    extra = (
-        None if weights is None else sum(extra_energy(each, sides[each.side], weights[each.place]) for each in shifts)
-    )
     return Finding(
         "change",
         device,
         levels.commonest_mode(since=start),
         start,
-        [FoundChannel(channels[each.place].name, each.expected, each.actual) for each in shifts],
+        [FoundChannel(each.channel.name, each.change.expected, each.change.actual) for each in shifts],
         summary,
-        extra_kwh=None if extra is None else round(float(extra), 3),
+        extra_kwh=None if group.power.weights is None else round(sum(each.extra_kwh for each in shifts), 3) + 0,
         end=end,
-        clarity=round(first.sigmas, 1),
+        clarity=round(first.change.sigmas, 1),
     )
+
+
+def _moved(shift: Shift, is_over: bool) -> str:
+    """Say where a channel is now. The earlier level is named only if the load and the weather have left it alone."""
+    change, size = shift.change, shift.change.actual - shift.change.expected
+    if change.is_return:
+        verb = "was back at" if is_over else "is back at"
+    elif change.ramp_days:
+        verb = "drifted to" if is_over else "has drifted to"
+    else:
+        verb = "was at" if is_over else "is at"
+    actual, expected = _figure(change.actual, change.expected, shift.channel), _figure(change.expected, change.actual)
+    if abs(change.before - change.expected) > abs(size) / 3:
+        return f"{subject_of(shift.channel)} {verb} {actual}, where the conditions would give {expected}"
+    return f"{subject_of(shift.channel)} {verb} {actual}, {'up' if size > 0 else 'down'} from {expected}"
 
 
 def _longest_usual_stop(levels: Levels) -> float:
@@ -169,16 +177,20 @@ def _unlike(
     )
 
 
-def _absent(group: GroupView, device: str, absence: Absence) -> Finding:
-    mode, is_outage, expected, actual, lost_kwh = absence
-    what = (
-        f"rests in {actual:.0%} of the hours in which the others run"
-        if is_outage
-        else f"is in {group.title_of(mode)} for {actual:.0%} of the time"
-    )
-    summary = f"{device} {what}. For a usual machine of the group that is {expected:.0%}."
-    extra = None if group.power.weights is None else round(-lost_kwh, 3) + 0
-    return Finding("unlike_peers", device, mode, None, [], summary, extra, clarity=round(actual / (expected + 0.01), 1))
+def _habit(group: GroupView, fleet: Fleet, device: str, habit: Habit) -> Finding:
+    kind, mode, expected, actual, extra_kwh = habit
+    what = {
+        "rests": f"rests in {actual:.0%} of the hours in which most others run",
+        "runs": f"runs in {actual:.0%} of the hours in which most others rest",
+        "longer": f"runs for {actual:.0%} of the time",
+        "mode": f"is in {group.title_of(mode)} for {actual:.0%} of the time",
+    }
+    summary = f"{device} {what[kind]}, where {expected:.0%} is usual in its group."
+    hours = 24 * float(np.median(list(map(running_share, fleet.values())))), 24 * running_share(fleet[device])
+    channels = [] if kind == "mode" else [FoundChannel(RUNNING_TIME.name, *hours)]
+    extra = None if group.power.weights is None else round(extra_kwh, 3) + 0
+    clarity = round(actual / (expected + 0.01), 1)
+    return Finding("unlike_peers", device, mode, None, channels, summary, extra, clarity=clarity)
 
 
 def _date(time: float) -> str:
@@ -188,7 +200,8 @@ def _date(time: float) -> str:
 
 def _figure(value: float, other: float, channel: Channel | None = None) -> str:
     """Return the value with enough digits to tell it from the other."""
-    decimals = int(np.clip(-np.floor(np.log10(abs(value - other) / 4 + 1e-12)), 0, 9))
+    smaller = max(min(abs(value), abs(other)), abs(value - other) / 10)
+    decimals = int(np.clip(-np.floor(np.log10(min(abs(value - other), smaller) / 4 + 1e-12)), 0, 9))
     return f"{value:z,.{decimals}f} {shown_unit(channel) if channel else ''}".strip()
 
 

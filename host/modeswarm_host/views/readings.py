@@ -7,10 +7,13 @@ from typing import Literal
 import numpy as np
 
 from modeswarm_edge.protocol.conditions import parse_formula
+from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.readings import Readings
 from modeswarm_edge.protocol.stays import Stays
+from modeswarm_host.findings.levels import RESTING_POWER, RUNNING_TIME
 from modeswarm_host.history.periods import Axis
 from modeswarm_host.history.usage import seconds_by_mode, shared_out, without_channels
+from modeswarm_host.views.group import GroupView
 
 ReadingsSource = Literal["recordings", "gateway", "means"]
 _MOST_SPANS = 1500
@@ -44,7 +47,10 @@ class ReadingsView:
 
 @dataclass(frozen=True)
 class TrendView:
-    """Holds, for each device, the channel's mean in the mode on each day; null where it was not in the mode."""
+    """Holds, for each device, the channel's mean in the mode on each day; null where it was not in the mode.
+
+    The running time and the mean power at rest are of no one mode, and have -1.
+    """
 
     channel: str
     mode: int
@@ -95,11 +101,19 @@ def _mode_spans(stays: Stays, start: float, end: float) -> list[tuple[float, flo
 
 
 def trend_view(
-    histories: Iterable[tuple[str, Stays]], names: Sequence[str], channel: str, mode: int, days: np.ndarray
+    group: GroupView, histories: Iterable[tuple[str, Stays]], channel: str, mode: int, days: np.ndarray
 ) -> TrendView:
-    formula, devices = parse_formula(channel, names), {}
+    is_of_use, devices = channel in (RUNNING_TIME.name, RESTING_POWER.name), {}
+    formula = None if is_of_use else parse_formula(channel, [each.name for each in group.channels])
     for device, stays in histories:
-        own = stays.take((stays.mode == mode) & np.isfinite(formula.on(stays.means)))
-        seconds, sums = (shared_out(own, own.seconds * factor, days) for factor in (1, formula.on(own.means)))
+        rests = np.isin(stays.mode, list(group.resting))
+        if formula:
+            values = np.where(stays.mode == mode, formula.on(stays.means), np.nan)
+        elif channel == RUNNING_TIME.name:
+            values = np.where(stays.mode == NO_MODE, np.nan, 24.0 * ~rests)
+        else:
+            values = np.where(rests, stays.kilowatts, np.nan)
+        own, values = stays.take(np.isfinite(values)), values[np.isfinite(values)]
+        seconds, sums = (shared_out(own, own.seconds * factor, days) for factor in (1, values))
         devices[device] = [float(f"{a / b:.6g}") if b else None for a, b in zip(sums, seconds, strict=True)]
-    return TrendView(channel, mode, days[:-1].tolist(), float(days[-1]), devices)
+    return TrendView(channel, mode if formula else NO_MODE, days[:-1].tolist(), float(days[-1]), devices)

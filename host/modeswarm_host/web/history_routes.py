@@ -291,10 +291,10 @@ def cycles_csv(group: TheGroup, when: TheTime, view: Annotated[CyclesView, Depen
 def _trend(
     host: Host, group: GroupView, devices: Sequence[DeviceView], span: Span, channel: str, mode: int
 ) -> TrendView:
-    names, histories = [each.name for each in group.channels], _histories(host, group, devices, span.start, span.end)
+    histories = _histories(host, group, devices, span.start, span.end)
     by: Period = "day" if span.end - span.start > 2 * 86_400 else "hour"
     with as_invalid():
-        return trend_view(histories, names, channel, mode, edges_of(span.start, span.end, by, span.zone))
+        return trend_view(group, histories, channel, mode, edges_of(span.start, span.end, by, span.zone))
 
 
 @routes.get("/api/trend", response_model=TrendView)

@@ -7,6 +7,8 @@ import { withUnit } from "./format.js";
 import { tellingChannels } from "./modes.js";
 import { wallText } from "./zone.js";
 
+const RUNNING_TIME = "the running time";
+
 /**
  * @param {Fleet} fleet
  * @param {Trend} trend
@@ -24,9 +26,10 @@ export function trendChart(fleet, { channel, mode, days, end, devices }, device,
     marker: { size: name === device ? 4 : 2 },
     opacity: device && name !== device ? 0.55 : 1,
   }));
-  const text = plain(withUnit(fleet.channels.find((each) => each.name === channel) ?? { name: channel, unit: "" }));
+  const unit = channel === RUNNING_TIME ? "h a day" : "";
+  const text = plain(withUnit(fleet.channels.find((each) => each.name === channel) ?? { name: channel, unit }));
   const layout = { xaxis: timeAxis({ start: days[0], end }, "dates"), yaxis: { title: { text } }, showlegend: true };
-  return chart(`${channel} while ${nameOf(fleet, mode)}`, 280, [...lines, ...more], layout);
+  return chart(mode < 0 ? channel : `${channel} while ${nameOf(fleet, mode)}`, 280, [...lines, ...more], layout);
 }
 
 /** @param {Context} context */
