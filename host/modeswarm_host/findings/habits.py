@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from modeswarm_host.findings.causes import Fleet
+from modeswarm_host.findings.causes import FEWEST_PEERS, Fleet
 from modeswarm_host.findings.levels import HOUR, Levels, median
 from modeswarm_host.findings.peers import compared_hours
 from modeswarm_host.history.sides import RESTING, RUNNING
@@ -44,7 +44,7 @@ def out_of_step(fleet: Fleet) -> Iterator[tuple[str, Habit]]:
     shares, extras = figures[:, 0], figures[:, 1]
     keeps_step = (shares < _IN_STEP).all(axis=1)
     works_in_step = keeps_step.sum() >= max(2, _FEWEST_IN_STEP * len(fleet))
-    expected = np.median(shares[keeps_step] if works_in_step else shares, axis=0)
+    expected = median(shares[keeps_step] if works_in_step else shares, axis=0, fewest=FEWEST_PEERS)
     for row, side in np.argwhere(shares > np.maximum(_MATERIAL, _FAR_MORE * expected)).tolist():
         device = list(fleet)[row]
         if works_in_step or side == RESTING:
@@ -96,10 +96,10 @@ class _Timetable:
         """Return, by side, the share of the others' hours on the other side that it spent there, and the extra kWh."""
         seconds, kilowatts = self._by_hour(device)
         others = self._seconds - seconds
-        is_unusual = others + 1 < others[::-1]
+        is_unusual = (others + 1 < others[::-1]) & (others.sum(axis=0) > (FEWEST_PEERS - 1) * HOUR + 1)
         odd_seconds = seconds * is_unusual
         totals = is_unusual @ seconds.sum(axis=0)
-        shares = odd_seconds.sum(axis=1) / np.where(totals >= _FEWEST_HOURS * HOUR, totals, np.inf)
+        shares = odd_seconds.sum(axis=1) / np.where(totals >= _FEWEST_HOURS * HOUR, totals, np.nan)
         extras = (odd_seconds * np.nan_to_num(kilowatts - self._kilowatts[::-1])).sum(axis=1) / HOUR
         return np.array([shares, extras])
 

@@ -60,7 +60,10 @@ class Comparison:
         means = {side: self._means(side, changed_at) for side in (RUNNING, RESTING)}
         if not any(means.values()):
             return found
-        sizes = np.fmax.reduce([median(np.abs(np.array(list(own.values()))[:, 1]), 0) for own in means.values() if own])
+        highest = [
+            np.fmax.reduce([np.abs(median(own.hourly, 0)) for own in each.values()]) for each in self._fleet.values()
+        ]
+        sizes = median(np.array(highest), 0)
         for side, own in means.items():
             if len(own) <= FEWEST_PEERS:
                 continue
@@ -118,7 +121,9 @@ class Comparison:
             rows = own.hours >= self._first
             values, theirs = own.hourly[rows], self._medians[side][own.hours[rows] - self._first].astype(float)
             if (~np.isnan(theirs)).sum(axis=0).max(initial=0) < _FEWEST_HOURS:
-                theirs[:] = usual
+                theirs[:] = np.where(
+                    np.r_[self._roles.is_temperature, False], np.nan, usual
+                )  # those go with the season
             ends = [changed_at.get((device, place), np.inf) for place in range(values.shape[1])]
             weights = own.seconds[rows, None] * (~np.isnan(values + theirs) & (HOUR * own.hours[rows, None] < ends))
             if len(values) >= _FEWEST_HOURS:

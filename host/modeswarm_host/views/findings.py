@@ -171,7 +171,7 @@ def _unlike(
         sides[own[0].side].commonest_mode(),
         None,
         [FoundChannel(channels[each.place].name, each.expected, each.actual) for each in own],
-        f"{device}, {_SIDES[own[0].side]}: beside the other machines in the same hours, {_listed(parts)}.",
+        f"{device}, {_SIDES[own[0].side]}: beside the other machines, {_listed(parts)}.",
         extra_kwh=None if extra is None else round(float(extra), 3),
         clarity=round(max(each.sigmas for each in own), 1),
     )
