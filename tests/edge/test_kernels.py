@@ -1,6 +1,7 @@
 """The compiled kernels: none needs a compiler, none is loaded stale or damaged, and all give the same bits."""
 
 import ast
+import gc
 import inspect
 import os
 import re
@@ -8,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import weakref
 import zipfile
 from pathlib import Path
 
@@ -200,3 +202,14 @@ def test_threads_that_share_a_learner_take_turns():
 def test_lanes_do_in_a_kernel_what_they_do_in_numpy(tmp_path):
     run = python(tmp_path, LANES_BOTH_WAYS)
     assert run.stdout.split() == ["True"] * 4, run.stderr
+
+
+def test_a_state_is_freed_without_the_garbage_collector():
+    gc.disable()
+    try:
+        swarm = DSOS(3)
+        memory = weakref.ref(swarm._state.sample.base)
+        del swarm
+        assert memory() is None
+    finally:
+        gc.enable()

@@ -83,17 +83,19 @@ def allocate(layout: Callable[[], T], **sizes: int) -> tuple[np.ndarray, T]:
     raw = np.zeros(length + _CACHE_LINE, np.uint8)
     block = raw[-raw.ctypes.data % _CACHE_LINE :][:length].view(np.int64)
     block[: len(words)] = words
+    return block, _view(block, layout(), "", places, sizes)
 
-    def view(part: Any, path: str) -> Any:
-        if not isinstance(part, Field):
-            return part._make(view(each, f"{path}.{name}".lstrip(".")) for name, each in part._asdict().items())
-        shape, offset = places[path]
-        whole = np.ndarray(shape, part.kind, block, offset)
-        if part.spare:
-            whole[:] = part.spare
-        return whole[tuple(slice(sizes[axis]) for axis in part.axes)]
 
-    return block, view(layout(), "")
+def _view(block: np.ndarray, part: Any, path: str, places: dict[str, Any], sizes: dict[str, int]) -> Any:
+    """Return the arrays of one part of a layout. As a closure, it would keep the block until a garbage collection."""
+    if not isinstance(part, Field):
+        parts = part._asdict().items()
+        return part._make(_view(block, each, f"{path}.{name}".lstrip("."), places, sizes) for name, each in parts)
+    shape, offset = places[path]
+    whole = np.ndarray(shape, part.kind, block, offset)
+    if part.spare:
+        whole[:] = part.spare
+    return whole[tuple(slice(sizes[axis]) for axis in part.axes)]
 
 
 def address_of(array: np.ndarray, kind: Any, shape: tuple[int, ...], is_written: bool = False) -> int:

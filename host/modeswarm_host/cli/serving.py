@@ -1,5 +1,6 @@
 """Puts a running host together: the broker if it is ours, the host itself, and the web server."""
 
+import gc
 import logging
 import os
 import socket
@@ -24,6 +25,7 @@ from modeswarm_host.web.guard import is_loopback
 
 log = logging.getLogger(__name__)
 
+_OBJECTS_A_COLLECTION = 700  # Python's own; the far higher one for the start would let garbage pile up
 _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -89,6 +91,7 @@ def running(
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1))
         dashboard = _url("http", _EVERYWHERE.get(bind, bind), listener.getsockname()[1])
         thread = host.threads.start("web", lambda: server.run([listener]))
+        gc.set_threshold(_OBJECTS_A_COLLECTION)
         try:
             yield Running(host, dashboard, outside)
         finally:
