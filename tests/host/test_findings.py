@@ -260,3 +260,21 @@ def test_a_fridge_that_runs_longer_than_its_peers():
     [finding] = analyse(fridges).findings.to_pylist()
     longer = runs["fridge2"].sum() - np.median([own.sum() for own in runs.values()])
     assert (finding["device"], finding["extra_kwh"]) == ("fridge2", pytest.approx(0.12 * longer / 12, rel=0.01))
+
+
+def test_one_of_three_machines_that_never_runs():
+    logs = {f"unit{n}": compressor(30, n) for n in range(3)}
+    logs["unit2"].loc[logs["unit2"]["power_kW"] > 20, ["power_kW", "bar", "bearing_c"]] -= [50, 7, 30]
+    [finding] = analyse(logs).findings.to_pylist()
+    assert finding["summary"].startswith("unit2 rests in 100% of the hours")
+
+
+def test_a_brief_first_level_is_not_the_normal_one():
+    log = compressor(120)
+    day, runs = np.arange(len(log)) / 96, log["power_kW"] > 20
+    again, repair = analyse(
+        log.assign(power_kW=log["power_kW"] + 6 * runs * ((day < 19) | (day >= 49)))
+    ).findings.to_pylist()
+    assert again["extra_kwh"] == pytest.approx(6 * (runs & (day >= 49)).sum() / 4, rel=0.03) and repair["extra_kwh"] < 0
+    log.loc[runs & (day > 2) & (day < 18), ["power_kW", "bar", "bearing_c"]] -= [50, 7, 30]
+    assert not analyse(log).findings.to_pylist()

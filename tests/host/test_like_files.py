@@ -74,8 +74,18 @@ def test_a_sheet_for_each_machine(site, tmp_path):
     assert {name: list(row) for name, row in usage.iterrows()} == {name: plain(log) for name, log in logs.items()}
 
 
-def test_a_copy_of_a_sheet_is_no_second_machine(tmp_path):
-    (path := tmp_path / "press.xlsx").write_bytes(workbook(Raw=press(), Checked=press()[:1000]))
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"Checked": press()[:1000]},
+        {"Rounded": press().round()},
+        {"UTC": press().shift(-1, "h")},
+        {"Hourly": press().resample("h").mean()},
+        {"Export": press(seed=1) / 3},
+    ],
+)
+def test_a_copy_or_a_summary_of_a_sheet_is_no_second_machine(tmp_path, other):
+    (path := tmp_path / "press.xlsx").write_bytes(workbook(Raw=press(), **other))
     assert figures(path) == {"press": plain(press())}
 
 
@@ -119,6 +129,7 @@ def test_a_gateway_counts_both_rounds_of_an_hour_that_comes_twice(tmp_path, rest
         ("power", "current", 1, True),
         ("power", "current", 1e-3, False),
         ("power", "other", 1, False),
+        ("PowerFactor", "current", 1, False),
     ],
 )
 def test_a_plugs_power_is_in_watts(tmp_path, power, current, scale, is_found):
@@ -204,6 +215,12 @@ def test_rows_of_export_among_those_of_import(tmp_path, labels):
     assert figures(tmp_path / "log.csv")["log"] == plain(press())
 
 
+def test_a_machine_that_is_named_after_export_is_not_left_out(tmp_path):
+    pd.concat({"Export packing": press(), "Home packing": press()}, names=["Area"]).to_csv(tmp_path / "log.csv")
+    with pytest.raises(ValueError, match="2 devices are mixed"):
+        figures(tmp_path / "log.csv")
+
+
 def test_a_historians_units_are_found_by_their_values(tmp_path):
     rows = press().rename(columns={"kW": "JI100", "flow": "FI100"}).stack().rename_axis(["time", "TagName"])
     rows.rename("Value").to_frame().assign(EU=["kW", "m3/h"] * 1500).to_csv(tmp_path / "log.csv")
@@ -215,3 +232,17 @@ def test_shifts_that_take_turns_are_no_devices(tmp_path):
     log = pd.DataFrame({"Crew": list("ABC") * 30, "kWh": np.random.default_rng(0).integers(200, 400, 90)}, times)
     log.to_csv(tmp_path / "log.csv")
     assert figures(tmp_path / "log.csv")["log"] == pytest.approx([30 * 86_400, log["kWh"].sum()])
+
+
+@pytest.mark.parametrize(("pace", "stamp"), [("30s", "min"), ("59s", "min"), ("30min", "h")])
+def test_steady_rows_of_a_coarse_clock_are_no_copies(tmp_path, pace, stamp):
+    times = pd.date_range("2026-01-01", periods=1440, freq=pace, name="time")
+    log = pd.DataFrame({"kWh": 1 + 4 * (np.arange(1440) // 120 % 2)}, times.floor(stamp))
+    log.to_csv(tmp_path / "log.csv")
+    assert figures(tmp_path / "log.csv")["log"][1] == pytest.approx(log["kWh"].sum(), rel=1e-3)
+
+
+def test_a_submeter_does_not_stand_in_for_a_power_with_blanks(tmp_path):
+    kilowatts = with_blanks(press()["kW"], range(400, 450))
+    pd.DataFrame({"kW": kilowatts, "Heater kWh": (press()["kW"] / 60).cumsum()}).to_csv(tmp_path / "log.csv")
+    assert figures(tmp_path / "log.csv")["log"][1] == pytest.approx(kilowatts.sum() / 4, rel=0.01)

@@ -9,7 +9,7 @@ import numpy as np
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing import roles
-from modeswarm_edge.parsing.amounts import added_up, as_meter, find_meters, is_energy_of_row, with_interval
+from modeswarm_edge.parsing.amounts import added_up, as_meter, find_meters, is_energy_of_row, rate_of, with_interval
 from modeswarm_edge.parsing.column import Column
 from modeswarm_edge.parsing.numbers import split_prefix
 from modeswarm_edge.parsing.schema import ChannelField
@@ -23,7 +23,8 @@ from modeswarm_edge.protocol.units import energy_unit, is_meter, kilowatts_in
 T = TypeVar("T")
 
 _LONGEST_NAME = 100
-_MOST_LINES = 0.98  # that a power must cover, to give the energy in place of a meter
+_LEAST_COVERED = 0.98  # of the rows, by a power that gives the energy in place of a meter
+_MOST_OF_A_SUBMETER = 0.8  # of the power's energy
 _MOST_COMPARED = 8  # meters
 NEW = (
     "is not among the channels learned so far; give it a role, or pick with --channel, and learning then starts afresh"
@@ -188,14 +189,29 @@ class Chooser:
             return []
         free = {self._named(name): name for name in totals if reasons[name] == roles.TOTAL}
         moving = [channel for channel, name in free.items() if self._columns[name].rises]
-        others = [self._named(name) for name, why in reasons.items() if not why and not self._is_brief_power(name)]
-        found = find_meters(list(free), moving, others, situation.is_live)
-        return [name for channel, name in free.items() if channel.name in found]
+        others = [name for name, why in reasons.items() if not why]
+        blanked = [name for name in others if self._is_power_with_blanks(name)]
 
-    def _is_brief_power(self, field: str) -> bool:
-        """Tell whether it is a power with long blanks, so that a meter knows more of the energy."""
+        def meters_beside(fields: list[str]) -> list[str]:
+            found = find_meters(list(free), moving, list(map(self._named, fields)), situation.is_live)
+            return [name for channel, name in free.items() if channel.name in found]
+
+        meters = meters_beside([name for name in others if name not in blanked])
+        return meters_beside(others) if meters and blanked and self._is_submeter(meters, blanked) else meters
+
+    def _is_power_with_blanks(self, field: str) -> bool:
+        """Tell whether it is a power that has no value for long, so that a meter may know more of the energy."""
         column = self._columns.get(field)
-        return bool(column and kilowatts_in(self._named(field)) and column.covered_share < _MOST_LINES)
+        return bool(column and kilowatts_in(self._named(field)) and column.covered_share < _LEAST_COVERED)
+
+    def _is_submeter(self, meters: list[str], powers: list[str]) -> bool:
+        """Tell whether the meters count far less than one of these powers, in the rows that have both."""
+        rises = sum(self._columns[name].all_steps * kilowatts_in(rate_of(self._named(name))) for name in meters)
+        kilowatts = np.fmax.reduce(
+            [self._columns[name].all_values * kilowatts_in(self._named(name)) for name in powers]
+        )
+        rows, hours = (rises >= 0) & ~np.isnan(kilowatts), (self._situation.interval or 0) / 3600
+        return bool(np.where(rows, rises, 0).sum() < _MOST_OF_A_SUBMETER * hours * kilowatts[rows].sum())
 
     def _tariffs(self, fields: list[str], totals: list[str]) -> list[str]:
         """Return those that were added up before, or else all the amounts of energy if only one counts at a time."""

@@ -28,7 +28,8 @@ _SHUFFLED = 0.1  # of the steps go against the others; a few are only a clock th
 _LEAST_WHOLE = 0.2  # of the rows must have every channel, since only those are learned
 _FEW_DOWNLOADS = 3
 _FEW_TIES = 0.02  # of the steps, that may be none without a coarse clock, as in the hour that comes twice
-_MOST_TIES = 0.7  # beyond which rows of one time are too many to be copies
+_CLOCK_UNITS = 1, 60, 3600, DAY
+_STEADY = 0.5  # of the rows repeat the readings before them
 
 
 _SHARED_DAYS = (
@@ -273,12 +274,19 @@ def _steps_in_time(table: Table, times: np.ndarray | None, keys: list[str]) -> n
 
 
 def _is_coarse(table: Table, times: np.ndarray, steps: np.ndarray, fields: list[str]) -> bool:
-    """Tell whether rows of one time are a habit of the clock. Otherwise a row that is written twice counts once."""
-    ties, tied = int((steps == 0).sum()), np.flatnonzero(np.diff(times) == 0)
-    if ties < _FEW_TIES * len(steps) or not ties:
+    """Tell whether the stamps may be coarser than the rows, so that like rows of one time are no copies.
+
+    They are if many rows of one time differ. They may be if they step by a clock's unit, and the readings are steady.
+    """
+    ties, is_tied = int((steps == 0).sum()), np.diff(times) == 0
+    steps_by_unit = _usual_interval(steps) in _CLOCK_UNITS
+    if not (steps_by_unit or ties > _FEW_TIES * len(steps)):
         return False
-    is_copy = [texts_of(cells[tied]) == texts_of(cells[tied + 1]) for cells in map(table.column, fields)]
-    return ties > _MOST_TIES * len(steps) or np.all(is_copy, axis=0).sum() < 0.9 * ties
+    is_alike = np.ones(len(is_tied), bool)
+    for cells in map(table.column, fields):
+        is_alike &= cells[1:] == cells[:-1]
+    many_differ = ties - (is_alike & is_tied).sum() > _FEW_TIES * len(steps)
+    return bool(many_differ or (steps_by_unit and (is_alike & ~is_tied).sum() > _STEADY * (~is_tied).sum()))
 
 
 def _rows_a_day(times: np.ndarray, steps: np.ndarray) -> int:

@@ -130,12 +130,12 @@ def _search(columns: list[Column], forced: bool) -> TimeField | None:
         return TimeField((spelt["date"], clocks[0].name), "date")
     if "clock" in spelt:
         return TimeField((spelt["clock"],), "clock")
-    if "date" not in spelt and (month := next(filter(has_months, columns), None)):
-        return TimeField((month.name,), "month")
     for column in numeric:
         if forced or is_elapsed(column):
             return TimeField((column.name,), names.elapsed_unit(column.name))
-    return TimeField((spelt["date"],), "date") if "date" in spelt else None
+    if "date" in spelt:
+        return TimeField((spelt["date"],), "date")
+    return next((TimeField((column.name,), "month") for column in columns if has_months(column)), None)
 
 
 def _rank(column: Column) -> float:

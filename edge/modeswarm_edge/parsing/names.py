@@ -58,6 +58,7 @@ is_end = _any_word(r"end|until|till|to|stop|bis|ende")
 is_duration = _whole(r"(.* )?(duration|dauer)( \w+)?")
 has_time_unit = re.compile(r"(?i)[(\[](min\w*|h|hrs?|hours?|s|sec\w*)[)\]]$").search
 is_state = _any_word(r"state|status|mode|phase|step")
+is_shift = _any_word(r"shifts?|crew|team|schicht|ploeg|turno|[eé]quipe")
 is_remark = _any_word(r"notes?|comments?|remarks?|description|message|msg|source|name|operator|user|version|week|day")
 is_quality = _any_word(r"quality|qual|q|qc|status|statuscode|flag|valid")
 is_total = _any_word(r"totals?|totali[sz]er|cumulative|cum|accumulated|odometer|energy|today|yesterday|lifetime")

@@ -149,8 +149,9 @@ def find_decimal(columns: Iterable[Iterable[object]], delimiter: str | None) -> 
             elif marks == ["."] and readings[","]:  # 1.000.000
                 votes[","] += 1
         # 850 beside 1,450: a column with three decimals would hardly hold whole hundreds
-        if any(re.fullmatch(r"-?\d{3}", cell) for cell in cells):
-            may_group = {mark: may_group[mark] or mark in "".join(cells) for mark in votes}
+        hundreds = sum(bool(re.fullmatch(r"-?\d{3}", cell)) for cell in cells)
+        for mark, fewest in ((",", 1), (".", 3)):
+            may_group[mark] |= hundreds >= fewest and mark in "".join(cells)
     if any(votes.values()):
         return "," if votes[","] > votes["."] else "."
     if not doubtful:

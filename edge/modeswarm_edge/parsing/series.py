@@ -13,10 +13,9 @@ from modeswarm_edge.parsing.schema import LongTable
 from modeswarm_edge.parsing.states import is_switch_word
 from modeswarm_edge.parsing.table import Table, rows_by_text, texts_of
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.energy import is_export
+from modeswarm_edge.protocol.energy import is_export, is_import
 
 _MOST_REGISTERS = 8
-_SHORTEST_SHIFT = 4 * 3600  # seconds; labels that take such slow turns are shifts, and no devices that are polled
 
 
 class MixedDevices(Refusal):
@@ -74,10 +73,11 @@ def find_sender(table: Table, columns: dict[str, Column], times: np.ndarray | No
 
 
 def find_direction(columns: dict[str, Column]) -> str | None:
-    """Return the field that labels some of a meter's rows as export, if there is one."""
+    """Return the field that labels each of a meter's rows as import or as export, if there is one."""
     for column in columns.values():
         may_be_it = _is_key(column) and not names.is_device(column.name) and 1 < len(column.texts) <= _MOST_REGISTERS
-        if may_be_it and 0 < is_export_row(column.cells).mean() < 1:
+        others = [Channel(label) for label in column.texts if may_be_it and not is_export(Channel(label))]
+        if 0 < len(others) < len(column.texts) and all(map(is_import, others)):
             return column.name
     return None
 
@@ -102,8 +102,7 @@ def _parts_into_series(table: Table, key: Column, times: np.ndarray | None) -> b
     groups = list(rows_by_text(table.column(key.name)).values())
     turns = sum(int((np.diff(rows) > 1).sum()) + 1 for rows in groups)
     is_even = 5 * key.distinct <= len(table) and np.ptp([len(rows) for rows in groups]) <= 2
-    is_slow = times is not None and np.mean(np.abs(np.diff(times)) >= _SHORTEST_SHIFT) >= 0.9
-    if turns >= 0.9 * len(table) and is_even and not is_slow:
+    if turns >= 0.9 * len(table) and is_even and not names.is_shift(key.name):
         return True
     if times is None:
         return False

@@ -30,7 +30,7 @@ def fields_in_watts(columns: Mapping[str, Column], units: Mapping[str, str], kno
     apparent = [volts[0].all_values * each.all_values for each in named("current|amps")]
     return [
         each.name
-        for each in named("power")
+        for each in named("power(?!.*(factor|%|percent))")
         if not shown[each.name] and is_taken_in(Channel(each.name))
         if Channel(each.name, "W") in known or any(_is_share_of(each.all_values, own) for own in apparent)
     ]

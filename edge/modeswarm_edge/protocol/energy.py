@@ -25,6 +25,7 @@ _EXPORT = _words("export exported feedin returned generation generated sold")
 _GIVEN_OUT = _EXPORT | _words("feed return reverse production produced yield solar pv output out surplus discharge")
 _HEAT = _words("heat heating thermal cooling cold th")
 _TAKEN_IN = _words("import imported electric electrical electricity el elec input grid offtake forward bezug")
+_IMPORT = _words("import imported offtake consumption consumed usage delivered bezug afname levering prelievo consumo")
 _TOTAL = _words("total tot sum all sys system overall gesamt")
 _MEANINGS = {  # by the stems of the words that have them
     "export": "expor|espor|injec|injet|inyec|immess|einspeis|eingespeist|terugl|"
@@ -131,6 +132,10 @@ def plausible_parts(channels: Sequence[Channel], candidates: Sequence[int]) -> l
 def is_taken_in(channel: Channel) -> bool:
     """Tell whether nothing in its name speaks of export, heat or a limit."""
     return (_GIVEN_OUT | _HEAT | _NO_READING).isdisjoint(_telling_words(channel))
+
+
+def is_import(channel: Channel) -> bool:
+    return not _IMPORT.isdisjoint(_telling_words(channel))
 
 
 def is_export(channel: Channel) -> bool:

@@ -82,7 +82,7 @@ class Repeats:
             every, behind = every[np.argsort(every[:, 0], kind="stable")], np.flatnonzero(is_behind)
             twins = every[np.searchsorted(every[:, 0], times[behind]).clip(max=len(every) - 1)]
             has_twin = twins[:, 0] == times[behind]
-            is_same = has_twin & _are_alike(twins[:, 1:], rows[behind]).all(axis=1)
+            is_same = has_twin & are_alike(twins[:, 1:], rows[behind]).all(axis=1)
             overlap = np.cumsum(np.diff(behind, prepend=-2) > 1)
             is_download = np.bincount(overlap, is_same) >= _MOSTLY_ALIKE * np.bincount(overlap, has_twin)
             is_repeat[behind] = has_twin & is_download[overlap]
@@ -134,13 +134,13 @@ class Copies:
         return is_copy
 
 
-def _are_alike(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+def are_alike(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Whether each two values are the same, but for the rounding of one of them."""
-    are_alike = (one == other) | (np.isnan(one) & np.isnan(other))
+    is_same = (one == other) | (np.isnan(one) & np.isnan(other))
     for decimals in range(5):
         is_rounded = (one.round(decimals) == one) | (other.round(decimals) == other)
-        are_alike |= is_rounded & (np.abs(one - other) <= 0.5001 * 10.0**-decimals)
-    return are_alike
+        is_same |= is_rounded & (np.abs(one - other) <= 0.5001 * 10.0**-decimals)
+    return is_same
 
 
 class CodeFilter:

@@ -7,7 +7,7 @@ import numpy as np
 
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_host.findings.causes import Peers, Roles
-from modeswarm_host.findings.fitting import FEWEST_DAYS, Change, Fit, Series
+from modeswarm_host.findings.fitting import FEWEST_DAYS, SETTLED_DAYS, Change, Fit, Series
 from modeswarm_host.findings.levels import HOUR, RESTING_POWER, RUNNING_TIME, Levels, WholeDays, whole_days
 from modeswarm_host.history.sides import RESTING, RUNNING
 
@@ -140,7 +140,8 @@ def _of_running_time(
     for change in _steps(whole, whole.running_hours, roles, of_peers) if len(sides) == 2 else ():
         has_peers = not np.isnan(of_peers[whole.days >= change.day][:FEWEST_DAYS]).all()
         hours, is_rise = float(change.offsets.sum()), change.actual > change.expected
-        if change.expected >= _IN_USE and (has_peers or (is_rise and hours > 0)):
+        is_settled = change.day >= whole.days[0] + SETTLED_DAYS  # a history may begin in a holiday
+        if change.expected >= _IN_USE and (has_peers or (is_rise and hours > 0 and is_settled)):
             kilowatts = (
                 _power_of_added_hours(sides[RUNNING], whole, change)
                 if hours > 0

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 FEWEST_DAYS = 7  # before a change, and after it
+SETTLED_DAYS = 28  # for which the first level must have lasted, to be the normal one
 _RAMP_DAYS = 15, 30, 60, 120
 _MOST_CHANGES = 4  # of one series
 _WORTH_A_TRY = 1.25  # times by which a change must lessen the unexplained variance, for another to be looked for
@@ -41,10 +42,10 @@ class Change(NamedTuple):
     expected: float
     actual: float
     sigmas: float
-    is_return: bool  # to the level that the series began with
+    is_return: bool  # to the normal level
     days: np.ndarray  # of the series
     course: np.ndarray  # what the change adds on each of those days; 0 outside its time
-    offsets: np.ndarray  # the same, counted from the level that the series began with
+    offsets: np.ndarray  # the same, counted from the normal level
     is_plain: bool  # it stands out in the series as it is, with no cause taken out
 
     def course_on(self, days: np.ndarray) -> np.ndarray:
@@ -162,9 +163,13 @@ class Fit:
         firsts = np.flatnonzero(np.r_[True, ~goes_on]).tolist()
         for first, stop in zip(firsts, [*firsts[1:], len(starts)], strict=True):
             until = starts[stop] if stop < len(starts) else days[-1] + 1
-            size, total = sizes[first:stop].sum(), sizes[:stop].sum()
+            normal = firsts[1] if first and starts[0] < days[0] + SETTLED_DAYS else 0  # the first shape that leaves it
+            size, total = sizes[first:stop].sum(), sizes[normal:stop].sum()
             is_return = abs(total) < abs(size) / 3
-            added, offsets = parts[:, first:stop].sum(axis=1) * self._scale, self.offsets * (not is_return)
+            added, offsets = (
+                parts[:, first:stop].sum(axis=1) * self._scale,
+                parts[:, normal:stop].sum(axis=1) * self._scale * (not is_return),
+            )
             if abs(size) >= max(_STEP_SIGMAS * sigma, self._series.least):
                 change = self._change(
                     starts[first], ends[stop - 1] - starts[first], until, added, offsets, size / sigma
@@ -181,8 +186,20 @@ class Fit:
         before, actual = float(usual(values[days < day][-4 * FEWEST_DAYS :])), float(usual(values[later]))
         size = float(added[later].mean())
         is_plain = bool((actual - before) * np.sign(size) > _STEP_SIGMAS * values[days < day].std())
-        figures = int(day), int(ramp_days), int(until), before, actual - size, actual, abs(float(sigmas))
-        return Change(*figures, False, days, added * is_own, offsets * is_own, is_plain)
+        return Change(
+            day=int(day),
+            ramp_days=int(ramp_days),
+            until=int(until),
+            before=before,
+            expected=actual - size,
+            actual=actual,
+            sigmas=abs(float(sigmas)),
+            is_return=False,
+            days=days,
+            course=added * is_own,
+            offsets=offsets * is_own,
+            is_plain=is_plain,
+        )
 
 
 def _scale_of(values: np.ndarray, causes: np.ndarray) -> np.ndarray:

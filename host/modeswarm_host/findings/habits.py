@@ -83,22 +83,22 @@ def in_one_mode(seconds: Mapping[str, Mapping[int, float]]) -> Iterator[tuple[st
 
 
 class _Timetable:
-    """Holds how long the group's machines were on each side in each hour, and their usual power there."""
+    """Holds the side on which most of the group's machines were in each hour, and their usual power there."""
 
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
         self._first, self._last = compared_hours(fleet)
-        self._seconds = sum(self._by_hour(device)[0] for device in fleet)
+        resting, running = np.round(sum(self._by_hour(device)[0] for device in fleet))
+        has_enough = resting + running > FEWEST_PEERS * HOUR
+        self._is_unusual = np.array([resting < running, running < resting]) & has_enough  # by side and hour
         peers = list(fleet)[:: 1 + len(fleet) // _MOST_PEERS]
         self._kilowatts = median(np.array([self._by_hour(device)[1] for device in peers]), axis=0)
 
     def against_others(self, device: str) -> np.ndarray:
         """Return, by side, the share of the others' hours on the other side that it spent there, and the extra kWh."""
         seconds, kilowatts = self._by_hour(device)
-        others = self._seconds - seconds
-        is_unusual = (others + 1 < others[::-1]) & (others.sum(axis=0) > (FEWEST_PEERS - 1) * HOUR + 1)
-        odd_seconds = seconds * is_unusual
-        totals = is_unusual @ seconds.sum(axis=0)
+        odd_seconds = seconds * self._is_unusual
+        totals = self._is_unusual @ seconds.sum(axis=0)
         shares = odd_seconds.sum(axis=1) / np.where(totals >= _FEWEST_HOURS * HOUR, totals, np.nan)
         extras = (odd_seconds * np.nan_to_num(kilowatts - self._kilowatts[::-1])).sum(axis=1) / HOUR
         return np.array([shares, extras])

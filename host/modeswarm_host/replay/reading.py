@@ -17,6 +17,7 @@ from modeswarm_edge.kernels.loading import fitting_library
 from modeswarm_edge.parsing.readings import StateCodes
 from modeswarm_edge.protocol.channels import Channel, shared_places
 from modeswarm_edge.protocol.snapshot import Snapshot
+from modeswarm_edge.protocol.units import kilowatts_in
 from modeswarm_edge.rows.balance import Balance
 from modeswarm_edge.sources.notices import Announcement, Announcer
 from modeswarm_edge.sources.wording import printable
@@ -191,7 +192,8 @@ def _doubts(earlier: Given, file: ArchivedFile, key: str) -> Iterator[str]:
         shared = shared_places(first.channels, file.origin.channels)
         for place, channel in enumerate(first.channels):
             if place not in shared:
-                yield f"{file.origin.address} has no {printable(str(channel))}, so its rows go by the other channels"
+                loss = "lack that energy" if kilowatts_in(channel) else "go by the other channels"
+                yield f"{file.origin.address} has no {printable(str(channel))}, so its rows {loss}"
         for place, channel in enumerate(file.origin.channels):
             if place not in shared.values():
                 yield f"{file.origin.address}: left out {printable(str(channel))}, which {first.address} does not have"
