@@ -36,7 +36,7 @@ class Column:
             numbers, self.present = np.full(len(cells), np.nan), np.ones(len(cells), bool)
         else:
             numbers = numbers_of(cells, decimal) if plain is None else plain
-            self.present = ~np.isin(numbers, missing)
+            self.present = ~np.isin(numbers, missing) if missing else np.ones(len(cells), bool)
             self.present[np.isnan(numbers)] = [not is_gap(cell) for cell in cells[np.isnan(numbers)].tolist()]
         others = np.isnan(numbers)
         self.cells = cells if self.present.all() else cells[self.present]
@@ -67,13 +67,13 @@ class Column:
     def is_whole(self) -> bool:
         return self.is_numeric and bool((self.values == np.floor(self.values)).all())
 
-    @property
+    @cached_property
     def rises(self) -> int:
-        return int((self._steps > 0).sum())
+        return int(np.count_nonzero(self._steps > 0))
 
-    @property
+    @cached_property
     def falls(self) -> int:
-        return int((self._steps < 0).sum())
+        return int(np.count_nonzero(self._steps < 0))
 
     @property
     def is_ordered(self) -> bool:
@@ -91,10 +91,11 @@ class Column:
         usual = np.median(self._steps) if len(self._steps) else 0
         return bool(usual) and np.mean(np.abs(self._steps - usual) < 0.5 * abs(usual)) >= _MOSTLY
 
-    @property
+    @cached_property
     def counts_rows(self) -> bool:
         """Tell whether it goes up by one at nearly every row, or down by one."""
-        return len(self._steps) > 0 and max(np.mean(self._steps == 1), np.mean(self._steps == -1)) >= _MOSTLY
+        most = max(np.count_nonzero(self._steps == 1), np.count_nonzero(self._steps == -1))
+        return bool(most >= _MOSTLY * len(self._steps) > 0)
 
     @cached_property
     def setbacks(self) -> Setbacks:

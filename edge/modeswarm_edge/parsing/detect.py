@@ -14,7 +14,7 @@ from modeswarm_edge.parsing.column import Column
 from modeswarm_edge.parsing.ends import with_end
 from modeswarm_edge.parsing.find_time import find_time
 from modeswarm_edge.parsing.moments import DAY
-from modeswarm_edge.parsing.numbers import find_decimal, joined_texts, proves_point
+from modeswarm_edge.parsing.numbers import find_decimal, is_number, joined_texts, proves_point
 from modeswarm_edge.parsing.plain_sample import plain_sample
 from modeswarm_edge.parsing.readings import rows_where
 from modeswarm_edge.parsing.schema import ChannelField, LongTable, Schema, Syntax, TimeField
@@ -220,7 +220,9 @@ def _find_decimal(table: Table, syntax: Syntax) -> str | None:
     if syntax.delimiter and len(columns) < len(table.columns):  # some were read as numbers already
         return "."
     has_no_comma = not any("," in joined_texts(cells) for cells in columns)
-    if has_no_comma and any(proves_point(cell) for cells in columns for cell in cells[:: max(1, len(cells) // 20)]):
+    some = (cell for cells in columns for cell in cells[:: max(1, len(cells) // 20)])
+    is_proof = proves_point if syntax.delimiter != "," else lambda cell: "." in str(cell) and is_number(cell)
+    if has_no_comma and any(map(is_proof, some)):
         return "."  # nothing can speak against it, so one cell is enough
     return find_decimal((cells for cells in columns if _has_mark(cells)), syntax.delimiter)
 

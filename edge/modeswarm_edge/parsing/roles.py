@@ -19,6 +19,7 @@ RADIO = "describes the radio link"
 
 _RISES_OF_A_TOTAL = 50  # that make a total of a column whose name and unit say nothing
 _RISES_OF_A_METER = 20  # of a column in kWh, after which it may start again often, or run backwards for a while
+_FEW_FALLS = 200  # that a sample may show where it skips lines
 _FEW_FAILURES = 0.02  # of a total's readings, which may be codes such as -1
 _NO_AMOUNT = re.compile(r"(?i)%.*|°.*|deg.*|[cfk]|[km]?(v|a|hz|pa|bar)|psi|rpm|nm|mm|.*/[hs]")  # units
 _MOST_WORDS = 12  # that a state shows in a sample; more is free text
@@ -91,8 +92,10 @@ def is_total(column: Column, unit: str = "") -> bool:
     if is_signed or _NO_AMOUNT.fullmatch(unit) or (column.counts_rows and column.is_whole and not unit):
         return False
     is_energy = bool(energy_unit(Channel("", unit)))
-    (resets, slips, others), rises = column.setbacks, column.rises
     says_total = names.is_total(column.name) and not names.is_power(column.name)
+    if not is_energy and column.falls > column.rises / 2 + _FEW_FALLS:  # as most columns do, which is quick to see
+        return False
+    (resets, slips, others), rises = column.setbacks, column.rises
     if is_energy and rises >= _RISES_OF_A_METER:  # the energy of each row's interval falls as often as it rises
         starts_again = resets <= min(rises / 2.5, column.standstills) and slips + others <= (rises + 10) // 20
         if starts_again or column.only_creeps:

@@ -13,7 +13,7 @@ from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.units import shown_unit, spelt_unit, unit_in_name
 
 _LONGEST_UNIT = 16
-_MOST_UNITS = 3  # in one column, such as W, kW and MW
+_MOST_UNITS = 6  # spellings in one column, such as W, kW and KW
 
 
 def units_of_columns(syntax: Syntax, columns: Mapping[str, Column]) -> tuple[dict[str, str], dict[str, str]]:
@@ -38,8 +38,9 @@ def units_of_columns(syntax: Syntax, columns: Mapping[str, Column]) -> tuple[dic
 
 def gives_units(column: Column) -> bool:
     """Tell whether the column is named as one of units, or has only a unit of power or energy in each cell."""
-    has_only_units = 0 < len(column.texts) <= _MOST_UNITS and all(map(_unit_of_cell, column.texts))
-    return not column.is_numeric and (names.is_unit(column.name) or has_only_units)
+    if column.is_numeric or names.is_unit(column.name):
+        return not column.is_numeric
+    return 0 < column.distinct <= _MOST_UNITS and all(map(_unit_of_cell, column.texts))
 
 
 def has_units(column: Column) -> bool:

@@ -69,11 +69,11 @@ class Repeats:
 
     def __init__(self, width: int, kept_rows: int) -> None:
         self._kept = kept_rows
-        self._earlier: list[np.ndarray] = [np.empty((0, 1 + width))]  # the latest times, each with its row
+        self._earlier = [np.empty((0, 1 + width))]  # the latest times, each with its row
         self._end = -np.inf
 
     def among(self, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        reached = np.maximum.accumulate(np.r_[self._end, times])
+        reached = _latest_so_far(self._end, times)
         self._end, is_behind = reached[-1], times < reached[:-1]
         is_behind[1:] |= is_behind[:-1] & (times == reached[:-1])[1:]  # the last row of an overlap has caught up
         is_repeat = np.zeros(len(times), bool)
@@ -86,8 +86,10 @@ class Repeats:
             overlap = np.cumsum(np.diff(behind, prepend=-2) > 1)
             is_download = np.bincount(overlap, is_same) >= _MOSTLY_ALIKE * np.bincount(overlap, has_twin)
             is_repeat[behind] = has_twin & is_download[overlap]
-        self._earlier.append(np.c_[times[-self._kept :], rows[-self._kept :]])
-        if len(self._earlier) > 100 or len(times) > self._kept // 100:
+        latest = np.empty((len(times), 1 + rows.shape[1]), order="F")  # as the rows are, which is quick to copy
+        latest[:, 0], latest[:, 1:] = times, rows
+        self._earlier = [latest] if len(times) >= self._kept else [*self._earlier, latest]
+        if len(self._earlier) > 100 or (len(self._earlier) > 1 and len(times) > self._kept // 100):
             self._earlier = [np.vstack(self._earlier)[-self._kept :]]
         return is_repeat
 
@@ -104,7 +106,7 @@ class LateRows:
         A row comes too late if its time has been counted with the rows of an earlier call.
         """
         end = self._on_time[-1] if len(self._on_time) else -np.inf
-        reached = np.fmax.accumulate(np.r_[end, times])[1:]
+        reached = _latest_so_far(end, times)[1:]
         behind, on_time = np.flatnonzero(times < reached), np.r_[self._on_time, reached]
         self._on_time, is_late = on_time[-_ROWS_TO_BE_LATE_BY:].copy(), np.zeros(len(times), bool)
         if not len(behind) or len(on_time := np.unique(on_time[on_time > -np.inf])) < 3:
@@ -132,6 +134,12 @@ class Copies:
         if len(times):
             self._time, self._row = times[-1], rows[-1].copy()
         return is_copy
+
+
+def _latest_so_far(end: float, times: np.ndarray) -> np.ndarray:
+    """Return the end, and then the latest time up to each row. Nearly always the times rise, which is quick to see."""
+    every = np.concatenate([[end], times])
+    return every if (every[1:] >= every[:-1]).all() else np.fmax.accumulate(every)
 
 
 def are_alike(one: np.ndarray, other: np.ndarray) -> np.ndarray:

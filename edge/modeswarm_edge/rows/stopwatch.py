@@ -138,6 +138,9 @@ class Stopwatch:
 
     def _after_stuck_clock(self, intervals: np.ndarray) -> dict[int, str]:
         """Return the rows that follow far more rows of one time than the clock's coarseness explains."""
+        if intervals.all() and self._tied_rows < _FEWEST_STUCK_ROWS and not self.stuck_rows:
+            self._tied_rows, self._rows, self._moments = 1, self._rows + len(intervals), self._moments + len(intervals)
+            return {}
         moves = np.flatnonzero(intervals != 0)
         ties = np.diff(moves, prepend=-self._tied_rows, append=len(intervals))
         self._tied_rows = int(ties[-1])

@@ -36,6 +36,7 @@ _FREE_CELLS = 10_000_000  # of a Parquet file; a larger one may have so many for
 _MOST_CELLS_A_BYTE = 100
 _CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^>]*?\s)?r\s*=\s*["']([A-Za-z]{1,3})(\d{1,7})["'][^>/]*>""")
 _CONTROLS = bytes([*range(1, 9), *range(14, 27), *range(28, 32)])
+_CHARACTERS_TRIED = 1 << 15
 _CELLS_A_BATCH = 1 << 18
 _DAY_ZERO = datetime(1899, 12, 31)  # of a workbook
 
@@ -52,7 +53,7 @@ def open_document(path: Path, settings: config.Source) -> Transport | None:
         return Workbook(path, settings.sheet)
     encoding = settings.encoding or encoding_of(head)
     text = head.decode(encoding, "replace")
-    if _is_binary(text):
+    if _is_binary(text[:_CHARACTERS_TRIED]):
         raise Refusal("it is a binary file; those that can be read are Parquet, workbooks and WAV")
     return JsonDocument(path, encoding) if _is_json_document(text) else None
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
-from rich.console import Console
 
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
@@ -102,12 +101,15 @@ def run_replay(request: Request, job: Job, recordings: list[Recording]) -> None:
     if request.as_json:
         print(msgspec.json.encode(result | {"cuts": summary.offered_cuts(results.view)}).decode())
     else:
-        summary.show(result, Console())
+        from modeswarm_host.cli.showing import show  # slow to load
+
+        show(result)
 
 
 def _with_progress(recordings: Sequence[Recording]) -> Iterable[Recording]:
     if not sys.stderr.isatty():
         return recordings
+    from rich.console import Console
     from rich.progress import track
 
     return track(recordings, "Learning", console=Console(stderr=True), transient=True)

@@ -17,6 +17,7 @@ from modeswarm_host.views.group import GroupView
 _MOST_DEVICES = 20  # beside those that have examples
 _MOST_QUESTIONS = 10
 _SAMPLES_A_BLOCK = 10_000
+_SAMPLES_A_DEVICE = 100_000
 _NEIGHBOURS = 10  # samples on each side, in the stretch that is offered
 _LITTLE = 0.03  # of the time
 
@@ -58,8 +59,10 @@ def find_questions(group: GroupView, blocks: Iterable[DeviceSamples]) -> Questio
     parts, devices = [], []
     for device, own in groupby(blocks, key=lambda each: each.device):
         examples = [each for each in group.knowledge.examples if each.device.casefold() == device.casefold()]
+        least_step = group.devices[device].samples // _SAMPLES_A_DEVICE
         for block in own:
-            parts.append(_unmarked(block.samples, examples, marked))
+            step = max(1 + len(block.samples.times) // _SAMPLES_A_BLOCK, least_step)
+            parts.append(_unmarked(block.samples, examples, marked, step))
             devices.append(device)
     sizes = [len(part.times) for part in parts]
     if not any(sizes):
@@ -89,8 +92,8 @@ def find_questions(group: GroupView, blocks: Iterable[DeviceSamples]) -> Questio
     return QuestionsView(views, settled=len(marked) > 1 and all(each.share < _LITTLE for each in views))
 
 
-def _unmarked(samples: Samples, examples: Sequence[Example], marked: dict[str, list[np.ndarray]]) -> Samples:
-    """Add the examples' rows to `marked`, and return some of the others."""
+def _unmarked(samples: Samples, examples: Sequence[Example], marked: dict[str, list[np.ndarray]], step: int) -> Samples:
+    """Add the examples' rows to `marked`, and return one in `step` of the others."""
     if np.isnan(samples.values.sum()):
         samples = samples.take(~np.isnan(samples.values).any(axis=1))
     values, times, seconds = samples
@@ -99,6 +102,5 @@ def _unmarked(samples: Samples, examples: Sequence[Example], marked: dict[str, l
         if (is_own := (times + seconds / 2 > example.start) & (times - seconds / 2 <= example.end)).any():
             marked.setdefault(example.mode.casefold(), []).append(values[is_own])
             is_free &= ~is_own
-    step = 1 + len(times) // _SAMPLES_A_BLOCK
     rows = np.flatnonzero(is_free)[::step]
     return Samples(values.take(rows, axis=0), times[rows], step * seconds[rows])

@@ -24,7 +24,7 @@ from modeswarm_edge.sources.wording import printable
 from modeswarm_host.replay.archived import ArchivedFile, Stream
 from modeswarm_host.replay.archiving import archive_recording
 from modeswarm_host.replay.joining import Given, clash, fits, goes_on, joined_stream, named_by_itself
-from modeswarm_host.replay.learning import Learning
+from modeswarm_host.replay.learning import LearningAside
 from modeswarm_host.replay.merging import DeviceBlock
 from modeswarm_host.replay.recordings import Recording
 from modeswarm_host.scratch import scratch_folder
@@ -176,8 +176,8 @@ def _read_ahead(
     """Archive a recording, and learn its rows as they come."""
     if not (learns_by and fitting_library()):  # without one, each process would load a compiler
         return _ReadAhead(*archive_recording(*job))
-    learning = Learning(learns_by)
-    files, codes = archive_recording(*job, listener=learning.take)
+    with LearningAside(learns_by) as learning:
+        files, codes = archive_recording(*job, listener=learning.take)
     if files[0].refusal:  # it may be the learner's, so the file is read again without that
         return _ReadAhead([], {})
     return _ReadAhead(files, codes, learning.finish() if len(files) == 1 else None)
