@@ -153,7 +153,8 @@ class Stopwatch:
 
     def _remember(self, times: np.ndarray, rows: np.ndarray) -> None:
         if self._filled + len(times) > len(self._history):
-            latest = self._history[max(0, self._filled - self._kept) : self._filled]
+            needed = min(self._kept, max(self._kept - len(times), self._unreviewed_rows + 1))
+            latest = self._history[max(0, self._filled - needed) : self._filled]
             self._filled = len(latest)
             self._history = np.empty((self._filled + len(times) + self._filled // 4, latest.shape[1]), order="F")
             self._history[: self._filled] = latest

@@ -20,7 +20,7 @@ _SAME_SHARE = 0.1  # the same for a share of a mode
 _FEWEST = 3  # cycles of a programme
 _SAMPLES_A_CYCLE = 4.0
 _MOST_COUNTED = 400  # cycles; the others go to the nearest of those
-_QUICK = replace(DEFAULTS, particles=40, swarm_steps=8, swarms=2)
+_QUICK = replace(DEFAULTS, particles=28, swarm_steps=8, swarms=2)
 _NAME_REACH = 0.3
 _FEWEST_TO_COMPARE = 5
 _UNLIKE_DEVIATIONS = 5.0
