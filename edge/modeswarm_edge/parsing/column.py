@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -150,4 +151,7 @@ class Column:
 
 def _are_clock_times(cells: np.ndarray) -> bool:
     """Tell whether each cell has a colon, so that none need be tried as a number or a gap."""
-    return all(isinstance(cell, str) and ":" in cell for cell in cells.tolist())
+    try:
+        return all(map(str.__contains__, cells.tolist(), repeat(":")))
+    except TypeError:  # some cells are no text
+        return False

@@ -19,6 +19,7 @@ from modeswarm_edge.parsing.table import LONGEST_LINE, Lines, Table, Tag, is_bla
 
 HEAD_LINES = 2000  # within which a table's header and its first readings must lie
 _LINES_TRIED = 60
+_ONLY_FIGURES = re.compile(r"(?:[-+\d.,;:/ \t]|(?<=\d)[TZ](?![:=]))*+")  # such a line names no value
 
 Parser = DelimitedParser | KeyedParser
 
@@ -42,8 +43,9 @@ def find_syntax(sample: Sequence[Lines], settings: config.Source) -> Syntax:
     filled = [(text, lines) for text, lines in head if not is_blank(text) and not is_comment(text)]
     tried = [replace(lines, texts=[text]) for text, lines in filled[:: max(1, len(filled) // _LINES_TRIED)]]
     has_header = any(text[0].isalpha() and "|" in text for text, _ in filled[:1])
+    tried_as_keyed = [line for line in tried if line.topic or not _ONLY_FIGURES.fullmatch(line.texts[0])]
     scores = {
-        name: sum(_has_reading(KeyedParser(name).parse(line)) for line in tried)
+        name: sum(_has_reading(KeyedParser(name).parse(line)) for line in tried_as_keyed)
         for name in LINE_PARSERS
         if settings.format in (None, name) and not (name == "SHDR" and has_header)
     }

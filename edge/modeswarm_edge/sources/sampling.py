@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 
@@ -41,7 +42,11 @@ def sample_file(batches: Iterable[Batch]) -> list[Batch]:
     stride = _RUN_LINES
     next_run = HEAD_LINES
     passed = 0
-    for batch in batches:
+    batches = iter(batches)
+    firsts = list(islice(batches, 3))
+    if len(firsts) < 3 and sum(map(size_of, firsts)) <= HEAD_LINES + _MOST_RUNS * _RUN_LINES + 1:
+        return [batch for batch in firsts if size_of(batch)]  # its runs would follow each other
+    for batch in chain(firsts, batches):
         size = size_of(batch)
         if passed < HEAD_LINES:
             head.append(_part(batch, 0, HEAD_LINES - passed))

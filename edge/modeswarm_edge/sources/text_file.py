@@ -51,8 +51,8 @@ class TextFile(Transport):
     def batches(self) -> Generator[Lines, None, None]:
         fingerprint = None
         with open_bytes(self._path) as file:
-            chunk = file.read(CHUNK_BYTES)
-            self._encoding = self._encoding or encoding_of(chunk)
+            chunk = file.read(self._next_size(0))
+            self._encoding = self._encoding or encoding_of(chunk[:CHUNK_BYTES])
             splitter = LineSplitter(self._encoding, joins_quoted_lines=True)
             recent: list[str] = []
             while chunk:
@@ -73,7 +73,7 @@ class TextFile(Transport):
 
         Large pieces are faster, but an agent keeps to small ones, to take short turns.
         """
-        return CHUNK_BYTES if self._may_grow else min(max(CHUNK_BYTES, position // 4), _LARGEST_CHUNK_BYTES)
+        return CHUNK_BYTES if self._may_grow else min(max(4 * CHUNK_BYTES, position // 4), _LARGEST_CHUNK_BYTES)
 
     def recognises(self, fingerprints: Sequence[Fingerprint]) -> set[Fingerprint]:
         return recognised(self.batches(), fingerprints)
