@@ -50,6 +50,9 @@ def test_like_rows_of_a_coarse_clock_all_count(tmp_path):
     log = press(rows=960)["kW"].round().rename("kWh")
     log.set_axis(log.index.normalize()).to_csv(tmp_path / "log.csv")
     assert figures(tmp_path / "log.csv")["log"] == pytest.approx([10 * 86_400, log.sum()])
+    estimated = pd.Series(log.index.day, log.index.normalize(), name="kWh")
+    estimated.to_csv(tmp_path / "log.csv")
+    assert figures(tmp_path / "log.csv")["log"][1] == pytest.approx(estimated.sum())
 
 
 @pytest.mark.parametrize("lacks", [0, 1])

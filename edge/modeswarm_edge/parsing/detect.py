@@ -2,46 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from modeswarm_edge import config
 from modeswarm_edge.parsing import names, quality, series, units
 from modeswarm_edge.parsing.choose_channels import Chooser, Situation, Spelling, learned_fields
 from modeswarm_edge.parsing.column import Column
+from modeswarm_edge.parsing.decimal_mark import decimal_of, doubts_of_point
 from modeswarm_edge.parsing.ends import with_end
 from modeswarm_edge.parsing.find_time import find_time
 from modeswarm_edge.parsing.moments import DAY
-from modeswarm_edge.parsing.numbers import find_decimal, is_number, joined_texts, proves_point
+from modeswarm_edge.parsing.order import Order, find_order, is_coarse, rows_a_day, steps_in_time, usual_interval
 from modeswarm_edge.parsing.plain_sample import plain_sample
 from modeswarm_edge.parsing.readings import rows_where
-from modeswarm_edge.parsing.schema import ChannelField, LongTable, Schema, Syntax, TimeField
+from modeswarm_edge.parsing.schema import ChannelField, LongTable, Schema, Syntax
 from modeswarm_edge.parsing.syntax import NoReadings, find_syntax, parser_for
 from modeswarm_edge.parsing.table import Lines, Table, concatenate, rows_by_text, texts_of
-from modeswarm_edge.parsing.time_faults import EARLIEST_LOG, LONGEST_SETTING, checked_dates
+from modeswarm_edge.parsing.time_faults import checked_dates
 from modeswarm_edge.parsing.watts import fields_in_watts
 from modeswarm_edge.protocol.units import kilowatts_in
 
-_SHUFFLED = 0.1  # of the steps go against the others; a few are only a clock that was set
 _LEAST_WHOLE = 0.2  # of the rows must have every channel, since only those are learned
-_FEW_DOWNLOADS = 3
-_FEW_TIES = 0.02  # of the steps, that may be none without a coarse clock, as in the hour that comes twice
-_CLOCK_UNITS = 1, 60, 3600, DAY
-_STEADY = 0.5  # of the rows repeat the readings before them
 
 
 _SHARED_DAYS = (
     "its rows have only dates, so those of one date share that day evenly; "
     "if a column has the time of day, name both with --time"
 )
-
-
-class _Order(NamedTuple):
-    newest_first: bool = False
-    needs_sorting: bool = False
-    is_shuffled: bool = False
 
 
 def detect_lines(sample: Sequence[Lines], settings: config.Source, situation: Situation) -> Schema:
@@ -78,7 +66,7 @@ def detect_table(
     device_by = spelling.of(settings.device_by) if settings.device_by else None
     if device_by:  # one device after the other, so that counters and totals show as such
         table = table.take(np.concatenate(list(rows_by_text(table.column(device_by)).values())))
-    decimal = settings.decimal or _find_decimal(table, syntax)
+    decimal = settings.decimal or decimal_of(table, syntax)
     columns = _columns_of(table, decimal, settings)
 
     # What a checkpoint has as channels stays so, whatever today's rules would make of it.
@@ -89,7 +77,7 @@ def detect_table(
 
     pinned_time = None if settings.time_fields is None else [spelling.of(name) for name in settings.time_fields]
     time, doubts = find_time(free if pinned_time is None else columns, pinned_time, settings)
-    doubts += _doubts_of_point(table, syntax) if decimal == "." and not settings.decimal else ()
+    doubts += doubts_of_point(table, syntax) if decimal == "." and not settings.decimal else ()
     times = None
     if time:
         time, times, faults = checked_dates(table, time, decimal, settings.date_order, situation.is_live)
@@ -118,15 +106,15 @@ def detect_table(
             doubts += (str(error),)
 
     keys = [name for name in (device_by, long and long.tag) if name]
-    steps = _steps_in_time(table, times, keys)
-    order = _Order() if situation.is_live else _find_order(steps, times, time, long)
-    interval = _usual_interval(steps)
+    steps = steps_in_time(table, times, keys)
+    order = Order() if situation.is_live else find_order(steps, times, time, long)
+    interval = usual_interval(steps)
     compared_fields = [long.tag, long.value] if long else [name for name, each in free.items() if not each.counts_rows]
-    if time and times is not None and _is_coarse(table, times, steps, compared_fields):
+    if time and times is not None and is_coarse(table, times, steps, compared_fields):
         time = replace(time, is_coarse=True)
-        if not (situation.is_live or long) and (rows_a_day := _rows_a_day(times, steps)):
+        if not (situation.is_live or long) and (rows_each_day := rows_a_day(times, steps)):
             time, order = replace(time, shares_days=True), order._replace(needs_sorting=True)
-            interval, doubts = DAY / rows_a_day, (*doubts, _SHARED_DAYS)
+            interval, doubts = DAY / rows_each_day, (*doubts, _SHARED_DAYS)
     if times is not None and (order.newest_first or order.needs_sorting):  # so that counters and totals rise
         devices = np.unique(texts_of(table.column(device_by or "")), return_inverse=True)[1]
         rows = np.lexsort((times, devices))
@@ -213,32 +201,6 @@ def _columns_of(table: Table, decimal: str | None, settings: config.Source) -> d
     }
 
 
-def _find_decimal(table: Table, syntax: Syntax) -> str | None:
-    if syntax.format in ("line protocol", "SHDR", "name:value"):  # commas part their fields
-        return "."
-    columns = [cells for cells in table.columns.values() if cells.dtype == object]
-    if syntax.delimiter and len(columns) < len(table.columns):  # some were read as numbers already
-        return "."
-    has_no_comma = not any("," in joined_texts(cells) for cells in columns)
-    some = (cell for cells in columns for cell in cells[:: max(1, len(cells) // 20)])
-    is_proof = proves_point if syntax.delimiter != "," else lambda cell: "." in str(cell) and is_number(cell)
-    if has_no_comma and any(map(is_proof, some)):
-        return "."  # nothing can speak against it, so one cell is enough
-    return find_decimal((cells for cells in columns if _has_mark(cells)), syntax.delimiter)
-
-
-def _has_mark(cells: np.ndarray) -> bool:
-    return "." in (texts := joined_texts(cells)) or "," in texts
-
-
-def _doubts_of_point(table: Table, syntax: Syntax) -> tuple[str, ...]:
-    """Return a doubt where each point may group thousands, in a file whose semicolons speak of a decimal comma."""
-    cells = (cell for column in table.columns.values() for cell in column.tolist())
-    if syntax.delimiter != ";" or any(isinstance(cell, float) or proves_point(cell) for cell in cells):
-        return ()
-    return ('each point is read as a decimal one, but has three digits after it; for thousands, give --decimal ","',)
-
-
 def _pinned_long_table(settings: config.Source, spelling: Spelling) -> LongTable | None:
     return LongTable(spelling.of(settings.tag), spelling.of(settings.value or "value")) if settings.tag else None
 
@@ -263,67 +225,6 @@ def _find_sender(
     within = {name: Column(name, -1, table.column(name), table.lines, None, []) for name in describing}
     sender = series.find_sender(table, within, None if times is None else times[rows])
     return {name: value for name, value in sender.items() if columns[name].distinct == 1}
-
-
-def _steps_in_time(table: Table, times: np.ndarray | None, keys: list[str]) -> np.ndarray:
-    """Return the seconds from each row to the next one of the same device and tag."""
-    if times is None:
-        return np.empty(0)
-    groups = [np.arange(len(table))]
-    for key in keys:
-        groups = [rows[part] for rows in groups for part in rows_by_text(table.column(key)[rows]).values()]
-    return np.concatenate([np.diff(times[rows]) for rows in groups])
-
-
-def _is_coarse(table: Table, times: np.ndarray, steps: np.ndarray, fields: list[str]) -> bool:
-    """Tell whether the stamps may be coarser than the rows, so that like rows of one time are no copies.
-
-    They are if many rows of one time differ. They may be if they step by a clock's unit, and the readings are steady.
-    """
-    ties, is_tied = int((steps == 0).sum()), np.diff(times) == 0
-    steps_by_unit = _usual_interval(steps) in _CLOCK_UNITS
-    if not (steps_by_unit or ties > _FEW_TIES * len(steps)):
-        return False
-    is_alike = np.ones(len(is_tied), bool)
-    for cells in map(table.column, fields):
-        is_alike &= cells[1:] == cells[:-1]
-    many_differ = ties - (is_alike & is_tied).sum() > _FEW_TIES * len(steps)
-    return bool(many_differ or (steps_by_unit and (is_alike & ~is_tied).sum() > _STEADY * (~is_tied).sum()))
-
-
-def _rows_a_day(times: np.ndarray, steps: np.ndarray) -> int:
-    """Return how many rows usually share a date, if all the times are bare dates and most are shared. Else return 0."""
-    are_bare_dates = np.nanmin(times, initial=np.inf) > EARLIEST_LOG and not (times % DAY > 0).any()
-    if not are_bare_dates or len(steps) < 2 or 2 * (steps == 0).sum() < len(steps) - 1:
-        return 0
-    firsts = np.flatnonzero(np.r_[True, steps != 0, True])
-    return round(float(np.median(np.diff(firsts))))
-
-
-def _usual_interval(steps: np.ndarray) -> float | None:
-    sizes = np.abs(steps[np.abs(steps) > 0])
-    return float(f"{np.quantile(sizes, 0.5, method='lower'):.5g}") if len(sizes) else None
-
-
-def _find_order(steps: np.ndarray, times: np.ndarray | None, time: TimeField | None, long: LongTable | None) -> _Order:
-    if times is None or not time:
-        return _Order()
-    forwards, backwards = int((steps > 0).sum()), int((steps < 0).sum())
-    newest_first = backwards > forwards
-    shuffled = min(forwards, backwards) > max(2, _SHUFFLED * (forwards + backwards))
-    direction = -1 if newest_first else 1
-    one_tag_after_another = long is not None and bool((np.diff(times) * direction < 0).any())
-    has_downloads = time.is_dated and bool((steps * direction < -LONGEST_SETTING).any())
-    has_many_series = has_downloads and _lasting_steps_back(times * direction) > _FEW_DOWNLOADS
-    needs_sorting = shuffled or one_tag_after_another or has_downloads
-    return _Order(newest_first and not shuffled, needs_sorting, shuffled or has_many_series)
-
-
-def _lasting_steps_back(times: np.ndarray) -> int:
-    """Count the places at which another series begins. After a few wrong dates, the time goes on where it was."""
-    middles = np.median(sliding_window_view(np.pad(times[~np.isnan(times)], 3, "edge"), 7), axis=1)
-    is_back = np.diff(middles) < -LONGEST_SETTING
-    return int((is_back[1:] & ~is_back[:-1]).sum())
 
 
 def _rare_fields(
