@@ -50,7 +50,7 @@ def test_like_rows_of_a_coarse_clock_all_count(tmp_path):
     log = press(rows=960)["kW"].round().rename("kWh")
     log.set_axis(log.index.normalize()).to_csv(tmp_path / "log.csv")
     assert figures(tmp_path / "log.csv")["log"] == pytest.approx([10 * 86_400, log.sum()])
-    estimated = pd.Series(log.index.day, log.index.normalize(), name="kWh")
+    estimated = pd.Series(1 + log.index.day % 3, log.index.normalize(), name="kWh")
     estimated.to_csv(tmp_path / "log.csv")
     assert figures(tmp_path / "log.csv")["log"][1] == pytest.approx(estimated.sum())
 
@@ -202,6 +202,13 @@ def test_a_row_for_each_month(tmp_path, spelling):
     usage = analyse(tmp_path / "log.csv", timezone="UTC").usage(by="month").to_pandas().groupby("start")
     assert usage["energy_kwh"].sum().tolist() == pytest.approx(used.tolist())
     assert usage["seconds"].sum().tolist() == (86_400 * starts.days_in_month).tolist()
+
+
+def test_a_first_month_without_a_reading_is_no_header(tmp_path):
+    (tmp_path / "log.csv").write_text(
+        "Month,kWh\nJan-24,n/a\nFeb-24,900\nMar-24,700\nApr-24,800\nMay-24,600\nJun-24,650\n"
+    )
+    assert figures(tmp_path / "log.csv")["log"][1] == pytest.approx(3650)
 
 
 def test_days_without_a_year_are_no_months(tmp_path, command):

@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 
+import numpy as np
+
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.delimited import TOTALS, name_columns, repeats_header, split
 from modeswarm_edge.parsing.moments import read_moment
+from modeswarm_edge.parsing.months import month_of
 from modeswarm_edge.parsing.numbers import UNIT, is_gap, is_number
 from modeswarm_edge.parsing.schema import Syntax
 from modeswarm_edge.parsing.states import is_switch_word, switch_pair
@@ -88,7 +91,8 @@ def _has_clock_time(cell: str) -> bool:
 
 
 def _has_date(row: Row) -> bool:
-    return any((moment := read_moment(cell)) and moment.day is not None for cell in row[:3])
+    has_month = any(not np.isnat(month_of(cell)) for cell in row[:1])
+    return has_month or any((moment := read_moment(cell)) and moment.day is not None for cell in row[:3])
 
 
 def _only_names_switches(row: Row, below: list[Row]) -> bool:

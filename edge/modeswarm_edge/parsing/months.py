@@ -16,7 +16,7 @@ _FEWEST_MONTHS = 3
 def months_of(cells: np.ndarray) -> np.ndarray:
     """Return each cell's month, or NaT."""
     texts = texts_of(cells).tolist()
-    months = {text: _month_of(text) for text in set(texts)}
+    months = {text: month_of(text) for text in set(texts)}
     return np.array([months[text] for text in texts], "M8[M]")
 
 
@@ -34,7 +34,7 @@ def has_months(column: Column) -> bool:
     return len(steps) >= _FEWEST_MONTHS - 1 and np.mean(~np.isnat(months)) > 0.6 and bool(np.mean(steps == 1) > 0.6)
 
 
-def _month_of(text: str) -> np.datetime64:
+def month_of(text: str) -> np.datetime64:
     if match := _YEAR_FIRST.fullmatch(text):
         year, month = match.groups()
     elif match := _MONTH_FIRST.fullmatch(text):
