@@ -278,3 +278,15 @@ def test_a_brief_first_level_is_not_the_normal_one():
     assert again["extra_kwh"] == pytest.approx(6 * (runs & (day >= 49)).sum() / 4, rel=0.03) and repair["extra_kwh"] < 0
     log.loc[runs & (day > 2) & (day < 18), ["power_kW", "bar", "bearing_c"]] -= [50, 7, 30]
     assert not analyse(log).findings.to_pylist()
+
+
+@pytest.mark.parametrize("switched_off_at", [18, 23])
+def test_a_machine_that_is_left_on_standby(switched_off_at):
+    times = pd.date_range(START, periods=96 * 90, freq="15min", name="time")
+    runs, is_on = (times.hour >= 8) & (times.hour < 16), (times.hour >= 6) & (times.hour < switched_off_at)
+    is_left_on = ~is_on & (times >= START + pd.Timedelta(days=56))
+    kilowatts = np.select([runs, is_on | is_left_on], [100, 4], 0.2)
+    log = pd.DataFrame({"kW": kilowatts * np.random.default_rng(0).normal(1, 0.01, len(times))}, times)
+    [finding] = analyse(log).findings.to_pylist()
+    assert "since 27 April 2026" in finding["summary"] and "at rest" in finding["summary"]
+    assert finding["extra_kwh"] == pytest.approx(3.8 * is_left_on.sum() / 4, rel=0.02)

@@ -7,7 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from modeswarm_edge import config
+from modeswarm_edge.protocol.roles import Told
 from modeswarm_host import analyse
+from modeswarm_host.fleet.recordings import Part, Reading
+from modeswarm_host.readings.archives import Archives
+from modeswarm_host.readings.surveying import survey
 from virtual import VirtualSite
 
 
@@ -71,6 +76,11 @@ def test_a_sheet_for_each_machine(site, tmp_path):
     logs = {"Press 1": press(), "Press 2": press(rows=1400, seed=1)}
     (path := tmp_path / "presses.xlsx").write_bytes(workbook(**logs))
     assert figures(path) == {name: plain(log) for name, log in logs.items()}
+    preview = survey(path, config.Source(), Told())
+    assert (preview.devices, preview.report["rows"]) == (list(logs), 2900)
+    stored_as_one = Part("id", path.name, path.name, Reading(), added_at=0)
+    [sheet] = Archives(tmp_path, tmp_path / "archives").of(stored_as_one)
+    assert sheet.streams[""].usable_rows == len(logs["Press 1"])
     site.upload(path.name, path.read_bytes(), timezone="UTC").raise_for_status()
     site.settled()
     usage = pd.DataFrame(site.web.get("/api/usage").json()["usage"]).groupby("device")[["seconds", "energy_kwh"]].sum()
@@ -202,6 +212,13 @@ def test_a_row_for_each_month(tmp_path, spelling):
     usage = analyse(tmp_path / "log.csv", timezone="UTC").usage(by="month").to_pandas().groupby("start")
     assert usage["energy_kwh"].sum().tolist() == pytest.approx(used.tolist())
     assert usage["seconds"].sum().tolist() == (86_400 * starts.days_in_month).tolist()
+
+
+def test_the_preview_of_joined_sheets_keeps_the_notices_of_each(tmp_path):
+    log = press().drop(press().index[300:400])
+    (path := tmp_path / "press.xlsx").write_bytes(workbook(Power=log[["kW"]], Flow=log[["flow"]][:1200]))
+    notices = survey(path, config.Source(), Told()).report["notices"]
+    assert sum("25 h are unknown" in each for each in notices) == 2 and any("joined" in each for each in notices)
 
 
 def test_a_first_month_without_a_reading_is_no_header(tmp_path):

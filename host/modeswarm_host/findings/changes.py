@@ -33,8 +33,8 @@ def find_shifts(device: str, sides: dict[int, Levels], roles: Roles, peers: Peer
     fitters = [_Side(device, sides, side, whole, roles, peers) for side in sides if len(sides[side].days)]
     shifts = [shift for each in fitters for shift in each.shifts()]
     shifts += _of_running_time(device, sides, whole, roles, peers)
-    if not any(each.side == RESTING and each.extra_kwh for each in shifts):
-        shifts += _of_resting_power(device, whole, roles, peers)
+    for of_mean in _of_resting_power(device, whole, roles, peers):
+        shifts = _with_resting_power(shifts, of_mean)
     together: list[list[Shift]] = []
     for shift in sorted(shifts, key=lambda shift: (shift.place is not None, -shift.change.sigmas)):
         home = next((own for own in together if _coincide(own[0].change, shift.change)), None)
@@ -45,6 +45,18 @@ def find_shifts(device: str, sides: dict[int, Levels], roles: Roles, peers: Peer
     for own in together:
         own += [shift for each in fitters for shift in each.along(own)]
     return together
+
+
+def _with_resting_power(shifts: list[Shift], of_mean: Shift) -> list[Shift]:
+    """Add a step of the mean power at rest. If channels show it already, it only gives them their exact energy."""
+
+    def shows_it(shift: Shift) -> bool:
+        return shift.side == RESTING and shift.place is not None and _coincide(shift.change, of_mean.change)
+
+    if not (total := sum(each.extra_kwh for each in shifts if shows_it(each))):
+        return [*shifts, of_mean]
+    factor = of_mean.extra_kwh / total
+    return [each._replace(extra_kwh=factor * each.extra_kwh) if shows_it(each) else each for each in shifts]
 
 
 def _coincide(one: Change, other: Change) -> bool:
@@ -88,14 +100,16 @@ class _Side:
         is_usable = (~np.isnan(daily)).sum(axis=0) >= 3 * FEWEST_DAYS
         is_usable &= (np.fmax.reduce(daily) > np.fmin.reduce(daily)) & ~roles.is_context
         loads, fits = np.flatnonzero(is_usable & roles.is_load & (self._side == RUNNING)).tolist(), dict[int, Fit]()
+        outdated = loads
         while loads:
-            fits |= {place: self._fit(place) for place in loads}
+            fits |= {place: self._fit(place) for place in outdated}
             if not (changed := [place for place in loads if fits[place].changes]):
                 break
             clearest = {place: max(fits[place].changes, key=lambda each: each.sigmas) for place in changed}
             place = max(changed, key=lambda c: (clearest[c].is_plain, roles.is_electric[c], clearest[c].sigmas))
             self._loads[:, place] -= np.interp(days, days[~np.isnan(daily[:, place])], fits[place].offsets)
             loads.remove(place)
+            outdated = [other for other in loads if roles.loads_behind(other)[place]]
         return fits | {place: self._fit(place) for place in np.flatnonzero(is_usable).tolist() if place not in fits}
 
     def _fit(self, place: int) -> Fit:
