@@ -273,3 +273,10 @@ def test_a_submeter_does_not_stand_in_for_a_power_with_blanks(tmp_path):
     kilowatts = with_blanks(press()["kW"], range(400, 450))
     pd.DataFrame({"kW": kilowatts, "Heater kWh": (press()["kW"] / 60).cumsum()}).to_csv(tmp_path / "log.csv")
     assert figures(tmp_path / "log.csv")["log"][1] == pytest.approx(kilowatts.sum() / 4, rel=0.01)
+
+
+def test_a_tag_that_is_a_number_is_no_unit(tmp_path, command):
+    lines = (f"pump,bay=3 speed={1400 + n % 7}.5 {1_772_439_300 + 60 * n}000000000\n" for n in range(60))
+    (tmp_path / "log.line").write_text("".join(lines))
+    [channel] = json.loads(command("modeswarm-edge", "probe", tmp_path / "log.line", "--json").stdout)["channels"]
+    assert (channel["name"], channel["unit"]) == ("speed", "")

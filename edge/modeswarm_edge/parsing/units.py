@@ -40,7 +40,7 @@ def gives_units(column: Column) -> bool:
     """Tell whether the column is named as one of units, or has only a unit of power or energy in each cell."""
     if column.is_numeric or names.is_unit(column.name):
         return not column.is_numeric
-    return 0 < column.distinct <= _MOST_UNITS and all(map(_unit_of_cell, column.texts))
+    return column.distinct <= _MOST_UNITS and bool(column.texts) and all(map(_unit_of_cell, column.texts))
 
 
 def has_units(column: Column) -> bool:
