@@ -10,7 +10,7 @@ from modeswarm_edge.parsing import names, quality, series, units
 from modeswarm_edge.parsing.choose_channels import Chooser, Situation, Spelling, learned_fields
 from modeswarm_edge.parsing.column import Column
 from modeswarm_edge.parsing.decimal_mark import decimal_of, doubts_of_point
-from modeswarm_edge.parsing.ends import with_end
+from modeswarm_edge.parsing.ends import ends_with_day, find_end
 from modeswarm_edge.parsing.find_time import find_time
 from modeswarm_edge.parsing.moments import DAY
 from modeswarm_edge.parsing.order import Order, find_order, is_coarse, rows_a_day, steps_in_time, usual_interval
@@ -81,7 +81,9 @@ def detect_table(
     times = None
     if time:
         time, times, faults = checked_dates(table, time, decimal, settings.date_order, situation.is_live)
-        time = with_end(table, time, times, [free[name] for name in free if name not in picked], decimal, settings)
+        unpicked = [column for name, column in free.items() if name not in picked]
+        time = replace(time, end_fields=find_end(table, time, times, unpicked, decimal, settings))
+        time = replace(time, ends_with_day=ends_with_day(table, time, times, decimal))
         doubts += faults
     if settings.quality is None:
         qualities = tuple(name for name, column in free.items() if name not in picked and quality.is_quality(column))

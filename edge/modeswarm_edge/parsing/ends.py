@@ -21,23 +21,7 @@ _FEWEST_RUNS = 5
 _SHORTEST_RUN = 120.0  # seconds; a time that lags by less may be that of the row's arrival
 
 
-def with_end(
-    table: Table,
-    time: TimeField,
-    times: np.ndarray,
-    columns: Sequence[Column],
-    decimal: str | None,
-    settings: config.Source,
-) -> TimeField:
-    """Add the end of each row to the time, if the table gives one. `times` are the starts."""
-    time = replace(time, end_fields=_end_fields(table, time, times, columns, decimal, settings))
-    if not time.end_fields or (times % DAY > 0).any() or len(times) < 2:
-        return time
-    ends = times + read_lengths(table, time, times, decimal)
-    return replace(time, ends_with_day=bool(np.isin(ends + DAY, times).sum() > np.isin(ends, times).sum()))
-
-
-def _end_fields(
+def find_end(
     table: Table,
     time: TimeField,
     times: np.ndarray,
@@ -45,7 +29,7 @@ def _end_fields(
     decimal: str | None,
     settings: config.Source,
 ) -> tuple[str, ...]:
-    """Return the fields of the end, spelt as the time is, or the field of the duration."""
+    """Return the fields of the end, spelt as the time is, or the field of the duration. `times` are the starts."""
     others = [column for column in columns if column.name not in time.fields and len(column.cells)]
     spelt = {column.name: spelling_of(column) for column in others}
     dates, clocks = ([name for name in spelt if spelt[name] == kind] for kind in ("date", "clock"))
@@ -73,6 +57,14 @@ def _end_fields(
         if may_list_runs and not (is_dropped or shows_rest) and _are_runs(lengths, times):
             return fields
     return ()
+
+
+def ends_with_day(table: Table, time: TimeField, times: np.ndarray, decimal: str | None) -> bool:
+    """Tell whether each row lasts through the day that its end names, as a bill does."""
+    if not time.end_fields or (times % DAY > 0).any() or len(times) < 2:
+        return False
+    ends = times + read_lengths(table, time, times, decimal)
+    return bool(np.isin(ends + DAY, times).sum() > np.isin(ends, times).sum())
 
 
 def _is_irregular(intervals: np.ndarray) -> bool:

@@ -95,13 +95,10 @@ def _of_energy(source: Source, track: Track) -> Iterator[Notice]:
     rises = np.array([meter.used for meter in track.meters.by_place.values()][-len(compared) :])
     if (meter_weights := power_weights([each.channel for each in compared]).weights) is None:
         return
-    meters, metered = (
-        [each for each, weight in zip(compared, meter_weights, strict=True) if weight],
-        rises @ meter_weights,
-    )
+    meters = [each for each, weight in zip(compared, meter_weights, strict=True) if weight]
     if is_taken_in(meters[0].channel) != is_taken_in(source.read_channels[int(weights.argmax())]):
         return
-    names = [each.field for each in meters]
+    names, metered = [each.field for each in meters], rises @ meter_weights
     text = f"the energy is {as_kwh(own)}, and the meter {printable(' + '.join(names))} rose by {as_kwh(metered)}"
     flags = " ".join(f"--meter {shlex.quote(name)}" for name in names)
     agrees = abs(own - metered) <= _AGREEMENT * abs(own)

@@ -25,7 +25,7 @@ from modeswarm_host.web.guard import is_loopback
 
 log = logging.getLogger(__name__)
 
-_OBJECTS_A_COLLECTION = 700  # Python's own; the far higher one for the start would let garbage pile up
+_USUAL_GC_THRESHOLD = 700  # Python's own; the far higher one for the start would let garbage pile up
 _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -91,7 +91,7 @@ def running(
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1))
         dashboard = _url("http", _EVERYWHERE.get(bind, bind), listener.getsockname()[1])
         thread = host.threads.start("web", lambda: server.run([listener]))
-        gc.set_threshold(_OBJECTS_A_COLLECTION)
+        gc.set_threshold(_USUAL_GC_THRESHOLD)
         try:
             yield Running(host, dashboard, outside)
         finally:

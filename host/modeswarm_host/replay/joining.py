@@ -66,9 +66,8 @@ def joined_stream(device: str, given: Given) -> Iterator[DeviceBlock]:
     context = [(file, key) for file, key in given if file.is_context and fits(own, file, key)]
     by_channels: dict[frozenset[str], list[tuple[ArchivedFile, str]]] = {}
     for file, key in (*own, *context):
-        by_channels.setdefault(next((keys for keys in by_channels if keys & file.keys), file.keys), []).append(
-            (file, key)
-        )
+        sensor_keys = next((keys for keys in by_channels if keys & file.keys), file.keys)  # a later file may lack some
+        by_channels.setdefault(sensor_keys, []).append((file, key))
     if len(by_channels) == 1:
         yield from one_stream(device, own)
         return
