@@ -1,7 +1,9 @@
 """Finds the fields that give amounts in place of a load: running totals, and the energy of each row's interval."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.schema import ChannelField
@@ -11,6 +13,8 @@ from modeswarm_edge.protocol.roles import SUM
 from modeswarm_edge.protocol.units import RATE, energy_unit, interval_of, kilowatts_in, per_interval, shown_unit
 
 _LONGEST_NAME = 100
+_AGREEMENT = 0.005  # of the energy, between two meters of one load
+_FINER = 1.25  # times as many rises, that make another total the better one
 
 
 def find_meters(
@@ -33,6 +37,14 @@ def of_energy(totals: Sequence[Channel]) -> list[str]:
     loads = [rate_of(each) for each in totals]
     ranked = plausible_parts(loads, [place for place, each in enumerate(loads) if kilowatts_in(each)])
     return [totals[place].name for place in ranked[0].places] if ranked else []
+
+
+def finest(rises: Mapping[str, np.ndarray], chosen: str) -> str:
+    """Return the chosen total, unless another counts the same energy in far finer steps. `rises` are in kWh."""
+    used, count = rises[chosen].sum(), len(rises[chosen])
+    leeway = min(2 * rises[chosen].min(initial=np.inf) + _AGREEMENT * used, used / 10)
+    finer = [name for name, own in rises.items() if abs(own.sum() - used) < leeway and len(own) > _FINER * count]
+    return max(finer, key=lambda name: len(rises[name]), default=chosen)
 
 
 def rate_of(total: Channel) -> Channel:

@@ -9,7 +9,15 @@ import numpy as np
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing import roles
-from modeswarm_edge.parsing.amounts import added_up, as_meter, find_meters, is_energy_of_row, rate_of, with_interval
+from modeswarm_edge.parsing.amounts import (
+    added_up,
+    as_meter,
+    find_meters,
+    finest,
+    is_energy_of_row,
+    rate_of,
+    with_interval,
+)
 from modeswarm_edge.parsing.column import Column
 from modeswarm_edge.parsing.numbers import split_prefix
 from modeswarm_edge.parsing.schema import ChannelField
@@ -89,7 +97,8 @@ class Chooser:
         self._spelling = spelling
         self._settings = settings
         self._situation = situation
-        self._names = {spelling.of(old): new for old, new in settings.rename.items()}
+        self._names = {spelling.of(old, may_come=new in spelling): new for old, new in settings.rename.items()}
+        self._names = {old: new for old, new in self._names.items() if old in spelling or new not in spelling}
         self._roles = self._by_field(situation.told.roles) | self._by_field(settings.roles, must_exist=True)
         self._roles |= {spelling.of(name): "meter" for name in settings.meters or ()}
         if settings.meters is not None:  # it lists them all
@@ -197,7 +206,9 @@ class Chooser:
             return [name for channel, name in free.items() if channel.name in found]
 
         meters = meters_beside([name for name in others if name not in blanked])
-        return meters_beside(others) if meters and blanked and self._is_submeter(meters, blanked) else meters
+        meters = meters_beside(others) if meters and blanked and self._is_submeter(meters, blanked) else meters
+        rises = {name: self._columns[name].near_rises * kilowatts_in(rate_of(total)) for total, name in free.items()}
+        return [finest(rises, *meters)] if len(meters) == 1 else meters
 
     def _is_power_with_blanks(self, field: str) -> bool:
         """Tell whether it is a power that has no value for long, so that a meter may know more of the energy."""
@@ -206,6 +217,8 @@ class Chooser:
 
     def _is_submeter(self, meters: list[str], powers: list[str]) -> bool:
         """Tell whether the meters count far less than one of these powers, in the rows that have both."""
+        if len({len(self._columns[name].all_cells) for name in (*meters, *powers)}) > 1:
+            return False  # the tags of a long table have rows of their own
         rises = sum(self._columns[name].all_steps * kilowatts_in(rate_of(self._named(name))) for name in meters)
         kilowatts = np.fmax.reduce(
             [self._columns[name].all_values * kilowatts_in(self._named(name)) for name in powers]

@@ -151,6 +151,8 @@ def detect_table(
         if name.casefold() not in told:
             field_units[name] = "W"
             doubts += (f"{name} is taken to be in W, as it fits the voltage times the current; --unit overrules that",)
+    if time and time.has_ends and interval and np.mean(np.abs(steps) == interval) < 0.9:
+        interval = 3600.0  # rows of unlike lengths are compared by what they use in an hour
     situation = situation._replace(
         units=field_units | dict(situation.units),
         times=times if time and time.is_dated and not long else None,
@@ -182,7 +184,7 @@ def detect_table(
         newest_first=order.newest_first,
         needs_sorting=order.needs_sorting,
         is_shuffled=order.is_shuffled,
-        compared=() if long else compared,
+        compared=compared,
         doubts=doubts,
     )
 

@@ -201,8 +201,7 @@ class CellReader:
         if len(time.fields) > 1:
             dates = texts_of(table.column(time.fields[0])[~np.isnan(seconds)]).tolist()
             self._latest_date = next(filter(None, reversed(dates)), self._latest_date)
-        has_ends = time.end_fields or time.format == "month"
-        return seconds, utc_offsets, read_lengths(table, time, seconds, self._decimal) if has_ends else unknown
+        return seconds, utc_offsets, read_lengths(table, time, seconds, self._decimal) if time.has_ends else unknown
 
     def _summary_rows(self, table: Table, times: np.ndarray, values: np.ndarray, has_reading: np.ndarray) -> np.ndarray:
         is_summary, time = np.zeros(len(table), bool), self._schema.time

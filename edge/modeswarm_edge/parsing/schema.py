@@ -49,6 +49,11 @@ class TimeField:
         return self.format in ("date", "month", "parts", "unix", "spreadsheet")
 
     @property
+    def has_ends(self) -> bool:
+        """Tell whether each row says how long it lasts."""
+        return bool(self.end_fields) or self.format == "month"
+
+    @property
     def is_one_stamp(self) -> bool:
         """Tell whether one field gives the date and the time, and is to be taken as it stands."""
         return self.format == "date" and len(self.fields) == 1 and not self.is_swapped

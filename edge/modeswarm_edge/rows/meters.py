@@ -1,31 +1,38 @@
 """Turns a meter's running total into its load: what was used until the next reading, by the hour."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from modeswarm_edge.parsing.readings import Readings
+from modeswarm_edge.rows import stale
+from modeswarm_edge.rows.coarse import Smoother
 
 _MOST_WAITING = 10_000  # rows
 _LONGEST_SLIP = 3  # wrong readings in a row
-_LONGEST_WAIT = 900.0  # seconds, for the next tick of a coarse meter,
-_FEWEST_WAITING = 8  # or so many readings
-_LONGEST_STRETCH = 4096  # readings at one load
-_FINEST_STEP = 1e-6
+_FEWEST_WAITING = 8  # readings of a live meter, which wait for its next tick
+_SHORTEST_WAIT, _LONGEST_WAIT = 900.0, 7200.0  # seconds, for which they do
+_KEPT_RISES = 100
 _JUMP = 100.0  # times the usual highest load
 _FEWEST_STEPS = 10  # that show the usual load
 
 
 class Meter:
-    """Follows one total. It holds back the latest readings, since only later ones tell whether they are right."""
+    """Follows one total. It holds back the latest readings, since only later ones tell whether they are right.
 
-    def __init__(self) -> None:
+    With `keeps_frozen`, a total that stands still always means that nothing is used.
+    """
+
+    def __init__(self, is_live: bool, keeps_frozen: bool) -> None:
         self.used = 0.0  # so far, in the total's unit
         self.wrong_readings = 0
         self.resets = 0
         self.jumps = 0
+        self.hung_seconds = 0.0  # for which it stood still, and then caught up
+        self.update_seconds = 0.0  # between its updates, if it is read more often
+        self._is_live = is_live
+        self._keeps_frozen = keeps_frozen
         self._held = np.empty((0, 3))  # the number, the time and the total of each
-        self._resolution = 0  # in finest steps
+        self._smoother = Smoother()
+        self._rises = np.empty((0, 2))  # the latest: the seconds from the first held reading, and the step
         self._highest_load = 0.0
         self._before_zero = np.inf  # the total before it fell to 0, where it may only have failed to be read
 
@@ -41,47 +48,81 @@ class Meter:
         if len(held) < 2:
             self._held = held[: not flush]
             return np.empty(0, int), np.empty(0)
-        believed = np.flatnonzero(_is_believed(held[:, 2]))
-        numbers, times, totals = held[believed].T
-        seconds = np.diff(times)
-        seconds = np.where(seconds > 0, seconds, np.abs(np.median(np.diff(held[:, 1]))))  # the clock has stepped back
-        steps, is_reset, is_jump = self._steps(totals, seconds, flush)
-        ticks = np.rint(steps / _FINEST_STEP).clip(max=1e15).astype(np.int64)
-        self._resolution = int(np.gcd.reduce(ticks, initial=self._resolution))
-        clock, used = np.r_[0, np.cumsum(seconds)], np.r_[0, np.cumsum(steps)]
-        corners = _corners(clock, used, self._resolution * _FINEST_STEP)
+        is_believed, seconds = _is_believed(held[:, 2]), np.diff(held[:, 1])
+        usual_seconds = abs(float(np.median(seconds)))
+        rows = np.flatnonzero(is_believed)
+        clock = np.r_[0, np.cumsum(np.where(seconds > 0, seconds, usual_seconds))][rows]  # it may have stepped back
+        self._smoother.note_steps(np.diff(held[rows, 2]).clip(0))
+        is_fresh, hangs = self._without_stale(clock, held[rows, 2], usual_seconds, flush)
+        hung_until = np.cumsum(np.diff(clock, prepend=0) * hangs)[is_fresh]
+        rows, clock = rows[is_fresh], clock[is_fresh]
+        numbers, _, totals = held[rows].T
+        steps, is_reset, is_jump = self._steps(totals, clock, flush)
+        used = np.r_[0, np.cumsum(steps)]
+        corners = self._smoother.corners(clock, used)
         if not flush:
-            sure = max(0, int(np.searchsorted(believed, len(held) - _LONGEST_SLIP)) - 1)
+            sure = max(0, int(np.searchsorted(rows, len(held) - _LONGEST_SLIP)) - 1)
             corners = corners[corners <= sure]
-            if sure - corners[-1] >= _FEWEST_WAITING and clock[sure] - clock[corners[-1]] >= _LONGEST_WAIT:
+            if self._has_waited_enough(held[rows[corners[-1]] : rows[sure] + 1]):
                 corners = np.r_[corners, sure]
-        last, loads = corners[-1], 3600 * np.diff(used[corners]) / np.diff(clock[corners])
+        last = corners[-1]
+        loads = 3600 * self._smoother.book(clock, used, corners, flush) / np.diff(clock[corners])
         self.used += used[last]
-        self.wrong_readings += int(believed[last] - last)
+        self.wrong_readings += int((~is_believed[: rows[last]]).sum())
         self.resets += int(is_reset[:last].sum())
         self.jumps += int(is_jump[:last].sum())
+        self.hung_seconds += hung_until[last]
         self._highest_load = max(self._highest_load, loads.max(initial=0) / 3600)
+        self._rises = self._with_rises(clock[: last + 1], totals[: last + 1])[-_KEPT_RISES:] - [clock[last], 0]
         if (positive := totals[: last + 1][totals[: last + 1] > 0]).size:
             self._before_zero = positive[-1] if totals[last] == 0 else np.inf
-        self._held = held[len(held) if flush else believed[last] :]
+        self._held = held[len(held) if flush else rows[last] :]
         return numbers[corners].astype(int), loads
 
-    def _steps(
-        self, totals: np.ndarray, seconds: np.ndarray, is_last: bool
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _with_rises(self, clock: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        steps = np.diff(totals)
+        return np.r_[self._rises, np.c_[clock[1:], steps][steps > 0]]
+
+    def _without_stale(
+        self, clock: np.ndarray, totals: np.ndarray, usual_seconds: float, is_last: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return which readings are fresh, and in which the meter hangs."""
+        is_fresh, hangs, tick = np.ones(len(totals), bool), np.zeros(len(totals), bool), self._smoother.tick
+        if self._keeps_frozen:
+            return is_fresh, hangs
+        if interval := stale.update_interval(self._with_rises(clock, totals), usual_seconds, tick):
+            is_fresh, self.update_seconds = ~stale.await_an_update(clock, totals, interval), interval
+            is_fresh[-1] |= is_last
+        hangs[is_fresh] = stale.hang(clock[is_fresh], totals[is_fresh], tick, self._highest_load)
+        return is_fresh & ~hangs, hangs
+
+    def _has_waited_enough(self, waiting: np.ndarray) -> bool:
+        """Tell whether these readings at one load must go on, though the next tick might change that load."""
+        rows, seconds, _ = waiting[-1] - waiting[0]
+        between_ticks = np.median(np.diff(self._rises[:, 0])) if len(self._rises) > 1 else 0.0
+        is_late = len(waiting) > _FEWEST_WAITING and seconds >= np.clip(
+            4 * between_ticks, _SHORTEST_WAIT, _LONGEST_WAIT
+        )
+        return bool(rows >= _MOST_WAITING / 2 or (self._is_live and is_late))
+
+    def _steps(self, totals: np.ndarray, clock: np.ndarray, is_last: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return what was used between each two readings, and which of them are resets and jumps."""
         is_reset = totals[1:] < totals[:-1] / 2
         steps = np.where(is_reset, totals[1:], np.diff(totals)).clip(0)
         first = int((totals > 0).argmax())
         if first and totals[first] >= self._before_zero:
             steps[first - 1] = totals[first] - self._before_zero
-        loads, is_jump = steps / seconds, np.zeros(len(steps), bool)
+        loads, is_jump = steps / np.diff(clock), np.zeros(len(steps), bool)
         if (loads > 0).sum() >= _FEWEST_STEPS or self.used:
             usual = max(self._highest_load, np.sort(np.r_[0, 0, 0, loads])[-3])
             outweighs_the_rest = steps > 2 * (self.used + steps.sum() - steps)
             is_at_an_end = np.zeros(len(steps), bool)  # where no second reading bears the total out
             is_at_an_end[-1:], is_at_an_end[:1] = is_last, not self.used
             is_jump = (loads > _JUMP * usual) & (outweighs_the_rest | is_at_an_end | (loads > 10 * _JUMP * usual))
+            last_rises = np.maximum.accumulate(
+                np.r_[self._rises[-1:, 0].sum(), np.where(steps > 0, clock[1:], -np.inf)]
+            )
+            is_jump &= steps > usual * (clock[1:] - last_rises[:-1])  # less may have been used while it hung
             is_jump |= is_reset & (loads > _JUMP / 10 * usual)  # another meter, which was not new
             is_jump &= usual > 0
         return steps * ~is_jump, is_reset, is_jump
@@ -125,33 +166,11 @@ def _end_of_dropout(totals: np.ndarray, rises: np.ndarray, fall: int) -> int:
     return back[0] if leap > 10 * usual else fall
 
 
-def _corners(clock: np.ndarray, used: np.ndarray, resolution: float) -> np.ndarray:
-    """Return the readings between which the total rises at one pace, to within one step of the meter.
-
-    The steps of a coarse meter so make no starts. It is the method of Ramer, Douglas and Peucker.
-    """
-    is_corner = np.zeros(len(clock), bool)
-    is_corner[::_LONGEST_STRETCH] = is_corner[-1] = True
-    tolerance = resolution * (1 - 1e-6)
-    share = (clock[1:-1] - clock[:-2]) / (clock[2:] - clock[:-2])
-    is_corner[1:-1] |= np.abs(used[1:-1] - used[:-2] - share * (used[2:] - used[:-2])) >= 2 * tolerance
-    rows = np.arange(len(clock))
-    while True:
-        firsts = np.flatnonzero(is_corner[rows])
-        offsets = np.abs(used[rows] - np.interp(clock[rows], clock[rows[firsts]], used[rows[firsts]]))
-        largest = np.maximum.reduceat(offsets, firsts).repeat(np.diff(firsts, append=len(rows)))
-        is_bent = (largest >= tolerance) & (largest > 0)
-        if not is_bent.any():
-            return np.flatnonzero(is_corner)
-        is_corner[rows[is_bent & (offsets == largest)]] = True
-        rows = rows[is_bent | np.r_[False, is_bent[:-1]]]
-
-
 class Meters:
     """A row waits until the load of each meter is known for it."""
 
-    def __init__(self, places: Sequence[int]) -> None:
-        self.by_place = {place: Meter() for place in places}
+    def __init__(self, by_place: dict[int, Meter]) -> None:
+        self.by_place = by_place
         self._waiting: Readings | None = None
         self._passed = 0  # rows
 

@@ -19,7 +19,7 @@ from modeswarm_edge.rows.faults import Calendar, CodeFilter, Copies, FreezeWatch
 from modeswarm_edge.rows.figures import ChannelFigures
 from modeswarm_edge.rows.holding import Holder
 from modeswarm_edge.rows.joining import Metronome, TagJoiner
-from modeswarm_edge.rows.meters import Meters
+from modeswarm_edge.rows.meters import Meter, Meters
 from modeswarm_edge.rows.stopwatch import Break, Stopwatch
 from modeswarm_edge.rows.zones import DayCounter, WallClock, find_zone
 
@@ -27,6 +27,7 @@ MOST_SORTED_VALUES = 50_000_000  # of a file that is not in time order, and so i
 FROZEN = "the readings were frozen"
 REPEATED = "repeats another row's time"
 LATE = "came after later rows"
+ONLY_COMPARED = "has only a meter that checks the energy"
 _HISTORY_ROWS = 20_000
 _SHORT_HISTORY_ROWS = 500  # where a gateway may follow hundreds of devices
 
@@ -78,7 +79,9 @@ class Track:
         self.left_out: Counter[str] = Counter()  # lines with a reading, by the cause
         self.usable_rows = 0
         self.figures = ChannelFigures(width)
-        self.meters = Meters([place for place, each in enumerate(fields) if each.is_meter])
+        meters = {place: Meter(is_live, settings.keep_frozen) for place, each in enumerate(fields) if each.is_meter}
+        self.compared = {place: meters.pop(place) for place in range(len(fields) - len(schema.compared), len(fields))}
+        self.meters = Meters(meters)
         self.calendar = Calendar(time.believed if time else (-np.inf, np.inf), schema.is_shuffled)
         self.code_filter = CodeFilter(len(fields))
         self.spike_filter = SpikeFilter(len(fields))
@@ -209,7 +212,7 @@ class Track:
         if self._clock == Clock.RATE:
             readings = readings._replace(times=(self._rows_seen + np.arange(len(readings.lines))) / self._rate)
         self._rows_seen += len(readings.lines)
-        readings = self._as_channels(self._without_faults(readings), is_last)
+        readings = self._as_channels(self._without_compared(self._without_faults(readings), is_last), is_last)
         if self._metronome:
             self.figures.note_sent(np.where(readings.values == VOID, np.nan, readings.values))
             self.lines_used += int(readings.counts.sum())
@@ -248,16 +251,29 @@ class Track:
         self._leave_out(readings, is_repeat, REPEATED)
         return readings
 
+    def _without_compared(self, readings: Readings, is_last: bool) -> Readings:
+        """Hand their readings to the meters that only check the energy, and return the other fields."""
+        if not self.compared:
+            return readings
+        for place, meter in self.compared.items():
+            own = readings.take(np.isfinite(readings.values[:, place]))
+            meter.push(np.c_[own.lines, own.times, own.values[:, place]], is_last)
+        readings = readings._replace(values=readings.values[:, : -len(self.compared)])
+        if not self._joiner:
+            return readings
+        is_left = ~np.isnan(readings.values).all(axis=1)
+        self.left_out[ONLY_COMPARED] += int(readings.counts[~is_left].sum())
+        return readings.take(is_left)
+
     def _as_channels(self, readings: Readings, is_last: bool) -> Readings:
         """Turn the meters' totals into loads, and add up the fields of each channel."""
-        if not self.meters.by_place and len(self._schema.fields) == len(self._schema.channels):
+        if not self.meters.by_place and readings.values.shape[1] == len(self._schema.channels):
             return readings
         readings = self.meters.push(readings, flush=is_last) if self.meters.by_place else readings
-        firsts = np.cumsum([0, *(len(each.parts) for each in self._schema.channels)])
-        values = readings.values[:, : firsts[-1]]
-        sums = np.add.reduceat(np.where(np.isfinite(values), values, 0), firsts[:-1], axis=1)
-        has_value = np.logical_or.reduceat(np.isfinite(values), firsts[:-1], axis=1)
-        return readings._replace(values=np.where(has_value, sums, np.fmax.reduceat(values, firsts[:-1], axis=1)))
+        firsts, values = np.cumsum([0, *(len(each.parts) for each in self._schema.channels[:-1])]), readings.values
+        sums = np.add.reduceat(np.where(np.isfinite(values), values, 0), firsts, axis=1)
+        has_value = np.logical_or.reduceat(np.isfinite(values), firsts, axis=1)
+        return readings._replace(values=np.where(has_value, sums, np.fmax.reduceat(values, firsts, axis=1)))
 
     def _timed(self, readings: Readings) -> tuple[Block, np.ndarray]:
         """Bridge the missing values, and time each row. Also return which usable rows end a silence of a meter."""

@@ -71,6 +71,9 @@ def _of_values(source: Source, track: Track) -> Iterator[Notice]:
             f"starts again {counted(meter.resets, 'time')}": meter.resets,
             f"jumps {counted(meter.jumps, 'time')}, as when a meter is replaced, which is no consumption": meter.jumps,
         }
+        spread = "so its step is spread over that time; if it really stood still, give --keep-frozen"
+        faults[f"hangs for {duration(meter.hung_seconds)} in all and catches up, {spread}"] = int(meter.hung_seconds)
+        faults[f"is updated only every {duration(meter.update_seconds)}, {spread}"] = int(meter.update_seconds)
         for number, (text, count) in enumerate(faults.items()):
             if count:
                 yield Notice(f"meter {place} {number}", f"the total {names[place]} {text}")
@@ -92,7 +95,7 @@ def _of_energy(source: Source, track: Track) -> Iterator[Notice]:
         yield Notice("negative", f"the energy is negative ({as_kwh(own)}), {cause}")
     if not compared:
         return
-    rises = np.array([meter.used for meter in track.meters.by_place.values()][-len(compared) :])
+    rises = np.array([meter.used for meter in track.compared.values()])
     if (meter_weights := power_weights([each.channel for each in compared]).weights) is None:
         return
     meters = [each for each, weight in zip(compared, meter_weights, strict=True) if weight]
