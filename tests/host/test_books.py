@@ -253,6 +253,16 @@ def test_a_list_of_runs_has_no_time_between_them(tmp_path, name):
     columns = {name: minutes if "min" in name else ends, "kW": kilowatts}
     found = written(tmp_path, ends - pd.to_timedelta(minutes, "min"), **columns)
     assert kilowatt_hours(found) == pytest.approx(kilowatts @ minutes / 60)
+    assert found.running().to_pandas()[["seconds", "starts"]].sum().tolist() == [60 * minutes.sum(), 60]
+    assert found.cycles.to_pandas()["seconds"].tolist() == (60 * minutes).tolist()
+
+
+@pytest.mark.parametrize("is_logged", [lambda minute: minute % 60 < 10, lambda minute: minute % 997 > 40])
+def test_a_sensor_that_wakes_each_hour_or_loses_its_link_shows_no_starts(tmp_path, is_logged):
+    minutes = np.flatnonzero(is_logged(np.arange(9000)))
+    times = pd.Timestamp("2026-03-10") + pd.to_timedelta(minutes, "min")
+    found = written(tmp_path, times, kW=np.random.default_rng(0).normal(5, 0.1, len(times)).round(2))
+    assert found.running().to_pandas()["starts"].sum() == 1
 
 
 @pytest.mark.parametrize("hours_on, busy_minutes, all_is_work", [(10, 20, False), (2, 20, True), (10, 1, True)])

@@ -89,6 +89,8 @@ def _cycles(result: dict[str, Any]) -> Iterator[str]:
     if result["cycles"]:
         pause = _length(result["cycle_pause"], result)
         yield f"{counted(len(result['cycles']), 'cycle')}, with pauses up to {pause} bridged; --pause sets that."
+    if result["rests_in_gaps"]:
+        yield "It seems to be logged only while it runs, so its gaps count as rests for the starts and the cycles."
     for each in result["programmes"] if len(result["programmes"]) > 1 else ():
         energy = "" if each.energy_kwh is None else f" and {as_kwh(each.energy_kwh)}"
         yield f"  {each.name}: {counted(each.cycles, 'cycle')} of about {_length(each.seconds, result)}{energy}"

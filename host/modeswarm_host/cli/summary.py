@@ -43,6 +43,7 @@ def summary(results: Results, by: Grouping | None, questions: QuestionsView) -> 
         "cycles": results.cycles.cycles,
         "cycle_pause": results.cycles.pause,
         "resting_mode": results.cycles.resting_mode,
+        "rests_in_gaps": results.cycles.rests_in_gaps,
         "energy": view.energy_account(cure='--energy "NAME" says which.'),
         "balance": results.balance,
         "unknown": [{"device": own.device, **each._asdict()} for own in results.devices for each in own.unknown],

@@ -22,6 +22,8 @@ _FRAGMENT_REACH = 2.0  # usual cycles
 _BLIP_SHARE = 0.03  # of a usual cycle's running time and of its energy
 _LONGEST_BLIP = 300.0  # seconds of running
 _PAUSE_IN_A_BLIP = 120.0
+_FEWEST_GAPS = 4  # of a machine that is logged only while it runs,
+_LEAST_GAP_SHARE = 0.2  # and their share of its span
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ class CycleRules(NamedTuple):
     What runs for less than `least_seconds` and uses less than `least_kwh` is a blip, and no cycle. Either may be
     infinite. With `drops_blips_first`, a blip does not lengthen the cycle beside it either. `told_seconds` and
     `told_kwh` are the user's own lower limits, and a cycle must reach both.
+
+    With `rests_in_gaps`, the machines are logged only while they run, so a run after a gap is a start too.
     """
 
     pause: float
@@ -63,6 +67,7 @@ class CycleRules(NamedTuple):
     drops_blips_first: bool = False
     told_seconds: float | None = None
     told_kwh: float | None = None
+    rests_in_gaps: bool = False
 
 
 class _Runs(NamedTuple):
@@ -112,11 +117,13 @@ def cycle_rules(
         without_channels(each).within(each.end.max() - GUESSED_FROM_SECONDS, np.inf) for each in histories if each
     )
     sides = [by_side(stays, resting).whole() for stays in latest]
-    share_of_rest = _PAUSE_SHARE * _usual([each.longest[each.mode == RESTING] for each in sides])
+    gaps = _gaps_that_are_rests(sides)
+    share_of_rest = _PAUSE_SHARE * _usual(gaps or [each.longest[each.mode == RESTING] for each in sides])
     bridged = CycleRules(min(share_of_rest, _LONGEST_GUESSED_PAUSE))
     if _usual([_cycles(each, bridged).lengths(each) for each in sides]) > _LONGEST_PROGRAMME:
         share_of_rest = min(share_of_rest, _PAUSE_IN_A_DAY)
-    rules = CycleRules(float(f"{min(share_of_rest, _LONGEST_GUESSED_PAUSE):.2g}") if pause is None else pause)
+    guessed_pause = float(f"{min(share_of_rest, _LONGEST_GUESSED_PAUSE):.2g}")
+    rules = CycleRules(guessed_pause if pause is None else pause, rests_in_gaps=bool(gaps))
     runs = [(each, _cycles(each, rules)) for each in sides]
     if least_seconds is None and least_kwh is None:
         least_seconds = _BLIP_SHARE * _usual([own.totals(each.seconds * (each.mode == RUNNING)) for each, own in runs])
@@ -131,6 +138,21 @@ def cycle_rules(
     usual_cycle = _usual([_cycles(each, rules).lengths(each) for each in sides])
     reach = min(_FRAGMENT_REACH * usual_cycle, share_of_rest)
     return rules._replace(fragment=_FRAGMENT_SHARE * usual_cycle, reach=reach)
+
+
+def _gaps_that_are_rests(sides: Sequence[Stays]) -> list[np.ndarray]:
+    """Return each history's gaps, if the machines never rest but are often away, as in a list of runs.
+
+    A sensor that wakes by the clock several times a day is away too, and its gaps are no rests.
+    """
+    if not sides or any((each.mode == RESTING).any() for each in sides):
+        return []
+    spans = [each.spans for each in sides]
+    gaps, periods = [own[1:, 0] - own[:-1, 1] for own in spans], np.hstack([np.diff(own[:, 0]) for own in spans])
+    if len(periods) < _FEWEST_GAPS * len(sides) or np.hstack(gaps).sum() < _LEAST_GAP_SHARE * periods.sum():
+        return []
+    usual = np.median(periods)
+    return [] if usual < DAY / 2 and np.mean(np.abs(periods - usual) < 0.05 * usual) > 0.5 else gaps
 
 
 def _usual(amounts: Sequence[np.ndarray]) -> float:
@@ -160,9 +182,9 @@ def _cycles(sides: Stays, rules: CycleRules) -> _Runs:
 
 def with_cycle_starts(sides: Stays, rules: CycleRules) -> Stays:
     """Return the stays with only those starts that begin a cycle. Summed stays show no cycles, and keep theirs."""
-    is_kept = sides.is_sum.copy()
-    is_kept[_cycles(sides, rules).firsts] = True
-    return sides._replace(starts=sides.starts * is_kept)
+    starts, firsts = sides.starts * sides.is_sum, _cycles(sides, rules).firsts
+    starts[firsts] = 1 if rules.rests_in_gaps else sides.starts[firsts]
+    return sides._replace(starts=starts)
 
 
 def find_cycles(device: str, stays: Stays, resting: Collection[int], rules: CycleRules) -> list[Cycle]:

@@ -17,6 +17,8 @@ class CyclesView:
 
     Up to `fragment_pause`, a very short run joins the cycle beside it. One that runs for under `blip_seconds`, with
     next to no energy, is no cycle. Each of these two is 0 where the user's own setting stands in for it.
+
+    With `rests_in_gaps`, the machines seem to be logged only while they run, and their gaps are taken for rests.
     """
 
     cycles: list[Cycle]
@@ -24,6 +26,7 @@ class CyclesView:
     pause: float
     fragment_pause: float = 0.0
     blip_seconds: float = 0.0
+    rests_in_gaps: bool = False
     programmes: list[Programme] = field(default_factory=list)
 
     def within(self, start: float, end: float) -> "CyclesView":
@@ -41,11 +44,13 @@ def rules_of(group: GroupView, histories: Mapping[str, Stays]) -> CycleRules:
 
 def cycles_view(group: GroupView, histories: Mapping[str, Stays], rules: CycleRules) -> CyclesView:
     """Return the cycles, as yet without their programmes."""
-    if not (resting := [mode for mode in group.modes if mode.resting]):
+    commonest = max((mode for mode in group.modes if mode.resting), key=lambda mode: mode.share, default=None)
+    if not (commonest or rules.rests_in_gaps):
         return CyclesView([], None, 0.0)
     cycles = [each for device, stays in histories.items() for each in find_cycles(device, stays, group.resting, rules)]
-    commonest = max(resting, key=lambda mode: mode.share)
-    return CyclesView(cycles, commonest.id, rules.pause, rules.reach, rules.least_seconds)
+    return CyclesView(
+        cycles, commonest.id if commonest else None, rules.pause, rules.reach, rules.least_seconds, rules.rests_in_gaps
+    )
 
 
 def programmes_view(group: GroupView, histories: Mapping[str, Stays], rules: CycleRules) -> CyclesView:

@@ -111,6 +111,7 @@ interface Cycles {
   resting_mode: number | null;
   pause: number;
   blip_seconds: number;
+  rests_in_gaps: boolean;
 }
 
 interface Preview {

@@ -14,7 +14,7 @@ export async function cyclesCard({ fleet, extent, ask, query }) {
   /** @type {Cycles | undefined} */
   const answer = extent.axis && (await ask("cycles", query, 30_000));
   const { axis } = extent;
-  if (!answer || !axis || answer.resting_mode == null) return null;
+  if (!answer || !axis || (answer.resting_mode == null && !answer.rests_in_gaps)) return null;
   const { cycles, programmes, pause, blip_seconds } = answer;
   const total = programmes.reduce((sum, each) => sum + each.cycles, 0);
   const kinds = programmes.map((each) => [
@@ -52,6 +52,7 @@ export async function cyclesCard({ fleet, extent, ask, query }) {
         "span.muted",
         {},
         `A cycle ends once the machine has rested for ${duration(pause, axis)}, and counts as one start.`,
+        answer.rests_in_gaps && " It seems to be logged only while it runs, so its gaps count as rests.",
         blip_seconds > 0 && ` A run of under ${duration(blip_seconds, axis)} with next to no energy is no cycle.`,
       ),
       data.isLive && h("button.quiet", { "data-act": "cycles", "data-pause": pause }, "Change…"),
