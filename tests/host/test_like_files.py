@@ -60,16 +60,21 @@ def test_like_rows_of_a_coarse_clock_all_count(tmp_path):
     assert figures(tmp_path / "log.csv")["log"][1] == pytest.approx(estimated.sum())
 
 
+def figures_of_months(folder, months, as_sheets):
+    if as_sheets:
+        (folder / "press.xlsx").write_bytes(workbook(**months))
+    for name, month in {} if as_sheets else months.items():
+        month.to_csv(folder / f"{name}.csv")
+    return figures(folder, one_device=True)
+
+
 @pytest.mark.parametrize("lacks", [0, 1])
 @pytest.mark.parametrize("as_sheets", [False, True])
 def test_a_month_that_lacks_a_column_still_counts(tmp_path, lacks, as_sheets):
     months = [press(), press("2026-02-01", rows=1200)]
     months[lacks] = months[lacks][["kW"]]
-    if as_sheets:
-        (tmp_path / "press.xlsx").write_bytes(workbook(January=months[0], February=months[1]))
-    for number, month in enumerate([] if as_sheets else months):
-        month.to_csv(tmp_path / f"{number}.csv")
-    assert list(figures(tmp_path, one_device=True).values()) == [plain(*months)]
+    found = figures_of_months(tmp_path, {"january": months[0], "february": months[1]}, as_sheets)
+    assert list(found.values()) == [plain(*months)]
 
 
 def test_a_sheet_for_each_machine(site, tmp_path):
@@ -280,3 +285,55 @@ def test_a_tag_that_is_a_number_is_no_unit(tmp_path, command):
     (tmp_path / "log.line").write_text("".join(lines))
     [channel] = json.loads(command("modeswarm-edge", "probe", tmp_path / "log.line", "--json").stdout)["channels"]
     assert (channel["name"], channel["unit"]) == ("speed", "")
+
+
+@pytest.mark.parametrize("as_sheets", [False, True])
+@pytest.mark.parametrize("name, factor", [("Power (kW)", 1), ("Leistung [W]", 1000), ("Used kWh", 0.25)])
+def test_a_month_whose_power_has_another_name_keeps_its_energy(tmp_path, name, factor, as_sheets):
+    first, second = press(), press("2026-02-01", rows=1400, seed=1)
+    months = {"january": first, "february": second.assign(kW=second["kW"] * factor).rename(columns={"kW": name})}
+    assert list(figures_of_months(tmp_path, months, as_sheets).values()) == [plain(first, second)]
+
+
+@pytest.mark.parametrize("as_sheets", [False, True])
+def test_a_power_that_the_first_month_lacks_gives_the_energy(tmp_path, as_sheets):
+    logs = [press(), press("2026-02-01", rows=1400, seed=1), press("2026-03-01", rows=1300, seed=2)]
+    months = {"january": logs[0][["flow"]], "february": logs[1], "march": logs[2]}
+    [[seconds, energy]] = figures_of_months(tmp_path, months, as_sheets).values()
+    assert (seconds, energy) == (900 * 4200, pytest.approx(sum(log["kW"].sum() for log in logs[1:]) / 4))
+
+
+def test_rename_reaches_only_the_files_that_have_the_other_name(tmp_path, command):
+    logs = press()[["kW"]], press("2026-02-01")[["kW"]]
+    logs[0].to_csv(tmp_path / "a.csv")
+    logs[1].rename(columns={"kW": "Power kW"}).to_csv(tmp_path / "b.csv")
+    replay = "modeswarm", "replay", tmp_path / "a.csv", tmp_path / "b.csv", "--one-device", "--json"
+    assert "--rename" in command(*replay).stderr
+    usage = json.loads(command(*replay, "--rename", "Power kW=kW", check=True).stdout)["usage"]
+    assert [sum(row[key] for row in usage) for key in ("seconds", "energy_kwh")] == plain(*logs)
+
+
+@pytest.mark.parametrize("form", [{}, {"sep": ";", "decimal": ","}])
+@pytest.mark.parametrize(
+    "headers", [("time,P (W),flow", "time,P (kW),flow"), ("time,P,flow\n,W,l/s", "time,P,flow\n,kW,l/s")]
+)
+def test_a_header_that_changes_the_unit_in_mid_file(tmp_path, headers, form):
+    log = press(rows=6000)
+    parts = [log.assign(kW=(log["kW"] * 1000).round())[:2000], log[2000:4000]]
+    parts.append(log.assign(kW=(log["kW"] * 1000).round())[4000:])
+    texts = (
+        f"{headers[n % 2].replace(',', form.get('sep', ','))}\n{part.to_csv(header=False, **form)}"
+        for n, part in enumerate(parts)
+    )
+    (tmp_path / "log.csv").write_text("".join(texts))
+    assert figures(tmp_path / "log.csv")["log"] == plain(log)
+
+
+@pytest.mark.parametrize("blank", [slice(None, 700), slice(800, None)])
+def test_the_books_span_the_rows_that_tell_nothing_at_either_end(tmp_path, command, blank):
+    log = press().assign(flow=np.random.default_rng(0).normal(400, 2, 1500).round(1))
+    log.iloc[blank, 0] = np.nan
+    log.to_csv(tmp_path / "log.csv")
+    books = json.loads(command("modeswarm", "replay", tmp_path / "log.csv", "--json", check=True).stdout)["balance"]
+    assert books["span_seconds"] == 900 * 1500 == books["known_seconds"] + sum(books["unknown_seconds"].values())
+    assert books["unknown_seconds"] == {"kW had no value": pytest.approx(900 * 700, rel=0.02)}

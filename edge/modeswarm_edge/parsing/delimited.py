@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.parsing.numbers import is_number
+from modeswarm_edge.parsing.numbers import is_number, with_exponent
 from modeswarm_edge.parsing.plain_rows import read_columns
 from modeswarm_edge.parsing.schema import Syntax
 from modeswarm_edge.parsing.table import (
@@ -24,6 +24,9 @@ from modeswarm_edge.parsing.table import (
     table_of,
 )
 from modeswarm_edge.parsing.tally import SUMS_UP
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.energy import successors
+from modeswarm_edge.protocol.units import exponent_between
 
 TOTALS = re.compile(r'^"?(?:(?:grand |sub)?totals?|sum|average|avg|mean|min|max):?"?(?:[,;|\t]|$)', re.I | re.M)
 _LINES_AHEAD = 100  # that show whether a line's width recurs
@@ -73,7 +76,10 @@ class DelimitedParser:
         self._columns = syntax.columns
         self._fewest_cells = syntax.fewest_cells
         self._preamble_lines = syntax.preamble_lines
+        self._exponents: dict[str, int] = {}  # that bring a column back to its first unit, as 3 does from kW to W
+        self._awaits_units = False
         self.new_columns: set[str] = set()  # that began in mid-file
+        self.renamed_columns: dict[str, str] = {}  # the first name of each, by its later one
 
     def parse(self, lines: Lines) -> Table:
         skipped = min(len(lines.texts), self._preamble_lines)
@@ -83,6 +89,8 @@ class DelimitedParser:
 
     def _parse_halving(self, texts: Sequence[str], start: int, types: Mapping[str, type]) -> Table:
         """Parse the lines at once, or else each half by itself, so that an odd line slows only those near it."""
+        if self._exponents:
+            return self._parse_one_by_one(texts, start)
         if not self._numeric or len(texts) < _FEWEST_FOR_NUMPY:
             return self._parse_bare(texts, start) or self._parse_one_by_one(texts, start)
         with suppress(ValueError):
@@ -160,6 +168,9 @@ class DelimitedParser:
         if not text[0].isdigit() and self._is_header(cells):
             self._follow_header(cells)
             return None
+        awaits_units, self._awaits_units = self._awaits_units, False
+        if awaits_units and not any(map(is_number, cells)):
+            self._follow_units(cells)
         if self._syntax.has_header_blocks and cells[0] and not is_number(cells[0]):
             return None
         if len(cells) < self._fewest_cells:
@@ -179,7 +190,11 @@ class DelimitedParser:
             self.new_columns.update(added[:10])
         if self._syntax.has_totals and TOTALS.match(cells[0]):
             raise Refusal(SUMS_UP)
-        return dict(zip(self._columns, cells, strict=False))
+        record: Record = dict(zip(self._columns, cells, strict=False))
+        for name, exponent in self._exponents.items():
+            if is_number(record.get(name)):
+                record[name] = with_exponent(str(record[name]), exponent)
+        return record
 
     def _is_header(self, cells: list[str]) -> bool:
         is_word = len(cells) == 1 < len(self._columns)  # a message such as "Speed", not a table of one column
@@ -190,9 +205,24 @@ class DelimitedParser:
         if names == self._syntax.columns[1 : len(names) + 1]:  # the same header, which does not name the row numbers
             names = self._syntax.columns
         spelling = {name.casefold(): name for name in self._syntax.columns}
-        self._columns = tuple(spelling.get(name.casefold(), name) for name in names)
+        names = tuple(spelling.get(name.casefold(), name) for name in names)
+        gone = [Channel(name) for name in self._syntax.columns if name not in names]
+        heirs = successors(gone, [Channel(name) for name in names if name not in self._syntax.columns])
+        renamed = {new.name: old.name for new, old in heirs.items()}
+        self._columns = tuple(renamed.get(name, name) for name in names)
+        self._exponents = {
+            old.name: power for new, old in heirs.items() if (power := exponent_between(new.name, old.name))
+        }
+        self._awaits_units = bool(self._syntax.units)
         unchanged = self._columns[: self._syntax.fewest_cells] == self._syntax.columns[: self._syntax.fewest_cells]
         self._fewest_cells = self._syntax.fewest_cells if unchanged else len(cells) - (not cells[-1])
-        added = {cell for cell in cells if cell and cell.casefold() not in spelling}
-        if len(self.new_columns) < 100:  # they are only named in a notice
+        added = {cell for cell in cells if cell and cell.casefold() not in spelling and cell not in renamed}
+        if len(self.new_columns) + len(self.renamed_columns) < 100:  # they are only named in a notice
             self.new_columns |= added
+            self.renamed_columns |= renamed
+
+    def _follow_units(self, cells: list[str]) -> None:
+        firsts = dict(zip(self._syntax.columns, self._syntax.units, strict=False))
+        for name, unit in zip(self._columns, cells, strict=False):
+            if power := exponent_between(unit, firsts.get(name, "")):
+                self._exponents[name] = power

@@ -85,6 +85,12 @@ def is_number(cell: object) -> bool:
     return bool(quantity(cell, ".") or quantity(cell, ","))
 
 
+def with_exponent(cell: str, exponent: int) -> str:
+    """Return the text of a plain number times this power of ten, whatever its decimal mark is."""
+    digits, _, own = cell.lower().partition("e")
+    return f"{digits}e{int(own or 0) + exponent}" if re.fullmatch(r"[-+]?[\d.,' ]+(e[-+]?\d+)?", cell.lower()) else cell
+
+
 def is_gap(cell: object) -> bool:
     """Tell whether the cell says that its value is missing."""
     if isinstance(cell, str):

@@ -8,7 +8,7 @@ import numpy as np
 
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.units import RATE, is_meter, kilowatts_in, spelt_unit, words_of
+from modeswarm_edge.protocol.units import RATE, energy_unit, is_meter, kilowatts_in, spelt_unit, words_of
 
 _MOST_OTHERS = 3
 
@@ -132,6 +132,16 @@ def plausible_parts(channels: Sequence[Channel], candidates: Sequence[int]) -> l
 def is_taken_in(channel: Channel) -> bool:
     """Tell whether nothing in its name speaks of export, heat or a limit."""
     return (_GIVEN_OUT | _HEAT | _NO_READING).isdisjoint(_telling_words(channel))
+
+
+def successors(gone: Sequence[Channel], new: Sequence[Channel]) -> dict[Channel, Channel]:
+    """Return for each new power or energy the one that it replaces, if as many have come as have gone."""
+    old, later = ([each for each in own if kilowatts_in(each) or energy_unit(each)] for own in (gone, new))
+    pairs = dict(zip(later, old, strict=True)) if len(old) == len(later) else {}
+    are_alike = (
+        bool(energy_unit(a)) == bool(energy_unit(b)) and is_taken_in(a) == is_taken_in(b) for a, b in pairs.items()
+    )
+    return pairs if all(are_alike) else {}
 
 
 def is_import(channel: Channel) -> bool:

@@ -1,5 +1,6 @@
 """The units of power and energy, as a channel's unit or its name gives them."""
 
+import math
 import re
 from functools import lru_cache
 
@@ -79,6 +80,12 @@ def kilowatts_in(channel: Channel) -> float:
     if seconds := interval_of(channel.unit):
         return _KILOWATTS[channel.unit.partition("h/")[0]] * 3600 / seconds
     return _KILOWATTS.get(spelt_unit(channel.unit) if channel.unit else unit_in_name(channel.name), 0.0)
+
+
+def exponent_between(name: str, other: str) -> int:
+    """Return the power of ten that brings the power or energy in a name to the other's unit; else 0."""
+    one, two = (_KILOWATTS.get(unit_in_name(each).removesuffix("h")) for each in (name, other))
+    return round(math.log10(one / two)) if one and two else 0
 
 
 def per_interval(unit: str, seconds: float) -> str:

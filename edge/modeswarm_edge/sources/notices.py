@@ -63,8 +63,13 @@ def notices(source: Source) -> Iterator[Notice]:
     if tally.unknown_tags.counts:
         text = f"left out {_listed(tally.unknown_tags.counts)}: too rare or late to be found; --channel picks the tags"
         yield Notice("unknown tags", text)
-    if isinstance(source.parser, DelimitedParser) and source.parser.new_columns:
-        yield Notice("new columns", f"left out {_listed(sorted(source.parser.new_columns))}: added in mid-file")
+    if isinstance(source.parser, DelimitedParser):
+        if source.parser.new_columns:
+            yield Notice("new columns", f"left out {_listed(sorted(source.parser.new_columns))}: added in mid-file")
+        for new, old in source.parser.renamed_columns.items():
+            yield Notice(
+                f"renamed {new}", f"{printable(new)} is taken for {printable(old)}, which it replaces in mid-file"
+            )
     for key, codes in source.memory.state_codes.items():
         if not set(codes) <= set(SWITCH_WORDS):
             text = f"{printable(key)} is read as " + _listed(f"{word} = {code}" for word, code in codes.items())

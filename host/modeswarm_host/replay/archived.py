@@ -76,9 +76,13 @@ class ArchivedFile:
         return bool(self.origin and self.origin.clock.is_unix and not self.refusal)
 
     @property
+    def channels(self) -> tuple[Channel, ...]:
+        return self.origin.channels if self.origin else ()
+
+    @property
     def keys(self) -> frozenset[str]:
         """Return the keys of its channels."""
-        return frozenset(channel.key for channel in (self.origin.channels if self.origin else ()))
+        return frozenset(channel.key for channel in self.channels)
 
     @property
     def is_nameless(self) -> bool:

@@ -8,10 +8,11 @@ blocks as they are in memory, which is ten times as quick to read.
 import hashlib
 import logging
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ from modeswarm_edge.errors import Refusal
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.parsing.readings import StateCodes
 from modeswarm_edge.protocol import topics
-from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.channels import Channel, shared_places
 from modeswarm_edge.protocol.roles import Told
 from modeswarm_edge.rows.block import Block, Clock
 from modeswarm_edge.sources.addresses import naming
@@ -32,6 +33,7 @@ from modeswarm_edge.sources.notices import Announcement, announcements
 from modeswarm_edge.sources.source import Source, SourceMemory
 from modeswarm_edge.sources.track_notices import of_time
 from modeswarm_host.replay.archived import ACCOUNTS, ArchivedFile, Origin, Stream
+from modeswarm_host.replay.matching import device_channels, energy_channels
 from modeswarm_host.replay.recordings import Recording
 from modeswarm_host.replay.sheets import arranged
 
@@ -56,13 +58,16 @@ def archive_recording(
     listener: Listener | None = None,
 ) -> tuple[list[ArchivedFile], StateCodes]:
     """Archive the recording's files in the order of time. It keeps the `expected` channels, if it has them."""
-    files = []
+    files: list[ArchivedFile] = []
     for number, each in enumerate(_in_time_order(recording.files, settings)):
         destination = Destination(folder.with_name(f"{folder.name}-{number}"), compresses=False, listener=listener)
+        if files and _gains_energy(expected, partial(Source, str(each), settings)):
+            expected = ()
         files += archive_file(each, settings, expected, state_codes, destination)[0]
         # A device's later files keep the channels of its first, even on a day when a state never changes.
-        first = next((each.origin for each in files if each.origin and not each.refusal), None)
-        expected = first.channels if first and not settings.device_by else expected
+        alike = list(dict.fromkeys(each.channels for each in files if each.channels and not each.refusal))
+        if alike and not settings.device_by:
+            expected = device_channels(own for own in alike if shared_places(alike[0], own))
     return files, state_codes
 
 
@@ -87,7 +92,8 @@ def archive_file(
     memory = memory if files[0].is_nameless else replace(memory, channels=source.channels)
     sheets = {largest: files[0]}
     for name in others:
-        source = Source(f"{path} ({name})", settings, memory, transport=workbook.of_sheet(name), told=told)
+        opened = partial(Source, f"{path} ({name})", settings, transport=workbook.of_sheet(name), told=told)
+        source = opened(replace(memory, channels=()) if _gains_energy(memory.channels, opened) else memory)
         sheets[name] = _archive_source(source, path, destination._replace(listener=None))
     files, arrangement = arranged(sheets)
     if arrangement:
@@ -95,6 +101,17 @@ def archive_file(
         kept = [each for each in files[0].announcements if each.key.removeprefix(f"{path} ") not in workbook.remarks]
         files[0].announcements = [*kept, Announcement(logging.WARNING, text, text)]
     return files, state_codes
+
+
+def _gains_energy(expected: Sequence[Channel], opened: Callable[[], Source]) -> bool:
+    """Tell whether a source has an energy that it would lose by keeping to these channels."""
+    if not expected or energy_channels(expected):
+        return False
+    try:
+        (source := opened()).prepare()
+    except Refusal:  # it is reported when the file is read
+        return False
+    return bool(energy_channels(source.channels))
 
 
 def _archive_source(source: Source, path: Path, destination: Destination) -> ArchivedFile:

@@ -35,11 +35,15 @@ def periods_of_devices(
 
 
 def unknown_stretches(stays: Stays, causes: Sequence[Unknown]) -> Iterator[Unknown]:
-    """Yield the time between the stays, with the cause that the files give. Between two files, nothing was logged."""
+    """Yield the time between the stays, with the cause that the files give. Between two files, nothing was logged.
+
+    A cause may also reach beyond the first stay or the last.
+    """
     causes = sorted(causes)
-    ends = np.maximum.accumulate(stays.end)
-    for row in np.flatnonzero(stays.start[1:] > ends[:-1] + 1e-3).tolist():
-        start, end = float(ends[row]), float(stays.start[row + 1])
+    starts = np.r_[stays.start, max((each.end for each in causes), default=-np.inf)]
+    ends = np.maximum.accumulate(np.r_[min(starts[0], causes[0].start if causes else np.inf), stays.end])
+    for row in np.flatnonzero(starts > ends + 1e-3).tolist() if causes or stays else ():
+        start, end = float(ends[row]), float(starts[row])
         place = bisect_left(causes, (end,)) - 1
         yield Unknown(start, end, causes[place].cause if place >= 0 and causes[place].end > start else SILENT)
 

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.protocol.channels import order_of, shared_places
+from modeswarm_edge.protocol.channels import order_of
 from modeswarm_edge.protocol.stays import TOUCH
 from modeswarm_edge.rows.block import Block
 from modeswarm_edge.rows.track import MOST_SORTED_VALUES
 from modeswarm_host.replay.archived import ArchivedFile, Origin
+from modeswarm_host.replay.matching import match
 from modeswarm_host.replay.merging import DeviceBlock, disagreement, one_stream
 from modeswarm_host.replay.recordings import undated_stem
 
@@ -41,8 +42,7 @@ class _Sensor(NamedTuple):
 
 def fits(earlier: Given, file: ArchivedFile, key: str) -> bool:
     """Tell whether the file has the channels of an earlier one, or only other channels for an earlier one's time."""
-    assert file.origin
-    if any(each.origin and order_of(each.origin.channels, file.origin.channels) for each, _ in earlier):
+    if any(order_of(each.channels, file.channels) for each, _ in earlier):
         return True
     is_new = file.is_dated and all(each.is_dated and each.keys.isdisjoint(file.keys) for each, _ in earlier)
     return is_new and any(each.streams[own].overlaps(file.streams[key]) for each, own in earlier)
@@ -50,14 +50,13 @@ def fits(earlier: Given, file: ArchivedFile, key: str) -> bool:
 
 def goes_on(earlier: Given, file: ArchivedFile, key: str) -> bool:
     """Tell whether the file has most of the channels of some earlier ones, for another time than theirs."""
-    if not (file.origin and file.is_dated):
+    if not file.is_dated:
         return False
     alike = [(each, own) for each, own in earlier if each.keys & file.keys]
     if not alike or any(each.streams[own].overlaps_mostly(file.streams[key]) for each, own in alike):
         return False
     first = alike[0][0]
-    assert first.origin
-    return 2 * len(shared_places(first.origin.channels, file.origin.channels)) > min(len(first.keys), len(file.keys))
+    return 2 * len(match(first.channels, file.channels).places) > min(len(first.keys), len(file.keys))
 
 
 def joined_stream(device: str, given: Given) -> Iterator[DeviceBlock]:

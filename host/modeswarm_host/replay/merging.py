@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from modeswarm_edge.features.windows import without_ties
-from modeswarm_edge.protocol.channels import order_of, shared_places, widened
+from modeswarm_edge.protocol.channels import order_of
 from modeswarm_edge.rows.block import Block
 from modeswarm_edge.rows.pace import Pace
 from modeswarm_host.replay.archived import ArchivedFile, Origin, Stream
+from modeswarm_host.replay.matching import Match, device_channels, match
 
 _GAP = 2.0  # times as long as a row is known to have lasted: the next one comes after a gap
 
@@ -30,29 +31,28 @@ class _File(NamedTuple):
     archived: ArchivedFile
     key: str  # of the device among its streams
     origin: Origin
-    places: dict[int, int] | None  # of the device's channels among its own, unless they are the same
+    match: Match | None  # unless it has just the device's channels
 
     @property
     def stream(self) -> Stream:
         return self.archived.streams[self.key]
 
     def blocks(self) -> Iterator[Block]:
-        width = len(self.origin.channels)
         for block in self.archived.blocks(self.key):
-            yield block._replace(rows=widened(block.rows, self.places, width)) if self.places else block
+            yield block._replace(rows=self.match.rows(block.rows)) if self.match else block
 
 
 def one_stream(device: str, given: Sequence[tuple[ArchivedFile, str]]) -> Iterator[DeviceBlock]:
     """Yield the files' blocks in the order of time, and then those of the files without dates.
 
-    Each file comes with the device's key among its streams. The channels are those of the first.
+    Each file comes with the device's key among its streams.
     """
     files: list[_File] = []
+    channels = device_channels(file.channels for file, _ in given)
     for archived, key in given:
         assert archived.origin
-        channels = files[0].origin.channels if files else archived.origin.channels
-        places = None if channels == archived.origin.channels else shared_places(channels, archived.origin.channels)
-        files.append(_File(archived, key, archived.origin._replace(channels=channels), places))
+        matched = None if channels == archived.channels else match(channels, archived.channels)
+        files.append(_File(archived, key, archived.origin._replace(channels=channels), matched))
     dated = [file for file in files if file.origin.clock.is_unix and file.stream.usable_rows]
     others = [file for file in files if not (file.origin.clock.is_unix and file.stream.usable_rows)]
     if len(dated) > 1:

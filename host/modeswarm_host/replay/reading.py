@@ -15,7 +15,7 @@ from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.kernels.loading import fitting_library
 from modeswarm_edge.parsing.readings import StateCodes
-from modeswarm_edge.protocol.channels import Channel, shared_places
+from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.snapshot import Snapshot
 from modeswarm_edge.protocol.units import kilowatts_in
 from modeswarm_edge.rows.balance import Balance
@@ -25,6 +25,7 @@ from modeswarm_host.replay.archived import ArchivedFile, Stream
 from modeswarm_host.replay.archiving import archive_recording
 from modeswarm_host.replay.joining import Given, clash, fits, goes_on, joined_stream, named_by_itself
 from modeswarm_host.replay.learning import LearningAside
+from modeswarm_host.replay.matching import device_channels, match
 from modeswarm_host.replay.merging import DeviceBlock
 from modeswarm_host.replay.recordings import Recording
 from modeswarm_host.scratch import scratch_folder
@@ -162,10 +163,11 @@ class RecordingReader:
         assert file.origin
         self.balances[file.origin.address] = file.balance
         for device, key in devices.items():
-            if device not in files_of:
-                self.channels[device] = file.origin.channels
             earlier = files_of.setdefault(device, [])
             self._announcer.say(Announcement(logging.WARNING, text, text) for text in _doubts(earlier, file, key))
+            known = self.channels[device] if earlier else file.channels
+            is_same_sensor = not file.keys.isdisjoint(channel.key for channel in known)
+            self.channels[device] = device_channels([known, file.channels]) if is_same_sensor else known
             earlier.append((file, key))
             self.streams.setdefault(device, {})[file.origin.address] = file.streams[key]
 
@@ -187,21 +189,28 @@ def _doubts(earlier: Given, file: ArchivedFile, key: str) -> Iterator[str]:
     """Yield what the user should know of a file that is added to a device's earlier ones."""
     if doubt := earlier and clash(earlier[-1], (file, key)):
         yield f"{earlier[-1][0].path} and {file.path} {doubt}"
-    first = next((each.origin for each, _ in earlier if each.keys & file.keys), None)
-    if first and file.origin:
-        shared = shared_places(first.channels, file.origin.channels)
-        for place, channel in enumerate(first.channels):
-            if place not in shared:
-                loss = "lack that energy" if kilowatts_in(channel) else "go by the other channels"
-                yield f"{file.origin.address} has no {printable(str(channel))}, so its rows {loss}"
-        for place, channel in enumerate(file.origin.channels):
-            if place not in shared.values():
-                yield f"{file.origin.address}: left out {printable(str(channel))}, which {first.address} does not have"
+    if not (alike := [each for each, _ in earlier if each.keys & file.keys]) or file.channels == alike[0].channels:
+        return
+    before = device_channels(each.channels for each in alike)
+    channels, name = device_channels([before, file.channels]), file.origin and file.origin.address
+    places, _, heirs = match(channels, file.channels)
+    for place, channel in enumerate(channels):
+        if place not in places:
+            loss = "lack that energy" if kilowatts_in(channel) else "go by the other channels"
+            yield f"{name} has no {printable(str(channel))}, so its rows {loss}"
+        elif channel not in before:
+            yield f"the files before {name} have no {printable(str(channel))}, so their rows lack that energy"
+    for place, channel in enumerate(file.channels):
+        if channel in heirs:
+            yield f"{name}: {printable(str(channel))} is taken for {printable(str(heirs[channel]))}, which it replaces"
+        elif place not in places.values():
+            yield f"{name}: left out {printable(str(channel))}, which {alike[0].path} does not have"
 
 
 def _mismatch(earlier: Given, file: ArchivedFile, key: str, device: str) -> Refusal | None:
     if not (fits(earlier, file, key) or goes_on(earlier, file, key)):
-        return Refusal(f"{file.path} has other channels than the earlier files of {device!r}")
+        cure = "if they only have other names, --rename gives them the earlier ones"
+        return Refusal(f"{file.path} has other channels than the earlier files of {device!r}; {cure}")
     if file.is_dated != earlier[0][0].is_dated:
         return Refusal(f"only some files of {device!r} have dates, so {file.path} has no place in time among them")
     return None
