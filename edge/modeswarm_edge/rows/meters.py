@@ -1,5 +1,7 @@
 """Turns a meter's running total into its load: what was used until the next reading, by the hour."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from modeswarm_edge.parsing.readings import Readings
@@ -15,6 +17,23 @@ _JUMP = 100.0  # times the usual highest load
 _FEWEST_STEPS = 10  # that show the usual load
 
 
+class Ends(NamedTuple):
+    """Holds a total's first reading and its last, each with its time, and its highest load for each second."""
+
+    first_time: float
+    first: float
+    last_time: float
+    last: float
+    highest_load: float
+
+    def load_until(self, later: "Ends", is_silence: bool) -> float | None:
+        """Return the load from the last reading to a later file's first; None if those two do not tell it."""
+        is_reset, seconds = later.first < self.last / 2, later.first_time - self.last_time
+        step = later.first if is_reset else later.first - self.last
+        highest = _JUMP / 10 * max(self.highest_load, later.highest_load) or np.inf
+        return 3600 * step / seconds if 0 <= step <= highest * seconds and not (is_reset and is_silence) else None
+
+
 class Meter:
     """Follows one total. It holds back the latest readings, since only later ones tell whether they are right.
 
@@ -28,6 +47,7 @@ class Meter:
         self.jumps = 0
         self.hung_seconds = 0.0  # for which it stood still, and then caught up
         self.update_seconds = 0.0  # between its updates, if it is read more often
+        self.ends: Ends | None = None  # of the readings that are settled
         self._is_live = is_live
         self._keeps_frozen = keeps_frozen
         self._held = np.empty((0, 3))  # the number, the time and the total of each
@@ -56,7 +76,7 @@ class Meter:
         is_fresh, hangs = self._without_stale(clock, held[rows, 2], usual_seconds, flush)
         hung_until = np.cumsum(np.diff(clock, prepend=0) * hangs)[is_fresh]
         rows, clock = rows[is_fresh], clock[is_fresh]
-        numbers, _, totals = held[rows].T
+        numbers, times, totals = held[rows].T
         steps, is_reset, is_jump = self._steps(totals, clock, flush)
         used = np.r_[0, np.cumsum(steps)]
         corners = self._smoother.corners(clock, used)
@@ -73,6 +93,8 @@ class Meter:
         self.jumps += int(is_jump[:last].sum())
         self.hung_seconds += hung_until[last]
         self._highest_load = max(self._highest_load, loads.max(initial=0) / 3600)
+        first = self.ends[:2] if self.ends else (times[0], totals[0])
+        self.ends = Ends(*map(float, (*first, times[last], totals[last], self._highest_load)))
         self._rises = self._with_rises(clock[: last + 1], totals[: last + 1])[-_KEPT_RISES:] - [clock[last], 0]
         if (positive := totals[: last + 1][totals[: last + 1] > 0]).size:
             self._before_zero = positive[-1] if totals[last] == 0 else np.inf

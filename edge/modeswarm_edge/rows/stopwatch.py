@@ -60,9 +60,13 @@ class Stopwatch:
         self.stuck_rows = 0  # the most that had one time, where that is not the clock's habit
 
     @property
+    def own_pace(self) -> Pace:
+        """The pace of the rows, with the user's word on gaps."""
+        return self.pace._replace(longest_interval=self._given_interval or self.pace.longest_interval)
+
+    @property
     def pace_in_force(self) -> Pace:
-        longest = np.inf if self._bridges_gaps else self.pace.longest_interval
-        return self.pace._replace(longest_interval=self._given_interval or longest)
+        return self.pace._replace(longest_interval=np.inf) if self._bridges_gaps else self.own_pace
 
     def elapsed(
         self, times: np.ndarray, rows: np.ndarray, lengths: np.ndarray, breaks: dict[int, Break]

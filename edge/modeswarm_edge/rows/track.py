@@ -19,7 +19,7 @@ from modeswarm_edge.rows.faults import Calendar, CodeFilter, Copies, FreezeWatch
 from modeswarm_edge.rows.figures import ChannelFigures
 from modeswarm_edge.rows.holding import Holder
 from modeswarm_edge.rows.joining import Metronome, TagJoiner
-from modeswarm_edge.rows.meters import Meter, Meters
+from modeswarm_edge.rows.meters import Ends, Meter, Meters
 from modeswarm_edge.rows.stopwatch import Break, Stopwatch
 from modeswarm_edge.rows.zones import DayCounter, WallClock, find_zone
 
@@ -105,6 +105,17 @@ class Track:
     def has_amounts(self) -> bool:
         """Whether a row's load rests on the row after it."""
         return self._booking is not None
+
+    @property
+    def meter_ends(self) -> dict[str, dict[str, Ends]]:
+        """The ends of each meter, by the key of its channel and then by its field."""
+        fields = self._schema.fields
+        ends = {fields[place]: meter.ends for place, meter in self.meters.by_place.items() if meter.ends}
+        return {
+            each.channel.key: {part.field.casefold(): ends[part] for part in each.parts if part in ends}
+            for each in self._schema.channels
+            if each.is_meter
+        }
 
     @property
     def last_values(self) -> np.ndarray:

@@ -14,6 +14,7 @@ from modeswarm_edge.parsing import names
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.rows.balance import Balance
 from modeswarm_edge.rows.block import Block, Clock
+from modeswarm_edge.rows.meters import Ends
 from modeswarm_edge.rows.pace import Pace
 from modeswarm_edge.rows.stopwatch import Unknown
 from modeswarm_edge.sources.notices import Announcement
@@ -45,6 +46,8 @@ class Stream:
     end: float = -np.inf
     last_seconds: float = 0.0  # for which its last row lasts
     pace: Pace = field(default_factory=Pace)
+    longest_bridge: float = 0.0  # the longest silence over which a meter's step is spread
+    meters: dict[str, dict[str, Ends]] = field(default_factory=dict)  # by the channel's key, and then by its fields
     unknown: list[Unknown] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # what its hours rest on
 

@@ -8,9 +8,9 @@ blocks as they are in memory, which is ten times as quick to read.
 import hashlib
 import logging
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,9 @@ from modeswarm_edge import config
 from modeswarm_edge.archive.chunks import Head, describe, encode_chunk
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.features.windows import Samples
+from modeswarm_edge.parsing.choose_channels import NEW
 from modeswarm_edge.parsing.readings import StateCodes
+from modeswarm_edge.parsing.roles import TOTAL
 from modeswarm_edge.protocol import topics
 from modeswarm_edge.protocol.channels import Channel, shared_places
 from modeswarm_edge.protocol.roles import Told
@@ -33,7 +35,7 @@ from modeswarm_edge.sources.notices import Announcement, announcements
 from modeswarm_edge.sources.source import Source, SourceMemory
 from modeswarm_edge.sources.track_notices import of_time
 from modeswarm_host.replay.archived import ACCOUNTS, ArchivedFile, Origin, Stream
-from modeswarm_host.replay.matching import device_channels, energy_channels
+from modeswarm_host.replay.matching import device_channels, gained_energy
 from modeswarm_host.replay.recordings import Recording
 from modeswarm_host.replay.sheets import arranged
 
@@ -61,8 +63,6 @@ def archive_recording(
     files: list[ArchivedFile] = []
     for number, each in enumerate(_in_time_order(recording.files, settings)):
         destination = Destination(folder.with_name(f"{folder.name}-{number}"), compresses=False, listener=listener)
-        if files and _gains_energy(expected, partial(Source, str(each), settings)):
-            expected = ()
         files += archive_file(each, settings, expected, state_codes, destination)[0]
         # A device's later files keep the channels of its first, even on a day when a state never changes.
         alike = list(dict.fromkeys(each.channels for each in files if each.channels and not each.refusal))
@@ -82,7 +82,7 @@ def archive_file(
     """Return one file, or the sheets of a workbook that belong together; and the codes, which it has added to."""
     memory = SourceMemory(expected, state_codes=state_codes)
     try:
-        source = Source(str(path), settings, memory, told=told)
+        source = _opened(partial(Source, str(path), settings, told=told), memory)
     except Refusal as error:
         return [ArchivedFile(path, destination.folder, refusal=str(error))], state_codes
     files, workbook = [_archive_source(source, path, destination)], source.transport
@@ -92,8 +92,8 @@ def archive_file(
     memory = memory if files[0].is_nameless else replace(memory, channels=source.channels)
     sheets = {largest: files[0]}
     for name in others:
-        opened = partial(Source, f"{path} ({name})", settings, transport=workbook.of_sheet(name), told=told)
-        source = opened(replace(memory, channels=()) if _gains_energy(memory.channels, opened) else memory)
+        sheet = workbook.of_sheet(name)
+        source = _opened(partial(Source, f"{path} ({name})", settings, transport=sheet, told=told), memory)
         sheets[name] = _archive_source(source, path, destination._replace(listener=None))
     files, arrangement = arranged(sheets)
     if arrangement:
@@ -103,15 +103,17 @@ def archive_file(
     return files, state_codes
 
 
-def _gains_energy(expected: Sequence[Channel], opened: Callable[[], Source]) -> bool:
-    """Tell whether a source has an energy that it would lose by keeping to these channels."""
-    if not expected or energy_channels(expected):
-        return False
-    try:
-        (source := opened()).prepare()
-    except Refusal:  # it is reported when the file is read
-        return False
-    return bool(energy_channels(source.channels))
+def _opened(open_with: Callable[[SourceMemory], Source], memory: SourceMemory) -> Source:
+    """Open a source that keeps to the remembered channels, unless it would lose some energy by that."""
+    source = open_with(memory)
+    if not memory.channels:
+        return source
+    with suppress(Refusal):  # it is reported when the file is read
+        source.prepare()
+        if source.schema and {NEW, TOTAL} & {*source.schema.ignored.values()}:
+            (afresh := open_with(replace(memory, channels=()))).prepare()
+            return afresh if gained_energy(source.channels, afresh.channels) else source
+    return source
 
 
 def _archive_source(source: Source, path: Path, destination: Destination) -> ArchivedFile:
@@ -141,7 +143,8 @@ def _archive_source(source: Source, path: Path, destination: Destination) -> Arc
         return file
     for device, stream in file.streams.items():
         track = source.tracks[device]
-        stream.pace, stream.unknown = track.stopwatch.pace_in_force, track.stopwatch.unknown
+        stream.pace, stream.unknown = track.stopwatch.own_pace, track.stopwatch.unknown
+        stream.longest_bridge, stream.meters = track.stopwatch.pace_in_force.longest_interval, track.meter_ends
         stream.last_seconds = track.last_seconds
         stream.notices = [notice.text for notice in of_time(source, track)]
     file.origin = Origin(source.address, source.channels, source.clock, bool(source.schema and source.schema.long))

@@ -38,11 +38,16 @@ def energy_channels(channels: Sequence[Channel]) -> tuple[Channel, ...]:
     return () if weights is None else tuple(channels[place] for place in np.flatnonzero(weights).tolist())
 
 
+def gained_energy(known: Sequence[Channel], later: Sequence[Channel]) -> tuple[Channel, ...]:
+    """Return the channels by which a later file adds to the energy: a first power, or a further phase."""
+    before, after = ({each.key: each for each in energy_channels(own)} for own in (known, later))
+    keys = {channel.key for channel in known}
+    return tuple(each for key, each in after.items() if key not in keys) if before.keys() < after.keys() else ()
+
+
 def device_channels(of_files: Iterable[tuple[Channel, ...]]) -> tuple[Channel, ...]:
-    """Return the channels of the first file. If those give no energy, add the first that do."""
-    first, *others = of_files
-    if not others or energy_channels(first):
-        return first
-    keys = {channel.key for channel in first}
-    gained = next(filter(None, map(energy_channels, dict.fromkeys(others))), ())
-    return (*first, *(channel for channel in gained if channel.key not in keys))
+    """Return the channels of the first file, and those by which the others add to its energy."""
+    channels, *others = dict.fromkeys(of_files)
+    for own in others:
+        channels += gained_energy(channels, own)
+    return channels

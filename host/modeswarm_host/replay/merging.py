@@ -11,11 +11,14 @@ import numpy as np
 
 from modeswarm_edge.features.windows import without_ties
 from modeswarm_edge.protocol.channels import order_of
+from modeswarm_edge.protocol.units import interval_of
 from modeswarm_edge.rows.block import Block
 from modeswarm_edge.rows.pace import Pace
 from modeswarm_host.replay.archived import ArchivedFile, Origin, Stream
+from modeswarm_host.replay.bridging import Bridge, bridges_among
 from modeswarm_host.replay.matching import Match, device_channels, match
 
+_SAME_LENGTH = 1.1  # the ratio within which two rows last alike
 _GAP = 2.0  # times as long as a row is known to have lasted: the next one comes after a gap
 
 
@@ -37,8 +40,10 @@ class _File(NamedTuple):
     def stream(self) -> Stream:
         return self.archived.streams[self.key]
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, bridges: Sequence[Bridge] = ()) -> Iterator[Block]:
         for block in self.archived.blocks(self.key):
+            for bridge in bridges:
+                block = bridge.laid_on(block, self.archived.channels)
             yield block._replace(rows=self.match.rows(block.rows)) if self.match else block
 
 
@@ -65,11 +70,12 @@ def _merged(device: str, files: list[_File]) -> Iterator[DeviceBlock]:
     """Yield the files' blocks in the order of time. Where two overlap, the later one in the list counts."""
     spans: dict[int, np.ndarray] = {}
     starts = np.array([file.stream.start for file in files])
+    bridges = bridges_among([file.stream for file in files])
 
     def split_blocks(number: int) -> Iterator[tuple[Block, bool]]:
         overlapping = (number + 1 + np.flatnonzero(starts[number + 1 :] <= files[number].stream.end)).tolist()
         spans.update({other: _spans_of(files[other]) for other in overlapping if other not in spans})
-        for block in files[number].blocks():
+        for block in files[number].blocks([bridge for pair, bridge in bridges.items() if number in pair]):
             is_repeat = np.zeros(len(block.times), bool)
             for other in overlapping:
                 is_repeat |= _lies_in(spans[other], block.times)
@@ -92,7 +98,13 @@ def _merged(device: str, files: list[_File]) -> Iterator[DeviceBlock]:
                 block, waiting[number] = block.take(slice(cut)), block.take(slice(cut, None))
             if block.usable.any():
                 if last_number not in (None, number):
-                    block = _following(block, last_time, files[last_number].stream, files[number].stream.pace)
+                    block = _following(
+                        block,
+                        last_time,
+                        files[last_number],
+                        files[number].stream.pace,
+                        (last_number, number) in bridges,
+                    )
                 last_number, last_time = number, block.times[block.usable][-1]
             yield DeviceBlock(device, block, origin, last_seconds)
         for block, is_repeat in () if number in waiting else readers[number]:
@@ -129,15 +141,19 @@ def _lies_in(spans: np.ndarray, times: np.ndarray) -> np.ndarray:
     return times <= ends[np.searchsorted(spans[:, 0], times, "right")]
 
 
-def _following(block: Block, last_time: float, last: Stream, pace: Pace) -> Block:
+def _following(block: Block, last_time: float, earlier: _File, pace: Pace, is_bridged: bool) -> Block:
     """Let the other file's row before this block last until the block begins, unless that is a gap for both files."""
-    first = int(block.usable.argmax())
+    first, last = int(block.usable.argmax()), earlier.stream
     interval = block.times[first] - last_time
     known = [each for each in (last.pace, pace) if each.usual_interval] or [Pace(longest_interval=0.0)]
     is_gap = not 0 <= interval <= max(each.longest_interval for each in known)
     is_tied = block.usable & (np.cumsum(block.times > block.times[first]) == 0)  # such rows share the interval
-    at_its_end = last_time == last.end and last.last_seconds
-    seconds = ((at_its_end or known[0].usual_interval) if is_gap else interval) / is_tied.sum()
+    lasts = known[0].usual_interval
+    if last_time == last.end and (last.last_seconds or last.meters):
+        lasts = last.last_seconds
+        if any(interval_of(channel.unit) for channel in earlier.archived.channels):  # its kWh are of that time alone
+            is_gap |= interval > _SAME_LENGTH * lasts
+    seconds = (lasts if is_gap and not is_bridged else interval) / is_tied.sum()
     return block._replace(elapsed=np.where(is_tied, seconds, block.elapsed))
 
 
