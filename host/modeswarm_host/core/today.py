@@ -6,11 +6,11 @@ import msgspec
 import numpy as np
 
 from modeswarm_edge.protocol.alarms import QUIET_KIND
-from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.rows.zones import find_zone
 from modeswarm_host.core.hours import Hours
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.history.periods import Periods
+from modeswarm_host.history.sides import RUNNING, by_side
 from modeswarm_host.history.totals import Counters
 from modeswarm_host.history.usage import usage
 from modeswarm_host.views.cycles import cycles_view, rules_of
@@ -53,7 +53,8 @@ def today(group: Group, view: GroupView, device: str, hours: Hours, now: float) 
     local = datetime.fromtimestamp(now, UTC).astimezone(find_zone(view.timezone))
     midnight = local.replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
     stays = hours.stays(group, device, now - _CYCLES_SECONDS, now + 60)
-    parts = list(usage(device, stays, Periods(np.array([midnight, now + 60]))))
+    day = Periods(np.array([midnight, now + 60]))
+    parts, sides = (list(usage(device, own, day)) for own in (stays, by_side(stays, view.line)))
     cycles = cycles_view(view, {device: stays}, rules_of(view, {device: stays}))
     ended = max((cycle.end for cycle in cycles.cycles if cycle.whole), default=None)
     reasons = (group.registry.reason_of(each) for each in group.open_alarms.get(device, []) if each.kind != QUIET_KIND)
@@ -62,9 +63,7 @@ def today(group: Group, view: GroupView, device: str, hours: Hours, now: float) 
         "time": round(now),
         "since": datetime.fromtimestamp(midnight, UTC).isoformat(),
         "hours": {view.title_of(part.mode): round(part.seconds / 3600, 3) for part in parts},
-        "running_hours": round(
-            sum(part.seconds for part in parts if part.mode not in {NO_MODE, *view.resting}) / 3600, 3
-        ),
+        "running_hours": round(sum(part.seconds for part in sides if part.mode == RUNNING) / 3600, 3),
         "energy_kwh": None if view.power.weights is None else round(sum(part.energy_kwh or 0 for part in parts), 3),
         "cycle_ended": ended and datetime.fromtimestamp(ended, UTC).isoformat(timespec="seconds"),
         "alarm": "; ".join(reasons)[:255],  # the longest state that Home Assistant takes

@@ -1,7 +1,8 @@
 """The part of the plan that decides each sample's mode, and what a new one means for the labels that are stored.
 
 A live group is counted again every few seconds, but every device downloads a new plan, so one comes into force only
-if it changes some answer. The past is worked out again only after an edit, and not when the modes have drifted.
+if it changes some answer. The past is worked out again only after an edit, and not when the modes have drifted. A mode
+that has taken in a new level counts as edited.
 """
 
 from collections import defaultdict
@@ -21,6 +22,7 @@ from modeswarm_host.fleet.shapes import Outline, pieces_of
 from modeswarm_host.history.interpretation import Heirs
 
 _MISPLACED_SHARE = 0.02  # of a mode; less than this is only the blur of its edge
+_GROWN_SHARE = 0.1  # of a mode
 _REMEMBERED_EDITS = 100
 
 
@@ -79,7 +81,7 @@ class Labelling:
 
         Recordings always get the new one, so that their figures do not depend on the order in which they came.
         """
-        if is_live and not is_edited and self._has_the_modes_of(new):
+        if is_live and not is_edited and self._has_the_modes_of(new) and not self._is_outgrown_by(new, outlines):
             has_drifted = self._differs_from(new, outlines)
             undrifted = self.undrifted or replace(self, heirs={})
             return replace(new, heirs=self.heirs, undrifted=undrifted) if has_drifted else self
@@ -103,6 +105,11 @@ class Labelling:
 
     def _differs_from(self, new: "Labelling", outlines: Sequence[Outline]) -> bool:
         return any(shares[old != now].sum() > _MISPLACED_SHARE for old, now, shares in self._compared(new, outlines))
+
+    def _is_outgrown_by(self, new: "Labelling", outlines: Sequence[Outline]) -> bool:
+        """Tell whether much of a mode lay in no mode at the latest edit. Its past then lacks those hours."""
+        compared = (self.undrifted or self)._compared(new, outlines)
+        return any(shares[(old == NO_MODE) & (now != NO_MODE)].sum() > _GROWN_SHARE for old, now, shares in compared)
 
     def _heirs_in(self, new: "Labelling", outlines: Sequence[Outline]) -> dict[int, int]:
         """Return the modes all of whose samples are now in one mode. A changed rule may cut through any."""

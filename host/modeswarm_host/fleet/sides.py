@@ -8,7 +8,7 @@ import numpy as np
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.conditions import quoted
 from modeswarm_edge.protocol.model import Load
-from modeswarm_edge.protocol.units import kilowatts_in, shown_unit
+from modeswarm_edge.protocol.units import is_meter, kilowatts_in, shown_unit
 from modeswarm_host.counting.loads import named_loads
 from modeswarm_host.fleet.modes import Mode, ModeRegistry
 from modeswarm_host.fleet.result import CountResult
@@ -50,7 +50,7 @@ def rest_account(registry: ModeRegistry) -> str:
     """Say how rest was told from running."""
     resting = [mode.title for mode in registry.current if mode.id in registry.resting]
     load, listed = registry.labelling.load if registry.labelling else None, " and ".join(resting)
-    if any((mode.id in registry.resting) != mode.seems_to_rest for mode in registry.current):
+    if _is_overruled(registry):
         return f"It rests in {listed}, as you chose." if resting else "It runs in every mode, as you chose."
     if load and resting:
         own = sorted(load.places, key=lambda place: -load.weights[place])
@@ -64,6 +64,23 @@ def rest_account(registry: ModeRegistry) -> str:
     return f"It seems to rest in {listed}." + (
         "" if _loads_of(registry) else " That is a guess, as no channel is a load."
     )
+
+
+def running_kilowatts(registry: ModeRegistry) -> float:
+    """Return the power above which the machines run; NaN unless rest is told by the power, as was guessed.
+
+    A meter's load will not do, since it may be the mean over a gap in the log.
+    """
+    if any(map(is_meter, registry.channels)):
+        return np.nan
+    load, power = registry.labelling.load if registry.labelling else None, registry.power.weights
+    if not load or power is None or not registry.resting or _is_overruled(registry) or len(power) != len(load.weights):
+        return np.nan
+    return load.limit * float(power.max()) if np.allclose(load.weights, power / power.max()) else np.nan
+
+
+def _is_overruled(registry: ModeRegistry) -> bool:
+    return any((mode.id in registry.resting) != mode.seems_to_rest for mode in registry.current)
 
 
 def give_first_names(registry: ModeRegistry, result: CountResult) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modeswarm_edge.protocol.stays import DAY, Stays
-from modeswarm_host.history.sides import RESTING, RUNNING, by_side
+from modeswarm_host.history.sides import RESTING, RUNNING, Line, by_side
 from modeswarm_host.history.usage import without_channels
 
 GUESSED_FROM_SECONDS = 35 * DAY  # the latest of each device
@@ -103,7 +103,7 @@ def guessed_from(devices: Collection[str]) -> list[str]:
 
 def cycle_rules(
     histories: Sequence[Stays],
-    resting: Collection[int],
+    line: Line,
     pause: float | None,
     least_seconds: float | None,
     least_kwh: float | None,
@@ -116,7 +116,7 @@ def cycle_rules(
     latest = (
         without_channels(each).within(each.end.max() - GUESSED_FROM_SECONDS, np.inf) for each in histories if each
     )
-    sides = [by_side(stays, resting).whole() for stays in latest]
+    sides = [by_side(stays, line).whole() for stays in latest]
     gaps = _gaps_that_are_rests(sides)
     share_of_rest = _PAUSE_SHARE * _usual(gaps or [each.longest[each.mode == RESTING] for each in sides])
     bridged = CycleRules(min(share_of_rest, _LONGEST_GUESSED_PAUSE))
@@ -187,8 +187,8 @@ def with_cycle_starts(sides: Stays, rules: CycleRules) -> Stays:
     return sides._replace(starts=starts)
 
 
-def find_cycles(device: str, stays: Stays, resting: Collection[int], rules: CycleRules) -> list[Cycle]:
-    runs = _cycles(by_side(stays, resting), rules)
+def find_cycles(device: str, stays: Stays, line: Line, rules: CycleRules) -> list[Cycle]:
+    runs = _cycles(by_side(stays, line), rules)
     energies = None if np.isnan(stays.kilowatts).all() else runs.totals(stays.energy).round(6).tolist()
     modes, seconds = stays.mode.tolist(), stays.seconds.tolist()
     return [

@@ -1,6 +1,6 @@
 """Sums running hours, starts and energy. They come from the top of the tree of modes, so finer modes change none."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from modeswarm_edge.protocol.stays import Stays
 from modeswarm_host.history.cycles import CycleRules, with_cycle_starts
 from modeswarm_host.history.periods import Periods
-from modeswarm_host.history.sides import RESTING, RUNNING, by_side
+from modeswarm_host.history.sides import RESTING, RUNNING, Line, by_side
 from modeswarm_host.history.usage import usage, without_channels
 
 _SUMMED = "seconds", "starts", "resting_seconds", "energy_kwh", "resting_energy_kwh", "cost", "resting_cost"
@@ -42,11 +42,11 @@ class Running:
 
 
 def running(
-    device: str, stays: Stays, resting: Collection[int], rules: CycleRules, periods: Periods, price: float | None
+    device: str, stays: Stays, line: Line, rules: CycleRules, periods: Periods, price: float | None
 ) -> list[Running]:
     """Return the running time of each period. The stays must reach beyond the periods, so that no cycle is cut."""
     by_period: dict[float, dict] = {}
-    for each in usage(device, with_cycle_starts(by_side(without_channels(stays), resting), rules), periods, price):
+    for each in usage(device, with_cycle_starts(by_side(without_channels(stays), line), rules), periods, price):
         by_period.setdefault(each.start, {})[each.mode] = each
     rows = []
     for _, own in sorted(by_period.items()):

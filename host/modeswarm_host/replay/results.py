@@ -89,19 +89,17 @@ class Results:
         return [row for each, periods in owns for row in usage(each.device, each.stays, periods, told.price)]
 
     def running(self, by: Grouping | None = None) -> list[Running]:
-        told, resting, rules = self.view.knowledge, self.view.resting, self._cycle_rules
+        told, line, rules = self.view.knowledge, self.view.line, self._cycle_rules
         owns = periods_of_devices(self.devices, by, self.zone, told.shifts)
         return [
-            row
-            for each, periods in owns
-            for row in running(each.device, each.stays, resting, rules, periods, told.price)
+            row for each, periods in owns for row in running(each.device, each.stays, line, rules, periods, told.price)
         ]
 
     def shifts(self) -> list[Running]:
         """Return the running time of each device in each named shift, over all its turns."""
-        told, resting, rows = self.view.knowledge, self.view.resting, []
+        told, line, rows = self.view.knowledge, self.view.line, []
         for each, periods in periods_of_devices(self.devices, "shift", self.zone, told.shifts):
-            rows += by_shift(running(each.device, each.stays, resting, self._cycle_rules, periods, told.price), periods)
+            rows += by_shift(running(each.device, each.stays, line, self._cycle_rules, periods, told.price), periods)
         return rows
 
 

@@ -39,7 +39,7 @@ class CyclesView:
 def rules_of(group: GroupView, histories: Mapping[str, Stays]) -> CycleRules:
     """Return the rules that decide both the cycles and the starts of these devices."""
     told, asked = group.knowledge, [histories[device] for device in guessed_from(histories)]
-    return cycle_rules(asked, group.resting, told.cycle_pause, told.cycle_seconds, told.cycle_kwh)
+    return cycle_rules(asked, group.line, told.cycle_pause, told.cycle_seconds, told.cycle_kwh)
 
 
 def cycles_view(group: GroupView, histories: Mapping[str, Stays], rules: CycleRules) -> CyclesView:
@@ -47,7 +47,7 @@ def cycles_view(group: GroupView, histories: Mapping[str, Stays], rules: CycleRu
     commonest = max((mode for mode in group.modes if mode.resting), key=lambda mode: mode.share, default=None)
     if not (commonest or rules.rests_in_gaps):
         return CyclesView([], None, 0.0)
-    cycles = [each for device, stays in histories.items() for each in find_cycles(device, stays, group.resting, rules)]
+    cycles = [each for device, stays in histories.items() for each in find_cycles(device, stays, group.line, rules)]
     return CyclesView(
         cycles, commonest.id if commonest else None, rules.pause, rules.reach, rules.least_seconds, rules.rests_in_gaps
     )

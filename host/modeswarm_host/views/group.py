@@ -21,8 +21,10 @@ from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.kept import KeptSnapshot
 from modeswarm_host.fleet.recordings import JudgedBy, Part
 from modeswarm_host.fleet.result import CountResult
+from modeswarm_host.fleet.sides import running_kilowatts
 from modeswarm_host.fleet.uploading import unjudged, unlearned
 from modeswarm_host.history.interpretation import Interpretation
+from modeswarm_host.history.sides import Line
 from modeswarm_host.views.concerns import MOST_CONCERNS, Concern, device_concerns, group_concerns
 from modeswarm_host.views.devices import DeviceView, device_view
 from modeswarm_host.views.modes import (
@@ -111,6 +113,7 @@ class GroupView:
     awaits_count: bool
     awaits_shares: bool
     power: Power
+    running_kilowatts: float  # NaN unless the power tells rest from running
     hour_sums: np.ndarray  # each channel's readings times their hours, if the energy is in doubt
     own_norms: dict[str, bytes]  # by device
     worth: Worth | None
@@ -158,6 +161,7 @@ class GroupView:
             awaits_count=group.awaits_count,
             awaits_shares=bool(group.labelling and group.shares.awaited),
             power=power,
+            running_kilowatts=running_kilowatts(group.registry),
             hour_sums=group.shares.of_group(width).hour_sums if power.others else np.zeros(width),
             own_norms=dict(group.own_norms),
             worth=group.registry.worth,
@@ -193,6 +197,10 @@ class GroupView:
     def resting(self) -> frozenset[int]:
         """Return the ids of the modes in which the machines rest."""
         return frozenset(mode.id for mode in (*self.modes, *self.past_modes) if mode.resting)
+
+    @cached_property
+    def line(self) -> Line:
+        return Line(self.resting, self.running_kilowatts)
 
     @cached_property
     def online(self) -> int:

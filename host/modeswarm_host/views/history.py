@@ -159,7 +159,7 @@ def _running_time(
     """
 
     def within(periods: Periods) -> list[Running]:
-        return running(device, stays, group.resting, rules, periods, group.knowledge.price)
+        return running(device, stays, group.line, rules, periods, group.knowledge.price)
 
     last = min(span.end, float(stays.end.max(initial=span.start + 1)))
     earlier_end = span.start if last == span.end else min(span.start, span.earlier_start + last - span.start)

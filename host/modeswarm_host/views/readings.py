@@ -12,6 +12,7 @@ from modeswarm_edge.protocol.readings import Readings
 from modeswarm_edge.protocol.stays import Stays
 from modeswarm_host.findings.levels import RESTING_POWER, RUNNING_TIME
 from modeswarm_host.history.periods import Axis
+from modeswarm_host.history.sides import RESTING, RUNNING
 from modeswarm_host.history.usage import seconds_by_mode, shared_out, without_channels
 from modeswarm_host.views.group import GroupView
 
@@ -106,13 +107,13 @@ def trend_view(
     is_of_use, devices = channel in (RUNNING_TIME.name, RESTING_POWER.name), {}
     formula = None if is_of_use else parse_formula(channel, [each.name for each in group.channels])
     for device, stays in histories:
-        rests = np.isin(stays.mode, list(group.resting))
+        sides = group.line.sides_of(stays)
         if formula:
             values = np.where(stays.mode == mode, formula.on(stays.means), np.nan)
         elif channel == RUNNING_TIME.name:
-            values = np.where(stays.mode == NO_MODE, np.nan, 24.0 * ~rests)
+            values = np.where(sides == NO_MODE, np.nan, 24.0 * (sides == RUNNING))
         else:
-            values = np.where(rests, stays.kilowatts, np.nan)
+            values = np.where(sides == RESTING, stays.kilowatts, np.nan)
         own, values = stays.take(np.isfinite(values)), values[np.isfinite(values)]
         seconds, sums = (shared_out(own, own.seconds * factor, days) for factor in (1, values))
         devices[device] = [float(f"{a / b:.6g}") if b else None for a, b in zip(sums, seconds, strict=True)]

@@ -181,7 +181,7 @@ def _running(
     with as_invalid():
         periods = periods_of(span.start, span.end, by, span.zone, told.shifts)
     for device, stays in _histories(host, group, devices, span.start - DAY, span.end + DAY):
-        rows += running(device, stays, group.resting, rules, periods, told.price)
+        rows += running(device, stays, group.line, rules, periods, told.price)
         if len(rows) > _MOST_ROWS:
             raise Invalid(f"that is over {_MOST_ROWS:,} rows; ask for a shorter time, longer periods or fewer devices")
     return rows
