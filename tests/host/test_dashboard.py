@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from machines import SHIFTS, compressor, washer
 from plant import Plant, true_log
-from programs import ROOT, chromium
+from programs import ROOT, chromium, wait_for
 from simulated import centres, dated_csv, fleet, stream, write_csv
 
 THREE = centres(3, 3)
@@ -305,10 +305,29 @@ def test_a_meter_is_named_under_channels_and_the_weather_is_added_as_context(sit
     page.locator("#files").set_input_files(weather)
     expect(page.locator("dialog .files")).to_contain_text("2,000 rows read = 2,000 used")
     expect(page.locator("dialog .files")).to_contain_text("seems to be the weather")
-    page.get_by_label("context for all").check()
+    expect(page.get_by_label("context for all")).to_be_checked()
     page.get_by_role("button", name="Add", exact=True).click()
     page.locator(".roster").get_by_role("link", name="press").click()
     expect(page.locator("#device")).to_contain_text("weather (used as the context)")
+
+
+def test_the_weather_is_dropped_with_its_machines_and_a_phase_is_left_out_and_taken_back(site, page, tmp_path):
+    phases = stream(np.tile(np.repeat([1, 20], 100), 10)[:, None].repeat(2, axis=1), 1)
+    weather = dated_csv(tmp_path / "a weather.csv", np.sin(np.arange(2000) / 99)[:, None], ["value"], 1_772_438_400)
+    page.goto(site.url)
+    page.locator("#files").set_input_files(
+        [weather, dated_csv(tmp_path / "press.csv", phases, ["L1 kW", "L2 kW"], 1_772_438_400)]
+    )
+    expect(page.get_by_label("context for all").first).to_be_checked()
+    page.get_by_role("button", name="Add", exact=True).click()
+    wait_for(lambda: len(site.settled("recordings")["channels"]) == 3)
+    assert [each["id"] for each in site.settled("recordings")["devices"]] == ["press"]
+    page.goto(f"{site.url}/#view=settings")
+    for role, energy in (("reading", "of L1 kW."), ("load", "of L1 kW + L2 kW")):
+        page.get_by_role("button", name="Channels…").click()
+        page.get_by_label("The role of L2 kW").select_option(role)
+        page.get_by_role("button", name="Save").click()
+        expect(page.locator("#settings")).to_contain_text(energy)
 
 
 def add_compressors(site, count, days=70, leaking=None):

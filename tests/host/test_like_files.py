@@ -226,6 +226,12 @@ def test_the_preview_of_joined_sheets_keeps_the_notices_of_each(tmp_path):
     assert sum("25 h are unknown" in each for each in notices) == 2 and any("joined" in each for each in notices)
 
 
+def test_the_preview_of_joined_sheets_has_the_books_of_their_time(tmp_path):
+    (path := tmp_path / "press.xlsx").write_bytes(workbook(January=press(rows=960), February=press("2026-02-01", 480)))
+    time = survey(path, config.Source(timezone="UTC"), Told()).balance[1]
+    assert time == "864.00 h in all = 360.00 h known + 504.00 h unknown (nothing was logged)"
+
+
 def test_a_first_month_without_a_reading_is_no_header(tmp_path):
     (tmp_path / "log.csv").write_text(
         "Month,kWh\nJan-24,n/a\nFeb-24,900\nMar-24,700\nApr-24,800\nMay-24,600\nJun-24,650\n"

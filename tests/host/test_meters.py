@@ -125,3 +125,40 @@ def test_a_long_tables_power_is_compared_with_its_meter(command, tmp_path, lag):
     assert "the meter Meter kWh rose by" in done.stderr and "which agrees" in done.stderr
     assert sum(row["energy_kwh"] for row in seen["usage"]) == pytest.approx(power.sum() / 12)
     assert seen["balance"]["rows_used"] + sum(seen["balance"]["left_out"].values()) == len(rows)
+
+
+@pytest.mark.parametrize("missing", [-50, 0, 1, 3, 200])
+@pytest.mark.parametrize("kind", ["meter", "tariffs", "today", "interval"])
+def test_a_meters_files_give_the_energy_of_one_file(tmp_path, kind, missing):
+    power = pump(standby=0.05)[::5].round(2)
+    used, is_night = power / 12, power.index.hour < 6
+    log = {
+        "meter": {"Meter kWh": meter_of(5 * power)},
+        "tariffs": {"T1 kWh": meter_of(5 * power * is_night), "T2 kWh": meter_of(5 * power * ~is_night)},
+        "today": {"Today kWh": used.groupby(used.index.date).cumsum().round(3)},
+        "interval": {"Used kWh": used.round(3)},
+    }[kind]
+    log = pd.DataFrame(log)
+    cut = 3 * 288 + (20 if missing else 0)
+    first, second = log[:cut], log[cut + missing :]
+    (folder := tmp_path / "press").mkdir()
+    for name, own in (("a", first), ("b", second)):
+        own.to_csv(folder / f"{name}.csv")
+    found = analyse(folder, one_device=True).usage().to_pandas()["energy_kwh"].sum()
+    if kind == "interval":
+        assert found == pytest.approx(pd.concat([first, second[max(0, -missing) :]])["Used kWh"].sum())
+    elif kind == "today":
+        assert found == pytest.approx(used[1:].sum(), rel=1e-5)
+    else:
+        assert found == pytest.approx(log.iloc[-1].sum() - log.iloc[0].sum())
+
+
+@pytest.mark.parametrize("leap", [-4000, 9_000_000])
+def test_the_time_before_the_file_of_another_meter_is_unknown(tmp_path, leap):
+    totals = meter_of(pump(standby=0.05))[::5]
+    parts = totals[:800], totals[1100:] + leap
+    for name, own in zip("ab", parts, strict=True):
+        own.to_csv(tmp_path / f"{name}.csv")
+    usage = analyse(tmp_path, one_device=True).usage().to_pandas()
+    expected = [300 * (sum(map(len, parts)) - 2), sum(map(np.ptp, parts))]
+    assert usage[["seconds", "energy_kwh"]].sum().tolist() == pytest.approx(expected)

@@ -62,6 +62,11 @@ class Feed:
         else:
             self._add_own_source("", self._agent(self.settings.id or self._gateway.name))
 
+    def heed_plan(self) -> None:
+        """Tell the sources that have not been read yet what the group says of their fields."""
+        for source in (each for each in self.sources.values() if not each.schema):
+            source.take_told(self._told())
+
     def prepare(self) -> None:
         """Find a file's layout. That may take long, so the reader's thread calls it."""
         if "" in self.sources:

@@ -219,7 +219,9 @@ def _days_of(cursor: Cursor, plan: Plan, parts: list[Stays], is_over: bool, is_l
         cursor.open_stays = pack_stays(stays.take(is_open))
     if is_slow:
         channels = with_units_of(renamed(cursor.head.channels, plan.model.aliases), plan.model.channels)
-        stays = pooled(stays, periods.clip(max=first_open), is_private=weights_of_past(channels, plan.energy) == 0)
+        stays = pooled(
+            stays, periods.clip(max=first_open), is_private=weights_of_past(channels, plan.energy, plan.told.roles) == 0
+        )
     return [day for own in by_day(stays if is_latest else stays.take(~is_open)) for day in _in_parts(cursor.head, own)]
 
 

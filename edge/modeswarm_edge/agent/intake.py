@@ -28,9 +28,13 @@ class Intake:
         self._wake = wake
         self._is_only = is_only
         self._heard_at = self._ticked_at = self._retry_at = steady_time()
+        self._has_had_turn = threading.Event()
         self._reader: Reader | None = self._open(transport)
 
     def take_turn(self) -> None:
+        if not self._has_had_turn.is_set():
+            self.feed.heed_plan()
+            self._has_had_turn.set()
         try:
             if self._reader:
                 self._read(self._reader)
@@ -54,7 +58,13 @@ class Intake:
 
     def _open(self, transport: Transport) -> Reader:
         self.feed.open(transport, steady_time())
-        return Reader(transport, self.feed.prepare, self._wake)
+        return Reader(transport, self._prepare, self._wake)
+
+    def _prepare(self) -> None:
+        """Find a file's layout, once the retained plan has said what its fields are."""
+        if not self._is_live:
+            self._has_had_turn.wait()
+        self.feed.prepare()
 
     def _read(self, reader: Reader) -> None:
         began = steady_time()

@@ -7,10 +7,10 @@ import numpy as np
 
 from modeswarm_edge.parsing import names
 from modeswarm_edge.parsing.schema import ChannelField
-from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.channels import RATE, Channel
 from modeswarm_edge.protocol.energy import Parts, plausible_parts, power_weights
 from modeswarm_edge.protocol.roles import SUM
-from modeswarm_edge.protocol.units import RATE, energy_unit, interval_of, kilowatts_in, per_interval, shown_unit
+from modeswarm_edge.protocol.units import energy_unit, interval_of, kilowatts_in, per_interval, shown_unit
 
 _LONGEST_NAME = 100
 _AGREEMENT = 0.005  # of the energy, between two meters of one load

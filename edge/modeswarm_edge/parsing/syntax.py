@@ -22,6 +22,7 @@ _LINES_TRIED = 60
 _ONLY_FIGURES = re.compile(r"(?:[-+\d.,;:/ \t]|(?<=\d)[TZ](?![:=]))*+")  # such a line names no value
 
 Parser = DelimitedParser | KeyedParser
+ONLY_A_HEADER = "it has only a header, and no rows; export it again, perhaps for other dates"
 
 
 class NoReadings(Refusal):
@@ -58,10 +59,12 @@ def find_syntax(sample: Sequence[Lines], settings: config.Source) -> Syntax:
             if not keyed or sum(_has_reading(DelimitedParser(body).parse(line)) for line in tried) >= keyed_score:
                 return table
     if not keyed and len(filled) == 1 and re.search(r"\w[,;\t|] ?\W?\w", filled[0][0]):
-        raise NoReadings("it has only a header, and no rows; export it again, perhaps for other dates")
+        raise NoReadings(ONLY_A_HEADER)
     if not keyed and len(filled) > 1 and all(read_moment(text.strip(",;\t| ")) for text, _ in filled[1:20]):
         cause = "its other columns are empty" if re.search(r"[,;\t|]", filled[0][0]) else "it has no other column"
         raise NoReadings(f"it has only times, as {cause}; export it again with the readings")
+    if not keyed and any(len(text) > LONGEST_LINE for text, _ in filled):
+        raise NoReadings(f"no line holds a reading, and some are longer than the limit of {LONGEST_LINE:,} characters")
     if not keyed:
         raise NoReadings("no line holds a reading; lines may be delimited numbers, name:value, JSON or line protocol")
     return Syntax(keyed)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+RATE = ".rate"  # ends the name of a meter's channel, which is how fast its total rises
+
 
 class Channel(NamedTuple):
     name: str
@@ -43,7 +45,10 @@ def renamed(channels: tuple[Channel, ...], aliases: Mapping[str, str]) -> tuple[
     """Give each channel the name of the one that the user says it is, unless that one is there too."""
     if not aliases:
         return channels
-    names, taken = {name.casefold(): old for name, old in aliases.items()}, {channel.key for channel in channels}
+    names = {name.casefold().removesuffix(RATE): old.removesuffix(RATE) for name, old in aliases.items()}
+    names |= {name + RATE: old + RATE for name, old in names.items()}  # a field may become a meter, or cease to be one
+    names |= {name.casefold(): old for name, old in aliases.items()}
+    taken = {channel.key for channel in channels}
     result = []
     for channel in channels:
         name = names.get(channel.key, channel.name)

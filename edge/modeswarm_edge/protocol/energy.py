@@ -1,14 +1,16 @@
 """Which channels give a machine's energy. docs/hours.md has the rules."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.units import RATE, energy_unit, is_meter, kilowatts_in, spelt_unit, words_of
+from modeswarm_edge.protocol.channels import RATE, Channel
+from modeswarm_edge.protocol.roles import SUM, Role, told_role
+from modeswarm_edge.protocol.units import energy_unit, is_meter, kilowatts_in, spelt_unit, words_of
 
 _MOST_OTHERS = 3
 
@@ -80,14 +82,15 @@ class Parts(NamedTuple):
     summed: Sequence[int] = ()  # the places of the parts, where `places` has only their total
 
 
-def power_weights(channels: Sequence[Channel], choice: str = "") -> Power:
+def power_weights(channels: Sequence[Channel], choice: str = "", no_loads: Collection[Channel] = ()) -> Power:
     """Return how the power is worked out from these channels.
 
     `choice` is the user's: a name or a sum of names, perhaps with a unit, as in "Power in W" or "L1 + L2".
+    Without one it is guessed, among the channels but the `no_loads`.
     """
     if choice:
         return Power(_chosen(channels, choice), f"The energy is that of {choice}, as you chose.")
-    factors = np.array([kilowatts_in(channel) for channel in channels])
+    factors = np.array([0.0 if channel in no_loads else kilowatts_in(channel) for channel in channels])
     if not (ranked := plausible_parts(channels, np.flatnonzero(factors).tolist())):
         return Power(None, "There is no energy, as no channel is a reading in W, kW or MW, or an amount in kWh.")
     best, *others = (each.places for each in ranked)
@@ -152,18 +155,20 @@ def is_export(channel: Channel) -> bool:
     return not _EXPORT.isdisjoint(_telling_words(channel))
 
 
-def weights_of_past(channels: Sequence[Channel], choice: str) -> np.ndarray:
+def weights_of_past(channels: Sequence[Channel], choice: str, roles: Mapping[str, Role]) -> np.ndarray:
     """Return the weights of stored channels. If the chosen one is not among them, they keep their own energy."""
-    weights = power_or_guess(channels, choice).weights
+    weights = power_or_guess(channels, choice, roles).weights
     return np.zeros(len(channels)) if weights is None else weights
 
 
-def power_or_guess(channels: Sequence[Channel], choice: str) -> Power:
-    """Return the user's choice if it fits these channels, and otherwise the guess."""
-    try:
-        return power_weights(channels, choice)
-    except Refusal:
-        return power_weights(channels)
+def power_or_guess(channels: Sequence[Channel], choice: str, roles: Mapping[str, Role]) -> Power:
+    """Return the user's choice if it fits these channels, or else those that they have called loads, or the guess."""
+    told = {channel: told_role(channel, roles) for channel in channels}
+    loads = SUM.join(channel.name for channel, role in told.items() if role == "load")
+    no_loads = [channel for channel, role in told.items() if role in ("reading", "context", "state")]
+    with suppress(Refusal):
+        return power_weights(channels, choice or loads, no_loads)
+    return power_weights(channels, "", no_loads)
 
 
 def _telling_words(channel: Channel) -> list[str]:

@@ -1,12 +1,12 @@
 """What each channel is to its machine, and what a group's readers are told of that."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
-from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.units import RATE, interval_of, is_meter
+from modeswarm_edge.protocol.channels import RATE, Channel
+from modeswarm_edge.protocol.units import interval_of, is_meter
 
 # A load is how hard the machine works, and a meter a running total whose steps are that. A counter is left out.
 Role = Literal["load", "meter", "state", "counter", "context", "reading"]
@@ -19,6 +19,15 @@ class Told(Struct, frozen=True, omit_defaults=True):
 
     roles: dict[str, Role] = {}
     units: dict[str, str] = {}
+    names: dict[str, str] = {}  # that the group's earlier files were given for these fields
+
+    def also_under(self, aliases: Mapping[str, str]) -> "Told":
+        """Add the same for each field that is one of these under another name, as on a like machine."""
+        pairs = [(own.removesuffix(RATE), name.removesuffix(RATE)) for own, name in aliases.items()]
+        roles = {own: self.roles[name] for own, name in pairs if name in self.roles}
+        return Told(
+            self.roles | roles, self.units | {own: self.units[name] for own, name in pairs if name in self.units}
+        )
 
     def beside(self, channels: Sequence[Channel]) -> "Told":
         """Add what the group's channels show: which are meters, and which the energy of an interval."""
@@ -43,12 +52,13 @@ def role_of(channel: Channel, gives_energy: bool, is_state: bool, told: dict[str
     """Return the role that the user has given the channel, or else the one that it has been found to have."""
     if is_meter(channel):
         return "meter"
-    role = next((role for name, role in told.items() if name.casefold() == channel.key.removesuffix(".mean")), None)
+    role = told_role(channel, told)
     if role and role not in ("meter", "counter"):
         return role
     return "load" if gives_energy else "state" if is_state else "reading"
 
 
-def energy_choice(energy: str, roles: dict[str, Role]) -> str:
-    """Return what the user has chosen for the energy or, failing that, the channels that they have called loads."""
-    return energy or SUM.join(name for name, role in roles.items() if role == "load")
+def told_role(channel: Channel, told: Mapping[str, Role]) -> Role | None:
+    """Return the role that the user has given one of the channel's fields."""
+    fields = {name.casefold().removesuffix(".mean") for name in (channel.name, *fields_of(channel))}
+    return next((role for name, role in told.items() if name.casefold() in fields), None)

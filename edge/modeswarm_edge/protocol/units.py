@@ -4,9 +4,7 @@ import math
 import re
 from functools import lru_cache
 
-from modeswarm_edge.protocol.channels import Channel
-
-RATE = ".rate"  # ends the name of a meter's channel, which is how fast its total rises
+from modeswarm_edge.protocol.channels import RATE, Channel
 
 _KILOWATTS = {"W": 1e-3, "kW": 1.0, "MW": 1e3}
 _SPELLINGS = {

@@ -23,6 +23,7 @@ from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing import json_records
 from modeswarm_edge.parsing.plain_rows import as_numpy
+from modeswarm_edge.parsing.syntax import ONLY_A_HEADER
 from modeswarm_edge.parsing.table import MOST_FIELDS, Fingerprint, Lines, Record, Table, stamps_of, table_of
 from modeswarm_edge.sources.text import CHUNK_BYTES, encoding_of
 from modeswarm_edge.sources.text_file import open_bytes
@@ -126,6 +127,8 @@ class Parquet(Document):
             if max(sizes, default=0) > LARGEST_ROW_GROUP_BYTES or file.metadata.num_columns > MOST_FIELDS:
                 limits = f"{LARGEST_ROW_GROUP_BYTES:,} bytes a row group and {MOST_FIELDS} columns"
                 raise Refusal(f"it is past the limits of {limits}; write it in smaller parts")
+            if not file.metadata.num_rows:
+                raise Refusal(ONLY_A_HEADER)
             start = 0
             for batch in file.iter_batches(max(1, _CELLS_A_BATCH // max(1, file.metadata.num_columns))):
                 flat = arrow.Table.from_batches([batch]).flatten()

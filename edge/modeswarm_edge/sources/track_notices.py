@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from modeswarm_edge.protocol.energy import Power, as_kwh, is_taken_in, power_or_guess, power_weights
-from modeswarm_edge.protocol.roles import energy_choice
 from modeswarm_edge.rows.block import Clock
 from modeswarm_edge.rows.stopwatch import SILENT
 from modeswarm_edge.rows.track import FROZEN, LATE, REPEATED, Track
@@ -81,7 +80,7 @@ def _of_values(source: Source, track: Track) -> Iterator[Notice]:
 
 def power_of(source: Source) -> Power:
     """Return the energy as the source's own settings give it."""
-    return power_or_guess(source.read_channels, energy_choice("", source.told.roles | source.settings.roles))
+    return power_or_guess(source.read_channels, "", source.told.roles | source.settings.roles)
 
 
 def _of_energy(source: Source, track: Track) -> Iterator[Notice]:

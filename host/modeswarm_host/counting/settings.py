@@ -11,10 +11,10 @@ import numpy as np
 from annotated_types import Interval, Len, MaxLen
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.channels import RATE, Channel
 from modeswarm_edge.protocol.conditions import Condition, parse_condition
 from modeswarm_edge.protocol.energy import Power, power_or_guess, power_weights
-from modeswarm_edge.protocol.roles import Role, Told, energy_choice
+from modeswarm_edge.protocol.roles import Role, Told
 from modeswarm_host.counting.bounds import (
     ChannelName,
     ChannelNames,
@@ -143,7 +143,7 @@ class Knowledge:
 
     @property
     def told(self) -> Told:
-        return Told(self.roles, self.units)
+        return Told(self.roles, self.units).also_under(self.renamed_channels)
 
     @property
     def ignored_keys(self) -> set[str]:
@@ -163,13 +163,9 @@ class Knowledge:
     def resting_names(self) -> tuple[str, ...]:
         return tuple(filter(None, [self.resting_mode] if isinstance(self.resting_mode, str) else self.resting_mode))
 
-    @property
-    def energy_choice(self) -> str:
-        return energy_choice(self.energy, self.roles)
-
     def power(self, channels: Sequence[Channel]) -> Power:
         try:
-            return power_weights(channels, self.energy) if self.energy else power_or_guess(channels, self.energy_choice)
+            return power_weights(channels, self.energy) if self.energy else power_or_guess(channels, "", self.roles)
         except Refusal as error:  # the group's channels have changed since
             return Power(None, f"There is no energy: {error}.")
 
@@ -206,9 +202,9 @@ class Knowledge:
         weekly_turns(self.shifts)
         channels = list(dict.fromkeys(channel.name for channel in known))
         places = [*self.splits, *(place for merge in self.merges for place in merge)]
-        for name in chain(
-            self.ignored_channels, self.context_channels, self.counted_channels, self.renamed_channels.values(), *places
-        ):
+        told = {*self.roles, *self.units}  # a role may have turned such a channel into another, or into none
+        renamed = (name for name in self.renamed_channels.values() if name.removesuffix(RATE) not in told)
+        for name in chain(self.ignored_channels, self.context_channels, self.counted_channels, renamed, *places):
             _place_of(name, channels)
         for rule in self.rules:
             rule.condition(channels)

@@ -9,6 +9,7 @@ from modeswarm_edge.protocol.summary import Summary
 from modeswarm_host.counting.parameters import DEFAULTS, Parameters
 from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.census import Census, PanelCount, count_by_panel
+from modeswarm_host.fleet.context import context_donors, with_context
 from modeswarm_host.fleet.devices import elect_channels, places_if_pooled
 from modeswarm_host.fleet.kept import KeptSnapshot
 from modeswarm_host.fleet.result import CountResult, count_group
@@ -36,6 +37,9 @@ class CountJob:
             return None
         # So that the order in which devices came plays no part. A panel is sorted by itself.
         snapshots = dict(sorted(self.snapshots.items())) if len(self.snapshots) <= self.most_pooled else self.snapshots
+        context = self.settings.knowledge.context_channels
+        if donors := context_donors(snapshots.values(), context):
+            snapshots = {device: with_context(each, donors, context) for device, each in snapshots.items()}
         votes: Counter[tuple[Channel, ...]] = Counter()
         for snapshot in snapshots.values():
             votes[snapshot.channels] += min(1 + snapshot.samples, _FULL_VOTE_SAMPLES)
@@ -45,6 +49,7 @@ class CountJob:
             snapshots = {device: snapshot for device, snapshot in snapshots.items() if orders[snapshot.channels]}
 
         peers = heapq.nlargest(_MOST_PEERS, snapshots.values(), key=lambda snapshot: snapshot.samples)
+        peers += donors.values()
         ignored = self.settings.knowledge.ignored_keys
 
         def summary_of(snapshot: KeptSnapshot) -> Summary:

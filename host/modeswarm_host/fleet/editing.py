@@ -14,7 +14,7 @@ from modeswarm_host.fleet.accepting import accept
 from modeswarm_host.fleet.group import Group
 from modeswarm_host.fleet.modes import Mode
 from modeswarm_host.fleet.sides import give_first_names
-from modeswarm_host.fleet.uploading import set_parts
+from modeswarm_host.fleet.uploading import read_as_told
 from modeswarm_host.fleet.watching import watch_readings
 
 
@@ -71,10 +71,8 @@ def tell(group: Group, knowledge: Knowledge) -> None:
     settings, earlier = group.registry.settings.told(knowledge), group.registry.settings.steps
     steps = tuple(step if step in earlier else _with_titles(group, step) for step in settings.told_steps)
     group.set_count_settings(replace(settings, told_steps=steps))
-    for device, own in group.recordings.items() if is_read_anew else ():
-        set_parts(
-            group, device, tuple(replace(part, reading=part.reading.with_told(knowledge.told)) for part in own.parts)
-        )
+    for device in group.recordings if is_read_anew else ():
+        read_as_told(group, device)
     for mode in group.registry.current:
         mode.rule_name = renamed.get(mode.rule_name, mode.rule_name)
     for old, new in renamed.items():

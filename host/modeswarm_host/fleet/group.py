@@ -24,6 +24,7 @@ from modeswarm_host.counting.settings import CountSettings
 from modeswarm_host.fleet.added_channels import Widening, added_to_all
 from modeswarm_host.fleet.census import Census, PanelCount
 from modeswarm_host.fleet.changes import Changes
+from modeswarm_host.fleet.context import named_among
 from modeswarm_host.fleet.count_job import Counted, CountJob
 from modeswarm_host.fleet.devices import RETIRED, UPLOADED, DeviceRecord, Setback, places_if_pooled
 from modeswarm_host.fleet.kept import KeptEvidence, KeptSnapshot
@@ -248,7 +249,9 @@ class Group:
         snapshot, channels = self.snapshot_of(device), self.registry.channels
         if not snapshot or not channels or snapshot.channels == channels:
             return True
-        return bool(places_if_pooled(channels, snapshot.channels))
+        context = named_among(channels, self.registry.settings.knowledge.context_channels)
+        without_context = [channel for channel in channels if channel.name not in context]
+        return any(places_if_pooled(own, snapshot.channels) for own in (channels, without_context))
 
     def can_judge(self, device: str) -> bool:
         """Whether the device's gateway can label its samples by some channel, or the host its snapshots by all."""

@@ -135,13 +135,18 @@ def _beside(part: KeptSnapshot, channels: Sequence[Channel], whole: Summary, ign
 def _joined(
     parts: Sequence[KeptSnapshot], channels: Sequence[Channel], peers: Sequence[KeptSnapshot], ignored: Collection[str]
 ) -> Summary:
-    """Return the prototypes of all. The channels' habits are those of the heaviest part that has every channel."""
+    """Return the prototypes of all. The channels' habits are those of the heaviest part that has every channel.
+
+    If no part has, they are a peer's.
+    """
     whole = {part: places for part in parts if (places := places_of(channels, part.channels))}
+    others = [part for each in (*parts, *peers) for part in each.parts or [each]]
+    has_all = len(whole) == len(parts)
+    whole = whole or {part: places for part in others if (places := places_of(channels, part.channels))}
     heaviest = max(whole, key=lambda part: part.samples)
     habits = heaviest.summary.of_channels(whole[heaviest])
     donors = habits
-    if len(whole) < len(parts):
-        others = (part for each in (*parts, *peers) for part in each.parts or [each])
+    if not has_all:
         known = [part.summary.of_channels(places) for part in others if (places := places_of(channels, part.channels))]
         donors = habits._replace(**_stacked(known))
     summaries = [habits if part is heaviest else _beside(part, channels, donors, ignored) for part in parts]

@@ -30,7 +30,7 @@ def plan_of(registry: ModeRegistry, own_norms: Mapping[str, bytes]) -> Plan:
     assert registry.labelling
     model, baseline, edit = model_of(registry), baseline_of(registry), registry.labelling.edit
     checksums = {device: checksum(own_norms[device]) for device in sorted(own_norms)}
-    energy, told = registry.settings.knowledge.energy_choice, registry.settings.knowledge.told
+    energy, told = registry.settings.knowledge.energy, registry.settings.knowledge.told
     decisive = edit, checksum(encode_baseline(baseline)), model.limits, model.services, checksums, energy
     judging = zlib.crc32(repr(decisive).encode() + model.baseline.centres.tobytes()) or 1
     unnamed = tuple(mode.id for mode in registry.current if not (mode.name or mode.rule_name))

@@ -56,6 +56,9 @@ class Part:
     key: str = ""  # of the device within a file of several
     balance: tuple[str, ...] = ()  # the books of its file, in words
 
+    def with_roles_of(self, told: Told) -> "Part":
+        return replace(self, reading=self.reading.with_told(Told(told.roles, told.units, self.reading.told.names)))
+
 
 class JudgedBy(NamedTuple):
     """All that the stored days and alarms of a device's recordings depend on."""

@@ -27,12 +27,21 @@ def set_parts(group: Group, device: str, parts: tuple[Part, ...]) -> None:
     group.changes.recordings.add(device)
 
 
+def read_as_told(group: Group, device: str) -> None:
+    """Have the device's recordings read again, with the roles and the units that the group has now."""
+    told = group.registry.settings.knowledge.told
+    set_parts(group, device, tuple(part.with_roles_of(told) for part in group.recordings[device].parts))
+
+
 def take_learned(
     group: Group, device: str, parts: tuple[Part, ...], snapshots: Sequence[KeptSnapshot], now: float
 ) -> None:
     group.recordings[device] = Recordings(parts, is_learned=True)
     if device not in group.learned.recorded:
+        told = group.registry.settings.knowledge.told
         group.take_like_tags(snapshots[0].channels)
+        if told != group.registry.settings.knowledge.told:  # it has turned out to speak of this device's tags too
+            read_as_told(group, device)
     group.learned.recorded[device] = tuple(snapshots)
     if not group.devices[device].has_feed:
         group.devices[device].seen_at = now

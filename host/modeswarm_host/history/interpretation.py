@@ -13,6 +13,7 @@ from modeswarm_edge.protocol.channels import Channel, renamed, shared_places, wi
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.energy import power_or_guess
 from modeswarm_edge.protocol.model import FleetModel
+from modeswarm_edge.protocol.roles import Role
 from modeswarm_edge.protocol.stays import Stays
 from modeswarm_edge.protocol.version import VERSION
 
@@ -25,6 +26,7 @@ class Interpretation:
     channels: tuple[Channel, ...] = ()
     aliases: Mapping[str, str] = field(default_factory=dict)
     energy: str = ""  # the user's choice of the channel
+    roles: Mapping[str, Role] = field(default_factory=dict)
     edit: int = 0
     model: FleetModel | None = None  # as it was at that edit
     heirs: Heirs = field(default_factory=dict)
@@ -32,7 +34,7 @@ class Interpretation:
     @cached_property
     def key(self) -> int:
         """A checksum of all that the figures depend on, beside the stays. It is never 0."""
-        terms = VERSION, self.channels, sorted(self.aliases.items()), self.energy, self.edit
+        terms = VERSION, self.channels, sorted(self.aliases.items()), self.energy, sorted(self.roles.items()), self.edit
         return 1 + zlib.crc32(repr(terms).encode())
 
     def read(self, channels: tuple[Channel, ...], stays: Stays) -> Stays:
@@ -41,7 +43,7 @@ class Interpretation:
         The power is found among their own channels, so a past with other channels keeps its energy.
         """
         own = with_units_of(renamed(channels, self.aliases), self.channels)
-        if own and (power := power_or_guess(own, self.energy)).weights is not None:
+        if own and (power := power_or_guess(own, self.energy, self.roles)).weights is not None:
             stays = stays._replace(kilowatts=power.kilowatts(stays.means))
         places = shared_places(self.channels, own)
         if own != self.channels:

@@ -1,10 +1,12 @@
-"""Offers a file the group and the machine that it fits."""
+"""Offers a file the group and the machine that it fits, and the way in which that group's files are read."""
 
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from modeswarm_edge.parsing.names import is_unnamed, is_value
 from modeswarm_edge.protocol.channels import Channel, renamed, shared_places
+from modeswarm_edge.protocol.roles import Told
 from modeswarm_host.views.group import GroupView
 
 _MONTHS = (
@@ -20,6 +22,19 @@ def fits(group: GroupView, channels: Sequence[Channel]) -> bool:
     """Whether the file has most of the group's channels."""
     own = group.interpretation.channels
     return 2 * len(shared_places(own, renamed(tuple(channels), group.knowledge.renamed_channels))) > len(own)
+
+
+def told_by(group: GroupView) -> Told:
+    """Return how the group's next file is read.
+
+    A column gets the name that it was given before, unless its own says nothing, and so may be another sensor's.
+    """
+    told = group.knowledge.told.beside(group.interpretation.channels)
+    parts = sorted((part for own in group.parts.values() for part in own), key=lambda part: part.added_at)
+    given = (
+        pair for part in parts for pair in (part.reading.told.names | part.reading.options.get("rename", {})).items()
+    )
+    return Told(told.roles, told.units, {old: new for old, new in given if not (is_value(old) or is_unnamed(old))})
 
 
 def fitting_group(groups: Iterable[GroupView], channels: Sequence[Channel]) -> str:

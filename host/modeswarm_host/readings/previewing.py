@@ -58,12 +58,12 @@ def preview(upload: Upload, groups: Mapping[str, GroupView]) -> Preview:
     new = Part(digest_of(upload.file), upload.name, "", upload.reading, added_at=0, start=start)
     warnings = [] if found.is_dated else ["It has no dates, so it gives modes, but no hours or alarms."]
     channels = Windows(found.channels, settings.learner.window, settings.learner.features).channels
-    is_apart = bool(group and group.model and not shared_places(group.model.channels, channels))
+    is_apart = not (group and group.model and shared_places(group.model.channels, channels))
     may_be_context = found.is_dated and is_apart and is_weather(upload.name, channels)
-    if may_be_context and not upload.reading.is_context:
-        warnings.append("It seems to be the weather, and no machine. You can add it as context for all the machines.")
+    if may_be_context:
+        warnings.append("It seems to be the weather, and no machine. It can be context for all the machines.")
     elif group and not upload.reading.is_context:
-        warnings += [*_of_history(upload.device, new, group), *_of_channels(channels, group)]
+        warnings += [*_of_history(upload.device, new, group), *_of_channels(channels, schema.ignored, group)]
     is_alien = bool(group and group.model and not may_be_context and not _fits_with_like_tags(group, channels))
     return Preview(
         upload.device,
@@ -104,7 +104,7 @@ def _of_history(device: str, new: Part, group: GroupView) -> Iterator[str]:
         yield f'It adds to the history of "{device}", which has {others}. Each moment counts once.'
 
 
-def _of_channels(channels: Sequence[Channel], group: GroupView) -> Iterator[str]:
+def _of_channels(channels: Sequence[Channel], ignored: Mapping[str, str], group: GroupView) -> Iterator[str]:
     if not group.model:
         return
     theirs = group.model.channels
@@ -114,7 +114,10 @@ def _of_channels(channels: Sequence[Channel], group: GroupView) -> Iterator[str]
     own = renamed(tuple(channels), aliases)
     shared, names = shared_places(theirs, own), ", ".join(map(str, theirs[:12]))
     if 0 < len(shared) < len(theirs):
-        lacking = ", ".join(str(channel) for place, channel in enumerate(theirs) if place not in shared)
+        missing = (channel for place, channel in enumerate(theirs) if place not in shared)
+        lacking = ", ".join(
+            str(each) + (f" (it {ignored[each.name]})" if each.name in ignored else "") for each in missing
+        )
         cause = f'It lacks {lacking[:300]} of the group "{group.name}", so its modes come from the other channels'
         yield f"{cause}. For another kind of machine, name a new group."
     elif not places_if_pooled(theirs, own):

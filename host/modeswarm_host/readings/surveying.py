@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,15 +11,17 @@ import numpy as np
 from modeswarm_edge import config
 from modeswarm_edge.parsing.schema import Schema
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.energy import power_weights, weights_of_past
+from modeswarm_edge.protocol.energy import power_or_guess, weights_of_past
 from modeswarm_edge.protocol.readings import Readings
 from modeswarm_edge.protocol.roles import Told, role_of
 from modeswarm_edge.protocol.units import shown_unit
-from modeswarm_edge.rows.balance import Balance
+from modeswarm_edge.rows.balance import Balance, by_cause
 from modeswarm_edge.rows.block import Block
+from modeswarm_edge.rows.stopwatch import SILENT
 from modeswarm_edge.sources.documents import Workbook
 from modeswarm_edge.sources.probing import describe, read_until, report_of
 from modeswarm_edge.sources.source import Source
+from modeswarm_host.replay.archived import ArchivedFile
 from modeswarm_host.replay.archiving import Destination, archive_file
 from modeswarm_host.replay.joining import joined_stream
 from modeswarm_host.scratch import scratch_folder
@@ -66,21 +69,21 @@ def _with_all_sheets(of_largest: Survey, file: Path, settings: config.Source, to
         if len(sheets) < 2:
             return of_largest
         devices = [key for sheet in sheets for key in sheet.streams if key]
-        channels = of_largest.channels
+        channels, hour_sums, books = of_largest.channels, None, Balance.added(sheet.balance for sheet in sheets)
         if not devices:
-            channels = next(joined_stream("", [(each, "") for each in sheets])).origin.channels
-    weights = weights_of_past(channels, choice="")
+            channels, hour_sums, books = _joined_figures(sheets, books)
+    weights = weights_of_past(channels, "", told.roles)
     roles = (role_of(each, bool(weight), False, told.roles) for each, weight in zip(channels, weights, strict=True))
     streams = [stream for sheet in sheets for stream in sheet.streams.values()]
     warnings = ((sheet, each.text) for sheet in sheets for each in sheet.announcements if each.level > logging.INFO)
     notices = [text.removeprefix(str(sheet.path)).lstrip(": ") for sheet, text in warnings]
-    balance = Balance.added(sheet.balance for sheet in sheets).sentences[: None if devices else 1]
+    balance, power = books.sentences, power_or_guess(channels, "", told.roles)
     report = of_largest.report | {
         "channels": [
             {"name": each.name, "unit": shown_unit(each), "role": role}
             for each, role in zip(channels, roles, strict=True)
         ],
-        "energy": power_weights(channels).account,
+        "energy": power.account if hour_sums is None else power.told(hour_sums, cure="").strip(),
         "notices": notices,
         "rows": sum(stream.usable_rows for stream in streams),
         "start": min(stream.start for stream in streams),
@@ -88,6 +91,17 @@ def _with_all_sheets(of_largest: Survey, file: Path, settings: config.Source, to
     }
     text = "\n".join([*balance, *notices])
     return of_largest._replace(channels=channels, report=report, text=text, balance=balance, devices=devices)
+
+
+def _joined_figures(sheets: list[ArchivedFile], of_rows: Balance) -> tuple[tuple[Channel, ...], np.ndarray, Balance]:
+    """Return the channels of the joined sheets, each one's readings times hours, and the books with their time."""
+    own = [each for each in joined_stream("", [(sheet, "") for sheet in sheets]) if not each.is_repeat]
+    times, rows, elapsed, *_ = Block.joined([each.block.only_usable() for each in own])
+    seconds = np.r_[elapsed[1:], own[-1].last_seconds]
+    span, known = float(np.max(times + seconds) - times.min()), float(seconds.sum())
+    unknown, twice = by_cause([{SILENT: round(span - known, 2)}]), max(0.0, round(known - span, 2))
+    books = replace(of_rows, span_seconds=span, known_seconds=known, unknown_seconds=unknown, repeated_seconds=twice)
+    return own[0].origin.channels, seconds @ np.nan_to_num(rows) / 3600, books
 
 
 def _thinned(rows: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from modeswarm_edge.protocol.channels import shared_places
 from modeswarm_edge.protocol.status import Health
 from modeswarm_host.alarms.norms import is_too_short
 from modeswarm_host.fleet.accepting import limits_of
+from modeswarm_host.fleet.context import named_among
 from modeswarm_host.fleet.group import Group, GroupProblem
 from modeswarm_host.views.devices import DeviceView
 
@@ -129,6 +130,8 @@ def _channel_concerns(group: Group, device: str) -> Iterator[Concern]:
     channels, own = group.registry.channels, group.channels_of(device)
     if own and own != channels and len(places := shared_places(channels, own)) < len(channels):
         lost = tuple(channel.name for place, channel in enumerate(channels) if place not in places)
+        if {*lost} <= {*named_among(channels, group.registry.settings.knowledge.context_channels)}:
+            return  # context is laid only beside recordings
         gained = tuple(channel.name for place, channel in enumerate(own) if place not in places.values())
         text = f"no longer has {', '.join(lost[:12])}, so its readings get their modes from the other channels"
         text = text if places else f"no longer has {', '.join(lost[:12])}, so its readings are in no mode"

@@ -21,6 +21,7 @@ from modeswarm_host.fleet.recordings import LIVE_PART, Reading
 from modeswarm_host.forms import NameEdit, ReadingOptions
 from modeswarm_host.pumps import simulated_recording
 from modeswarm_host.readings import previewing
+from modeswarm_host.readings.placing import told_by
 from modeswarm_host.readings.uploads import Upload
 from modeswarm_host.scratch import scratch_folder
 from modeswarm_host.storage.upload_files import suffix_of
@@ -59,8 +60,7 @@ async def upload(
                 copy.write(chunk)
         try:
             reading = Reading.of(timezone or None, date_order or None, window, _options(options))
-            told = known.knowledge.told.beside(known.interpretation.channels) if known else Told()
-            reading = replace(reading.with_told(told), is_context=context)
+            reading = replace(reading.with_told(told_by(known) if known else Told()), is_context=context)
             given = Upload(group, device, name, reading, file)
             topics.of_device(group, device, topics.SNAPSHOT)  # checks the names
             if preview:

@@ -80,6 +80,9 @@ export function askForChannels(fleet) {
       if (name && roles[n] !== role) told.roles[name] = roles[n];
       if (name && units[n] !== unit) told.units[name] = units[n];
     }
+    // The loads that the user names are then the only ones, so those that were guessed are named too.
+    const loads = names.filter((name, n) => name && roles[n] === "load");
+    if (loads.some((name) => name in told.roles)) for (const name of loads) told.roles[name] = "load";
     const context_channels = fleet.knowledge.context_channels.filter((name) => !(name in told.roles));
     return tell(fleet, { ...told, context_channels });
   });

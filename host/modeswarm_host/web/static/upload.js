@@ -124,12 +124,26 @@ function nameNewGroups(entries) {
   }
 }
 
+/**
+ * Offers the weather as context for the machines of the list, or else for those that its group has.
+ * @param {Entry[]} entries
+ */
+function placeContext(entries) {
+  const groups = entries.filter(({ used }) => used.length).map((entry) => entry.input("group").value);
+  for (const entry of entries.filter((each) => each.mayBeContext && !each.typed.has("context"))) {
+    const group = entry.input("group");
+    if (groups.length && !groups.includes(group.value) && !entry.typed.has("group")) group.value = groups[0];
+    entry.input("context").checked = [...groups, ...knownGroups()].includes(group.value);
+  }
+}
+
 /** Holds one file of the list, with its own fields. */
 class Entry {
   result = h(".fields", {});
   channels = h(".row", {});
   isStale = true; // its preview is not of its present fields
   isAdded = false;
+  mayBeContext = false;
   /** @type {Set<string>} the fields that the user has changed, for which nothing is offered any more */
   typed = new Set(route().device ? ["device", "group"] : []);
   /** @type {string[]} */
@@ -221,6 +235,8 @@ class Entry {
    * @param {Entry[]} earlier files of the list
    */
   offerPlace({ channels, roles, fitting_group, fitting_device, may_be_context, is_of_another_kind }, earlier) {
+    this.mayBeContext = may_be_context;
+    if (may_be_context) return false;
     this.used = channels;
     this.tags = roles
       .map(({ name }) => name.replace(/\d+/g, "#"))
@@ -231,7 +247,7 @@ class Entry {
       is_of_another_kind || earlier.some((other) => other.used.length && other.input("group").value === own);
     const alike = earlier.find(this.isLike)?.input("group").value;
     const taken = [...knownGroups(), ...earlier.map((other) => other.input("group").value)];
-    const group = fitting_group || alike || (isTaken && !may_be_context ? groupName([this], taken) : own);
+    const group = fitting_group || alike || (isTaken ? groupName([this], taken) : own);
     const offers = Object.entries({ group, device: group === own && fitting_device }).filter(
       ([name, value]) => value && !this.typed.has(name) && this.input(name).value !== value,
     );
@@ -294,7 +310,8 @@ function askToAdd(files) {
    * @param {AbortSignal} cancelled
    */
   async function add(_, cancelled) {
-    for (const entry of entries) {
+    const isContext = (/** @type {Entry} */ entry) => Number(entry.input("context").checked);
+    for (const entry of entries.toSorted((a, b) => isContext(a) - isContext(b))) {
       if (entry.isAdded || cancelled.aborted) continue;
       fill(entry.result, "Learning…");
       try {
@@ -333,7 +350,8 @@ function askToAdd(files) {
       if (entry.isStale && !entry.isAdded && !signal.aborted) await entry.preview(zone(), entries.slice(0, n), signal);
     }
     if (signal.aborted) return;
-    nameNewGroups(entries);
+    nameNewGroups(entries.filter((entry) => !entry.mayBeContext));
+    placeContext(entries);
     button.disabled = !entries.length;
   }
 
