@@ -97,8 +97,16 @@ class Chooser:
         self._spelling = spelling
         self._settings = settings
         self._situation = situation
-        self._names = {spelling.of(old, may_come=new in spelling): new for old, new in settings.rename.items()}
-        self._names = {old: new for old, new in self._names.items() if old in spelling or new not in spelling}
+        given = {
+            spelling.of(old): new for old, new in settings.rename.items() if old in spelling or new not in spelling
+        }
+        told = {
+            spelling.of(old): new
+            for old, new in situation.told.names.items()
+            if old in spelling and new not in spelling
+        }
+        self.inherited = {old: new for old, new in told.items() if old not in given}  # the names that its group gives
+        self._names = self.inherited | given
         self._roles = self._by_field(situation.told.roles) | self._by_field(settings.roles, must_exist=True)
         self._roles |= {spelling.of(name): "meter" for name in settings.meters or ()}
         if settings.meters is not None:  # it lists them all

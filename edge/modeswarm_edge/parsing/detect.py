@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import msgspec
 import numpy as np
 
 from modeswarm_edge import config
@@ -160,10 +159,8 @@ def detect_table(
         is_timed=bool(time or settings.rate or situation.is_live),
         interval=1 / settings.rate if settings.rate and not time else interval,
     )
-    named = {old: new for old, new in situation.told.names.items() if old in spelling and new not in spelling}
-    named = {old: new for old, new in named.items() if old.casefold() not in map(str.casefold, settings.rename)}
-    doubts += tuple(f"{old} is named {new}, as in the group's earlier files" for old, new in named.items())
-    chooser = Chooser(columns, spelling, msgspec.structs.replace(settings, rename=named | settings.rename), situation)
+    chooser = Chooser(columns, spelling, settings, situation)
+    doubts += tuple(f"{old} is named {new}, as in the group's earlier files" for old, new in chooser.inherited.items())
     channels, ignored, compared = chooser.choose(reasons, fields_may_come)
     if not (situation.is_live or device_by) and (rare := _rare_fields(channels, table, long, columns)):
         channels, ignored, compared = chooser.choose(rare | reasons, fields_may_come)
