@@ -115,7 +115,7 @@ class Answerer:
         for head, samples in readable(self._listed(ask)):
             parts = [cutter.finish(last.last_seconds)] if last and last.source != head.source else []
             samples, last = samples._replace(times=samples.times + self._offset_of(head)), head
-            parts.append(cutter.push(samples, engine.push(samples, head.channels).judgement.modes))
+            parts.append(cutter.push(samples, engine.push(samples, head.channels).judgement.modes, head.channels))
             for stays in filter(None, parts):
                 owners, period, overlaps = stays.overlaps(edges)
                 for mode in np.unique(stays.mode).tolist():

@@ -10,6 +10,7 @@ import numpy as np
 from modeswarm_edge import config
 from modeswarm_edge.agent.checkpoint import Checkpoint
 from modeswarm_edge.errors import Refusal
+from modeswarm_edge.features.silences import Silences
 from modeswarm_edge.features.windows import Samples, Windows
 from modeswarm_edge.learner.dsos import DSOS, fade_like, learn_timed
 from modeswarm_edge.learner.summarising import summarise
@@ -36,6 +37,7 @@ class Device:
                 f"a snapshot of {len(self.windows.channels)} channels holds {room} prototypes, not {learner.capacity}"
             )
             _warn_once(f"{cause}, so fine differences may be lost; pick fewer channels with --channel")
+        self._silences = Silences()
         self.swarm = DSOS(
             n_features=len(self.windows.channels),
             capacity=min(learner.capacity, room),
@@ -47,6 +49,7 @@ class Device:
 
     def resume(self, checkpoint: Checkpoint) -> None:
         fade_like(checkpoint.swarm, self.swarm)
+        self._silences = Silences()
         self.swarm = checkpoint.swarm
         self.samples = checkpoint.samples
         self.stamp = Stamp(checkpoint.stamp.lineage, boot=checkpoint.stamp.boot + 1, sequence=0)
@@ -60,7 +63,10 @@ class Device:
         rows = block.rows if tuple(channels) == self.channels else block.rows[:, order_of(self.channels, channels)]
         self.samples += len(rows)
         samples = self.windows.push_timed(rows, block.times, block.elapsed)
-        whole = samples.take(~np.isnan(samples.values).any(axis=1)) if np.isnan(samples.values.sum()) else samples
+        whole = samples
+        if (ends_silence := self._silences.ended_by(samples, self.windows.channels)).any():
+            whole = whole._replace(elapsed=samples.elapsed * ~ends_silence)  # so that the gap makes no mode
+        whole = whole.take(~np.isnan(samples.values).any(axis=1)) if np.isnan(samples.values.sum()) else whole
         learn_timed(self.swarm, whole.values, whole.elapsed)
         return samples
 

@@ -136,7 +136,9 @@ class Historian:
             if head.timing != Timing.TRACE:
                 judgement, alarms = engine.push(samples, head.channels)
                 self._open_alarms += alarms if finds_alarms else []
-                stays += [cursor.cutter.push(samples, judgement.modes)] if head.timing != Timing.NONE else []
+                stays += (
+                    [cursor.cutter.push(samples, judgement.modes, head.channels)] if head.timing != Timing.NONE else []
+                )
             cursor.head = replace_fields(head, extremes=b"")
         is_latest = cursor.position >= self._archive.end
         cursor.is_closed = is_latest and self._is_source_over

@@ -1,11 +1,14 @@
 """Cuts a stream of labelled samples into stays, and those at the quarters of an hour."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from modeswarm_edge.features.silences import Silences
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.judging.cutting import Pieces, pieces_of
+from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.constants import NO_MODE
 from modeswarm_edge.protocol.stays import TOUCH, Stays, visit_seconds
 
@@ -26,12 +29,14 @@ class StayCutter:
     visit: int = NO_MODE  # the latest mode. To come back to it after a gap or a stray reading is no start.
     visit_seconds: float = 0.0
     stray_seconds: float = 0.0  # of the latest stay in no mode
+    silences: Silences = field(default_factory=Silences)
 
-    def push(self, samples: Samples, modes: np.ndarray) -> Stays:
+    def push(self, samples: Samples, modes: np.ndarray, channels: Sequence[Channel] = ()) -> Stays:
         """Return the stays up to the last of these samples. `Stays.whole` joins what two calls have cut apart."""
         values, times, elapsed = samples
         if not len(times):
             return Stays.empty(values.shape[1])
+        ends_silence = self.silences.ended_by(samples, channels)
         if self.time is None:
             first, others, elapsed = values[0], values[1:], elapsed[1:]
         else:
@@ -42,6 +47,8 @@ class StayCutter:
         begins, ends, intervals = times[:-1], times[1:], np.diff(times)
         if not (is_followed := (intervals >= 0) & (intervals <= elapsed + TOUCH)).all():
             ends = np.where(is_followed, ends, (begins + elapsed).round(6))
+        if ends_silence.any():
+            modes = np.where(np.r_[ends_silence, False][-len(modes) :], NO_MODE, modes)
         return self._stays_of(pieces_of(begins, ends, modes[:-1], first, others))
 
     def finish(self, seconds: float) -> Stays:

@@ -26,6 +26,7 @@ from modeswarm_host.fleet.kept import KeptSnapshot, on_channels, together
 from modeswarm_host.history.interpretation import Interpretation
 from modeswarm_host.history.merging import uncovered
 from modeswarm_host.history.periods import Axis
+from modeswarm_host.history.usage import without_channels
 from modeswarm_host.readings.uploads import Uploads
 from modeswarm_host.replay.samples import DeviceSamples
 from modeswarm_host.runtime.host import Host
@@ -184,8 +185,8 @@ class ReadingsFinder:
         parts, last_seconds = [Stays.empty(0)], 0.0
         for each in self._uploads.samples(self._group, device):
             modes, last_seconds = engine.push(each.samples, plan.model.channels).judgement.modes, each.last_seconds
-            parts.append(cutter.push(each.samples._replace(values=each.samples.values[:, :0]), modes))
-        return Stays.joined([*parts, cutter.finish(last_seconds)]).in_order()
+            parts.append(without_channels(cutter.push(each.samples, modes, plan.model.channels)))
+        return Stays.joined([*parts, without_channels(cutter.finish(last_seconds))]).in_order()
 
     def stays(self, device: str, start: float, end: float) -> Stays:
         def read(state: HostState) -> Stays:

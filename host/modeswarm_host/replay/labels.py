@@ -136,7 +136,7 @@ class _Follower:
         self._alarms += alarms
         self._alarmed_samples += int(judgement.is_alarmed.sum())
         if self._shared:  # another kind of machine has no hours in these modes
-            self._stays.append(self._cutter.push(samples, judgement.modes))
+            self._stays.append(self._cutter.push(samples, judgement.modes, self._windows.channels))
         if self._rows:
             self._rows.judgements.append(judgement)
 
