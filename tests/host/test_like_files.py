@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 from modeswarm_edge import config
+from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.energy import successors
 from modeswarm_edge.protocol.roles import Told
 from modeswarm_host import analyse
 from modeswarm_host.fleet.recordings import Part, Reading
@@ -343,3 +345,27 @@ def test_the_books_span_the_rows_that_tell_nothing_at_either_end(tmp_path, comma
     books = json.loads(command("modeswarm", "replay", tmp_path / "log.csv", "--json", check=True).stdout)["balance"]
     assert books["span_seconds"] == 900 * 1500 == books["known_seconds"] + sum(books["unknown_seconds"].values())
     assert books["unknown_seconds"] == {"kW had no value": pytest.approx(900 * 700, rel=0.02)}
+
+
+def test_a_code_for_no_value_is_one_in_any_unit(tmp_path):
+    log = press()
+    later = log[700:].assign(kW=log["kW"].mask(np.arange(1500) == 900, -9999))
+    watts = log[:700].assign(kW=log["kW"] * 1000).round(2)
+    (tmp_path / "log.csv").write_text(watts.to_csv(header=["P W", "flow"]) + later.to_csv(header=["P kW", "flow"]))
+    assert figures(tmp_path / "log.csv")["log"] == pytest.approx([900 * 1500, log["kW"].sum() / 4], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "gone, new, pairs",
+    [
+        (["Used Wh"], ["Used kWh"], {"Used kWh": "Used Wh"}),
+        (["Used kWh"], ["Meter kWh"], {}),
+        (["motor kW", "fan kW"], ["fan W", "motor W"], {"fan W": "fan kW", "motor W": "motor kW"}),
+        (["motor kW", "fan kW"], ["Lüfter W", "Antrieb W"], {}),
+        (["P1 kW", "P2 kW"], ["Power L1 W", "Power L2 W"], {"Power L1 W": "P1 kW", "Power L2 W": "P2 kW"}),
+        (["Import kW"], ["Export kW"], {}),
+    ],
+)
+def test_which_column_replaces_which(gone, new, pairs):
+    found = successors(*([Channel(name) for name in names] for names in (gone, new)))
+    assert {new.name: old.name for new, old in found.items()} == pairs

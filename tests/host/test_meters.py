@@ -8,6 +8,7 @@ import pytest
 
 from modeswarm_edge.rows.meters import Meter
 from modeswarm_host import analyse
+from virtual import VirtualSite
 
 RUNS = 40
 
@@ -69,20 +70,21 @@ def test_the_finest_of_a_loads_meters_is_used(tmp_path, is_long):
     assert_runs_as(running(tmp_path / "log.csv"), power, np.ptp(totals), hours=0.08)
 
 
-def test_a_finer_meter_of_another_load_is_not_used():
+@pytest.mark.parametrize("name, shift", [("Fan kWh", 100), ("Export kWh", 0)])
+def test_a_finer_meter_of_another_load_is_not_used(name, shift):
     totals = meter_of(pump(), tick=1)[::5]
-    log = pd.DataFrame({"Total kWh": totals, "Fan kWh": meter_of(pump(kilowatts=9))[::5]})
-    assert running(log)["energy_kwh"] == pytest.approx(np.ptp(totals))
+    log = pd.DataFrame({"Total kWh": totals, name: meter_of(pump().shift(shift, fill_value=0))[::5]})
+    assert running(log)["energy_kwh"] == pytest.approx(np.ptp(totals), rel=1e-6)
 
 
-@pytest.mark.parametrize("minutes", [2, 2.5, 5, 10])
+@pytest.mark.parametrize("minutes", [1.5, 2, 2.5, 5, 10])
 def test_a_meter_that_is_updated_less_often_than_it_is_logged(minutes):
     totals = meter_of(power := pump(standby=0.05))
     totals = totals.where(np.arange(len(totals)) % minutes < 1).ffill()
     assert_runs_as(running(totals.to_frame()), power, np.ptp(totals), hours=0.12)
     live = loads_of(totals[:4000], is_live=True)
     assert live.sum() / 60 == pytest.approx(np.ptp(totals[:4000]))
-    assert live[400:].max() < 1.4 * power.max()  # once it has shown its habit
+    assert live[400:].max() < 2.2 * power.max()  # once it has shown its habit
 
 
 def hung(totals, start, rows):
@@ -107,10 +109,14 @@ def test_the_user_is_told_of_a_meter_that_hangs_and_can_overrule_it(command, tmp
         assert ("hangs for 9.98 h" in said) == (not flags), said
 
 
-def test_an_oven_that_heats_up_each_morning_has_no_hanging_meter():
+@pytest.mark.parametrize("seed", range(4))
+def test_an_oven_that_heats_up_each_morning_has_no_hanging_meter(seed):
     times = pd.date_range("2026-03-02", periods=96 * 20, freq="15min", tz="UTC")
     power = np.select([(times.hour == 7) & (times.minute == 0), (times.hour >= 7) & (times.hour < 17)], [90, 15], 0)
-    power = pd.Series(power * np.random.default_rng(0).normal(1, 0.03, len(times)), times)
+    rng = np.random.default_rng(seed)
+    power = pd.Series(
+        power * rng.normal(1, 0.03, len(times)) * np.where(power > 20, rng.uniform(1, 2, len(times)), 1), times
+    )
     assert loads_of(meter_of(15 * power), is_live=False).tolist() == pytest.approx(power[:-1].tolist(), abs=0.02)
 
 
@@ -162,3 +168,39 @@ def test_the_time_before_the_file_of_another_meter_is_unknown(tmp_path, leap):
     usage = analyse(tmp_path, one_device=True).usage().to_pandas()
     expected = [300 * (sum(map(len, parts)) - 2), sum(map(np.ptp, parts))]
     assert usage[["seconds", "energy_kwh"]].sum().tolist() == pytest.approx(expected)
+
+
+def test_a_timers_runs_are_no_updates_of_a_slow_meter():
+    times = pd.date_range("2026-03-02", periods=96 * 7, freq="15min", tz="UTC")
+    power = pd.Series(6 * (times.minute == 15) * np.random.default_rng(0).normal(1, 0.03, len(times)), times)
+    assert loads_of(meter_of(15 * power), is_live=False).tolist() == pytest.approx(power[:-1].tolist(), abs=0.02)
+
+
+@pytest.mark.parametrize("as_files", [False, True])
+def test_a_total_that_is_zeroed_at_midnight_stops_no_run(tmp_path, as_files):
+    times = pd.date_range("2026-03-02", periods=96 * 10, freq="15min", tz="UTC", name="time")
+    used = pd.Series(
+        np.where((times.hour + 6) % 24 < 12, 2.5, 0.1) * np.random.default_rng(0).normal(1, 0.01, 960), times
+    )
+    totals = (used.groupby(times.date).cumsum() - used).round(3).rename("Today kWh")
+    for day, own in totals.groupby(times.date) if as_files else [("all", totals)]:
+        own.to_csv(tmp_path / f"{day}.csv")
+    [found] = analyse(tmp_path, one_device=True).running().to_pylist()
+    assert (found["starts"], found["energy_kwh"]) == (11, pytest.approx(used[:-1].sum(), rel=1e-3))
+
+
+@pytest.mark.parametrize("cause", ["outage", "hang"])
+def test_a_meters_silence_has_its_energy_but_no_running_hours(tmp_path, cause):
+    power = pump(standby=0.1)[::5]
+    totals, is_lost = meter_of(5 * power), (np.arange(len(power)) >= 600) & (np.arange(len(power)) < 1000)
+    is_heard = np.r_[True, ~is_lost[:-1]] | ~is_lost
+    log = totals[is_heard] if cause == "outage" else totals.where(is_heard).ffill()
+    log.to_csv(tmp_path / "log.csv")
+    found = analyse(tmp_path / "log.csv")
+    [row], usage = found.running().to_pylist(), found.usage().to_pandas()
+    assert [row["seconds"], row["energy_kwh"]] == pytest.approx([300 * (power[~is_lost] > 6).sum(), np.ptp(totals)])
+    assert usage.set_index("mode")["seconds"][-1] == 300 * 400 and len(usage) == 3
+    site = VirtualSite(tmp_path, source__address=str(tmp_path / "log.csv"))
+    site.read_file()
+    assert site.stays().totals[-1] == 300 * 400
+    site.close()

@@ -61,7 +61,7 @@ def test_a_phase_that_the_next_month_adds_counts(site, tmp_path):
     assert figures(site) == expected
     [replayed] = analyse(folder, one_device=True).running().to_pylist()
     assert [replayed["seconds"] / 3600, replayed["starts"], replayed["energy_kwh"]] == expected
-    tell(site, roles={"L3 kW": "reading"})
+    tell(site, roles={"L3 kW": "context"})
     assert figures(site) == plain(*(log[["L1 kW", "L2 kW"]] for log in logs))
 
 
@@ -74,6 +74,13 @@ def test_a_columns_new_name_holds_for_later_files(site):
     assert figures(site) == plain(*(log["X"] for log in logs))
     kept = site.upload("june.csv", logs[2].to_csv(), preview=True, options=json.dumps({"rename": {"X": "X"}})).json()
     assert kept["roles"][0]["name"] == "X"
+
+
+def test_a_name_that_mends_one_machines_unit_does_not_spread(site):
+    site.upload("a.csv", press(3, name="P W").to_csv(), options=json.dumps({"rename": {"P W": "P kW"}}))
+    for device, name in (("a", "P kW"), ("b", "P W")):
+        preview = site.upload("april.csv", press(4, name="P W").to_csv(), device=device, preview=True).json()
+        assert preview["roles"][0]["name"] == name
 
 
 def test_a_unit_holds_for_like_machines(site):

@@ -39,12 +39,15 @@ def of_energy(totals: Sequence[Channel]) -> list[str]:
     return [totals[place].name for place in ranked[0].places] if ranked else []
 
 
-def finest(rises: Mapping[str, np.ndarray], chosen: str) -> str:
-    """Return the chosen total, unless another counts the same energy in far finer steps. `rises` are in kWh."""
-    used, count = rises[chosen].sum(), len(rises[chosen])
-    leeway = min(2 * rises[chosen].min(initial=np.inf) + _AGREEMENT * used, used / 10)
-    finer = [name for name, own in rises.items() if abs(own.sum() - used) < leeway and len(own) > _FINER * count]
-    return max(finer, key=lambda name: len(rises[name]), default=chosen)
+def finest(steps: Mapping[str, np.ndarray], chosen: str) -> str:
+    """Return the chosen total, unless another counts the same energy in far finer steps.
+
+    `steps` are in kWh, and all between the same lines.
+    """
+    own, rises = steps[chosen], {name: np.count_nonzero(each) for name, each in steps.items()}
+    leeway = min(2 * own[own > 0].min(initial=np.inf) + _AGREEMENT * own.sum(), own.sum() / 10)
+    alike = [name for name, each in steps.items() if np.abs(np.cumsum(each - own)).max(initial=0) < leeway]
+    return max((name for name in alike if rises[name] > _FINER * rises[chosen]), key=rises.__getitem__, default=chosen)
 
 
 def rate_of(total: Channel) -> Channel:

@@ -105,6 +105,7 @@ class Chooser:
             for old, new in situation.told.names.items()
             if old in spelling and new not in spelling
         }
+        self.unused_names = [old for old in settings.rename if old not in spelling]  # another file may have them
         self.inherited = {old: new for old, new in told.items() if old not in given}  # the names that its group gives
         self._names = self.inherited | given
         self._roles = self._by_field(situation.told.roles) | self._by_field(settings.roles, must_exist=True)
@@ -215,8 +216,13 @@ class Chooser:
 
         meters = meters_beside([name for name in others if name not in blanked])
         meters = meters_beside(others) if meters and blanked and self._is_submeter(meters, blanked) else meters
-        rises = {name: self._columns[name].near_rises * kilowatts_in(rate_of(total)) for total, name in free.items()}
-        return [finest(rises, *meters)] if len(meters) == 1 else meters
+        return [self._finest_like(meters[0], list(free.values()))] if len(meters) == 1 else meters
+
+    def _finest_like(self, meter: str, totals: list[str]) -> str:
+        alike = (name for name in totals if is_taken_in(self._named(name)) == is_taken_in(self._named(meter)))
+        factors = {name: kilowatts_in(rate_of(self._named(name))) for name in alike}
+        chosen = self._columns[meter]
+        return finest({name: self._columns[name].used_between(chosen) * each for name, each in factors.items()}, meter)
 
     def _is_power_with_blanks(self, field: str) -> bool:
         """Tell whether it is a power that has no value for long, so that a meter may know more of the energy."""

@@ -98,21 +98,18 @@ class Column:
         most = max(np.count_nonzero(self._steps == 1), np.count_nonzero(self._steps == -1))
         return bool(most >= _MOSTLY * len(self._steps) > 0)
 
-    @cached_property
-    def _is_next(self) -> np.ndarray:
-        """Mark the steps within which the sample has skipped no lines."""
-        distances = np.abs(np.diff(self._lines))
-        return distances <= 3 * np.median(distances) if len(distances) else np.empty(0, bool)
-
-    @property
-    def near_rises(self) -> np.ndarray:
-        """Return its rises, but those over lines that the sample has skipped."""
-        return self._steps[(self._steps > 0) & self._is_next]
+    def used_between(self, other: "Column") -> np.ndarray:
+        """Return how much this total counts from each of the other's values to the next."""
+        order = np.argsort(self._lines, kind="stable")
+        totals = self.values[order].take(np.searchsorted(self._lines[order], other._lines), mode="clip")
+        return np.where(totals[1:] < totals[:-1] / 2, totals[1:], np.diff(totals)).clip(0)
 
     @cached_property
     def setbacks(self) -> Setbacks:
         """Count its falls by kind. A slip is one wrong reading, and a fall in the skipped lines counts as none."""
-        falls = np.flatnonzero((self._steps < 0) & self._is_next)
+        distances = np.abs(np.diff(self._lines))
+        is_next = distances <= 3 * np.median(distances) if len(distances) else np.empty(0, bool)
+        falls = np.flatnonzero((self._steps < 0) & is_next)
         padded = np.pad(self.values, 2, "edge") if len(falls) else self.values
         before, here, after, later = (padded[falls + shift] for shift in (1, 2, 3, 4))
         is_slip = ((later >= here) | (before <= after)) & (np.minimum(before, later) > 0)

@@ -4,11 +4,12 @@ import csv
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from modeswarm_edge.errors import Refusal
-from modeswarm_edge.parsing.numbers import is_number, with_exponent
+from modeswarm_edge.parsing.numbers import is_number
 from modeswarm_edge.parsing.plain_rows import read_columns
 from modeswarm_edge.parsing.schema import Syntax
 from modeswarm_edge.parsing.table import (
@@ -26,7 +27,7 @@ from modeswarm_edge.parsing.table import (
 from modeswarm_edge.parsing.tally import SUMS_UP
 from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.energy import successors
-from modeswarm_edge.protocol.units import exponent_between
+from modeswarm_edge.protocol.units import factor_between
 
 TOTALS = re.compile(r'^"?(?:(?:grand |sub)?totals?|sum|average|avg|mean|min|max):?"?(?:[,;|\t]|$)', re.I | re.M)
 _LINES_AHEAD = 100  # that show whether a line's width recurs
@@ -76,7 +77,7 @@ class DelimitedParser:
         self._columns = syntax.columns
         self._fewest_cells = syntax.fewest_cells
         self._preamble_lines = syntax.preamble_lines
-        self._exponents: dict[str, int] = {}  # that bring a column back to its first unit, as 3 does from kW to W
+        self._factors: dict[int, dict[str, float]] = {}  # as a table has them
         self._awaits_units = False
         self.new_columns: set[str] = set()  # that began in mid-file
         self.renamed_columns: dict[str, str] = {}  # the first name of each, by its later one
@@ -85,12 +86,15 @@ class DelimitedParser:
         skipped = min(len(lines.texts), self._preamble_lines)
         self._preamble_lines -= skipped
         texts, start = lines.texts[skipped:], lines.start + skipped
-        return self._parse_halving(texts, start, self._types)
+        table = self._parse_halving(texts, start, self._types)
+        if not any(factor != 1 for own in self._factors.values() for factor in own.values()):
+            self._factors = {}
+            return table
+        factors, self._factors = self._factors, {-1: self._factors[max(self._factors)]}
+        return replace(table, factors=factors)
 
     def _parse_halving(self, texts: Sequence[str], start: int, types: Mapping[str, type]) -> Table:
         """Parse the lines at once, or else each half by itself, so that an odd line slows only those near it."""
-        if self._exponents:
-            return self._parse_one_by_one(texts, start)
         if not self._numeric or len(texts) < _FEWEST_FOR_NUMPY:
             return self._parse_bare(texts, start) or self._parse_one_by_one(texts, start)
         with suppress(ValueError):
@@ -151,7 +155,7 @@ class DelimitedParser:
             if is_blank(text) or is_comment(text):
                 continue
             try:
-                record = self._record(text, texts, number - start)
+                record = self._record(text, texts, number - start, number)
             except Refusal as error:
                 refused.append(RefusedLine(len(records), str(error), text))
                 record = {}
@@ -160,24 +164,25 @@ class DelimitedParser:
                 numbers.append(number)
         return table_of(records, numbers, refused, self._wanted)
 
-    def _record(self, text: str, texts: Sequence[str], place: int) -> Record | None:
+    def _record(self, text: str, texts: Sequence[str], place: int, line: int) -> Record | None:
         """Return the line's record, or None for a header."""
         if len(text) > LONGEST_LINE:
             raise Refusal(f"longer than {LONGEST_LINE} characters")
         cells = split(text, self._syntax.delimiter)
         if not text[0].isdigit() and self._is_header(cells):
-            self._follow_header(cells)
+            self._follow_header(cells, line)
             return None
         awaits_units, self._awaits_units = self._awaits_units, False
         if awaits_units and not any(map(is_number, cells)):
-            self._follow_units(cells)
+            self._follow_units(cells, line)
+            return None
         if self._syntax.has_header_blocks and cells[0] and not is_number(cells[0]):
             return None
         if len(cells) < self._fewest_cells:
             raise Refusal("too few fields")
         if any(cells[len(self._columns) :]):
             # Two lines that ran together are wide once, and end in a reading. A remark or an added column comes again.
-            widths = [line.count(self._syntax.delimiter or " ") for line in texts[place + 1 : place + _LINES_AHEAD]]
+            widths = [each.count(self._syntax.delimiter or " ") for each in texts[place + 1 : place + _LINES_AHEAD]]
             is_remark = not any(map(is_number, cells[len(self._columns) :])) and is_number(
                 cells[len(self._columns) - 1]
             )
@@ -190,17 +195,13 @@ class DelimitedParser:
             self.new_columns.update(added[:10])
         if self._syntax.has_totals and TOTALS.match(cells[0]):
             raise Refusal(SUMS_UP)
-        record: Record = dict(zip(self._columns, cells, strict=False))
-        for name, exponent in self._exponents.items():
-            if is_number(record.get(name)):
-                record[name] = with_exponent(str(record[name]), exponent)
-        return record
+        return dict(zip(self._columns, cells, strict=False))
 
     def _is_header(self, cells: list[str]) -> bool:
         is_word = len(cells) == 1 < len(self._columns)  # a message such as "Speed", not a table of one column
         return not is_word and repeats_header(cells, self._syntax.columns)
 
-    def _follow_header(self, cells: list[str]) -> None:
+    def _follow_header(self, cells: list[str], line: int) -> None:
         names = name_columns(cells, len(cells))
         if names == self._syntax.columns[1 : len(names) + 1]:  # the same header, which does not name the row numbers
             names = self._syntax.columns
@@ -210,9 +211,7 @@ class DelimitedParser:
         heirs = successors(gone, [Channel(name) for name in names if name not in self._syntax.columns])
         renamed = {new.name: old.name for new, old in heirs.items()}
         self._columns = tuple(renamed.get(name, name) for name in names)
-        self._exponents = {
-            old.name: power for new, old in heirs.items() if (power := exponent_between(new.name, old.name))
-        }
+        self._factors[line] = {old.name: factor_between(new.name, old.name) for new, old in heirs.items()}
         self._awaits_units = bool(self._syntax.units)
         unchanged = self._columns[: self._syntax.fewest_cells] == self._syntax.columns[: self._syntax.fewest_cells]
         self._fewest_cells = self._syntax.fewest_cells if unchanged else len(cells) - (not cells[-1])
@@ -221,8 +220,7 @@ class DelimitedParser:
             self.new_columns |= added
             self.renamed_columns |= renamed
 
-    def _follow_units(self, cells: list[str]) -> None:
+    def _follow_units(self, cells: list[str], line: int) -> None:
         firsts = dict(zip(self._syntax.columns, self._syntax.units, strict=False))
-        for name, unit in zip(self._columns, cells, strict=False):
-            if power := exponent_between(unit, firsts.get(name, "")):
-                self._exponents[name] = power
+        units = zip(self._columns, cells, strict=False)
+        self._factors[line] = {name: factor_between(unit, firsts.get(name, "")) for name, unit in units}

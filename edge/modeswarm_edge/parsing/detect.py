@@ -161,6 +161,7 @@ def detect_table(
     )
     chooser = Chooser(columns, spelling, settings, situation)
     doubts += tuple(f"{old} is named {new}, as in the group's earlier files" for old, new in chooser.inherited.items())
+    doubts += tuple(f"it has no {old} to rename" for old in chooser.unused_names if not situation.is_live)
     channels, ignored, compared = chooser.choose(reasons, fields_may_come)
     if not (situation.is_live or device_by) and (rare := _rare_fields(channels, table, long, columns)):
         channels, ignored, compared = chooser.choose(rare | reasons, fields_may_come)

@@ -11,6 +11,10 @@ from modeswarm_edge.errors import Refusal
 
 LARGEST = 1e30  # the learner's limit
 _LONGEST_NUMBER = 64  # characters
+# Loggers write these codes for no value.
+CODES = [-99_999, -32_768, -32_767, -9999.9, -9999, -7999, -6999, -999.9, -999, -200, -127, -99.9, -99]
+CODES += [999.9, 3276.7, 6553.5, 6999, 7999, 9999, 9999.9, 32_767, 65_535, 99_999, 2**31 - 1, 2**32 - 1]
+CODES += [sign * nines for sign in (1, -1) for nines in (999.99, 9999.99, 99_999.9, 999_999, 9_999_999, 99_999_999)]
 
 _PREFIXES = {"n": 1e-9, "µ": 1e-6, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "c": 1e-2, "h": 1e2, "k": 1e3, "K": 1e3}
 _PREFIXES |= {"M": 1e6, "G": 1e9, "": 1.0}
@@ -83,12 +87,6 @@ def is_number(cell: object) -> bool:
     if isinstance(cell, str) and (":" in cell or _PLAIN.fullmatch(cell)):  # nearly all cells, at a tenth of the cost
         return ":" not in cell
     return bool(quantity(cell, ".") or quantity(cell, ","))
-
-
-def with_exponent(cell: str, exponent: int) -> str:
-    """Return the text of a plain number times this power of ten, whatever its decimal mark is."""
-    digits, _, own = cell.lower().partition("e")
-    return f"{digits}e{int(own or 0) + exponent}" if re.fullmatch(r"[-+]?[\d.,' ]+(e[-+]?\d+)?", cell.lower()) else cell
 
 
 def is_gap(cell: object) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from modeswarm_edge import config
 from modeswarm_edge.errors import Refusal
 from modeswarm_edge.parsing import quality
-from modeswarm_edge.parsing.numbers import Quantity, find_decimal, is_failure, is_gap, plain_numbers, quantity
+from modeswarm_edge.parsing.numbers import CODES, Quantity, find_decimal, is_failure, is_gap, plain_numbers, quantity
 from modeswarm_edge.parsing.schema import ChannelField, LongTable, Schema
 from modeswarm_edge.parsing.series import is_export_row
 from modeswarm_edge.parsing.states import SWITCH_WORDS, plain_word, state_code
@@ -18,6 +18,7 @@ from modeswarm_edge.parsing.tally import NO_READING, SUMS_UP, Tally
 from modeswarm_edge.parsing.times import read_lengths, read_times
 
 StateCodes = dict[str, dict[str, float]]  # by channel key, then by word
+_SURE_CODES = [code for code in CODES if code < 0 or code >= 9999]  # for no value, in whatever unit
 VOID = np.inf  # the source says that it has no reading, as opposed to saying nothing
 
 
@@ -131,6 +132,8 @@ class CellReader:
             values[rows, place] = self._numbers(table.column(each.field)[rows], each)
             if each.unit_field:
                 values[rows, place] *= _unit_factors(table.column(each.unit_field)[rows], each)
+            elif table.factors and not each.cell_unit:
+                values[:, place] *= np.where(np.isin(values[:, place], _SURE_CODES), 1, table.factors_of(each.field))
         has_reading = np.isfinite(values).any(axis=1)
         self._tally.refused.add(NO_READING, int((good & ~has_reading).sum()))
         # Among lines of named values, one without any is another kind of message.

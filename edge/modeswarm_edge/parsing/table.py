@@ -1,6 +1,6 @@
 """Defines the lines that sources hand to parsers, and the tables that parsers give back."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -87,9 +87,16 @@ class Table:
     refused: Sequence[RefusedLine] = field(default_factory=list)
     device: str = ""  # these two as for lines
     fingerprint: Fingerprint | None = None
+    # Where columns change their unit: the factors that undo that, by the line from which they hold
+    factors: Mapping[int, Mapping[str, float]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    def factors_of(self, name: str) -> np.ndarray:
+        """Return the factor that brings each of the column's numbers to the unit that the column first had."""
+        factors = np.array([1.0, *(each.get(name, 1.0) for each in self.factors.values())])
+        return factors[np.searchsorted(list(self.factors), self.lines, "right")]
 
     def column(self, name: str) -> np.ndarray:
         """Return the column's cells, with stamps as text."""

@@ -138,13 +138,26 @@ def is_taken_in(channel: Channel) -> bool:
 
 
 def successors(gone: Sequence[Channel], new: Sequence[Channel]) -> dict[Channel, Channel]:
-    """Return for each new power or energy the one that it replaces, if as many have come as have gone."""
-    old, later = ([each for each in own if kilowatts_in(each) or energy_unit(each)] for own in (gone, new))
-    pairs = dict(zip(later, old, strict=True)) if len(old) == len(later) else {}
-    are_alike = (
-        bool(energy_unit(a)) == bool(energy_unit(b)) and is_taken_in(a) == is_taken_in(b) for a, b in pairs.items()
-    )
-    return pairs if all(are_alike) else {}
+    """Return for each new power or energy the one that it replaces.
+
+    That is the one whose name differs only in its unit. A power, or its phases, may also get another name altogether,
+    which an energy may not: it could be a total in place of each row's amount.
+    """
+
+    def by_meaning(channels: Sequence[Channel]) -> dict[tuple[str | bool, ...], Channel]:
+        telling = (each for each in channels if kilowatts_in(each) or energy_unit(each))
+        return {(bool(energy_unit(each)), *_telling_words(each)): each for each in telling}
+
+    old, later = by_meaning(gone), by_meaning(new)
+    pairs = {later.pop(meaning): old.pop(meaning) for meaning in [*later] if meaning in old}
+    lost, come = ([each for each in own.values() if kilowatts_in(each)] for own in (old, later))
+    if len(lost) == len(come) and _are_one_load(lost) and _are_one_load(come):
+        pairs |= dict(zip(come, lost, strict=True)) if is_taken_in(lost[0]) == is_taken_in(come[0]) else {}
+    return pairs
+
+
+def _are_one_load(powers: Sequence[Channel]) -> bool:
+    return any(len(each.places) == len(powers) for each in plausible_parts(powers, range(len(powers))))
 
 
 def is_import(channel: Channel) -> bool:

@@ -1,6 +1,5 @@
 """The units of power and energy, as a channel's unit or its name gives them."""
 
-import math
 import re
 from functools import lru_cache
 
@@ -80,10 +79,10 @@ def kilowatts_in(channel: Channel) -> float:
     return _KILOWATTS.get(spelt_unit(channel.unit) if channel.unit else unit_in_name(channel.name), 0.0)
 
 
-def exponent_between(name: str, other: str) -> int:
-    """Return the power of ten that brings the power or energy in a name to the other's unit; else 0."""
+def factor_between(name: str, other: str) -> float:
+    """Return the factor that brings the power or energy in a name to the other's unit; 1 for any other quantity."""
     one, two = (_KILOWATTS.get(unit_in_name(each).removesuffix("h")) for each in (name, other))
-    return round(math.log10(one / two)) if one and two else 0
+    return one / two if one and two else 1.0
 
 
 def per_interval(unit: str, seconds: float) -> str:

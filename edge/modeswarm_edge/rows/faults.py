@@ -6,15 +6,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from modeswarm_edge.parsing.moments import DAY
+from modeswarm_edge.parsing.numbers import CODES
 from modeswarm_edge.parsing.time_faults import EARLIEST_LOG
 from modeswarm_edge.rows.pace import SILENCE
 
 _AROUND = 3  # rows on each side, which can outvote as many wrong dates in a row
 _MOSTLY_ALIKE = 0.8  # of an overlap's rows
 _ROWS_TO_BE_LATE_BY = 500
-_CODES = [-99_999, -32_768, -32_767, -9999.9, -9999, -7999, -6999, -999.9, -999, -200, -127, -99.9, -99]
-_CODES += [999.9, 3276.7, 6553.5, 6999, 7999, 9999, 9999.9, 32_767, 65_535, 99_999, 2**31 - 1, 2**32 - 1]
-_CODES += [sign * nines for sign in (1, -1) for nines in (999.99, 9999.99, 99_999.9, 999_999, 9_999_999, 99_999_999)]
 _WILD_FACTOR = 1000.0  # times the largest usual reading
 _LEAST_WILD = 1e6
 _OVERFLOWS = [32_767, 32_768, 65_535, 3276.7, 3276.8, 6553.5]  # of 16 bits, which are wild at ten times the usual
@@ -162,8 +160,8 @@ class CodeFilter:
     def filter(self, values: np.ndarray) -> None:
         """Turn the codes into NaN."""
         lowest, highest = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
-        for c in np.flatnonzero(np.equal.outer([lowest, highest], _CODES).any(axis=(0, 2))).tolist():
-            rows = np.flatnonzero(np.isin(values[:, c], _CODES))
+        for c in np.flatnonzero(np.equal.outer([lowest, highest], CODES).any(axis=(0, 2))).tolist():
+            rows = np.flatnonzero(np.isin(values[:, c], CODES))
             others, codes = np.delete(values[:, c], rows), values[rows, c]
             low = lowest[c] = np.fmin.reduce(others, initial=self._lowest[c])
             high = highest[c] = np.fmax.reduce(others, initial=self._highest[c])

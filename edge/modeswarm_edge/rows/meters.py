@@ -7,6 +7,7 @@ import numpy as np
 from modeswarm_edge.parsing.readings import Readings
 from modeswarm_edge.rows import stale
 from modeswarm_edge.rows.coarse import Smoother
+from modeswarm_edge.rows.pace import SILENCE
 
 _MOST_WAITING = 10_000  # rows
 _LONGEST_SLIP = 3  # wrong readings in a row
@@ -30,8 +31,10 @@ class Ends(NamedTuple):
         """Return the load from the last reading to a later file's first; None if those two do not tell it."""
         is_reset, seconds = later.first < self.last / 2, later.first_time - self.last_time
         step = later.first if is_reset else later.first - self.last
+        if is_reset and (is_silence or not step):
+            return None
         highest = _JUMP / 10 * max(self.highest_load, later.highest_load) or np.inf
-        return 3600 * step / seconds if 0 <= step <= highest * seconds and not (is_reset and is_silence) else None
+        return 3600 * step / seconds if 0 <= step <= highest * seconds else None
 
 
 class Meter:
@@ -46,6 +49,7 @@ class Meter:
         self.resets = 0
         self.jumps = 0
         self.hung_seconds = 0.0  # for which it stood still, and then caught up
+        self.hung_rows = np.empty((0, 2), int)  # the first and the end of each long hang that was last settled
         self.update_seconds = 0.0  # between its updates, if it is read more often
         self.ends: Ends | None = None  # of the readings that are settled
         self._is_live = is_live
@@ -92,6 +96,8 @@ class Meter:
         self.resets += int(is_reset[:last].sum())
         self.jumps += int(is_jump[:last].sum())
         self.hung_seconds += hung_until[last]
+        is_long_hang = ((np.diff(hung_until) > 0) & (np.diff(numbers) > SILENCE))[:last]
+        self.hung_rows = np.c_[numbers[:-1] + 1, numbers[1:]][:last][is_long_hang].astype(int)
         self._highest_load = max(self._highest_load, loads.max(initial=0) / 3600)
         first = self.ends[:2] if self.ends else (times[0], totals[0])
         self.ends = Ends(*map(float, (*first, times[last], totals[last], self._highest_load)))
@@ -122,9 +128,8 @@ class Meter:
         """Tell whether these readings at one load must go on, though the next tick might change that load."""
         rows, seconds, _ = waiting[-1] - waiting[0]
         between_ticks = np.median(np.diff(self._rises[:, 0])) if len(self._rises) > 1 else 0.0
-        is_late = len(waiting) > _FEWEST_WAITING and seconds >= np.clip(
-            4 * between_ticks, _SHORTEST_WAIT, _LONGEST_WAIT
-        )
+        wait = np.clip(4 * between_ticks, _SHORTEST_WAIT, _LONGEST_WAIT)
+        is_late = len(waiting) > _FEWEST_WAITING and seconds >= wait
         return bool(rows >= _MOST_WAITING / 2 or (self._is_live and is_late))
 
     def _steps(self, totals: np.ndarray, clock: np.ndarray, is_last: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -134,6 +139,7 @@ class Meter:
         first = int((totals > 0).argmax())
         if first and totals[first] >= self._before_zero:
             steps[first - 1] = totals[first] - self._before_zero
+        steps = _through_resets(steps, np.diff(clock), is_reset & (totals[1:] == 0))
         loads, is_jump = steps / np.diff(clock), np.zeros(len(steps), bool)
         if (loads > 0).sum() >= _FEWEST_STEPS or self.used:
             usual = max(self._highest_load, np.sort(np.r_[0, 0, 0, loads])[-3])
@@ -141,13 +147,21 @@ class Meter:
             is_at_an_end = np.zeros(len(steps), bool)  # where no second reading bears the total out
             is_at_an_end[-1:], is_at_an_end[:1] = is_last, not self.used
             is_jump = (loads > _JUMP * usual) & (outweighs_the_rest | is_at_an_end | (loads > 10 * _JUMP * usual))
-            last_rises = np.maximum.accumulate(
-                np.r_[self._rises[-1:, 0].sum(), np.where(steps > 0, clock[1:], -np.inf)]
-            )
-            is_jump &= steps > usual * (clock[1:] - last_rises[:-1])  # less may have been used while it hung
+            rise_times = np.r_[self._rises[-1, 0] if len(self._rises) else 0, np.where(steps > 0, clock[1:], -np.inf)]
+            stood_seconds = clock[1:] - np.maximum.accumulate(rise_times)[:-1]
+            is_jump &= steps > usual * stood_seconds  # less may have been used while it hung
             is_jump |= is_reset & (loads > _JUMP / 10 * usual)  # another meter, which was not new
             is_jump &= usual > 0
         return steps * ~is_jump, is_reset, is_jump
+
+
+def _through_resets(steps: np.ndarray, seconds: np.ndarray, is_zeroed: np.ndarray) -> np.ndarray:
+    """Let the load go on where a total is read just as it starts again, since no reading then shows that step."""
+    if not is_zeroed.any():
+        return steps
+    loads, next_seconds = steps / seconds, np.r_[seconds[1:], 0]
+    around = np.fmin(np.r_[np.nan, loads[:-1]], np.r_[loads[1:], 0])
+    return np.where(is_zeroed & (seconds <= 1.5 * next_seconds), around * seconds, steps)
 
 
 def _is_believed(totals: np.ndarray) -> np.ndarray:
@@ -193,6 +207,7 @@ class Meters:
 
     def __init__(self, by_place: dict[int, Meter]) -> None:
         self.by_place = by_place
+        self.hung_lines = 0  # that are left out
         self._waiting: Readings | None = None
         self._passed = 0  # rows
 
@@ -207,6 +222,10 @@ class Meters:
             if len(loads):
                 edges = (numbers - self._passed).clip(0)
                 every.values[edges[0] : edges[-1], place] = loads.repeat(np.diff(edges))
+                # Rows that have nothing but a meter which hangs are a gap in the log.
+                for first, end in (meter.hung_rows - self._passed).clip(0) if every.values.shape[1] == 1 else ():
+                    self.hung_lines += int(every.counts[first:end].sum())
+                    every.values[first:end], every.counts[first:end] = np.nan, 0
         settled = min(meter.settled_until for meter in self.by_place.values()) - self._passed
         ready = int(np.clip(settled, max(0, len(every.lines) - _MOST_WAITING), len(every.lines)))
         self._waiting, self._passed = every.take(slice(ready, None)), self._passed + ready

@@ -9,19 +9,23 @@ _FEWEST_RISES = 20  # that show the meter's habits
 _SLOWEST_UPDATE = 3700.0  # seconds
 _LEAP = 5.0  # times the usual highest load, which only a meter that catches up can show
 _LEAST_MEAN = 0.25  # of the mean load, that the machine must have had while its meter hung
+_FEW = 0.01  # of the rises
 _ALIKE = 1.3  # the ratio within which a load goes on
 
 
 def update_interval(rises: np.ndarray, usual_seconds: float, tick: float) -> float:
     """Return the seconds between a meter's rises, if those come by the clock and slower than its readings; else 0.
 
-    Each of `rises` is a time and a step. Those of a single tick show only that the meter is coarse.
+    Each of `rises` is a time and a step. Those of a single tick show only that the meter is coarse, and those that are
+    all of one size may be a timer's.
     """
-    if len(rises) < _FEWEST_RISES or np.quantile(rises[:, 1], 0.9) < 1.5 * tick:
+    times, steps = rises.T
+    if len(steps) < _FEWEST_RISES or np.quantile(steps, 0.9) < 1.5 * tick:
         return 0.0
-    shortest, interval = np.quantile(np.diff(rises[:, 0]), [0.05, 0.7], method="lower").tolist()
-    is_by_clock = interval - shortest <= 1.2 * usual_seconds
-    return interval if is_by_clock and shortest > 1.5 * usual_seconds and interval <= _SLOWEST_UPDATE else 0.0
+    is_unlike = np.abs(steps - np.median(steps)) > max((_ALIKE - 1) * np.median(steps), 1.5 * tick)
+    shortest, *longer = np.quantile(np.diff(times), [0.05, 0.7, 0.9], method="lower").tolist()
+    interval = max((each for each in longer if each - shortest <= 1.2 * usual_seconds), default=0.0)
+    return interval if is_unlike.mean() >= _FEW and 1.5 * usual_seconds < interval <= _SLOWEST_UPDATE else 0.0
 
 
 def await_an_update(clock: np.ndarray, totals: np.ndarray, interval: float) -> np.ndarray:
@@ -48,15 +52,15 @@ def hang(clock: np.ndarray, totals: np.ndarray, tick: float, highest_load: float
     around = np.c_[np.r_[0, loads][firsts], spread, np.r_[loads, 0][leaps + 1]]
     goes_on = around.max(axis=1) < _ALIKE * around.min(axis=1)
     others = np.delete(loads, leaps).clip(0)
-    usual = max(highest_load, np.sort(others)[-3]) if np.count_nonzero(others) >= _FEWEST_RISES else np.inf
-    is_plausible = (spread <= usual) & (spread >= _LEAST_MEAN * np.minimum(others, usual).mean())
-    is_too_much = (loads[leaps] > _LEAP * usual) & is_plausible & (not _is_habit(loads[leaps], usual))
+    is_too_much = np.zeros(len(leaps), bool)
+    if np.count_nonzero(others) >= _FEWEST_RISES:
+        usual = max(highest_load, np.sort(others)[-3])
+        # A machine that starts with a leap each time, as an oven does, uses nothing before it.
+        is_habit = np.count_nonzero(loads[leaps] > _LEAP / 2 * usual) >= max(2, len(leaps) / 2)
+        least = (
+            np.quantile(others[others > 0], 0.1) / _ALIKE if is_habit else _LEAST_MEAN * others.clip(max=usual).mean()
+        )
+        is_too_much = (loads[leaps] > _LEAP * usual) & (spread >= least) & (spread <= usual)
     for first, leap in np.c_[firsts, leaps][goes_on | is_too_much].tolist():
         is_stale[first + 1 : leap + 1] = True
     return is_stale
-
-
-def _is_habit(first_loads: np.ndarray, usual: float) -> bool:
-    """Tell whether the machine always starts with the same high load, as an oven does."""
-    high = first_loads[first_loads > _LEAP / 2 * usual]
-    return len(high) >= 3 and bool(np.quantile(high, 0.75) < _ALIKE * np.quantile(high, 0.25))

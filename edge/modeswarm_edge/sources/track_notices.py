@@ -28,7 +28,9 @@ def of_time(source: Source, track: Track) -> Iterator[Notice]:
         }
         yield Notice(f"unknown {cause}", f"{duration(seconds)} are unknown, as {printable(cause)}{cure.get(cause, '')}")
     if watch.bridged_seconds:
-        text = f"nothing was logged for {duration(watch.bridged_seconds)}, so the meter's step is spread over that time"
+        text = (
+            f"the meter has no new reading for {duration(watch.bridged_seconds)}, so its step is spread over that time"
+        )
         yield Notice("bridged", f"{text}; --gap makes it unknown time, without its energy")
     if track.left_out[FROZEN] and FROZEN not in watch.unknown_seconds:
         yield Notice("frozen", "the latest readings are frozen, and do not count; if they are real, give --keep-frozen")

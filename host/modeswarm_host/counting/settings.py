@@ -146,6 +146,11 @@ class Knowledge:
         return Told(self.roles, self.units).also_under(self.renamed_channels)
 
     @property
+    def all_roles(self) -> dict[str, Role]:
+        """The roles, with that of the context, which has a key of its own."""
+        return {**dict.fromkeys(self.context_channels, "context"), **self.roles}
+
+    @property
     def ignored_keys(self) -> set[str]:
         """The keys of the channels that are not used to find the modes."""
         return {name.casefold() for name in (*self.ignored_channels, *self.context_channels)}
@@ -165,7 +170,7 @@ class Knowledge:
 
     def power(self, channels: Sequence[Channel]) -> Power:
         try:
-            return power_weights(channels, self.energy) if self.energy else power_or_guess(channels, "", self.roles)
+            return power_weights(channels, self.energy) if self.energy else power_or_guess(channels, "", self.all_roles)
         except Refusal as error:  # the group's channels have changed since
             return Power(None, f"There is no energy: {error}.")
 

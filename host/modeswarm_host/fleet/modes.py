@@ -136,12 +136,12 @@ class ModeRegistry:
         """The terms in which the group's stored stays are read."""
         knowledge, labelling = self.settings.knowledge, self.labelling
         if not labelling:
-            return Interpretation(self.channels, knowledge.renamed_channels, knowledge.energy, knowledge.roles)
+            return Interpretation(self.channels, knowledge.renamed_channels, knowledge.energy, knowledge.all_roles)
         return Interpretation(
             labelling.channels,
             labelling.aliases,
             knowledge.energy,
-            knowledge.roles,
+            knowledge.all_roles,
             labelling.edit,
             labelling.at_edit,
             labelling.heirs,

@@ -23,7 +23,7 @@ _BLIP_SHARE = 0.03  # of a usual cycle's running time and of its energy
 _LONGEST_BLIP = 300.0  # seconds of running
 _PAUSE_IN_A_BLIP = 120.0
 _FEWEST_GAPS = 4  # of a machine that is logged only while it runs,
-_LEAST_GAP_SHARE = 0.2  # and their share of its span
+_LEAST_GAP_SHARE = 1 / 3  # and their share of its span
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from modeswarm_edge.parsing.names import is_unnamed, is_value
 from modeswarm_edge.protocol.channels import Channel, renamed, shared_places
 from modeswarm_edge.protocol.roles import Told
+from modeswarm_edge.protocol.units import unit_in_name
 from modeswarm_host.views.group import GroupView
 
 _MONTHS = (
@@ -24,17 +25,20 @@ def fits(group: GroupView, channels: Sequence[Channel]) -> bool:
     return 2 * len(shared_places(own, renamed(tuple(channels), group.knowledge.renamed_channels))) > len(own)
 
 
-def told_by(group: GroupView) -> Told:
-    """Return how the group's next file is read.
+def told_by(group: GroupView, device: str) -> Told:
+    """Return how the device's next file is read.
 
     A column gets the name that it was given before, unless its own says nothing, and so may be another sensor's.
+    Another machine's column keeps a name that has a unit, since that may have been wrong on one machine only.
     """
     told = group.knowledge.told.beside(group.interpretation.channels)
-    parts = sorted((part for own in group.parts.values() for part in own), key=lambda part: part.added_at)
-    given = (
-        pair for part in parts for pair in (part.reading.told.names | part.reading.options.get("rename", {})).items()
-    )
-    return Told(told.roles, told.units, {old: new for old, new in given if not (is_value(old) or is_unnamed(old))})
+    names: dict[str, str] = {}
+    for owner in sorted(group.parts, key=lambda owner: owner == device):
+        for part in group.parts[owner]:
+            given = part.reading.options.get("rename", {})
+            names |= {old: new for old, new in given.items() if owner == device or not unit_in_name(old)}
+    names = {old: new for old, new in names.items() if not (is_value(old) or is_unnamed(old))}
+    return Told(told.roles, told.units, names)
 
 
 def fitting_group(groups: Iterable[GroupView], channels: Sequence[Channel]) -> str:

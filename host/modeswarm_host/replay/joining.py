@@ -12,7 +12,6 @@ from modeswarm_edge.protocol.channels import order_of
 from modeswarm_edge.protocol.stays import TOUCH
 from modeswarm_edge.rows.block import Block
 from modeswarm_edge.rows.track import MOST_SORTED_VALUES
-from modeswarm_edge.sources.wording import duration
 from modeswarm_host.replay.archived import ArchivedFile, Origin
 from modeswarm_host.replay.bridging import bridge_between
 from modeswarm_host.replay.matching import match
@@ -20,6 +19,7 @@ from modeswarm_host.replay.merging import DeviceBlock, disagreement, one_stream
 from modeswarm_host.replay.recordings import undated_stem
 
 Given = Sequence[tuple[ArchivedFile, str]]  # each file, with the device's key among its streams
+BRIDGED = "the meter's step is spread over that time"
 _VALUES_A_BLOCK = 1 << 18
 
 
@@ -111,15 +111,20 @@ def named_by_itself(file: ArchivedFile) -> ArchivedFile:
 
 
 def clash(earlier: tuple[ArchivedFile, str], new: tuple[ArchivedFile, str]) -> str:
-    """Return the end of a notice, if two of a device's files disagree, or only a meter tells of the time between."""
-    first, second = sorted((file.streams[key] for file, key in (earlier, new)), key=lambda stream: stream.start)
-    if (bridge := bridge_between(first, second)) and bridge.is_silence:
-        apart = duration(second.start - first.end)
-        return f"are {apart} apart, so the meter's step is spread over any of that time which no other file has"
+    """Return the end of a notice, if two of a device's files have other readings in one channel for the same time."""
     doubt, names = disagreement(earlier, new), [sensor_name(file) for file, _ in (earlier, new)]
     if doubt and new[0].is_nameless and names[0] != names[1]:
         return f"are taken for two sensors, and their channels are named {' and '.join(names)}"
     return doubt
+
+
+def bridged_silence(given: Given, file: ArchivedFile, key: str) -> float:
+    """Return the seconds before a file that none of these has, if a meter's step is spread over them."""
+    stream = file.streams[key]
+    metered = (each.streams[own] for each, own in given if each.streams[own].meters) if stream.meters else ()
+    latest = max((each for each in metered if each.start < stream.start), key=lambda each: each.end, default=None)
+    bridge = latest and bridge_between(latest, stream)
+    return stream.start - bridge.start if bridge and bridge.is_silence else 0.0
 
 
 def sensor_name(file: ArchivedFile) -> str:

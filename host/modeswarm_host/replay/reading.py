@@ -20,10 +20,19 @@ from modeswarm_edge.protocol.snapshot import Snapshot
 from modeswarm_edge.protocol.units import kilowatts_in
 from modeswarm_edge.rows.balance import Balance
 from modeswarm_edge.sources.notices import Announcement, Announcer
-from modeswarm_edge.sources.wording import printable
+from modeswarm_edge.sources.wording import duration, printable
 from modeswarm_host.replay.archived import ArchivedFile, Stream
 from modeswarm_host.replay.archiving import archive_recording
-from modeswarm_host.replay.joining import Given, clash, fits, goes_on, joined_stream, named_by_itself
+from modeswarm_host.replay.joining import (
+    BRIDGED,
+    Given,
+    bridged_silence,
+    clash,
+    fits,
+    goes_on,
+    joined_stream,
+    named_by_itself,
+)
 from modeswarm_host.replay.learning import LearningAside
 from modeswarm_host.replay.matching import device_channels, match
 from modeswarm_host.replay.merging import DeviceBlock
@@ -165,6 +174,9 @@ class RecordingReader:
         for device, key in devices.items():
             earlier = files_of.setdefault(device, [])
             self._announcer.say(Announcement(logging.WARNING, text, text) for text in _doubts(earlier, file, key))
+            if seconds := bridged_silence(earlier, file, key):
+                text = f"no file has the {duration(seconds)} before {file.path}, so {BRIDGED}, as at any later gap"
+                self._announcer.say([Announcement(logging.WARNING, f"{device} {BRIDGED}", text)])
             known = self.channels[device] if earlier else file.channels
             is_same_sensor = not file.keys.isdisjoint(channel.key for channel in known)
             self.channels[device] = device_channels([known, file.channels]) if is_same_sensor else known

@@ -60,7 +60,7 @@ async def upload(
                 copy.write(chunk)
         try:
             reading = Reading.of(timezone or None, date_order or None, window, _options(options))
-            reading = replace(reading.with_told(told_by(known) if known else Told()), is_context=context)
+            reading = replace(reading.with_told(told_by(known, device) if known else Told()), is_context=context)
             given = Upload(group, device, name, reading, file)
             topics.of_device(group, device, topics.SNAPSHOT)  # checks the names
             if preview:
