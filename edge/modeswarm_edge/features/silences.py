@@ -7,8 +7,8 @@ import numpy as np
 
 from modeswarm_edge.features.windows import Samples
 from modeswarm_edge.protocol.channels import Channel
+from modeswarm_edge.protocol.stays import SILENCE
 from modeswarm_edge.protocol.units import is_meter
-from modeswarm_edge.rows.pace import SILENCE
 
 _SAME_LOAD = 0.2  # the share by which a mean may differ from the load beside it, if the machine just went on
 

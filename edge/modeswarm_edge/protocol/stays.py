@@ -16,6 +16,7 @@ from modeswarm_edge.protocol.fields import require
 
 DAY = 86_400.0
 TOUCH = 1e-3  # seconds; two rows that lie closer than this have no unknown time between them
+SILENCE = 5.0  # usual intervals; a few lost readings are no gap
 _MICROSECONDS = 1e6
 _IS_SUM, _IS_ESTIMATE = 1, 2
 

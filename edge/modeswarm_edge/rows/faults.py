@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from modeswarm_edge.parsing.moments import DAY
 from modeswarm_edge.parsing.numbers import CODES
 from modeswarm_edge.parsing.time_faults import EARLIEST_LOG
-from modeswarm_edge.rows.pace import SILENCE
+from modeswarm_edge.protocol.stays import SILENCE
 
 _AROUND = 3  # rows on each side, which can outvote as many wrong dates in a row
 _MOSTLY_ALIKE = 0.8  # of an overlap's rows

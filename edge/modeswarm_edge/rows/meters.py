@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from modeswarm_edge.parsing.readings import Readings
+from modeswarm_edge.protocol.stays import SILENCE
 from modeswarm_edge.rows import stale
 from modeswarm_edge.rows.coarse import Smoother
-from modeswarm_edge.rows.pace import SILENCE
 
 _MOST_WAITING = 10_000  # rows
 _LONGEST_SLIP = 3  # wrong readings in a row

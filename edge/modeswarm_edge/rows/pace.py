@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-SILENCE = 5.0  # usual intervals; a few lost readings are no gap
+from modeswarm_edge.protocol.stays import SILENCE
+
 _LONGEST_HOLD = 30.0  # times a habitual silence, for which a sensor that reports on change is believed
 _LONGEST_REST = 10.0  # the same for one that falls silent only at some levels
 _QUICKEST_SWITCH = 60.0  # seconds; quicker rows that are only roughly even are a poll with jitter
