@@ -49,7 +49,6 @@ class Device:
 
     def resume(self, checkpoint: Checkpoint) -> None:
         fade_like(checkpoint.swarm, self.swarm)
-        self._silences = Silences()
         self.swarm = checkpoint.swarm
         self.samples = checkpoint.samples
         self.stamp = Stamp(checkpoint.stamp.lineage, boot=checkpoint.stamp.boot + 1, sequence=0)

@@ -9,6 +9,7 @@ import numpy as np
 
 from modeswarm_edge.parsing.numbers import is_gap, numbers_of, plain_numbers, quantity, split_prefix
 from modeswarm_edge.parsing.table import Tag, texts_of
+from modeswarm_edge.parsing.totals import steps_of
 
 _MOSTLY = 0.9  # of the steps: a clock may be set, and a counter may start again
 _LONG_BLANK = 20  # rows
@@ -102,7 +103,7 @@ class Column:
         """Return how much this total counts from each of the other's values to the next."""
         order = np.argsort(self._lines, kind="stable")
         totals = self.values[order].take(np.searchsorted(self._lines[order], other._lines), mode="clip")
-        return np.where(totals[1:] < totals[:-1] / 2, totals[1:], np.diff(totals)).clip(0)
+        return steps_of(totals)[0].clip(0)
 
     @cached_property
     def setbacks(self) -> Setbacks:

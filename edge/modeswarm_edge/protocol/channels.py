@@ -45,16 +45,20 @@ def renamed(channels: tuple[Channel, ...], aliases: Mapping[str, str]) -> tuple[
     """Give each channel the name of the one that the user says it is, unless that one is there too."""
     if not aliases:
         return channels
-    names = {name.casefold().removesuffix(RATE): old.removesuffix(RATE) for name, old in aliases.items()}
-    names |= {name + RATE: old + RATE for name, old in names.items()}  # a field may become a meter, or cease to be one
-    names |= {name.casefold(): old for name, old in aliases.items()}
-    taken = {channel.key for channel in channels}
+    names, taken = {name.casefold(): old for name, old in aliases.items()}, {channel.key for channel in channels}
     result = []
     for channel in channels:
-        name = names.get(channel.key, channel.name)
+        name = _alias_of(channel.key, names) or channel.name
         result.append(channel if name.casefold() in taken else channel._replace(name=name))
         taken.add(name.casefold())
     return tuple(result)
+
+
+def _alias_of(key: str, names: Mapping[str, str]) -> str:
+    """Return the channel's other name, if it has one. That holds on when a field becomes a meter, or ceases to be."""
+    field = key.removesuffix(RATE)
+    of_field = (names.get(field) or names.get(field + RATE, "")).removesuffix(RATE)
+    return names.get(key) or (of_field and of_field + key.removeprefix(field))
 
 
 def with_units_of(channels: Sequence[Channel], known: Sequence[Channel]) -> tuple[Channel, ...]:

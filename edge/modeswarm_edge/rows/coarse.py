@@ -17,8 +17,10 @@ class Smoother:
 
     def __init__(self) -> None:
         self._tick = 0  # in finest ticks
-        self._work = np.zeros(2)  # the loads weighted by what they used, and what they used
-        self._rest = np.zeros(2)  # what the quiet stretches used, and their seconds
+        self._used = 0.0
+        self._weighted_loads = 0.0  # each stretch's load, times what it used
+        self._used_at_rest = 0.0  # in the quiet stretches
+        self._seconds_at_rest = 0.0
         self._owed = 0.0  # has been read, and is not booked yet
 
     @property
@@ -58,12 +60,14 @@ class Smoother:
         """
         firsts, lasts = corners[:-1], corners[1:]
         amounts, seconds = used[lasts] - used[firsts], clock[lasts] - clock[firsts]
-        self._work += amounts @ (amounts / seconds), amounts.sum()
-        is_slow = amounts * self._work[1] < _QUIET * self._work[0] * seconds
+        self._used += amounts.sum()
+        self._weighted_loads += amounts @ (amounts / seconds)
+        is_slow = amounts * self._used < _QUIET * self._weighted_loads * seconds
         is_quiet = is_slow & (amounts < _FEW_TICKS * self.tick) & (lasts - firsts >= _FEWEST_READINGS)
         # A tick at the very edge of a rest belongs to the run beside it.
-        self._rest += [(each[lasts - 1] - each[firsts + 1])[is_quiet].sum() for each in (used, clock)]
-        surplus = amounts - seconds * self._rest[0] / (self._rest[1] or 1)
+        self._used_at_rest += (used[lasts - 1] - used[firsts + 1])[is_quiet].sum()
+        self._seconds_at_rest += (clock[lasts - 1] - clock[firsts + 1])[is_quiet].sum()
+        surplus = amounts - seconds * self._used_at_rest / (self._seconds_at_rest or 1)
         runs = np.flatnonzero(~is_quiet & (amounts > 1.5 * self.tick))
         self._settle(amounts, runs, 0)
         for row in np.flatnonzero(is_quiet & (surplus != 0)).tolist():

@@ -1,14 +1,17 @@
 """Turns a meter's running total into its load: what was used until the next reading, by the hour."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from modeswarm_edge.parsing.readings import Readings
+from modeswarm_edge.parsing.totals import steps_of
 from modeswarm_edge.protocol.stays import SILENCE
 from modeswarm_edge.rows import stale
 from modeswarm_edge.rows.coarse import Smoother
 
+HUNG = "the meter hung"
 _MOST_WAITING = 10_000  # rows
 _LONGEST_SLIP = 3  # wrong readings in a row
 _FEWEST_WAITING = 8  # readings of a live meter, which wait for its next tick
@@ -29,8 +32,8 @@ class Ends(NamedTuple):
 
     def load_until(self, later: "Ends", is_silence: bool) -> float | None:
         """Return the load from the last reading to a later file's first; None if those two do not tell it."""
-        is_reset, seconds = later.first < self.last / 2, later.first_time - self.last_time
-        step = later.first if is_reset else later.first - self.last
+        [step], [is_reset] = steps_of(np.array([self.last, later.first]))
+        seconds = later.first_time - self.last_time
         if is_reset and (is_silence or not step):
             return None
         highest = _JUMP / 10 * max(self.highest_load, later.highest_load) or np.inf
@@ -134,8 +137,8 @@ class Meter:
 
     def _steps(self, totals: np.ndarray, clock: np.ndarray, is_last: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return what was used between each two readings, and which of them are resets and jumps."""
-        is_reset = totals[1:] < totals[:-1] / 2
-        steps = np.where(is_reset, totals[1:], np.diff(totals)).clip(0)
+        steps, is_reset = steps_of(totals)
+        steps = steps.clip(0)
         first = int((totals > 0).argmax())
         if first and totals[first] >= self._before_zero:
             steps[first - 1] = totals[first] - self._before_zero
@@ -205,9 +208,9 @@ def _end_of_dropout(totals: np.ndarray, rises: np.ndarray, fall: int) -> int:
 class Meters:
     """A row waits until the load of each meter is known for it."""
 
-    def __init__(self, by_place: dict[int, Meter]) -> None:
+    def __init__(self, by_place: dict[int, Meter], left_out: Counter[str]) -> None:
         self.by_place = by_place
-        self.hung_lines = 0  # that are left out
+        self._left_out = left_out  # lines, by the cause
         self._waiting: Readings | None = None
         self._passed = 0  # rows
 
@@ -224,7 +227,7 @@ class Meters:
                 every.values[edges[0] : edges[-1], place] = loads.repeat(np.diff(edges))
                 # Rows that have nothing but a meter which hangs are a gap in the log.
                 for first, end in (meter.hung_rows - self._passed).clip(0) if every.values.shape[1] == 1 else ():
-                    self.hung_lines += int(every.counts[first:end].sum())
+                    self._left_out[HUNG] += int(every.counts[first:end].sum())
                     every.values[first:end], every.counts[first:end] = np.nan, 0
         settled = min(meter.settled_until for meter in self.by_place.values()) - self._passed
         ready = int(np.clip(settled, max(0, len(every.lines) - _MOST_WAITING), len(every.lines)))

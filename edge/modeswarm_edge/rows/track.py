@@ -27,7 +27,6 @@ MOST_SORTED_VALUES = 50_000_000  # of a file that is not in time order, and so i
 FROZEN = "the readings were frozen"
 REPEATED = "repeats another row's time"
 LATE = "came after later rows"
-HUNG = "the meter hung"
 ONLY_COMPARED = "has only a meter that checks the energy"
 _HISTORY_ROWS = 20_000
 _SHORT_HISTORY_ROWS = 500  # where a gateway may follow hundreds of devices
@@ -82,7 +81,7 @@ class Track:
         self.figures = ChannelFigures(width)
         meters = {place: Meter(is_live, settings.keep_frozen) for place, each in enumerate(fields) if each.is_meter}
         self.compared = {place: meters.pop(place) for place in range(len(fields) - len(schema.compared), len(fields))}
-        self.meters = Meters(meters)
+        self.meters = Meters(meters, self.left_out)
         self.calendar = Calendar(time.believed if time else (-np.inf, np.inf), schema.is_shuffled)
         self.code_filter = CodeFilter(len(fields))
         self.spike_filter = SpikeFilter(len(fields))
@@ -100,15 +99,7 @@ class Track:
         known, unknown = float(watch.seconds + last), by_cause([watch.unknown_seconds])
         span = float(np.nan_to_num(watch.end - watch.start)) + last
         repeated = known + sum(unknown.values()) - span if watch.steps_back else 0.0
-        return Balance(
-            0,
-            self.lines_used,
-            dict(self.left_out + Counter({HUNG: self.meters.hung_lines})),
-            span,
-            known,
-            unknown,
-            repeated,
-        )
+        return Balance(0, self.lines_used, dict(+self.left_out), span, known, unknown, repeated)
 
     @property
     def has_amounts(self) -> bool:

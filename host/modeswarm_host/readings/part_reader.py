@@ -11,7 +11,7 @@ from modeswarm_edge.sources.wording import duration
 from modeswarm_host.fleet.recordings import Part
 from modeswarm_host.readings.archives import Archives
 from modeswarm_host.replay.archived import ArchivedFile
-from modeswarm_host.replay.joining import BRIDGED, bridged_silence, clash, fits, joined_stream, named_by_itself
+from modeswarm_host.replay.joining import BRIDGED, bridged_silences, clash, fits, joined_stream, named_by_itself
 from modeswarm_host.replay.merging import DeviceBlock
 
 Files = list[tuple[ArchivedFile, str]]  # each with the device's key among its streams
@@ -50,13 +50,14 @@ class PartReader:
     def described(self) -> tuple[Part, ...]:
         """Return the parts with their rows and their times."""
         described, every = [], [each for files in self._streams for each in files]
+        silences = {every[number][0].origin: seconds for number, seconds in bridged_silences(every).items()}
         for part, files, earlier in zip(self._parts, self._of_parts, [None, *self._of_parts], strict=False):
             streams, origin = [file.streams[key] for file, key in files], files[0][0].origin
             is_dated = origin and origin.clock == Clock.DATED
             notices = [text for each in streams for text in each.notices]
             if earlier and (doubt := clash(earlier[0], files[0])):
                 notices.append(f"it and the part before it {doubt}")
-            if seconds := bridged_silence(every, *files[0]):
+            if seconds := silences.get(origin):
                 notices.append(f"no file has the {duration(seconds)} before it, so {BRIDGED}")
             unknown = longest_stretches((start, end, cause) for own in streams for start, end, cause in own.unknown)
             described.append(

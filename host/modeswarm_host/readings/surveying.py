@@ -11,7 +11,7 @@ import numpy as np
 from modeswarm_edge import config
 from modeswarm_edge.parsing.schema import Schema
 from modeswarm_edge.protocol.channels import Channel
-from modeswarm_edge.protocol.energy import power_or_guess, weights_of_past
+from modeswarm_edge.protocol.energy import power_or_guess
 from modeswarm_edge.protocol.readings import Readings
 from modeswarm_edge.protocol.roles import Told, role_of
 from modeswarm_edge.protocol.units import shown_unit
@@ -72,12 +72,13 @@ def _with_all_sheets(of_largest: Survey, file: Path, settings: config.Source, to
         channels, hour_sums, books = of_largest.channels, None, Balance.added(sheet.balance for sheet in sheets)
         if not devices:
             channels, hour_sums, books = _joined_figures(sheets, books)
-    weights = weights_of_past(channels, "", told.roles)
+    power = power_or_guess(channels, "", told.roles)
+    weights = np.zeros(len(channels)) if power.weights is None else power.weights
     roles = (role_of(each, bool(weight), False, told.roles) for each, weight in zip(channels, weights, strict=True))
     streams = [stream for sheet in sheets for stream in sheet.streams.values()]
     warnings = ((sheet, each.text) for sheet in sheets for each in sheet.announcements if each.level > logging.INFO)
     notices = [text.removeprefix(str(sheet.path)).lstrip(": ") for sheet, text in warnings]
-    balance, power = books.sentences, power_or_guess(channels, "", told.roles)
+    balance = books.sentences
     report = of_largest.report | {
         "channels": [
             {"name": each.name, "unit": shown_unit(each), "role": role}

@@ -26,7 +26,7 @@ from modeswarm_edge.parsing.choose_channels import NEW
 from modeswarm_edge.parsing.readings import StateCodes
 from modeswarm_edge.parsing.roles import TOTAL
 from modeswarm_edge.protocol import topics
-from modeswarm_edge.protocol.channels import Channel, shared_places
+from modeswarm_edge.protocol.channels import Channel
 from modeswarm_edge.protocol.roles import Told
 from modeswarm_edge.rows.block import Block, Clock
 from modeswarm_edge.sources.addresses import naming
@@ -35,7 +35,7 @@ from modeswarm_edge.sources.notices import Announcement, announcements
 from modeswarm_edge.sources.source import Source, SourceMemory
 from modeswarm_edge.sources.track_notices import of_time
 from modeswarm_host.replay.archived import ACCOUNTS, ArchivedFile, Origin, Stream
-from modeswarm_host.replay.matching import device_channels, gained_energy
+from modeswarm_host.replay.matching import gained_energy, with_later_file
 from modeswarm_host.replay.recordings import Recording
 from modeswarm_host.replay.sheets import arranged
 
@@ -61,13 +61,15 @@ def archive_recording(
 ) -> tuple[list[ArchivedFile], StateCodes]:
     """Archive the recording's files in the order of time. It keeps the `expected` channels, if it has them."""
     files: list[ArchivedFile] = []
+    channels: tuple[Channel, ...] = ()
     for number, each in enumerate(_in_time_order(recording.files, settings)):
         destination = Destination(folder.with_name(f"{folder.name}-{number}"), compresses=False, listener=listener)
-        files += archive_file(each, settings, expected, state_codes, destination)[0]
+        own, _ = archive_file(each, settings, channels or expected, state_codes, destination)
+        files += own
         # A device's later files keep the channels of its first, even on a day when a state never changes.
-        alike = list(dict.fromkeys(each.channels for each in files if each.channels and not each.refusal))
-        if alike and not settings.device_by:
-            expected = device_channels(own for own in alike if shared_places(alike[0], own))
+        for file in own:
+            if file.channels and not (file.refusal or settings.device_by):
+                channels = with_later_file(channels or file.channels, file.channels)
     return files, state_codes
 
 

@@ -35,7 +35,7 @@ class Bridge(NamedTuple):
         return block._replace(rows=rows)
 
 
-def bridge_between(earlier: Stream, later: Stream) -> Bridge | None:
+def _bridge_between(earlier: Stream, later: Stream) -> Bridge | None:
     """Return the bridge, if the later stream follows the earlier one, and some meter goes on in it."""
     seconds, loads = later.start - earlier.end, {}
     is_silence = seconds > max(earlier.pace.longest_interval, later.pace.longest_interval)
@@ -54,7 +54,7 @@ def bridges_among(streams: Sequence[Stream]) -> dict[tuple[int, int], Bridge]:
     """Return the bridges over the time that no stream covers, by the numbers of the two that each one joins."""
     bridges, (latest, *others) = {}, sorted(range(len(streams)), key=lambda number: streams[number].start)
     for number in others:
-        if bridge := bridge_between(streams[latest], streams[number]):
+        if bridge := _bridge_between(streams[latest], streams[number]):
             bridges[latest, number] = bridge
         latest = max(latest, number, key=lambda each: (streams[each].end, each))
     return bridges

@@ -42,7 +42,7 @@ def unknown_stretches(stays: Stays, causes: Sequence[Unknown]) -> Iterator[Unkno
     causes = sorted(causes)
     starts = np.r_[stays.start, max((each.end for each in causes), default=-np.inf)]
     ends = np.maximum.accumulate(np.r_[min(starts[0], causes[0].start if causes else np.inf), stays.end])
-    for row in np.flatnonzero(starts > ends + 1e-3).tolist() if causes or stays else ():
+    for row in np.flatnonzero(starts > ends + 1e-3).tolist():
         start, end = float(ends[row]), float(starts[row])
         place = bisect_left(causes, (end,)) - 1
         yield Unknown(start, end, causes[place].cause if place >= 0 and causes[place].end > start else SILENT)

@@ -13,7 +13,7 @@ from modeswarm_edge.protocol.stays import TOUCH
 from modeswarm_edge.rows.block import Block
 from modeswarm_edge.rows.track import MOST_SORTED_VALUES
 from modeswarm_host.replay.archived import ArchivedFile, Origin
-from modeswarm_host.replay.bridging import bridge_between
+from modeswarm_host.replay.bridging import bridges_among
 from modeswarm_host.replay.matching import match
 from modeswarm_host.replay.merging import DeviceBlock, disagreement, one_stream
 from modeswarm_host.replay.recordings import undated_stem
@@ -118,13 +118,14 @@ def clash(earlier: tuple[ArchivedFile, str], new: tuple[ArchivedFile, str]) -> s
     return doubt
 
 
-def bridged_silence(given: Given, file: ArchivedFile, key: str) -> float:
-    """Return the seconds before a file that none of these has, if a meter's step is spread over them."""
-    stream = file.streams[key]
-    metered = (each.streams[own] for each, own in given if each.streams[own].meters) if stream.meters else ()
-    latest = max((each for each in metered if each.start < stream.start), key=lambda each: each.end, default=None)
-    bridge = latest and bridge_between(latest, stream)
-    return stream.start - bridge.start if bridge and bridge.is_silence else 0.0
+def bridged_silences(given: Given) -> dict[int, float]:
+    """Return, by a file's number, the seconds before it that none has and over which a meter's step is spread."""
+    metered = {number: file.streams[key] for number, (file, key) in enumerate(given) if file.streams[key].meters}
+    numbers, streams = list(metered), list(metered.values())
+    bridges = bridges_among(streams) if streams else {}
+    return {
+        numbers[later]: streams[later].start - each.start for (_, later), each in bridges.items() if each.is_silence
+    }
 
 
 def sensor_name(file: ArchivedFile) -> str:

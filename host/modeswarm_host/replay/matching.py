@@ -1,6 +1,7 @@
 """Matches the channels of a device's files, where the logger was set up anew between them."""
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -45,9 +46,13 @@ def gained_energy(known: Sequence[Channel], later: Sequence[Channel]) -> tuple[C
     return tuple(each for key, each in after.items() if key not in keys) if before.keys() < after.keys() else ()
 
 
+def with_later_file(known: tuple[Channel, ...], later: tuple[Channel, ...]) -> tuple[Channel, ...]:
+    """Return the known channels, and those by which a later file of the same sensor adds to their energy."""
+    if later == known or {each.key for each in known}.isdisjoint(each.key for each in later):
+        return known
+    return known + gained_energy(known, later)
+
+
 def device_channels(of_files: Iterable[tuple[Channel, ...]]) -> tuple[Channel, ...]:
     """Return the channels of the first file, and those by which the others add to its energy."""
-    channels, *others = dict.fromkeys(of_files)
-    for own in others:
-        channels += gained_energy(channels, own)
-    return channels
+    return reduce(with_later_file, dict.fromkeys(of_files))

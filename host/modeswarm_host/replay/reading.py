@@ -26,7 +26,7 @@ from modeswarm_host.replay.archiving import archive_recording
 from modeswarm_host.replay.joining import (
     BRIDGED,
     Given,
-    bridged_silence,
+    bridged_silences,
     clash,
     fits,
     goes_on,
@@ -34,7 +34,7 @@ from modeswarm_host.replay.joining import (
     named_by_itself,
 )
 from modeswarm_host.replay.learning import LearningAside
-from modeswarm_host.replay.matching import device_channels, match
+from modeswarm_host.replay.matching import device_channels, match, with_later_file
 from modeswarm_host.replay.merging import DeviceBlock
 from modeswarm_host.replay.recordings import Recording
 from modeswarm_host.scratch import scratch_folder
@@ -113,9 +113,17 @@ class RecordingReader:
             for file in self._archive(recording, self._expected(recording, earlier)):
                 self._admit(file, recording.name, files_of)
             if not self._settings.device_by and recording.name in files_of:  # else a later file may have it too
-                yield from joined_stream(recording.name, [*files_of.pop(recording.name), *self._context])
+                yield from self._stream_of(recording.name, files_of.pop(recording.name))
         for device, files in files_of.items():
-            yield from joined_stream(device, [*files, *self._context])
+            yield from self._stream_of(device, files)
+
+    def _stream_of(self, device: str, files: Given) -> Iterator[DeviceBlock]:
+        for number, seconds in bridged_silences(files).items():
+            text = (
+                f"no file has the {duration(seconds)} before {files[number][0].path}, so {BRIDGED}, as at any later gap"
+            )
+            self._announcer.say([Announcement(logging.WARNING, f"{device} {BRIDGED}", text)])
+        return joined_stream(device, [*files, *self._context])
 
     @property
     def context_names(self) -> list[str]:
@@ -174,12 +182,7 @@ class RecordingReader:
         for device, key in devices.items():
             earlier = files_of.setdefault(device, [])
             self._announcer.say(Announcement(logging.WARNING, text, text) for text in _doubts(earlier, file, key))
-            if seconds := bridged_silence(earlier, file, key):
-                text = f"no file has the {duration(seconds)} before {file.path}, so {BRIDGED}, as at any later gap"
-                self._announcer.say([Announcement(logging.WARNING, f"{device} {BRIDGED}", text)])
-            known = self.channels[device] if earlier else file.channels
-            is_same_sensor = not file.keys.isdisjoint(channel.key for channel in known)
-            self.channels[device] = device_channels([known, file.channels]) if is_same_sensor else known
+            self.channels[device] = with_later_file(self.channels[device], file.channels) if earlier else file.channels
             earlier.append((file, key))
             self.streams.setdefault(device, {})[file.origin.address] = file.streams[key]
 
@@ -201,10 +204,11 @@ def _doubts(earlier: Given, file: ArchivedFile, key: str) -> Iterator[str]:
     """Yield what the user should know of a file that is added to a device's earlier ones."""
     if doubt := earlier and clash(earlier[-1], (file, key)):
         yield f"{earlier[-1][0].path} and {file.path} {doubt}"
-    if not (alike := [each for each, _ in earlier if each.keys & file.keys]) or file.channels == alike[0].channels:
+    alike = (each for each, _ in earlier if each.keys & file.keys)
+    if not (first := next(alike, None)) or file.channels == first.channels:
         return
-    before = device_channels(each.channels for each in alike)
-    channels, name = device_channels([before, file.channels]), file.origin and file.origin.address
+    before = device_channels(each.channels for each in (first, *alike))
+    channels, name = with_later_file(before, file.channels), file.origin and file.origin.address
     places, _, heirs = match(channels, file.channels)
     for place, channel in enumerate(channels):
         if place not in places:
@@ -216,7 +220,7 @@ def _doubts(earlier: Given, file: ArchivedFile, key: str) -> Iterator[str]:
         if channel in heirs:
             yield f"{name}: {printable(str(channel))} is taken for {printable(str(heirs[channel]))}, which it replaces"
         elif place not in places.values():
-            yield f"{name}: left out {printable(str(channel))}, which {alike[0].path} does not have"
+            yield f"{name}: left out {printable(str(channel))}, which {first.path} does not have"
 
 
 def _mismatch(earlier: Given, file: ArchivedFile, key: str, device: str) -> Refusal | None:
