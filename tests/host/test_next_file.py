@@ -1,12 +1,15 @@
 """What a group knows of its channels holds for its next file and its next machine. The logs are simulated."""
 
+import copy
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from modeswarm_host import analyse
+from modeswarm_host.fleet.planning import plan_of
 from programs import wait_for
 
 
@@ -136,3 +139,14 @@ def test_a_file_without_readings_says_why(site, tmp_path):
     assert "kW (it has no value)" in preview["warnings"][0]
     assert "only a header" in site.upload("may.parquet", press(5)[:0].to_parquet()).text
     assert "longer than the limit" in site.upload("june.csv", "time,kW\n" + "1" * 70_000).text
+
+
+def test_a_role_has_the_gateways_go_through_their_past_again(site):
+    """A gateway on a slow link sends only the means of the channels that give the energy."""
+    site.upload("press.csv", press(3).assign(**{"Fan kW": 1.5}).to_csv())
+    site.settled()
+    registry, numbers = site.host.query(lambda state: copy.deepcopy(state.existing("default").registry)), set()
+    for roles in ({}, {"Fan kW": "load"}, {"kW": "reading"}):
+        registry.settings = replace(registry.settings, knowledge=replace(registry.settings.knowledge, roles=roles))
+        numbers.add(plan_of(registry, {}).judging)
+    assert len(numbers) == 3

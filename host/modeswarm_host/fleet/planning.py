@@ -31,7 +31,8 @@ def plan_of(registry: ModeRegistry, own_norms: Mapping[str, bytes]) -> Plan:
     model, baseline, edit = model_of(registry), baseline_of(registry), registry.labelling.edit
     checksums = {device: checksum(own_norms[device]) for device in sorted(own_norms)}
     energy, told = registry.settings.knowledge.energy, registry.settings.knowledge.told
-    decisive = edit, checksum(encode_baseline(baseline)), model.limits, model.services, checksums, energy
+    roles = sorted(told.roles.items())  # they decide the energy too
+    decisive = edit, checksum(encode_baseline(baseline)), model.limits, model.services, checksums, energy, roles
     judging = zlib.crc32(repr(decisive).encode() + model.baseline.centres.tobytes()) or 1
     unnamed = tuple(mode.id for mode in registry.current if not (mode.name or mode.rule_name))
     return Plan(model, baseline, registry.owner, edit, judging, checksums, energy, told, unnamed)
