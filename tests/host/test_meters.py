@@ -204,3 +204,15 @@ def test_a_meters_silence_has_its_energy_but_no_running_hours(tmp_path, cause):
     site.read_file()
     assert site.stays().totals[-1] == 300 * 400
     site.close()
+
+
+@pytest.mark.parametrize("is_slow_meter", [True, False])
+def test_uneven_updates_are_told_from_short_runs(is_slow_meter):
+    power, rng = pump(standby=0.05), np.random.default_rng(0)
+    is_due = np.isin(np.arange(len(power)), np.r_[0, np.cumsum(rng.integers(3, 9, len(power)))])
+    if not is_slow_meter:
+        power = is_due * pd.Series(rng.uniform(2, 8, len(power)), power.index)
+    totals = meter_of(power).where(is_due).ffill() if is_slow_meter else meter_of(power)
+    loads = loads_of(totals, is_live=False)
+    assert loads.sum() / 60 == pytest.approx(np.ptp(totals))
+    assert (loads > 1.5).sum() == pytest.approx((power > 1.5).sum(), rel=0.1 if is_slow_meter else 0.001)

@@ -6,7 +6,7 @@
 import numpy as np
 
 _FEWEST_RISES = 20  # that show the meter's habits
-_SLOWEST_UPDATE = 3700.0  # seconds
+_SLOWEST_UPDATE = 4.1 * 3600  # seconds
 _LEAP = 5.0  # times the usual highest load, which only a meter that catches up can show
 _LEAST_MEAN = 0.25  # of the mean load, that the machine must have had while its meter hung
 _FEW = 0.01  # of the rises
@@ -14,7 +14,7 @@ _ALIKE = 1.3  # the ratio within which a load goes on
 
 
 def update_interval(rises: np.ndarray, usual_seconds: float, tick: float) -> float:
-    """Return the seconds between a meter's rises, if those come by the clock and slower than its readings; else 0.
+    """Return the seconds between a meter's rises, if it is updated less often than it is read; else 0.
 
     Each of `rises` is a time and a step. Those of a single tick show only that the meter is coarse, and those that are
     all of one size may be a timer's.
@@ -25,7 +25,21 @@ def update_interval(rises: np.ndarray, usual_seconds: float, tick: float) -> flo
     is_unlike = np.abs(steps - np.median(steps)) > max((_ALIKE - 1) * np.median(steps), 1.5 * tick)
     shortest, *longer = np.quantile(np.diff(times), [0.05, 0.7, 0.9], method="lower").tolist()
     interval = max((each for each in longer if each - shortest <= 1.2 * usual_seconds), default=0.0)
+    interval = interval or _uneven_interval(times, steps, usual_seconds)
     return interval if is_unlike.mean() >= _FEW and 1.5 * usual_seconds < interval <= _SLOWEST_UPDATE else 0.0
+
+
+def _uneven_interval(times: np.ndarray, steps: np.ndarray, usual_seconds: float) -> float:
+    """Return about the longest time between updates that come unevenly; else 0.
+
+    Such a meter's step grows with the time since the last, which the step of a machine's short run does not.
+    """
+    seconds, steps = np.diff(times), steps[1:]
+    shortest, longest = np.quantile(seconds, [0.05, 0.9], method="lower").tolist()
+    if shortest <= 1.5 * usual_seconds:
+        return 0.0
+    of_loads, of_steps = (np.median(np.abs(np.diff(np.log(each)))) for each in (steps / seconds, steps))
+    return longest if of_loads < of_steps / 3 else 0.0
 
 
 def await_an_update(clock: np.ndarray, totals: np.ndarray, interval: float) -> np.ndarray:
