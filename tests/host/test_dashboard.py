@@ -40,7 +40,9 @@ def open_tab(page, name):
 def test_from_no_devices_to_named_modes(site, page, broker):
     page.goto(site.url)
     expect(page.locator("#empty")).to_contain_text(f"modeswarm-edge run /dev/ttyUSB0 --broker {broker.url}")
-    site.learn(fleet(THREE))
+    first, *others = fleet(THREE).items()
+    site.learn(dict([first]))  # the modes are numbered by the first count, so it must not depend on the timing
+    site.learn(dict(others))
     expect(page.locator(".roster tbody tr")).to_have_count(4)
     expect(page).to_have_title(re.compile("3 modes"))
     page.get_by_role("button", name="Accept all").click()
